@@ -1,0 +1,3 @@
+from fabcore.cli import main
+
+main()

@@ -1,0 +1,72 @@
+"""Sentences, tables and JSON on the terminal. Text from telemetry is never markup here."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+import msgspec
+import polars as pl
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+
+# Piped output has no width, and a table squeezed into 80 columns loses digits.
+_PIPED_WIDTH = 200
+
+
+def printable(text: str) -> str:
+    """Escape control characters, and any that the terminal's encoding lacks."""
+    shown = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return shown.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _console() -> Console:
+    return Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH, highlight=False)
+
+
+def say(text: str = "", style: str = "") -> None:
+    """Print a paragraph, wrapped only on a terminal."""
+    _console().print(Text(printable(text), style=style), soft_wrap=not sys.stdout.isatty())
+
+
+def table(
+    title: str, headers: Sequence[str], rows: Iterable[Sequence[str | Text]], text_columns: int = 1
+) -> None:
+    """Print a table. Columns after the first `text_columns` hold figures, aligned right."""
+    say()
+    if title:
+        say(title, "bold")
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(headers))
+    for index, header in enumerate(headers):
+        grid.add_column(
+            Text(printable(header)),
+            justify="left" if index < text_columns else "right",
+            overflow="fold",
+        )
+    for row in rows:
+        grid.add_row(*(Text(printable(cell)) if isinstance(cell, str) else cell for cell in row))
+    _console().print(grid)
+
+
+def notes(sentences: Sequence[str]) -> None:
+    if sentences:
+        say()
+        say("Notes", "bold")
+    for sentence in sentences:
+        say(f"- {sentence}")
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, pl.DataFrame):
+        return value.to_dicts()
+    raise NotImplementedError(type(value))
+
+
+def print_json(payload: Any) -> None:
+    """Print UTF-8 JSON. A table becomes a list of objects, and a time is ISO 8601 in UTC."""
+    click.echo(msgspec.json.format(msgspec.json.encode(payload, enc_hook=_jsonable)))

@@ -1,0 +1,71 @@
+"""Files that fabcore writes: whole or not at all, with users' text kept as text."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from fabcore.errors import InputError
+
+_ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
+# A spreadsheet runs a cell that starts with one of these as a formula. Quotes that already lead
+# it count too, so that a reader can take exactly one off again.
+FORMULA_START = r"'*[=+\-@\t\r]"
+
+
+@contextmanager
+def whole_file(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only if the block succeeds."""
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    try:
+        scratch.touch()
+        yield scratch
+        scratch.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror or error}") from error
+    finally:
+        if scratch.exists():
+            scratch.unlink()
+
+
+def _write_csv(table: pl.DataFrame, path: Path) -> None:
+    text = pl.col(pl.String, pl.Categorical).cast(pl.String)
+    safe = table.with_columns(text.str.replace(f"^({FORMULA_START})", "'$1"))
+    safe.write_csv(path, datetime_format=_ISO_UTC)
+
+
+def _times_as_text(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(pl.selectors.datetime().dt.to_string(_ISO_UTC))
+
+
+_WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
+    ".csv": _write_csv,
+    ".parquet": lambda table, path: table.write_parquet(path),
+    ".jsonl": lambda table, path: _times_as_text(table).write_ndjson(path),
+    ".ndjson": lambda table, path: _times_as_text(table).write_ndjson(path),
+    ".json": lambda table, path: _times_as_text(table).write_json(path),
+}
+
+
+def check_table_path(path: str | os.PathLike[str]) -> None:
+    """Refuse, before any long work, a path that `write_table` could not write."""
+    if Path(path).suffix.lower() not in _WRITERS:
+        raise InputError(f"{path}: the extension picks the format; use {', '.join(_WRITERS)}")
+    if not Path(path).resolve().parent.is_dir():
+        raise InputError(f"{path}: cannot write it: its folder does not exist")
+
+
+def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a table in the format that the path's extension names."""
+    check_table_path(path)
+    with whole_file(path) as scratch:
+        _WRITERS[Path(path).suffix.lower()](table, scratch)
+
+
+def write_text(text: str, path: str | os.PathLike[str]) -> None:
+    with whole_file(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")

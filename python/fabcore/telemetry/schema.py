@@ -1,0 +1,74 @@
+"""The tables that every reader ends in. Nothing downstream knows a source's own column names."""
+
+import polars as pl
+
+TIME = pl.Datetime("us", "UTC")
+KIND = pl.Enum(["interactive", "background"])
+
+REQUIRED_OPERATIONS = ("start", "end", "kind", "cu_seconds")
+OPERATIONS: dict[str, pl.DataType] = {
+    "start": TIME,
+    "end": TIME,
+    "kind": KIND,
+    "cu_seconds": pl.Float64(),
+    "capacity": pl.String(),
+    "workspace": pl.String(),
+    "item": pl.String(),
+    "item_kind": pl.String(),
+    "operation": pl.String(),
+    "operation_id": pl.String(),
+    "user": pl.String(),
+    "status": pl.String(),
+    "delay_seconds": pl.Float64(),
+    "billable": pl.Boolean(),
+    "experience": pl.String(),
+    "billing_mode": pl.String(),
+    "smoothing_start": TIME,
+    "smoothing_end": TIME,
+    "sku": pl.String(),
+    "count": pl.Int64(),
+}
+
+GAUGES = ("interactive_delay_pct", "interactive_rejection_pct", "background_rejection_pct")
+REQUIRED_SERIES = ("timepoint", "base_cu", "interactive_cu_seconds", "background_cu_seconds")
+SERIES: dict[str, pl.DataType] = {
+    "capacity": pl.String(),
+    "timepoint": TIME,
+    "base_cu": pl.Int64(),
+    "interactive_cu_seconds": pl.Float64(),
+    "background_cu_seconds": pl.Float64(),
+    "carryforward_cu_seconds": pl.Float64(),
+    **dict.fromkeys(GAUGES, pl.Float64()),
+    "overage_cu_seconds": pl.Float64(),
+    "pause_cu_seconds": pl.Float64(),
+    "sku": pl.String(),
+}
+
+# `resumed` is null for a pause that outlasts the telemetry.
+PAUSES: dict[str, pl.DataType] = {"capacity": pl.String(), "paused": TIME, "resumed": TIME}
+
+# `date` is null where a source gives one total for its whole period.
+TOTALS: dict[str, pl.DataType] = {
+    "capacity": pl.String(),
+    "date": pl.Date(),
+    "workspace": pl.String(),
+    "item": pl.String(),
+    "item_kind": pl.String(),
+    "operation": pl.String(),
+    "user": pl.String(),
+    "billable": pl.Boolean(),
+    "cu_seconds": pl.Float64(),
+    "count": pl.Int64(),
+}
+
+
+def is_rejected(status: str | None) -> bool:
+    """Whether a status says that the capacity turned the operation away.
+
+    Fabric writes `Rejected` and longer forms, such as `RejectedSurgeProtection`.
+    """
+    return (status or "").strip().lower().startswith("rejected")
+
+
+def is_on_demand(billing_mode: str | None) -> bool:
+    return "".join(filter(str.isalpha, (billing_mode or "").lower())) == "ondemand"

@@ -1,0 +1,61 @@
+"""Figures as people read them, for notes, the terminal and the report alike."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+UNKNOWN = "n/a"
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    """>>> counted(1, "row"), counted(1200, "capacity", "capacities")
+    ('1 row', '1,200 capacities')
+    """
+    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
+
+
+def number(value: float | None, decimals: int = 0) -> str:
+    return UNKNOWN if value is None else f"{value:,.{decimals}f}"
+
+
+def percent(value: float | None, decimals: int = 0) -> str:
+    return UNKNOWN if value is None else f"{value:,.{decimals}f}%"
+
+
+def money(amount: float | None, currency: str = "USD") -> str:
+    """>>> money(1234.5), money(-3, "EUR")
+    ('$1,234.50', '-3.00 EUR')
+    """
+    if amount is None:
+        return UNKNOWN
+    sign = "-" if round(amount, 2) < 0 else ""
+    figure = f"{abs(amount):,.2f}"
+    return f"{sign}${figure}" if currency == "USD" else f"{sign}{figure} {currency}"
+
+
+def duration(minutes: float | None) -> str:
+    """>>> duration(0.5), duration(15), duration(90), duration(5040)
+    ('30 s', '15 min', '1 h 30 min', '3.5 days')
+    """
+    if minutes is None:
+        return UNKNOWN
+    if 0 < minutes < 1:
+        return f"{minutes * 60:.0f} s"
+    if minutes < 60:
+        return f"{round(minutes, 1):g} min"
+    if minutes >= 48 * 60:
+        return f"{round(minutes / 1440, 1):g} days"
+    hours, rest = divmod(round(minutes), 60)
+    return f"{hours} h {rest} min" if rest else f"{hours} h"
+
+
+def moment(time: datetime | None) -> str:
+    """A UTC time, to the second."""
+    return UNKNOWN if time is None else f"{time:%Y-%m-%d %H:%M:%S}"
+
+
+def listed(words: Sequence[str], most: int = 5) -> str:
+    """>>> listed(["a", "b", "c"]), listed(["a", "b", "c"], most=1)
+    ('a, b and c', 'a and 2 more')
+    """
+    shown = [*words[:most], f"{len(words) - most:,} more"] if len(words) > most else list(words)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
