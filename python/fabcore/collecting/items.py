@@ -1,0 +1,57 @@
+"""The join of Item History's operations to their workspace, item and kind."""
+
+import polars as pl
+
+from fabcore.collecting import dax
+from fabcore.collecting.source import Source, stack
+from fabcore.collecting.tables import ITEMS, KEY, OPERATIONS
+
+UNKNOWN_ITEM = "(not in Item History Main)"
+_KEYS_PER_QUERY = 200
+_DETAIL_KEY, _ITEM_KEY = OPERATIONS.header(KEY), ITEMS.header(KEY)
+
+
+def is_unnamed() -> pl.Expr:
+    """Whether a joined row found no item."""
+    return ITEMS.col("ArtifactName").eq_missing(UNKNOWN_ITEM)
+
+
+class Items:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._known: pl.DataFrame | None = None
+        self._asked: set[str] = set()
+
+    def join(self, operations: pl.DataFrame) -> pl.DataFrame:
+        """Add the columns of Item History Main. No row is lost and none is repeated."""
+        known = self._covering(set(operations[_DETAIL_KEY].drop_nulls()))
+        blank = pl.DataFrame(schema={ITEMS.header(c): kind for c, kind in ITEMS.optional.items()})
+        # A renamed item may be listed twice, which would double its cost.
+        items = stack([known, blank]).unique(_ITEM_KEY, keep="first", maintain_order=True)
+        joined = operations.join(
+            items.with_columns(listed=True), left_on=_DETAIL_KEY, right_on=_ITEM_KEY, how="left"
+        )
+        # Dropping an unlisted row would understate the load, and a replay needs its kind.
+        assumed = {"ArtifactName": UNKNOWN_ITEM, "UtilizationType": "Background"}
+        return joined.with_columns(
+            pl.when("listed").then(ITEMS.col(name)).otherwise(pl.lit(value))
+            for name, value in assumed.items()
+        ).drop("listed")
+
+    def _covering(self, keys: set[str]) -> pl.DataFrame:
+        """Ask by key for what the first reply lacks: it may be cut, or older than an item."""
+        if self._known is None:
+            self._known, _ = self._source.attempt(ITEMS)
+        missing = sorted(keys - set(self._known[_ITEM_KEY]) - self._asked)
+        self._asked.update(missing)
+        for first in range(0, len(missing), _KEYS_PER_QUERY):
+            found = self._by_key(missing[first : first + _KEYS_PER_QUERY])
+            self._known = stack([self._known, found])
+        return self._known
+
+    def _by_key(self, keys: list[str]) -> pl.DataFrame:
+        rows, whole = self._source.attempt(ITEMS, [dax.one_of(ITEMS, KEY, keys)])
+        if whole or len(keys) == 1:
+            return rows
+        half = len(keys) // 2
+        return stack([self._by_key(keys[:half]), self._by_key(keys[half:])])

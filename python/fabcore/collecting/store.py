@@ -1,0 +1,87 @@
+"""One capacity's files in the folder: a Parquet file per table and UTC day."""
+
+import json
+import os
+import re
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+
+from fabcore.collecting.tables import History
+from fabcore.errors import InputError
+from fabcore.output import whole_file, write_text
+
+_LAKEHOUSES = Path("/lakehouse")
+
+
+def prepare_folder(folder: str | os.PathLike[str]) -> Path:
+    """Create the folder, and refuse before any query one that would not keep the files."""
+    if re.match(r"\w{2,}:/", Path(folder).as_posix()):
+        raise InputError(
+            f"{folder}: give a path, not a URL; in a Fabric notebook the default lakehouse "
+            "is mounted at /lakehouse/default/Files"
+        )
+    path = Path(folder).expanduser()
+    files_mount = Path(*path.parts[: len(_LAKEHOUSES.parts) + 2])
+    if path.is_relative_to(_LAKEHOUSES) and not files_mount.is_dir():
+        raise InputError(
+            f"{folder}: no lakehouse is mounted there, so the files would vanish when the "
+            "notebook stops; attach a default lakehouse and use /lakehouse/default/Files"
+        )
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot create it: {error.strerror or error}") from error
+    return path
+
+
+class Store:
+    def __init__(self, folder: Path, capacity: str) -> None:
+        self.folder = folder
+        self._capacity = capacity
+        # The underscore hides it from fabcore.read and from Spark.
+        self._pending_path = folder / f"_{capacity}_pending.json"
+
+    def days(self, table: History) -> list[date]:
+        pattern = f"{self._capacity}_{table.label}_????-??-??.parquet"
+        return sorted(date.fromisoformat(path.stem[-10:]) for path in self.folder.glob(pattern))
+
+    def load(self, table: History, day: date) -> pl.DataFrame | None:
+        path = self._path(table, day)
+        try:
+            # From bytes: Windows cannot replace a file that polars still has mapped.
+            return pl.read_parquet(path.read_bytes()).drop("capacity")
+        except FileNotFoundError:
+            return None
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise InputError(
+                f"{path}: cannot read it ({error}); move it out of the folder and collect again"
+            ) from error
+
+    def save(self, table: History, day: date, rows: pl.DataFrame) -> None:
+        with whole_file(self._path(table, day)) as scratch, scratch.open("wb") as file:
+            rows.with_columns(capacity=pl.lit(self._capacity)).write_parquet(file)
+            # The file replaces history that cannot be fetched again, so it must be on disk first.
+            file.flush()
+            os.fsync(file.fileno())
+
+    def pending(self, table: History) -> set[date]:
+        """Days that a run began but could not close. Without that record, every stored day."""
+        try:
+            return {date.fromisoformat(day) for day in self._all_pending()[table.label]}
+        except (KeyError, TypeError, ValueError):
+            return set(self.days(table))
+
+    def set_pending(self, table: History, days: set[date]) -> None:
+        record = self._all_pending() | {table.label: sorted(map(date.isoformat, days))}
+        write_text(json.dumps(record, indent=1), self._pending_path)
+
+    def _all_pending(self) -> dict[str, list[str]]:
+        try:
+            return dict(json.loads(self._pending_path.read_bytes()))
+        except (OSError, TypeError, ValueError):
+            return {}
+
+    def _path(self, table: History, day: date) -> Path:
+        return self.folder / f"{self._capacity}_{table.label}_{day}.parquet"
