@@ -92,9 +92,6 @@ class Copier:
         pending = set(plan)
         for day in sorted(plan):  # the oldest day is the first to expire
             fresh = self.source.between(table, midnight(day), midnight(day + DAY))
-            if table is OPERATIONS and not fresh.is_empty():
-                fresh = self._items.join(fresh)
-                self._unnamed_cu_seconds += fresh.filter(is_unnamed())[table.header("CU (s)")]
             if self._store_day(table, day, fresh) in _CLOSED_OUTCOMES and day < self.now.date():
                 pending.remove(day)
                 self.store.set_pending(table, pending)
@@ -102,6 +99,8 @@ class Copier:
     def _store_day(self, table: History, day: date, fresh: pl.DataFrame) -> str:
         stored = self.store.load(table, day)
         before = after = 0 if stored is None else stored.height
+        if table is OPERATIONS and not fresh.is_empty():
+            fresh = self._items.join(fresh, stored)
         if fresh.is_empty():
             outcome = self._why_empty(table, day, before)
         else:
@@ -109,6 +108,8 @@ class Copier:
             if stored is None or not merged.rows.equals(stored):
                 self.store.save(table, day, merged.rows)
             after = merged.rows.height
+            if table is OPERATIONS:
+                self._unnamed_cu_seconds.extend(fresh.filter(is_unnamed())[table.header("CU (s)")])
             if merged.kept_rows and day > self._oldest_day(table):
                 outcome = "shrunk"
             else:

@@ -22,9 +22,17 @@ class Items:
         self._known: pl.DataFrame | None = None
         self._asked: set[str] = set()
 
-    def join(self, operations: pl.DataFrame) -> pl.DataFrame:
-        """Add the columns of Item History Main. No row is lost and none is repeated."""
+    def join(self, operations: pl.DataFrame, stored: pl.DataFrame | None) -> pl.DataFrame:
+        """Add the columns of Item History Main, or failing that those of the stored day.
+
+        No row is lost or repeated, unless no item at all is known: that is an empty reply.
+        """
         known = self._covering(set(operations[_DETAIL_KEY].drop_nulls()))
+        if stored is not None:
+            named = stored.filter(~is_unnamed()).rename({_DETAIL_KEY: _ITEM_KEY})
+            known = stack([known, named.select(pl.selectors.starts_with(ITEMS.name))])
+        if known.is_empty():
+            return operations.clear()
         blank = pl.DataFrame(schema={ITEMS.header(c): kind for c, kind in ITEMS.optional.items()})
         # A renamed item may be listed twice, which would double its cost.
         items = stack([known, blank]).unique(_ITEM_KEY, keep="first", maintain_order=True)
