@@ -56,6 +56,8 @@ TOTALS: dict[str, pl.DataType] = {
     "item_kind": pl.String(),
     "operation": pl.String(),
     "user": pl.String(),
+    "experience": pl.String(),
+    "domain": pl.String(),
     "billable": pl.Boolean(),
     "cu_seconds": pl.Float64(),
     "count": pl.Int64(),

@@ -1,0 +1,117 @@
+"""The FILE... argument and the options that every command reads telemetry with."""
+
+import functools
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import click
+
+from fabcore.errors import InputError
+from fabcore.telemetry import Telemetry
+from fabcore.telemetry.options import DATE_ORDERS, Options
+from fabcore.telemetry.reading import open_sources
+from fabcore.telemetry.scanning import Progress
+
+_QUIET_SECONDS = 0.5
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress | None]:
+    """A bar on stderr, if that is a terminal and the read takes a while."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    bar = Bar(console=Console(stderr=True), transient=True)
+    task = bar.add_task("Reading")
+    started = time.monotonic()
+    with ExitStack() as stack:
+
+        def advance(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total or None)
+            if not bar.live.is_started and time.monotonic() - started > _QUIET_SECONDS:
+                stack.enter_context(bar)
+
+        yield advance
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: tuple[str, ...]
+    options: Options
+
+    def telemetry(self) -> Telemetry:
+        """The command's files, as `fabcore.telemetry.load` gives them."""
+        with progress_bar() as progress:
+            return open_sources(self.files, self.options, check=False, progress=progress)
+
+    def read(self, *paths: Any) -> Telemetry:
+        """Other files with the same options. `--column` applies only where its header exists."""
+        options = replace(self.options, columns_must_exist=False)
+        with progress_bar() as progress:
+            return open_sources(paths, options, check=True, progress=progress)
+
+
+def _columns(pairs: Sequence[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for pair in pairs:
+        column, _, header = (side.strip() for side in pair.partition("="))
+        if not header or columns.setdefault(column, header) != header:
+            raise InputError(f'--column: got "{pair}"; name each once, as in cu_seconds="My cost"')
+    return columns
+
+
+_PARAMETERS = (
+    click.argument("files", metavar="FILE...", nargs=-1, required=True),
+    click.option(
+        "--timezone",
+        metavar="ZONE",
+        help="Zone or offset of times that have none, such as Europe/Madrid or +05:30."
+        "  [default: UTC]",
+    ),
+    click.option(
+        "--column",
+        "column_pairs",
+        metavar="NAME=HEADER",
+        multiple=True,
+        help='Your header for one of fabcore\'s columns, such as cu_seconds="My cost". Repeatable.',
+    ),
+    click.option(
+        "--date-order",
+        type=click.Choice(DATE_ORDERS, case_sensitive=False),
+        help="Whether 03/04/2026 has the day or the month first, if no other date shows it.",
+    ),
+    click.option(
+        "--decimal",
+        metavar="[point|comma]",
+        help="The decimal mark, if no other number shows what 1,234 is.",
+    ),
+)
+
+
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add FILE... and the reading options to a command, which gets them as `inputs`."""
+
+    @functools.wraps(command)
+    def with_inputs(
+        *args: Any,
+        files: tuple[str, ...],
+        timezone: str | None,
+        column_pairs: tuple[str, ...],
+        date_order: str | None,
+        decimal: str | None,
+        **others: Any,
+    ) -> Any:
+        options = Options.of(timezone, _columns(column_pairs), date_order, decimal)
+        return command(*args, inputs=Inputs(files, options), **others)
+
+    decorated: Callable[..., Any] = with_inputs
+    for parameter in reversed(_PARAMETERS):
+        decorated = parameter(decorated)
+    return decorated

@@ -1,0 +1,160 @@
+"""The one validation that every reader's rows go through."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+
+import polars as pl
+
+from fabcore import limits, skus
+from fabcore.errors import InputError
+from fabcore.telemetry import schema
+from fabcore.telemetry.tables import Cells
+
+_MICROSECOND = timedelta(microseconds=1)
+_EARLIEST_US = int(limits.EARLIEST.timestamp()) * 1_000_000
+_LATEST_US = int(limits.LATEST.timestamp()) * 1_000_000
+_WINDOW_US = limits.MAX_WINDOW // _MICROSECOND
+_WINDOW = f"{limits.MAX_WINDOW // timedelta(hours=1)} hours"
+_MAX_BASE_CU = 1_000_000
+_MAX_GAUGE_PCT = 1e12
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The earliest and latest time of some rows, in microseconds, each with where it stands."""
+
+    first: tuple[int, str]
+    last: tuple[int, str]
+
+
+def extent_of(frame: pl.DataFrame, cells: Cells, first: str, last: str) -> Extent | None:
+    def edge(column: str, index: int | None) -> tuple[int, str]:
+        assert index is not None
+        shown = column if column in cells else first
+        return frame[column].to_physical()[index], cells.describe(index, shown)
+
+    if frame.is_empty():
+        return None
+    earliest, latest = frame[first].to_physical().arg_min(), frame[last].to_physical().arg_max()
+    return Extent(edge(first, earliest), edge(last, latest))
+
+
+def check_span(extents: Iterable[Extent | None]) -> None:
+    known = [extent for extent in extents if extent]
+    if not known:
+        return
+    first, last = min(e.first for e in known), max(e.last for e in known)
+    span = (last[0] - first[0]) * _MICROSECOND
+    if span > limits.MAX_SPAN:
+        raise InputError(
+            f"{last[1]}, which is {span.days:,} days after the first time ({first[1]}); the input"
+            f" may span at most {limits.MAX_SPAN.days // 365} years, so correct or remove one"
+        )
+
+
+def _check_time(values: pl.Series, cells: Cells) -> None:
+    micros = values.to_physical()
+    cells.refuse(
+        ~micros.is_between(_EARLIEST_US, _LATEST_US, closed="none"),
+        values.name,
+        f"use a time after {limits.EARLIEST:%Y-%m-%d} and before {limits.LATEST:%Y-%m-%d}",
+    )
+
+
+def check_amount(values: pl.Series, cells: Cells, most: float, unit: str) -> None:
+    # In polars NaN is above every number, so this refuses it too.
+    advice = f"use a number from 0 to the limit of {most:,.0f} {unit}"
+    cells.refuse(~values.is_between(0, most), values.name, advice)
+
+
+def require(frame: pl.DataFrame, cells: Cells, columns: Iterable[str]) -> None:
+    for column in columns:
+        if frame[column].null_count():
+            advice = 'use "interactive" or "background"' if column == "kind" else "it needs a value"
+            cells.refuse(frame[column].is_null(), column, advice)
+
+
+def whole_numbers(cells: Cells, column: str, least: int, most: int) -> pl.Series:
+    values = cells.number(column)
+    bad = ~values.is_between(least, most) | (values != values.floor())
+    cells.refuse(bad, column, f"use a whole number from {least} to {most:,}")
+    return values.cast(pl.Int64)
+
+
+def sku_names(cells: Cells) -> pl.Series:
+    """The `sku` column in its usual spelling."""
+    names = {entry.name.lower(): entry.name for entry in skus.SKUS}
+    return cells.choice("sku", names, pl.Categorical, f"use {skus.KNOWN_NAMES}")
+
+
+def is_rejected(frame: pl.DataFrame) -> pl.Series:
+    if "status" not in frame.columns:
+        return pl.repeat(False, frame.height, eager=True)
+    status = frame["status"].cast(pl.String)
+    names = [name for name in status.unique() if schema.is_rejected(name)]
+    return (
+        status.is_in(names).fill_null(False) if names else pl.repeat(False, len(status), eager=True)
+    )
+
+
+def _check_windows(frame: pl.DataFrame, cells: Cells) -> None:
+    opens, closes = frame["smoothing_start"].to_physical(), frame["smoothing_end"].to_physical()
+    length = closes - opens
+    cells.refuse(length < 0, "smoothing_end", "the window closes before it opens")
+    cells.refuse(length > _WINDOW_US, "smoothing_end", f"a window lasts at most {_WINDOW}")
+    is_far = (opens < frame["start"].to_physical() - _WINDOW_US) | (
+        opens > frame["end"].to_physical() + _WINDOW_US
+    )
+    advice = f"a window opens within {_WINDOW} of its operation"
+    cells.refuse(is_far & (length > 0), "smoothing_start", advice)
+
+
+def operations(frame: pl.DataFrame, cells: Cells) -> pl.DataFrame:
+    """Return the rows, with the blanks that a rejected operation may have filled in."""
+    if frame["cu_seconds"].null_count() or frame["end"].null_count():
+        rejected = pl.lit(is_rejected(frame))
+        frame = frame.with_columns(
+            pl.col("cu_seconds").fill_null(pl.when(rejected).then(0.0)),
+            pl.col("end").fill_null(pl.when(rejected).then("start")),
+        )
+    require(frame, cells, schema.REQUIRED_OPERATIONS)
+    _check_time(frame["start"], cells)
+    _check_time(frame["end"], cells)
+    cells.refuse(frame["end"] < frame["start"], "end", "the operation ends before it starts")
+    check_amount(frame["cu_seconds"], cells, limits.MAX_CU_SECONDS, "CU-seconds")
+    if "delay_seconds" in frame.columns:
+        check_amount(frame["delay_seconds"], cells, limits.MAX_DELAY_SECONDS, "seconds")
+    if {"smoothing_start", "smoothing_end"} <= set(frame.columns):
+        _check_windows(frame, cells)
+    return frame
+
+
+def series(frame: pl.DataFrame, cells: Cells) -> pl.DataFrame:
+    """Return the rows, each on its timepoint, with a whole `base_cu` or none."""
+    require(frame, cells, ["timepoint"])
+    _check_time(frame["timepoint"], cells)
+    micros = frame["timepoint"].to_physical()
+    # A spreadsheet keeps times as fractions of a day, a few milliseconds off.
+    nearest = (micros + 15_000_000) // 30_000_000 * 30_000_000
+    advice = "a timepoint starts at a whole or half minute"
+    cells.refuse((micros - nearest).abs() > 1_000_000, "timepoint", advice)
+    frame = frame.with_columns(nearest.cast(schema.TIME))
+    for column in frame:
+        if column.name in schema.GAUGES:
+            check_amount(column, cells, _MAX_GAUGE_PCT, "percent")
+        elif column.name.endswith("cu_seconds"):
+            check_amount(column, cells, limits.MAX_CU_SECONDS, "CU-seconds")
+    if "base_cu" in frame.columns:
+        size = frame["base_cu"]
+        whole = (size + 0.5).floor()
+        bad = ~size.is_between(0, _MAX_BASE_CU) | ((size - whole).abs() > 0.01)
+        cells.refuse(bad, "base_cu", "that is not the size of a capacity")
+        frame = frame.with_columns(whole.cast(pl.Int64).replace(0, None))
+    return frame
+
+
+def totals(frame: pl.DataFrame, cells: Cells) -> pl.DataFrame:
+    require(frame, cells, ["cu_seconds"])
+    check_amount(frame["cu_seconds"], cells, limits.MAX_CU_SECONDS, "CU-seconds")
+    return frame

@@ -1,0 +1,64 @@
+"""Tables in fabcore's own columns, or in a user's, renamed with `--column`."""
+
+import polars as pl
+
+from fabcore import limits
+from fabcore.telemetry import checks, schema
+from fabcore.telemetry.formats import common
+from fabcore.telemetry.parts import Context, Format, Trust
+from fabcore.telemetry.tables import Cells
+
+_USAGE = ("interactive_cu_seconds", "background_cu_seconds")
+
+
+def _operations(cells: Cells, context: Context) -> pl.DataFrame:
+    billing = {"capacity": True, "ondemand": True}
+    cells.choice("billing_mode", billing, pl.Boolean, 'use "Capacity" or "OnDemand"')
+    return common.table(
+        cells.time("start"),
+        cells.time("end"),
+        common.kind(cells),
+        cells.number("cu_seconds"),
+        *common.labels(cells, (*common.NAMES, "experience", "billing_mode")),
+        cells.text("operation_id") if "operation_id" in cells else None,
+        common.number(cells, "delay_seconds"),
+        common.billable(cells, 'use "true" or "false"'),
+        common.time(cells, "smoothing_start"),
+        common.time(cells, "smoothing_end"),
+        common.sku(cells),
+        checks.whole_numbers(cells, "count", 1, limits.MAX_COUNT) if "count" in cells else None,
+    )
+
+
+def _series(cells: Cells, context: Context) -> pl.DataFrame:
+    sku = common.sku(cells)
+    frame = common.table(
+        cells.time("timepoint"),
+        common.base_cu(cells, sku),
+        sku,
+        *common.labels(cells, ["capacity"]),
+        *(common.number(cells, name) for name in schema.SERIES if name.endswith("cu_seconds")),
+        *(cells.number(name, percent_sign=1) for name in schema.GAUGES if name in cells),
+    )
+    checks.require(frame, cells, _USAGE)
+    return frame
+
+
+OPERATIONS = Format(
+    "fabcore operations",
+    "operations",
+    Trust.CANONICAL,
+    {name: (name,) for name in schema.OPERATIONS},
+    schema.REQUIRED_OPERATIONS,
+    _operations,
+    mappable=True,
+)
+SERIES = Format(
+    "fabcore series",
+    "series",
+    Trust.CANONICAL,
+    {name: (name,) for name in schema.SERIES},
+    ("timepoint", *_USAGE),
+    _series,
+    mappable=True,
+)

@@ -1,0 +1,82 @@
+"""Columns that several formats spell alike."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from fabcore import skus
+from fabcore.telemetry import checks, schema
+from fabcore.telemetry.tables import Cells
+
+NAMES = ("capacity", "workspace", "item", "item_kind", "operation", "user", "status")
+CAPACITY = ("capacity", "Capacity Id")
+_KINDS = {"interactive": "interactive", "background": "background"}
+_BILLABLE = dict.fromkeys(("true", "yes", "1", "billable", "public"), True)
+_BILLABLE |= dict.fromkeys(("false", "no", "0", "nonbillable", "notbillable", "preview"), False)
+_NO_ID = "00000000-0000-0000-0000-000000000000"
+
+
+def table(*columns: pl.Series | None, **named: pl.Series | None) -> pl.DataFrame:
+    """A frame of those columns that are not None."""
+    aliased = [values.alias(name) for name, values in named.items() if values is not None]
+    return pl.DataFrame([values for values in columns if values is not None] + aliased)
+
+
+def labels(cells: Cells, columns: Iterable[str] = NAMES) -> list[pl.Series]:
+    return [_user(cells) if c == "user" else cells.label(c) for c in columns if c in cells]
+
+
+def _user(cells: Cells) -> pl.Series:
+    users = cells.label("user")
+    if not users.unique().cast(pl.String).str.contains("(?i)<euii>").any():
+        return users
+    return users.cast(pl.String).str.replace_all("(?i)</?euii>", "").cast(pl.Categorical)
+
+
+def kind(cells: Cells) -> pl.Series:
+    return cells.choice("kind", _KINDS, schema.KIND, 'use "interactive" or "background"')
+
+
+def billable(cells: Cells, advice: str = 'use "Billable" or "Nonbillable"') -> pl.Series | None:
+    """Null for "Both", which only a sum of operations can be."""
+    if "billable" not in cells:
+        return None
+    return cells.choice("billable", _BILLABLE | {"both": None}, pl.Boolean, advice)
+
+
+def operation_id(cells: Cells) -> pl.Series | None:
+    if "operation_id" not in cells:
+        return None
+    ids = cells.text("operation_id")
+    return ids.replace(_NO_ID, None) if (ids == _NO_ID).any() else ids
+
+
+def number(cells: Cells, column: str, divisor: float = 1) -> pl.Series | None:
+    return divided(cells.number(column), divisor) if column in cells else None
+
+
+def divided(values: pl.Series, divisor: float) -> pl.Series:
+    """Divide exactly: polars multiplies by a constant's inverse, which turns 9 ms into 0.009000…1."""
+    return values if divisor == 1 else values / pl.repeat(float(divisor), len(values), eager=True)
+
+
+def time(cells: Cells, column: str, always_utc: bool = False) -> pl.Series | None:
+    return cells.time(column, always_utc) if column in cells else None
+
+
+def sku(cells: Cells) -> pl.Series | None:
+    return checks.sku_names(cells) if "sku" in cells else None
+
+
+def base_cu(cells: Cells, names: pl.Series | None, divisor: float = 1) -> pl.Series:
+    """The recorded size, else that of the SKU's name."""
+    size = cells.number("base_cu") / divisor
+    if names is None:
+        return size
+    sizes = {entry.name: entry.cu for entry in skus.SKUS}
+    by_name = names.cast(pl.String).replace_strict(sizes, default=None, return_dtype=pl.Float64)
+    return size.fill_null(by_name)
+
+
+def gauges_from_fractions(cells: Cells) -> list[pl.Series]:
+    return [cells.number(g, percent_sign=0.01) * 100 for g in schema.GAUGES if g in cells]

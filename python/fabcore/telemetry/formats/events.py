@@ -1,0 +1,198 @@
+"""Real-Time hub's capacity events: operations, 30-second summaries and changes of state.
+
+Their times are UTC even where they carry no zone, so `--timezone` does not move them.
+"""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from fabcore import limits
+from fabcore.telemetry import checks, schema
+from fabcore.telemetry.formats import common
+from fabcore.telemetry.parts import Context, Format, Tally, Trust
+from fabcore.telemetry.tables import Cells
+from fabcore.telemetry.tables.piece import squash
+
+_MAX_DURATION_MS = limits.MAX_SPAN.total_seconds() * 1000
+_ENVELOPE = {"event": ("id", "eventId"), "type": ("type", "eventType")}
+_CAPACITY = {"capacity": ("capacityId",), "sku": ("capacitySku",)}
+
+
+def _name(cells: Cells, column: str) -> pl.Series | None:
+    """The name, or the id where there is no name or only a placeholder."""
+    if f"{column}_id" not in cells:
+        return cells.label(column) if column in cells else None
+    names = cells.label(column)
+    use_id = names.is_null()
+    if f"{column}_is_virtual" in cells:
+        use_id |= cells.flag(f"{column}_is_virtual").fill_null(False)
+    if not use_id.any():
+        return names
+    names = names.cast(pl.String)
+    ids = cells.label(f"{column}_id").cast(pl.String).fill_null(names)
+    return ids.zip_with(use_id, names).cast(pl.Categorical)
+
+
+def _interval(cells: Cells) -> tuple[pl.Series, pl.Series]:
+    """An event has no end. A Spark slice's is its `consumptionStartTime`."""
+    duration_ms = cells.number("duration_ms")
+    checks.check_amount(duration_ms, cells, _MAX_DURATION_MS, "milliseconds")
+    duration = (duration_ms.fill_null(0) * 1000).cast(pl.Int64)
+    begun = cells.time("start", always_utc=True).to_physical()
+    consumed = cells.time("end", always_utc=True).to_physical()
+    end = pl.select(pl.max_horizontal(consumed, begun + duration)).to_series()
+    return (end - duration).cast(schema.TIME), end.cast(schema.TIME)
+
+
+def _operations(cells: Cells, context: Context) -> pl.DataFrame:
+    start, end = _interval(cells)
+    modes = {"capacity": "Capacity", "ondemand": "OnDemand"}
+    mode = cells.choice("billing_mode", modes, pl.Categorical, 'use "Capacity" or "OnDemand"')
+    context.tally.add(
+        mode.null_count(), "event", "Counted {} with no billingMode as billed to the capacity."
+    )
+    return common.table(
+        common.kind(cells),
+        common.number(cells, "cu_seconds", 1000),
+        *common.labels(cells, ("capacity", "item_kind", "operation", "user", "status")),
+        common.operation_id(cells),
+        common.number(cells, "delay_seconds", 1000),
+        common.billable(cells, 'use "Public" or "Preview"'),
+        mode if "billing_mode" in cells else None,
+        common.time(cells, "smoothing_start", always_utc=True),
+        common.time(cells, "smoothing_end", always_utc=True),
+        common.sku(cells),
+        start=start,
+        end=end,
+        workspace=_name(cells, "workspace"),
+        item=_name(cells, "item"),
+        _event=cells.raw("event").cast(pl.String),
+    )
+
+
+def _summaries(cells: Cells, context: Context) -> pl.DataFrame:
+    interactive, background, total = (
+        common.divided(cells.number(name), 1000)
+        for name in ("interactive_cu_seconds", "background_cu_seconds", "total")
+    )
+    sku = common.sku(cells)
+    frame = common.table(
+        cells.time("timepoint", always_utc=True),
+        common.base_cu(cells, sku),
+        sku,
+        *common.labels(cells, ["capacity"]),
+        interactive.fill_null((total - background).clip(0)),
+        background.fill_null((total - interactive).clip(0)),
+        common.number(cells, "carryforward_cu_seconds", 1000),
+        *(cells.number(name, percent_sign=1) for name in schema.GAUGES if name in cells),
+    )
+    checks.require(frame, cells, ("interactive_cu_seconds", "background_cu_seconds"))
+    unbilled = cells.number("preview_1").fill_null(0) + cells.number("preview_2").fill_null(0)
+    context.tally.add((unbilled > 0).sum(), "timepoint", "Left out the unbilled usage of {}.")
+    return frame
+
+
+def states(cells: Cells, always_utc: bool) -> pl.DataFrame:
+    frame = common.table(
+        cells.time("at", always_utc), cells.text("state"), *common.labels(cells, ["capacity"])
+    )
+    checks.require(frame, cells, ("at", "state"))
+    return frame
+
+
+OPERATIONS = Format(
+    "operation events",
+    "operations",
+    Trust.EVENTS,
+    {
+        **_ENVELOPE,
+        **_CAPACITY,
+        "cu_seconds": ("capacityUnitMs",),
+        "kind": ("utilizationType",),
+        "start": ("operationStartTime",),
+        "end": ("consumptionStartTime",),
+        "duration_ms": ("durationMs",),
+        "smoothing_start": ("windowStartTime",),
+        "smoothing_end": ("windowEndTime",),
+        "delay_seconds": ("throttlingDelayMs",),
+        "billable": ("releaseType",),
+        "billing_mode": ("billingMode",),
+        "status": ("status",),
+        "workspace": ("workspaceName",),
+        "workspace_id": ("workspaceId",),
+        "workspace_is_virtual": ("isVirtualWorkspaceName",),
+        "item": ("itemName",),
+        "item_id": ("itemId",),
+        "item_is_virtual": ("isVirtualItemName",),
+        "item_kind": ("itemKind",),
+        "operation": ("operationName",),
+        "operation_id": ("operationId",),
+        "user": ("identityValue",),
+    },
+    ("cu_seconds", "kind", "start", "duration_ms"),
+    _operations,
+)
+SUMMARIES = Format(
+    "Summary events",
+    "series",
+    Trust.EVENTS,
+    {
+        **_ENVELOPE,
+        **_CAPACITY,
+        "timepoint": ("windowStartTime",),
+        "base_cu": ("baseCapacityUnits",),
+        "total": ("capacityUnitMs",),
+        "interactive_cu_seconds": ("utilizationInteractive",),
+        "background_cu_seconds": ("utilizationBackground",),
+        "preview_1": ("utilizationInteractivePreview",),
+        "preview_2": ("utilizationBackgroundPreview",),
+        "carryforward_cu_seconds": ("overageTotalCapacityUnitMs",),
+        "interactive_delay_pct": ("interactiveDelayThresholdPercentage",),
+        "interactive_rejection_pct": ("interactiveRejectionThresholdPercentage",),
+        "background_rejection_pct": ("backgroundRejectionThresholdPercentage",),
+    },
+    ("timepoint", "interactive_cu_seconds", "background_cu_seconds"),
+    _summaries,
+)
+STATES = Format(
+    "State events",
+    "states",
+    Trust.EVENTS,
+    {**_ENVELOPE, **_CAPACITY, "at": ("transitionTime",), "state": ("capacityState",)},
+    ("at", "state"),
+    lambda cells, context: states(cells, always_utc=True),
+)
+_TYPES = {
+    "microsoftfabriccapacityoperationeventsoperation": OPERATIONS,
+    "microsoftfabriccapacitysummary": SUMMARIES,
+    "microsoftfabriccapacitystate": STATES,
+}
+# For rows with no type: a field that only one type has.
+_MARKERS = ((OPERATIONS, "kind"), (SUMMARIES, "interactive_cu_seconds"), (STATES, "at"))
+
+
+def are_events(cells: Cells) -> bool:
+    """Whether the rows name their type. `cells` has the fields of any event format."""
+    if "type" not in cells or cells.raw("type").dtype.is_numeric():
+        return False
+    types = cells.raw("type").cast(pl.String).drop_nulls().head(1000)
+    return bool(types.str.contains(r"(?i)^\s*microsoft\.").any())
+
+
+def by_type(cells: Cells, tally: Tally) -> Iterator[tuple[Format, Cells]]:
+    """Split a table that may hold several types of event."""
+    types = cells.raw("type").cast(pl.String)
+    names = types.unique().drop_nulls().to_list()
+    left = pl.repeat(True, len(cells), eager=True)
+    for found, marker in _MARKERS:
+        own = Cells(cells.piece, found.fields, cells.habits)
+        mine = types.is_null() & own.raw(marker).is_not_null()
+        if matching := [name for name in names if _TYPES.get(squash(name)) is found]:
+            is_only = len(matching) == len(names)
+            mine |= types.is_not_null() if is_only else types.is_in(matching).fill_null(False)
+        if (mine := mine & left).any():
+            left &= ~mine
+            yield found, own.filter(mine)
+    cells.refuse(left & types.is_null(), "type", "the row is not a capacity event")
+    tally.add(left.sum(), "event", "Left out {} of types that say nothing about capacity.")

@@ -1,0 +1,112 @@
+"""Item History, from the Metrics app's model. A row stands for several like operations."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from fabcore import limits
+from fabcore.telemetry import checks, schema
+from fabcore.telemetry.formats import common, details
+from fabcore.telemetry.parts import Context, Format, Trust
+from fabcore.telemetry.tables import Cells, UnsettledError
+
+_KEY = {"key": ("ItemHistoryUniquKey", "ItemHistoryUniqueKey")}
+_MAIN = {
+    "workspace": ("WorkspaceName",),
+    "item": ("ArtifactName", "ItemName"),
+    "item_kind": ("ArtifactKind", "ItemKind"),
+    "operation": ("OperationName",),
+    "kind": ("UtilizationType",),
+    "experience": ("Experience",),
+    "billable": ("Billing type",),
+}
+# Fabric delays an operation by 20 seconds, so this much per operation is in milliseconds.
+_MILLISECONDS_FROM = 1000
+
+
+def _main(cells: Cells, context: Context) -> pl.DataFrame:
+    common.kind(cells), common.billable(cells)  # refused here, where the row is known
+    columns = [
+        cells.text(name).alias(headers[0]) for name, headers in _MAIN.items() if name in cells
+    ]
+    return common.table(cells.text("key"), *columns)
+
+
+def _with_main(cells: Cells, context: Context) -> Cells:
+    """Join the names and the kind on, where they came as a table of their own."""
+    if "kind" in cells or "operation" in cells or not len(cells):
+        return cells
+    advice = "give the table Item History Main too, which has its names and its kind"
+    if not context.lookups:
+        raise UnsettledError(f"{cells.describe(0, 'key')}; {advice}")
+    main = pl.concat(context.lookups, how="diagonal").unique("key", keep="first")
+    keys = cells.text("key").to_frame().with_row_index()
+    joined = keys.join(main.with_columns(found=True), on="key", how="left").sort("index")
+    cells.refuse(joined["found"].is_null(), "key", "Item History Main has no such row")
+    frame = cells.piece.frame.with_columns(joined.drop("index", "key", "found"))
+    return replace(cells, piece=replace(cells.piece, frame=frame, stored_numbers=None))
+
+
+def _delay_seconds(cells: Cells, count: pl.Series, context: Context) -> pl.Series | None:
+    if "delay_seconds" not in cells:
+        return None
+    each = cells.number("delay_seconds") / count
+    # Where few of a row's operations waited, only the sum shows the unit.
+    longest = cells.number("duration_seconds").fill_null(0) / count + _MILLISECONDS_FROM
+    if not (each.is_finite() & (each >= longest)).any():
+        return each
+    context.tally.add((each > 0).sum(), "row", "Read Item History's throttling as ms in {}.")
+    return common.divided(each, 1000)
+
+
+def _read(cells: Cells, context: Context) -> pl.DataFrame:
+    cells = _with_main(cells, context)
+    count = checks.whole_numbers(cells, "count", 0, limits.MAX_COUNT).fill_null(1).clip(1)
+    kinds = common.kind(cells)
+    if kinds.null_count():
+        kinds = kinds.fill_null(details.kind_by_name(cells).cast(schema.KIND))
+    start = cells.time("start")
+    context.tally.add(
+        len(cells),
+        "row",
+        "Item History's starts are cut to the minute and its windows are not used ({}), so check"
+        " the replay against the series with `fabcore verify`.",
+    )
+    costs = cells.number("cu_seconds")
+    context.tally.add(costs.null_count(), "row", "Read the blank cost of {} in Item History as 0.")
+    return common.table(
+        start,
+        cells.time("end"),
+        kinds,
+        costs.fill_null(0),
+        count,
+        *common.labels(cells, (*common.NAMES, "experience")),
+        _delay_seconds(cells, count, context),
+        common.billable(cells),
+        _window=common.time(cells, "window"),
+    )
+
+
+MAIN = Format(
+    "Item History Main", "lookup", Trust.HISTORY, _KEY | _MAIN, ("key", "operation"), _main
+)
+OPERATIONS = Format(
+    "Item History",
+    "operations",
+    Trust.HISTORY,
+    {
+        **_KEY,
+        **_MAIN,
+        "capacity": common.CAPACITY,
+        "start": ("OperationStartTime",),
+        "end": ("OperationEndTime",),
+        "cu_seconds": ("CU (s)",),
+        "count": ("Operations",),
+        "status": ("Status",),
+        "delay_seconds": ("Throttling (s)",),
+        "duration_seconds": ("Duration (s)",),
+        "window": ("WindowStartTime",),
+    },
+    ("start", "end", "cu_seconds"),
+    _read,
+)

@@ -1,0 +1,176 @@
+"""One row per timepoint from the Metrics app: its chart, its model's tables, and FUAM's copy.
+
+The app leaves a blank where usage is zero. Every percentage here is a fraction.
+"""
+
+import polars as pl
+
+from fabcore.telemetry import schema
+from fabcore.telemetry.formats import common, events
+from fabcore.telemetry.parts import Context, Format, Trust
+from fabcore.telemetry.tables import Cells
+
+_KINDS = ("interactive", "background")
+_TIMEPOINT = {"timepoint": ("Window start time", "Timepoint"), "capacity": common.CAPACITY}
+_GAUGES = {
+    gauge: (f"{words} %", f"{words} Percentage", words)
+    for gauge in schema.GAUGES
+    for words in [gauge.removesuffix("_pct")]
+}
+
+
+def _fraction(cells: Cells, column: str) -> pl.Series:
+    return cells.number(column, percent_sign=0.01)
+
+
+def _count_unbilled(cells: Cells, context: Context) -> None:
+    first, second = (_fraction(cells, f"unbilled_{kind}").fill_null(0) for kind in _KINDS)
+    context.tally.add((first + second > 0).sum(), "timepoint", "Left out the unbilled usage of {}.")
+
+
+def _chart(cells: Cells, context: Context) -> pl.DataFrame:
+    budget = cells.number("base_cu")
+    usage = []
+    for kind in _KINDS:
+        column = f"{kind}_cu_seconds"
+        amount = cells.number(column)
+        if f"{kind}_share" in cells:
+            amount = amount.fill_null(_fraction(cells, f"{kind}_share") * budget)
+        usage.append(amount.fill_null(0))
+    _count_unbilled(cells, context)
+    return common.table(
+        cells.time("timepoint"),
+        budget / 30,
+        *usage,
+        *common.labels(cells, ["capacity"]),
+        *common.gauges_from_fractions(cells),
+    )
+
+
+def _cu_detail(cells: Cells, context: Context) -> pl.DataFrame:
+    sku = common.sku(cells)
+    _count_unbilled(cells, context)
+    return common.table(
+        cells.time("timepoint"),
+        common.base_cu(cells, sku),
+        sku,
+        *(cells.number(f"{kind}_cu_seconds").fill_null(0) for kind in _KINDS),
+        *common.labels(cells, ["capacity"]),
+        *common.gauges_from_fractions(cells),
+        *(_carryforward(cells) if "carryforward_cu_seconds" in cells else ()),
+    )
+
+
+def _carryforward(cells: Cells, budget: pl.Series | None = None) -> list[pl.Series]:
+    """The cumulative value, and `_change` in its window, which later shows what it includes."""
+
+    def amount(column: str) -> pl.Series:
+        values = cells.number(column) if budget is None else _fraction(cells, column) * budget
+        return values.fill_null(0).alias(column)
+
+    change = (amount("added") - amount("burned").abs()).alias("_change")
+    return [amount("carryforward_cu_seconds"), *([change] if "added" in cells else [])]
+
+
+def _overage_detail(cells: Cells, context: Context) -> pl.DataFrame:
+    capacity = common.labels(cells, ["capacity"])
+    return common.table(cells.time("timepoint"), *capacity, *_carryforward(cells))
+
+
+def _fuam(cells: Cells, context: Context) -> pl.DataFrame:
+    budget = cells.number("base_cu")
+    usage = [_fraction(cells, f"{kind}_cu_seconds").fill_null(0) for kind in _KINDS]
+    is_used = usage[0] + usage[1] > 0
+    cells.refuse(
+        is_used & (budget.fill_null(0) == 0), "base_cu", "the row's usage is a share of it"
+    )
+    budget = budget.fill_null(0)
+    _count_unbilled(cells, context)
+    return common.table(
+        cells.time("timepoint"),
+        budget / 30,
+        *(share * budget for share in usage),
+        *common.labels(cells, ["capacity"]),
+        *common.gauges_from_fractions(cells),
+        *(_carryforward(cells, budget) if "carryforward_cu_seconds" in cells else ()),
+    )
+
+
+_CARRYFORWARD = {
+    "carryforward_cu_seconds": ("Cumulative carry forward",),
+    "added": ("Carry forward add",),
+    "burned": ("Carry forward burndown",),
+}
+CHART = Format(
+    "Metrics app chart",
+    "series",
+    Trust.EXPORT,
+    {
+        **_TIMEPOINT,
+        **_GAUGES,
+        "base_cu": ("100% in CU(s)",),
+        **{f"{kind}_cu_seconds": (f"{kind.title()} CU(s)",) for kind in _KINDS},
+        **{f"{kind}_share": (f"{kind.title()} %",) for kind in _KINDS},
+        **{f"unbilled_{k}": (f"{k} non-billable CU(s)", f"{k} non-billable %") for k in _KINDS},
+    },
+    (
+        "timepoint",
+        "base_cu",
+        "interactive_cu_seconds|interactive_share",
+        "background_cu_seconds|background_share",
+    ),
+    _chart,
+)
+CU_DETAIL = Format(
+    "DAX CU Detail",
+    "series",
+    Trust.MODEL,
+    {
+        **_TIMEPOINT,
+        **_GAUGES,
+        **_CARRYFORWARD,
+        "base_cu": ("Base capacity units",),
+        "sku": ("SKU",),
+        **{f"{kind}_cu_seconds": (kind.title(),) for kind in _KINDS},
+        **{f"unbilled_{kind}": (f"{kind} non billable", f"{kind} preview") for kind in _KINDS},
+    },
+    ("timepoint", "interactive_cu_seconds|background_cu_seconds"),
+    _cu_detail,
+)
+OVERAGE_DETAIL = Format(
+    "DAX Timepoint Overage Detail",
+    "carryforward",
+    Trust.MODEL,
+    _TIMEPOINT | _CARRYFORWARD,
+    ("timepoint", "carryforward_cu_seconds|added"),
+    _overage_detail,
+)
+SYSTEM_EVENTS = Format(
+    "DAX System Events",
+    "states",
+    Trust.MODEL,
+    {
+        "at": ("Capacity state transition time", "State transition time"),
+        "state": ("Capacity state", "State"),
+        "capacity": common.CAPACITY,
+    },
+    ("at", "state"),
+    lambda cells, context: events.states(cells, always_utc=False),
+)
+FUAM = Format(
+    "FUAM timepoints",
+    "series",
+    Trust.COPY_OF_MODEL,
+    {
+        **_TIMEPOINT,
+        **_GAUGES,
+        "base_cu": ("SKUCUByTimePoint",),
+        **{f"{kind}_cu_seconds": (f"{kind.title()}Percentage",) for kind in _KINDS},
+        **{f"unbilled_{kind}": (f"{kind.title()}NonBillablePercentage",) for kind in _KINDS},
+        "carryforward_cu_seconds": ("CarryOverCumulativePercentage",),
+        "added": ("CarryOverAddedPercentage",),
+        "burned": ("CarryOverBurndownPercentage",),
+    },
+    ("timepoint", "base_cu", "interactive_cu_seconds", "background_cu_seconds"),
+    _fuam,
+)

@@ -1,0 +1,68 @@
+"""Sums per item: they say who used the capacity, but not when, so they cannot be replayed."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from fabcore import limits
+from fabcore.telemetry import checks
+from fabcore.telemetry.formats import common
+from fabcore.telemetry.parts import Context, Format, Trust
+from fabcore.telemetry.tables import Cells
+
+_FIELDS = {
+    "capacity": common.CAPACITY,
+    "workspace": ("Workspace name", "Workspace", "Workspace Id"),
+    "item": ("Item name", "Item", "Items", "Item Id"),
+    "item_kind": ("Item kind",),
+    "operation": ("Operation name", "Operation"),
+    "user": ("User",),
+    "experience": ("Experience",),
+    "domain": ("Domain",),
+    "billable": ("Billing type",),
+    "cu_seconds": ("CU (s)",),
+    "count": ("OperationCount", "Operations"),
+}
+_LABELS = (
+    "capacity",
+    "workspace",
+    "item",
+    "item_kind",
+    "operation",
+    "user",
+    "experience",
+    "domain",
+)
+
+
+def _read(cells: Cells, context: Context) -> pl.DataFrame:
+    # A day is the app's own, so no zone moves it.
+    days = cells.time("date", always_utc=True).dt.date() if "date" in cells else None
+    frame = common.table(
+        days,
+        cells.number("cu_seconds").fill_null(0),
+        *common.labels(cells, _LABELS),
+        common.billable(cells),
+        checks.whole_numbers(cells, "count", 0, limits.MAX_COUNT) if "count" in cells else None,
+    )
+    checks.require(frame, cells, ["date"] if days is not None else [])
+    return frame
+
+
+CHARGEBACK = Format(
+    "Chargeback daily totals",
+    "totals",
+    Trust.MODEL,
+    _FIELDS | {"date": ("Date",)},
+    ("date", "cu_seconds", "item|workspace"),
+    _read,
+)
+FUAM = replace(
+    CHARGEBACK,
+    name="FUAM daily totals",
+    trust=Trust.COPY_OF_MODEL,
+    fields={**CHARGEBACK.fields, "cu_seconds": ("TotalCUs",)},
+)
+MATRIX = Format(
+    "Metrics app items matrix", "totals", Trust.EXPORT, _FIELDS, ("item", "cu_seconds"), _read
+)

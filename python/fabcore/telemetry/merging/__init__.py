@@ -1,0 +1,67 @@
+"""Parts from any mix of formats, as one body of telemetry in which nothing counts twice."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from fabcore.telemetry.merging import capacities, operations, pauses, series, totals
+from fabcore.telemetry.merging.series import Gap
+from fabcore.telemetry.parts import Holds, Part, Tally, Trust
+from fabcore.telemetry.scanning import Scan
+from fabcore.wording import listed
+
+
+@dataclass(frozen=True)
+class Merged:
+    operations: list[pl.DataFrame]
+    series: pl.DataFrame
+    pauses: pl.DataFrame
+    totals: pl.DataFrame
+    gaps: list[Gap]
+    notes: list[str]
+
+
+def _clock_notes(scans: list[Scan]) -> list[str]:
+    def names(*trusts: Trust, zoned: bool) -> list[str]:
+        return [
+            scan.source.name
+            for scan in scans
+            if scan.habits.saw_local_times and (scan.habits.zone is not None) == zoned
+            if any(p.format.trust in trusts and p.format.holds != "totals" for p in scan.parts)
+        ]
+
+    notes = []
+    if apps := names(Trust.MODEL, Trust.COPY_OF_MODEL, Trust.EXPORT, Trust.HISTORY, zoned=False):
+        notes.append(
+            f"The times in {listed(apps, 1)} have no zone and were read as UTC. If the Metrics app"
+            " has a UTC_offset, give it with --timezone."
+        )
+    if events := names(Trust.EVENTS, zoned=True):
+        notes.append(f"Events are always in UTC, so --timezone did not move {listed(events, 3)}.")
+    if coarse := [scan.source.name for scan in scans if scan.habits.saw_no_seconds]:
+        notes.append(
+            f"The times in {listed(coarse, 3)} have no seconds, as when Excel saves a CSV, so work"
+            " may fall one timepoint early."
+        )
+    return notes
+
+
+def merge(scans: list[Scan]) -> Merged:
+    """Merge the scans' parts, which lose their duplicate rows on the way."""
+    parts = [part for scan in scans for part in scan.parts]
+    tally = Tally()
+    for scan in scans:
+        tally.update(scan.tally)
+
+    def holding(what: Holds) -> list[Part]:
+        return [part for part in parts if part.format.holds == what]
+
+    capacities.unify(parts)
+    operations.deduplicate(holding("operations"), tally)
+    rows, paused, gaps, gap_notes = series.merge(
+        parts, pauses.from_states(holding("states")), tally
+    )
+    sums = totals.merge(holding("totals"), tally)
+    own_notes = dict.fromkeys(note for scan in scans for note in scan.notes)
+    notes = [*own_notes, *tally.sentences(), *gap_notes, *_clock_notes(scans)]
+    return Merged([part.frame for part in holding("operations")], rows, paused, sums, gaps, notes)

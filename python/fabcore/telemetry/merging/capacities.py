@@ -1,0 +1,43 @@
+"""One name per capacity across all sources."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from fabcore.errors import InputError
+from fabcore.telemetry.parts import Part
+from fabcore.wording import listed
+
+_GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+def _spellings(names: Iterable[str]) -> dict[str, str]:
+    """FUAM writes an id in capitals and events do not. The first spelling stands for all."""
+    first: dict[str, str] = {}
+    return {n: first.setdefault(n.lower() if _GUID.fullmatch(n) else n, n) for n in names}
+
+
+def unify(parts: list[Part]) -> None:
+    """Give every part a full `capacity` column, if any names a capacity."""
+    parts = [part for part in parts if part.frame.height and part.format.holds != "lookup"]
+    held = [
+        part.frame["capacity"].unique(maintain_order=True).to_list()
+        if "capacity" in part.frame.columns
+        else [None]
+        for part in parts
+    ]
+    spelling = _spellings(name for names in held for name in names if name is not None)
+    named = list(dict.fromkeys(spelling.values()))
+    for part, names in zip(parts, held, strict=True):
+        if not named or all(name is not None and spelling[name] == name for name in names):
+            continue
+        if None in names and len(named) > 1:
+            raise InputError(
+                f"{part.source}: has rows that name no capacity, while the input has"
+                f' {len(named)}: {listed(named)}; add a column "capacity", or read one capacity\'s'
+                " files at a time"
+            )
+        column = pl.col("capacity").cast(pl.String).replace(spelling)
+        name = pl.lit(named[0]) if None in names else column
+        part.frame = part.frame.with_columns(capacity=name.cast(pl.Categorical))

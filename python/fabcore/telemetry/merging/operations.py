@@ -1,0 +1,203 @@
+"""Each operation once, however many files and formats hold it."""
+
+import polars as pl
+
+from fabcore.telemetry import schema
+from fabcore.telemetry.merging.pool import (
+    EXPORT,
+    ROW,
+    Pool,
+    occurrence,
+    repeats_across_exports,
+    shared_columns,
+)
+from fabcore.telemetry.parts import Part, Tally, Trust
+
+_ID = "operation_id"
+_NAMES = ("capacity", "workspace", "item", "operation", "user")
+_FACTS = ("start", "end", "kind", "cu_seconds")
+_SECOND = pl.col("start").dt.truncate("1s")
+_MINUTE = pl.col("start").dt.truncate("1m")
+_REPEATED = "Counted {} once that overlapping exports repeat."
+_OUTRANKED = "Dropped {} that a better source also has: events win over exports."
+
+
+def _of(parts: list[Part], *trusts: Trust) -> list[Part]:
+    return [part for part in parts if part.format.trust in trusts and part.frame.height]
+
+
+def _keyed(rows: pl.DataFrame) -> pl.DataFrame:
+    """Make the text comparable: ids in one case, and a blank equal to a blank."""
+    ids = pl.col(_ID).str.to_lowercase() if _ID in rows.columns else pl.lit(None, pl.String)
+    names = [name for name in _NAMES if name in rows.columns]
+    return rows.with_columns(ids.alias(_ID), *(pl.col(name).fill_null("") for name in names))
+
+
+def _drop_event_copies(parts: list[Part], tally: Tally) -> None:
+    pool = Pool(parts)
+    ids = pl.concat((part.frame["_event"] for part in pool.parts), rechunk=False)
+    if pool.has_several_exports:
+        ids = ids.str.to_lowercase()
+    hashes = ids.hash()
+    lacks_id = ids.is_null() | (ids == "")
+    if not lacks_id.any() and hashes.n_unique() == len(ids):
+        return
+    rows = pool.rows(("capacity", _ID, "operation", "status", *_FACTS)).with_columns(_event=ids)
+    content = [name for name in rows.columns if name not in (ROW, EXPORT, "_event")]
+    copies = rows.filter(hashes.is_duplicated() & ~lacks_id)
+    copies = copies.sort(["cu_seconds", "end", ROW], descending=[True, True, False])
+    extra = copies.filter(~pl.col("_event").is_first_distinct())[ROW]
+    versions = copies.unique(["_event", *content])["_event"]
+    tally.add(
+        versions.filter(versions.is_duplicated()).n_unique(),
+        "event",
+        "The copies of {} disagree; kept the dearest copy.",
+    )
+    if lacks_id.any():
+        # Without its id, an event is known by its content.
+        known = _keyed(rows.with_columns(_lacks_id=lacks_id)).sort("_lacks_id", ROW)
+        in_export = pl.when(pl.col(_ID).is_null()).then(occurrence([*content, EXPORT]))
+        known = known.with_columns(_occurrence=in_export)
+        again = occurrence([*content, "_occurrence"]) > 0
+        extra = pl.concat([extra, known.filter(again & pl.col("_lacks_id"))[ROW]])
+    tally.add(pool.drop(extra), "duplicate event", "Dropped {}.")
+
+
+def _drop_canonical_copies(parts: list[Part], tally: Tally) -> None:
+    """Only an id shows that like rows of two files are the same operation."""
+    pool = Pool(part for part in parts if _ID in part.frame.columns)
+    if pool.has_several_exports:
+        rows = _keyed(pool.rows(("capacity", _ID, *_FACTS))).drop_nulls(_ID)
+        rows = rows.filter(pl.col(_ID).hash().is_duplicated())
+        keys = [name for name in rows.columns if name not in (ROW, EXPORT)]
+        tally.add(pool.drop(repeats_across_exports(rows, keys)), "operation", _REPEATED)
+
+
+def _drop_export_repeats(parts: list[Part], tally: Tally) -> None:
+    """An operation is listed in every timepoint it is smoothed over, growing while it runs."""
+    pool = Pool(parts)
+    names = shared_columns(parts, _NAMES)
+    rows = _keyed(pool.rows((*names, _ID, "_timepoint", *_FACTS))).with_columns(_SECOND)
+    if "_timepoint" in rows.columns:
+        rows = rows.with_columns(pl.struct(EXPORT, "_timepoint").hash().alias(EXPORT))
+    with_id = rows.drop_nulls(_ID).sort(["cu_seconds", ROW], descending=[True, False])
+    again = (
+        occurrence([_ID, "start", *shared_columns(parts, ("capacity", "operation")), EXPORT]) > 0
+    )
+    extra = [
+        with_id.filter(again)[ROW],
+        repeats_across_exports(with_id.filter(~again), [_ID, *shared_columns(parts, ["capacity"])]),
+        repeats_across_exports(rows.filter(pl.col(_ID).is_null()), [*names, "start", "kind"]),
+    ]
+    tally.add(pool.drop(pl.concat(extra)), "repeated row", "Dropped {} of the same operations.")
+    if 0 < with_id.height < rows.height:
+        pool = Pool(parts)
+        rows = _keyed(pool.rows((*names, _ID, *_FACTS)))
+        extra = [_matches(rows.filter(pl.col(_ID).is_null()), rows.drop_nulls(_ID), names, True)]
+        tally.add(pool.drop(extra[0]), "repeated row", "Dropped {} of the same operations.")
+
+
+def _matches(
+    losers: pl.DataFrame, winners: pl.DataFrame, names: list[str], elsewhere: bool = False
+) -> pl.Series:
+    """Pair rows off where one side has no id: by names and start, or by cost if names are few."""
+    keys = [*names, "start", "kind", *([] if {"item", "operation"} <= set(names) else ["_cost"])]
+    cost = (pl.col("cu_seconds") * 1000 + 0.5).floor().alias("_cost")
+    losers, winners = (
+        rows.with_columns(_SECOND, cost)
+        .sort(["cu_seconds", ROW], descending=[True, False])
+        .with_columns(occurrence(keys))
+        for rows in (losers, winners)
+    )
+    pairs = losers.join(winners, on=[*keys, "_occurrence"])
+    return (pairs.filter(pl.col(EXPORT) != pl.col(f"{EXPORT}_right")) if elsewhere else pairs)[ROW]
+
+
+def _drop_outranked(worse: list[Part], better: list[Part], tally: Tally) -> None:
+    names = shared_columns([*worse, *better], _NAMES)
+    pool = Pool(worse)
+    losers, winners = (_keyed(p.rows((*names, _ID, *_FACTS))) for p in (pool, Pool(better)))
+    same_id = [_ID, *(name for name in names if name == "capacity")]
+    extra = losers.join(winners.drop_nulls(_ID), on=same_id, how="semi")[ROW]
+    # What is left can match only where one side has no id to say otherwise.
+    unpaired = winners.join(losers.drop_nulls(_ID), on=same_id, how="anti")
+    left = losers.join(extra.to_frame(), on=ROW, how="anti")
+    has_no_id = pl.col(_ID).is_null()
+    extra = pl.concat(
+        [
+            extra,
+            _matches(left.filter(has_no_id), unpaired, names),
+            _matches(left.filter(~has_no_id), unpaired.filter(has_no_id), names),
+        ]
+    )
+    tally.add(pool.drop(extra), "row", _OUTRANKED)
+
+
+def _drop_history_repeats(parts: list[Part], tally: Tally) -> None:
+    pool = Pool(parts)
+    if pool.has_several_exports:
+        keys = shared_columns(parts, (*_NAMES, "item_kind", "status", "_window", "start", "end"))
+        repeats = repeats_across_exports(pool.rows((*keys, "kind", "cu_seconds")), [*keys, "kind"])
+        tally.add(pool.drop(repeats), "row", _REPEATED)
+
+
+def _drop_history_seen_in_full(history: list[Part], complete: list[Part], tally: Tally) -> None:
+    """Drop Item History wherever a complete source has the same work running at the time."""
+    keys = [*shared_columns([*history, *complete], _NAMES), "kind"]
+    pool = Pool(history)
+    sums, rows = (_keyed(p.rows((*keys, "start", "end"))) for p in (pool, Pool(complete)))
+    reach = rows.sort("start").select(
+        *keys, begun="start", until=pl.col("end").cum_max().over(keys)
+    )
+    sums = sums.sort("end").with_columns(_sorted=pl.col("end"))
+    found = pl.concat([reach.with_columns(_sorted="begun"), sums], how="diagonal")
+    # In order of time, each sum finds how far the rows that began before its end reach.
+    found = found.sort("_sorted", maintain_order=True).with_columns(
+        pl.col("until").forward_fill().over(keys)
+    )
+    tally.add(pool.drop(found.filter(pl.col("until") >= pl.col("start"))[ROW]), "row", _OUTRANKED)
+
+
+def _weigh_history_against_exports(history: list[Part], exports: list[Part], tally: Tally) -> None:
+    """Either may be partial, so per item, operation and minute the fuller one stays."""
+    keys = [*shared_columns([*history, *exports], _NAMES), "kind", "start"]
+    pools = Pool(history), Pool(exports)
+    sums, rows = (_keyed(p.rows((*keys, "cu_seconds"))).with_columns(_MINUTE) for p in pools)
+    both = sums.group_by(keys).agg(summed=pl.sum("cu_seconds"))
+    both = both.join(rows.group_by(keys).agg(listed=pl.sum("cu_seconds")), on=keys)
+    is_listed = pl.col("listed") >= pl.col("summed") * 0.999
+    dropped = pools[0].drop(sums.join(both.filter(is_listed), on=keys, how="semi")[ROW])
+    dropped += pools[1].drop(rows.join(both.filter(~is_listed), on=keys, how="semi")[ROW])
+    tally.add(dropped, "row", "Dropped {} that both Item History and a timepoint table cover.")
+
+
+def _note_unbilled(parts: list[Part], tally: Tally) -> None:
+    for frame in (part.frame for part in parts if "billable" in part.frame.columns):
+        tally.add(
+            (~frame["billable"]).sum(), "row", "Not billable, so no load on the capacity: {}."
+        )
+
+
+def deduplicate(parts: list[Part], tally: Tally) -> None:
+    """Drop repeated rows from the parts, and the columns that only served to find them."""
+    exports = (Trust.MODEL, Trust.EXPORT)
+    for trusts, drop_repeats in (
+        ((Trust.EVENTS,), _drop_event_copies),
+        ((Trust.CANONICAL,), _drop_canonical_copies),
+        (exports, _drop_export_repeats),
+        ((Trust.HISTORY,), _drop_history_repeats),
+    ):
+        if own := _of(parts, *trusts):
+            drop_repeats(own, tally)
+    complete = (Trust.EVENTS, Trust.CANONICAL)
+    for first, second, settle in (
+        ((Trust.CANONICAL,), (Trust.EVENTS,), _drop_outranked),
+        (exports, complete, _drop_outranked),
+        ((Trust.HISTORY,), complete, _drop_history_seen_in_full),
+        ((Trust.HISTORY,), exports, _weigh_history_against_exports),
+    ):
+        if (these := _of(parts, *first)) and (those := _of(parts, *second)):
+            settle(these, those, tally)
+    _note_unbilled(parts, tally)
+    for part in parts:
+        part.frame = part.frame.select(c for c in schema.OPERATIONS if c in part.frame.columns)

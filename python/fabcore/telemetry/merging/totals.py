@@ -1,0 +1,30 @@
+"""Each day's totals once."""
+
+import polars as pl
+
+from fabcore.telemetry import schema
+from fabcore.telemetry.merging.pool import ROW, Pool, conform, repeats_across_exports, stack
+from fabcore.telemetry.parts import Part, Tally
+
+_SUMS = ("cu_seconds", "count")
+
+
+def merge(parts: list[Part], tally: Tally) -> pl.DataFrame:
+    """Formats name things differently, so the best one that has a day speaks for all of it."""
+    days: set[tuple[object, ...]] = set()
+    for trust in sorted({part.format.trust for part in parts if part.frame.height}):
+        pool = Pool(part for part in parts if part.format.trust == trust)
+        rows = pool.rows(schema.TOTALS)
+        keys = [name for name in schema.TOTALS if name in rows.columns and name not in _SUMS]
+        own = conform(rows, {name: schema.TOTALS[name] for name in ("capacity", "date")}).rows()
+        # A total with no date overlaps any day of its capacity.
+        covered = days | {(capacity, None) for capacity, _ in days}
+        outranked = rows[ROW].filter(pl.Series([day in covered for day in own]))
+        dropped = pool.drop(pl.concat([outranked, repeats_across_exports(rows, keys)]))
+        tally.add(dropped, "row", "Dropped {} of totals that another export also covers.")
+        days.update(own)
+    if not parts:
+        return pl.DataFrame(schema={"cu_seconds": pl.Float64})
+    rows = stack([part.frame for part in parts], schema.TOTALS)
+    present = {"date", *rows.columns}
+    return conform(rows, {name: t for name, t in schema.TOTALS.items() if name in present})

@@ -1,0 +1,93 @@
+"""From sources to `Telemetry`."""
+
+from collections.abc import Mapping
+from datetime import tzinfo
+from typing import Any
+
+from fabcore.telemetry import merging
+from fabcore.telemetry.options import Options
+from fabcore.telemetry.scanning import Progress, Scan, scan_all
+from fabcore.telemetry.streaming import Stream
+from fabcore.telemetry.tables import Source, list_sources
+from fabcore.telemetry.telemetry import Held, Telemetry
+from fabcore.wording import listed
+
+_TAKE_INSTEAD = (
+    "export capacity operation events, Item History (fabcore.collect) or the Metrics app's"
+    " timepoint tables instead, or a series: Summary events, or FUAM's capacity_metrics_by_timepoint"
+)
+_NOT_REPLAYABLE = {
+    "peaks": "a sampled chart keeps only the peak of every few minutes, so a replay would run"
+    " high; filter the chart to one day, which gives every timepoint, and export each day",
+    "totals": f"totals do not say when the work ran, so they cannot be replayed; {_TAKE_INSTEAD}",
+    "carryforward": "carryforward alone cannot be replayed; give the table CU Detail too",
+    "lookup": "names alone cannot be replayed; give the table Item History Operation Detail too",
+    "states": f"changes of state hold no usage to replay; {_TAKE_INSTEAD}",
+}
+
+
+def _why_empty(sources: list[Source], scans: list[Scan]) -> str:
+    for holds, reason in _NOT_REPLAYABLE.items():
+        parts = (part for scan in scans for part in scan.parts if part.frame.height)
+        if names := list(dict.fromkeys(p.source for p in parts if p.format.holds == holds)):
+            return f"{listed(names, 3)}: {reason}"
+    return (
+        f"{listed([source.name for source in sources], 3)}: no operations and no series, so nothing"
+        " to replay; check the export's capacity and period"
+    )
+
+
+def from_scans(scans: list[Scan], merged: merging.Merged, notes: list[str]) -> Telemetry:
+    why_empty = _why_empty([scan.source for scan in scans], scans)
+    return Telemetry(Held(merged.operations), notes + merged.notes, merged, why_empty)
+
+
+def open_sources(
+    given: tuple[Any, ...], options: Options, *, check: bool, progress: Progress | None = None
+) -> Telemetry:
+    """Without `check`, the values of canonical frames and Parquet files are left to the engine."""
+    if len(given) == 1 and isinstance(given[0], Telemetry):
+        return given[0]
+    listing = list_sources(*given)
+    if stream := Stream.of(listing.sources, options):
+        if check:
+            stream.check(progress)
+        return Telemetry(stream, listing.notes, why_empty=_why_empty(listing.sources, []))
+    scans = scan_all(listing.sources, options, progress)
+    return from_scans(scans, merging.merge(scans), listing.notes)
+
+
+def read(
+    *sources: Any,
+    timezone: str | float | tzinfo | None = None,
+    columns: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+) -> Telemetry:
+    """Read and validate telemetry in any mix of formats, each recognised by its content.
+
+    Args:
+        sources: Paths, globs, folders, Delta tables, polars, pandas or Arrow frames, or lists.
+        timezone: For times that have none: a zone ("Europe/Madrid") or an offset ("+05:30", -8).
+        columns: For a table of your own, such as `{"cu_seconds": "My cost"}`.
+        date_order: "dmy" or "mdy", where no date shows which 03/04/2026 is.
+        decimal: "point" or "comma", where no number shows which 1,234 is.
+
+    >>> import polars as pl
+    >>> row = {"start": "2026-03-17 09:00", "end": "2026-03-17 09:01", "kind": "Background"}
+    >>> table = pl.DataFrame([row | {"Cost": "1.234,5"}])
+    >>> read(table, columns={"cu_seconds": "Cost"}).operations["cu_seconds"].item()
+    1234.5
+    """
+    return open_sources(sources, Options.of(timezone, columns, date_order, decimal), check=True)
+
+
+def load(
+    *sources: Any,
+    timezone: str | float | tzinfo | None = None,
+    columns: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+) -> Telemetry:
+    """Like `read`, for a caller that checks each value itself and then calls `Telemetry.check`."""
+    return open_sources(sources, Options.of(timezone, columns, date_order, decimal), check=False)

@@ -1,0 +1,183 @@
+"""Every source, piece by piece, through its reader and the validation."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import polars as pl
+
+from fabcore.errors import InputError, suggestion
+from fabcore.telemetry import checks, formats
+from fabcore.telemetry.formats import timepoints
+from fabcore.telemetry.options import Options
+from fabcore.telemetry.parts import Context, Format, Part, Tally, Trust
+from fabcore.telemetry.tables import Cells, Habits, Piece, Source, UnsettledError, pieces
+from fabcore.telemetry.tables.piece import quoted, split_header
+from fabcore.wording import listed
+
+# Hears the bytes read so far, and the bytes in all.
+Progress = Callable[[int, int], object]
+_T = TypeVar("_T")
+# Power BI's caps on a CSV export, on the rows of a visual or a reply, and on an xlsx export.
+_ROW_CAPS = (30_000, 100_000, 150_000)
+_SAMPLED_FROM_US = 60_000_000
+
+
+@dataclass
+class Scan:
+    """What one source held."""
+
+    source: Source
+    habits: Habits
+    parts: list[Part] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    notes: list[str] = field(default_factory=list)
+    headers: set[str] = field(default_factory=set)
+    formats: set[str] = field(default_factory=set)
+    unsettled: UnsettledError | None = None
+
+
+def part_of(found: Format, cells: Cells, context: Context, source: str) -> Part:
+    """Read and validate one piece."""
+    frame, extent = found.read(cells, context), None
+    if found.holds == "operations":
+        frame = checks.operations(frame, cells)
+        extent = checks.extent_of(frame, cells, "start", "end")
+    elif found.holds in ("series", "carryforward"):
+        frame = checks.series(frame, cells)
+        extent = checks.extent_of(frame, cells, "timepoint", "timepoint")
+        if cells.habits.saw_no_seconds:
+            repeats = frame.select(pl.col("^(capacity|timepoint)$")).is_duplicated()
+            advice = "the seconds are lost, as when Excel saves a CSV; use the file as exported"
+            cells.refuse(repeats, "timepoint", advice)
+    elif found.holds == "totals":
+        frame = checks.totals(frame, cells)
+    return Part(found, source, cells.piece.table, frame, extent)
+
+
+def _ahead(items: Iterator[_T]) -> Iterator[_T]:
+    """Parse the next piece while this one is typed, which keeps a second core busy."""
+    with ThreadPoolExecutor(1) as worker:
+        coming = worker.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = worker.submit(next, items, None)
+            yield item
+
+
+def _read_piece(scan: Scan, piece: Piece, options: Options, context: Context) -> None:
+    scan.headers.update(header.strip() for header in piece.frame.columns)
+    for reason, count in piece.skipped.items():
+        scan.tally.add(count, reason, "Left out {}.")
+    if piece.cut_short:
+        scan.notes.append(_cut_note(scan, f"it says {quoted(piece.cut_short, 200)}"))
+    for found, cells in formats.recognise(piece, scan.habits, options.columns, scan.tally):
+        scan.formats.add(found.name)
+        try:
+            scan.parts.append(part_of(found, cells, context, scan.source.name))
+        except UnsettledError as error:
+            scan.unsettled = scan.unsettled or error
+
+
+def _cut_note(scan: Scan, evidence: str) -> str:
+    return (
+        f"{scan.source.name} looks cut at a row limit: {evidence}. The missing rows make every"
+        " figure too low, so export it again in smaller parts."
+    )
+
+
+def _note_row_caps(scan: Scan) -> None:
+    rows: Counter[int] = Counter()
+    for part in scan.parts:
+        if part.format.trust not in (Trust.EVENTS, Trust.CANONICAL, Trust.COPY_OF_MODEL):
+            rows[part.table] += part.frame.height
+    # A cap may count the header or a total row.
+    capped = [count for count in rows.values() if any(0 <= cap - count <= 2 for cap in _ROW_CAPS)]
+    if capped and not scan.notes:
+        scan.notes.append(_cut_note(scan, f"it has {capped[0]:,} rows, where Power BI stops"))
+
+
+def _set_sampled_chart_aside(scan: Scan) -> None:
+    charts = [part for part in scan.parts if part.format is timepoints.CHART]
+    if not charts:
+        return
+    steps = (
+        pl.concat(part.frame["timepoint"] for part in charts).to_physical().unique().sort().diff()
+    )
+    if steps.count() and (steps > _SAMPLED_FROM_US).sum() * 2 > steps.count():
+        for part in charts:
+            part.format = replace(part.format, name="Metrics app chart, sampled", holds="peaks")
+        scan.notes.append(
+            f"Left out {scan.source.name} ({len(steps):,} rows): it is a sampled chart, which keeps"
+            " only the peak of every few minutes and so runs high."
+        )
+
+
+def _scan(
+    source: Source,
+    habits: Habits,
+    options: Options,
+    lookups: list[pl.DataFrame] | None,
+    on_bytes: Callable[[int], object] = int,
+) -> Scan:
+    scan = Scan(source, habits)
+    context = Context(scan.tally, lookups)
+    for piece in _ahead(pieces(source, formats.vocabulary(options.columns), on_bytes)):
+        _read_piece(scan, piece, options, context)
+    _note_row_caps(scan)
+    _set_sampled_chart_aside(scan)
+    if not scan.unsettled and not any(part.frame.height for part in scan.parts):
+        scan.notes.append(f"{source.name} has no rows that fabcore can use.")
+    return scan
+
+
+def _settle(scan: Scan, scans: list[Scan], options: Options) -> Scan:
+    """Read a source again, with what its later rows and the files like it have shown."""
+    alike = [other.habits for other in scans if other.formats & scan.formats]
+    borrowed = []
+    for habit, words in (("date_order", "order of day and month"), ("decimal", "decimal mark")):
+        shown = {getattr(habits, habit) for habits in alike} - {None}
+        if getattr(scan.habits, habit) is None and len(shown) == 1:
+            scan.habits = replace(scan.habits, **{habit: shown.pop()})
+            borrowed.append(words)
+    lookups = [part.frame for s in scans for part in s.parts if part.format.holds == "lookup"]
+    assert scan.unsettled
+    if scan.source.path and not (scan.source.path.is_file() or scan.source.path.is_dir()):
+        raise scan.unsettled  # a pipe cannot be read twice
+    again = _scan(scan.source, scan.habits, options, lookups)
+    if again.unsettled:
+        raise InputError(str(again.unsettled))
+    if borrowed and not lookups:
+        again.tally.add(1, "file", f"Took the {listed(borrowed)} of {{}} from others like it.")
+    return again
+
+
+def _check_columns_used(scans: list[Scan], options: Options) -> None:
+    headers = {header for scan in scans for header in scan.headers}
+    keys = {split_header(header)[1] for header in headers}
+    for column, header in options.columns.items():
+        if split_header(header)[1] not in keys:
+            raise InputError(
+                f'{listed([scan.source.name for scan in scans], 3)}: no column "{header}", which'
+                f" --column names for {column}.{suggestion(header, headers)}"
+            )
+
+
+def scan_all(sources: list[Source], options: Options, progress: Progress | None) -> list[Scan]:
+    total, done = sum(source.size_bytes for source in sources), 0
+
+    def on_bytes(count: int) -> None:
+        if progress:
+            progress(done + count, total)
+
+    scans = []
+    for source in sources:
+        scans.append(_scan(source, Habits.of(options), options, None, on_bytes))
+        done += source.size_bytes
+        on_bytes(0)
+    scans = [_settle(scan, scans, options) if scan.unsettled else scan for scan in scans]
+    if options.columns_must_exist:
+        _check_columns_used(scans, options)
+    checks.check_span(part.extent for scan in scans for part in scan.parts)
+    return scans

@@ -1,0 +1,195 @@
+"""The fast case: canonical frames and Parquet files, which are read in place and never held."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from fabcore.errors import InputError
+from fabcore.telemetry import checks, schema
+from fabcore.telemetry.formats import canonical
+from fabcore.telemetry.merging import capacities
+from fabcore.telemetry.options import Options
+from fabcore.telemetry.parts import Context, Part
+from fabcore.telemetry.scanning import Progress, part_of
+from fabcore.telemetry.tables import Cells, Piece, Source, bounds, files
+from fabcore.telemetry.tables.piece import numbered, split_header
+from fabcore.telemetry.tables.sources import unreadable
+
+_BY_KEY = {split_header(name)[1]: name for name in schema.OPERATIONS}
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
+
+
+def _is_ready(name: str, dtype: pl.DataType, options: Options) -> bool:
+    """Whether the engine can read the column as it is."""
+    wanted = schema.OPERATIONS[name]
+    if wanted == schema.TIME:
+        zones = ("UTC",) if options.zone else ("UTC", None)
+        return isinstance(dtype, pl.Datetime) and dtype.time_zone in zones
+    return isinstance(dtype, _TEXT) if wanted in (pl.String, schema.KIND) else dtype == wanted
+
+
+def _stamp(source: Source) -> tuple[int, ...]:
+    assert source.path
+    status = source.path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@dataclass(frozen=True)
+class _Table:
+    source: Source
+    columns: tuple[str, ...]
+    height: int
+    stamp: tuple[int, ...] = ()
+
+    def slices(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        if self.source.frame is not None:
+            yield pl.DataFrame([self.source.frame[name] for name in columns])
+            return
+        assert self.source.path
+        try:
+            self._require_unchanged()
+            table = files.scan_parquet(self.source.path)
+            for frame in files.slices(table, columns, _batch_rows(columns)):
+                self._require_unchanged()
+                yield frame
+        except files.READ_ERRORS as error:
+            raise unreadable(self.source.name, error) from error
+
+    def _require_unchanged(self) -> None:
+        if _stamp(self.source) != self.stamp:
+            raise InputError(f"{self.source.name}: has changed since it was read; read it again")
+
+
+def _batch_rows(columns: Sequence[str]) -> int:
+    return bounds.BATCH_ROWS * 4 // max(len(columns), 4)
+
+
+def _table(source: Source, options: Options) -> _Table | None:
+    stamp: tuple[int, ...] = ()
+    if source.frame is not None:
+        types, height = source.frame.schema, source.frame.height
+    else:
+        assert source.path
+        if not source.path.is_file():
+            return None
+        try:
+            with source.path.open("rb") as stream:
+                if stream.read(4) != files.PARQUET_MAGIC:
+                    return None
+            # The working folder may change before the next scan.
+            source = Source(source.name, source.path.absolute(), None, source.size_bytes)
+            stamp, table = _stamp(source), files.scan_parquet(source.path)  # type: ignore[arg-type]
+            types, height = table.collect_schema(), table.select(pl.len()).collect().item()
+        except files.READ_ERRORS as error:
+            raise unreadable(source.name, error) from error
+    known = tuple(name for name in types if split_header(name)[1] in _BY_KEY)
+    is_exact = set(schema.REQUIRED_OPERATIONS) <= set(known) <= set(schema.OPERATIONS)
+    if is_exact and all(_is_ready(name, types[name], options) for name in known):
+        return _Table(source, known, height, stamp)
+    return None
+
+
+def _needs_care(column: pl.Series) -> bool:
+    """Whether a column has blanks or spellings that the full reader must see to first."""
+    if column.name in schema.REQUIRED_OPERATIONS and column.null_count():
+        return True
+    if column.name == "kind" and isinstance(column.dtype, pl.Enum):
+        return not set(column.dtype.categories) <= set(schema.KIND.categories)
+    return False
+
+
+class Stream:
+    """Operations that are scanned anew each time."""
+
+    def __init__(self, tables: list[_Table]) -> None:
+        self._tables = tables
+        present = {name for table in tables for name in table.columns}
+        self.columns = tuple(name for name in schema.OPERATIONS if name in present)
+        self.height = sum(table.height for table in tables)
+
+    @classmethod
+    def of(cls, sources: list[Source], options: Options) -> "Stream | None":
+        """Return None unless every source is ready as it is, with nothing to de-duplicate."""
+        if options.columns:
+            return None
+        tables = []
+        for source in sources:
+            if (table := _table(source, options)) is None:
+                return None
+            tables.append(table)
+        if sum("operation_id" in table.columns for table in tables) > 1:
+            return None
+        return cls(tables)
+
+    def _parts(self, table: _Table, columns: Sequence[str]) -> Iterator[tuple[pl.DataFrame, int]]:
+        row = 1
+        for frame in table.slices(columns):
+            yield frame, row
+            row += frame.height
+
+    @staticmethod
+    def _checked(table: _Table, frame: pl.DataFrame, first_row: int) -> Part:
+        piece = Piece(table.source.name, frame, numbered(first_row, frame.height))
+        cells = Cells(piece, canonical.OPERATIONS.fields)
+        return part_of(canonical.OPERATIONS, cells, Context(), table.source.name)
+
+    def check(self, progress: Progress | None = None) -> None:
+        extents, done = [], 0
+        for table in self._tables:
+            for frame, row in self._parts(table, table.columns):
+                extents.append(self._checked(table, frame, row).extent)
+                done += frame.height
+                if progress:
+                    progress(done, self.height)
+        checks.check_span(extents)
+        if "capacity" in self.columns:
+            self._capacity_names  # noqa: B018 (raises for rows that no capacity can claim)
+
+    @cached_property
+    def _capacity_names(self) -> dict[str | None, str | None]:
+        """What each spelling in the `capacity` column, and a blank, stands for."""
+        spellings, parts = [], []
+        for table in self._tables:
+            names: list[str | None] = [None] if table.height else []
+            if "capacity" in table.columns:
+                found = (frame["capacity"].unique().sort() for frame in table.slices(["capacity"]))
+                names = list(dict.fromkeys(name for column in found for name in column))
+            frame = pl.DataFrame({"capacity": names}, {"capacity": pl.String})
+            piece = Piece(table.source.name, frame, numbered(1, len(names)))
+            tidy = Cells(piece, canonical.OPERATIONS.fields).label("capacity").to_frame()
+            parts.append(Part(canonical.OPERATIONS, table.source.name, 0, tidy))
+            spellings += names
+        capacities.unify(parts)
+        usual = [name for part in parts for name in part.frame["capacity"]]
+        return dict(zip(spellings, usual, strict=True))
+
+    def _with_capacity(self, frame: pl.DataFrame) -> pl.DataFrame:
+        has_column = "capacity" in frame.columns
+        if has_column and len(self._tables) == 1 and not frame["capacity"].null_count():
+            return frame
+        names = self._capacity_names
+        if has_column and all(old == new for old, new in names.items()):
+            return frame
+        if None in names:
+            return frame.with_columns(capacity=pl.lit(names[None], pl.String))
+        return frame.with_columns(pl.col("capacity").cast(pl.String).replace(names))
+
+    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Yield at least these columns, as far as each table has them."""
+        for table in self._tables:
+            own = [name for name in table.columns if name in columns] or ["cu_seconds"]
+            for frame, row in self._parts(table, own):
+                if "kind" in own and not isinstance(frame["kind"].dtype, pl.Enum):
+                    kinds = frame["kind"].cast(pl.String).cast(schema.KIND, strict=False)
+                    frame = frame.with_columns(kinds)
+                if any(map(_needs_care, frame)):
+                    frame = self._checked(table, self._all_of(table, row, frame.height), row).frame
+                yield self._with_capacity(frame) if "capacity" in columns else frame
+
+    @staticmethod
+    def _all_of(table: _Table, first_row: int, height: int) -> pl.DataFrame:
+        source = table.source
+        rows = files.scan_parquet(source.path) if source.path else source.frame.lazy()  # type: ignore[union-attr]
+        return rows.select(table.columns).slice(first_row - 1, height).collect()

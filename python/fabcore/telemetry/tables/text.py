@@ -1,0 +1,79 @@
+"""Bytes in any usual encoding, as blocks of UTF-8."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from typing import IO
+
+from charset_normalizer import from_bytes
+
+from fabcore.errors import InputError
+from fabcore.telemetry.tables import bounds
+
+_SAMPLE_BYTES = 1 << 20
+_ADVICE = "save it as UTF-8"
+
+
+def _encoding(name: str, block: bytes) -> str:
+    sample = block
+    if len(block) >= bounds.BLOCK_BYTES:
+        # Start where the accents start, and end between two characters.
+        steps = range(0, len(block), _SAMPLE_BYTES)
+        first = next((at for at in steps if not block[at : at + _SAMPLE_BYTES].isascii()), 0)
+        start = block.rfind(b"\n", 0, first) + 1
+        sample = block[start : first + 2 * _SAMPLE_BYTES]
+        sample = sample[: max(sample.rfind(mark) for mark in (b"\n", b","))]
+        sample = sample[: len(sample) & ~1] if b"\0" in sample[:4] else sample
+    best = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if best is None:
+        raise InputError(f"{name}: not text in UTF-8, UTF-16 or Windows-1252; {_ADVICE}")
+    return best.encoding
+
+
+def blocks(name: str, stream: IO[bytes]) -> Iterator[bytes]:
+    """Yield the text in bounded blocks, which end at a line's end where lines are short."""
+    encoding, decoder, first = None, None, True
+    while block := stream.read(bounds.BLOCK_BYTES):
+        block += stream.readline(_SAMPLE_BYTES)
+        # Plain ASCII reads the same in every encoding, so the choice can wait.
+        if encoding is None and not block.isascii():
+            encoding = _encoding(name, block)
+            decoder = None if encoding == "utf_8" else codecs.getincrementaldecoder(encoding)()
+        if decoder:
+            try:
+                block = decoder.decode(block).encode()
+            except UnicodeError as error:
+                raise InputError(f"{name}: its encoding changes part-way; {_ADVICE}") from error
+        if first:
+            block, first = block.removeprefix(codecs.BOM_UTF8), False
+        yield block if b"\n" in block else block.replace(b"\r", b"\n")
+
+
+def last_line_end(data: bytes) -> int:
+    return data.rfind(b"\n") + 1
+
+
+def whole_rows(
+    name: str, text: Iterator[bytes], row_end: Callable[[bytes], int] = last_line_end
+) -> Iterator[bytes]:
+    """Cut the blocks again so that no row is split."""
+    rest = b""
+    for block in text:
+        data = rest + block if rest else block
+        end = row_end(data)
+        rest = data[end:]
+        if len(rest) > bounds.MAX_ROW_BYTES:
+            raise InputError(
+                f"{name}: a row is longer than the limit of {bounds.MAX_ROW_BYTES >> 20} MB;"
+                " look for a quote that is never closed"
+            )
+        if end:
+            yield data[:end]
+    if rest:
+        yield rest
+
+
+def decoded(name: str, data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name}: its encoding changes part-way; {_ADVICE}") from error

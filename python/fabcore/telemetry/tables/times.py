@@ -1,0 +1,135 @@
+"""Dates and times as people write them."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from fabcore.telemetry.options import Zone
+
+NAIVE = pl.Datetime("us")
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_SPELLED = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
+    r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,年\s]+"
+    r"(?P<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,月\s]+(?P<c>\d{1,4})[.日]?"
+    r"(?:(?:t|,?\s+)(?P<hour>\d{1,2})[:.](?P<minute>\d\d)"
+    r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r"\s*(?:(?P<half>[ap])\.?\s?m\.?)?)?"
+    r"\s*(?P<zone>z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>[0-5]\d)?)?$"
+)
+_COMPACT = r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"
+# Spreadsheets count days from here, and programs count from 1970 in one of four units.
+_SERIAL_EPOCH_DAYS = 25_569
+_SERIAL_RANGE = (36_526, 73_051)
+_EPOCH_SECONDS_RANGE = (946_684_800, 4_102_444_800)
+
+
+def from_iso(text: pl.Series) -> tuple[pl.Series, bool] | None:
+    """The fast case: every cell is ISO 8601 in the form of the first. Says if they are in UTC."""
+    first = text.drop_nulls().head(1).to_list()
+    if not first or len(first[0]) < 19 or first[0][4] != "-" or first[0][10] not in "T ":
+        return None
+    suffix = next((end for end in ("Z", "+00:00") if first[0].endswith(end)), "")
+    pattern = f"%Y-%m-%d{first[0][10]}%H:%M:%S%.f"
+    if suffix and not text.str.ends_with(suffix).all():
+        return None
+    bare = text.str.strip_suffix(suffix) if suffix else text
+    head = bare.head(256)
+    repeats = head.n_unique() * 2 < len(head)
+    times = bare.str.to_datetime(pattern, time_unit="us", strict=False, cache=repeats)
+    return (times, bool(suffix)) if times.null_count() == text.null_count() else None
+
+
+def from_numbers(values: pl.Series) -> pl.DataFrame:
+    """Read a spreadsheet's days, or a Unix time in seconds to nanoseconds, by their size."""
+    value = pl.col("value")
+    days = value.cast(pl.Float64) - _SERIAL_EPOCH_DAYS
+    is_serial = value.is_between(*_SERIAL_RANGE)
+    micros = pl.when(is_serial).then((days * 86_400_000 + 0.5).floor() * 1000)
+    low, high = _EPOCH_SECONDS_RANGE
+    for per_second in (1, 1e3, 1e6, 1e9):
+        in_range = value.cast(pl.Float64).is_between(low * per_second, high * per_second)
+        micros = micros.when(in_range).then((value * (1e6 / per_second) + 0.5).floor())  # type: ignore[assignment]
+    return values.to_frame("value").select(
+        time=micros.cast(pl.Int64).cast(NAIVE), is_utc=~is_serial
+    )
+
+
+def split(text: pl.Series) -> pl.DataFrame:
+    """Take each cell apart. `in_doubt` marks a date whose first two numbers could swap."""
+    tidy = text.str.to_lowercase().str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}")
+    parts = tidy.str.extract_groups(_SPELLED).struct.unnest()
+
+    def month(name: str) -> pl.Expr:
+        numbers = {month: number for number, month in enumerate(_MONTHS, 1)}
+        short = pl.col(name).str.slice(0, 3)
+        return short.replace_strict(numbers, default=None, return_dtype=pl.Int64)
+
+    numeric = ("a", "b", "c", "hour", "minute", "second", "zone_hour", "zone_minute")
+    return parts.with_columns(
+        pl.col(numeric).cast(pl.Int64, strict=False),
+        year_first=pl.col("a").str.contains(r"^\d{4}$"),
+        short_year=pl.col("c").str.len_bytes() == 2,
+        month_a=month("a"),
+        month_b=month("b"),
+    ).with_columns(
+        in_doubt=(~pl.col("year_first") & (pl.col("a") + pl.col("b")).is_not_null()).fill_null(
+            False
+        )
+    )
+
+
+def proven_orders(parts: pl.DataFrame) -> dict[str, int]:
+    """For each order of day and month that some cell needs, the first such cell."""
+    proven = {}
+    for order, day, month in (("dmy", "a", "b"), ("mdy", "b", "a")):
+        needs = parts["in_doubt"] & parts[day].is_between(13, 31) & (parts[month] <= 12)
+        if len(cells := needs.arg_true()):
+            proven[order] = cells[0]
+    return proven
+
+
+def swappable(parts: pl.DataFrame) -> pl.Series:
+    """The cells that are two different dates in the two orders."""
+    a, b = parts["a"], parts["b"]
+    return parts["in_doubt"] & (a != b) & a.is_between(1, 12) & b.is_between(1, 12)
+
+
+def assemble(parts: pl.DataFrame, order: str) -> pl.DataFrame:
+    """Return `time` and `is_utc`. A time with an offset is moved to UTC; a bad one is null."""
+    a, b, c, hour = (pl.col(name) for name in ("a", "b", "c", "hour"))
+    year_first = pl.col("year_first")
+    month_first = pl.col("month_a").is_not_null() | (pl.col("in_doubt") & (order == "mdy"))
+    year = pl.when(year_first).then(a).when("short_year").then(c + 2000).when(c > 999).then(c)
+    month = (
+        pl.when(month_first).then(pl.coalesce("month_a", a)).otherwise(pl.coalesce("month_b", b))
+    )
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
+    clock_hour = (
+        pl.when(pl.col("half").is_null())
+        .then(hour.fill_null(0))
+        .when(hour <= 12)
+        .then(hour % 12 + (pl.col("half") == "p") * 12)
+    )
+    minute, second = pl.col("minute").fill_null(0), pl.col("second").fill_null(0)
+    ahead = pl.col("zone_hour").fill_null(0) * 60 + pl.col("zone_minute").fill_null(0)
+    offset_minutes = pl.when(pl.col("sign") == "-").then(-ahead).otherwise(ahead)
+    fraction = pl.col("fraction").fill_null("").str.pad_end(6, "0").str.slice(0, 6)
+    seconds = (clock_hour * 60 + minute - offset_minutes) * 60 + second
+    micros = date.cast(pl.Int64) * 86_400_000_000 + seconds * 1_000_000
+    is_valid = (clock_hour < 24) & (minute < 60) & (second < 60) & (ahead <= 14 * 60)
+    return parts.select(
+        time=pl.when(is_valid).then(micros + fraction.cast(pl.Int64, strict=False)).cast(NAIVE),
+        is_utc=pl.col("zone").is_not_null() | pl.col("sign").is_not_null(),
+    )
+
+
+def to_utc(naive: pl.Series, zone: Zone | None) -> pl.Series:
+    """A time that the zone's clocks skip or show twice becomes null."""
+    if isinstance(zone, str):
+        local = naive.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
+        return local.dt.convert_time_zone("UTC")
+    micros = naive.cast(pl.Int64)
+    shifted = micros - zone // timedelta(microseconds=1) if zone else micros
+    return shifted.cast(pl.Datetime("us", "UTC"))

@@ -1,0 +1,129 @@
+"""What was read, in the schema's tables."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Protocol
+
+import polars as pl
+
+from fabcore.errors import InputError
+from fabcore.telemetry import schema
+from fabcore.telemetry.merging import Merged
+from fabcore.telemetry.merging.pool import conform, stack
+from fabcore.wording import counted
+
+_SMALL_BATCH_ROWS = 10_000
+
+
+class Rows(Protocol):
+    """Operations that can be scanned any number of times."""
+
+    columns: tuple[str, ...]
+    height: int
+
+    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]: ...
+
+    def check(self) -> None: ...
+
+
+class Held:
+    """Operations in memory, already validated."""
+
+    def __init__(self, frames: list[pl.DataFrame]) -> None:
+        present = {name for frame in frames for name in frame.columns}
+        present.update(schema.REQUIRED_OPERATIONS)
+        self.columns = tuple(name for name in schema.OPERATIONS if name in present)
+        self.height = sum(frame.height for frame in frames)
+        # Thousands of small exports would cost more in calls than in rows.
+        is_small = len(frames) > 1 and self.height < len(frames) * _SMALL_BATCH_ROWS
+        self._frames = [stack(frames).rechunk()] if is_small else frames
+
+    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        return iter(self._frames)
+
+    def check(self) -> None:
+        return
+
+
+def _empty(types: dict[str, pl.DataType], columns: Iterable[str]) -> pl.DataFrame:
+    return pl.DataFrame(schema={name: types[name] for name in columns})
+
+
+class Telemetry:
+    """Operations, a series, pauses and totals, from `fabcore.read`. Any of them may be empty."""
+
+    def __init__(
+        self, rows: Rows, notes: list[str], merged: Merged | None = None, why_empty: str = ""
+    ) -> None:
+        self._rows = rows
+        self._merged = merged
+        self._why_empty = why_empty
+        self.notes = notes
+
+    def __repr__(self) -> str:
+        return (
+            f"<Telemetry: {counted(self._rows.height, 'operation row')},"
+            f" {counted(self.series.height, 'timepoint')}, {counted(self.totals.height, 'total')}>"
+        )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the operations' columns."""
+        return self._rows.columns
+
+    @property
+    def has_operations(self) -> bool:
+        return self._rows.height > 0
+
+    @cached_property
+    def operations(self) -> pl.DataFrame:
+        """Every operation, in input order. This loads them all; `batches` does not."""
+        types = {name: schema.OPERATIONS[name] for name in self.columns}
+        frames = [_in_schema(batch, types) for batch in self.batches()]
+        return pl.concat(frames) if frames else pl.DataFrame(schema=types)
+
+    @property
+    def series(self) -> pl.DataFrame:
+        """One row per capacity and timepoint, sorted."""
+        return (
+            self._merged.series if self._merged else _empty(schema.SERIES, schema.REQUIRED_SERIES)
+        )
+
+    @property
+    def pauses(self) -> pl.DataFrame:
+        """When each capacity was paused. `capacity` is null if no source names one."""
+        return self._merged.pauses if self._merged else _empty(schema.PAUSES, schema.PAUSES)
+
+    @property
+    def totals(self) -> pl.DataFrame:
+        """Daily totals and the items matrix."""
+        return self._merged.totals if self._merged else _empty(schema.TOTALS, ["cu_seconds"])
+
+    def batches(self, columns: Iterable[str] | None = None) -> Iterator[pl.DataFrame]:
+        """Yield the operations again, with those of `columns` that are in `self.columns`.
+
+        Times may be in any unit, UTC or naive, and text may be String, Categorical or Enum.
+        """
+        asked = self.columns if columns is None else dict.fromkeys(columns)
+        wanted = [name for name in asked if name in self.columns]
+        for frame in self._rows.frames(wanted):
+            if frame.is_empty():
+                continue
+            if frame.columns != wanted:
+                absent = {n: schema.OPERATIONS[n] for n in wanted if n not in frame.columns}
+                nulls = (pl.lit(None, dtype).alias(name) for name, dtype in absent.items())
+                frame = (frame.with_columns(nulls) if absent else frame)[wanted]
+            yield frame
+
+    def check(self) -> None:
+        """Validate what `load` left unchecked, raising for the first bad row."""
+        self._rows.check()
+
+    def require_replayable(self) -> None:
+        """Raise unless there are operations or a series, saying which export to take."""
+        if not self.has_operations and self.series.is_empty():
+            raise InputError(self._why_empty)
+
+
+def _in_schema(batch: pl.DataFrame, types: dict[str, pl.DataType]) -> pl.DataFrame:
+    return conform(batch.with_columns(pl.col("kind").cast(pl.String)), types)
