@@ -8,7 +8,7 @@ import click
 from fabcore.cli.terminal import printable
 from fabcore.errors import InputError
 
-COMMANDS = ("replay", "verify", "generate")
+COMMANDS = ("replay", "verify", "generate", "inspect")
 
 
 class _BadInput(click.ClickException):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, SupportsInt
 
 import polars as pl
 
@@ -32,8 +32,8 @@ class Tally:
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, str]] = Counter()
 
-    def add(self, count: float, noun: str, sentence: str) -> None:
-        if count:
+    def add(self, count: SupportsInt, noun: str, sentence: str) -> None:
+        if int(count):
             self._counts[noun, sentence] += int(count)
 
     def update(self, other: "Tally") -> None:

@@ -14,7 +14,8 @@ from fabcore.wording import listed
 
 _TAKE_INSTEAD = (
     "export capacity operation events, Item History (fabcore.collect) or the Metrics app's"
-    " timepoint tables instead, or a series: Summary events, or FUAM's capacity_metrics_by_timepoint"
+    " timepoint tables instead, or a series: Summary events, or FUAM's"
+    " capacity_metrics_by_timepoint"
 )
 _NOT_REPLAYABLE = {
     "peaks": "a sampled chart keeps only the peak of every few minutes, so a replay would run"

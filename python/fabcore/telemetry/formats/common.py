@@ -56,7 +56,7 @@ def number(cells: Cells, column: str, divisor: float = 1) -> pl.Series | None:
 
 
 def divided(values: pl.Series, divisor: float) -> pl.Series:
-    """Divide exactly: polars multiplies by a constant's inverse, which turns 9 ms into 0.009000…1."""
+    """Divide exactly: polars would multiply by a constant's inverse, off in the last digit."""
     return values if divisor == 1 else values / pl.repeat(float(divisor), len(values), eager=True)
 
 

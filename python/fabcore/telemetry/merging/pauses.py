@@ -7,8 +7,8 @@ import polars as pl
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging.pool import conform, stack
 from fabcore.telemetry.parts import Part, Tally
+from fabcore.throttling import TIMEPOINT
 
-TIMEPOINT = timedelta(seconds=30)
 USAGE = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
 # The spike's window and the recorded change of state can differ a little.
 _NEAR = timedelta(minutes=2)

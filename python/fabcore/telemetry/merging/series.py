@@ -8,9 +8,10 @@ import polars as pl
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging import pauses as pausing
-from fabcore.telemetry.merging.pauses import TIMEPOINT, USAGE
+from fabcore.telemetry.merging.pauses import USAGE
 from fabcore.telemetry.merging.pool import ROW, Pool, conform, stack
 from fabcore.telemetry.parts import Part, Tally, Trust
+from fabcore.throttling import TIMEPOINT
 from fabcore.wording import counted, duration, listed, moment
 
 # Background usage is level for ten minutes at a time.

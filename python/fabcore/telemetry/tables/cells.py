@@ -130,7 +130,7 @@ class Cells:
         return values.cast(pl.String)
 
     def text(self, column: str) -> pl.Series:
-        """Trimmed text, null where blank. For a column of few distinct values, `label` is faster."""
+        """Trimmed text, null where blank. With few distinct values, `label` is faster."""
         values = self._strings(column)
         if values.str.contains(f"{_UNTIDY}|^$").any():
             return self._tidied(values, values.unique())
@@ -293,7 +293,7 @@ class Cells:
             habits.date_order = min(proven, key=proven.__getitem__, default=None)
         if habits.date_order is None and len(doubts := times.swappable(parts).arg_true()):
             raise UnsettledError(
-                f"{self.describe(doubts[0], column)}, where day and month could be either way round;"
+                f"{self.describe(doubts[0], column)}, where day and month could be swapped;"
                 ' settle it with --date-order dmy or --date-order mdy (date_order="dmy" in Python)'
             )
         found = times.assemble(parts, habits.date_order or "dmy")

@@ -37,7 +37,7 @@ def pieces(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
 
 def _as_lines(values: list[msgspec.Raw]) -> bytes:
     # Valid JSON has no NUL, and a line break only between tokens.
-    return b"\0".join(values).replace(b"\n", b" ").replace(b"\0", b"\n")  # type: ignore[arg-type]
+    return b"\0".join(values).replace(b"\n", b" ").replace(b"\0", b"\n")
 
 
 def _is_lines(block: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""Any JSON, decoded in Python: exact about odd shapes and mixed types, at a fraction of the speed."""
+"""Any JSON, decoded in Python: exact about odd shapes and mixed types, but slow."""
 
 import re
 from collections.abc import Iterable, Iterator

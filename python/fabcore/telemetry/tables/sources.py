@@ -79,11 +79,11 @@ def _paths(given: str, passed_over: list[str]) -> list[Path]:
 def _from_pandas(frame: Any) -> pl.DataFrame:
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
-    columns = {}
+    columns: dict[str, pl.Series] = {}
     for position, name in enumerate(map(str, frame.columns)):
         values = frame.iloc[:, position]
         try:
-            column = pl.from_pandas(values)
+            column = pl.Series(pl.from_pandas(values))
         except (ValueError, TypeError, ArithmeticError, NotImplementedError):
             # Objects of mixed types: their text is parsed like a file's.
             column = pl.Series([_as_text(value) for value in values.where(values.notna(), None)])
