@@ -1,3 +1,27 @@
+//! Converts columns and errors between Python and the engine. `_engine.pyi` documents it.
+
+mod arguments;
+mod fold;
+mod runs;
+mod stepping;
+mod threads;
+
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+
+pyo3::create_exception!(_engine, BadInput, PyValueError);
+
+fn bad_input(error: fabcore_engine::BadInput) -> PyErr {
+    BadInput::new_err(format!("{error:?}"))
+}
+
 #[pymodule]
-fn _engine(_m: &Bound<'_, PyModule>) -> PyResult<()> { Ok(()) }
+mod _engine {
+    #[pymodule_export]
+    use super::{
+        BadInput,
+        fold::{Cells, Fold, distinct},
+        runs::{Runs, Series, run},
+        stepping::Ledger,
+    };
+}

@@ -1,1 +1,40 @@
+//! The capacity ledger of fabcore. It has no Python, files, clock or SKU names.
+//!
+//! A [`Fold`] reduces batches of operations to [`Cells`] in one parallel pass. A [`Ledger`] then
+//! steps through the cells of one capacity under one [`Setup`], and ends in a [`Run`]. Every sum
+//! is an exact integer, so no result depends on row order or thread count.
 
+mod batch;
+mod cells;
+mod class;
+mod distinct;
+mod fold;
+mod ledger;
+mod placement;
+mod rules;
+mod run;
+mod setup;
+mod time;
+mod trace;
+mod units;
+
+pub use batch::{BadInput, Batch, Codes};
+pub use cells::Cells;
+pub use class::{Billing, Cause, Class, Kind, Outcome, Stage, Verdict};
+pub use distinct::distinct;
+pub use fold::Fold;
+pub use ledger::{Detail, Ledger, Series};
+pub use placement::{Smoothing, Window};
+pub use rules::{Limits, Rules};
+pub use run::{Episode, Run, Timeline, Totals};
+pub use setup::{Action, Change, OnDemand, Setup, Surge, WorkspaceLimit};
+pub use time::{Span, Timepoint};
+pub use trace::{Trace, trace};
+pub use units::{Units, cu_seconds, units};
+
+/// Set from another thread to make long work return early, with a result that must be dropped.
+pub type Cancel = std::sync::atomic::AtomicBool;
+
+fn cancelled(cancel: &Cancel) -> bool {
+    cancel.load(std::sync::atomic::Ordering::Relaxed)
+}

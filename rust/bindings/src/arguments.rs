@@ -1,0 +1,226 @@
+//! The records of `fabcore.ledger.arguments`, read by attribute.
+
+use fabcore_engine as engine;
+use fabcore_engine::{Action, Billing, Kind, Outcome, Timepoint, units};
+use numpy::PyReadonlyArray1 as Column;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+#[derive(FromPyObject)]
+pub struct Rules {
+    interactive_window: u16,
+    background_window: u16,
+    horizons: [u16; 3],
+    throttle_pct: f64,
+    delay_seconds: u8,
+    check_period: u16,
+    rolling_period: u16,
+    longest_tail: u16,
+}
+
+impl From<Rules> for engine::Rules {
+    fn from(rules: Rules) -> Self {
+        Self {
+            interactive_window: rules.interactive_window,
+            background_window: rules.background_window,
+            horizons: rules.horizons,
+            throttle_pct: rules.throttle_pct,
+            delay_seconds: rules.delay_seconds,
+            check_period: rules.check_period,
+            rolling_period: rules.rolling_period,
+            longest_tail: rules.longest_tail,
+        }
+    }
+}
+
+#[derive(FromPyObject)]
+struct Limits {
+    latest_seconds: i64,
+    span_seconds: i64,
+    cu_seconds: f64,
+    window_seconds: i64,
+    delay_seconds: f64,
+    count: i64,
+}
+
+#[derive(FromPyObject)]
+pub struct Smoothing {
+    rules: Rules,
+    limits: Limits,
+    as_recorded: bool,
+    interactive_window: Option<u16>,
+    growth_pct: f64,
+    keep_ends: bool,
+}
+
+impl From<Smoothing> for engine::Smoothing {
+    fn from(smoothing: Smoothing) -> Self {
+        let limits = smoothing.limits;
+        Self {
+            rules: smoothing.rules.into(),
+            limits: engine::Limits {
+                latest_seconds: limits.latest_seconds,
+                span_seconds: limits.span_seconds,
+                cu_seconds: limits.cu_seconds,
+                window_seconds: limits.window_seconds,
+                delay_seconds: limits.delay_seconds,
+                count: limits.count,
+            },
+            as_recorded: smoothing.as_recorded,
+            interactive_window: smoothing.interactive_window,
+            growth_pct: smoothing.growth_pct,
+            keep_ends: smoothing.keep_ends,
+        }
+    }
+}
+
+#[derive(FromPyObject)]
+pub struct Class {
+    background: bool,
+    admitted_as_background: bool,
+    billable: bool,
+    on_demand: bool,
+    recorded: Option<usize>,
+    never_delayed: bool,
+    never_throttled: bool,
+    surge_exempt: bool,
+    experience: Option<u32>,
+    on_demand_multiplier_pct: u32,
+    workspace: Option<u32>,
+}
+
+pub fn kind(background: bool) -> Kind {
+    if background { Kind::Background } else { Kind::Interactive }
+}
+
+impl From<&Class> for engine::Class {
+    fn from(class: &Class) -> Self {
+        Self {
+            kind: kind(class.background),
+            admitted_as: kind(class.admitted_as_background),
+            billing: match (class.billable, class.on_demand) {
+                (false, _) => Billing::Unbilled,
+                (true, true) => Billing::OnDemand,
+                (true, false) => Billing::Capacity,
+            },
+            recorded: class
+                .recorded
+                .map(|n| [Outcome::Ran, Outcome::Delayed, Outcome::Rejected][n]),
+            never_delayed: class.never_delayed,
+            never_throttled: class.never_throttled,
+            surge_exempt: class.surge_exempt,
+            experience: class.experience,
+            on_demand_multiplier_pct: class.on_demand_multiplier_pct,
+            workspace: class.workspace,
+        }
+    }
+}
+
+#[derive(FromPyObject)]
+pub struct Setup {
+    cu: u32,
+    changes: Vec<(i32, String, f64)>,
+    surge_pct: Option<(f64, f64)>,
+    workspace_daily_pct: Option<f64>,
+    block_timepoints: Option<i32>,
+    mission_critical: Vec<u32>,
+    on_demand_experiences: Vec<u32>,
+    on_demand_limit_cu_seconds: Option<f64>,
+}
+
+impl TryFrom<Setup> for engine::Setup {
+    type Error = PyErr;
+
+    fn try_from(setup: Setup) -> PyResult<Self> {
+        let change = |(at, action, amount): (i32, String, f64)| {
+            let action = match action.as_str() {
+                "resize" => Action::Resize { cu: amount as u32 },
+                "pause" => Action::Pause,
+                "resume" => Action::Resume,
+                "overage" => Action::OverageThreshold(units(amount)),
+                "carryforward" => Action::Carryforward(units(amount)),
+                _ => return Err(PyValueError::new_err(format!("unknown action {action}"))),
+            };
+            Ok(engine::Change { at: Timepoint(at), action })
+        };
+        Ok(Self {
+            cu: setup.cu,
+            changes: setup.changes.into_iter().map(change).collect::<PyResult<_>>()?,
+            surge: (setup.surge_pct)
+                .map(|(rejection_pct, recovery_pct)| engine::Surge { rejection_pct, recovery_pct }),
+            workspace_limit: setup.workspace_daily_pct.map(|daily_pct| engine::WorkspaceLimit {
+                daily_pct,
+                block_timepoints: setup.block_timepoints,
+                mission_critical: setup.mission_critical,
+            }),
+            on_demand: engine::OnDemand {
+                experiences: setup.on_demand_experiences,
+                limit: setup.on_demand_limit_cu_seconds.map(units),
+            },
+        })
+    }
+}
+
+#[derive(FromPyObject)]
+enum Codes<'py> {
+    Narrow(Column<'py, u8>),
+    Wide(Column<'py, u32>),
+}
+
+#[derive(FromPyObject)]
+pub struct Columns<'py> {
+    ticks_per_second: i64,
+    start: Column<'py, i64>,
+    end: Column<'py, i64>,
+    cu_seconds: Column<'py, f64>,
+    profile: Codes<'py>,
+    capacity: Option<Column<'py, u32>>,
+    first_start: Option<Column<'py, i64>>,
+    delay_seconds: Option<Column<'py, f64>>,
+    filled_seconds: Option<Column<'py, f64>>,
+    smoothing: Option<(Column<'py, i64>, Column<'py, i64>)>,
+    count: Option<Column<'py, i64>>,
+}
+
+#[derive(FromPyObject)]
+pub struct Lookups {
+    class_of: Vec<Option<u32>>,
+    ledger_of: Vec<u32>,
+    #[pyo3(from_py_with = classes)]
+    classes: Vec<engine::Class>,
+}
+
+pub fn classes(list: &Bound<PyAny>) -> PyResult<Vec<engine::Class>> {
+    Ok(list.extract::<Vec<Class>>()?.iter().map(Into::into).collect())
+}
+
+fn optional<'a, T: numpy::Element>(column: &'a Option<Column<T>>) -> PyResult<Option<&'a [T]>> {
+    Ok(column.as_ref().map(Column::as_slice).transpose()?)
+}
+
+impl Columns<'_> {
+    pub fn batch<'a>(&'a self, lookups: &'a Lookups) -> PyResult<engine::Batch<'a>> {
+        Ok(engine::Batch {
+            ticks_per_second: self.ticks_per_second,
+            start: self.start.as_slice()?,
+            end: self.end.as_slice()?,
+            cu_seconds: self.cu_seconds.as_slice()?,
+            profile: match &self.profile {
+                Codes::Narrow(codes) => engine::Codes::Narrow(codes.as_slice()?),
+                Codes::Wide(codes) => engine::Codes::Wide(codes.as_slice()?),
+            },
+            class_of: &lookups.class_of,
+            classes: &lookups.classes,
+            capacity: optional(&self.capacity)?,
+            ledger_of: &lookups.ledger_of,
+            first_start: optional(&self.first_start)?,
+            delay_seconds: optional(&self.delay_seconds)?,
+            filled_seconds: optional(&self.filled_seconds)?,
+            smoothing: match &self.smoothing {
+                Some((from, to)) => Some((from.as_slice()?, to.as_slice()?)),
+                None => None,
+            },
+            count: optional(&self.count)?,
+        })
+    }
+}

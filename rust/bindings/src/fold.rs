@@ -1,0 +1,67 @@
+use std::sync::Arc;
+
+use fabcore_engine as engine;
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::arguments::{self, Columns, Lookups, Rules, Smoothing};
+use crate::bad_input;
+use crate::threads::in_pool;
+
+#[pyclass(module = "fabcore._engine")]
+pub struct Fold {
+    smoothing: engine::Smoothing,
+    fold: engine::Fold,
+}
+
+#[pymethods]
+impl Fold {
+    #[new]
+    fn new(smoothing: Smoothing) -> Self {
+        let smoothing = smoothing.into();
+        Self { smoothing, fold: engine::Fold::new(smoothing) }
+    }
+
+    fn add(&mut self, py: Python, columns: Columns, lookups: Lookups) -> PyResult<()> {
+        let batch = columns.batch(&lookups)?;
+        in_pool(py, |cancel| self.fold.add(batch, cancel))?.map_err(bad_input)
+    }
+
+    fn finish(&mut self, py: Python, classes: &Bound<PyAny>) -> PyResult<Vec<Option<Cells>>> {
+        let classes = arguments::classes(classes)?;
+        let fold = std::mem::replace(&mut self.fold, engine::Fold::new(self.smoothing));
+        let ledgers = in_pool(py, |cancel| fold.finish(&classes, cancel))?.map_err(bad_input)?;
+        Ok(ledgers.into_iter().map(|cells| cells.map(|cells| Cells(Arc::new(cells)))).collect())
+    }
+}
+
+#[pyclass(module = "fabcore._engine", frozen)]
+pub struct Cells(pub Arc<engine::Cells>);
+
+#[pymethods]
+impl Cells {
+    #[staticmethod]
+    fn idle(first_micros: i64, last_micros: i64, rules: Rules) -> Self {
+        let rules = engine::Rules::from(rules);
+        let lengths = [rules.interactive_window, rules.background_window];
+        Self(Arc::new(engine::Cells::idle(engine::Span { first_micros, last_micros }, lengths)))
+    }
+
+    #[getter]
+    fn span_micros(&self) -> (i64, i64) {
+        (self.0.span.first_micros, self.0.span.last_micros)
+    }
+}
+
+#[pyfunction]
+pub fn distinct<'py>(
+    py: Python<'py>,
+    hashes: Vec<PyReadonlyArray1<u64>>,
+) -> PyResult<(Bound<'py, PyArray1<u32>>, Vec<usize>)> {
+    let hashes: Vec<&[u64]> = hashes.iter().map(|h| h.as_slice()).collect::<Result<_, _>>()?;
+    let codes = PyArray1::zeros(py, hashes.first().map_or(0, |column| column.len()), false);
+    let mut writable = codes.readwrite();
+    let target = writable.as_slice_mut()?;
+    let first_rows = in_pool(py, |_| engine::distinct(&hashes, target))?;
+    Ok((codes, first_rows))
+}

@@ -1,0 +1,199 @@
+use std::sync::Arc;
+
+use fabcore_engine as engine;
+use fabcore_engine::{Billing, Detail, Run, Timeline, Timepoint, Verdict, cu_seconds, units};
+use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use rayon::prelude::*;
+
+use crate::arguments::{Columns, Lookups, Rules, Setup, Smoothing};
+use crate::bad_input;
+use crate::fold::Cells;
+use crate::threads::in_pool;
+
+#[pyclass(module = "fabcore._engine", frozen)]
+pub struct Series(Arc<engine::Series>);
+
+#[pymethods]
+impl Series {
+    #[new]
+    fn new(timepoints: PyReadonlyArray1<i32>, cu_seconds: PyReadonlyArray2<f64>) -> Self {
+        let mut series = engine::Series::default();
+        for (&at, row) in timepoints.as_array().iter().zip(cu_seconds.as_array().rows()) {
+            let [usage @ .., first, second, third, settled] =
+                [0, 1, 2, 3, 4, 5].map(|n| units(row[n]));
+            series.push(Timepoint(at), usage, [first, second, third], settled);
+        }
+        Self(Arc::new(series))
+    }
+}
+
+enum Source {
+    Cells(Arc<engine::Cells>),
+    Series(Arc<engine::Series>),
+}
+
+#[pyfunction]
+pub fn run(
+    py: Python,
+    jobs: Vec<(Bound<PyAny>, Setup)>,
+    rules: Rules,
+    timeline: bool,
+) -> PyResult<Runs> {
+    let rules = rules.into();
+    let detail = if timeline { Detail::Timeline } else { Detail::Totals };
+    let job = |(source, setup): (Bound<PyAny>, Setup)| {
+        let source = match source.cast::<Cells>() {
+            Ok(cells) => Source::Cells(cells.get().0.clone()),
+            Err(_) => Source::Series(source.cast::<Series>()?.get().0.clone()),
+        };
+        Ok((source, setup.try_into()?))
+    };
+    let jobs: Vec<(Source, engine::Setup)> = jobs.into_iter().map(job).collect::<PyResult<_>>()?;
+    in_pool(py, |cancel| {
+        let replay = |(source, setup): (Source, engine::Setup)| match source {
+            Source::Cells(cells) => {
+                engine::Ledger::new(cells, &setup, &rules, detail).finish(cancel)
+            }
+            Source::Series(series) => series.replay(&setup, &rules, detail, cancel),
+        };
+        Runs(jobs.into_par_iter().with_max_len(1).map(replay).collect())
+    })
+}
+
+/// The position in `fabcore.ledger.arguments.VERDICTS`.
+pub fn verdict_code(verdict: Option<Verdict>) -> u8 {
+    match verdict {
+        None => 0,
+        Some(Verdict::Ran) => 1,
+        Some(Verdict::Delayed) => 2,
+        Some(Verdict::Rejected(cause)) => 3 + cause as u8,
+    }
+}
+
+fn column<'py, T: Element>(
+    table: &Bound<'py, PyDict>,
+    name: &str,
+    values: impl Iterator<Item = T>,
+) -> PyResult<()> {
+    table.set_item(name, values.collect::<Vec<_>>().into_pyarray(table.py()))
+}
+
+const GAUGES: [&str; 3] = ["gauge_0", "gauge_1", "gauge_2"];
+
+#[pyclass(module = "fabcore._engine")]
+pub struct Runs(pub Vec<Run>);
+
+impl Runs {
+    /// Moves one column of every run's timeline into one array.
+    fn take<'py, T: Element + Copy>(
+        &mut self,
+        py: Python<'py>,
+        pick: impl Fn(&mut Timeline) -> &mut Vec<T>,
+    ) -> PyResult<Bound<'py, PyArray1<T>>> {
+        let take = |run: &mut Run| std::mem::take(pick(&mut run.timeline));
+        let mut parts: Vec<Vec<T>> = self.0.iter_mut().map(take).collect();
+        if parts.len() == 1 {
+            return Ok(parts.remove(0).into_pyarray(py));
+        }
+        let joined = PyArray1::zeros(py, parts.iter().map(Vec::len).sum::<usize>(), false);
+        let mut writable = joined.readwrite();
+        let mut rest = writable.as_slice_mut()?;
+        let target = |part: &Vec<T>| rest.split_off_mut(..part.len()).expect("the lengths add up");
+        let targets: Vec<_> = parts.iter().map(target).collect();
+        in_pool(py, |_| {
+            targets.into_par_iter().zip(&parts).for_each(|(to, from)| to.copy_from_slice(from));
+        })?;
+        Ok(joined)
+    }
+}
+
+#[pymethods]
+impl Runs {
+    fn totals<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let table = PyDict::new(py);
+        let totals = || self.0.iter().map(|run| &run.totals);
+        column(&table, "operations", totals().map(|t| t.operations as i64))?;
+        column(&table, "delayed", totals().map(|t| t.delayed as i64))?;
+        column(&table, "rejected", totals().map(|t| t.rejected as i64))?;
+        column(&table, "admitted", totals().map(|t| cu_seconds(t.admitted)))?;
+        column(&table, "unbilled", totals().map(|t| cu_seconds(t.unbilled)))?;
+        column(&table, "on_demand", totals().map(|t| cu_seconds(t.on_demand)))?;
+        let weighted = totals().map(|t| cu_seconds(t.on_demand_weighted_pct) / 100.0);
+        column(&table, "on_demand_weighted", weighted)?;
+        column(&table, "overage", totals().map(|t| cu_seconds(t.overage)))?;
+        column(&table, "peak_overage", totals().map(|t| cu_seconds(t.peak_rolling_overage)))?;
+        column(&table, "pause", totals().map(|t| cu_seconds(t.pause)))?;
+        column(&table, "debt", totals().map(|t| cu_seconds(t.debt)))?;
+        column(&table, "outstanding", totals().map(|t| cu_seconds(t.outstanding)))?;
+        column(&table, "carryforward_left", totals().map(|t| cu_seconds(t.carryforward_left)))?;
+        column(&table, "surge_timepoints", totals().map(|t| t.surge_timepoints as i64))?;
+        column(&table, "paused_timepoints", totals().map(|t| t.paused_timepoints as i64))?;
+        for (gauge, name) in GAUGES.into_iter().enumerate() {
+            column(&table, name, totals().map(|t| t.peak_gauges_pct[gauge]))?;
+            let timepoints = totals().map(|t| t.stage_timepoints[gauge + 1] as i64);
+            column(&table, &format!("{name}_timepoints"), timepoints)?;
+        }
+        Ok(table)
+    }
+
+    fn take_tables<'py>(&mut self, py: Python<'py>) -> PyResult<[Bound<'py, PyDict>; 3]> {
+        let [extents, episodes, timeline] = [(); 3].map(|()| PyDict::new(py));
+        column(&extents, "first", self.0.iter().map(|run| run.first.0))?;
+        column(&extents, "timepoints", self.0.iter().map(|run| run.timepoints() as i64))?;
+
+        let rows: Vec<_> = (self.0.iter().enumerate())
+            .flat_map(|(n, run)| run.episodes.iter().map(move |e| (n as u32, e, run.peaks(e))))
+            .collect();
+        let each = || rows.iter().map(|(_, episode, _)| episode);
+        column(&episodes, "run", rows.iter().map(|row| row.0))?;
+        let verdicts = each().map(|e| verdict_code(Some(Verdict::Rejected(e.cause))));
+        column(&episodes, "verdict", verdicts)?;
+        column(&episodes, "subject", each().map(|e| e.subject.map_or(-1, i64::from)))?;
+        column(&episodes, "start", each().map(|e| e.start.0))?;
+        column(&episodes, "end", each().map(|e| e.end.0))?;
+        column(&episodes, "delayed", each().map(|e| e.delayed as i64))?;
+        column(&episodes, "rejected", each().map(|e| e.rejected as i64))?;
+        column(&episodes, "stage", rows.iter().map(|row| row.2.0 as u8))?;
+        for (gauge, name) in GAUGES.into_iter().enumerate() {
+            column(&episodes, name, rows.iter().map(|row| row.2.1[gauge]))?;
+        }
+
+        let runs = || self.0.iter();
+        column(&timeline, "stage", runs().flat_map(Run::stages).map(|stage| stage as u8))?;
+        column(&timeline, "surge_protection", runs().flat_map(Run::surge_protection))?;
+        column(&timeline, "paused", runs().flat_map(Run::paused))?;
+        timeline.set_item("base_cu", self.take(py, |t| &mut t.base_cu)?)?;
+        timeline.set_item("interactive", self.take(py, |t| &mut t.interactive)?)?;
+        timeline.set_item("background", self.take(py, |t| &mut t.background)?)?;
+        timeline.set_item("utilization_pct", self.take(py, |t| &mut t.utilization_pct)?)?;
+        timeline.set_item("carryforward", self.take(py, |t| &mut t.carryforward)?)?;
+        timeline.set_item("overage", self.take(py, |t| &mut t.overage)?)?;
+        timeline.set_item("pause", self.take(py, |t| &mut t.pause)?)?;
+        for (gauge, name) in GAUGES.into_iter().enumerate() {
+            timeline.set_item(name, self.take(py, |t| &mut t.gauges_pct[gauge])?)?;
+        }
+        Ok([extents, episodes, timeline])
+    }
+
+    fn trace<'py>(
+        &self,
+        py: Python<'py>,
+        columns: Columns,
+        lookups: Lookups,
+        smoothing: Smoothing,
+        run_of_ledger: Vec<Option<usize>>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let (batch, smoothing) = (columns.batch(&lookups)?, smoothing.into());
+        let runs: Vec<_> = run_of_ledger.iter().map(|run| run.map(|n| &self.0[n])).collect();
+        let rows = in_pool(py, |_| engine::trace(batch, smoothing, &runs))?.map_err(bad_input)?;
+        let table = PyDict::new(py);
+        column(&table, "verdict", rows.iter().map(|row| verdict_code(row.verdict)))?;
+        column(&table, "on_demand", rows.iter().map(|row| row.billing == Billing::OnDemand))?;
+        column(&table, "opens", rows.iter().map(|row| row.window.opens.0))?;
+        column(&table, "length", rows.iter().map(|row| i32::from(row.window.length)))?;
+        column(&table, "cu_seconds", rows.iter().map(|row| row.milli as f64 / 1000.0))?;
+        Ok(table)
+    }
+}

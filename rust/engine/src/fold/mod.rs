@@ -1,0 +1,81 @@
+//! One parallel pass that checks operations and sums them into cells.
+
+mod pages;
+mod shard;
+mod slots;
+mod table;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+
+use crate::placement::Placer;
+use crate::{BadInput, Batch, Cancel, Cells, Class, Smoothing, Span, cancelled};
+use shard::Shard;
+use table::Table;
+
+/// Each shard may hold a table of the whole period, and memory bandwidth is used up well before.
+const MOST_SHARDS: usize = 16;
+
+pub struct Fold {
+    smoothing: Smoothing,
+    shards: Vec<Shard>,
+}
+
+impl Fold {
+    pub fn new(smoothing: Smoothing) -> Self {
+        Self { smoothing, shards: Vec::new() }
+    }
+
+    /// A later batch may add classes and ledgers, but must keep the numbers of earlier ones.
+    pub fn add(&mut self, batch: Batch, cancel: &Cancel) -> Result<(), BadInput> {
+        let shards = rayon::current_num_threads().min(MOST_SHARDS).max(self.shards.len());
+        self.shards.resize_with(shards, Shard::default);
+        // Long runs keep sorted rows in one shard's pages; several per shard even out the load.
+        let run_rows = batch.len().div_ceil(shards * 16).clamp(256, 1 << 19);
+        let (placer, next_row) = (Placer::new(batch, self.smoothing), AtomicUsize::new(0));
+        let fold_runs = |shard: &mut Shard| loop {
+            let from = next_row.fetch_add(run_rows, Ordering::Relaxed);
+            if from >= batch.len() || cancelled(cancel) {
+                return None;
+            }
+            if let Err(bad) = shard.add(&placer, from..batch.len().min(from + run_rows)) {
+                return Some(bad);
+            }
+        };
+        self.shards.par_iter_mut().filter_map(fold_runs).min().map_or(Ok(()), Err)
+    }
+
+    /// The cells of each ledger, or None for one that had no rows.
+    pub fn finish(
+        self,
+        classes: &[Class],
+        cancel: &Cancel,
+    ) -> Result<Vec<Option<Cells>>, BadInput> {
+        let mut ledgers: Vec<Vec<Table>> = Vec::new();
+        for shard in self.shards {
+            ledgers.resize_with(ledgers.len().max(shard.tables.len()), Vec::new);
+            ledgers.iter_mut().zip(shard.tables).for_each(|(tables, table)| tables.push(table));
+        }
+        let span_of =
+            |tables: &[Table]| tables.iter().fold(Span::EMPTY, |all, t| all.union(t.span));
+        let whole = ledgers.iter().fold(Span::EMPTY, |all, tables| all.union(span_of(tables)));
+        if whole.exceeds(self.smoothing.limits.span_seconds) {
+            return Err(BadInput::Span);
+        }
+        let classes: Arc<[Class]> = classes.into();
+        let usual_lengths = self.smoothing.usual_lengths();
+        let cells_of = |tables: Vec<Table>| {
+            let span = span_of(&tables);
+            let pages = pages::build(tables, &classes, usual_lengths, cancel);
+            (!span.is_empty()).then(|| Cells {
+                pages,
+                classes: classes.clone(),
+                usual_lengths,
+                span,
+            })
+        };
+        Ok(ledgers.into_par_iter().map(cells_of).collect())
+    }
+}

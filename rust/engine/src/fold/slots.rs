@@ -1,0 +1,86 @@
+//! Fixed slots for the common case: a window of the usual length that opens soon.
+//!
+//! A slot is found by arithmetic alone, so shuffled rows cost a cache miss each and nothing more.
+
+use std::hint::select_unpredictable;
+
+use crate::placement::usual_opening;
+use crate::time::BLOCK_TIMEPOINTS;
+use crate::{Kind, Timepoint};
+
+pub(super) const PAGE_TIMEPOINTS: usize = 256;
+/// Classes with a lower number than this have slots.
+pub(super) const LANES: usize = 8;
+/// One cache line per class and timepoint: two minutes of interactive work, or 80 of background.
+pub(super) const SLOTS: usize = 8;
+
+/// One class's slots for a page of timepoints.
+pub(super) type Lane = [[Slot; SLOTS]; PAGE_TIMEPOINTS];
+
+/// A count and a cost in one word, so that one addition sums both.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Slot(u64);
+
+impl Slot {
+    pub const MILLI_LIMIT: u64 = 1 << 40;
+    const COUNT_SHIFT: u32 = 41;
+    const COUNT_LIMIT: u64 = 1 << 22;
+    /// The bit above each field, which a sum sets when it outgrows the field.
+    const CARRIES: u64 = Self::MILLI_LIMIT | (Self::COUNT_LIMIT << Self::COUNT_SHIFT);
+
+    #[inline(always)]
+    pub fn new(milli: u64, count: u64) -> Option<Self> {
+        let fits = (milli < Self::MILLI_LIMIT) & (count < Self::COUNT_LIMIT);
+        fits.then_some(Self(milli | (count << Self::COUNT_SHIFT)))
+    }
+
+    /// One operation that is known to cost less than [`Self::MILLI_LIMIT`].
+    #[inline(always)]
+    pub fn single(milli: u64) -> Self {
+        Self(milli + (1 << Self::COUNT_SHIFT))
+    }
+
+    /// Returns false, and changes nothing, if the sum would not fit.
+    #[inline(always)]
+    pub fn try_add(&mut self, other: Self) -> bool {
+        let sum = self.0 + other.0;
+        let fits = sum & Self::CARRIES == 0;
+        if fits {
+            self.0 = sum;
+        }
+        fits
+    }
+
+    pub fn milli(self) -> u64 {
+        self.0 % Self::MILLI_LIMIT
+    }
+
+    pub fn count(self) -> u64 {
+        self.0 >> Self::COUNT_SHIFT
+    }
+}
+
+/// The page that holds a timepoint, and its row there.
+#[inline(always)]
+pub(super) fn page_and_row(timepoint: Timepoint) -> (i32, usize) {
+    (timepoint.0 >> PAGE_TIMEPOINTS.ilog2(), timepoint.0 as usize % PAGE_TIMEPOINTS)
+}
+
+/// The slot of work that ends in `ends`, and that a delay would or would not push into the next
+/// timepoint. The result may be past the last slot.
+#[inline(always)]
+pub(super) fn slot_of(kind: Kind, admitted: Timepoint, ends: Timepoint, pushed: bool) -> usize {
+    let block = |timepoint: Timepoint| timepoint.0 as u32 / BLOCK_TIMEPOINTS as u32;
+    let background = block(ends).wrapping_sub(block(admitted));
+    let interactive = (2 * (ends - admitted)) as u32 + u32::from(pushed);
+    select_unpredictable(kind == Kind::Background, background, interactive) as usize
+}
+
+/// When a slot's window opens if its work runs, and if it is delayed.
+#[inline(always)]
+pub(super) fn openings(kind: Kind, admitted: Timepoint, slot: usize) -> [Timepoint; 2] {
+    let (earliest, slot) = (usual_opening(kind, admitted), slot as i32);
+    let background = [earliest + slot * BLOCK_TIMEPOINTS; 2];
+    let interactive = [earliest + slot / 2, earliest + (slot + 1) / 2];
+    select_unpredictable(kind == Kind::Background, background, interactive)
+}

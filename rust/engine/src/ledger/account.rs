@@ -1,0 +1,130 @@
+//! One timepoint: changes, gauges, stage, overage, surge protection and carryforward.
+
+use super::admission::Gate;
+use super::rolling::Rolling;
+use super::windows::Load;
+use crate::units::{budget, percent, share};
+use crate::{Action, Change, Rules, Setup, Stage, Surge, Timepoint, Units};
+
+/// What follows from the capacity's size.
+#[derive(Clone, Copy)]
+pub(super) struct Size {
+    pub cu: u32,
+    pub budget: Units,
+    /// Per gauge, the load at which it reads 100.
+    pub full: [Units; 3],
+    throttles_above: [Units; 3],
+    /// The loads at which surge protection comes on, and down to which it stays on.
+    surge_from: [Units; 2],
+}
+
+impl Size {
+    fn new(cu: u32, rules: &Rules, surge: Option<Surge>) -> Self {
+        let budget = budget(cu);
+        let full = rules.horizons.map(|horizon| budget * Units::from(horizon));
+        let surge_from = surge.map_or([Units::MAX; 2], |surge| {
+            [surge.rejection_pct, surge.recovery_pct].map(|pct| share(full[2], pct))
+        });
+        let throttles_above = full.map(|full| share(full, rules.throttle_pct));
+        Self { cu, budget, full, throttles_above, surge_from }
+    }
+
+    #[inline(always)]
+    pub fn gauges_pct(&self, loads: [Units; 3]) -> [f64; 3] {
+        [0, 1, 2].map(|gauge| percent(loads[gauge], self.full[gauge]))
+    }
+}
+
+/// What one timepoint came to.
+pub(super) struct Reading {
+    /// As it entered the timepoint.
+    pub carryforward: Units,
+    pub loads: [Units; 3],
+    pub overage: Units,
+    pub gate: Gate,
+}
+
+pub(super) struct Account {
+    rules: Rules,
+    surge_rule: Option<Surge>,
+    /// The next one last.
+    changes: Vec<Change>,
+    pub next_change: Timepoint,
+    pub size: Size,
+    pub carryforward: Units,
+    pub paused: bool,
+    surge: bool,
+    overage_threshold: Units,
+    overage_armed: bool,
+    overage_billed: Rolling,
+    pub peak_rolling_overage: Units,
+}
+
+impl Account {
+    pub fn new(setup: &Setup, rules: &Rules) -> Self {
+        assert!(setup.changes.is_sorted_by_key(|change| change.at));
+        Self {
+            rules: *rules,
+            surge_rule: setup.surge,
+            changes: setup.changes.iter().rev().copied().collect(),
+            next_change: setup.changes.first().map_or(Timepoint::NEVER, |change| change.at),
+            size: Size::new(setup.cu, rules, setup.surge),
+            carryforward: 0,
+            paused: false,
+            surge: false,
+            overage_threshold: 0,
+            overage_armed: false,
+            overage_billed: Rolling::new(rules.rolling_period, 1),
+            peak_rolling_overage: 0,
+        }
+    }
+
+    /// Applies the changes that are due. If that pauses the capacity, returns the carryforward
+    /// that the pause settles.
+    #[cold]
+    pub fn apply_changes(&mut self, now: Timepoint) -> Option<Units> {
+        while let Some(change) = self.changes.pop_if(|change| change.at <= now) {
+            match change.action {
+                Action::Resize { cu } => self.size = Size::new(cu, &self.rules, self.surge_rule),
+                Action::Pause => self.paused = true,
+                Action::Resume => self.paused = false,
+                Action::Carryforward(amount) => self.carryforward = amount,
+                Action::OverageThreshold(threshold) => {
+                    self.overage_threshold = threshold;
+                    self.check_overage(now);
+                }
+            }
+        }
+        self.next_change = self.changes.last().map_or(Timepoint::NEVER, |change| change.at);
+        self.paused.then(|| std::mem::take(&mut self.carryforward))
+    }
+
+    pub fn check_overage(&mut self, now: Timepoint) {
+        let billed = self.overage_billed.totals_before(now)[0];
+        self.peak_rolling_overage = self.peak_rolling_overage.max(billed);
+        self.overage_armed = billed < self.overage_threshold;
+    }
+
+    #[inline(always)]
+    pub fn post(&mut self, now: Timepoint, load: &Load) -> Reading {
+        let carryforward = self.carryforward;
+        let loads = load.committed.map(|committed| carryforward + committed);
+        let over = [0, 1, 2].map(|gauge| loads[gauge] > self.size.throttles_above[gauge]);
+        let mut stage = match over {
+            [_, _, true] => Stage::BackgroundRejection,
+            [_, true, _] => Stage::InteractiveRejection,
+            [true, _, _] => Stage::InteractiveDelay,
+            _ => Stage::None,
+        };
+        let mut overage = 0;
+        if self.overage_armed && over[0] {
+            overage = carryforward;
+            stage = Stage::None;
+            self.overage_billed.add(now, 0, overage);
+        }
+        self.surge = loads[2] >= self.size.surge_from[usize::from(self.surge)];
+        let usage = load.usage[0] + load.usage[1];
+        self.carryforward = (carryforward - overage + usage - self.size.budget).max(0);
+        Reading { carryforward, loads, overage, gate: Gate::new(stage, self.surge, self.paused) }
+    }
+}

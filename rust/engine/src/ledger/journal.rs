@@ -1,0 +1,163 @@
+//! What a replay writes down as it goes: totals, and in full detail its timeline and episodes.
+
+use super::account::{Account, Reading, Size};
+use super::admission::{Admission, Gate};
+use super::windows::Load;
+use crate::units::percent;
+use crate::{Cause, Episode, Run, Stage, Timeline, Timepoint, Totals, Units, Verdict, cu_seconds};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Totals,
+    Timeline,
+}
+
+/// The causes that hold for a whole capacity, in the order of their numbers.
+const STRETCHES: [Cause; 3] = [Cause::Throttling, Cause::SurgeProtection, Cause::Pause];
+
+pub(super) struct Journal {
+    first: Timepoint,
+    detail: Detail,
+    pub totals: Totals,
+    /// The highest loads since the capacity last changed.
+    peak_loads: [Units; 3],
+    /// Overage and pause charges before the last end.
+    billed_by_last_end: Units,
+    gate: Gate,
+    gate_since: Timepoint,
+    gates: Vec<Gate>,
+    timeline: Timeline,
+    open: [Option<Episode>; 3],
+    episodes: Vec<Episode>,
+}
+
+impl Journal {
+    pub fn new(first: Timepoint, expected_timepoints: usize, detail: Detail) -> Self {
+        let rows = if detail == Detail::Timeline { expected_timepoints } else { 0 };
+        Self {
+            first,
+            detail,
+            totals: Totals::default(),
+            peak_loads: [0; 3],
+            billed_by_last_end: 0,
+            gate: Gate::default(),
+            gate_since: first,
+            gates: Vec::with_capacity(rows),
+            timeline: Timeline::with_capacity(rows),
+            open: Default::default(),
+            episodes: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn record(
+        &mut self,
+        now: Timepoint,
+        size: &Size,
+        load: &Load,
+        read: &Reading,
+        pause: Units,
+    ) {
+        self.totals.overage += read.overage;
+        self.totals.pause += pause;
+        for (peak, load) in self.peak_loads.iter_mut().zip(read.loads) {
+            if load > *peak {
+                *peak = load;
+            }
+        }
+        if read.gate != self.gate {
+            self.switch_gate(now, read.gate);
+        }
+        if self.detail == Detail::Timeline {
+            let timeline = &mut self.timeline;
+            self.gates.push(read.gate);
+            timeline.base_cu.push(size.cu.into());
+            timeline.interactive.push(cu_seconds(load.usage[0]));
+            timeline.background.push(cu_seconds(load.usage[1]));
+            timeline.utilization_pct.push(percent(load.usage[0] + load.usage[1], size.budget));
+            timeline.carryforward.push(cu_seconds(read.carryforward));
+            for (column, gauge) in timeline.gauges_pct.iter_mut().zip(size.gauges_pct(read.loads)) {
+                column.push(gauge);
+            }
+            timeline.overage.push(cu_seconds(read.overage));
+            timeline.pause.push(cu_seconds(pause));
+        }
+    }
+
+    #[cold]
+    fn switch_gate(&mut self, now: Timepoint, gate: Gate) {
+        let held = (now - self.gate_since) as u64;
+        self.totals.stage_timepoints[self.gate.stage() as usize] += held;
+        self.totals.surge_timepoints += held * u64::from(self.gate.surge());
+        self.totals.paused_timepoints += held * u64::from(self.gate.paused());
+        (self.gate, self.gate_since) = (gate, now);
+        if self.detail == Detail::Totals {
+            return;
+        }
+        let holds = [gate.stage() != Stage::None, gate.surge(), gate.paused()];
+        for ((open, cause), holds) in self.open.iter_mut().zip(STRETCHES).zip(holds) {
+            if holds {
+                let (start, end) = (now, now);
+                open.get_or_insert(Episode {
+                    cause,
+                    subject: None,
+                    start,
+                    end,
+                    delayed: 0,
+                    rejected: 0,
+                });
+            } else if let Some(episode) = open.take() {
+                self.episodes.push(Episode { end: now, ..episode });
+            }
+        }
+    }
+
+    /// Turns the highest loads into gauges. Call it before the capacity's size changes.
+    pub fn close_peaks(&mut self, size: &Size) {
+        let gauges = size.gauges_pct(std::mem::take(&mut self.peak_loads));
+        for (peak, gauge) in self.totals.peak_gauges_pct.iter_mut().zip(gauges) {
+            *peak = peak.max(gauge);
+        }
+    }
+
+    #[inline(always)]
+    pub fn count(&mut self, verdict: Verdict, operations: u64) {
+        self.totals.operations += operations;
+        let (cause, delayed, rejected) = match verdict {
+            Verdict::Ran => return,
+            Verdict::Delayed => (Cause::Throttling, operations, 0),
+            Verdict::Rejected(Cause::Recorded) => (Cause::Throttling, 0, operations),
+            Verdict::Rejected(cause) => (cause, 0, operations),
+        };
+        self.totals.delayed += delayed;
+        self.totals.rejected += rejected;
+        if let Some(Some(episode)) = self.open.get_mut(cause as usize) {
+            episode.delayed += delayed;
+            episode.rejected += rejected;
+        }
+    }
+
+    /// Call it on entering the timepoint of the input's last end.
+    pub fn mark_last_end(&mut self, carryforward: Units, still_to_come: Units) {
+        self.totals.debt = carryforward;
+        self.totals.outstanding = carryforward + still_to_come;
+        self.billed_by_last_end = self.totals.overage + self.totals.pause;
+    }
+
+    pub fn finish(mut self, end: Timepoint, account: &mut Account, admission: Admission) -> Run {
+        self.switch_gate(end, Gate::default());
+        self.close_peaks(&account.size);
+        account.check_overage(end);
+        let mut totals = self.totals;
+        totals.carryforward_left = account.carryforward;
+        totals.peak_rolling_overage = account.peak_rolling_overage;
+        let billed_later = totals.overage + totals.pause - self.billed_by_last_end;
+        totals.debt = (totals.debt - billed_later).max(0);
+        if self.detail == Detail::Timeline {
+            self.episodes.extend(admission.episodes(end));
+        }
+        self.episodes.sort_by_key(|episode| (episode.start, episode.cause, episode.subject));
+        let Self { first, episodes, timeline, gates, .. } = self;
+        Run { first, totals, episodes, timeline, gates, admission }
+    }
+}

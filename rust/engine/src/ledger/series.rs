@@ -1,0 +1,59 @@
+//! A replay of recorded timepoints: their usage and commitments stay, and the capacity changes.
+
+use super::account::Account;
+use super::admission::Admission;
+use super::journal::{Detail, Journal};
+use super::windows::Load;
+use crate::{Cancel, Rules, Run, Setup, Timepoint, Units, cancelled};
+
+/// Rows in order of time. A timepoint without a row is idle.
+#[derive(Debug, Default)]
+pub struct Series {
+    rows: Vec<(Timepoint, Load, Units)>,
+}
+
+impl Series {
+    /// `settled` is committed usage that a recorded pause billed in this timepoint.
+    pub fn push(
+        &mut self,
+        at: Timepoint,
+        usage: [Units; 2],
+        committed: [Units; 3],
+        settled: Units,
+    ) {
+        assert!(self.rows.last().is_none_or(|last| last.0 < at));
+        self.rows.push((at, Load { usage, committed }, settled));
+    }
+
+    pub fn replay(&self, setup: &Setup, rules: &Rules, detail: Detail, cancel: &Cancel) -> Run {
+        let first = self.rows.first().map_or(Timepoint(0), |row| row.0);
+        let end = self.rows.last().map_or(first, |row| row.0 + 1);
+        let mut account = Account::new(setup, rules);
+        let mut journal = Journal::new(first, (end - first) as usize, detail);
+        let mut rows = self.rows.iter().peekable();
+        let (mut now, mut still_to_come) = (first, 0);
+        while now < end && !cancelled(cancel) {
+            let row = rows.next_if(|row| row.0 == now);
+            let (mut load, mut pause) = row.map_or_else(Default::default, |row| (row.1, row.2));
+            if now >= account.next_change {
+                journal.close_peaks(&account.size);
+                pause += account.apply_changes(now).unwrap_or(0);
+            }
+            if now.phase(rules.check_period.into()) == 0 {
+                account.check_overage(now);
+            }
+            let usage = load.usage[0] + load.usage[1];
+            journal.totals.admitted += usage + row.map_or(0, |row| row.2);
+            if account.paused {
+                pause += usage;
+                load = Load::default();
+            }
+            still_to_come = (load.committed[2] - usage).max(0);
+            let reading = account.post(now, &load);
+            journal.record(now, &account.size, &load, &reading, pause);
+            now = now + 1;
+        }
+        journal.mark_last_end(account.carryforward, still_to_come);
+        journal.finish(now, &mut account, Admission::new(&[], setup, rules))
+    }
+}

@@ -1,0 +1,116 @@
+//! What one replay of one capacity leaves behind.
+
+use crate::ledger::{Admission, Gate};
+use crate::{Cause, Stage, Timepoint, Units, Verdict};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Totals {
+    pub operations: u64,
+    pub delayed: u64,
+    pub rejected: u64,
+    /// Cost admitted to the ledger.
+    pub admitted: Units,
+    pub unbilled: Units,
+    pub on_demand: Units,
+    /// On-demand cost times its multipliers, in hundredths.
+    pub on_demand_weighted_pct: Units,
+    pub overage: Units,
+    /// The most overage in any rolling period, as the checks saw it.
+    pub peak_rolling_overage: Units,
+    pub pause: Units,
+    /// Carryforward at the last end that nothing billed later.
+    pub debt: Units,
+    /// Carryforward and smoothed usage still to come at the last end.
+    pub outstanding: Units,
+    /// Carryforward where the replay stops.
+    pub carryforward_left: Units,
+    pub stage_timepoints: [u64; 4],
+    pub surge_timepoints: u64,
+    pub paused_timepoints: u64,
+    pub peak_gauges_pct: [f64; 3],
+}
+
+/// A stretch in which one rule held.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Episode {
+    pub cause: Cause,
+    /// The workspace or experience that a limit stopped.
+    pub subject: Option<u32>,
+    pub start: Timepoint,
+    /// The first timepoint after it.
+    pub end: Timepoint,
+    pub delayed: u64,
+    pub rejected: u64,
+}
+
+/// One entry per timepoint. Costs are in CU-seconds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Timeline {
+    pub base_cu: Vec<i64>,
+    pub interactive: Vec<f64>,
+    pub background: Vec<f64>,
+    pub utilization_pct: Vec<f64>,
+    pub carryforward: Vec<f64>,
+    pub gauges_pct: [Vec<f64>; 3],
+    pub overage: Vec<f64>,
+    pub pause: Vec<f64>,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub first: Timepoint,
+    pub totals: Totals,
+    /// In order of start. Empty, like `timeline`, in a run for totals only.
+    pub episodes: Vec<Episode>,
+    pub timeline: Timeline,
+    pub(crate) gates: Vec<Gate>,
+    pub(crate) admission: Admission,
+}
+
+impl Timeline {
+    pub(crate) fn with_capacity(timepoints: usize) -> Self {
+        let column = || Vec::with_capacity(timepoints);
+        Self {
+            base_cu: Vec::with_capacity(timepoints),
+            interactive: column(),
+            background: column(),
+            utilization_pct: column(),
+            carryforward: column(),
+            gauges_pct: [column(), column(), column()],
+            overage: column(),
+            pause: column(),
+        }
+    }
+}
+
+impl Run {
+    pub fn timepoints(&self) -> usize {
+        self.gates.len()
+    }
+
+    pub fn stages(&self) -> impl Iterator<Item = Stage> {
+        self.gates.iter().map(|gate| gate.stage())
+    }
+
+    pub fn surge_protection(&self) -> impl Iterator<Item = bool> {
+        self.gates.iter().map(|gate| gate.surge())
+    }
+
+    pub fn paused(&self) -> impl Iterator<Item = bool> {
+        self.gates.iter().map(|gate| gate.paused())
+    }
+
+    /// The worst stage and the highest gauges during an episode.
+    pub fn peaks(&self, episode: &Episode) -> (Stage, [f64; 3]) {
+        let rows = (episode.start - self.first) as usize..(episode.end - self.first) as usize;
+        let worst = self.gates[rows.clone()].iter().map(|gate| gate.stage()).max();
+        let peak = |gauge: &Vec<f64>| gauge[rows.clone()].iter().copied().fold(0.0, f64::max);
+        (worst.unwrap_or_default(), self.timeline.gauges_pct.each_ref().map(peak))
+    }
+
+    /// The verdict that a class got in a timepoint. None if the run never saw that class.
+    pub(crate) fn verdict(&self, class: usize, admitted: Timepoint) -> Option<Verdict> {
+        let gate = self.gates.get((admitted - self.first).max(0) as usize)?;
+        self.admission.past_verdict(class, *gate, admitted)
+    }
+}

@@ -1,0 +1,55 @@
+//! The ledger's unit of cost, and the only conversions to and from floats.
+
+use crate::time::TIMEPOINT_SECONDS;
+
+/// A 2,880th of a milli-CU-second, so that both default windows divide any cost evenly.
+pub type Units = i128;
+
+pub(crate) const UNITS_PER_MILLI: u64 = 2880;
+const UNITS_PER_CU_SECOND: i64 = 1000 * UNITS_PER_MILLI as i64;
+
+/// Rounds a number from 0 to 2^52 to the nearest integer, ties to even.
+///
+/// Adding 2^52 makes the processor round. `round_ties_even` is a library call on baseline x86-64.
+#[inline(always)]
+pub(crate) fn nearest(value: f64) -> u64 {
+    const SHIFT: f64 = (1u64 << 52) as f64;
+    (value + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits())
+}
+
+/// The nearest whole number of units.
+pub fn units(cu_seconds: f64) -> Units {
+    (cu_seconds * UNITS_PER_CU_SECOND as f64).round() as Units
+}
+
+#[inline]
+pub fn cu_seconds(amount: Units) -> f64 {
+    float(amount) / UNITS_PER_CU_SECOND as f64
+}
+
+#[inline]
+pub(crate) fn percent(part: Units, whole: Units) -> f64 {
+    100.0 * (float(part) / float(whole))
+}
+
+#[inline]
+fn float(amount: Units) -> f64 {
+    // A 128-bit conversion is a library call, which the optimiser would otherwise always make.
+    #[cold]
+    #[inline(never)]
+    fn wide(amount: Units) -> f64 {
+        amount as f64
+    }
+    i64::try_from(amount).map_or_else(|_| wide(amount), |narrow| narrow as f64)
+}
+
+/// One timepoint's budget.
+pub(crate) fn budget(cu: u32) -> Units {
+    Units::from(cu) * Units::from(TIMEPOINT_SECONDS * UNITS_PER_CU_SECOND)
+}
+
+/// The least amount that reaches `pct` percent of `whole`, with `pct` read to six decimals.
+pub(crate) fn share(whole: Units, pct: f64) -> Units {
+    const SCALE: Units = 100 * 1_000_000;
+    (whole * (pct * 1e6).round() as Units + SCALE - 1) / SCALE
+}
