@@ -2,8 +2,9 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from glob import glob
 from pathlib import Path
 
 import polars as pl
@@ -57,6 +58,18 @@ def check_table_path(path: str | os.PathLike[str]) -> None:
         raise InputError(f"{path}: the extension picks the format; use {', '.join(_WRITERS)}")
     if not Path(path).resolve().parent.is_dir():
         raise InputError(f"{path}: cannot write it: its folder does not exist")
+
+
+def check_distinct(outputs: Sequence[str], inputs: Sequence[str]) -> None:
+    """Refuse an output that would replace an input, or another output."""
+    matches = [match for name in inputs for match in glob(name, recursive=True)]  # noqa: PTH207
+    taken = {Path(name).resolve() for name in (*inputs, *matches)}
+    folders = [path for path in taken if path.is_dir()]
+    for name in outputs:
+        path = Path(name).resolve()
+        if path in taken or (path.exists() and any(f in path.parents for f in folders)):
+            raise InputError(f"{name}: this command also reads or writes that file; pick another")
+        taken.add(path)
 
 
 def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:

@@ -53,6 +53,15 @@ def moment(time: datetime | None) -> str:
     return UNKNOWN if time is None else f"{time:%Y-%m-%d %H:%M:%S}"
 
 
+def stage(name: str) -> str:
+    """The name of a stage, a cause or a line of the bill, for a table.
+
+    >>> stage("interactive_delay"), stage("on_demand_limit")
+    ('Interactive delay', 'On-demand limit')
+    """
+    return name.replace("on_demand", "on-demand").replace("_", " ").capitalize()
+
+
 def listed(words: Sequence[str], most: int = 5) -> str:
     """>>> listed(["a", "b", "c"]), listed(["a", "b", "c"], most=1)
     ('a, b and c', 'a and 2 more')

@@ -1,0 +1,66 @@
+"""The Rust engine. Timepoints are numbered from 1970, and costs are CU-seconds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fabcore.ledger.arguments import Class, Columns, Lookups, Rules, Setup, Smoothing
+
+_Table = dict[str, NDArray[Any]]
+
+class BadInput(ValueError):
+    """A value outside the limits. `Telemetry.check` finds it again and names it."""
+
+class Cells:
+    """The folded operations of one capacity."""
+
+    @staticmethod
+    def idle(first_micros: int, last_micros: int, rules: Rules) -> Cells: ...
+    @property
+    def span_micros(self) -> tuple[int, int]:
+        """The first start and the last end."""
+
+class Fold:
+    def __init__(self, smoothing: Smoothing) -> None: ...
+    def add(self, columns: Columns, lookups: Lookups) -> None:
+        """Check and sum one batch. Later batches keep the numbers of classes and ledgers."""
+    def finish(self, classes: Sequence[Class]) -> list[Cells | None]:
+        """Return each ledger's cells, or None for one without rows."""
+
+class Series:
+    def __init__(self, timepoints: NDArray[np.int32], cu_seconds: NDArray[np.float64]) -> None:
+        """Each row holds two usages, three commitments, and what a pause settled."""
+
+class Runs:
+    """Finished replays, in the order of their jobs."""
+
+    def totals(self) -> _Table: ...
+    def take_tables(self) -> tuple[_Table, _Table, _Table]:
+        """Move out the runs' extents, episodes and timelines. Call it once."""
+    def trace(
+        self,
+        columns: Columns,
+        lookups: Lookups,
+        smoothing: Smoothing,
+        run_of_ledger: Sequence[int | None],
+    ) -> _Table:
+        """Return each row's verdict, window and cost, for a batch that was folded."""
+
+class Ledger:
+    """A replay that is stepped from outside."""
+
+    def __init__(self, cells: Cells, setup: Setup, rules: Rules, first: int) -> None:
+        """Begin at the timepoint `first`, or with the cells if that is earlier."""
+    def verdict(self, timepoint: int, operation: Class, /) -> int:
+        """Replay through `timepoint`, and return the verdict on an operation that starts in it."""
+    def add(self, background: bool, ends: int, cu_seconds: float) -> None:
+        """Book admitted work that ends in the timepoint `ends`."""
+    def finish(self) -> Runs: ...
+
+def run(jobs: Sequence[tuple[Cells | Series, Setup]], rules: Rules, timeline: bool) -> Runs:
+    """Replay the jobs in parallel. Without `timeline`, the runs have totals only."""
+
+def distinct(hashes: Sequence[NDArray[np.uint64]]) -> tuple[NDArray[np.uint32], list[int]]:
+    """Number the distinct rows, commonest first. Return the numbers and each one's first row."""

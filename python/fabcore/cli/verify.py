@@ -1,0 +1,58 @@
+import sys
+
+import click
+
+from fabcore import wording
+from fabcore.analysis.verification import verify
+from fabcore.cli import terminal
+from fabcore.cli.reading import Inputs, reading_options
+
+
+@click.command("verify")
+@click.option(
+    "--against",
+    metavar="SERIES",
+    required=True,
+    multiple=True,
+    help="What Fabric recorded: Summary events, FUAM or the Metrics app's series. Repeatable.",
+)
+@click.option(
+    "--tolerance",
+    type=float,
+    default=1.0,
+    show_default=True,
+    metavar="PCT",
+    help="The largest error that passes.",
+)
+@reading_options
+@terminal.json_option
+def command(inputs: Inputs, against: tuple[str, ...], tolerance: float, as_json: bool) -> None:
+    """Does the replay match what Fabric recorded?
+
+    Replays the operations as recorded, on the series' own SKUs. Exits with 1 if a column is off
+    by more than the tolerance, or if nothing is left to compare.
+    """
+    found = verify(inputs.telemetry(), inputs.read(*against), tolerance)
+    if as_json:
+        terminal.print_json(found)
+    else:
+        terminal.say(found.answer, "bold")
+        for (capacity,), columns in found.columns.group_by("capacity", maintain_order=True):
+            terminal.table(
+                str(capacity) if found.columns["capacity"].n_unique() > 1 else "",
+                ["Column", "Worst error", "At (UTC)", "Recorded", "Replayed", ""],
+                (
+                    [
+                        row["column"],
+                        wording.percent(row["worst_error_pct"], 3),
+                        wording.moment(row["timepoint"]),
+                        wording.number(row["recorded"], 4),
+                        wording.number(row["replayed"], 4),
+                        "ok" if row["passed"] else "off",
+                    ]
+                    for row in columns.iter_rows(named=True)
+                ),
+            )
+        terminal.notes(found.notes)
+    if not found.passed:
+        sys.exit(1)

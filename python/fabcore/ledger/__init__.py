@@ -1,0 +1,1 @@
+"""Between Python and the engine: what goes in, and the tables that come out."""

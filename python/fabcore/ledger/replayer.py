@@ -1,0 +1,139 @@
+"""Puts telemetry and scenarios together into jobs for the engine."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fabcore import _engine, skus
+from fabcore.errors import InputError
+from fabcore.ledger import controls, series
+from fabcore.ledger.arguments import RULES, Action, Setup
+from fabcore.ledger.folding import MERGED_CAPACITY, Folded, FoldKey
+from fabcore.ledger.recorded import Recorded
+from fabcore.scenario import RECORDED, Scenario
+from fabcore.telemetry import Telemetry
+from fabcore.timepoints import TIMEPOINT_MICROS
+
+_MOST_KEPT_FOLDS = 4
+
+
+class Job(NamedTuple):
+    """One capacity under one scenario."""
+
+    capacity: str
+    source: _engine.Cells | _engine.Series
+    span_micros: tuple[int, int]
+    states: list[controls.State]
+    setup: Setup
+    commitments: series.Commitments | None = None
+
+    def with_carryforward(self, timepoint: int, cu_seconds: float) -> "Job":
+        """Return the job with its carryforward set from outside in one timepoint."""
+        changes: list[tuple[int, Action, float]] = [(timepoint, "carryforward", cu_seconds)]
+        changes += self.setup.changes
+        in_order = sorted(changes, key=lambda change: change[0])
+        return self._replace(setup=self.setup._replace(changes=in_order))
+
+
+def run(jobs: Sequence[Job], timeline: bool) -> _engine.Runs:
+    return _engine.run([(job.source, job.setup) for job in jobs], RULES, timeline)
+
+
+class Replayer:
+    """Keeps the folds of one input, so that further scenarios cost only their ledger."""
+
+    def __init__(self, telemetry: Telemetry, as_recorded: bool = False) -> None:
+        telemetry.require_replayable()
+        self.telemetry, self.as_recorded = telemetry, as_recorded
+        self.recorded = Recorded(telemetry)
+        self._folds: dict[FoldKey, Folded] = {}
+        self._commitments: dict[str, series.Commitments] = {}
+        self._series: dict[tuple[str, float], _engine.Series] = {}
+
+    def key(self, scenario: Scenario) -> FoldKey:
+        return FoldKey.of(scenario, self.as_recorded)
+
+    def folded(self, *scenarios: Scenario) -> Folded:
+        """Return a fold that serves all these scenarios, which must have one key."""
+        for scenario in scenarios:
+            self._check_columns(scenario)
+        key = self.key(scenarios[0])
+        moved = frozenset(e for s in scenarios if s.on_demand for e in s.on_demand.experiences)
+        folded = self._folds.pop(key, None)
+        if folded is None or not moved <= folded.experiences:
+            folded = Folded(self.telemetry, key, moved | (folded.experiences if folded else moved))
+        self._folds[key] = folded
+        if len(self._folds) > _MOST_KEPT_FOLDS:
+            del self._folds[next(iter(self._folds))]
+        return folded
+
+    def _check_columns(self, scenario: Scenario) -> None:
+        if not self.telemetry.has_operations:
+            series.check_scenario(scenario)
+        needs = [
+            ("workspace_limit", scenario.workspace_limit, ["workspace"]),
+            ("workload.without_workspaces", scenario.workload.without_workspaces, ["workspace"]),
+            ("on_demand", scenario.on_demand, ["experience", "operation", "item_kind"]),
+        ]
+        for key, used, columns in needs:
+            if used and not set(columns) & set(self.telemetry.columns):
+                raise InputError(f"{key}: the operations have no {' or '.join(columns)} column")
+
+    def jobs(self, scenario: Scenario, folded: Folded) -> list[Job]:
+        """Return a job per capacity, by name. Operations win over a capacity's series."""
+        limit = scenario.workspace_limit
+        names = limit.mission_critical if limit else ()
+        exempt = folded.workspace_numbers(names, "workspace_limit.mission_critical")
+        jobs = []
+        for capacity, cells in folded.cells.items():
+            history = self.states(scenario, capacity, cells.span_micros, keep_pauses=False)
+            setup = controls.setup(scenario, history, exempt)
+            jobs.append(Job(capacity, cells, cells.span_micros, history, setup))
+        for capacity in self._series_capacities(scenario, folded):
+            jobs.append(self._series_job(scenario, capacity))
+        return sorted(jobs, key=lambda job: job.capacity)
+
+    def states(
+        self, scenario: Scenario, capacity: str, span_micros: tuple[int, int], keep_pauses: bool
+    ) -> list[controls.State]:
+        follows = scenario.sku == RECORDED
+        events = self.recorded.sizes(capacity) if follows else []
+        sku = events[0].sku if follows else skus.sku(scenario.sku)
+        assert sku is not None
+        if follows or keep_pauses:
+            events = events + self.recorded.pauses(capacity)
+        first, last = (micros // TIMEPOINT_MICROS for micros in span_micros)
+        return controls.states(scenario, sku, events, first, last)
+
+    def _series_capacities(self, scenario: Scenario, folded: Folded) -> list[str]:
+        if not scenario.workload.merge_capacities:
+            return [name for name in self.recorded.series if name not in folded.cells]
+        problem = None
+        if folded.cells:
+            with_operations = self.folded(Scenario(scenario.sku)).cells
+            if set(self.recorded.series) - set(with_operations):
+                problem = "some capacities have operations and others only a series"
+        elif any(self.recorded.pauses(name) for name in self.recorded.series):
+            problem = "a series with a pause does not say when its settled usage would have run"
+        if problem:
+            raise InputError(f"workload.merge_capacities: {problem}")
+        return [] if folded.cells else [MERGED_CAPACITY]
+
+    def commitments(self, capacity: str) -> series.Commitments:
+        if capacity not in self._commitments:
+            if capacity in self.recorded.series:
+                found = series.commitments(self.recorded, capacity)
+            else:
+                found = series.merged([self.commitments(name) for name in self.recorded.series])
+            self._commitments[capacity] = found
+        return self._commitments[capacity]
+
+    def _series_job(self, scenario: Scenario, capacity: str) -> Job:
+        series.check_scenario(scenario)
+        found, key = self.commitments(capacity), (capacity, scenario.workload.growth_pct)
+        if key not in self._series:
+            self._series[key] = found.for_engine(scenario.workload.growth_pct)
+        # A series has no demand for the time it was paused, so its pauses stay.
+        history = self.states(scenario, capacity, found.span_micros, keep_pauses=True)
+        setup = controls.setup(scenario, history, [])
+        job = Job(capacity, self._series[key], found.span_micros, history, setup, found)
+        return job.with_carryforward(history[0].timepoint, found.first_carryforward_cu_seconds)

@@ -1,0 +1,133 @@
+"""Refuses a scenario that cannot exist, naming the key at fault."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+from zoneinfo import ZoneInfo, available_timezones
+
+from msgspec.structs import replace
+
+from fabcore import experiences, limits, skus
+from fabcore.errors import InputError, suggestion
+from fabcore.scenario.sections import WEEKDAYS, Change, Schedule
+from fabcore.timepoints import in_utc
+
+if TYPE_CHECKING:
+    from fabcore.scenario.model import Scenario
+
+RECORDED = "recorded"
+_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_Entry = TypeVar("_Entry", Change, Schedule)
+
+
+def usual_spellings(scenario: "Scenario") -> dict[str, Any]:
+    """Return the keys that hold names, with each name known and spelled the usual way."""
+    recorded = scenario.sku.strip().lower() == RECORDED
+    keys: dict[str, Any] = {
+        "sku": RECORDED if recorded else skus.sku(scenario.sku).name,
+        "changes": tuple(_change(c, f"changes[{n}]") for n, c in enumerate(scenario.changes)),
+        "schedule": tuple(_schedule(s, f"schedule[{n}]") for n, s in enumerate(scenario.schedule)),
+    }
+    if scenario.on_demand:
+        key = "on_demand.experiences"
+        names = (experiences.experience_named(name, key) for name in scenario.on_demand.experiences)
+        keys["on_demand"] = replace(scenario.on_demand, experiences=tuple(dict.fromkeys(names)))
+    return keys
+
+
+def _with_effect(entry: _Entry, key: str) -> _Entry:
+    if (entry.action, entry.sku, entry.overage_cu_hours) == (None, None, None):
+        raise InputError(f"{key}: it changes nothing; add action, sku or overage_cu_hours")
+    try:
+        return entry if entry.sku is None else replace(entry, sku=skus.sku(entry.sku).name)
+    except InputError as error:
+        raise InputError(f"{key}.{error}") from None
+
+
+def _change(change: Change, key: str) -> Change:
+    if not limits.EARLIEST.year <= change.at.year < limits.LATEST.year:
+        years = f"{limits.EARLIEST.year} to {limits.LATEST.year - 1}"
+        raise InputError(f"{key}.at: got {change.at}; use a time in the years {years}")
+    return replace(_with_effect(change, key), at=in_utc(change.at))
+
+
+def _schedule(entry: Schedule, key: str) -> Schedule:
+    if entry.days and entry.days_of_month:
+        raise InputError(f"{key}: give days or days_of_month, not both")
+    for day in entry.days_of_month or ():
+        if not 1 <= abs(day) <= 31:
+            raise InputError(f"{key}.days_of_month: got {day}; use 1 to 31, or -1 for the last day")
+    for name in entry.days or ():
+        if name.lower() not in WEEKDAYS + _DAY_NAMES:
+            raise InputError(f'{key}.days: got "{name}"; use {", ".join(WEEKDAYS)}')
+    try:
+        ZoneInfo(entry.timezone)
+    except (KeyError, ValueError, OSError):
+        raise InputError(
+            f'{key}.timezone: got "{entry.timezone}"; use a name such as "Europe/Madrid".'
+            + suggestion(entry.timezone, available_timezones())
+        ) from None
+    days = tuple(name.lower()[:3] for name in entry.days) if entry.days else None
+    return replace(_with_effect(entry, key), days=days)
+
+
+def _entries(scenario: "Scenario") -> Iterator[tuple[str, Change | Schedule]]:
+    yield from ((f"changes[{n}]", change) for n, change in enumerate(scenario.changes))
+    yield from ((f"schedule[{n}]", entry) for n, entry in enumerate(scenario.schedule))
+
+
+def check(scenario: "Scenario") -> None:
+    overage, surge = scenario.overage, scenario.surge_protection
+    if overage and (overage.threshold_cu_hours is None) == (overage.threshold_pct is None):
+        raise InputError("overage: give one of threshold_cu_hours and threshold_pct")
+    if surge and surge.recovery_pct > surge.rejection_pct:
+        raise InputError(
+            f"surge_protection.recovery_pct: got {surge.recovery_pct:g}; "
+            f"it cannot be above rejection_pct ({surge.rejection_pct:g})"
+        )
+    if scenario.prices.currency != type(scenario.prices)().currency and (
+        scenario.prices.cu_hour is None
+    ):
+        raise InputError("prices.currency: the default price is in USD; give prices.cu_hour too")
+    if scenario.sku == RECORDED and scenario.workload.merge_capacities:
+        raise InputError("workload.merge_capacities: name the sku of the merged capacity")
+    _check_pauses(scenario)
+    named = [scenario.sku, *(entry.sku for _, entry in _entries(scenario))]
+    for name in named:
+        if name not in (None, RECORDED):
+            check_controls(scenario, skus.sku(str(name)))
+
+
+def check_controls(scenario: "Scenario", sku: skus.Sku) -> None:
+    """Refuse controls that only F SKUs have, if this is another kind."""
+    if sku.has_controls:
+        return
+    used: dict[str, tuple[str, object]] = {
+        "overage": ("overage", scenario.overage),
+        "surge_protection": ("surge protection", scenario.surge_protection),
+        "workspace_limit": ("the workspace limit", scenario.workspace_limit),
+        "on_demand": ("on-demand billing", scenario.on_demand),
+        "prices.reserved_cu": ("a reservation", scenario.prices.reserved_cu),
+    }
+    for key, entry in _entries(scenario):
+        used[f"{key}.action"] = ("a pause", entry.action)
+        used[f"{key}.overage_cu_hours"] = ("overage", entry.overage_cu_hours)
+    for key, (control, value) in used.items():
+        if value:
+            raise InputError(f"{key}: {control} exists on F SKUs only, not on {sku.name}")
+
+
+def _check_pauses(scenario: "Scenario") -> None:
+    scheduled = {entry.action for entry in scenario.schedule}
+    if "pause" in scheduled or scenario.sku == RECORDED:
+        return
+    paused = False
+    for n, change in sorted(enumerate(scenario.changes), key=lambda pair: pair[1].at):
+        if change.action == "resume" and not paused:
+            raise InputError(f'changes[{n}].action: a "resume" needs a "pause" before it')
+        if change.action == "pause" and paused and "resume" not in scheduled:
+            raise InputError(f'changes[{n}].action: a second "pause" needs a "resume" before it')
+        paused = paused if change.action is None else change.action == "pause"
+    if all(change.action != "pause" for change in scenario.changes):
+        for n, entry in enumerate(scenario.schedule):
+            if entry.action == "resume":
+                raise InputError(f'schedule[{n}].action: a "resume" needs a "pause"')

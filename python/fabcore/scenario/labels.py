@@ -1,0 +1,63 @@
+"""A scenario in a few words."""
+
+from typing import TYPE_CHECKING
+
+from fabcore.scenario.checks import RECORDED
+from fabcore.scenario.sections import WEEKDAYS, Change, Schedule
+from fabcore.wording import counted, listed
+
+if TYPE_CHECKING:
+    from fabcore.scenario.model import Scenario
+
+_MOST_ENTRIES = 4
+
+
+def label(scenario: "Scenario") -> str:
+    parts = ["the recorded SKUs" if scenario.sku == RECORDED else scenario.sku]
+    if overage := scenario.overage:
+        in_hours = overage.threshold_pct is None
+        size = (
+            f"{overage.threshold_cu_hours:g} CU-hours"
+            if in_hours
+            else f"{overage.threshold_pct:g}%"
+        )
+        parts.append(f"overage {size}")
+    if surge := scenario.surge_protection:
+        parts.append(f"surge protection {surge.rejection_pct:g}/{surge.recovery_pct:g}%")
+    if scenario.workspace_limit:
+        parts.append(f"workspace limit {scenario.workspace_limit.daily_pct:g}%")
+    if scenario.on_demand:
+        parts.append(f"{listed(scenario.on_demand.experiences)} on demand")
+    if len(scenario.changes) + len(scenario.schedule) > _MOST_ENTRIES:
+        parts.append(counted(len(scenario.changes) + len(scenario.schedule), "change"))
+    else:
+        parts += [f"{_effect(c)} at {c.at:%Y-%m-%d %H:%M}" for c in scenario.changes]
+        parts += [f"{_effect(entry)} {_when(entry)}" for entry in scenario.schedule]
+    if scenario.prices.reserved_cu:
+        parts.append(f"{scenario.prices.reserved_cu} CU reserved")
+    workload = scenario.workload
+    if workload.growth_pct:
+        parts.append(f"growth {workload.growth_pct:g}%")
+    if workload.without_workspaces:
+        parts.append(f"without {listed(workload.without_workspaces)}")
+    if workload.merge_capacities:
+        parts.append("merged")
+    if scenario.interactive_window:
+        parts.append(f"{scenario.interactive_window}-timepoint windows")
+    return ", ".join(parts)
+
+
+def _effect(entry: Change | Schedule) -> str:
+    threshold = entry.overage_cu_hours
+    overage = None if threshold is None else f"overage {threshold:g} CU-hours"
+    return listed([effect for effect in (entry.action, entry.sku, overage) if effect])
+
+
+def _when(entry: Schedule) -> str:
+    if entry.days_of_month:
+        days = f"on day {'/'.join(map(str, entry.days_of_month))} of the month"
+    elif entry.days and set(entry.days) != set(WEEKDAYS):
+        days = "weekdays" if set(entry.days) == set(WEEKDAYS[:5]) else "/".join(entry.days)
+    else:
+        days = "daily"
+    return f"{days} at {entry.time:%H:%M} {entry.timezone}"

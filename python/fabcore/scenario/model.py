@@ -1,0 +1,165 @@
+"""The scenario itself, to and from TOML."""
+
+import os
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from charset_normalizer import from_bytes
+from msgspec import Meta
+
+from fabcore import output, skus, throttling
+from fabcore.errors import InputError, suggestion
+from fabcore.scenario import checks, labels
+from fabcore.scenario.sections import (
+    Change,
+    OnDemand,
+    Overage,
+    Prices,
+    Schedule,
+    Section,
+    SurgeProtection,
+    Workload,
+    WorkspaceLimit,
+)
+
+RECORDED = checks.RECORDED
+_MAX_FILE_BYTES = 10_000_000
+_Window = Annotated[
+    int,
+    Meta(
+        ge=throttling.INTERACTIVE_WINDOW_TIMEPOINTS,
+        le=throttling.LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS,
+    ),
+]
+
+
+class Scenario(Section, frozen=True):
+    """A setup to replay. Its tables may be given as dicts, with the keys of the scenario file.
+
+    A `sku` of "recorded" follows the SKUs and pauses that the telemetry records.
+
+    >>> Scenario("f64", overage={"threshold_pct": 25}).label
+    'F64, overage 25%'
+    """
+
+    sku: str
+    interactive_window: _Window | None = None
+    overage: Overage | None = None
+    surge_protection: SurgeProtection | None = None
+    workspace_limit: WorkspaceLimit | None = None
+    on_demand: OnDemand | None = None
+    workload: Workload = Workload()
+    changes: tuple[Change, ...] = ()
+    schedule: tuple[Schedule, ...] = ()
+    prices: Prices = Prices()
+
+    def __post_init__(self) -> None:
+        for field, kind in _fields():
+            value = getattr(self, field.name)
+            if value is not field.default:
+                msgspec.structs.force_setattr(self, field.name, _typed(value, field, kind))
+        for name, value in checks.usual_spellings(self).items():
+            msgspec.structs.force_setattr(self, name, value)
+        checks.check(self)
+
+    @property
+    def label(self) -> str:
+        """The setup in a few words."""
+        return labels.label(self)
+
+    def replace(self, **keys: Any) -> "Scenario":
+        """Return a copy with some keys or whole tables replaced."""
+        return self.from_dict(msgspec.structs.asdict(self) | keys)
+
+    @classmethod
+    def from_dict(cls, keys: Mapping[str, Any]) -> "Scenario":
+        _refuse_unknown(keys, cls.__struct_fields__, "")
+        if "sku" not in keys:
+            raise InputError('sku: missing; add a line such as sku = "F64" above the first table')
+        return cls(**keys)
+
+    @classmethod
+    def from_toml(cls, path: str | os.PathLike[str]) -> "Scenario":
+        """Read a scenario file."""
+        try:
+            with Path(path).open("rb") as file:
+                data = file.read(_MAX_FILE_BYTES + 1)
+            if len(data) > _MAX_FILE_BYTES:
+                raise InputError("it is larger than a scenario file can be (10 MB)")
+            text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+            if text is None:
+                raise InputError("it is not a text file")
+            return cls.from_dict(msgspec.toml.decode(str(text)))
+        except OSError as error:
+            raise InputError(f"{path}: cannot read it: {error.strerror}") from error
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise InputError(f"{path}: it is not valid TOML: {error}") from error
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def to_toml(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return the scenario file's text, and write it to `path` if given."""
+        text = msgspec.toml.encode(self).decode()
+        if path is not None:
+            output.write_text(text, path)
+        return text
+
+
+ScenarioLike = Scenario | skus.Sku | str | os.PathLike[str] | Mapping[str, Any] | None
+
+
+def as_scenario(scenario: ScenarioLike) -> Scenario:
+    """Take a scenario, a SKU, a dict of keys, the path of a TOML file, or None for "recorded"."""
+    if isinstance(scenario, Scenario):
+        return scenario
+    if isinstance(scenario, Mapping):
+        return Scenario.from_dict(scenario)
+    if isinstance(scenario, os.PathLike) or str(scenario).lower().endswith(".toml"):
+        return Scenario.from_toml(str(scenario))
+    if isinstance(scenario, skus.Sku):
+        return Scenario(scenario.name)
+    return Scenario(RECORDED if scenario is None else scenario)
+
+
+@cache
+def _fields() -> list[tuple[msgspec.structs.FieldInfo, msgspec.inspect.Type]]:
+    return [(f, msgspec.inspect.type_info(f.type)) for f in msgspec.structs.fields(Scenario)]
+
+
+def _plain(value: Any, kind: msgspec.inspect.Type, key: str) -> Any:
+    """Turn sections into dicts, so that they are checked like a file's, and refuse unknown keys."""
+    if isinstance(kind, msgspec.inspect.UnionType):
+        kind = kind.types[0]
+    if isinstance(value, Section):
+        value = msgspec.structs.asdict(value)
+    if isinstance(kind, msgspec.inspect.StructType) and isinstance(value, Mapping):
+        kinds = {field.name: field.type for field in kind.fields}
+        _refuse_unknown(value, tuple(kinds), f"{key}.")
+        return {name: _plain(item, kinds[name], f"{key}.{name}") for name, item in value.items()}
+    if isinstance(kind, msgspec.inspect.VarTupleType) and isinstance(value, list | tuple):
+        return [_plain(item, kind.item_type, f"{key}[{n}]") for n, item in enumerate(value)]
+    # numpy's numbers are what a loop over a grid of values hands in.
+    return value.item() if hasattr(value, "dtype") and getattr(value, "ndim", 1) == 0 else value
+
+
+def _refuse_unknown(keys: Mapping[str, Any], known: tuple[str, ...], prefix: str) -> None:
+    for name in keys:
+        if name not in known:
+            hint = suggestion(str(name), known) or f" Use one of {', '.join(known)}."
+            raise InputError(f"{prefix}{name}: unknown key.{hint}")
+
+
+def _typed(value: Any, field: msgspec.structs.FieldInfo, kind: msgspec.inspect.Type) -> Any:
+    plain = _plain(value, kind, field.name)
+    try:
+        return msgspec.convert(plain, field.type)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).removesuffix("`").partition(" - at `$")
+        for step in re.findall(r"\w+", place):
+            plain = plain[int(step) if step.isdigit() else step]
+        got = "" if isinstance(plain, dict) else f"got {plain!r}; "
+        raise InputError(f"{field.name}{place}: {got}{problem[0].lower()}{problem[1:]}") from None

@@ -1,0 +1,134 @@
+"""Operations of the made-up tenant: office hours, nightly jobs and spikes."""
+
+from datetime import date, datetime, time
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fabcore import experiences, limits, skus
+from fabcore.errors import InputError
+from fabcore.synthetic.tenant import ACTIVITIES, SPIKING, USERS, Activity
+from fabcore.telemetry.schema import KIND, OPERATIONS, TIME
+from fabcore.timepoints import micros_of
+
+FIRST_DAY = date(2026, 3, 2)
+_DAY_SECONDS = 86_400
+_OPERATIONS_PER_DAY = 10_000
+_MOST_OPERATIONS = 50_000_000
+_SPIKE_ROW_SHARE = 0.03
+Floats = NDArray[np.float64]
+
+
+def generate(
+    days: int = 7,
+    sku: str = "F64",
+    *,
+    load_pct: float = 55,
+    operations: int | None = None,
+    capacities: int = 1,
+    start: date = FIRST_DAY,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Return about `operations` operations per capacity, in order of start.
+
+    They use `load_pct` of the SKU on average, and spikes on top of that throttle it. The same
+    arguments give the same table.
+    """
+    operations = _OPERATIONS_PER_DAY * days if operations is None else operations
+    for name, value, least, most in (
+        ("days", days, 1, limits.MAX_SPAN.days - 2),
+        ("capacities", capacities, 1, 10_000),
+        ("operations", operations, 1, _MOST_OPERATIONS // max(capacities, 1)),
+        ("load_pct", load_pct, 0, 10_000),
+        ("seed", seed, 0, 2**63),
+        ("start", start.year, limits.EARLIEST.year, limits.LATEST.year - 7),
+    ):
+        if not least <= value <= most:
+            raise InputError(f"{name}: got {value}; use {least} to {most}")
+    size = skus.sku(sku)
+    tables = []
+    for number in range(capacities):
+        random = np.random.default_rng([seed, number])
+        rows = _capacity(random, days, start.weekday(), size.cu, load_pct, operations)
+        tables.append(rows.with_columns(capacity=pl.lit(f"Capacity {number + 1}")))
+    first_micros = micros_of(datetime.combine(start, time()))
+
+    def instant(seconds: pl.Expr) -> pl.Expr:
+        return ((seconds * 1000).cast(pl.Int64) * 1000 + first_micros).cast(TIME)
+
+    table = (
+        pl.concat(tables)
+        .with_columns(
+            start=instant(pl.col("at")),
+            end=instant(pl.col("at") + pl.col("seconds")),
+            sku=pl.lit(size.name),
+        )
+        .sort("start", maintain_order=True)
+    )
+    return table.select(name for name in OPERATIONS if name in table.columns)
+
+
+def _capacity(
+    random: np.random.Generator, days: int, weekday: int, cu: int, load_pct: float, operations: int
+) -> pl.DataFrame:
+    is_workday = (np.arange(days) + weekday) % 7 < 5
+    cu_seconds = cu * days * _DAY_SECONDS * load_pct / 100
+    load_shares = sum(activity.load_share for activity in ACTIVITIES)
+    row_shares = sum(activity.row_share for activity in ACTIVITIES) / (1 - _SPIKE_ROW_SHARE)
+    parts = []
+    for activity in ACTIVITIES:
+        at = _starts(
+            random, activity, is_workday, round(operations * activity.row_share / row_shares)
+        )
+        parts.append(_rows(random, activity, at, cu_seconds * activity.load_share / load_shares))
+
+    workdays = np.flatnonzero(is_workday) if is_workday.any() else np.arange(days)
+    spikes = random.choice(workdays, max(1, round(0.6 * len(workdays))), replace=False)
+    for number, day in enumerate(spikes):
+        rows = max(10, round(operations * _SPIKE_ROW_SHARE / len(spikes)))
+        begins = day * _DAY_SECONDS + random.uniform(9, 15.5) * 3600
+        at = begins + random.uniform(0, 900, rows)
+        # In minutes of the whole capacity: over 10 delays users, and over 60 rejects them.
+        minutes = random.uniform(85, 100) if number % 3 == 0 else random.uniform(25, 50)
+        parts.append(_rows(random, SPIKING[number % len(SPIKING)], at, cu * 60 * minutes))
+    return pl.concat(parts)
+
+
+def _starts(
+    random: np.random.Generator, activity: Activity, is_workday: NDArray[np.bool_], rows: int
+) -> Floats:
+    """Seconds since the first midnight."""
+    days = len(is_workday)
+    if activity.rhythm in ("nightly", "hourly"):
+        period = _DAY_SECONDS if activity.rhythm == "nightly" else 3600
+        due = np.arange(activity.hour * 3600, days * _DAY_SECONDS, period)
+        return due + random.uniform(0, 30, len(due))
+    hours = (np.arange(96) + 0.5) / 4
+    busy = np.exp(-(((hours - 10.3) / 2) ** 2)) + 0.85 * np.exp(-(((hours - 15) / 2.2) ** 2))
+    weights = np.outer(np.where(is_workday, 1, 0.06) * random.uniform(0.85, 1.15, days), busy)
+    weights += 0.01 if activity.rhythm == "office" else 1.0
+    quarters = random.choice(weights.size, max(rows, 1), p=weights.ravel() / weights.sum())
+    return (quarters + random.random(len(quarters))) * 900
+
+
+def _rows(
+    random: np.random.Generator, activity: Activity, at: Floats, cu_seconds: float
+) -> pl.DataFrame:
+    scheduled = activity.rhythm in ("nightly", "hourly")
+    size = random.lognormal(0, 0.15 if scheduled else 0.8, len(at))
+    slowdown = 1 + activity.slowdown_pct_per_week / 100 * at / (7 * _DAY_SECONDS)
+    cost = size * random.lognormal(0, 0.05 if scheduled else 0.5, len(at))
+    users = pl.Series([f"user{number + 1:03}@example.com" for number in range(USERS)])
+    who = users.gather((USERS * random.random(len(at)) ** 2).astype(np.uint32))
+    return pl.DataFrame(
+        {
+            "at": at,
+            "seconds": activity.median_seconds * size * slowdown,
+            "cu_seconds": np.round(cost * cu_seconds / cost.sum(), 3),
+        }
+    ).with_columns(
+        kind=pl.lit(experiences.traits(activity.operation, activity.item_kind).kind, KIND),
+        user=pl.lit("scheduler") if scheduled else who,
+        **{name: pl.lit(getattr(activity, name)) for name in Activity._fields[:4]},
+    )

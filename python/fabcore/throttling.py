@@ -1,0 +1,101 @@
+"""Fabric's smoothing and throttling rules as data, and the Metrics app's formulas over them.
+
+Source: Microsoft Learn's pages on throttling, overage and the Metrics app's calculations, 2026.
+"""
+
+import math
+from dataclasses import dataclass
+from datetime import timedelta
+
+import polars as pl
+
+from fabcore.errors import InputError
+
+TIMEPOINT = timedelta(seconds=30)
+TIMEPOINT_SECONDS = 30
+TIMEPOINT_MINUTES = 0.5
+DAY_TIMEPOINTS = 2880
+
+INTERACTIVE_WINDOW_TIMEPOINTS = 10
+LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS = 128
+BACKGROUND_WINDOW_TIMEPOINTS = DAY_TIMEPOINTS
+BACKGROUND_BLOCK_TIMEPOINTS = 20
+THROTTLE_PCT = 100.0
+DELAY_SECONDS = 20
+# Overage, the workspace limit and the on-demand limit look back a day, every five minutes.
+CHECK_TIMEPOINTS = 10
+ROLLING_TIMEPOINTS = DAY_TIMEPOINTS
+LONGEST_TAIL_TIMEPOINTS = 7 * DAY_TIMEPOINTS
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A look-ahead that starts a stage of throttling when it reads above 100."""
+
+    stage: str
+    horizon_timepoints: int
+    label: str
+
+    @property
+    def column(self) -> str:
+        return f"{self.stage}_pct"
+
+    @property
+    def period(self) -> timedelta:
+        return self.horizon_timepoints * TIMEPOINT
+
+
+GAUGES = (
+    Gauge("interactive_delay", 20, "10-minute"),
+    Gauge("interactive_rejection", 120, "60-minute"),
+    Gauge("background_rejection", DAY_TIMEPOINTS, "24-hour"),
+)
+STAGES = ("none", *(gauge.stage for gauge in GAUGES))
+
+
+def gauge(stage: str) -> Gauge:
+    """Return the gauge behind a stage."""
+    for candidate in GAUGES:
+        if stage in (candidate.stage, candidate.column):
+            return candidate
+    raise InputError(f'stage: got "{stage}"; use one of {", ".join(STAGES[1:])}')
+
+
+def _checked_pct(value: float, name: str) -> float:
+    if not (math.isfinite(value) and 0 <= value <= 1e9):
+        raise InputError(f"{name}: got {value}; use a percentage from 0 to 1e9")
+    return value
+
+
+def minimum_recovery(stage: str, gauge_pct: float) -> timedelta:
+    """The least time until a gauge is back at 100, if no new work comes.
+
+    Committed background usage makes the real wait longer.
+
+    >>> str(minimum_recovery("interactive_delay", 250))
+    '0:15:00'
+    """
+    excess_pct = max(_checked_pct(gauge_pct, "gauge_pct") - THROTTLE_PCT, 0)
+    return gauge(stage).period * excess_pct / 100
+
+
+def minutes_to_burn_down(carryforward_pct: float) -> float:
+    """How long an idle capacity takes to pay off carryforward, given in percent of one budget.
+
+    >>> minutes_to_burn_down(3000)
+    15.0
+    """
+    return _checked_pct(carryforward_pct, "carryforward_pct") / 100 * TIMEPOINT_MINUTES
+
+
+def recovery_columns() -> list[pl.Expr]:
+    """Both formulas over a timeline. The recovery is the longest of the three gauges'."""
+    recoveries = (
+        (pl.col(each.column) - THROTTLE_PCT) * (each.horizon_timepoints * TIMEPOINT_MINUTES / 100)
+        for each in GAUGES
+    )
+    budgets = pl.col("carryforward_cu_seconds") / (pl.col("base_cu") * TIMEPOINT_SECONDS)
+    return [
+        pl.max_horizontal(*recoveries, 0.0).alias("minimum_recovery_minutes"),
+        (budgets * TIMEPOINT_MINUTES).alias("minutes_to_burn_down"),
+    ]
