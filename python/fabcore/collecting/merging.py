@@ -16,6 +16,7 @@ class Merged:
 
 def merge(table: History, stored: pl.DataFrame | None, fresh: pl.DataFrame) -> Merged:
     if table is OPERATIONS:
+        fresh = _with_ends(fresh)
         kept, fresh = _by_minute(fresh.clear() if stored is None else stored, fresh)
     else:
         identity = [table.header(table.time_column)]
@@ -26,6 +27,15 @@ def merge(table: History, stored: pl.DataFrame | None, fresh: pl.DataFrame) -> M
     rows = stack([fresh, kept])
     # A full sort makes the file independent of how the queries were split.
     return Merged(rows.sort(rows.columns), kept.height)
+
+
+def _with_ends(operations: pl.DataFrame) -> pl.DataFrame:
+    """End an unfinished operation where it has got to: one blank end would stop every replay."""
+    needed = {OPERATIONS.header(name): kind for name, kind in OPERATIONS.optional.items()}
+    operations = stack([operations, pl.DataFrame(schema=needed)])
+    so_far = pl.duration(seconds=OPERATIONS.col("Duration (s)").fill_null(0).cast(pl.Int64))
+    ends = OPERATIONS.col("OperationEndTime").fill_null(OPERATIONS.time + so_far)
+    return operations.with_columns(ends)
 
 
 def _by_minute(stored: pl.DataFrame, fresh: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
