@@ -57,7 +57,9 @@ class Collection:
 
 
 def spans(days: Iterable[date]) -> str:
-    """>>> spans([date(2026, 3, day) for day in (1, 2, 3, 7)])
+    """Runs of consecutive days, in words.
+
+    >>> spans([date(2026, 3, day) for day in (1, 2, 3, 7)])
     '2026-03-01 to 2026-03-03 and 2026-03-07'
     """
     given = set(days)
