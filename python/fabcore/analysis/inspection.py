@@ -126,12 +126,15 @@ def _gap_count(frames: list[pl.DataFrame]) -> int | None:
     return sum(counts) if counts else None
 
 
-def _facts(scan: Scan, before: list[pl.DataFrame]) -> FileFacts:
+def _facts(scan: Scan, before: list[pl.DataFrame], has_company: bool) -> FileFacts:
     """`before` holds the scan's frames as they were before the merge."""
     timed = [f for f, p in zip(before, scan.parts, strict=True) if p.format.holds != "carryforward"]
-    parts = [replace(part, frame=frame) for part, frame in zip(scan.parts, before, strict=True)]
-    alone = [part for part in parts if part.format.holds == "operations"]
-    deduplicate(alone, Tally())
+    alone = [part for part in scan.parts if part.format.holds == "operations"]
+    if has_company and any(part.duplicates for part in alone):
+        # What other files repeat is still this file's.
+        pairs = zip(scan.parts, before, strict=True)
+        alone = [replace(p, frame=frame) for p, frame in pairs if p.format.holds == "operations"]
+        deduplicate(alone, Tally())
     start, end = _period(before)
     return FileFacts(
         file=scan.source.name,
@@ -205,7 +208,9 @@ def inspect(
     merged = merging.merge(scans)
     telemetry = from_scans(scans, merged, listing.notes)
     return Inspection(
-        files=[_facts(scan, frames) for scan, frames in zip(scans, before, strict=True)],
+        files=[
+            _facts(scan, frames, len(scans) > 1) for scan, frames in zip(scans, before, strict=True)
+        ],
         operations=sum(
             int(frame["count"].fill_null(1).sum()) if "count" in frame.columns else frame.height
             for frame in merged.operations

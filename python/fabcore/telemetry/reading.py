@@ -34,7 +34,8 @@ def _why_empty(sources: list[Source], scans: list[Scan]) -> str:
             return f"{listed(names, 3)}: {reason}"
     return (
         f"{listed([source.name for source in sources], 3)}: no operations and no series, so nothing"
-        " to replay; check the export's capacity and period"
+        " to replay; check the export's capacity and period (a DAX query that lacks a parameter"
+        " returns no rows)"
     )
 
 

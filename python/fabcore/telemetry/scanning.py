@@ -36,6 +36,7 @@ class Scan:
     notes: list[str] = field(default_factory=list)
     headers: set[str] = field(default_factory=set)
     formats: set[str] = field(default_factory=set)
+    saw_table: bool = False
     unsettled: UnsettledError | None = None
 
 
@@ -67,6 +68,7 @@ def _ahead(items: Iterator[_T]) -> Iterator[_T]:
 
 
 def _read_piece(scan: Scan, piece: Piece, options: Options, context: Context) -> None:
+    scan.saw_table = True
     scan.headers.update(header.strip() for header in piece.frame.columns)
     for reason, count in piece.skipped.items():
         scan.tally.add(count, reason, "Left out {}.")
@@ -135,12 +137,16 @@ def _scan(
 def _settle(scan: Scan, scans: list[Scan], options: Options) -> Scan:
     """Read a source again, with what its later rows and the files like it have shown."""
     alike = [other.habits for other in scans if other.formats & scan.formats]
-    borrowed = []
-    for habit, words in (("date_order", "order of day and month"), ("decimal", "decimal mark")):
-        shown = {getattr(habits, habit) for habits in alike} - {None}
-        if getattr(scan.habits, habit) is None and len(shown) == 1:
-            scan.habits = replace(scan.habits, **{habit: shown.pop()})
-            borrowed.append(words)
+    habits, borrowed = scan.habits, []
+    orders = {other.date_order for other in alike} - {None}
+    if habits.date_order is None and len(orders) == 1:
+        habits.date_order = orders.pop()
+        borrowed.append("order of day and month")
+    marks = {header: mark for other in alike for header, mark in other.decimal_by_header.items()}
+    shown = {mark for other in alike for mark in other.decimal_by_header.values()}
+    if not habits.decimal_by_header and len(shown) == 1:
+        habits.decimal_by_header = marks
+        borrowed.append("decimal mark")
     lookups = [part.frame for s in scans for part in s.parts if part.format.holds == "lookup"]
     assert scan.unsettled
     if scan.source.path and not (scan.source.path.is_file() or scan.source.path.is_dir()):
@@ -149,7 +155,7 @@ def _settle(scan: Scan, scans: list[Scan], options: Options) -> Scan:
     if again.unsettled:
         raise InputError(str(again.unsettled))
     if borrowed and not lookups:
-        again.tally.add(1, "file", f"Took the {listed(borrowed)} of {{}} from others like it.")
+        again.tally.add(1, "file", f"Read {{}} with the {listed(borrowed)} of similar files.")
     return again
 
 
@@ -177,6 +183,10 @@ def scan_all(sources: list[Source], options: Options, progress: Progress | None)
         done += source.size_bytes
         on_bytes(0)
     scans = [_settle(scan, scans, options) if scan.unsettled else scan for scan in scans]
+    if not any(scan.saw_table for scan in scans):
+        raise InputError(
+            f"{listed([source.name for source in sources], 3)}: empty; export it again"
+        )
     if options.columns_must_exist:
         _check_columns_used(scans, options)
     checks.check_span(part.extent for scan in scans for part in scan.parts)

@@ -13,7 +13,7 @@ from fabcore.telemetry.merging import capacities
 from fabcore.telemetry.options import Options
 from fabcore.telemetry.parts import Context, Part
 from fabcore.telemetry.scanning import Progress, part_of
-from fabcore.telemetry.tables import Cells, Piece, Source, bounds, files
+from fabcore.telemetry.tables import Cells, Habits, Piece, Source, bounds, files
 from fabcore.telemetry.tables.piece import numbered, split_header
 from fabcore.telemetry.tables.sources import unreadable
 
@@ -30,6 +30,14 @@ def _is_ready(name: str, dtype: pl.DataType, options: Options) -> bool:
     return isinstance(dtype, _TEXT) if wanted in (pl.String, schema.KIND) else dtype == wanted
 
 
+def _is_typed(name: str, dtype: pl.DataType) -> bool:
+    """Whether a batch of the column can be converted without knowing the other batches."""
+    wanted = schema.OPERATIONS[name]
+    if wanted == schema.TIME:
+        return isinstance(dtype, pl.Datetime) or dtype == pl.Null
+    return dtype.is_numeric() or dtype == pl.Null if wanted.is_numeric() else not dtype.is_nested()
+
+
 def _stamp(source: Source) -> tuple[int, ...]:
     assert source.path
     status = source.path.stat()
@@ -41,6 +49,8 @@ class _Table:
     source: Source
     columns: tuple[str, ...]
     height: int
+    options: Options
+    is_ready: bool
     stamp: tuple[int, ...] = ()
 
     def slices(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -72,7 +82,8 @@ def _table(source: Source, options: Options) -> _Table | None:
         types, height = source.frame.schema, source.frame.height
     else:
         assert source.path
-        if not source.path.is_file():
+        is_partition = any(split_header(key)[1] in _BY_KEY for key in files.partitions(source))
+        if is_partition or not source.path.is_file():
             return None
         try:
             with source.path.open("rb") as stream:
@@ -86,9 +97,11 @@ def _table(source: Source, options: Options) -> _Table | None:
             raise unreadable(source.name, error) from error
     known = tuple(name for name in types if split_header(name)[1] in _BY_KEY)
     is_exact = set(schema.REQUIRED_OPERATIONS) <= set(known) <= set(schema.OPERATIONS)
-    if is_exact and all(_is_ready(name, types[name], options) for name in known):
-        return _Table(source, known, height, stamp)
-    return None
+    if not is_exact or not all(_is_typed(name, types[name]) for name in known):
+        return None
+    is_ready = all(_is_ready(name, types[name], options) for name in known)
+    # A frame is in memory anyway, so it is better converted once.
+    return _Table(source, known, height, options, is_ready, stamp) if is_ready or stamp else None
 
 
 def _needs_care(column: pl.Series) -> bool:
@@ -132,7 +145,7 @@ class Stream:
     @staticmethod
     def _checked(table: _Table, frame: pl.DataFrame, first_row: int) -> Part:
         piece = Piece(table.source.name, frame, numbered(first_row, frame.height))
-        cells = Cells(piece, canonical.OPERATIONS.fields)
+        cells = Cells(piece, canonical.OPERATIONS.fields, Habits.of(table.options))
         return part_of(canonical.OPERATIONS, cells, Context(), table.source.name)
 
     def check(self, progress: Progress | None = None) -> None:
@@ -154,7 +167,10 @@ class Stream:
         for table in self._tables:
             names: list[str | None] = [None] if table.height else []
             if "capacity" in table.columns:
-                found = (frame["capacity"].unique().sort() for frame in table.slices(["capacity"]))
+                found = (
+                    frame["capacity"].unique().cast(pl.String).sort()
+                    for frame in table.slices(["capacity"])
+                )
                 names = list(dict.fromkeys(name for column in found for name in column))
             frame = pl.DataFrame({"capacity": names}, {"capacity": pl.String})
             piece = Piece(table.source.name, frame, numbered(1, len(names)))
@@ -179,9 +195,12 @@ class Stream:
     def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """Yield at least these columns, as far as each table has them."""
         for table in self._tables:
-            own = [name for name in table.columns if name in columns] or ["cu_seconds"]
+            own = [name for name in table.columns if name in columns or not table.is_ready]
+            own = own or ["cu_seconds"]
             for frame, row in self._parts(table, own):
-                if "kind" in own and not isinstance(frame["kind"].dtype, pl.Enum):
+                if not table.is_ready:
+                    frame = self._checked(table, frame, row).frame
+                elif "kind" in own and not isinstance(frame["kind"].dtype, pl.Enum):
                     kinds = frame["kind"].cast(pl.String).cast(schema.KIND, strict=False)
                     frame = frame.with_columns(kinds)
                 if any(map(_needs_care, frame)):

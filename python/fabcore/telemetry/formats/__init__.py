@@ -19,6 +19,7 @@ FORMATS = (
     canonical.OPERATIONS,
     *_EVENTS,
     details.EXPORT,
+    details.SHORT_EXPORT,
     history.OPERATIONS,
     timepoints.CHART,
     canonical.SERIES,
@@ -76,6 +77,8 @@ def _missing(found: Format, cells: Cells) -> list[str]:
 
 
 def _fits(found: Format, cells: Cells, columns: Mapping[str, str]) -> bool:
+    if found is timepoints.OVERAGE_DETAIL and "overage" in cells.header("timepoint").lower():
+        return True  # a reply leaves out the columns that are all blank
     if _missing(found, cells):
         return False
     if found is details.EXPORT and "cu_seconds" in columns:

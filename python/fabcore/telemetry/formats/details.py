@@ -30,10 +30,10 @@ def kind_by_name(cells: Cells) -> pl.Series:
 
 
 def _kind_by_table(cells: Cells) -> pl.Series:
-    """A reply that joins both tables has each row's cost under one of them."""
-    kinds = pl.Series(dtype=pl.String).extend_constant(None, len(cells))
-    owner = split_header(cells.header("cu_seconds"))[0]
-    return kinds.fill_null(next((kind for kind in schema.KIND.categories if kind in owner), kinds))
+    """In the model, each kind has its own table."""
+    owners = [split_header(cells.header(column))[0] for column in ("cu_seconds", "start")]
+    named = [kind for owner in owners for kind in schema.KIND.categories if kind in owner]
+    return pl.repeat(named[0] if named else None, len(cells), dtype=pl.String, eager=True)
 
 
 def _kind(cells: Cells, frame: pl.DataFrame) -> pl.Series:
@@ -58,12 +58,12 @@ def _kind(cells: Cells, frame: pl.DataFrame) -> pl.Series:
     return kinds.cast(schema.KIND).alias("kind")
 
 
-def _end(cells: Cells, start: pl.Series) -> pl.Series:
+def end_of(cells: Cells, start: pl.Series, count: pl.Series | int = 1) -> pl.Series:
     """An operation that is still running has a duration so far and no end."""
     end = cells.time("end")
     if not end.null_count():
         return end
-    seconds = cells.number("duration_seconds")
+    seconds = cells.number("duration_seconds") / count
     checks.check_amount(seconds, cells, limits.MAX_SPAN.total_seconds(), "seconds")
     return end.fill_null((start.to_physical() + (seconds * 1e6).cast(pl.Int64)).cast(schema.TIME))
 
@@ -72,7 +72,7 @@ def _read(cells: Cells, context: Context) -> pl.DataFrame:
     start = cells.time("start")
     frame = common.table(
         start,
-        _end(cells, start),
+        end_of(cells, start),
         cells.number("cu_seconds"),
         *common.labels(cells),
         common.operation_id(cells),
@@ -114,5 +114,12 @@ EXPORT = Format(
     ("start", "end", "cu_seconds"),
     _read,
     mappable=True,
+)
+# With its cost under "CU (s)", only the id or the share tells such a table from Item History.
+SHORT_EXPORT = replace(
+    EXPORT,
+    fields={**EXPORT.fields, "cu_seconds": ("CU (s)",)},
+    required=(*EXPORT.required, "operation_id|share"),
+    mappable=False,
 )
 MODEL = replace(EXPORT, name="DAX timepoint detail", trust=Trust.MODEL)

@@ -34,19 +34,22 @@ def _name(cells: Cells, column: str) -> pl.Series | None:
     return ids.zip_with(use_id, names).cast(pl.Categorical)
 
 
-def _interval(cells: Cells) -> tuple[pl.Series, pl.Series]:
+def _interval(cells: Cells, begun: pl.Series) -> tuple[pl.Series, pl.Series]:
     """An event has no end. A Spark slice's is its `consumptionStartTime`."""
     duration_ms = cells.number("duration_ms")
     checks.check_amount(duration_ms, cells, _MAX_DURATION_MS, "milliseconds")
+    cells.refuse(
+        duration_ms.is_null() & (cells.number("cu_seconds") > 0), "duration_ms", "it needs a value"
+    )
     duration = (duration_ms.fill_null(0) * 1000).cast(pl.Int64)
-    begun = cells.time("start", always_utc=True).to_physical()
     consumed = cells.time("end", always_utc=True).to_physical()
-    end = pl.select(pl.max_horizontal(consumed, begun + duration)).to_series()
+    end = pl.select(pl.max_horizontal(consumed, begun.to_physical() + duration)).to_series()
     return (end - duration).cast(schema.TIME), end.cast(schema.TIME)
 
 
 def _operations(cells: Cells, context: Context) -> pl.DataFrame:
-    start, end = _interval(cells)
+    begun = cells.time("start", always_utc=True)
+    start, end = _interval(cells, begun)
     modes = {"capacity": "Capacity", "ondemand": "OnDemand"}
     mode = cells.choice("billing_mode", modes, pl.Categorical, 'use "Capacity" or "OnDemand"')
     context.tally.add(
@@ -67,6 +70,7 @@ def _operations(cells: Cells, context: Context) -> pl.DataFrame:
         end=end,
         workspace=_name(cells, "workspace"),
         item=_name(cells, "item"),
+        _begun=begun,
         _event=cells.raw("event").cast(pl.String),
     )
 

@@ -20,8 +20,8 @@ _MAIN = {
     "experience": ("Experience",),
     "billable": ("Billing type",),
 }
-# Fabric delays an operation by 20 seconds, so this much per operation is in milliseconds.
-_MILLISECONDS_FROM = 1000
+# Fabric delays an operation by 20 seconds, so a column with far more is in milliseconds.
+_LONG_DELAY_SECONDS = 100
 
 
 def _main(cells: Cells, context: Context) -> pl.DataFrame:
@@ -50,10 +50,10 @@ def _with_main(cells: Cells, context: Context) -> Cells:
 def _delay_seconds(cells: Cells, count: pl.Series, context: Context) -> pl.Series | None:
     if "delay_seconds" not in cells:
         return None
-    each = cells.number("delay_seconds") / count
-    # Where few of a row's operations waited, only the sum shows the unit.
-    longest = cells.number("duration_seconds").fill_null(0) / count + _MILLISECONDS_FROM
-    if not (each.is_finite() & (each >= longest)).any():
+    total = cells.number("delay_seconds")
+    each = total / count
+    is_too_long = each > cells.number("duration_seconds").fill_null(0) / count + _LONG_DELAY_SECONDS
+    if not (each.is_finite() & is_too_long & (total >= 1000)).any():
         return each
     context.tally.add((each > 0).sum(), "row", "Read Item History's throttling as ms in {}.")
     return common.divided(each, 1000)
@@ -76,7 +76,7 @@ def _read(cells: Cells, context: Context) -> pl.DataFrame:
     context.tally.add(costs.null_count(), "row", "Read the blank cost of {} in Item History as 0.")
     return common.table(
         start,
-        cells.time("end"),
+        details.end_of(cells, start, count),
         kinds,
         costs.fill_null(0),
         count,
@@ -107,6 +107,6 @@ OPERATIONS = Format(
         "duration_seconds": ("Duration (s)",),
         "window": ("WindowStartTime",),
     },
-    ("start", "end", "cu_seconds"),
+    ("start", "cu_seconds", "end|count"),
     _read,
 )

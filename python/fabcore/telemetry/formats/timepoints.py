@@ -68,8 +68,12 @@ def _carryforward(cells: Cells, budget: pl.Series | None = None) -> list[pl.Seri
         values = cells.number(column) if budget is None else _fraction(cells, column) * budget
         return values.fill_null(0).alias(column)
 
+    # A blank is zero beside other values. A column of blanks may never have been filled.
+    cumulative = "carryforward_cu_seconds"
+    if not cells.raw(cumulative).count():
+        return [cells.number(cumulative)]
     change = (amount("added") - amount("burned").abs()).alias("_change")
-    return [amount("carryforward_cu_seconds"), *([change] if "added" in cells else [])]
+    return [amount(cumulative), *([change] if "added" in cells else [])]
 
 
 def _overage_detail(cells: Cells, context: Context) -> pl.DataFrame:

@@ -26,7 +26,7 @@ def _clock_notes(scans: list[Scan]) -> list[str]:
         return [
             scan.source.name
             for scan in scans
-            if scan.habits.saw_local_times and (scan.habits.zone is not None) == zoned
+            if scan.habits.saw_local_times and (scan.habits.options.zone is not None) == zoned
             if any(p.format.trust in trusts and p.format.holds != "totals" for p in scan.parts)
         ]
 

@@ -17,8 +17,8 @@ _ID = "operation_id"
 _NAMES = ("capacity", "workspace", "item", "operation", "user")
 _FACTS = ("start", "end", "kind", "cu_seconds")
 _SECOND = pl.col("start").dt.truncate("1s")
-_MINUTE = pl.col("start").dt.truncate("1m")
 _REPEATED = "Counted {} once that overlapping exports repeat."
+_LISTED_AGAIN = "Dropped {}: the app lists an operation in each timepoint that it is smoothed over."
 _OUTRANKED = "Dropped {} that a better source also has: events win over exports."
 
 
@@ -27,10 +27,10 @@ def _of(parts: list[Part], *trusts: Trust) -> list[Part]:
 
 
 def _keyed(rows: pl.DataFrame) -> pl.DataFrame:
-    """Make the text comparable: ids in one case, and a blank equal to a blank."""
+    """Make the text comparable: in one case, and a blank equal to a blank."""
     ids = pl.col(_ID).str.to_lowercase() if _ID in rows.columns else pl.lit(None, pl.String)
     names = [name for name in _NAMES if name in rows.columns]
-    return rows.with_columns(ids.alias(_ID), *(pl.col(name).fill_null("") for name in names))
+    return rows.with_columns(ids.alias(_ID), pl.col(names).str.to_lowercase().fill_null(""))
 
 
 def _drop_event_copies(parts: list[Part], tally: Tally) -> None:
@@ -89,12 +89,12 @@ def _drop_export_repeats(parts: list[Part], tally: Tally) -> None:
         repeats_across_exports(with_id.filter(~again), [_ID, *shared_columns(parts, ["capacity"])]),
         repeats_across_exports(rows.filter(pl.col(_ID).is_null()), [*names, "start", "kind"]),
     ]
-    tally.add(pool.drop(pl.concat(extra)), "repeated row", "Dropped {} of the same operations.")
+    tally.add(pool.drop(pl.concat(extra)), "repeated row", _LISTED_AGAIN)
     if 0 < with_id.height < rows.height:
         pool = Pool(parts)
         rows = _keyed(pool.rows((*names, _ID, *_FACTS)))
-        extra = [_matches(rows.filter(pl.col(_ID).is_null()), rows.drop_nulls(_ID), names, True)]
-        tally.add(pool.drop(extra[0]), "repeated row", "Dropped {} of the same operations.")
+        matched = _matches(rows.filter(pl.col(_ID).is_null()), rows.drop_nulls(_ID), names, True)
+        tally.add(pool.drop(matched), "repeated row", _LISTED_AGAIN)
 
 
 def _matches(
@@ -141,34 +141,34 @@ def _drop_history_repeats(parts: list[Part], tally: Tally) -> None:
         tally.add(pool.drop(repeats), "row", _REPEATED)
 
 
-def _drop_history_seen_in_full(history: list[Part], complete: list[Part], tally: Tally) -> None:
-    """Drop Item History wherever a complete source has the same work running at the time."""
-    keys = [*shared_columns([*history, *complete], _NAMES), "kind"]
-    pool = Pool(history)
-    sums, rows = (_keyed(p.rows((*keys, "start", "end"))) for p in (pool, Pool(complete)))
-    reach = rows.sort("start").select(
-        *keys, begun="start", until=pl.col("end").cum_max().over(keys)
-    )
-    sums = sums.sort("end").with_columns(_sorted=pl.col("end"))
-    found = pl.concat([reach.with_columns(_sorted="begun"), sums], how="diagonal")
-    # In order of time, each sum finds how far the rows that began before its end reach.
-    found = found.sort("_sorted", maintain_order=True).with_columns(
-        pl.col("until").forward_fill().over(keys)
-    )
-    tally.add(pool.drop(found.filter(pl.col("until") >= pl.col("start"))[ROW]), "row", _OUTRANKED)
+def _by_minute(pool: Pool, keys: list[str]) -> pl.DataFrame:
+    """Item History files every slice under the minute in which its operation began."""
+    rows = _keyed(pool.rows((*keys, _ID, "_begun", "start", "cu_seconds")))
+    first = pl.when(pl.col(_ID).is_not_null()).then(pl.col("start").min().over(_ID))
+    begun = pl.coalesce(pl.col("^_begun$"), first, "start")
+    return rows.with_columns(_minute=begun.dt.truncate("1m"))
 
 
-def _weigh_history_against_exports(history: list[Part], exports: list[Part], tally: Tally) -> None:
-    """Either may be partial, so per item, operation and minute the fuller one stays."""
-    keys = [*shared_columns([*history, *exports], _NAMES), "kind", "start"]
-    pools = Pool(history), Pool(exports)
-    sums, rows = (_keyed(p.rows((*keys, "cu_seconds"))).with_columns(_MINUTE) for p in pools)
-    both = sums.group_by(keys).agg(summed=pl.sum("cu_seconds"))
-    both = both.join(rows.group_by(keys).agg(listed=pl.sum("cu_seconds")), on=keys)
-    is_listed = pl.col("listed") >= pl.col("summed") * 0.999
-    dropped = pools[0].drop(sums.join(both.filter(is_listed), on=keys, how="semi")[ROW])
-    dropped += pools[1].drop(rows.join(both.filter(~is_listed), on=keys, how="semi")[ROW])
-    tally.add(dropped, "row", "Dropped {} that both Item History and a timepoint table cover.")
+def _weigh_history(history: list[Part], single: list[Part], tally: Tally) -> None:
+    """Either side may be partial, so per item, operation and minute the fuller one stays."""
+    names = [*shared_columns([*history, *single], _NAMES), "kind"]
+    pools = Pool(history), Pool(single)
+    sums, rows = (_by_minute(pool, names) for pool in pools)
+    passes = [names]
+    # Fabric's own sources differ on names: renamed items, placeholders, ids. A user's table with
+    # other names may be other work.
+    if not _of(single, Trust.CANONICAL):
+        passes.append([name for name in names if name in ("capacity", "operation", "kind")])
+    lost_sums, lost_rows = [], []
+    for keys in ([*names, "_minute"] for names in passes):
+        both = sums.group_by(keys).agg(summed=pl.sum("cu_seconds"))
+        both = both.join(rows.group_by(keys).agg(listed=pl.sum("cu_seconds")), on=keys)
+        is_listed = pl.col("listed") >= pl.col("summed") * 0.999
+        lost_sums.append(sums.join(both.filter(is_listed), on=keys, how="semi")[ROW])
+        lost_rows.append(rows.join(both.filter(~is_listed), on=keys, how="semi")[ROW])
+        sums, rows = (side.join(both, on=keys, how="anti") for side in (sums, rows))
+    dropped = pools[0].drop(pl.concat(lost_sums)) + pools[1].drop(pl.concat(lost_rows))
+    tally.add(dropped, "row", "Dropped {} where Item History and another source overlap.")
 
 
 def _note_unbilled(parts: list[Part], tally: Tally) -> None:
@@ -193,8 +193,7 @@ def deduplicate(parts: list[Part], tally: Tally) -> None:
     for first, second, settle in (
         ((Trust.CANONICAL,), (Trust.EVENTS,), _drop_outranked),
         (exports, complete, _drop_outranked),
-        ((Trust.HISTORY,), complete, _drop_history_seen_in_full),
-        ((Trust.HISTORY,), exports, _weigh_history_against_exports),
+        ((Trust.HISTORY,), (*complete, *exports), _weigh_history),
     ):
         if (these := _of(parts, *first)) and (those := _of(parts, *second)):
             settle(these, those, tally)

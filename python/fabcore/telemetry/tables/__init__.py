@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from fabcore.telemetry.options import Options
-from fabcore.telemetry.tables.cells import Cells, Fields, Habits, UnsettledError
+from fabcore.telemetry.tables.cells import Cells, Fields
+from fabcore.telemetry.tables.column import Habits, UnsettledError
 from fabcore.telemetry.tables.files import pieces
 from fabcore.telemetry.tables.piece import Piece, Vocabulary
 from fabcore.telemetry.tables.sources import Source, list_sources

@@ -5,15 +5,17 @@ import io
 import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import IO
+from urllib.parse import unquote
 
 import polars as pl
 
 from fabcore.errors import InputError
 from fabcore.telemetry.tables import bounds, delimited, furniture, json_lines, json_text, text
-from fabcore.telemetry.tables.piece import Piece, Vocabulary, is_envelope, numbered
+from fabcore.telemetry.tables.piece import Piece, Vocabulary, is_envelope, numbered, split_header
 from fabcore.telemetry.tables.sources import Source, is_delta, unreadable
 
 PARQUET_MAGIC = b"PAR1"
@@ -24,7 +26,8 @@ READ_ERRORS = (
     pl.exceptions.PolarsError,
     pl.exceptions.PanicException,
 )
-_JSON_START = re.compile(rb'\s*(\{|\[\s*[\[{\]"\d]|\[\s*$)')
+_JSON_START = re.compile(rb'\s*(?:(?://|```).*\s+)?(\{|\[\s*[\[{\]"\d]|\[\s*$)')
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _TYPED_PIECE_ROWS = 500_000
 
 
@@ -34,9 +37,27 @@ def pieces(
     """Yield a source's rows in bounded pieces. `on_bytes` hears how much of the file is read."""
     try:
         for piece in _raw_pieces(source, vocabulary, on_bytes):
-            yield json_text.open_envelopes(piece, vocabulary)
+            yield json_text.open_envelopes(_with_partitions(piece, source, vocabulary), vocabulary)
     except READ_ERRORS as error:
         raise unreadable(source.name, error) from error
+
+
+def partitions(source: Source) -> dict[str, str]:
+    """The columns that Spark moves out of its files and into folder names, as in `capacity=A`."""
+    folders = source.path.parent.parts if source.path else ()
+    pairs = (unquote(folder).partition("=") for folder in folders)
+    return {key: value for key, _, value in pairs if value and value != _NULL_PARTITION}
+
+
+def _with_partitions(piece: Piece, source: Source, vocabulary: Vocabulary) -> Piece:
+    added = [
+        pl.lit(value).alias(key)
+        for key, value in partitions(source).items()
+        if key in vocabulary and split_header(key)[1] not in piece.headers_by_key
+    ]
+    if not added or piece.frame.is_empty() or piece.stored_numbers is not None:
+        return piece
+    return replace(piece, frame=piece.frame.with_columns(added))
 
 
 def scan_parquet(path: Path) -> pl.LazyFrame:
@@ -96,7 +117,11 @@ def _raw_pieces(
     else:
         with source.path.open("rb") as raw:
             if raw.peek(4).startswith(PARQUET_MAGIC) and source.path.is_file():
-                yield from _typed(source.name, scan_parquet(source.path), vocabulary)
+                table = scan_parquet(source.path)
+                height = table.select(pl.len()).collect().item()
+                for piece in _typed(source.name, table, vocabulary):
+                    on_bytes(source.size_bytes * piece.rows[-1] // height if len(piece.rows) else 0)
+                    yield piece
                 return
             zipped = raw.peek(2).startswith(b"\x1f\x8b")
             stream = io.BufferedReader(gzip.GzipFile(fileobj=raw)) if zipped else raw

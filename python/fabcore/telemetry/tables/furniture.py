@@ -10,7 +10,9 @@ import polars as pl
 from fabcore.telemetry.tables.piece import Piece, Vocabulary, is_envelope
 
 _TOTAL = r"(?i)^\s*((grand|sub) ?)?(totals?|totale|totaal|total general|gesamt|summe|sum):?\s*$"
-_FOOTER = r"(?i)^\s*(applied filters|no filters applied|filters applied|```|#)"
+_FOOTER = r"(?i)^\s*(applied filters|no filters applied)"
+_COMMENT = r"^\s*(```|#)"
+_TIME = r"^\d.{4,20}\d:\d\d"
 _CUT = r"(?i)^\s*exported data (exceeded|limited)"
 # Beside the word "Total", a total row has only figures. A workspace may be called "Total" too.
 _FIGURE = r"^[-+]?[\d\s.,'%]*([eE][-+]?\d+)?$"
@@ -22,38 +24,50 @@ def header_score(row: Sequence[str | None], vocabulary: Vocabulary) -> int:
     return vocabulary.count(cells) + any(map(is_envelope, cells))
 
 
-def _odd_rows(frame: pl.DataFrame, header: str) -> pl.DataFrame:
-    """Classify the rows that may not be data. A short or blank cell gives most of them away."""
+def _suspects(frame: pl.DataFrame, header: str) -> pl.DataFrame:
+    """The rows that may not be data, found by their first and last cells alone."""
     text = [pl.col(name) for name, dtype in frame.schema.items() if dtype == pl.String]
-    first = pl.coalesce(text)
-    suspect = (
-        first.is_null()
-        | first.str.contains(f"{_FOOTER}|{_CUT}|^\\s*$|{_TOTAL}")
-        | first.str.contains(header, literal=True)
-        | pl.coalesce(text[::-1]).str.contains(_TOTAL)
-    )
-    rows = frame.with_row_index("\0index").filter(suspect.fill_null(True))
+    first, last = pl.coalesce(text), pl.coalesce(text[::-1])
+    odd = f"{_FOOTER}|{_COMMENT}|{_CUT}|^\\s*$|{_TOTAL}"
+    is_odd = first.str.contains(odd) | last.str.contains(odd)
+    is_suspect = is_odd | first.str.contains(header, literal=True)
+    # A subtotal has its group's name first.
+    for cell in text[1:3]:
+        is_suspect |= (cell == "Total").fill_null(False)
+    return frame.with_row_index().filter(is_suspect.fill_null(True))
+
+
+def _odd_rows(table: pl.DataFrame) -> pl.DataFrame:
+    """The `index` of each row that is not data, `what` it is instead, and its `text`."""
+    headers = [name.strip() for name in table.columns]
+    frame = pl.DataFrame(column.alias(f"c{at}") for at, column in enumerate(table))
     cells = [pl.col(name).cast(pl.String).str.strip_chars().fill_null("") for name in frame.columns]
+
+    def some_cell(pattern: str) -> pl.Expr:
+        return pl.any_horizontal(cell.str.contains(pattern) for cell in cells)
+
     filled = pl.sum_horizontal(cell != "" for cell in cells)
-    joined = pl.concat_str(cells)
-    is_total = pl.any_horizontal(cell.str.contains(_TOTAL) for cell in cells) & pl.all_horizontal(
-        cell.str.contains(f"{_FIGURE}|{_TOTAL}") for cell in cells
+    is_sparse = (filled == 1) | ((filled * 2 <= len(cells)) & ~some_cell(_TIME))
+    is_figures = pl.all_horizontal(cell.str.contains(f"{_FIGURE}|{_TOTAL}") for cell in cells)
+    after_name = (cell.str.contains(f"{_FIGURE}|{_TOTAL}") for cell in cells[1:])
+    is_subtotal = pl.all_horizontal(True, *after_name) & ~some_cell(_TIME) & (filled < len(cells))
+    is_header = pl.all_horizontal(
+        cell.str.strip_chars("\ufeff") == name for cell, name in zip(cells, headers, strict=True)
     )
-    named = [(cell, name.strip()) for cell, name in zip(cells, frame.columns, strict=True)]
-    is_header = pl.all_horizontal(cell.str.strip_chars("\ufeff") == name for cell, name in named)
     what = (
         pl.when(filled == 0)
         .then(pl.lit("empty row"))
-        .when((filled == 1) & joined.str.contains(_CUT))
+        .when(is_sparse & some_cell(_CUT))
         .then(pl.lit("cut"))
-        .when((filled == 1) & joined.str.contains(_FOOTER))
+        .when((is_sparse & some_cell(_FOOTER)) | ((filled == 1) & some_cell(_COMMENT)))
         .then(pl.lit("footer row"))
-        .when(is_total)
+        .when(some_cell(_TOTAL) & (is_figures | is_subtotal | is_sparse))
         .then(pl.lit("total row"))
         .when(is_header)
         .then(pl.lit("repeated header"))
     )
-    return rows.select(index="\0index", what=what, text=joined).drop_nulls("what")
+    rows = _suspects(frame, next(filter(None, headers), ""))
+    return rows.select("index", what=what, text=pl.concat_str(cells)).drop_nulls("what")
 
 
 def tables_in(piece: Piece) -> Iterator[Piece]:
@@ -62,7 +76,7 @@ def tables_in(piece: Piece) -> Iterator[Piece]:
     if frame.is_empty() or pl.String not in frame.dtypes:
         yield piece
         return
-    odd = _odd_rows(frame, next((name.strip() for name in frame.columns if name.strip()), ""))
+    odd = _odd_rows(frame)
     if odd.is_empty():
         yield piece
         return

@@ -54,8 +54,9 @@ def _unseen_fields(seen: list[str], vocabulary: Vocabulary) -> list[str] | None:
     keys = {split_header(name)[1] for name in seen}
     family = max(vocabulary.families, key=lambda f: len(keys & {split_header(n)[1] for n in f}))
     usual = {split_header(name)[1]: name for name in family}
-    if len(keys & set(usual)) < 3 or keys - set(usual):
+    if len(keys & set(usual)) < 3:
         return None
+    seen = [name for name in seen if split_header(name)[1] in usual]
     prefix = max((name[: name.rfind(".") + 1] for name in seen), key=len)
     for spell in _SPELLINGS:
         if all(name.rpartition(".")[2] == spell(usual[split_header(name)[1]]) for name in seen):

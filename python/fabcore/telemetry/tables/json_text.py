@@ -23,16 +23,14 @@ def pieces(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
         return
     records.check_depth(name, first)
     data = b"".join(blocks)
-    if first.lstrip().startswith(b"["):
-        # The elements stay views of `data` until their batch is parsed.
-        elements = records.decode(name, data, list[msgspec.Raw])
-        steps = range(0, len(elements), _ARRAY_BATCH)
-        batches = (_as_lines(elements[at : at + _ARRAY_BATCH]) for at in steps)
-        yield from _lines(name, batches, vocabulary)
-    else:
-        yield from _lines(
-            name, iter([_as_lines([records.decode(name, data, msgspec.Raw)])]), vocabulary
-        )
+    # The values stay views of `data` until their batch is parsed.
+    values = records.decode(name, data, msgspec.json.Decoder(msgspec.Raw).decode_lines)
+    if len(values) == 1 and first.lstrip().startswith(b"["):
+        values = records.decode(name, data, msgspec.json.Decoder(list[msgspec.Raw]).decode)
+    if not values:
+        yield Piece(name, pl.DataFrame(), numbered(1, 0))
+    steps = range(0, len(values), _ARRAY_BATCH)
+    yield from _lines(name, (_as_lines(values[at : at + _ARRAY_BATCH]) for at in steps), vocabulary)
 
 
 def _as_lines(values: list[msgspec.Raw]) -> bytes:

@@ -1,7 +1,7 @@
 """Any JSON, decoded in Python: exact about odd shapes and mixed types, but slow."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,30 +14,33 @@ from fabcore.telemetry.tables import bounds
 from fabcore.telemetry.tables.piece import Vocabulary, is_envelope, quoted
 
 Record = dict[str, Any]
-_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"', re.DOTALL)
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
-_STEP = 1 << 22
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_STEP = 1 << 20
 
 
 def check_depth(place: str, data: bytes) -> None:
     """Refuse deep nesting before a parser recurses into it."""
-    brackets = np.frombuffer(_STRING.sub(b"", data).translate(None, _NOT_BRACKETS), np.uint8)
-    depth = 0
-    for at in range(0, len(brackets), _STEP):
-        opens = (brackets[at : at + _STEP] | 0x20) == ord("{")
-        depths = depth + np.cumsum(np.where(opens, 1, -1))
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
+    depth = quotes = 0
+    for at in range(0, len(marks), _STEP):
+        step = marks[at : at + _STEP]
+        is_quote = step == ord('"')
+        quotes_so_far = quotes + np.cumsum(is_quote)
+        is_bracket = ~is_quote & (quotes_so_far % 2 == 0)
+        depths = depth + np.cumsum(np.where((step | 0x20) == ord("{"), 1, -1) * is_bracket)
         if depths.max() > bounds.MAX_JSON_DEPTH:
             raise too_deep(place)
-        depth = int(depths[-1])
+        depth, quotes = int(depths[-1]), int(quotes_so_far[-1])
 
 
 def too_deep(place: str) -> InputError:
     return InputError(f"{place}: JSON is nested deeper than the limit of {bounds.MAX_JSON_DEPTH}")
 
 
-def decode(place: str, data: bytes, shape: Any = Any) -> Any:
+def decode(place: str, data: bytes, parse: Callable[[bytes], Any] = msgspec.json.decode) -> Any:
     try:
-        return msgspec.json.decode(data, type=shape)
+        return parse(data)
     except RecursionError as error:
         raise too_deep(place) from error
     except UnicodeDecodeError as error:

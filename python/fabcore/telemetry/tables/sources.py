@@ -73,7 +73,7 @@ def _paths(given: str, passed_over: list[str]) -> list[Path]:
     found = [path for top in named for path in _walk(top, passed_over, frozenset())]
     if not found:
         raise InputError(f"{given}: the folder holds no CSV, JSON, Parquet or xlsx files")
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
@@ -154,7 +154,9 @@ def list_sources(*given: Any) -> Listing:
             continue
         try:
             for path in _paths(os.fspath(entry), passed_over):
-                twins = alike.setdefault(_fingerprint(path), [])
+                twins = alike.setdefault(
+                    (_fingerprint(path), *(f for f in path.resolve().parent.parts if "=" in f)), []
+                )
                 if any(path.samefile(t) or filecmp.cmp(path, t, shallow=False) for t in twins):
                     repeats.append(str(path))
                 else:

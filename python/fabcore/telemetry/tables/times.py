@@ -5,8 +5,10 @@ from datetime import timedelta
 import polars as pl
 
 from fabcore.telemetry.options import Zone
+from fabcore.telemetry.tables.column import FAR_MS, Column, Habits, UnsettledError
 
-NAIVE = pl.Datetime("us")
+_NAIVE = pl.Datetime("us")
+_ADVICE = "use a date and time such as 2026-03-17T09:00:00Z"
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _SPELLED = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
@@ -24,7 +26,7 @@ _SERIAL_RANGE = (36_526, 73_051)
 _EPOCH_SECONDS_RANGE = (946_684_800, 4_102_444_800)
 
 
-def from_iso(text: pl.Series) -> tuple[pl.Series, bool] | None:
+def _from_iso(text: pl.Series) -> tuple[pl.Series, bool] | None:
     """The fast case: every cell is ISO 8601 in the form of the first. Says if they are in UTC."""
     first = text.drop_nulls().head(1).to_list()
     if not first or len(first[0]) < 19 or first[0][4] != "-" or first[0][10] not in "T ":
@@ -40,7 +42,7 @@ def from_iso(text: pl.Series) -> tuple[pl.Series, bool] | None:
     return (times, bool(suffix)) if times.null_count() == text.null_count() else None
 
 
-def from_numbers(values: pl.Series) -> pl.DataFrame:
+def _from_numbers(values: pl.Series) -> pl.DataFrame:
     """Read a spreadsheet's days, or a Unix time in seconds to nanoseconds, by their size."""
     value = pl.col("value")
     days = value.cast(pl.Float64) - _SERIAL_EPOCH_DAYS
@@ -51,11 +53,11 @@ def from_numbers(values: pl.Series) -> pl.DataFrame:
         in_range = value.cast(pl.Float64).is_between(low * per_second, high * per_second)
         micros = micros.when(in_range).then((value * (1e6 / per_second) + 0.5).floor())  # type: ignore[assignment]
     return values.to_frame("value").select(
-        time=micros.cast(pl.Int64).cast(NAIVE), is_utc=~is_serial
+        time=micros.cast(pl.Int64).cast(_NAIVE), is_utc=~is_serial
     )
 
 
-def split(text: pl.Series) -> pl.DataFrame:
+def _split(text: pl.Series) -> pl.DataFrame:
     """Take each cell apart. `in_doubt` marks a date whose first two numbers could swap."""
     tidy = text.str.to_lowercase().str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}")
     parts = tidy.str.extract_groups(_SPELLED).struct.unnest()
@@ -79,7 +81,7 @@ def split(text: pl.Series) -> pl.DataFrame:
     )
 
 
-def proven_orders(parts: pl.DataFrame) -> dict[str, int]:
+def _proven_orders(parts: pl.DataFrame) -> dict[str, int]:
     """For each order of day and month that some cell needs, the first such cell."""
     proven = {}
     for order, day, month in (("dmy", "a", "b"), ("mdy", "b", "a")):
@@ -89,13 +91,13 @@ def proven_orders(parts: pl.DataFrame) -> dict[str, int]:
     return proven
 
 
-def swappable(parts: pl.DataFrame) -> pl.Series:
+def _swappable(parts: pl.DataFrame) -> pl.Series:
     """The cells that are two different dates in the two orders."""
     a, b = parts["a"], parts["b"]
     return parts["in_doubt"] & (a != b) & a.is_between(1, 12) & b.is_between(1, 12)
 
 
-def assemble(parts: pl.DataFrame, order: str) -> pl.DataFrame:
+def _assemble(parts: pl.DataFrame, order: str) -> pl.DataFrame:
     """Return `time` and `is_utc`. A time with an offset is moved to UTC; a bad one is null."""
     a, b, c, hour = (pl.col(name) for name in ("a", "b", "c", "hour"))
     year_first = pl.col("year_first")
@@ -120,12 +122,12 @@ def assemble(parts: pl.DataFrame, order: str) -> pl.DataFrame:
     micros = date.cast(pl.Int64) * 86_400_000_000 + seconds * 1_000_000
     is_valid = (clock_hour < 24) & (minute < 60) & (second < 60) & (ahead <= 14 * 60)
     return parts.select(
-        time=pl.when(is_valid).then(micros + fraction.cast(pl.Int64, strict=False)).cast(NAIVE),
+        time=pl.when(is_valid).then(micros + fraction.cast(pl.Int64, strict=False)).cast(_NAIVE),
         is_utc=pl.col("zone").is_not_null() | pl.col("sign").is_not_null(),
     )
 
 
-def to_utc(naive: pl.Series, zone: Zone | None) -> pl.Series:
+def _to_utc(naive: pl.Series, zone: Zone | None) -> pl.Series:
     """A time that the zone's clocks skip or show twice becomes null."""
     if isinstance(zone, str):
         local = naive.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
@@ -133,3 +135,62 @@ def to_utc(naive: pl.Series, zone: Zone | None) -> pl.Series:
     micros = naive.cast(pl.Int64)
     shifted = micros - zone // timedelta(microseconds=1) if zone else micros
     return shifted.cast(pl.Datetime("us", "UTC"))
+
+
+def _from_text(column: Column, habits: Habits) -> tuple[pl.Series, pl.Series]:
+    text = column.stripped()
+    parts = _split(text)
+    if habits.date_order is None:
+        proven = _proven_orders(parts)
+        habits.date_order = min(proven, key=proven.__getitem__, default=None)
+    if habits.date_order is None and len(doubts := _swappable(parts).arg_true()):
+        raise UnsettledError(
+            f"{column.describe(doubts[0])}, where day and month could be swapped; settle it with"
+            ' --date-order dmy or --date-order mdy (date_order="dmy" in Python)'
+        )
+    spelled = _assemble(parts, habits.date_order or "dmy")
+    habits.saw_no_seconds |= bool(parts["minute"].count() and not parts["second"].count())
+    counted = _from_numbers(text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False))
+    naive = spelled["time"].fill_null(counted["time"])
+    if len(bad := (naive.is_null() & text.is_not_null()).arg_true()):
+        is_other = _proven_orders(parts[bad[0] : bad[0] + 1]).keys() - {habits.date_order}
+        mixed = (
+            f"the file's dates are in the order {habits.date_order}; use one, or set --date-order"
+        )
+        column.fail(bad[0], mixed if is_other else _ADVICE)
+    return naive, counted["is_utc"].fill_null(spelled["is_utc"]) | naive.is_null()
+
+
+def _naive(column: Column, habits: Habits) -> tuple[pl.Series, pl.Series | bool]:
+    """The times without their zone, and which of them are in UTC."""
+    values = column.values
+    if values.null_count() == len(values):
+        return pl.Series(dtype=_NAIVE).extend_constant(None, len(values)), True
+    if isinstance(values.dtype, pl.Datetime):
+        if values.dtype.time_unit == "ms":
+            column.refuse(~values.to_physical().is_between(-FAR_MS, FAR_MS), _ADVICE)
+        return values.dt.epoch("us").cast(_NAIVE), values.dtype.time_zone is not None
+    if values.dtype == pl.Date:
+        return values.cast(_NAIVE), False
+    if isinstance(values.dtype, pl.Duration):
+        column.refuse(values.is_not_null(), _ADVICE)
+    return _from_iso(values.cast(pl.String)) or _from_text(column, habits)
+
+
+def parse(column: Column, habits: Habits, always_utc: bool = False) -> pl.Series:
+    """UTC times, null where blank. One with no zone is in the caller's, unless `always_utc`."""
+    naive, is_utc = _naive(column, habits)
+    utc, zone = _to_utc(naive, None), habits.options.zone
+    if is_utc if isinstance(is_utc, bool) else is_utc.all():
+        return utc
+    habits.saw_local_times = True
+    if always_utc or zone is None:
+        return utc
+    local = _to_utc(naive, zone)
+    moved = local if isinstance(is_utc, bool) else utc.zip_with(is_utc, local)
+    column.refuse(
+        moved.is_null() & naive.is_not_null(),
+        f"clocks in {zone} skip or repeat that time; give --timezone as a fixed offset, such as"
+        " +01:00",
+    )
+    return moved
