@@ -55,8 +55,7 @@ def vocabulary(columns: Mapping[str, str]) -> Vocabulary:
 
 @lru_cache(maxsize=8)
 def _vocabulary(own: tuple[str, ...]) -> Vocabulary:
-    families = [_headers(*_EVENTS), _headers(canonical.OPERATIONS), _headers(canonical.SERIES)]
-    return Vocabulary([*_headers(*FORMATS), _TOTAL_FLAG, *own], [] if own else families)
+    return Vocabulary([*_headers(*FORMATS), _TOTAL_FLAG, *own])
 
 
 def _cells(found: Format, piece: Piece, habits: Habits, columns: Mapping[str, str]) -> Cells:

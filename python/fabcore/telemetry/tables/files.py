@@ -14,7 +14,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from fabcore.errors import InputError
-from fabcore.telemetry.tables import bounds, delimited, furniture, json_lines, json_text, text
+from fabcore.telemetry.tables import bounds, delimited, furniture, json_text, text
 from fabcore.telemetry.tables.piece import Piece, Vocabulary, is_envelope, numbered, split_header
 from fabcore.telemetry.tables.sources import Source, is_delta, unreadable
 
@@ -72,6 +72,18 @@ def slices(table: pl.LazyFrame, columns: Sequence[str], rows: int) -> Iterator[p
         yield chosen.slice(offset, rows).collect()
 
 
+def _unnest(frame: pl.DataFrame) -> pl.DataFrame:
+    """Replace each struct column by its fields, named by their path."""
+    columns: list[pl.Series] = []
+    for column in frame:
+        if column.dtype == pl.Struct:
+            inner = _unnest(column.struct.unnest())
+            columns += [field.alias(f"{column.name}.{field.name}") for field in inner]
+        else:
+            columns.append(column)
+    return pl.DataFrame(list({column.name: column for column in columns}.values()))
+
+
 def _typed(name: str, table: pl.LazyFrame, vocabulary: Vocabulary) -> Iterator[Piece]:
     schema = table.collect_schema()
     wanted = [h for h in schema if h in vocabulary or is_envelope(h) or schema[h] == pl.Struct]
@@ -79,7 +91,7 @@ def _typed(name: str, table: pl.LazyFrame, vocabulary: Vocabulary) -> Iterator[P
     columns = wanted if len(wanted) > 4 else schema.names()
     row = 1
     for frame in slices(table, columns, _TYPED_PIECE_ROWS):
-        piece = Piece(name, json_lines.unnest(frame), numbered(row, frame.height))
+        piece = Piece(name, _unnest(frame), numbered(row, frame.height))
         # A frame made from an export still has its total row and footer, and so has gaps.
         is_plain = not any(dtype.is_nested() or dtype == pl.Object for dtype in piece.frame.dtypes)
         has_gaps = any(column.null_count() for column in piece.frame)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, groupby
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -40,7 +41,7 @@ def _as_lines(values: list[msgspec.Raw]) -> bytes:
 
 def _is_lines(block: bytes) -> bool:
     """Whether a second value starts on the line after the first."""
-    first, _, rest = block[: 1 << 24].lstrip().partition(b"\n")
+    first, _, rest = block.lstrip()[: block.find(b"\n", 100) + 1000].partition(b"\n")
     return first.rstrip().endswith((b"}", b"]")) and rest.lstrip()[:1] not in (
         b"",
         b",",
@@ -50,42 +51,29 @@ def _is_lines(block: bytes) -> bool:
 
 
 def _lines(name: str, chunks: Iterator[bytes], vocabulary: Vocabulary) -> Iterator[Piece]:
-    row, replies = 1, 0
+    """A line that wraps lists of records, as an API's reply does, gives tables of its own."""
+    row, table = 1, 0
     for data in chunks:
-        ends = json_lines.line_ends(name, data, row.__add__)
-        frame = json_lines.parse(data, ends, vocabulary)
-        if frame is not None:
-            yield Piece(name, frame, numbered(row, len(ends)))
-        else:
-            for piece in _exact(name, data, row, vocabulary):
-                replies += piece.table
-                yield replace(piece, table=replies) if piece.table else piece
-        row += len(ends)
-
-
-def _exact(name: str, data: bytes, first_row: int, vocabulary: Vocabulary) -> Iterator[Piece]:
-    """Decode line by line. A line that wraps lists of records gives tables of its own."""
-    values = [
-        (row, records.decode(f"{name}, row {row}", line))
-        for row, line in enumerate(data.split(b"\n"), first_row)
-        if line.strip()
-    ]
-    search = records.Search(vocabulary)
-    plain: list[tuple[int, Any]] = []
-    for is_record, run in groupby(values, lambda entry: search.is_record(entry[1])):
-        if is_record:
-            plain += run
-            continue
-        for row, value in run:
+        lines = json_lines.parse(data, vocabulary, partial(_row_place, name, row))
+        unknown = []
+        for index, value in lines.others:
             found = list(_wrapped(name, value, vocabulary))
-            yield from found
+            for piece in found:
+                table += 1
+                yield replace(piece, table=table)
             if not found:
-                plain.append((row, value))
-    if plain:
-        rows, objects = map(list, zip(*plain, strict=True))
-        records.require_objects(name, objects, rows)
-        frame = records.to_frame(objects, vocabulary)
-        yield Piece(name, frame, pl.Series(rows, dtype=pl.UInt32)[: frame.height])
+                records.require_objects(name, [value], [row + index])
+                unknown.append((index, value))
+        if unknown:
+            lines.add(unknown, vocabulary)
+        if lines.frames:
+            indexes, frame = lines.joined()
+            yield Piece(name, frame, indexes + row)
+        row += lines.count
+
+
+def _row_place(name: str, first_row: int, index: int) -> str:
+    return f"{name}, row {first_row + index}"
 
 
 def _wrapped(name: str, value: Any, vocabulary: Vocabulary) -> Iterator[Piece]:
@@ -97,7 +85,7 @@ def _wrapped(name: str, value: Any, vocabulary: Vocabulary) -> Iterator[Piece]:
     for table in tables or [[]] * search.saw_empty_list:
         records.require_objects(name, table, range(1, len(table) + 1))
         frame = records.to_frame(table, vocabulary)
-        yield Piece(name, frame, numbered(1, frame.height), table=1, cut_short=error)
+        yield Piece(name, frame, numbered(1, frame.height), cut_short=error)
 
 
 def open_envelopes(piece: Piece, vocabulary: Vocabulary) -> Piece:
@@ -109,7 +97,7 @@ def open_envelopes(piece: Piece, vocabulary: Vocabulary) -> Piece:
         if not cells.str.starts_with("{").any():
             continue
         cells = cells.replace("", None).fill_null("{}").str.replace_all("\n", " ", literal=True)
-        inner = _cells_to_frame(piece, column.name, cells, vocabulary)
+        inner = _cells_to_frame(piece, column.name.strip(), cells, vocabulary)
         frame = piece.frame.drop(column.name)
         for field in inner:
             name = f"{column.name.strip()}.{field.name}"
@@ -129,13 +117,11 @@ def _cells_to_frame(
     piece: Piece, header: str, cells: pl.Series, vocabulary: Vocabulary
 ) -> pl.DataFrame:
     data = cells.str.join("\n").cast(pl.Binary).item()
-    ends = json_lines.line_ends(piece.name, data, piece.rows.item)
-    frame = json_lines.parse(data, ends, vocabulary)
-    if frame is not None:
-        return frame
-    objects = [
-        records.decode(f"{piece.name}, row {row}, column {header.strip()}", line)
-        for row, line in zip(piece.rows, data.split(b"\n"), strict=True)
-    ]
-    records.require_objects(piece.name, objects, piece.rows)
-    return records.to_frame(objects, vocabulary)
+    lines = json_lines.parse(
+        data, vocabulary, lambda index: f"{piece.name}, row {piece.rows[index]}, column {header}"
+    )
+    if lines.others:
+        rows = (piece.rows[index] for index, _ in lines.others)
+        records.require_objects(piece.name, [value for _, value in lines.others], rows)
+        lines.add(lines.others, vocabulary)
+    return lines.joined()[1]

@@ -45,12 +45,9 @@ class Vocabulary:
     """The field names that a caller understands, in their usual spelling.
 
     They find the header row, tell JSON records from their wrappers, and say what may be skipped.
-    Each of `families` lists names that occur in one JSON record; naming them lets JSON lines take
-    the fast parser.
     """
 
-    def __init__(self, names: Iterable[str], families: Iterable[Iterable[str]] = ()) -> None:
-        self.families = [tuple(family) for family in families]
+    def __init__(self, names: Iterable[str]) -> None:
         self._keys = {split_header(name)[1] for name in names}
 
     def __contains__(self, header: str) -> bool:

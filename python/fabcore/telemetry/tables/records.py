@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from fabcore.telemetry.tables import bounds
 from fabcore.telemetry.tables.piece import Vocabulary, is_envelope, quoted
 
 Record = dict[str, Any]
+Place = Callable[[int], str]
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _STEP = 1 << 20
 
@@ -55,6 +57,12 @@ def decode(place: str, data: bytes, parse: Callable[[bytes], Any] = msgspec.json
         raise InputError(f"{where}: not valid JSON ({reason}) near {quoted(near)}") from error
 
 
+def decode_line(line: bytes, place: Place, index: int) -> Any:
+    if line.count(b"{") + line.count(b"[") > bounds.MAX_JSON_DEPTH:
+        check_depth(place(index), line)
+    return decode(place(index), line)
+
+
 def flatten(record: Record, prefix: str = "") -> Record:
     """Name the fields of inner objects by their path, as in `data.itemName`."""
     flat = {}
@@ -87,8 +95,19 @@ def to_frame(records: Iterable[Record], vocabulary: Vocabulary) -> pl.DataFrame:
     keys = list(dict.fromkeys(key for record in flat for key in record))
     known = [key for key in keys if key in vocabulary or is_envelope(key)]
     # A few unknown fields stay, to show in the message if the table is not recognised.
-    wanted = known + [key for key in keys if key not in set(known)][:20]
+    wanted = known if len(known) > 4 else list(dict.fromkeys([*known, *keys[:20]]))
     return pl.DataFrame([_column(key, [record.get(key) for record in flat]) for key in wanted])
+
+
+def is_record(value: Any, vocabulary: Vocabulary) -> bool:
+    """Whether an object has known fields of its own or in its envelope, unlike a wrapper."""
+    if not isinstance(value, dict):
+        return False
+    known = (key for key in value if key in vocabulary and not isinstance(value[key], list | dict))
+    if len(list(islice(known, 2))) == 2:
+        return True
+    has_envelope = any(is_envelope(key) and isinstance(value[key], str | dict) for key in value)
+    return has_envelope or vocabulary.count(flatten(value)) >= 2
 
 
 @dataclass
@@ -99,21 +118,15 @@ class Search:
     errors: list[str] = field(default_factory=list)
     saw_empty_list: bool = False
 
-    def is_record(self, value: Any) -> bool:
-        return isinstance(value, dict) and (
-            self.vocabulary.count(flatten(value)) >= 2
-            or any(is_envelope(key) and isinstance(value[key], str | dict) for key in value)
-        )
-
     def tables(self, value: Any) -> Iterator[list[Any]]:
         if isinstance(value, list):
             self.saw_empty_list |= not value
-            if any(map(self.is_record, value)):
+            if any(is_record(inner, self.vocabulary) for inner in value):
                 yield value
             else:
                 for inner in value:
                     yield from self.tables(inner)
-        elif self.is_record(value):
+        elif is_record(value, self.vocabulary):
             yield [value]
         elif isinstance(value, dict):
             for key, inner in value.items():

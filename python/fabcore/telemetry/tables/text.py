@@ -1,6 +1,7 @@
 """Bytes in any usual encoding, as blocks of UTF-8."""
 
 import codecs
+import io
 from collections.abc import Callable, Iterator
 from typing import IO
 
@@ -29,11 +30,21 @@ def _encoding(name: str, block: bytes) -> str:
     return best.encoding
 
 
+def _read_block(stream: IO[bytes]) -> bytes:
+    """Read up to a line's end. In a plain file, finding it first saves copying the block."""
+    if isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable():
+        start = stream.tell()
+        stream.seek(start + bounds.BLOCK_BYTES)
+        size = bounds.BLOCK_BYTES + len(stream.readline(_SAMPLE_BYTES))
+        stream.seek(start)
+        return stream.read(size)
+    return stream.read(bounds.BLOCK_BYTES) + stream.readline(_SAMPLE_BYTES)
+
+
 def blocks(name: str, stream: IO[bytes]) -> Iterator[bytes]:
     """Yield the text in bounded blocks, which end at a line's end where lines are short."""
     encoding, decoder, first = None, None, True
-    while block := stream.read(bounds.BLOCK_BYTES):
-        block += stream.readline(_SAMPLE_BYTES)
+    while block := _read_block(stream):
         # Plain ASCII reads the same in every encoding, so the choice can wait.
         if encoding is None and not block.isascii():
             encoding = _encoding(name, block)

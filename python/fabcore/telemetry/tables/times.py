@@ -1,7 +1,9 @@
 """Dates and times as people write them."""
 
+import re
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 
 from fabcore.telemetry.options import Zone
@@ -19,6 +21,8 @@ _SPELLED = (
     r"\s*(?:(?P<half>[ap])\.?\s?m\.?)?)?"
     r"\s*(?P<zone>z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>[0-5]\d)?)?$"
 )
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|\+00:00)?", re.ASCII)
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"
 # Spreadsheets count days from here, and programs count from 1970 in one of four units.
 _SERIAL_EPOCH_DAYS = 25_569
@@ -26,19 +30,36 @@ _SERIAL_RANGE = (36_526, 73_051)
 _EPOCH_SECONDS_RANGE = (946_684_800, 4_102_444_800)
 
 
+def _from_fixed_width(text: pl.Series, form: str) -> pl.Series | None:
+    """Where every cell has digits just where `form` has, numpy parses six times as fast."""
+    if text.null_count() or not (text.str.len_bytes() == len(form)).all():
+        return None
+    data = text.str.join("").cast(pl.Binary).item()
+    if data.translate(_DIGITS_AS_ZERO) != form.encode().translate(_DIGITS_AS_ZERO) * len(text):
+        return None
+    width = min(
+        len(form.removesuffix("Z").removesuffix("+00:00")), len("2026-03-17T09:00:00.000000")
+    )
+    try:
+        micros = np.ndarray(len(text), f"S{width}", data, strides=(len(form),)).astype("M8[us]")
+    except ValueError:
+        return None
+    return pl.Series(micros.view(np.int64)).cast(_NAIVE)
+
+
 def _from_iso(text: pl.Series) -> tuple[pl.Series, bool] | None:
     """The fast case: every cell is ISO 8601 in the form of the first. Says if they are in UTC."""
-    first = text.drop_nulls().head(1).to_list()
-    if not first or len(first[0]) < 19 or first[0][4] != "-" or first[0][10] not in "T ":
+    first = text[0] or text.drop_nulls()[0]
+    if not (match := _ISO.fullmatch(first)):
         return None
-    suffix = next((end for end in ("Z", "+00:00") if first[0].endswith(end)), "")
-    pattern = f"%Y-%m-%d{first[0][10]}%H:%M:%S%.f"
+    suffix = match["zone"] or ""
     if suffix and not text.str.ends_with(suffix).all():
         return None
-    bare = text.str.strip_suffix(suffix) if suffix else text
-    head = bare.head(256)
-    repeats = head.n_unique() * 2 < len(head)
-    times = bare.str.to_datetime(pattern, time_unit="us", strict=False, cache=repeats)
+    times = _from_fixed_width(text, first)
+    if times is None:
+        bare = text.str.strip_suffix(suffix) if suffix else text
+        pattern = f"%Y-%m-%d{first[10]}%H:%M:%S%.f"
+        times = bare.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
     return (times, bool(suffix)) if times.null_count() == text.null_count() else None
 
 

@@ -1,0 +1,272 @@
+"""The traps of each format of operations, and that nothing counts twice."""
+
+import json
+
+import polars as pl
+import pytest
+
+from fabcore import InputError, read
+from tests.telemetry import writers as w
+
+OPS = [w.operation(n) for n in range(4)]
+
+
+def costs(telemetry):
+    return sorted(telemetry.operations["cu_seconds"])
+
+
+def spark_slices(op, count):
+    began = op["start"].isoformat()
+    return [
+        w.event(
+            op | {"start": w.at(60 * n), "end": w.at(60 * n + 60)},
+            f"slice{n}",
+            operationStartTime=began,
+            status="InProgress",
+        )
+        for n in range(count)
+    ]
+
+
+def test_duplicate_events_and_copies_that_disagree(tmp_path):
+    events = [*map(w.event, OPS), w.event(OPS[0]), w.event(OPS[1], capacityUnitMs=1)]
+    telemetry = read(w.save_lines(tmp_path / "e.jsonl", events))
+    w.assert_operations(telemetry, OPS)
+    assert w.noted(telemetry, "2 duplicate events")
+    assert w.noted(telemetry, "copies of 1 event disagree")
+
+
+def test_events_without_their_id_are_known_by_content(tmp_path):
+    first = w.save_lines(tmp_path / "a.jsonl", map(w.event, OPS[:3]))
+    second = w.save_csv(tmp_path / "b.csv", [w.event(op)["data"] for op in OPS[1:]])
+    w.assert_operations(read(first, second), OPS)
+
+
+def test_spark_slices_stay_and_end_at_their_consumption_time(tmp_path):
+    found = read(w.save_lines(tmp_path / "e.jsonl", spark_slices(OPS[0], 3))).operations
+    assert found.select("start", "end").rows() == [(w.at(s), w.at(s + 60)) for s in (0, 60, 120)]
+
+
+def test_unbilled_and_on_demand_events_stay_as_rows(tmp_path):
+    events = [
+        w.event(OPS[0], releaseType="Preview"),
+        w.event(OPS[1], billingMode="OnDemand"),
+        w.event(OPS[2], billingMode=None),
+    ]
+    telemetry = read(w.save_lines(tmp_path / "e.jsonl", events))
+    found = telemetry.operations.select("billable", "billing_mode").rows()
+    assert found == [(False, "Capacity"), (True, "OnDemand"), (True, None)]
+    assert w.noted(telemetry, "1 event with no billingMode")
+
+
+def test_ids_stand_in_for_missing_names(tmp_path):
+    event = w.event(OPS[0], workspaceName="", workspaceId="w1", itemId="i1", isVirtualItemName=True)
+    found = read(w.save_lines(tmp_path / "e.jsonl", [event])).operations
+    assert found.select("workspace", "item").row(0) == ("w1", "i1")
+
+
+@pytest.mark.parametrize("save", [w.save_lines, w.save_json])
+def test_types_may_share_a_table(tmp_path, save):
+    other = {"type": "Microsoft.Fabric.ItemCreateSucceeded", "id": "x", "data": {"itemName": "n"}}
+    events = [w.event(w.operation(n)) for n in range(200)]
+    events[77:77] = [w.summary(0), w.state(600, "Suspended"), other]
+    telemetry = read(save(tmp_path / "e.json", events))
+    assert [len(t) for t in (telemetry.operations, telemetry.series, telemetry.pauses)] == [
+        200,
+        1,
+        1,
+    ]
+    assert w.noted(telemetry, "Left out 1 event")
+
+
+@pytest.mark.parametrize("ids", [True, False])
+def test_exports_repeat_an_operation_as_it_grows(tmp_path, ids):
+    def export(name, *ops):
+        hide = {} if ids else {"Operation ID": None}
+        return w.save_csv(tmp_path / name, [w.export_row(op, **hide) for op in ops])
+
+    twin = OPS[0] | {"operation_id": "twin", "cu_seconds": 3.0}
+    running = OPS[1] | {"cu_seconds": 1.0, "end": OPS[1]["start"]}
+    telemetry = read(export("a.csv", OPS[0], twin, running), export("b.csv", twin, *OPS))
+    assert costs(telemetry) == [3, 24.5, 25.5, 26.5, 27.5]
+    assert w.noted(telemetry, "3 repeated rows")
+
+
+def test_exports_pasted_into_one_file(tmp_path, text_file):
+    rows = [w.export_row(op, **{"Operation ID": None}) for op in OPS]
+    texts = [w.save_csv(tmp_path / "part", part).read_bytes() for part in (rows[:3], rows[1:])]
+    assert len(read(text_file(b"".join(texts))).operations) == 4
+
+
+def test_an_export_without_ids_matches_other_sources(tmp_path):
+    rows = [w.export_row(op, **{"Operation ID": None}) for op in OPS]
+    export = w.save_csv(tmp_path / "x.csv", rows)
+    events = w.save_lines(tmp_path / "e.jsonl", map(w.event, OPS[:2]))
+    with_ids = w.save_csv(tmp_path / "y.csv", [w.export_row(OPS[3])])
+    assert costs(read(export, events, with_ids)) == [24.5, 25.5, 26.5, 27.5]
+
+
+def test_events_win_over_every_other_format(tmp_path):
+    w.save_lines(tmp_path / "e.jsonl", spark_slices(OPS[0], 2))
+    w.save_csv(tmp_path / "x.csv", [w.export_row(OPS[0] | {"cu_seconds": 99.0})])
+    shouted = OPS[0] | {"operation_id": OPS[0]["operation_id"].upper()}
+    w.save_json(tmp_path / "r.json", w.reply([w.dax_row(shouted), w.dax_row(OPS[1])]))
+    w.save_csv(tmp_path / "own.csv", [OPS[0]])
+    telemetry = read(tmp_path)
+    assert costs(telemetry) == [24.5, 24.5, 25.5]
+    assert set(telemetry.operations["capacity"]) == {w.CAPACITY}
+
+
+def test_own_rows_are_never_duplicates_within_a_file(tmp_path):
+    first = w.save_csv(tmp_path / "a.csv", [OPS[0], OPS[0], OPS[1]])
+    second = w.save_csv(tmp_path / "b.csv", [OPS[0], OPS[1] | {"end": w.at(900)}])
+    assert len(read(first).operations) == 3
+    assert len(read(first, second).operations) == 4
+
+
+def test_a_file_or_its_copy_counts_once(tmp_path):
+    rows = [{name: op[name] for name in ("start", "end", "kind", "cu_seconds")} for op in OPS]
+    files = [w.save_csv(tmp_path / name, rows) for name in ("a.csv", "a (1).csv")]
+    telemetry = read(files, files[0])
+    assert len(telemetry.operations) == 4
+    assert w.noted(telemetry, "2 exact repeats")
+
+
+@pytest.mark.parametrize(
+    ("changes", "kind"),
+    [
+        ({"Timepoint CU (s)": 24.5 / 128}, "interactive"),
+        ({"Timepoint CU (s)": 0.01}, "background"),
+        ({"Timepoint CU (s)": 0.0}, "interactive"),
+        ({"Timepoint CU (s)": 0.0, "Operation": "Dataset Scheduled Refresh"}, "background"),
+        ({"Smoothing start": w.at(600), "Smoothing end": w.at(87_000)}, "background"),
+    ],
+)
+def test_an_exports_kind(tmp_path, changes, kind):
+    path = w.save_csv(tmp_path / "x.csv", [w.export_row(OPS[0], **changes)])
+    assert read(path).operations["kind"].item() == kind
+
+
+def test_a_kind_that_nothing_shows(tmp_path, refusal):
+    row = w.export_row(OPS[0] | {"item_kind": "New", "operation": "Novel", "cu_seconds": 0.0})
+    assert "Smoothing start" in refusal(w.save_csv(tmp_path / "x.csv", [row]))
+    path = w.save_csv(tmp_path / "y.csv", [row, w.export_row(OPS[1] | {"kind": "background"})])
+    assert set(read(path).operations["kind"]) == {"background"}
+
+
+def test_a_workbooks_total_footer_and_cut(tmp_path):
+    below = [
+        ["Total", *[None] * 7, 104.0],
+        [],
+        ["Applied filters:\nTimepoint is 3/17/2026 9:40:00 AM"],
+        ["Exported data exceeded the allowed volume. Some data may have been omitted."],
+    ]
+    telemetry = read(w.save_xlsx(tmp_path / "x.xlsx", list(map(w.export_row, OPS)), below=below))
+    w.assert_operations(telemetry, OPS)
+    assert w.noted(telemetry, "1 total row")
+    assert w.noted(telemetry, "looks cut")
+
+
+def test_an_export_at_its_row_cap():
+    row = pl.DataFrame([w.export_row(OPS[0])]).drop("Operation ID")
+    assert w.noted(read(row[[0] * 30_000]), "looks cut")
+    assert not w.noted(read(row[[0] * 29_000]), "looks cut")
+
+
+def test_a_partial_reply(tmp_path):
+    error = {"code": "DaxByteCountExceeded", "message": "More than 15 MB"}
+    telemetry = read(w.save_json(tmp_path / "r.json", w.reply([w.dax_row(OPS[0])], error=error)))
+    assert w.noted(telemetry, "More than 15 MB")
+
+
+def test_a_query_copied_from_the_report(tmp_path):
+    rows = [w.dax_row(op) | {"[IsGrandTotalRowTotal]": False} for op in OPS]
+    for row in rows:
+        row["[SumTotal_CU__s_]"] = row.pop("Timepoint Interactive Detail[Total CU (s)]")
+    total = {"[IsGrandTotalRowTotal]": True, "[SumTotal_CU__s_]": 104.0}
+    w.assert_operations(read(w.save_json(tmp_path / "r.json", w.reply([total, *rows]))), OPS)
+
+
+def test_replies_saved_one_to_a_line(tmp_path):
+    replies = [w.reply(list(map(w.dax_row, ops))) for ops in (OPS[:3], [], OPS[2:])]
+    w.assert_operations(read(w.save_lines(tmp_path / "r.jsonl", replies)), OPS)
+
+
+def test_item_history_is_joined_with_its_main_table(tmp_path, refusal):
+    detail, main = w.history_rows(OPS[0] | {"kind": "background"}, count=3)
+    details = w.save_json(tmp_path / "a.json", w.reply([detail]))
+    assert "Item History Main" in refusal(details)
+    found = read(details, w.save_json(tmp_path / "b.json", w.reply([main]))).operations
+    assert found.select("kind", "item", "count").row(0) == ("background", "Ledger, monthly", 3)
+
+
+def test_item_historys_throttling_in_milliseconds():
+    row = w.history_row(OPS[0] | {"delay_seconds": 20_000.0}, count=2)
+    assert read(pl.DataFrame([row])).operations["delay_seconds"].item() == 20
+
+
+def test_overlapping_pulls_of_item_history():
+    pulls = [pl.DataFrame(map(w.history_row, ops)) for ops in (OPS[:3], OPS[1:])]
+    assert costs(read(pulls)) == [24.5, 25.5, 26.5, 27.5]
+
+
+@pytest.mark.parametrize("name", ["Ledger, monthly", "Its former name"])
+def test_item_history_fills_the_time_before_the_events(tmp_path, name):
+    earlier = w.operation(9, begin=-3600)
+    summed = OPS[0] | {"cu_seconds": 104.0, "item": name}
+    history = pl.DataFrame([w.history_row(earlier), w.history_row(summed, count=4)])
+    events = w.save_lines(tmp_path / "e.jsonl", map(w.event, OPS))
+    assert costs(read(history, events)) == [24.5, 25.5, 26.5, 27.5, 33.5]
+
+
+def test_item_history_wins_where_it_has_more(tmp_path):
+    session = pl.DataFrame([w.history_row(OPS[0] | {"cu_seconds": 73.5})])
+    late_slices = w.save_lines(tmp_path / "e.jsonl", spark_slices(OPS[0], 3)[1:])
+    assert costs(read(session, late_slices)) == [73.5]
+
+
+def test_rows_without_a_capacity_cannot_choose_between_two(tmp_path, refusal):
+    events = [w.event(OPS[0]), w.event(OPS[1], capacityId="other")]
+    export = w.save_csv(tmp_path / "x.csv", [w.export_row(OPS[2])])
+    assert "name no capacity" in refusal(w.save_lines(tmp_path / "e.jsonl", events), export)
+
+
+def test_a_capacitys_id_has_one_spelling(tmp_path):
+    events = [w.event(OPS[0]), w.summary(0, capacityId=w.CAPACITY.upper())]
+    assert read(w.save_lines(tmp_path / "e.jsonl", events)).series["capacity"].item() == w.CAPACITY
+
+
+def test_own_column_names(tmp_path, refusal):
+    rows = [{"From": w.T0, "end": w.at(5), "kind": "Background", "My cost": 2.5, "cu_seconds": 9}]
+    columns = {"start": "from", "cu_seconds": "My cost"}
+    for path in (w.save_csv(tmp_path / "o.csv", rows), w.save_lines(tmp_path / "o.jsonl", rows)):
+        assert costs(read(path, columns=columns)) == [2.5]
+    assert '"Mi cost"' in refusal(path, columns=columns | {"cu_seconds": "Mi cost"})
+    assert 'Did you mean "cu_seconds"' in refusal(path, columns={"cu_second": "My cost"})
+
+
+def test_totals_are_read_once_and_not_replayed(tmp_path):
+    matrix = [{"Workspace": "Total", "Item name": "i", "CU (s)": 7.5, "Billing type": "Both"}]
+    daily = [
+        {"Date": w.at(86_400 * n), "WorkspaceId": "w", "ItemId": "i", "TotalCUs": 2.5}
+        for n in range(3)
+    ]
+    alone = w.save_xlsx(tmp_path / "m.xlsx", matrix, below=[["Total", None, 7.5]])
+    assert read(alone).totals.select("date", "workspace").rows() == [(None, "Total")]
+    telemetry = read(alone, pl.DataFrame(daily[:2]), pl.DataFrame(daily[1:]))
+    assert telemetry.totals["cu_seconds"].to_list() == [2.5] * 3
+    with pytest.raises(InputError, match="export capacity operation events"):
+        telemetry.require_replayable()
+
+
+def test_loose_quoting(text_file):
+    row = f'{w.T0}, {w.T0}, background, 1.5, "a, b", 5" disk'
+    path = text_file(f"start, end, kind, cu_seconds, item, workspace\n{row}\n{row}\n")
+    assert read(path).operations.select("item", "workspace").rows() == [("a, b", '5" disk')] * 2
+
+
+def test_events_in_a_pandas_frame_of_objects():
+    pandas = pytest.importorskip("pandas")
+    events = json.loads(json.dumps([w.event(op) for op in OPS]))
+    events[1]["data"]["capacityUnitMs"] = "25500"
+    w.assert_operations(read(pandas.DataFrame(events)), OPS)
