@@ -1,12 +1,14 @@
 """The outcome of one replay. Its tables are built when first asked for."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from fabcore import _engine, answers, billing, notes
+from fabcore.analysis import causes
 from fabcore.ledger import replayer, summaries, tables
 from fabcore.ledger.arguments import VERDICTS
 from fabcore.ledger.folding import Folded
@@ -86,6 +88,20 @@ class Result:
     def answer(self) -> str:
         """Whether it was throttled, for how long, who was turned away, and what it cost."""
         return answers.of(self)
+
+    def explain(
+        self,
+        at: datetime | str | None = None,
+        by: str | Sequence[str] = "item",
+        *,
+        capacity: str | None = None,
+    ) -> pl.DataFrame:
+        """A row per name, largest first, with its usage and carryforward in one timepoint.
+
+        The rows add up to the timeline's figures at `at`, over all capacities or the one named.
+        Without `at`, they are those of the worst episode's peak.
+        """
+        return causes.explain(self, at, by, capacity)
 
     def traced(self, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
         """Scan the operations again, in batches, with what the replay did with each row.
