@@ -5,6 +5,8 @@ from unittest import mock
 
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fabcore import read
 from fabcore.telemetry.tables import bounds, read_cells
@@ -155,3 +157,13 @@ def test_the_table_layer_serves_other_formats(tmp_path):
     fields = {"id": ["livyId"], "state": ["state"], "ran": ["runningDuration.value"]}
     (cells,) = read_cells(path, fields=fields)
     assert (cells.text("id").item(), cells.number("ran").item()) == ("a", 2)
+
+
+@given(
+    st.lists(st.datetimes(datetime(2023, 6, 1), datetime(2028, 3, 1)), min_size=1),  # noqa: DTZ001
+    st.sampled_from(["", "Z", "0Z", "+00:00"]),
+)
+def test_iso_times_agree_with_python(times, suffix):
+    text = [time.isoformat(timespec="microseconds") + suffix for time in times]
+    found = read(pl.DataFrame({"start": text, "end": text, "kind": "background", "cu_seconds": 1}))
+    assert found.operations["start"].dt.replace_time_zone(None).to_list() == times

@@ -112,7 +112,7 @@ def _delta(source: Source, path: Path, vocabulary: Vocabulary) -> Iterator[Piece
         table = DeltaTable(str(path.absolute()))
         if any("://" in uri and not uri.startswith("file://") for uri in table.file_uris()):
             raise InputError(f"{source.name}: its data is remote; fabcore reads only local files")
-        frame = pl.DataFrame(table.to_pyarrow_table())
+        frame = pl.read_delta(str(path.absolute()))
     except DeltaError as error:
         raise unreadable(source.name, error) from error
     yield from _typed(source.name, frame.lazy(), vocabulary)

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fabcore.telemetry.options import Zone
 from fabcore.telemetry.tables.column import FAR_MS, Column, Habits, UnsettledError
@@ -31,20 +32,37 @@ _EPOCH_SECONDS_RANGE = (946_684_800, 4_102_444_800)
 
 
 def _from_fixed_width(text: pl.Series, form: str) -> pl.Series | None:
-    """Where every cell has digits just where `form` has, numpy parses six times as fast."""
+    """Where every cell has digits just where `form` has, sums are four times as fast as polars.
+
+    numpy's own parser is as fast, but version 1.26 crashes on a date that does not exist.
+    """
     if text.null_count() or not (text.str.len_bytes() == len(form)).all():
         return None
     data = text.str.join("").cast(pl.Binary).item()
     if data.translate(_DIGITS_AS_ZERO) != form.encode().translate(_DIGITS_AS_ZERO) * len(text):
         return None
-    width = min(
-        len(form.removesuffix("Z").removesuffix("+00:00")), len("2026-03-17T09:00:00.000000")
-    )
-    try:
-        micros = np.ndarray(len(text), f"S{width}", data, strides=(len(form),)).astype("M8[us]")
-    except ValueError:
+    digits = np.frombuffer(data, np.uint8).reshape(len(text), -1).T.copy() & 15
+
+    def number(start: int, stop: int) -> NDArray[np.int64]:
+        value = np.zeros(len(text), np.int32)
+        for digit in digits[start:stop]:
+            value = value * 10 + digit
+        return value.astype(np.int64)
+
+    month, day, hour, minute, second = (number(at, at + 2) for at in range(5, 20, 3))
+    if min(month.min(), day.min()) < 1 or month.max() > 12:
         return None
-    return pl.Series(micros.view(np.int64)).cast(_NAIVE)
+    months = (number(0, 4) - 1970) * 12 + month - 1
+    earliest = months.min()
+    firsts = np.arange(earliest, months.max() + 2).astype("M8[M]").astype("M8[D]").astype(np.int64)
+    days = firsts[months - earliest] + day - 1
+    is_past_month = days >= firsts[months - earliest + 1]
+    if is_past_month.any() or hour.max() > 23 or max(minute.max(), second.max()) > 59:
+        return None
+    decimals = min(max(len(form.removesuffix("Z").removesuffix("+00:00")) - 20, 0), 6)
+    seconds = ((days * 24 + hour) * 60 + minute) * 60 + second
+    micros = seconds * 1_000_000 + number(20, 20 + decimals) * 10 ** (6 - decimals)
+    return pl.Series(micros).cast(_NAIVE)
 
 
 def _from_iso(text: pl.Series) -> tuple[pl.Series, bool] | None:
