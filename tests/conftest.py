@@ -30,3 +30,21 @@ def shared():
 def cli():
     """Run `fabcore` with these arguments. An exception that would be a traceback propagates."""
     return lambda *args: CliRunner().invoke(main, [str(a) for a in args], catch_exceptions=False)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--update-golden", action="store_true", help="rewrite tests/golden/")
+
+
+@pytest.fixture
+def golden(request):
+    """Compare text with the file of that name under tests/golden/."""
+
+    def compare(name, text):
+        path = Path(__file__).parent / "golden" / f"{name}.txt"
+        text = "".join(line.rstrip() + "\n" for line in text.splitlines())
+        if request.config.getoption("--update-golden"):
+            path.write_text(text, encoding="utf-8")
+        assert text == path.read_text(encoding="utf-8")
+
+    return compare

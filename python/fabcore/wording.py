@@ -7,7 +7,9 @@ UNKNOWN = "n/a"
 
 
 def counted(count: float, noun: str, plural: str | None = None) -> str:
-    """>>> counted(1, "row"), counted(1200, "capacity", "capacities")
+    """A count with its noun.
+
+    >>> counted(1, "row"), counted(1200, "capacity", "capacities")
     ('1 row', '1,200 capacities')
     """
     return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
@@ -22,7 +24,9 @@ def percent(value: float | None, decimals: int = 0) -> str:
 
 
 def money(amount: float | None, currency: str = "USD") -> str:
-    """>>> money(1234.5), money(-3, "EUR")
+    """An amount to the cent.
+
+    >>> money(1234.5), money(-3, "EUR")
     ('$1,234.50', '-3.00 EUR')
     """
     if amount is None:
@@ -33,7 +37,9 @@ def money(amount: float | None, currency: str = "USD") -> str:
 
 
 def duration(minutes: float | None) -> str:
-    """>>> duration(0.5), duration(15), duration(90), duration(5040)
+    """A length of time in its largest sensible units.
+
+    >>> duration(0.5), duration(15), duration(90), duration(5040)
     ('30 s', '15 min', '1 h 30 min', '3.5 days')
     """
     if minutes is None:
@@ -63,7 +69,9 @@ def stage(name: str) -> str:
 
 
 def listed(words: Sequence[str], most: int = 5) -> str:
-    """>>> listed(["a", "b", "c"]), listed(["a", "b", "c"], most=1)
+    """Words as in a sentence, cut short after `most`.
+
+    >>> listed(["a", "b", "c"]), listed(["a", "b", "c"], most=1)
     ('a, b and c', 'a and 2 more')
     """
     shown = [*words[:most], f"{len(words) - most:,} more"] if len(words) > most else list(words)

@@ -38,6 +38,9 @@ class Recorded:
                 found.append(Event(timepoint_of(resumed), paused=False))
         return found
 
+    def has_sizes(self, capacity: str) -> bool:
+        return capacity in self.series or capacity in self._sizes_of_operations
+
     def sizes(self, capacity: str) -> list[Event]:
         """The first SKU and each resize. A series knows best, for as long as it lasts."""
         found = self._sizes_of_operations.get(capacity, [])

@@ -1,6 +1,7 @@
 """Puts telemetry and scenarios together into jobs for the engine."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from copy import copy
 from typing import NamedTuple
 
 from fabcore import _engine, skus
@@ -48,6 +49,13 @@ class Replayer:
         self._folds: dict[FoldKey, Folded] = {}
         self._commitments: dict[str, series.Commitments] = {}
         self._series: dict[tuple[str, float], _engine.Series] = {}
+        self._only: str | None = None
+
+    def only(self, capacity: str) -> "Replayer":
+        """Return a replayer of one capacity that shares this one's folds."""
+        narrowed = copy(self)
+        narrowed._only = capacity
+        return narrowed
 
     def key(self, scenario: Scenario) -> FoldKey:
         return FoldKey.of(scenario, self.as_recorded)
@@ -84,13 +92,19 @@ class Replayer:
         names = limit.mission_critical if limit else ()
         exempt = folded.workspace_numbers(names, "workspace_limit.mission_critical")
         jobs = []
-        for capacity, cells in folded.cells.items():
+        for capacity in self._chosen(folded.cells):
+            cells = folded.cells[capacity]
             history = self.states(scenario, capacity, cells.span_micros, keep_pauses=False)
             setup = controls.setup(scenario, history, exempt)
             jobs.append(Job(capacity, cells, cells.span_micros, history, setup))
-        for capacity in self._series_capacities(scenario, folded):
+        for capacity in self._chosen(self._series_capacities(scenario, folded)):
             jobs.append(self._series_job(scenario, capacity))
         return sorted(jobs, key=lambda job: job.capacity)
+
+    def _chosen(self, capacities: Collection[str]) -> Collection[str]:
+        if self._only is None:
+            return capacities
+        return [self._only] if self._only in capacities else []
 
     def states(
         self, scenario: Scenario, capacity: str, span_micros: tuple[int, int], keep_pauses: bool

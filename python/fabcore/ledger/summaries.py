@@ -6,7 +6,7 @@ import polars as pl
 
 from fabcore import _engine, billing
 from fabcore.ledger.replayer import Job
-from fabcore.scenario import Scenario
+from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry.schema import TIME
 from fabcore.throttling import GAUGES, TIMEPOINT_MINUTES
 
@@ -40,7 +40,12 @@ COLUMNS = (
     *billing.COSTS,
     *("total_cost", "reservation_cost", "monthly_cost", "currency", "cu_hour_price"),
     *("scenario", "start", "end", "days"),
-    *("throttled_minutes", "surge_protection_minutes", "paused_minutes"),
+    *(
+        "throttled_minutes",
+        "throttled_after_end_minutes",
+        "surge_protection_minutes",
+        "paused_minutes",
+    ),
     *(f"peak_{gauge.column}" for gauge in GAUGES),
     *("capacity_cu_hours", "reserved_cu_hours", "pause_cu_hours", "on_demand_cu_hours"),
     *("debt_cu_hours", "outstanding_cu_hours", "unbilled_cu_seconds"),
@@ -59,7 +64,7 @@ def summarise(
         rows += [
             (
                 job.capacity,
-                job.states[0].sku.name,
+                job.states[0].sku.name if scenario.sku == RECORDED else scenario.sku,
                 label,
                 *job.span_micros,
                 job.commitments is not None,
@@ -70,7 +75,12 @@ def summarise(
             )
             for job, running in zip(jobs, costs, strict=True)
         ]
-    table = pl.DataFrame(rows, _JOB_SCHEMA, orient="row").hstack(pl.DataFrame(runs.totals()))
+    table, totals = pl.DataFrame(rows, _JOB_SCHEMA, orient="row"), runs.totals()
+    # polars divides by a constant through its reciprocal, which can spoil a round figure.
+    totals |= {f"{name}_cu_hours": totals[name] / 3600 for name in _CU_HOURS}
+    totals["overage_quota_cu"] = table["overage_threshold_cu_hours"].to_numpy() / 24
+    totals["days"] = (table["end"] - table["start"]).to_numpy() / _DAY_MICROS
+    table = table.hstack(pl.DataFrame(totals))
     col = pl.col
     quantities = table.with_columns(
         # A series does not know its operations.
@@ -78,7 +88,6 @@ def summarise(
             pl.when(~col("from_series")).then(name)
             for name in ("operations", "delayed", "rejected")
         ),
-        *((col(name) / 3600).alias(f"{name}_cu_hours") for name in _CU_HOURS),
         *(col(f"gauge_{n}").alias(f"peak_{gauge.column}") for n, gauge in enumerate(GAUGES)),
         *(
             (col(f"gauge_{n}_timepoints") * TIMEPOINT_MINUTES).alias(name)
@@ -87,9 +96,26 @@ def summarise(
         col("start", "end").cast(TIME),
         cu_seconds=col("admitted") + col("on_demand"),
         unbilled_cu_seconds=col("unbilled"),
-        days=(col("end") - col("start")) / _DAY_MICROS,
+        throttled_after_end_minutes=col("after_end_timepoints") * TIMEPOINT_MINUTES,
         surge_protection_minutes=col("surge_timepoints") * TIMEPOINT_MINUTES,
         paused_minutes=col("paused_timepoints") * TIMEPOINT_MINUTES,
-        overage_quota_cu=col("overage_threshold_cu_hours") / 24,
     ).with_columns(throttled_minutes=pl.sum_horizontal(_STAGE_MINUTES))
     return billing.priced(quantities).select(COLUMNS)
+
+
+def combined(summaries: pl.DataFrame, by: str) -> pl.DataFrame:
+    """Join the capacities of each scenario into one row."""
+    highest = ("end", "days", "at_least", "overage_threshold_cu_hours", "overage_quota_cu")
+    shared = ("sku", "scenario", "currency", "cu_hour_price")
+
+    def joined(name: str) -> pl.Expr:
+        column = pl.col(name)
+        if name == "capacity":
+            return pl.when(pl.len() == 1).then(column.first()).otherwise(pl.lit("all"))
+        if name in shared or name == "start":
+            return column.min() if name == "start" else column.first()
+        if name in highest or name.startswith("peak_"):
+            return column.max()
+        return pl.when(column.null_count() == 0).then(column.sum())
+
+    return summaries.group_by(by, maintain_order=True).agg(joined(n).alias(n) for n in COLUMNS)

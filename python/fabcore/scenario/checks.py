@@ -59,15 +59,19 @@ def _schedule(entry: Schedule, key: str) -> Schedule:
     for name in entry.days or ():
         if name.lower() not in WEEKDAYS + _DAY_NAMES:
             raise InputError(f'{key}.days: got "{name}"; use {", ".join(WEEKDAYS)}')
-    try:
-        ZoneInfo(entry.timezone)
-    except (KeyError, ValueError, OSError):
-        raise InputError(
-            f'{key}.timezone: got "{entry.timezone}"; use a name such as "Europe/Madrid".'
-            + suggestion(entry.timezone, available_timezones())
-        ) from None
+    check_timezone(entry.timezone, f"{key}.timezone")
     days = tuple(name.lower()[:3] for name in entry.days) if entry.days else None
     return replace(_with_effect(entry, key), days=days)
+
+
+def check_timezone(name: str, key: str) -> None:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        hint = suggestion(name, available_timezones())
+        raise InputError(
+            f'{key}: got "{name}"; use a name such as "Europe/Madrid".{hint}'
+        ) from None
 
 
 def _entries(scenario: "Scenario") -> Iterator[tuple[str, Change | Schedule]]:

@@ -27,12 +27,12 @@ def label(scenario: "Scenario") -> str:
     if scenario.workspace_limit:
         parts.append(f"workspace limit {scenario.workspace_limit.daily_pct:g}%")
     if scenario.on_demand:
-        parts.append(f"{listed(scenario.on_demand.experiences)} on demand")
+        parts.append(f"{' + '.join(scenario.on_demand.experiences)} on demand")
     if len(scenario.changes) + len(scenario.schedule) > _MOST_ENTRIES:
         parts.append(counted(len(scenario.changes) + len(scenario.schedule), "change"))
     else:
         parts += [f"{_effect(c)} at {c.at:%Y-%m-%d %H:%M}" for c in scenario.changes]
-        parts += [f"{_effect(entry)} {_when(entry)}" for entry in scenario.schedule]
+        parts += _schedule(scenario)
     if scenario.prices.reserved_cu:
         parts.append(f"{scenario.prices.reserved_cu} CU reserved")
     workload = scenario.workload
@@ -53,11 +53,22 @@ def _effect(entry: Change | Schedule) -> str:
     return listed([effect for effect in (entry.action, entry.sku, overage) if effect])
 
 
-def _when(entry: Schedule) -> str:
+def _schedule(scenario: "Scenario") -> list[str]:
+    if len(scenario.schedule) == 2:
+        on, off = scenario.schedule
+        same_days = (_days(on), on.timezone) == (_days(off), off.timezone)
+        if same_days and (on.time < off.time or _days(on) == "daily"):
+            hours = f"{_days(on)} {on.time:%H:%M}-{off.time:%H:%M} {on.timezone}"
+            if (_effect(on), _effect(off)) == ("resume", "pause"):
+                return [f"paused outside {hours}"]
+            if _effect(on) == scenario.sku and _effect(off) == off.sku:
+                return [f"{off.sku} outside {hours}"]
+    return [f"{_effect(e)} {_days(e)} at {e.time:%H:%M} {e.timezone}" for e in scenario.schedule]
+
+
+def _days(entry: Schedule) -> str:
     if entry.days_of_month:
-        days = f"on day {'/'.join(map(str, entry.days_of_month))} of the month"
-    elif entry.days and set(entry.days) != set(WEEKDAYS):
-        days = "weekdays" if set(entry.days) == set(WEEKDAYS[:5]) else "/".join(entry.days)
-    else:
-        days = "daily"
-    return f"{days} at {entry.time:%H:%M} {entry.timezone}"
+        return f"on day {'/'.join(map(str, entry.days_of_month))} of the month"
+    if entry.days and set(entry.days) != set(WEEKDAYS):
+        return "weekdays" if set(entry.days) == set(WEEKDAYS[:5]) else "/".join(entry.days)
+    return "daily"

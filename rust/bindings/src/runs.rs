@@ -128,6 +128,7 @@ impl Runs {
         column(&table, "debt", totals().map(|t| cu_seconds(t.debt)))?;
         column(&table, "outstanding", totals().map(|t| cu_seconds(t.outstanding)))?;
         column(&table, "carryforward_left", totals().map(|t| cu_seconds(t.carryforward_left)))?;
+        column(&table, "after_end_timepoints", totals().map(|t| t.throttled_after_end as i64))?;
         column(&table, "surge_timepoints", totals().map(|t| t.surge_timepoints as i64))?;
         column(&table, "paused_timepoints", totals().map(|t| t.paused_timepoints as i64))?;
         for (gauge, name) in GAUGES.into_iter().enumerate() {

@@ -25,6 +25,8 @@ pub struct Totals {
     /// Carryforward where the replay stops.
     pub carryforward_left: Units,
     pub stage_timepoints: [u64; 4],
+    /// Throttled timepoints from the last end on, where no operation is left to feel them.
+    pub throttled_after_end: u64,
     pub surge_timepoints: u64,
     pub paused_timepoints: u64,
     pub peak_gauges_pct: [f64; 3],

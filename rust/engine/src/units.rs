@@ -29,7 +29,7 @@ pub fn cu_seconds(amount: Units) -> f64 {
 
 #[inline]
 pub(crate) fn percent(part: Units, whole: Units) -> f64 {
-    100.0 * (float(part) / float(whole))
+    100.0 * float(part) / float(whole)
 }
 
 #[inline]

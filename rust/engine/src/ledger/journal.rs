@@ -23,6 +23,7 @@ pub(super) struct Journal {
     peak_loads: [Units; 3],
     /// Overage and pause charges before the last end.
     billed_by_last_end: Units,
+    throttled_by_last_end: u64,
     gate: Gate,
     gate_since: Timepoint,
     gates: Vec<Gate>,
@@ -40,6 +41,7 @@ impl Journal {
             totals: Totals::default(),
             peak_loads: [0; 3],
             billed_by_last_end: 0,
+            throttled_by_last_end: 0,
             gate: Gate::default(),
             gate_since: first,
             gates: Vec::with_capacity(rows),
@@ -138,7 +140,9 @@ impl Journal {
     }
 
     /// Call it on entering the timepoint of the input's last end.
-    pub fn mark_last_end(&mut self, carryforward: Units, still_to_come: Units) {
+    pub fn mark_last_end(&mut self, now: Timepoint, carryforward: Units, still_to_come: Units) {
+        self.switch_gate(now, self.gate);
+        self.throttled_by_last_end = self.totals.stage_timepoints[1..].iter().sum();
         self.totals.debt = carryforward;
         self.totals.outstanding = carryforward + still_to_come;
         self.billed_by_last_end = self.totals.overage + self.totals.pause;
@@ -151,6 +155,8 @@ impl Journal {
         let mut totals = self.totals;
         totals.carryforward_left = account.carryforward;
         totals.peak_rolling_overage = account.peak_rolling_overage;
+        let throttled: u64 = totals.stage_timepoints[1..].iter().sum();
+        totals.throttled_after_end = throttled - self.throttled_by_last_end;
         let billed_later = totals.overage + totals.pause - self.billed_by_last_end;
         totals.debt = (totals.debt - billed_later).max(0);
         if self.detail == Detail::Timeline {

@@ -137,7 +137,11 @@ impl State {
         let Self { windows, account, admission, journal, .. } = self;
         let now = self.next;
         if now == self.last_end {
-            journal.mark_last_end(account.carryforward, windows.remaining() + windows.unopened());
+            journal.mark_last_end(
+                now,
+                account.carryforward,
+                windows.remaining() + windows.unopened(),
+            );
         }
         let mut pause = 0;
         if now >= account.next_change {

@@ -53,7 +53,7 @@ impl Series {
             journal.record(now, &account.size, &load, &reading, pause);
             now = now + 1;
         }
-        journal.mark_last_end(account.carryforward, still_to_come);
+        journal.mark_last_end(now, account.carryforward, still_to_come);
         journal.finish(now, &mut account, Admission::new(&[], setup, rules))
     }
 }

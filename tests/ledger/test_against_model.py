@@ -1,0 +1,60 @@
+"""The engine against the literal model, on seeded random workloads."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import fabcore
+from tests.support.model import UNIT, Model
+from tests.support.workloads import frame, random_rows, random_scenario
+
+
+def compare(seed, plain, as_recorded):
+    rows = random_rows(seed, plain)
+    scenario = random_scenario(seed, rows, plain)
+    model = Model(rows, scenario, as_recorded)
+    result = fabcore.replay(frame(rows, plain), scenario, as_recorded)
+
+    outcomes = [
+        f"{outcome} {reason}" if outcome == "rejected" and not as_recorded else outcome
+        for outcome, reason in result.operations.select("outcome", "reason").rows()
+    ]
+    assert outcomes == model.outcomes
+
+    timeline = result.timeline.with_columns(number=pl.col("timepoint").dt.epoch("s") // 30)
+    # As recorded, a window that never loads the ledger may add idle rows in front.
+    early = timeline.filter(pl.col("number") < model.first)
+    assert early["utilization_pct"].sum() == 0 and (as_recorded or early.is_empty())
+    timeline = timeline.slice(early.height)
+    for expected in pl.DataFrame(model.timeline):
+        actual = timeline[expected.name]
+        if expected.dtype == pl.Float64:
+            np.testing.assert_allclose(actual, expected, rtol=1e-12, err_msg=expected.name)
+        else:
+            assert actual.to_list() == expected.to_list(), expected.name
+
+    summary = result.summary.row(0, named=True)
+    assert summary["cu_seconds"] == pytest.approx((model.admitted + model.on_demand) / UNIT)
+    weighted_cu_hours = float(model.on_demand_weighted) / UNIT / 3600
+    assert summary["on_demand_cost"] == pytest.approx(0.18 * weighted_cu_hours)
+    assert summary["debt_cost"] == pytest.approx(0.18 * model.debt_cu_seconds() / 3600)
+    return model
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_four_columns(seed):
+    compare(seed, plain=True, as_recorded=seed % 4 == 0)
+
+
+@pytest.mark.parametrize("seed", range(100, 108))
+def test_real_columns_as_recorded(seed):
+    compare(seed, plain=False, as_recorded=True)
+
+
+def test_real_columns_enforced_under_every_rule():
+    seen = set()
+    for seed in range(200, 240):
+        print("seed", seed)
+        seen |= set(compare(seed, plain=False, as_recorded=False).outcomes)
+    rules = ["throttling", "pause", "surge_protection", "workspace_limit", "on_demand_limit"]
+    assert seen == {None, "ran", "delayed", *(f"rejected {rule}" for rule in rules)}

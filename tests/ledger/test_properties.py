@@ -1,0 +1,126 @@
+"""What must hold for any workload."""
+
+import os
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import fabcore
+from tests.support.workloads import frame, random_rows, random_scenario
+
+seeds = st.integers(0, 10**9)
+
+
+def random_replay(seed, plain=False):
+    rows = random_rows(seed, plain)
+    return frame(rows, plain), random_scenario(seed, rows, plain)
+
+
+@given(seeds, st.booleans())
+def test_every_admitted_cu_second_is_used_billed_once_or_owed(seed, as_recorded):
+    result = fabcore.replay(*random_replay(seed), as_recorded)
+    timeline, summary = result.timeline, result.summary.row(0, named=True)
+    due = pl.sum_horizontal(
+        "carryforward_cu_seconds", "interactive_cu_seconds", "background_cu_seconds"
+    )
+    within_budget = pl.min_horizontal(due - pl.col("overage_cu_seconds"), 30 * pl.col("base_cu"))
+    billed_cu_hours = sum(summary[f"{line}_cu_hours"] for line in ("overage", "pause", "on_demand"))
+    accounted = timeline.select(within_budget).to_series().sum() + 3600 * billed_cu_hours
+    accounted += result.carryforward_left_cu_seconds["default"]
+
+    admitted = result.operations.filter(pl.col("outcome") != "rejected", "billable")
+    assert accounted == pytest.approx(admitted["replayed_cu_seconds"].sum(), rel=1e-9)
+    assert accounted == pytest.approx(summary["cu_seconds"], rel=1e-9)
+    assert timeline["carryforward_cu_seconds"].min() >= 0
+    if not as_recorded:
+        assert result.episodes.select("delayed", "rejected").sum().row(0) == (
+            summary["delayed"],
+            summary["rejected"],
+        )
+
+
+@given(seeds, st.booleans())
+def test_row_order_changes_nothing(seed, plain):
+    operations, scenario = random_replay(seed, plain)
+    order = pl.int_range(operations.height, eager=True).shuffle(seed)
+    one, other = (fabcore.replay(rows, scenario) for rows in (operations, operations[order]))
+    assert_frame_equal(one.timeline, other.timeline, check_exact=True)
+    assert_frame_equal(one.summary, other.summary, check_exact=True)
+    assert_frame_equal(one.operations[order], other.operations, check_exact=True)
+
+
+@given(
+    seeds,
+    st.sampled_from(["us", "ns"]),
+    st.sampled_from([pl.String, pl.Categorical, pl.Enum(["background", "interactive"])]),
+)
+def test_the_types_of_a_frame_change_nothing(seed, unit, kind):
+    operations, scenario = random_replay(seed, plain=True)
+    retyped = operations.with_columns(
+        pl.col("start", "end").dt.cast_time_unit(unit), pl.col("kind").cast(kind)
+    )
+    one, other = (fabcore.replay(rows, scenario).timeline for rows in (operations, retyped))
+    assert_frame_equal(one, other, check_exact=True)
+
+
+@given(seeds)
+def test_capacities_in_one_input_replay_as_they_do_alone(seed):
+    parts = [frame(random_rows(seed + n)).with_columns(capacity=pl.lit(f"c{n}")) for n in range(3)]
+    together = fabcore.replay(pl.concat(parts).sample(fraction=1, shuffle=True, seed=seed), "F4")
+    alone = [fabcore.replay(part, "F4") for part in parts]
+    for name in ("timeline", "episodes", "summary"):
+        assert_frame_equal(getattr(together, name), pl.concat(getattr(r, name) for r in alone))
+
+
+@given(seeds)
+def test_a_sweep_gives_each_scenario_its_own_summary(seed):
+    rows = random_rows(seed)
+    scenarios = [random_scenario(seed + n, rows) for n in range(6)]
+    alone = pl.concat(fabcore.replay(frame(rows), scenario).summary for scenario in scenarios)
+    assert_frame_equal(fabcore.sweep(frame(rows), scenarios), alone, check_exact=True)
+
+
+def test_chunks_and_streamed_files_change_nothing(tmp_path):
+    operations = fabcore.generate(2, operations=90_000).select("start", "end", "kind", "cu_seconds")
+    parts = list(operations.iter_slices(31_000))
+    for number, part in enumerate(parts):
+        part.write_parquet(tmp_path / f"{number}.parquet")
+    whole = fabcore.replay(operations.rechunk(), "F32")
+    for source in (pl.concat(parts, rechunk=False), tmp_path):
+        result = fabcore.replay(source, "F32")
+        assert_frame_equal(result.timeline, whole.timeline, check_exact=True)
+        assert result.operations["outcome"].equals(whole.operations["outcome"])
+
+
+def test_thread_count_changes_nothing(tmp_path):
+    fabcore.generate(2, capacities=2).write_parquet(tmp_path / "in.parquet")
+    for threads in (1, 7):
+        command = ["replay", "in.parquet", "--sku", "F32", "--timeline", f"{threads}.csv"]
+        environment = os.environ | {"RAYON_NUM_THREADS": str(threads)}
+        subprocess.run(
+            [sys.executable, "-m", "fabcore", *command], cwd=tmp_path, env=environment, check=True
+        )
+    assert (tmp_path / "1.csv").read_bytes() == (tmp_path / "7.csv").read_bytes()
+
+
+def test_replays_run_side_by_side_in_threads_and_spawned_processes():
+    operations, keys = random_replay(5)
+    scenarios = [fabcore.Scenario(**keys).replace(sku=sku) for sku in ("F2", "F4", "F8", "F16")]
+    assert pickle.loads(pickle.dumps(scenarios)) == scenarios
+    expected, telemetry = fabcore.sweep(operations, scenarios), fabcore.read(operations)
+    with ThreadPoolExecutor(4) as threads:
+        assert_frame_equal(
+            pl.concat(threads.map(fabcore.sweep, [telemetry] * 4, scenarios)), expected
+        )
+    with ProcessPoolExecutor(2, get_context("spawn")) as processes:
+        assert_frame_equal(
+            pl.concat(processes.map(fabcore.sweep, [operations] * 4, scenarios)), expected
+        )
