@@ -1,6 +1,8 @@
 """Replay Microsoft Fabric telemetry through Fabric's capacity rules."""
 
-from fabcore import throttling
+from fabcore import spark, throttling, warehouse
+from fabcore.analysis.health import Health, health
+from fabcore.analysis.planning import Plan, plan
 from fabcore.analysis.verification import Verification, verify
 from fabcore.collecting import Collection, collect
 from fabcore.errors import InputError
@@ -13,7 +15,9 @@ from fabcore.telemetry import Telemetry, read
 
 __all__ = [
     "Collection",
+    "Health",
     "InputError",
+    "Plan",
     "Result",
     "Scenario",
     "Sku",
@@ -21,10 +25,14 @@ __all__ = [
     "Verification",
     "collect",
     "generate",
+    "health",
+    "plan",
     "read",
     "replay",
     "sku",
+    "spark",
     "sweep",
     "throttling",
     "verify",
+    "warehouse",
 ]

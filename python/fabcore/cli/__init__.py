@@ -8,7 +8,7 @@ import click
 from fabcore.cli.terminal import printable
 from fabcore.errors import InputError
 
-COMMANDS = ("replay", "verify", "generate", "inspect")
+COMMANDS = ("replay", "verify", "plan", "health", "spark", "warehouse", "generate", "inspect")
 
 
 class _BadInput(click.ClickException):

@@ -1,0 +1,174 @@
+"""A plan in words: the recommendation, and what could make it wrong."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from fabcore import skus
+from fabcore.analysis.planning.schedules import LEAST_DAYS, LICENCE_CU
+from fabcore.scenario import Scenario
+from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
+from fabcore.wording import counted, duration, money, percent
+
+if TYPE_CHECKING:
+    from fabcore.analysis.planning.advice import Plan
+
+
+def _period(plan: "Plan") -> str:
+    return duration((plan.space.last - plan.space.first).total_seconds() / 60)
+
+
+def felt(row: dict[str, Any]) -> str:
+    """What users feel under the setup of a summary's row."""
+    if row["operations"] is None:
+        return f"{duration(row['throttled_minutes'])} of throttling"
+    return f"{row['delayed']:,} delayed and {row['rejected']:,} rejected"
+
+
+def answer(plan: "Plan") -> str:
+    best = plan.summary
+    if best is None:
+        closest = plan.options.sort("rejected", "delayed", "throttled_minutes", maintain_order=True)
+        if closest.is_empty():
+            return f"No setup meets the goal ({plan.goal}) without leaving debt."
+        row = closest.row(0, named=True)
+        return (
+            f"No setup meets the goal ({plan.goal}). "
+            f"The closest is {row['scenario']}, with {felt(row)}."
+        )
+    cost = f"{money(best['total_cost'], best['currency'])} for {_period(plan)}"
+    if best["monthly_cost"] is not None:
+        cost += f" ({money(best['monthly_cost'], best['currency'])} a month)"
+    if best["licence_cost"]:
+        cost += f", plus {money(best['licence_cost'], best['currency'])} of viewer licences"
+    if plan.at_least:
+        return (
+            f"You need at least {best['scenario']}, at a cost of at least {cost}. The series "
+            "hides some of the demand, so no setup can be called sufficient."
+        )
+    each = " for every capacity" if plan.by_capacity else ""
+    sentences = [
+        f"The cheapest setup{each} with {plan.goal} is {best['scenario']}. It costs {cost}."
+    ]
+    return " ".join([*sentences, *_against_today(plan), *_one_by_one(plan)])
+
+
+def _against_today(plan: "Plan") -> Iterator[str]:
+    today, saving = plan.today, plan.saving
+    if today is None or saving is None:
+        return
+    name = today["scenario"].replace("the recorded SKUs", "the recorded setup")
+    missing = "" if today["meets_goal"] else f", which misses the goal with {felt(today)}"
+    if abs(saving) < 0.005:
+        yield f"That is the same as today ({name}){missing}."
+        return
+    share = (
+        f" ({percent(100 * abs(saving) / today['cost_with_licences'])})"
+        if today["cost_with_licences"]
+        else ""
+    )
+    yield (
+        f"That is {money(abs(saving), today['currency'])}{share} "
+        f"{'less' if saving > 0 else 'more'} than today ({name}){missing}."
+    )
+    if saving < 0 and today["eligible"]:
+        yield "Today's setup meets the goal too, so keeping it is cheaper."
+
+
+def _one_by_one(plan: "Plan") -> Iterator[str]:
+    rows = [each.summary for each in plan.by_capacity.values() if each.summary]
+    if plan.summary and rows and len(rows) == len(plan.by_capacity):
+        total = sum(row["total_cost"] for row in rows)
+        if total < plan.summary["total_cost"] - 0.005:
+            cost = money(total, rows[0]["currency"])
+            yield f"With a setup of its own for each capacity, it is {cost}."
+
+
+def notes(plan: "Plan") -> list[str]:
+    replayed = plan.result or plan.space.unthrottled
+    return [
+        *_robustness(plan),
+        *_data(plan),
+        *(_limits(plan, plan.best) if plan.best else ()),
+        *replayed.notes,
+    ]
+
+
+def _robustness(plan: "Plan") -> Iterator[str]:
+    best = plan.summary
+    if best is None:
+        return
+    if not plan.at_least:
+        grown = (
+            f"up to {plan.headroom_pct}% more load"
+            if plan.headroom_pct
+            else "this load, but not with 2% more"
+        )
+        paid = (
+            " (overage then costs more)"
+            if plan.headroom_pct and best["overage_threshold_cu_hours"]
+            else ""
+        )
+        yield f"Headroom: the goal holds with {grown}{paid}."
+    windows = f"{LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS}-timepoint interactive windows"
+    if (long := plan.with_long_windows) is None:
+        yield f"A series cannot show whether the choice survives {windows}."
+    elif long["meets_goal"]:
+        yield f"The choice survives {windows}, at {money(long['total_cost'], long['currency'])}."
+    else:
+        yield f"The choice does not survive {windows}: it would have {felt(long)}."
+    if best["rejected"]:
+        demand = float(plan.space.unthrottled.summary["cu_seconds"].sum())
+        lost_pct = 100 * (1 - best["cu_seconds"] / demand) if demand else 0
+        yield f"The rejected operations are {percent(lost_pct, 1)} of all CU-seconds."
+    cheaper = plan.ruled_out.filter(
+        plan.ruled_out["cost_with_licences"] < best["cost_with_licences"]
+    )
+    if cheaper.height:
+        yield (
+            f"Ruled out {counted(cheaper.height, 'cheaper setup')}, such as "
+            f"{cheaper['scenario'][0]}, for leaving debt past the end of the data."
+        )
+
+
+def _data(plan: "Plan") -> Iterator[str]:
+    space = plan.space
+    if space.shortest_days < LEAST_DAYS:
+        yield (
+            f"The data is too short to be sure: {duration(space.shortest_days * 1440)}, where 14 "
+            "days show each weekday twice. No schedule was considered."
+        )
+    if not space.covers_month_end:
+        yield "The data covers no month end, when load often peaks, so no reservation is advised."
+    if space.is_series and (plan.goal.max_delayed_pct or plan.goal.max_rejected_pct):
+        yield "A series has no operations, so the goal's shares are taken as shares of time."
+    if plan.today is None:
+        yield "The telemetry records no SKU. Name today's (--sku) to see the saving."
+
+
+def _limits(plan: "Plan", best: Scenario) -> Iterator[str]:
+    if best.schedule:
+        yield "The schedule was chosen on the first half of the data, and tested on all of it."
+    if best.prices.reserved_cu and plan.summary:
+        row = plan.summary
+        unreserved = (
+            row["total_cost"]
+            - row["capacity_cost"]
+            + row["capacity_cu_hours"] * row["cu_hour_price"]
+        )
+        yield (
+            "A reservation binds you for a year or more. "
+            f"Without it the cost is {money(unreserved, row['currency'])}."
+        )
+    smallest = min(
+        (skus.sku(name) for name in (best.sku, *(e.sku for e in best.schedule)) if name),
+        key=lambda sku: sku.cu,
+    )
+    if smallest.cu < LICENCE_CU:
+        licences = plan.licences
+        monthly = money(licences.viewers * licences.monthly_price, best.prices.currency)
+        yield "Below F64, everyone who views Power BI content needs a Pro licence. " + (
+            f"{counted(licences.viewers, 'viewer')} cost {monthly} a month, which is counted."
+            if licences.viewers
+            else "That is not priced here: give --viewers and --viewer-price, or --min-sku F64."
+        )
+    yield "Memory limits, such as the largest semantic model that a SKU holds, are not checked."

@@ -1,0 +1,143 @@
+import sys
+from typing import Any
+
+import click
+
+from fabcore import output, wording
+from fabcore.analysis.planning import Plan, plan
+from fabcore.analysis.planning.space import LEVERS
+from fabcore.cli import terminal
+from fabcore.cli.reading import Inputs, reading_options
+from fabcore.cli.scenarios import scenario_options
+from fabcore.scenario import Scenario
+
+
+@click.command("plan")
+@click.option(
+    "--max-delayed",
+    "max_delayed_pct",
+    type=float,
+    metavar="PCT",
+    help="Share of operations that may be delayed.  [default: 0]",
+)
+@click.option(
+    "--max-rejected",
+    "max_rejected_pct",
+    type=float,
+    metavar="PCT",
+    help="Share that may be rejected.  [default: 0]",
+)
+@click.option(
+    "--max-throttled-minutes",
+    type=float,
+    metavar="N",
+    help="A goal in minutes, in place of the shares.",
+)
+@click.option(
+    "--growth", "growth_pct", default=0.0, metavar="PCT", help="Plan for this much more load."
+)
+@click.option("--min-sku", default="F2", metavar="SKU", help="The smallest SKU to consider.")
+@click.option("--max-sku", default="F8192", metavar="SKU", help="The largest.")
+@click.option(
+    "--without", type=click.Choice(LEVERS), multiple=True, help="Do not use this. Repeatable."
+)
+@click.option("--capacity", metavar="NAME", help="Plan for this capacity only.")
+@click.option(
+    "--viewers", type=int, metavar="N", help="Power BI viewers, who need licences below F64."
+)
+@click.option(
+    "--viewer-price",
+    "viewer_monthly_price",
+    type=float,
+    metavar="PRICE",
+    help="A licence's monthly price.",
+)
+@click.option(
+    "--schedule-timezone",
+    default="UTC",
+    metavar="ZONE",
+    help="The zone that office hours keep.  [default: UTC]",
+)
+@click.option(
+    "--write-scenario", metavar="FILE", help="Write the recommendation as a scenario file."
+)
+@scenario_options
+@reading_options
+@terminal.json_option
+def command(
+    inputs: Inputs, scenario: Scenario, write_scenario: str | None, as_json: bool, **question: Any
+) -> None:
+    """What is the cheapest setup that meets my goal?
+
+    Searches SKUs, overage, reservations, surge protection, on-demand billing and schedules.
+    --sku, --scenario and --overage describe today's setup, to compare with; a scenario's workload
+    and prices hold for every setup. Exits with 1 if none meets the goal.
+    """
+    output.check_distinct([write_scenario] if write_scenario else [], inputs.files)
+    found = plan(inputs.telemetry(), today=scenario, **question)
+    if write_scenario is not None and found.best:
+        found.best.to_toml(write_scenario)
+    if as_json:
+        terminal.print_json(
+            {
+                "answer": found.answer,
+                "best": found.best,
+                "at_least": found.at_least,
+                "summary": found.result.summary if found.result else [],
+                "today": found.today,
+                "saving": found.saving,
+                "headroom_pct": found.headroom_pct,
+                "by_capacity": {name: each.best for name, each in found.by_capacity.items()},
+                "options": found.options,
+                "notes": found.notes,
+            }
+        )
+    else:
+        _print(found)
+    if found.best is None:
+        sys.exit(1)
+
+
+def _print(found: Plan) -> None:
+    terminal.say(found.answer, "bold")
+    best = found.summary["scenario"] if found.summary else None
+    passing = "at least" if found.at_least else "met"
+    terminal.table(
+        f"What more or less money buys ({found.options.height:,} setups tried)",
+        ["Setup", "Goal", "Cost", "Delayed", "Rejected", "Throttled"],
+        (
+            [
+                row["scenario"],
+                "missed"
+                if not row["meets_goal"]
+                else f"{passing}, best"
+                if row["scenario"] == best
+                else passing,
+                *_figures(row),
+            ]
+            for row in found.trade_off.iter_rows(named=True)
+        ),
+        text_columns=2,
+    )
+    if found.by_capacity:
+        terminal.table(
+            "Each capacity on its own (--capacity NAME gives its full plan)",
+            ["Capacity", "Setup", "Cost", "Delayed", "Rejected", "Throttled"],
+            (
+                [name, each.summary["scenario"], *_figures(each.summary)]
+                if each.summary
+                else [name, "none"]
+                for name, each in found.by_capacity.items()
+            ),
+            text_columns=2,
+        )
+    terminal.notes(found.notes)
+
+
+def _figures(row: dict[str, Any]) -> list[str]:
+    return [
+        wording.money(row["cost_with_licences"], row["currency"]),
+        wording.number(row["delayed"]),
+        wording.number(row["rejected"]),
+        wording.duration(row["throttled_minutes"]),
+    ]

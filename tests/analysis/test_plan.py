@@ -1,0 +1,251 @@
+import json
+from datetime import datetime, time, timezone
+from itertools import pairwise, product
+
+import polars as pl
+import pytest
+
+import fabcore
+from fabcore.analysis.planning.goal import leaves_debt
+from fabcore.analysis.planning.schedules import month_ends
+from fabcore.skus import F_SKUS
+from tests.support.workloads import at, frame, operation, random_rows, table
+
+DAY = 86_400
+
+
+def office(days=14, cu=10, night_cu=0.0, hours=(9, 17), first_day=0, **columns):
+    """Level interactive load on weekdays, with something small at night if asked for."""
+    rows = []
+    for start in range(first_day * DAY, (first_day + days) * DAY, 300):
+        working = start // DAY % 7 < 5 and hours[0] <= start % DAY / 3600 < hours[1]
+        if working or night_cu or start in (first_day * DAY, (first_day + days) * DAY - 300):
+            load = cu if working else night_cu
+            rows.append(operation(start, 300 * load, **columns))
+    return table(*rows)
+
+
+def notes(plan):
+    return " ".join(plan.notes)
+
+
+def cheapest(telemetry, scenarios, goal):
+    summaries = fabcore.sweep(telemetry, scenarios)
+    return summaries.filter(goal.is_met() & ~leaves_debt())["total_cost"].min()
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("limits", [(0, 0), (10, 0), (10, 5)])
+def test_no_setup_of_a_brute_force_grid_is_cheaper(seed, limits):
+    work = pl.concat(
+        [
+            frame(random_rows(seed, plain=True), plain=True),
+            frame([{**random_rows(0, True)[0], "cu_seconds": 0.0}], True).with_columns(
+                pl.col("start", "end").dt.offset_by("2d")
+            ),
+        ]
+    )
+    overages = [None, *({"threshold_pct": pct} for pct in (1, 2, 5, 10, 25, 50, 100, 400, 5000))]
+    surges = [
+        None,
+        {"rejection_pct": 50, "recovery_pct": 40},
+        {"rejection_pct": 90, "recovery_pct": 70},
+    ]
+    grid = [
+        fabcore.Scenario(sku.name, overage=overage, surge_protection=surge)
+        for sku, overage, surge in product(F_SKUS[:8], overages, surges)
+    ]
+    plan = fabcore.plan(work, *limits)
+    assert plan.summary["total_cost"] <= cheapest(work, grid, plan.goal) + 1e-9
+    replayed = fabcore.replay(work, plan.best).summary
+    assert replayed.select(plan.goal.is_met()).item()
+    assert replayed["total_cost"].item() == plan.summary["total_cost"]
+
+
+@pytest.mark.parametrize("limits", [(0, 0), (3, 1)])
+def test_skipping_by_least_cost_loses_nothing(limits):
+    work = fabcore.generate(14, "F8", operations=3_000).filter(
+        pl.col("workspace").is_in(["Sales", "Sandbox"])
+    )
+    plan = fabcore.plan(work, *limits, max_sku="F32")
+    candidates = list(plan.space.candidates())
+    assert any(c.scenario.schedule for c in candidates) and any(
+        c.scenario.on_demand for c in candidates
+    )
+    everything = [
+        c.scenario.replace(overage=o)
+        for c in candidates
+        for o in (None, {"threshold_cu_hours": 1e4})
+    ]
+    summaries = fabcore.sweep(work, everything).with_columns(
+        least_cost=pl.Series([c.least_cost for c in candidates for _ in range(2)])
+    )
+    passing = summaries.filter(plan.goal.is_met() & ~leaves_debt())
+    assert (passing["least_cost"] <= passing["total_cost"] + 1e-6).all()
+    assert plan.summary["total_cost"] <= passing["total_cost"].min() + 1e-9
+
+
+def test_fourteen_generated_days_get_a_plan_that_replays_to_its_figures(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("generate", "days.parquet", "--days", 14, "--operations", 20_000)
+    ran = cli("plan", "days.parquet", "--growth", 10, "--write-scenario", "best.toml", "--json")
+    planned = json.loads(ran.stdout)
+    replayed = json.loads(cli("replay", "days.parquet", "--scenario", "best.toml", "--json").stdout)
+    assert ran.exit_code == 0 and replayed["summary"] == planned["summary"]
+    assert (replayed["summary"][0]["delayed"], replayed["summary"][0]["rejected"]) == (0, 0)
+    assert planned["today"]["delayed"] > 0
+    assert planned["saving"] == planned["today"]["total_cost"] - planned["summary"][0]["total_cost"]
+    costs = [option["total_cost"] for option in planned["options"]]
+    assert costs == sorted(costs)
+
+
+def test_the_text_shows_the_trade_off(cli, golden, tmp_path):
+    office(night_cu=1, sku="F16").write_parquet(tmp_path / "office.parquet")
+    golden("plan", cli("plan", tmp_path / "office.parquet").stdout)
+
+
+def test_no_plan_exits_with_1_and_writes_nothing(cli, tmp_path):
+    office(2).write_parquet(tmp_path / "office.parquet")
+    arguments = ["--max-sku", "F4", "--without", "overage", "--write-scenario", tmp_path / "s.toml"]
+    ran = cli("plan", tmp_path / "office.parquet", *arguments)
+    assert ran.exit_code == 1 and ran.stdout.startswith("No setup meets the goal")
+    assert not (tmp_path / "s.toml").exists()
+
+
+@pytest.mark.parametrize("days", [1, 2])
+def test_debt_past_the_end_does_not_win(days):
+    jobs = table(*(operation(start, 600 * 5, "background") for start in range(0, days * DAY, 600)))
+    assert fabcore.replay(jobs, "F4").summary["rejected"].item() == 0
+    plan = fabcore.plan(jobs, without="overage")
+    assert plan.best.sku == "F8"
+    assert "leaving debt past the end" in notes(plan)
+
+
+def test_a_last_job_that_throttles_after_the_data_does_not_win():
+    jobs = table(operation(0), operation(5 * DAY, 3 * DAY, "background"))
+    assert fabcore.plan(jobs, without="overage").best.sku == "F4"
+
+
+def test_idle_nights_are_paused_once_a_day_for_an_hour_or_more():
+    work = office().slice(1).head(-1).vstack(table(operation(14 * DAY + 36_000)))
+    plan = fabcore.plan(work, schedule_timezone="Europe/Madrid")
+    assert plan.best.label.endswith("paused outside weekdays 10:00-18:00 Europe/Madrid")
+    pauses = plan.result.episodes.filter(cause="pause")
+    assert pauses["minutes"].min() >= 60
+    assert all((b - a).total_seconds() >= 23 * 3600 for a, b in pairwise(pauses["start"]))
+
+
+def test_a_schedule_is_chosen_on_the_first_week_and_must_hold_in_the_second():
+    shifted = pl.concat([office(7, 14, 1, (9, 17)), office(7, 14, 1, (6, 14), first_day=7)])
+    plan = fabcore.plan(shifted, without="overage")
+    tried = [scenario for scenario in plan.scenarios if scenario.schedule]
+    assert tried and all(scenario.schedule[0].time >= time(8) for scenario in tried)
+    assert plan.best == fabcore.Scenario("F16")
+
+
+def test_one_week_gets_no_schedule_and_a_warning():
+    plan = fabcore.plan(office(7, night_cu=1))
+    assert not any(scenario.schedule for scenario in plan.scenarios)
+    assert "too short" in notes(plan)
+
+
+def test_no_schedule_crosses_f64():
+    plan = fabcore.plan(office(cu=100, night_cu=3), without="overage")
+    assert plan.best.label.startswith("F128, F64 outside weekdays")
+    for scenario in plan.scenarios:
+        assert len({fabcore.sku(entry.sku).cu < 64 for entry in scenario.schedule if entry.sku}) < 2
+
+
+def test_month_ends_are_scaled_for_once_two_are_seen():
+    def load(start):
+        return 14 if (at(start).month, at(start).day) in ((3, 30), (3, 31), (4, 29), (4, 30)) else 3
+
+    work = table(*(operation(start, 300 * load(start)) for start in range(14 * DAY, 70 * DAY, 300)))
+    plan = fabcore.plan(work, without=["overage"])
+    assert (plan.best.schedule[0].days_of_month, plan.best.schedule[0].sku) == ((-2,), "F16")
+    assert plan.best.prices.reserved_cu == 4
+
+
+@pytest.mark.parametrize(("first_day", "reserved_cu"), [(0, 0), (21, 8)])
+def test_a_reservation_needs_a_month_end(first_day, reserved_cu):
+    plan = fabcore.plan(office(cu=7, night_cu=7, first_day=first_day))
+    assert plan.best == fabcore.Scenario("F8", prices={"reserved_cu": reserved_cu})
+    assert ("no month end" in notes(plan)) == (not reserved_cu)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "count"),
+    [
+        ("03-01 00:05", "03-31 23:55", 1),
+        ("03-01 00:00", "03-31 12:00", 0),
+        ("03-31 12:00", "04-20 00:00", 0),
+        ("12-20 00:00", "12-31 19:00", 1),
+    ],
+)
+def test_what_counts_as_a_month_end(first, last, count):
+    span = (
+        datetime.fromisoformat(f"2026-{text}").replace(tzinfo=timezone.utc)
+        for text in (first, last)
+    )
+    assert month_ends(*span) == count
+
+
+def test_viewers_licences_can_make_f64_the_cheaper_choice():
+    work = office(3, cu=30, night_cu=30)
+    assert "not priced here" in notes(fabcore.plan(work))
+    few, many = (fabcore.plan(work, viewers=n, viewer_monthly_price=14) for n in (10, 1000))
+    assert (few.best.sku, many.best.sku) == ("F32", "F64")
+    assert few.summary["licence_cost"] == pytest.approx(140 * 72 / 730, rel=0.01)
+    assert fabcore.plan(work, min_sku="F128").best.sku == "F128"
+
+
+def test_headroom_and_long_windows_are_replayed():
+    plan = fabcore.plan(office(3, cu=6, night_cu=6), without="overage")
+    assert (plan.best.sku, plan.headroom_pct) == ("F8", 30)
+    assert "survives 128-timepoint" in notes(plan) and "Memory limits" in notes(plan)
+
+
+def test_a_goal_in_minutes():
+    work = table(operation(0, 3_000), operation(60), operation(DAY))
+    skus = [
+        fabcore.plan(work, max_throttled_minutes=m, without="overage").best.sku
+        for m in (15, 14.5, 0)
+    ]
+    assert skus == ["F2", "F4", "F8"]
+
+
+def test_a_series_that_reached_rejection_gives_only_at_least():
+    work = fabcore.generate(3, "F8", operations=3_000)
+    plan = fabcore.plan(fabcore.replay(work, "F4").timeline)
+    assert plan.at_least and plan.answer.startswith("You need at least")
+    assert "Headroom" not in notes(plan)
+    whole = fabcore.plan(fabcore.replay(work, "F64").timeline)
+    assert not whole.at_least and whole.result.summary["throttled_minutes"].item() == 0
+
+
+def test_several_capacities_get_one_setup_and_one_each():
+    work = pl.concat([office(2, cu, cu, capacity=name) for name, cu in (("big", 15), ("small", 3))])
+    plan = fabcore.plan(work, without="overage")
+    assert plan.best.sku == "F16"
+    assert {name: each.best.sku for name, each in plan.by_capacity.items()} == {
+        "big": "F16",
+        "small": "F4",
+    }
+    assert fabcore.plan(work, capacity="small").best.sku == "F4"
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"max_delayed_pct": -1},
+        {"max_rejected_pct": float("nan")},
+        {"min_sku": "F64", "max_sku": "F8"},
+        {"without": ["pauses"]},
+        {"viewers": 5},
+        {"capacity": "x"},
+        {"schedule_timezone": "Mars"},
+    ],
+)
+def test_a_bad_question_names_the_argument(keys):
+    with pytest.raises(fabcore.InputError, match=f"^{next(iter(keys))}"):
+        fabcore.plan(table(operation()), **keys)
