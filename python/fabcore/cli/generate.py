@@ -4,7 +4,8 @@ import click
 
 from fabcore import output, wording
 from fabcore.cli import terminal
-from fabcore.synthetic.operations import FIRST_DAY, generate
+from fabcore.synthetic import generate, generate_jobs, generate_queries
+from fabcore.synthetic.operations import FIRST_DAY
 
 
 @click.command("generate", context_settings={"show_default": True})
@@ -20,6 +21,10 @@ from fabcore.synthetic.operations import FIRST_DAY, generate
     "--start", type=click.DateTime(["%Y-%m-%d"]), default=str(FIRST_DAY), help="The first day."
 )
 @click.option("--seed", default=0, help="The same seed gives the same file.")
+@click.option("--jobs", metavar="FILE", help="Also write its Spark jobs, for `fabcore spark`.")
+@click.option(
+    "--queries", metavar="FILE", help="Also write its query insights, for `fabcore warehouse`."
+)
 @terminal.json_option
 def command(
     file: str,
@@ -30,14 +35,20 @@ def command(
     capacities: int,
     start: datetime,
     seed: int,
+    jobs: str | None,
+    queries: str | None,
     as_json: bool,
 ) -> None:
     """Synthetic telemetry, to try things on.
 
     Writes a made-up tenant's operations to FILE (.csv, .parquet or .jsonl): office hours,
-    nightly jobs, and spikes that throttle the SKU.
+    nightly jobs, and spikes that throttle the SKU. For the performance deltas of `fabcore health`,
+    use --days 14.
     """
-    output.check_table_path(file)
+    paths = [path for path in (file, jobs, queries) if path is not None]
+    for path in paths:
+        output.check_table_path(path)
+    output.check_distinct(paths, [])
     table = generate(
         days,
         sku,
@@ -48,10 +59,19 @@ def command(
         seed=seed,
     )
     output.write_table(table, file)
+    counts = {"file": file, "operations": table.height}
+    period = wording.counted(days, "day")
+    said = [f"{wording.counted(table.height, 'operation')} over {period} to {file}"]
+    for key, noun, target, make in (
+        ("jobs", "Spark job", jobs, generate_jobs),
+        ("queries", "request", queries, generate_queries),
+    ):
+        if target is not None:
+            rows = make(table, seed)
+            output.write_table(rows, target)
+            counts |= {f"{key}_file": target, key: rows.height}
+            said.append(f"{wording.counted(rows.height, noun)} to {target}")
     if as_json:
-        terminal.print_json({"file": file, "operations": table.height})
+        terminal.print_json(counts)
     else:
-        terminal.say(
-            f"Wrote {wording.counted(table.height, 'operation')} over "
-            f"{wording.counted(days, 'day')} to {file}."
-        )
+        terminal.say(f"Wrote {wording.listed(said)}.")

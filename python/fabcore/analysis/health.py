@@ -1,0 +1,239 @@
+"""The Metrics app's health page, and the performance delta of each item.
+
+Source: Microsoft Learn's page on the Metrics app's health page, 2025.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import polars as pl
+
+from fabcore import limits, throttling
+from fabcore.analysis import performance
+from fabcore.errors import InputError
+from fabcore.ledger.recorded import Recorded, by_capacity
+from fabcore.replaying import replay
+from fabcore.scenario import RECORDED, ScenarioLike, as_scenario
+from fabcore.telemetry import Telemetry, load
+from fabcore.telemetry.schema import TIME
+from fabcore.throttling import GAUGES, THROTTLE_PCT, TIMEPOINT
+from fabcore.wording import counted, duration, listed, percent
+
+AT_RISK_PCT = 90.0
+# From the best to the worst. The app calls an interactive delay "throttling".
+_TROUBLES = ("throttling", "interactive_rejection", "background_rejection")
+STATES = ("healthy", "suspended", *(s for name in _TROUBLES for s in (f"at_risk_of_{name}", name)))
+_PEAKS = tuple(f"peak_{gauge.column}" for gauge in GAUGES)
+_CAPACITIES = {
+    **dict.fromkeys(("capacity", "sku", "state", "basis"), pl.String()),
+    **dict.fromkeys(("start", "end"), TIME),
+    **dict.fromkeys(("average_utilization_pct", *_PEAKS, "throttled_minutes"), pl.Float64()),
+    **dict.fromkeys(("minimum_recovery_minutes", "minutes_to_burn_down"), pl.Float64()),
+    "suspended": pl.Boolean(),
+}
+
+
+def state(
+    interactive_delay_pct: float | None = 0,
+    interactive_rejection_pct: float | None = 0,
+    background_rejection_pct: float | None = 0,
+    *,
+    suspended: bool = False,
+) -> str:
+    """Rate a period by the peak of each gauge.
+
+    >>> state(90, 50, 50), state(250, 91, 50)
+    ('healthy', 'at_risk_of_interactive_rejection')
+    """
+    found = "suspended" if suspended else "healthy"
+    peaks = (interactive_delay_pct, interactive_rejection_pct, background_rejection_pct)
+    for name, peak in zip(_TROUBLES, peaks, strict=True):
+        if peak is not None and peak > AT_RISK_PCT:
+            found = name if peak > THROTTLE_PCT else f"at_risk_of_{name}"
+    return found
+
+
+@dataclass(frozen=True, repr=False)
+class Health:
+    """`capacities` has the worst state first, and `items` the most slowed."""
+
+    capacities: pl.DataFrame
+    items: pl.DataFrame
+    notes: list[str]
+
+    @property
+    def answer(self) -> str:
+        """How the capacities stand, and what got slower."""
+        return " ".join([*self._about_capacities(), *self._about_items()])
+
+    def _about_capacities(self) -> Iterator[str]:
+        table = self.capacities
+        if table.is_empty():
+            yield "The capacity's state is unknown without --sku."
+            return
+        worst = table.row(0, named=True)
+        rating = f'is rated "{worst["state"].replace("_", " ")}"'
+        if minutes := worst["throttled_minutes"]:
+            rating += f", with {duration(minutes)} of throttling"
+        if table.height == 1:
+            yield f"The capacity {rating}."
+        elif worst["state"] == "healthy":
+            yield f"All {table.height:,} capacities are healthy."
+        else:
+            healthy = (table["state"] == "healthy").sum()
+            yield f"Healthy: {healthy:,} of {table.height:,} capacities."
+            yield f"{worst['capacity']} {rating}."
+
+    def _about_items(self) -> Iterator[str]:
+        slower = self.items.drop_nulls("colour")
+        if slower.height:
+            name, delta = slower.select("item", "performance_delta_pct").row(0)
+            yield (
+                f"{counted(slower.height, 'item')} got slower by {-performance.ORANGE_PCT}% or more"
+                f" in a week, {name or 'the worst'} by {percent(-delta)}."
+            )
+        elif self.items["performance_delta_pct"].count():
+            yield f"No item got slower by {-performance.ORANGE_PCT}% or more in a week."
+        elif self.items.height:
+            yield "No item has enough history for a performance delta."
+
+    def __repr__(self) -> str:
+        return f"<fabcore.Health: {self.answer}>"
+
+
+def _rated(timeline: pl.DataFrame, end: datetime, hours: float | None) -> dict[str, Any]:
+    """Timepoints after `end` count for the gauges: the last operations are smoothed into them."""
+    if hours is not None:
+        timeline = timeline.filter(pl.col("timepoint") + TIMEPOINT > end - timedelta(hours=hours))
+    absent = (
+        pl.lit(None, pl.Float64).alias(name)
+        for name in ("carryforward_cu_seconds", "pause_cu_seconds", *(g.column for g in GAUGES))
+        if name not in timeline.columns
+    )
+    timeline = timeline.with_columns(absent).with_columns(throttling.recovery_columns())
+    start = timeline["timepoint"][0] if timeline.height else end
+    usage = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
+    budgets = usage / (pl.col("base_cu") * throttling.TIMEPOINT_SECONDS)
+    is_throttled = (
+        pl.col("stage") != "none"
+        if "stage" in timeline.columns
+        else pl.any_horizontal(pl.col(gauge.column) > THROTTLE_PCT for gauge in GAUGES)
+    )
+    # A source may leave idle timepoints out, so the average is over the time and not the rows.
+    timepoints = max(-((start - end) // TIMEPOINT), 1)
+    # The spike at a pause is a settlement.
+    figures = timeline.filter(pl.col("pause_cu_seconds").fill_null(0) == 0).select(
+        *(pl.col(gauge.column).max().alias(f"peak_{gauge.column}") for gauge in GAUGES),
+        pl.col("minimum_recovery_minutes", "minutes_to_burn_down").max(),
+        average_utilization_pct=budgets.filter(pl.col("timepoint") < end).sum() * 100 / timepoints,
+        throttled_minutes=is_throttled.sum() * throttling.TIMEPOINT_MINUTES,
+    )
+    return {"start": start, "end": end, **figures.row(0, named=True)}
+
+
+def _from_series(recorded: Recorded, hours: float | None) -> dict[str, dict[str, Any]]:
+    found = {}
+    for name, series in recorded.series.items():
+        if all(g.column in series.columns and series[g.column].count() for g in GAUGES):
+            sku = recorded.sizes(name)[-1].sku
+            figures = _rated(series, series["timepoint"][-1] + TIMEPOINT, hours)
+            found[name] = {"sku": sku and sku.name, "basis": "recorded", **figures}
+    return found
+
+
+def _from_replay(
+    telemetry: Telemetry, scenario: ScenarioLike, hours: float | None, notes: list[str]
+) -> dict[str, dict[str, Any]]:
+    result = replay(telemetry, scenario, as_recorded=as_scenario(scenario).sku == RECORDED)
+    timelines, found = by_capacity(result.timeline), {}
+    for job, end in zip(result.jobs, result.summary["end"], strict=True):
+        timeline = timelines[job.capacity]
+        last = timeline.filter(pl.col("timepoint") <= end).tail(1).row(0, named=True)
+        sizes = [each.sku for each in job.states if each.sku.cu == last["base_cu"]]
+        found[job.capacity] = {
+            "sku": sizes[-1].name if sizes else None,
+            "basis": "replayed",
+            "suspended": last["paused"],
+            **_rated(timeline, end, hours),
+        }
+    if result.folded.cells:
+        notes.append(
+            "A replay does not know the work before the input, so its first day reads low."
+        )
+    if any(job.commitments and not job.commitments.has_gauges for job in result.jobs):
+        notes.append("The series has no gauges, so the state may be worse than shown.")
+    return found
+
+
+def _capacities(
+    telemetry: Telemetry, named: set[str], scenario: ScenarioLike, hours: float | None
+) -> tuple[pl.DataFrame, list[str]]:
+    recorded, follows = (
+        Recorded(telemetry),
+        scenario is None or as_scenario(scenario) == as_scenario(None),
+    )
+    notes: list[str] = []
+    found = _from_series(recorded, hours) if follows else {}
+    if wanted := sorted({*named, *recorded.series} - set(found)):
+        try:
+            for name in wanted if as_scenario(scenario).sku == RECORDED else ():
+                recorded.sizes(name)
+        except InputError:
+            whose = f" of {listed(wanted)}" * (len(wanted) + len(found) > 1)
+            notes.append(f"The state{whose} needs a SKU that the input lacks; give --sku.")
+        else:
+            found = _from_replay(telemetry, scenario, hours, notes) | found
+    for name, pauses in by_capacity(telemetry.pauses).items() if follows else ():
+        if pauses["resumed"].has_nulls():
+            found.setdefault(name, {"basis": "recorded"})["suspended"] = True
+    rows = []
+    for name, row in sorted(found.items()):
+        suspended = row.get("suspended", False)
+        rating = state(*(row.get(peak) for peak in _PEAKS), suspended=suspended)
+        rows.append(
+            dict.fromkeys(_CAPACITIES)
+            | row
+            | {"capacity": name, "state": rating, "suspended": suspended}
+        )
+    rows.sort(key=lambda row: -STATES.index(row["state"]))
+    return pl.DataFrame(rows, _CAPACITIES), notes
+
+
+def _item_notes(items: pl.DataFrame) -> Iterator[str]:
+    unknown = items.filter(pl.col("performance_delta_pct").is_null())
+    short = unknown.filter(pl.col("history_hours") < performance.LEAST_HISTORY_HOURS)
+    if items.is_empty():
+        yield "Performance deltas need operations, and the input has none."
+    if short.height:
+        yield (
+            f"A performance delta compares two weeks, so it needs"
+            f" {performance.LEAST_HISTORY_HOURS // 24} days of operations. These cover"
+            f" {duration(60 * max(short['history_hours']))}."
+        )
+    if count := unknown.height - short.height:
+        yield (
+            f"There is no delta for {counted(count, 'item')}: it needs operations under"
+            f" {performance.FAST_MS} ms in both weeks, with times finer than a second."
+        )
+    if unknown.height < items.height:
+        yield "The delta of an item with little CU or few users can swing widely."
+
+
+def health(telemetry: Any, scenario: ScenarioLike = None, *, hours: float | None = None) -> Health:
+    """Rate each capacity by its worst timepoint, and give each item's performance delta.
+
+    Without a SKU or scenario, a state comes from the recorded gauges, or else from a replay as
+    recorded. `hours` limits it to the end of the input, as the app's page does to 24 or 1.
+    """
+    if hours is not None and not 0 < hours <= limits.MAX_SPAN / timedelta(hours=1):
+        raise InputError(f"hours: got {hours}; use a number above 0, such as 24")
+    loaded = load(telemetry)
+    if loaded.pauses.is_empty():
+        loaded.require_replayable()
+    items = performance.items(loaded)
+    capacities, notes = _capacities(loaded, set(items["capacity"]), scenario, hours)
+    return Health(
+        capacities, items.drop("history_hours"), [*loaded.notes, *notes, *_item_notes(items)]
+    )

@@ -1,0 +1,139 @@
+"""Runs the jobs of each capacity through its cluster, and turns the records into tables."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from fabcore import limits, skus
+from fabcore.errors import InputError
+from fabcore.ledger.recorded import by_capacity
+from fabcore.spark import cluster, pools
+from fabcore.spark.jobs import Jobs, open_jobs
+from fabcore.spark.limits import CU_PER_VCORE, QUEUE_EXPIRY_SECONDS, Limits
+from fabcore.spark.metering import Meter
+from fabcore.telemetry.schema import TIME
+from fabcore.telemetry.tables import Options
+from fabcore.timepoints import micros_of
+
+OUTCOMES = {
+    "outcome": pl.String(),
+    "started": TIME,
+    "finished": TIME,
+    "wait_seconds": pl.Float64(),
+    "reason": pl.String(),
+    "peak_vcores": pl.Int64(),
+    "cu_seconds": pl.Float64(),
+}
+MeterMaker = Callable[[str, tuple[int, int]], Meter]
+
+
+def _integers(values: Any) -> pl.Series:
+    return pl.Series(values, dtype=pl.Int64)
+
+
+class Run:
+    """The jobs of one capacity. `row` is a job's place in the input."""
+
+    def __init__(
+        self, capacity: str, jobs: pl.DataFrame, spark: Limits, make_meter: MeterMaker | None
+    ) -> None:
+        self.capacity = capacity
+        self.jobs = jobs = jobs.sort("submitted", "row").with_columns(
+            pl.col("submitted").dt.epoch("us"),
+            work=(pl.col("duration_seconds") * pl.col("nodes") * 1e6 + 0.5).cast(pl.Int64),
+            may_queue=pl.col("origin").is_in(spark.queueing_origins),
+        )
+        longest = pl.col("work") // pl.col("min_nodes") + cluster.EXPIRY_MICROS + 1
+        submitted = pl.col("submitted")
+        span = jobs.select(first=submitted.min(), last=(submitted + longest).max()).row(0)
+        self.meter = make_meter(capacity, span) if make_meter else None
+        requests = cluster.Requests(*(jobs[name].to_list() for name in cluster.Requests._fields))
+        self._cluster = cluster.Cluster(requests, spark, self.meter)
+        if self._cluster.timeline[0][-1] >= micros_of(limits.LATEST):
+            raise InputError(
+                f"a job would end after {limits.LATEST:%Y}; check duration_seconds and nodes"
+            )
+
+    @cached_property
+    def outcomes(self) -> pl.DataFrame:
+        """In order of submission."""
+        found, col = self._cluster, pl.col
+        ran, expired = col("started").is_not_null(), col("reason").eq_missing("queue_expiry")
+        return self.jobs.with_columns(
+            started=_integers(found.started),
+            finished=_integers(found.finished),
+            reason=pl.Series(found.reason, dtype=pl.String),
+            peak_vcores=pl.lit(_integers(found.nodes_held)) * col("node_vcores"),
+        ).select(
+            "row",
+            outcome=pl.when(ran)
+            .then(pl.lit("ran"))
+            .when(expired)
+            .then(pl.lit("expired"))
+            .otherwise(pl.lit("refused")),
+            started=col("started").cast(TIME),
+            finished=col("finished").cast(TIME),
+            wait_seconds=((col("started") - col("submitted")) / 1e6).fill_null(
+                expired.cast(pl.Float64) * QUEUE_EXPIRY_SECONDS
+            ),
+            reason="reason",
+            peak_vcores="peak_vcores",
+            cu_seconds=ran.cast(pl.Float64) * col("work") * col("node_vcores") * CU_PER_VCORE / 1e6,
+        )
+
+    @cached_property
+    def timeline(self) -> pl.DataFrame:
+        times, vcores, lengths = map(_integers, self._cluster.timeline)
+        steps = pl.DataFrame({"time": times.cast(TIME), "vcores": vcores, "queue_length": lengths})
+        state = pl.col("vcores", "queue_length")
+        changed = pl.any_horizontal(state.ne_missing(state.shift()))
+        return steps.filter(changed).select(pl.lit(self.capacity).alias("capacity"), pl.all())
+
+    def holders(self, row: int) -> pl.DataFrame:
+        """The `row` and `vcores` of each job that ran when that one was submitted."""
+        job = (self.jobs["row"] == row).arg_true()[0]
+        seen = self._cluster.grants_seen[job]
+        holder, vcores = (_integers(column[:seen]) for column in self._cluster.grants)
+        running = _integers(self._cluster.finished).gather(holder) > self.jobs["submitted"][job]
+        grants = pl.DataFrame({"row": self.jobs["row"].gather(holder), "vcores": vcores})
+        return grants.filter(running).group_by("row").agg(pl.col("vcores").sum())
+
+
+def run_each_capacity(jobs: Jobs, spark: Limits, make_meter: MeterMaker | None) -> list[Run]:
+    parts = by_capacity(jobs.rows.with_row_index("row"))
+    return [Run(name, parts[name], spark, make_meter) for name in sorted(parts)]
+
+
+def outcomes_of(runs: list[Run]) -> pl.DataFrame:
+    """In the input's order."""
+    if not runs:
+        return pl.DataFrame(schema=OUTCOMES)
+    return pl.concat(run.outcomes for run in runs).sort("row").drop("row")
+
+
+def admit(
+    jobs: Any,
+    sku: str | skus.Sku,
+    job_bursting: bool = True,
+    *,
+    autoscale_max_cu: int | None = None,
+    pool: pools.Pools = None,
+) -> pl.DataFrame:
+    """Return the jobs table, in the same order, with what admission does to each job.
+
+    It adds `outcome` (ran, refused, expired), `started`, `finished`, `wait_seconds`, `reason`,
+    `peak_vcores` and `cu_seconds`. The capacity is taken as never throttled: `simulate` adds the
+    ledger. `jobs` is anything that `read_jobs` takes or returns.
+
+    >>> job = {"submitted": "2026-03-02T09:00:00Z", "duration_seconds": 600}
+    >>> job |= {"node_vcores": 8, "min_nodes": 2, "nodes": 2}
+    >>> origins = ["interactive", "interactive", "pipeline"]
+    >>> jobs = pl.DataFrame([job | {"origin": origin} for origin in origins])
+    >>> admit(jobs, "F4").select("outcome", "wait_seconds").rows()
+    [('ran', 0.0), ('refused', 0.0), ('ran', 600.0)]
+    """
+    spark = Limits.of(sku, job_bursting, autoscale_max_cu)
+    found = open_jobs([jobs], pool, Options())
+    return found.table.with_columns(outcomes_of(run_each_capacity(found, spark, None)))

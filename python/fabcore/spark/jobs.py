@@ -1,0 +1,177 @@
+"""Reads the jobs table and Livy sessions into one table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Any
+
+import polars as pl
+
+from fabcore import limits
+from fabcore.errors import InputError
+from fabcore.side_tables import checked_times, read_side_table, require_columns
+from fabcore.spark import livy, pools
+from fabcore.spark.limits import MAX_NODES, NODE_SIZES, ORIGINS
+from fabcore.telemetry import checks
+from fabcore.telemetry.schema import TIME
+from fabcore.telemetry.tables import Cells, Options, list_sources
+from fabcore.telemetry.tables.piece import squash
+from fabcore.wording import counted, listed
+
+CONTRACT = ("submitted", "duration_seconds", "origin", "node_vcores", "min_nodes", "nodes")
+_NAMES = {
+    "capacity": ("capacity", "capacityId"),
+    "workspace": ("workspace", "workspaceName", "item.workspaceId", "workspaceId"),
+    "item": ("item", "itemName", "name", "job"),
+    "item_kind": ("item_kind", "itemType"),
+    "operation": ("operation", "operationName"),
+    "operation_id": ("operation_id", "livyId"),
+    "user": ("user", "submitter.id"),
+}
+COLUMNS = {name: (name,) for name in CONTRACT} | _NAMES
+_SCHEMA = {
+    "submitted": TIME,
+    "duration_seconds": pl.Float64(),
+    "origin": pl.String(),
+    **dict.fromkeys(pools.Pool._fields, pl.Int64()),
+    **dict.fromkeys(_NAMES, pl.String()),
+    "size_source": pl.String(),
+    "recorded_end": TIME,
+    "running_seconds": pl.Float64(),
+    "attempt": pl.Float64(),
+    "is_session": pl.Boolean(),
+}
+_ORIGINS = {squash(origin): origin for origin in ORIGINS}
+_ORIGIN_ADVICE = f"use one of {', '.join(ORIGINS)}"
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """Checked jobs, each with a size. `given` is the caller's own frame, row for row."""
+
+    rows: pl.DataFrame
+    notes: list[str]
+    given: pl.DataFrame | None = None
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """The jobs table, with the names that the source has."""
+        if self.given is not None:
+            return self.given.with_columns(self.rows.select(CONTRACT))
+        named = (name for name in _NAMES if self.rows[name].count())
+        return self.rows.select(*CONTRACT, *named, "size_source")
+
+    @property
+    def workspaces(self) -> list[str]:
+        return self.rows["workspace"].drop_nulls().unique().sort().to_list()
+
+
+def _names(cells: Cells) -> pl.DataFrame:
+    """A caller's frame may use one of these headers for something else, such as a list."""
+    nested = {column.name.strip() for column in cells.piece.frame if column.dtype.is_nested()}
+    blank = pl.repeat(None, len(cells), dtype=pl.String, eager=True)
+    return pl.DataFrame(
+        {name: blank if cells.header(name) in nested else cells.text(name) for name in _NAMES}
+    )
+
+
+def _plain_jobs(cells: Cells) -> pl.DataFrame:
+    require_columns(cells, CONTRACT[:3], "a jobs table")
+    frame = _names(cells).with_columns(
+        cells.number("duration_seconds"),
+        cells.choice("origin", _ORIGINS, pl.String, _ORIGIN_ADVICE).alias("origin"),
+        cells.number("node_vcores"),
+        *(checks.whole_numbers(cells, name, 1, MAX_NODES) for name in ("min_nodes", "nodes")),
+    )
+    cells.refuse(frame["origin"].is_null(), "origin", _ORIGIN_ADVICE)
+    checks.require(frame, cells, ["duration_seconds"])
+    most_seconds = limits.MAX_SPAN.total_seconds()
+    checks.check_amount(frame["duration_seconds"], cells, most_seconds, "seconds")
+    sizes = [float(size) for size in NODE_SIZES.values()]
+    advice = f"use one of {', '.join(map(str, NODE_SIZES.values()))}"
+    cells.refuse(~frame["node_vcores"].is_in(sizes), "node_vcores", advice)
+    cells.refuse(frame["min_nodes"] > frame["nodes"], "min_nodes", "it cannot be above nodes")
+    has_size = frame.select(pl.any_horizontal(pl.col(pools.Pool._fields).is_not_null())).to_series()
+    for name in ("node_vcores", "nodes"):
+        advice = "a job with a size needs both node_vcores and nodes"
+        cells.refuse(has_size & frame[name].is_null(), name, advice)
+    return frame.with_columns(pl.col("min_nodes").fill_null(pl.col("nodes")))
+
+
+def _jobs_in(cells: Cells) -> pl.DataFrame:
+    is_livy = "livy_submitted" in cells and "duration_seconds" not in cells
+    frame = livy.sessions(cells, _names(cells)) if is_livy else _plain_jobs(cells)
+    frame = frame.with_columns(
+        submitted=checked_times(cells, "livy_submitted" if is_livy else "submitted"),
+        size_source=pl.lit("recorded"),
+        is_session=is_livy,
+    )
+    return frame.select(
+        (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in _SCHEMA.items()
+    )
+
+
+def _is_request(cells: Cells) -> bool:
+    """The API's examples put the request's parameters beside the reply."""
+    signs = ("submitted", "duration_seconds", "origin", "livy_submitted", "livy_start", "item")
+    return len(cells) == 1 and cells.piece.table > 0 and not any(s in cells for s in signs)
+
+
+def open_jobs(sources: Sequence[Any], pool: pools.Pools, options: Options) -> Jobs:
+    if len(sources) == 1 and isinstance(sources[0], Jobs):
+        if pool:
+            raise InputError("pool: these jobs are sized already; give it to read_jobs")
+        return sources[0]
+    given_pools, listing, paging = pools.by_workspace(pool), list_sources(*sources), livy.Paging()
+    frames, notes, rows = [pl.DataFrame(schema=_SCHEMA)], list(listing.notes), []
+    for source in listing.sources:
+        found, pages = [], 0
+        for cells in read_side_table(source, COLUMNS, options, notes, livy.FIELDS):
+            if _is_request(cells):
+                continue
+            if len(cells):
+                found.append(_jobs_in(cells))
+                rows.append(cells.piece.rows)
+            pages += cells.piece.table > 0
+        if all(frame["is_session"].all() for frame in found):
+            names = frozenset(name for frame in found for name in frame["workspace"].unique())
+            paging.add(source, pages, names)
+        frames += found
+    jobs = pl.concat(frames)
+    has_sessions = jobs["is_session"].any()
+    if has_sessions:
+        notes += paging.notes()
+        jobs = livy.with_running_times(livy.without_repeats(jobs, notes), notes)
+    jobs = pools.sized(jobs, given_pools).with_columns(livy.duration_seconds())
+    if given_pools and (recorded := jobs.filter(size_source="recorded").height):
+        notes.append(f"--pool leaves the recorded size of {counted(recorded, 'job')} as it is.")
+    given = listing.sources[0].frame if len(listing.sources) == 1 and not has_sessions else None
+    if given is not None and given.height != jobs.height:
+        given = given[pl.concat(rows) - 1] if rows else given.clear()
+    return Jobs(_on_capacities(jobs), notes, given)
+
+
+def _on_capacities(jobs: pl.DataFrame) -> pl.DataFrame:
+    named = jobs["capacity"].drop_nulls().unique().sort().to_list()
+    if len(named) > 1 and (unnamed := jobs["capacity"].null_count()):
+        raise InputError(
+            f"column capacity: it is blank for {counted(unnamed, 'job')}, and the others are on"
+            f" {listed(named)}; give each job its capacity"
+        )
+    return jobs.with_columns(capacity=pl.lit(named[0])) if len(named) == 1 else jobs
+
+
+def read_jobs(
+    *sources: Any,
+    pool: pools.Pools = None,
+    timezone: str | float | tzinfo | None = None,
+    columns: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+) -> Jobs:
+    """Read Livy sessions or a jobs table, from all that `fabcore.read` takes, with its options.
+
+    `pool` sizes the jobs that have no size: "medium:1-10", or a mapping from workspace to that.
+    """
+    return open_jobs(sources, pool, Options.of(timezone, columns, date_order, decimal))

@@ -1,0 +1,115 @@
+"""Joins the cluster to the ledger: held vCores become usage, and throttling refuses jobs."""
+
+import polars as pl
+
+from fabcore import limits
+from fabcore.concurrency import TELLING_COLUMNS
+from fabcore.errors import InputError
+from fabcore.experiences import SPARK
+from fabcore.ledger.stepping import Stepper, idle_job
+from fabcore.scenario import RECORDED, OnDemand, Scenario, Workload
+from fabcore.spark.limits import CU_PER_VCORE, Limits
+from fabcore.spark.others import Others
+from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS
+from fabcore.timepoints import TIMEPOINT_MICROS
+
+_BLOCK_MICROS = BACKGROUND_BLOCK_TIMEPOINTS * TIMEPOINT_MICROS
+_MAX_SPAN_MICROS = int(limits.MAX_SPAN.total_seconds()) * 1_000_000
+
+
+def check_scenario(scenario: Scenario, autoscale: bool) -> None:
+    """Refuse what would apply to the operations but not to the jobs."""
+    if scenario.sku == RECORDED:
+        raise InputError("sku: Spark's limits depend on it; name one, such as --sku F64")
+    moves_spark = scenario.on_demand is not None and SPARK in scenario.on_demand.experiences
+    if moves_spark and not autoscale:
+        raise InputError(
+            "on_demand.experiences: Spark's vCores then depend on the most CU that you allow; give"
+            " it with --autoscale (autoscale_max_cu in Python)"
+        )
+    unsupported = {
+        "changes.sku": any(change.sku for change in scenario.changes),
+        "schedule.sku": any(entry.sku for entry in scenario.schedule),
+        "workspace_limit": scenario.workspace_limit is not None,
+        "workload": scenario.workload != Workload(),
+        "on_demand.limit_cu_hours": autoscale
+        and scenario.on_demand is not None
+        and scenario.on_demand.limit_cu_hours is not None,
+    }
+    for key, used in unsupported.items():
+        if used:
+            raise InputError(f"{key}: Spark admission cannot simulate it; leave it out")
+
+
+class Meter:
+    """One capacity's ledger under the cluster.
+
+    Fabric books a session in slices while it runs. All slices of a 10-minute block open together,
+    so the block's usage is booked as one.
+    """
+
+    def __init__(self, stepper: Stepper, first_micros: int, autoscale: bool) -> None:
+        self._stepper, self._autoscale = stepper, autoscale
+        self._latest_micros = first_micros + _MAX_SPAN_MICROS
+        self._now = self._block_end = self._last_held = first_micros
+        self._vcore_micros = 0
+        self._asked: int | None = None
+        self._refusal: str | None = None
+
+    def hold(self, until_micros: int, vcores: int) -> None:
+        if until_micros > self._latest_micros:
+            raise InputError(
+                f"the jobs run for more than {limits.MAX_SPAN.days // 365} years; check their"
+                " submitted, duration_seconds and nodes"
+            )
+        while until_micros >= self._block_end:
+            self._accrue(self._block_end, vcores)
+            self._book()
+            reached = self._block_end if vcores else until_micros
+            self._block_end = (reached // _BLOCK_MICROS + 1) * _BLOCK_MICROS
+        self._accrue(until_micros, vcores)
+
+    def _accrue(self, until_micros: int, vcores: int) -> None:
+        if vcores and until_micros > self._now:
+            self._vcore_micros += vcores * (until_micros - self._now)
+            self._last_held = min(until_micros, self._block_end - 1)
+        self._now = until_micros
+
+    def _book(self) -> None:
+        if self._vcore_micros and not self._autoscale:
+            self._stepper.add_background(self._last_held, self._vcore_micros * CU_PER_VCORE / 1e6)
+        self._vcore_micros = 0
+
+    def refusal(self, at_micros: int) -> str | None:
+        if at_micros // TIMEPOINT_MICROS != self._asked:
+            self._asked = at_micros // TIMEPOINT_MICROS
+            found = self._stepper.background_refusal(at_micros)
+            # Only a pause stops work that is billed on demand.
+            self._refusal = None if self._autoscale and found != "pause" else found
+        return self._refusal
+
+    def finish(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The summary and the timeline of the capacity."""
+        self._book()
+        return self._stepper.finish(self._now)
+
+
+def meter(
+    scenario: Scenario, spark: Limits, others: Others | None, capacity: str, span: tuple[int, int]
+) -> Meter:
+    """`span` is from the first submission to the latest that a job could end, in microseconds."""
+    autoscale = spark.autoscale_max_cu is not None
+    scenario = scenario.replace(sku=spark.sku.name)
+    span = span[0], min(span[1], span[0] + _MAX_SPAN_MICROS)
+    job = idle_job(scenario, capacity, (span[0], span[0]))
+    if others and (replayer := others.replayer):
+        if autoscale and set(TELLING_COLUMNS) & set(replayer.telemetry.columns):
+            moved = scenario.on_demand.experiences if scenario.on_demand else ()
+            scenario = scenario.replace(on_demand=OnDemand((*moved, SPARK)))
+        for found in replayer.jobs(scenario, replayer.folded(scenario)):
+            if found.capacity == others.capacities[capacity] and found.commitments is None:
+                job = found._replace(capacity=capacity)
+    first = min(span[0], job.span_micros[0])
+    if max(span[0], job.span_micros[1]) - first > _MAX_SPAN_MICROS:
+        raise InputError("--with: the operations and the jobs are years apart; give one period")
+    return Meter(Stepper(scenario, job, span), span[0], autoscale)

@@ -1,0 +1,27 @@
+"""Warehouse bursting: scale factors, and the guardrail that each SKU puts on them."""
+
+from fabcore.warehouse.bursting import Bursting, analyse
+from fabcore.warehouse.guardrails import (
+    aggregate_scale_factor,
+    ceiling,
+    guardrail,
+    guardrail_cu,
+    minimum_duration_seconds,
+    scale_factor,
+)
+from fabcore.warehouse.insights import Queries, read_queries
+from fabcore.warehouse.work import guardrail_hits
+
+__all__ = [
+    "Bursting",
+    "Queries",
+    "aggregate_scale_factor",
+    "analyse",
+    "ceiling",
+    "guardrail",
+    "guardrail_cu",
+    "guardrail_hits",
+    "minimum_duration_seconds",
+    "read_queries",
+    "scale_factor",
+]

@@ -1,0 +1,104 @@
+"""Reads `queryinsights.exec_requests_history`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Any
+
+import polars as pl
+
+from fabcore import limits
+from fabcore.errors import InputError
+from fabcore.side_tables import checked_times, read_side_table, require_columns
+from fabcore.telemetry import checks
+from fabcore.telemetry.formats.common import operation_id
+from fabcore.telemetry.tables import Cells, Options, list_sources
+from fabcore.wording import counted
+
+COLUMNS = {
+    "start_time": ("start_time",),
+    "end_time": ("end_time",),
+    "total_elapsed_time_ms": ("total_elapsed_time_ms",),
+    "allocated_cpu_time_ms": ("allocated_cpu_time_ms",),
+    "operation_id": ("distributed_statement_id",),
+    "login_name": ("login_name",),
+    "database_name": ("database_name",),
+    "statement_type": ("statement_type",),
+    "command": ("command",),
+}
+_MOST_MS = limits.MAX_SPAN.total_seconds() * 1000
+# Comments, string literals and quoted names may hold any word.
+_NOT_KEYWORDS = r"""(?s)--[^\n]*|/\*.*?\*/|'[^']*'|\[[^\]]*\]|"[^"]*\""""
+_READS = r"(?i)^[\s;(]*(select|with)\b"
+_WRITES = r"(?i)\b(insert|update|delete|merge|into)\b"
+
+
+@dataclass(frozen=True)
+class Queries:
+    """One row per request. `start` and `end` are in microseconds."""
+
+    rows: pl.DataFrame
+    notes: list[str]
+
+
+def _pool() -> pl.Expr:
+    """Fabric runs SELECT statements in one pool, and all others in the ingestion pool."""
+    text = pl.coalesce("statement_type", pl.col("command").str.replace_all(_NOT_KEYWORDS, " "))
+    reads = text.str.contains(_READS) & ~text.str.contains(_WRITES)
+    return pl.when(reads).then(pl.lit("query")).when(~reads).then(pl.lit("ingestion"))
+
+
+def _requests(cells: Cells) -> pl.DataFrame:
+    length = "end_time" if "end_time" in cells else "total_elapsed_time_ms"
+    require_columns(cells, ["start_time", length], "query insights")
+    start, end = checked_times(cells, "start_time"), checked_times(cells, "end_time", False)
+    elapsed_ms, cpu_ms = map(cells.number, ("total_elapsed_time_ms", "allocated_cpu_time_ms"))
+    checks.check_amount(elapsed_ms, cells, _MOST_MS, "ms")
+    checks.check_amount(cpu_ms, cells, limits.MAX_CU_SECONDS * 1000, "ms")
+    cells.refuse(end < start, "end_time", "the request ends before it starts")
+    cells.refuse(end.is_null() & elapsed_ms.is_null(), length, "it needs a value")
+    ids = operation_id(cells)
+    begins = start.dt.epoch("us")
+    return pl.DataFrame(
+        {
+            "operation_id": cells.text("operation_id") if ids is None else ids,
+            "item": cells.text("database_name"),
+            "user": cells.text("login_name"),
+            "start": begins,
+            "end": end.dt.epoch("us").fill_null(begins + (elapsed_ms * 1000).cast(pl.Int64)),
+            "cpu_ms": cpu_ms,
+            "statement_type": cells.text("statement_type"),
+            "command": cells.raw("command").cast(pl.String).str.strip_chars().replace("", None),
+        }
+    ).select(pl.exclude("statement_type", "command"), pool=_pool())
+
+
+def open_queries(sources: Sequence[Any], options: Options) -> Queries:
+    if len(sources) == 1 and isinstance(sources[0], Queries):
+        return sources[0]
+    listing = list_sources(*sources)
+    notes = list(listing.notes)
+    frames = [
+        _requests(cells)
+        for source in listing.sources
+        for cells in read_side_table(source, COLUMNS, options, notes)
+        if len(cells)
+    ]
+    if not frames:
+        raise InputError(f"{listing.sources[0].name}: holds no requests; check the export's period")
+    rows, key = pl.concat(frames), pl.col("operation_id").str.to_lowercase()
+    distinct = rows.filter(key.is_null() | key.is_first_distinct())
+    if repeats := rows.height - distinct.height:
+        notes.append(f"Left out {counted(repeats, 'repeat')} of a request, by its id.")
+    return Queries(distinct, notes)
+
+
+def read_queries(
+    *sources: Any,
+    timezone: str | float | tzinfo | None = None,
+    columns: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+) -> Queries:
+    """Read query insights, from all that `fabcore.read` takes, with its options."""
+    return open_queries(sources, Options.of(timezone, columns, date_order, decimal))
