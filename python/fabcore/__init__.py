@@ -1,8 +1,11 @@
 """Replay Microsoft Fabric telemetry through Fabric's capacity rules."""
 
 from fabcore import spark, throttling, warehouse
+from fabcore.analysis.allocation import Chargeback, chargeback
+from fabcore.analysis.explanation import Explanation, explain
 from fabcore.analysis.health import Health, health
 from fabcore.analysis.planning import Plan, plan
+from fabcore.analysis.recovery import Recovery, recover
 from fabcore.analysis.verification import Verification, verify
 from fabcore.collecting import Collection, collect
 from fabcore.errors import InputError
@@ -14,20 +17,26 @@ from fabcore.synthetic import generate
 from fabcore.telemetry import Telemetry, read
 
 __all__ = [
+    "Chargeback",
     "Collection",
+    "Explanation",
     "Health",
     "InputError",
     "Plan",
+    "Recovery",
     "Result",
     "Scenario",
     "Sku",
     "Telemetry",
     "Verification",
+    "chargeback",
     "collect",
+    "explain",
     "generate",
     "health",
     "plan",
     "read",
+    "recover",
     "replay",
     "sku",
     "spark",

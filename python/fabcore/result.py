@@ -1,14 +1,14 @@
 """The outcome of one replay. Its tables are built when first asked for."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from fabcore import _engine, answers, billing, notes
-from fabcore.analysis import causes
+from fabcore.analysis import causes, charges
 from fabcore.ledger import replayer, summaries, tables
 from fabcore.ledger.arguments import VERDICTS
 from fabcore.ledger.folding import Folded
@@ -102,6 +102,20 @@ class Result:
         Without `at`, they are those of the worst episode's peak.
         """
         return causes.explain(self, at, by, capacity)
+
+    def chargeback(
+        self,
+        by: str | Sequence[str] = "workspace",
+        *,
+        month: str | date | None = None,
+        invoice: float | None = None,
+    ) -> pl.DataFrame:
+        """A row per name with its `cu_seconds` and `cost`, and a last one for idle capacity.
+
+        The costs add up to the summary's `total_cost`, to its part in a `month` such as
+        "2026-03", or to the `invoice`.
+        """
+        return charges.chargeback(self, by, month, invoice)
 
     def traced(self, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
         """Scan the operations again, in batches, with what the replay did with each row.

@@ -58,9 +58,9 @@ def require_operations(result: "Result", question: str) -> None:
         )
 
 
-def named(columns: Sequence[str]) -> pl.Expr:
+def named(columns: Sequence[str], unnamed: str = UNNAMED) -> pl.Expr:
     """The columns as text, with one name for all rows that have none."""
-    return pl.col(columns).cast(pl.String).replace("", None).fill_null(UNNAMED)
+    return pl.col(columns).cast(pl.String).replace("", None).fill_null(unnamed)
 
 
 def admitted(result: "Result", columns: Sequence[str]) -> Iterator[tuple[str, pl.DataFrame]]:

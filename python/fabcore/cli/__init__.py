@@ -8,7 +8,19 @@ import click
 from fabcore.cli.terminal import printable
 from fabcore.errors import InputError
 
-COMMANDS = ("replay", "verify", "plan", "health", "spark", "warehouse", "generate", "inspect")
+COMMANDS = (
+    "replay",
+    "verify",
+    "plan",
+    "explain",
+    "recover",
+    "chargeback",
+    "health",
+    "spark",
+    "warehouse",
+    "generate",
+    "inspect",
+)
 
 
 class _BadInput(click.ClickException):

@@ -1,0 +1,37 @@
+"""The same replay with some rows left out."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fabcore.ledger.arguments import Columns, Lookups
+from fabcore.ledger.folding import Folded
+from fabcore.result import Result
+
+
+class _FoldedWithout(Folded):
+    """Rows drop out after preparation, so filled-in costs and slices stay as they were."""
+
+    def __init__(self, whole: Folded, left_out: NDArray[np.bool_]) -> None:
+        self._left_out = left_out
+        super().__init__(whole.telemetry, whole.key, whole.experiences)
+
+    def batches(self) -> Iterator[tuple[Columns, Lookups]]:
+        offset = 0
+        for columns, lookups in super().batches():
+            left_out = self._left_out[offset : offset + len(columns.start)]
+            offset += len(left_out)
+            profile = columns.profile.astype(np.uint32)
+            profile[left_out] = len(lookups.class_of)
+            yield (
+                columns._replace(profile=profile),
+                lookups._replace(class_of=[*lookups.class_of, None]),
+            )
+
+
+def without(result: Result, left_out: NDArray[np.bool_]) -> Result:
+    """Replay again. `left_out` has an entry per row of the operations."""
+    folded = _FoldedWithout(result.folded, left_out)
+    jobs = result.replayer.jobs(result.scenario, folded)
+    return Result(result.replayer, result.scenario, folded, jobs)

@@ -1,0 +1,314 @@
+"""Where a capacity stands at the end of its telemetry, or at three typed readings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fabcore import skus, wording
+from fabcore.analysis import attribution, leaving_out, readings
+from fabcore.analysis.causes import timepoint_at
+from fabcore.analysis.outlook import Outlook, Window, rebuilt
+from fabcore.errors import InputError, suggestion
+from fabcore.ledger import controls
+from fabcore.ledger.arguments import Setup
+from fabcore.ledger.controls import State
+from fabcore.ledger.replayer import Job
+from fabcore.replaying import replay
+from fabcore.result import Result
+from fabcore.scenario import RECORDED, Scenario
+from fabcore.throttling import (
+    BACKGROUND_BLOCK_TIMEPOINTS,
+    DAY_TIMEPOINTS,
+    GAUGES,
+    ROLLING_TIMEPOINTS,
+    TIMEPOINT_SECONDS,
+)
+from fabcore.timepoints import TIMEPOINT_MICROS, time_of, timepoint_of, timepoints_of
+
+_KINDS = ("interactive", "background")
+_MOST_USUAL_DAYS = 7
+_CARRY = "carryforward_cu_seconds"
+# Typed readings have no time. Any start of a 10-minute block will do.
+_TYPED_TIMEPOINT = DAY_TIMEPOINTS
+
+
+class Move(NamedTuple):
+    """A workspace, its usual work, and the outlook with that work gone elsewhere."""
+
+    workspace: str
+    daily_cu_seconds: float
+    outlook: Outlook
+
+
+@dataclass
+class Position:
+    """`idle` gets no new work, and `busy` the usual work, where the data shows what that is.
+
+    `end` is the timepoint where the data ends. `idle.now` is later if throttling has yet to begin.
+    """
+
+    source: str
+    capacity: str | None
+    state: State
+    end: int | None
+    idle: Outlook
+    overage_billed_cu_seconds: float = 0.0
+    busy: Outlook | None = None
+    daily_cu_seconds: float | None = None
+    move: Move | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def of_gauges(gauges_pct: Sequence[float], scenario: Scenario) -> Position:
+    if scenario.sku == RECORDED:
+        raise InputError('sku: gauge readings need one, such as --sku F64 or scenario="F64"')
+    sku, now = skus.sku(scenario.sku), _TYPED_TIMEPOINT
+    state = controls.states(scenario.replace(changes=(), schedule=()), sku, [], now, now)[0]
+    carryforward, committed, notes = readings.of_readings(gauges_pct, sku)
+    setup = _setup(scenario, state, now, carryforward, 0)
+    outlook = rebuilt(setup, now, readings.windows_of(committed, now))
+    return Position("gauges", None, state, None, outlook, notes=notes)
+
+
+def of_result(
+    result: Result, at: datetime | str | None, capacity: str | None, workspace: str | None
+) -> Position:
+    """Of several capacities, take the one named, or else the one furthest from recovery."""
+    names = attribution.chosen_capacities(result.capacities, capacity)
+    jobs = [job for job in result.jobs if job.capacity in names]
+    asked = None if at is None else timepoint_at(at)
+    if asked is not None:
+        covering = [job for job in jobs if _first(job) <= asked <= _end(job)]
+        if not covering:
+            since, until = time_of(min(map(_first, jobs))), time_of(max(map(_end, jobs)))
+            raise InputError(
+                f"at: got {at}, where there is no data; it runs from {wording.moment(since)} to "
+                f"{wording.moment(until)} UTC"
+            )
+        jobs = covering
+    chosen = [_freshest(result, job, asked) for job in jobs]
+    waits = [_longest_minimum(source, job, asked) for source, job in chosen]
+    index = int(np.argmax(waits))
+    source, job = chosen[index]
+    name = jobs[index].capacity
+
+    pauses = result.replayer.recorded.pauses(name) if asked is None else []
+    if (
+        pauses
+        and (pauses[-1].timepoint > _end(job) or pauses[-1].paused)
+        and (job.commitments or result.scenario.sku == RECORDED)
+    ):
+        end = max(pauses[-1].timepoint, _end(job))
+        state = _state_at(job, end)._replace(paused=bool(pauses[-1].paused))
+        found = Position("pause", name, state, end, rebuilt(Setup(state.sku.cu), end, []))
+    elif job.commitments:
+        found = _of_series(source, job, _end(job) if asked is None else asked)
+    else:
+        found = _of_operations(source, job, asked, workspace)
+    if workspace is not None and found.move is None:
+        raise InputError("workspace: a move needs 24 hours or more of operations with workspaces")
+    if others := [
+        j.capacity for j, wait in zip(jobs, waits, strict=True) if wait and j.capacity != name
+    ]:
+        found.notes.insert(0, f"Gauges are also above 100 on {wording.listed(others)}.")
+    return found
+
+
+def _first(job: Job) -> int:
+    return job.span_micros[0] // TIMEPOINT_MICROS
+
+
+def _end(job: Job) -> int:
+    """A series' last row, or the timepoint after the last operation has ended."""
+    return job.span_micros[1] // TIMEPOINT_MICROS + (-1 if job.commitments else 1)
+
+
+def _state_at(job: Job, now: int) -> State:
+    return [job.states[0], *(state for state in job.states if state.timepoint <= now)][-1]
+
+
+def _freshest(result: Result, job: Job, asked: int | None) -> tuple[Result, Job]:
+    """A recorded series that outlasts the operations knows more than a replay of them."""
+    series = result.replayer.recorded.series.get(job.capacity)
+    if (
+        job.commitments
+        or asked is not None
+        or series is None
+        or result.scenario.sku != RECORDED
+        or timepoint_of(series["timepoint"][-1]) < _end(job)
+    ):
+        return result, job
+    alone = replay(series, Scenario(RECORDED, overage=result.scenario.overage))
+    return alone, alone.jobs[0]
+
+
+def _longest_minimum(result: Result, job: Job, asked: int | None) -> float:
+    now = time_of(_end(job) if asked is None else asked)
+    when = pl.col("timepoint") >= now if asked is None else pl.col("timepoint") == now
+    rows = result.timeline.filter(when, capacity=job.capacity)
+    return float(np.max(rows["minimum_recovery_minutes"].to_numpy(), initial=0))
+
+
+def _setup(
+    scenario: Scenario, state: State, now: int, carryforward: float, billed_cu_seconds: float
+) -> Setup:
+    """Overage that was billed before `now` stays spent."""
+    left_cu_seconds = max(state.overage_cu_hours * 3600 - billed_cu_seconds, 0)
+    return Setup(
+        state.sku.cu,
+        [(now, "carryforward", carryforward), (now, "overage", left_cu_seconds)],
+        surge_pct=controls.setup(scenario, [state], []).surge_pct,
+    )
+
+
+def _overage_billed(rows: pl.DataFrame, now: int) -> float:
+    recent = timepoints_of(pl.col("timepoint")).is_between(now - ROLLING_TIMEPOINTS, now - 1)
+    return float(rows.filter(recent)["overage_cu_seconds"].sum())
+
+
+def _days_back(times: pl.Expr, end: int) -> pl.Expr:
+    return ((end - 1 - timepoints_of(times)) // DAY_TIMEPOINTS).alias("day")
+
+
+def _whole_days(job: Job, end: int) -> int:
+    # Data that is cut at midnight begins a little after it.
+    return min(
+        (end - _first(job) + BACKGROUND_BLOCK_TIMEPOINTS) // DAY_TIMEPOINTS, _MOST_USUAL_DAYS
+    )
+
+
+def _usual_day(work: pl.DataFrame, days: int) -> dict[str, float]:
+    """The median day of each kind, so that the spike behind the throttling is not repeated."""
+    usual = {}
+    for kind in _KINDS:
+        rows = work.filter(pl.col("day").is_between(0, days - 1), kind=kind)
+        daily = np.bincount(rows["day"].to_numpy(), rows["cu_seconds"].to_numpy(), days)
+        usual[kind] = float(np.median(daily))
+    return usual
+
+
+def _of_series(result: Result, job: Job, asked: int) -> Position:
+    assert job.commitments is not None
+    scenario = result.scenario
+    known = job.commitments.rows.filter(pl.col("timepoint") <= asked)["timepoint"]
+    now = int(known[-1])
+    timeline = result.timeline.filter(capacity=job.capacity)
+    row, state = timeline.row(now - _first(job), named=True), _state_at(job, now)
+    budget, carryforward = row["base_cu"] * TIMEPOINT_SECONDS, row[_CARRY]
+    committed = [
+        max(row[gauge.column] / 100 * gauge.horizon_timepoints * budget - carryforward, 0)
+        for gauge in GAUGES
+    ]
+    billed, notes = _overage_billed(timeline, now), []
+    series = result.replayer.recorded.series.get(job.capacity)
+    if series is not None and not scenario.workload.growth_pct:
+        # Lost events and real overage make a replay drift, so on the real SKU the record wins.
+        recorded = series.filter(timepoint=time_of(now), base_cu=row["base_cu"]).to_dicts()
+        if recorded and recorded[0].get(_CARRY) is not None:
+            carryforward = recorded[0][_CARRY]
+        if recorded and "overage_cu_seconds" in series.columns:
+            billed = _overage_billed(series, now)
+            if billed and not state.overage_cu_hours:
+                notes.append(
+                    "Overage was billed in the last 24 hours, and its threshold is taken as "
+                    "spent. If it is not, give it, as in --overage 384."
+                )
+    setup = _setup(scenario, state, now, carryforward, billed)
+    usage = row["interactive_cu_seconds"], row["background_cu_seconds"]
+    windows = readings.windows_of(committed, now, usage)
+    idle = rebuilt(setup, now, windows)
+    found = Position("series", job.capacity, state, now, idle, billed, notes=notes)
+    if not job.commitments.has_gauges:
+        notes.append("The series lacks gauges, so the waits and costs are lower bounds.")
+    if days := _whole_days(job, now):
+        work = pl.concat(
+            timeline.select(
+                _days_back(pl.col("timepoint"), now), kind=pl.lit(k), cu_seconds=f"{k}_cu_seconds"
+            )
+            for k in _KINDS
+        )
+        usual = _usual_day(work, days)
+        found.busy, found.daily_cu_seconds = (
+            rebuilt(setup, now, windows, usual),
+            sum(usual.values()),
+        )
+    return found
+
+
+def _of_operations(result: Result, job: Job, asked: int | None, workspace: str | None) -> Position:
+    end = _end(job) if asked is None else asked
+    if asked is not None:
+        later = [
+            batch.select(timepoints_of(pl.col("start")) >= asked).to_series().to_numpy()
+            for batch in result.telemetry.batches(["start"])
+        ]
+        result = leaving_out.without(result, np.concatenate(later))
+        job = result.jobs[result.capacities.index(job.capacity)]
+    state, idle = _state_at(job, end), Outlook.of(job, end)
+    rows = idle.ahead().rows
+    # Work that has run may throttle only when its window opens.
+    throttled = np.flatnonzero((rows["stage"] != "none").to_numpy())
+    wait = int(throttled[0]) if throttled.size else 0
+    now = end + wait
+    past = result.timeline.filter(pl.col("timepoint") < time_of(end), capacity=job.capacity)
+    billed = _overage_billed(pl.concat([past, rows.head(wait)]), now)
+    found = Position("operations", job.capacity, state, end, idle._replace(now=now), billed)
+    if any(later.timepoint > end for later in job.states):
+        found.notes.append("Changes and schedules after that time are left out.")
+    days = _whole_days(job, end)
+    if not days:
+        return found
+
+    pauses = past.filter("paused")["timepoint"]
+    since = timepoint_of(pauses[-1]) if len(pauses) else _first(job) - DAY_TIMEPOINTS * 2
+    windows, work = _windows_and_work(result, job.capacity, since, end, now)
+    setup = _setup(result.scenario, state, now, rows[_CARRY][wait] if rows.height else 0, billed)
+    usual = _usual_day(work, days)
+    found.busy, found.daily_cu_seconds = rebuilt(setup, now, windows, usual), sum(usual.values())
+    if "workspace" in result.telemetry.columns:
+        totals = work.drop_nulls().group_by("workspace").agg(pl.col("cu_seconds").sum())
+        names = totals.sort("cu_seconds", "workspace", descending=[True, False])["workspace"]
+        if workspace is not None and workspace not in names:
+            hint = suggestion(workspace, names)
+            raise InputError(f'workspace: "{workspace}" has no recent work on this capacity.{hint}')
+        for name in names.head(1) if workspace is None else [workspace]:
+            rest = _usual_day(work.filter(pl.col("workspace").ne_missing(name)), days)
+            own = sum(_usual_day(work.filter(workspace=name), days).values())
+            found.move = Move(name, own, rebuilt(setup, now, windows, rest))
+    return found
+
+
+def _windows_and_work(
+    result: Result, capacity: str, since: int, end: int, now: int
+) -> tuple[list[Window], pl.DataFrame]:
+    """The windows that opened after `since` and count in `now`, and the demand of the last days."""
+    col, block = pl.col, now - now % BACKGROUND_BLOCK_TIMEPOINTS
+    loads = (col("capacity") == capacity) & col("outcome").is_not_null() & ~col("on_demand")
+    if "billable" in result.telemetry.columns:
+        loads &= col("billable").fill_null(True)
+    workspace = col("workspace") if "workspace" in result.telemetry.columns else pl.lit("")
+    opens = col("opens").clip(pl.when(col("kind") == "background").then(block).otherwise(now))
+    length = col("opens") + col("length") - opens
+    cost, windows, work = col("replayed_cu_seconds"), [], []
+    for batch in result.traced(["kind", "workspace", "billable"]):
+        rows = batch.lazy().filter(loads)
+        windows.append(
+            rows.filter(col("opens") + col("length") > block, col("opens") > since)
+            .filter(col("outcome") != "rejected", length > 0)
+            .group_by("kind", opens.alias("from"), length.alias("lasts"))
+            .agg((cost / col("length") * length).sum())
+            .collect()
+        )
+        day = _days_back(col("start"), end)
+        work.append(
+            rows.filter(day < _MOST_USUAL_DAYS)
+            .group_by(day, "kind", workspace.replace("", None).alias("workspace"))
+            .agg(cu_seconds=cost.sum())
+            .collect()
+        )
+    summed = pl.concat(windows).group_by("kind", "from", "lasts").sum()
+    return [Window._make(row) for row in summed.rows()], pl.concat(work)

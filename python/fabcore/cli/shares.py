@@ -1,0 +1,47 @@
+"""What the commands that split figures by name have in common."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+import polars as pl
+
+from fabcore import output, wording
+from fabcore.cli.reading import Inputs
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+MOST_ROWS = 15
+
+capacity_option = click.option("--capacity", metavar="NAME", help="Which of several capacities.")
+output_option = click.option(
+    "--output", "path", metavar="FILE", help="Write every row (.csv, .parquet, .jsonl)."
+)
+
+
+def by_option(default: str) -> Callable[[_Command], _Command]:
+    return click.option(
+        "--by",
+        metavar="NAME",
+        multiple=True,
+        default=[default],
+        show_default=True,
+        help="workspace, item, operation, user, item_kind, experience or capacity. Repeatable.",
+    )
+
+
+def check_output(path: str | None, inputs: Inputs) -> None:
+    if path is not None:
+        output.check_table_path(path)
+        output.check_distinct([path], inputs.files)
+
+
+def shortened(table: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """The first rows, and one that sums the others."""
+    if table.height <= MOST_ROWS + 1:
+        return table
+    rest = table.slice(MOST_ROWS)
+    numbers = pl.selectors.float()
+    others = rest.select(pl.when(numbers.null_count() == 0).then(numbers.sum()).name.keep())
+    names = dict.fromkeys(by, "") | {by[0]: f"({wording.number(rest.height)} others)"}
+    others = others.with_columns(**{column: pl.lit(name) for column, name in names.items()})
+    return pl.concat([table.head(MOST_ROWS), others], how="diagonal")
