@@ -55,7 +55,8 @@ def chargeback(
     that really ran, so with an invoice or on the recorded SKUs the default is `as_recorded`.
 
     >>> day = {"Date": "2026-03-02", "Workspace": "Finance", "CU (s)": 43_200}
-    >>> chargeback(pl.DataFrame([day]), "F2").table.select("workspace", pl.col("cost").round(2)).rows()
+    >>> table = chargeback(pl.DataFrame([day]), "F2").table
+    >>> table.select("workspace", pl.col("cost").round(2)).rows()
     [('Finance', 2.16), ('(idle)', 6.48)]
     """
     source = telemetry if isinstance(telemetry, Result) else load(telemetry)

@@ -81,6 +81,10 @@ def admitted(result: "Result", columns: Sequence[str]) -> Iterator[tuple[str, pl
                 yield result.capacities[0], rows
 
 
+def sums(codes: NDArray[np.integer], amounts: Floats, count: int) -> Floats:
+    return np.bincount(codes, amounts, count).astype(np.float64)
+
+
 class Windows(NamedTuple):
     """Even spreads of usage. Times are rows of one capacity's timeline.
 
@@ -107,7 +111,7 @@ class Windows(NamedTuple):
         return amounts
 
     def by_owner(self, amounts: Floats, owners: int) -> Floats:
-        return np.bincount(self.owner, amounts, owners).astype(np.float64)
+        return sums(self.owner, amounts, owners)
 
 
 class Books:

@@ -8,7 +8,7 @@ import polars as pl
 
 from fabcore import billing
 from fabcore.analysis import attribution, splitting
-from fabcore.analysis.attribution import Books, By, Floats
+from fabcore.analysis.attribution import Books, By, Floats, sums
 from fabcore.analysis.periods import Month, Period, period_of
 from fabcore.experiences import traits
 from fabcore.ledger.coding import encode
@@ -68,11 +68,11 @@ class _Charges:
         owners, on_demand = names.height, rows["on_demand"].to_numpy()
         cost = rows["replayed_cu_seconds"].to_numpy()
         amounts = {name: np.zeros(owners) for name in ("overage", "pause", "debt", "any")}
-        total, outside, weighted = np.bincount(codes, cost, owners), *np.zeros((2, owners))
+        total, outside, weighted = sums(codes, cost, owners), *np.zeros((2, owners))
         if on_demand.any():
             moved, cost = codes[on_demand], cost[on_demand]
-            outside = np.bincount(moved, cost, owners)
-            weighted = np.bincount(moved, cost * _multipliers(rows.filter("on_demand")), owners)
+            outside = sums(moved, cost, owners)
+            weighted = sums(moved, cost * _multipliers(rows.filter("on_demand")), owners)
             rows, codes = rows.filter(~pl.col("on_demand")), codes[~on_demand]
         if self.weights:
             windows = self.books.windows(rows, codes)

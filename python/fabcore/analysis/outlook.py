@@ -97,7 +97,9 @@ def rebuilt(
     `setup` sets the carryforward in `now`. The windows open in the block of `now`, or later.
     """
     before = now - now % throttling.BACKGROUND_BLOCK_TIMEPOINTS - 1
-    schema = {"kind": KIND, "opens": pl.Int64, "length": pl.Int64, "cu_seconds": pl.Float64}
+    schema = pl.Schema(
+        zip(Window._fields, (KIND, pl.Int64(), pl.Int64(), pl.Float64()), strict=True)
+    )
     # One window of no cost keeps the timeline going until `now`.
     table = pl.DataFrame([*windows, Window("interactive", now + 1, 1, 0.0)], schema, orient="row")
     opens = pl.col("opens")

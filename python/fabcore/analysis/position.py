@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from fabcore import skus, wording
-from fabcore.analysis import attribution, leaving_out, readings
+from fabcore.analysis import attribution, leaving_out, readings, usual_work
 from fabcore.analysis.causes import timepoint_at
-from fabcore.analysis.outlook import Outlook, Window, rebuilt
+from fabcore.analysis.outlook import Outlook, rebuilt
 from fabcore.errors import InputError, suggestion
 from fabcore.ledger import controls
 from fabcore.ledger.arguments import Setup
@@ -21,7 +21,6 @@ from fabcore.replaying import replay
 from fabcore.result import Result
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import (
-    BACKGROUND_BLOCK_TIMEPOINTS,
     DAY_TIMEPOINTS,
     GAUGES,
     ROLLING_TIMEPOINTS,
@@ -29,8 +28,6 @@ from fabcore.throttling import (
 )
 from fabcore.timepoints import TIMEPOINT_MICROS, time_of, timepoint_of, timepoints_of
 
-_KINDS = ("interactive", "background")
-_MOST_USUAL_DAYS = 7
 _CARRY = "carryforward_cu_seconds"
 # Typed readings have no time. Any start of a 10-minute block will do.
 _TYPED_TIMEPOINT = DAY_TIMEPOINTS
@@ -170,27 +167,6 @@ def _overage_billed(rows: pl.DataFrame, now: int) -> float:
     return float(rows.filter(recent)["overage_cu_seconds"].sum())
 
 
-def _days_back(times: pl.Expr, end: int) -> pl.Expr:
-    return ((end - 1 - timepoints_of(times)) // DAY_TIMEPOINTS).alias("day")
-
-
-def _whole_days(job: Job, end: int) -> int:
-    # Data that is cut at midnight begins a little after it.
-    return min(
-        (end - _first(job) + BACKGROUND_BLOCK_TIMEPOINTS) // DAY_TIMEPOINTS, _MOST_USUAL_DAYS
-    )
-
-
-def _usual_day(work: pl.DataFrame, days: int) -> dict[str, float]:
-    """The median day of each kind, so that the spike behind the throttling is not repeated."""
-    usual = {}
-    for kind in _KINDS:
-        rows = work.filter(pl.col("day").is_between(0, days - 1), kind=kind)
-        daily = np.bincount(rows["day"].to_numpy(), rows["cu_seconds"].to_numpy(), days)
-        usual[kind] = float(np.median(daily))
-    return usual
-
-
 def _of_series(result: Result, job: Job, asked: int) -> Position:
     assert job.commitments is not None
     scenario = result.scenario
@@ -224,14 +200,16 @@ def _of_series(result: Result, job: Job, asked: int) -> Position:
     found = Position("series", job.capacity, state, now, idle, billed, notes=notes)
     if not job.commitments.has_gauges:
         notes.append("The series lacks gauges, so the waits and costs are lower bounds.")
-    if days := _whole_days(job, now):
+    if days := usual_work.whole_days(_first(job), now):
         work = pl.concat(
             timeline.select(
-                _days_back(pl.col("timepoint"), now), kind=pl.lit(k), cu_seconds=f"{k}_cu_seconds"
+                usual_work.days_back(pl.col("timepoint"), now),
+                kind=pl.lit(k),
+                cu_seconds=f"{k}_cu_seconds",
             )
-            for k in _KINDS
+            for k in usual_work.KINDS
         )
-        usual = _usual_day(work, days)
+        usual = usual_work.usual_day(work, days)
         found.busy, found.daily_cu_seconds = (
             rebuilt(setup, now, windows, usual),
             sum(usual.values()),
@@ -259,15 +237,15 @@ def _of_operations(result: Result, job: Job, asked: int | None, workspace: str |
     found = Position("operations", job.capacity, state, end, idle._replace(now=now), billed)
     if any(later.timepoint > end for later in job.states):
         found.notes.append("Changes and schedules after that time are left out.")
-    days = _whole_days(job, end)
+    days = usual_work.whole_days(_first(job), end)
     if not days:
         return found
 
     pauses = past.filter("paused")["timepoint"]
     since = timepoint_of(pauses[-1]) if len(pauses) else _first(job) - DAY_TIMEPOINTS * 2
-    windows, work = _windows_and_work(result, job.capacity, since, end, now)
+    windows, work = usual_work.windows_and_work(result, job.capacity, since, end, now)
     setup = _setup(result.scenario, state, now, rows[_CARRY][wait] if rows.height else 0, billed)
-    usual = _usual_day(work, days)
+    usual = usual_work.usual_day(work, days)
     found.busy, found.daily_cu_seconds = rebuilt(setup, now, windows, usual), sum(usual.values())
     if "workspace" in result.telemetry.columns:
         totals = work.drop_nulls().group_by("workspace").agg(pl.col("cu_seconds").sum())
@@ -276,39 +254,7 @@ def _of_operations(result: Result, job: Job, asked: int | None, workspace: str |
             hint = suggestion(workspace, names)
             raise InputError(f'workspace: "{workspace}" has no recent work on this capacity.{hint}')
         for name in names.head(1) if workspace is None else [workspace]:
-            rest = _usual_day(work.filter(pl.col("workspace").ne_missing(name)), days)
-            own = sum(_usual_day(work.filter(workspace=name), days).values())
+            rest = usual_work.usual_day(work.filter(pl.col("workspace").ne_missing(name)), days)
+            own = sum(usual_work.usual_day(work.filter(workspace=name), days).values())
             found.move = Move(name, own, rebuilt(setup, now, windows, rest))
     return found
-
-
-def _windows_and_work(
-    result: Result, capacity: str, since: int, end: int, now: int
-) -> tuple[list[Window], pl.DataFrame]:
-    """The windows that opened after `since` and count in `now`, and the demand of the last days."""
-    col, block = pl.col, now - now % BACKGROUND_BLOCK_TIMEPOINTS
-    loads = (col("capacity") == capacity) & col("outcome").is_not_null() & ~col("on_demand")
-    if "billable" in result.telemetry.columns:
-        loads &= col("billable").fill_null(True)
-    workspace = col("workspace") if "workspace" in result.telemetry.columns else pl.lit("")
-    opens = col("opens").clip(pl.when(col("kind") == "background").then(block).otherwise(now))
-    length = col("opens") + col("length") - opens
-    cost, windows, work = col("replayed_cu_seconds"), [], []
-    for batch in result.traced(["kind", "workspace", "billable"]):
-        rows = batch.lazy().filter(loads)
-        windows.append(
-            rows.filter(col("opens") + col("length") > block, col("opens") > since)
-            .filter(col("outcome") != "rejected", length > 0)
-            .group_by("kind", opens.alias("from"), length.alias("lasts"))
-            .agg((cost / col("length") * length).sum())
-            .collect()
-        )
-        day = _days_back(col("start"), end)
-        work.append(
-            rows.filter(day < _MOST_USUAL_DAYS)
-            .group_by(day, "kind", workspace.replace("", None).alias("workspace"))
-            .agg(cu_seconds=cost.sum())
-            .collect()
-        )
-    summed = pl.concat(windows).group_by("kind", "from", "lasts").sum()
-    return [Window._make(row) for row in summed.rows()], pl.concat(work)

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from fabcore import throttling, wording
+from fabcore import limits, throttling, wording
 from fabcore.analysis import position, ways_out
 from fabcore.analysis.outlook import SETTLED_TIMEPOINTS, Ahead
 from fabcore.analysis.position import Position
@@ -126,8 +126,19 @@ def _recovery(
         sentences.append(_age(age_minutes))
     notes = [*found.notes, *_assumptions(found, idle, usual_load_pct, options), *notes]
     return Recovery(
-        *(" ".join(filter(None, sentences)), found.capacity, sku.name, stage, wait_minutes),
-        *(start, end, age_minutes, usual_load_pct, currency, stages, options, notes),
+        answer=" ".join(filter(None, sentences)),
+        capacity=found.capacity,
+        sku=sku.name,
+        stage=stage,
+        wait_minutes=wait_minutes,
+        start=start,
+        data_end=end,
+        age_minutes=age_minutes,
+        usual_load_pct=usual_load_pct,
+        currency=currency,
+        stages=stages,
+        options=options,
+        notes=notes,
     )
 
 
@@ -137,17 +148,18 @@ def _stages(idle: Ahead, busy: Ahead | None, start: datetime | None) -> pl.DataF
         gauge_pct = idle.rows[gauge.column][0] if idle.rows.height else 0.0
         minimum = throttling.minimum_recovery(gauge.stage, min(gauge_pct, 1e9)) / _MINUTE
         wait = idle.wait_minutes(gauge.stage)
-        dated = (
-            start is not None and 0 < wait < (datetime.max - start.replace(tzinfo=None)) / _MINUTE
-        )  # noqa: DTZ901
-        clears_at = start + wait * _MINUTE if start and dated else None
+        clears_at = None
+        if start and 0 < wait < (limits.LATEST - start) / _MINUTE:
+            clears_at = start + wait * _MINUTE
         busy_wait = busy.wait_minutes(gauge.stage) if busy else None
         rows.append((gauge.stage, gauge_pct, minimum, wait, busy_wait, clears_at))
     return pl.DataFrame(rows, _STAGE_SCHEMA, orient="row")
 
 
 def wait_text(minutes: float | None) -> str:
-    """>>> wait_text(0), wait_text(90), wait_text(math.inf)
+    """A wait as people read it.
+
+    >>> wait_text(0), wait_text(90), wait_text(math.inf)
     ('none', '1 h 30 min', 'over 6 days')
     """
     if minutes == math.inf:

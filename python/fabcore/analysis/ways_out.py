@@ -92,7 +92,12 @@ class _Ways:
         """Stay on the larger SKU until going back would not throttle."""
         up: Changes = [(outlook.now, "resize", larger.cu)]
         ahead = outlook.ahead(up)
-        keep_minutes = ahead.minutes_above(self._sku.cu)
+        keep_minutes, tried = ahead.minutes_above(self._sku.cu), -1.0
+        # Back on the smaller SKU debt burns more slowly, and a later window may tip it over.
+        while tried < keep_minutes < ahead.rows.height * TIMEPOINT_MINUTES:
+            back = outlook.now + round(keep_minutes / TIMEPOINT_MINUTES)
+            ahead, tried = outlook.ahead([*up, (back, "resize", self._sku.cu)]), keep_minutes
+            keep_minutes = max(tried, ahead.minutes_above(self._sku.cu))
         return self._outcome(ahead, keep_minutes, [larger])
 
     def overage(self, outlook: Outlook) -> Outcome:
