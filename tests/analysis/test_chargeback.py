@@ -212,7 +212,7 @@ def test_bad_arguments_are_named(arguments, message):
         fabcore.chargeback(totals(), **arguments)
 
 
-def test_the_command(cli, tmp_path):
+def test_the_command(cli, golden, tmp_path):
     totals().write_csv(source := tmp_path / "totals.csv")
     arguments = ["chargeback", source, "--sku", "F2", "--month", "2026-03", "--invoice", 100]
     shown = cli(*arguments, "--output", tmp_path / "bill.csv").output
@@ -220,6 +220,7 @@ def test_the_command(cli, tmp_path):
         "Of the invoice of $100.00 for March 2026, =Sales pays the most: $37.50 (38%). "
         "Idle capacity is $50.00 (50%)."
     )
+    golden("chargeback", shown)
     assert pl.read_csv(tmp_path / "bill.csv")["workspace"][0] == "'=Sales"
     found = json.loads(cli(*arguments, "--json").output)
     assert sum(row["cost"] for row in found["table"]) == pytest.approx(found["total_cost"])

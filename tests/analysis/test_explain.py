@@ -91,13 +91,13 @@ def test_the_busiest_capacity_is_explained():
         fabcore.explain(result, "F4")
 
 
-def test_the_command_keeps_names_as_text(cli, tmp_path):
+def test_the_command_keeps_names_as_text(cli, golden, tmp_path):
     names = {"=1+1": 2400, "[red]\x1b[2J": 600} | {f"i{n}": 1 for n in range(20)}
     spikes(**names).write_parquet(source := tmp_path / "ops.parquet")
     shown = cli("explain", source, "--sku", "F2", "--output", tmp_path / "causes.csv").output
     assert shown.startswith("The worst episode throttled the capacity for 15.5 min")
     assert "[red]\\x1b[2J" in shown
-    assert "(7 others)" in shown
+    golden("explain", shown)
     assert pl.read_csv(tmp_path / "causes.csv")["item"][0] == "'=1+1"
     found = json.loads(cli("explain", source, "--sku", "F2", "--by", "user", "--json").output)
     assert sum(row["share_pct"] for row in found["causes"]) == pytest.approx(100)

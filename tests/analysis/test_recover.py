@@ -68,6 +68,12 @@ def test_committed_background_usage_makes_the_wait_longer_than_the_minimum(sourc
     assert asked_from(source, rows).stages.row(0)[1:4] == pytest.approx((250, 15, 30))
 
 
+def test_readings_that_no_ledger_could_show_are_raised_with_a_note():
+    found = fabcore.recover(scenario="F64", gauges=(250, 110, 95))
+    assert found.stages["gauge_pct"].round(1).to_list() == [250, 119.9, 95]
+    assert found.notes[0].startswith("The other readings need at least 119.9% on the 60-minute")
+
+
 def test_a_debt_that_outlasts_the_timeline():
     found = fabcore.recover(table(operation(0, 20 * 172_800, "background")), "F2")
     assert found.stages["wait_minutes"].to_list() == [28_790, 28_740, 19 * 1440]
@@ -177,7 +183,7 @@ def test_at_leaves_out_later_work_and_the_age_is_shown():
     rows = table(operation(0, 3000), operation(400, 3000))
     found = fabcore.recover(rows, "F2", at=at(330), now=at(330, hours=2))
     assert (found.wait_minutes, found.age_minutes) == (10, 120)
-    assert found.answer.endswith("The data is 2 h old.")
+    assert "The data is 2 h old, longer than the wait" in found.answer
     assert "in the future" in fabcore.recover(rows, "F2", now=at(hours=-1)).answer
 
 
@@ -240,9 +246,10 @@ def test_bad_arguments_are_named(arguments, message):
         fabcore.recover(**arguments)
 
 
-def test_the_command(cli, tmp_path):
+def test_the_command(cli, golden, tmp_path):
     shown = cli("recover", "--sku", "F2", "--gauges", "1500%", 250, 10.4).output
     assert "interactive rejection ends in 1 h 30 min and all throttling in 2 h 20 min." in shown
+    golden("recover", shown)
     steady_days(Big=70).write_parquet(source := tmp_path / "ops.parquet")
     assert "ongoing" in cli("recover", source, "--sku", "F2").output
     found = json.loads(cli("recover", source, "--sku", "F2", "--json").output)

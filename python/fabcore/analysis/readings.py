@@ -63,10 +63,15 @@ def of_readings(gauges_pct: Sequence[float], sku: Sku) -> tuple[float, list[floa
     # Usage only ends from here on, so no gauge is below a longer one, and no load above.
     least = np.maximum.accumulate(typed[::-1])[::-1]
     least = np.maximum.accumulate(least * _HORIZONS) / _HORIZONS
+    in_order = least.copy()
+    # For the same reason, the hour's usage cannot come more slowly than the rest of the day's.
+    even = np.interp(_HORIZONS, _HORIZONS[::2], (least * _HORIZONS)[::2]) / _HORIZONS
+    least[1] = max(least[1], even[1])
     rounding = np.where(typed == typed.round(), 0.5, 0.05)
-    for gauge, reading, implied, slack in zip(GAUGES, typed, least, rounding, strict=True):
+    for n, gauge in enumerate(GAUGES):
+        reading, implied, slack = typed[n], least[n], rounding[n]
         problem = f"the other readings need at least {implied:,.1f}% on the {gauge.label} gauge"
-        if reading <= THROTTLE_PCT < implied - 2 * slack:
+        if reading <= THROTTLE_PCT < in_order[n] - 2 * slack:
             raise InputError(
                 f"gauges: got {', '.join(f'{each:g}' for each in typed)}, but {problem}; give "
                 "the 10-minute, 60-minute and 24-hour gauges of one timepoint, in that order"

@@ -8,13 +8,13 @@ from typing import Any
 
 import polars as pl
 
-from fabcore import limits, throttling, wording
+from fabcore import billing, limits, throttling, wording
 from fabcore.analysis import position, ways_out
 from fabcore.analysis.outlook import SETTLED_TIMEPOINTS, Ahead
 from fabcore.analysis.position import Position
 from fabcore.analysis.subject import result_of
 from fabcore.errors import InputError
-from fabcore.scenario import Scenario, ScenarioLike, as_scenario
+from fabcore.scenario import Prices, Scenario, ScenarioLike, as_scenario
 from fabcore.telemetry.schema import TIME
 from fabcore.throttling import DAY_TIMEPOINTS, GAUGES, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
 from fabcore.timepoints import in_utc, time_of
@@ -123,8 +123,10 @@ def _recovery(
     if wait_minutes:
         sentences += [_waits(stages), _cheapest(options, currency)]
     if age_minutes is not None:
-        sentences.append(_age(age_minutes))
-    notes = [*found.notes, *_assumptions(found, idle, usual_load_pct, options), *notes]
+        sentences.append(_age(age_minutes, wait_minutes))
+    notes = [*found.notes, *_assumptions(found, idle, usual_load_pct), *notes]
+    if wait_minutes:
+        notes += _about_options(found, scenario.prices)
     return Recovery(
         answer=" ".join(filter(None, sentences)),
         capacity=found.capacity,
@@ -234,15 +236,14 @@ def _cheapest(options: pl.DataFrame, currency: str) -> str:
     )
 
 
-def _age(minutes: float) -> str:
+def _age(minutes: float, wait_minutes: float) -> str:
     if minutes < -TIMEPOINT_MINUTES:
         return f"The data ends {wording.duration(-minutes)} in the future: check its time zone."
-    return f"The data is {wording.duration(max(minutes, 0))} old."
+    stale = ", longer than the wait: read the gauges before you act" * (0 < wait_minutes < minutes)
+    return f"The data is {wording.duration(max(minutes, 0))} old{stale}."
 
 
-def _assumptions(
-    found: Position, idle: Ahead, usual_load_pct: float | None, options: pl.DataFrame
-) -> Iterator[str]:
+def _assumptions(found: Position, idle: Ahead, usual_load_pct: float | None) -> Iterator[str]:
     if surge := idle.timepoints_while(pl.col("surge_protection")):
         lasts = wait_text(surge * TIMEPOINT_MINUTES)
         yield f"Surge protection turns background work away for {lasts}."
@@ -253,9 +254,10 @@ def _assumptions(
             f"The usual work is {wording.percent(usual_load_pct)} of the SKU: the median of the "
             "last days, up to 7, spread evenly. In busy hours the wait is longer."
         )
-    if options.is_empty():
-        return
-    if usual_load_pct is None:
+
+
+def _about_options(found: Position, prices: Prices) -> Iterator[str]:
+    if found.busy is None:
         yield "These figures assume no new work. Whatever is still admitted adds to the wait."
     if found.source != "operations":
         yield "Gauges do not say when committed usage comes, so it is taken to come early."
@@ -266,7 +268,8 @@ def _assumptions(
     else:
         yield "Only F SKUs can pause or use overage."
     yield "A workspace that moves is free at once, but its debt and smoothed usage stay behind."
-    if options["cost"][0] is None:
+    price = billing.cu_hour_price(found.state.sku, prices)
+    if math.isnan(price):
         yield "Only F SKUs have a list price. Set cu_hour under [prices] in a scenario."
     else:
-        yield "Costs come on top of the usual bill."
+        yield f"Costs come on top of the usual bill, at {price:g} {prices.currency} per CU-hour."
