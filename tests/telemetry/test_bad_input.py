@@ -92,6 +92,7 @@ def test_a_cut_last_line(tmp_path, refusal):
         ("", "empty"),
         ("start,end,kind,cu_secnds\n", 'missing column "cu_seconds"'),
         ("start,end,cu_seconds,item\n", 'missing column "kind"'),
+        ("My title\nwhen,type\n1,background\n", '"when" and "type"'),
         ("a,b\n1,2\n", "not a table that fabcore knows"),
         ('{"a": 1}', "not a table that fabcore knows"),
         ("[1, 2]", "use a JSON object"),

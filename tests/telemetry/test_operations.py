@@ -124,6 +124,19 @@ def test_own_rows_are_never_duplicates_within_a_file(tmp_path):
     assert len(read(first, second).operations) == 4
 
 
+def test_a_table_without_ids_saved_in_two_formats(tmp_path):
+    rows = [{name: op[name] for name in ("start", "end", "kind", "cu_seconds")} for op in OPS]
+    first = w.save_csv(tmp_path / "a.csv", rows)
+    assert len(read(first, w.save_lines(tmp_path / "a.jsonl", rows[::-1])).operations) == 4
+    partial = read(first, w.save_lines(tmp_path / "b.jsonl", rows[:2]))
+    assert len(partial.operations) == 6
+    assert w.noted(partial, "Kept 2 rows")
+
+
+def test_one_timepoint_table_is_half_the_picture():
+    assert w.noted(read(pl.DataFrame(map(w.export_row, OPS))), "no background operations")
+
+
 def test_a_file_or_its_copy_counts_once(tmp_path):
     rows = [{name: op[name] for name in ("start", "end", "kind", "cu_seconds")} for op in OPS]
     files = [w.save_csv(tmp_path / name, rows) for name in ("a.csv", "a (1).csv")]

@@ -143,7 +143,7 @@ def test_item_history(folder, ops, form, count):
 @few
 @given(operations(), st.sampled_from(["=1+1", "'=x", "-5 stars", "'quoted", "@home"]))
 def test_own_output(folder, suffix, ops, name):
-    ops[0]["item"] = name if suffix == "csv" else name.lstrip("'")
+    ops[0]["item"] = name
     write_table(read(w.save_parquet(folder / "in.parquet", ops)).operations, folder / f"o.{suffix}")
     w.assert_operations(read(folder / f"o.{suffix}"), ops)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fabcore.telemetry import schema
 from fabcore.telemetry.merging import capacities, operations, pauses, series, totals
 from fabcore.telemetry.merging.series import Gap
 from fabcore.telemetry.parts import Holds, Part, Tally, Trust
@@ -46,6 +47,20 @@ def _clock_notes(scans: list[Scan]) -> list[str]:
     return notes
 
 
+def _coverage_notes(parts: list[Part]) -> list[str]:
+    """The timepoint tables are windows onto the capacity, one for each kind."""
+    parts = [part for part in parts if part.frame.height]
+    if not parts or any(part.format.trust not in (Trust.MODEL, Trust.EXPORT) for part in parts):
+        return []
+    kinds = {kind for part in parts for kind in part.frame["kind"].unique()}
+    if missing := [kind for kind in schema.KIND.categories if kind not in kinds]:
+        return [f"There are no {missing[0]} operations: export the app's {missing[0]} table too."]
+    return [
+        "Timepoint tables hold only the work smoothed over their timepoints: a full picture takes"
+        " an interactive export every 5 minutes and a background export every 24 hours."
+    ]
+
+
 def merge(scans: list[Scan]) -> Merged:
     """Merge the scans' parts, which lose their duplicate rows on the way."""
     parts = [part for scan in scans for part in scan.parts]
@@ -63,5 +78,6 @@ def merge(scans: list[Scan]) -> Merged:
     )
     sums = totals.merge(holding("totals"), tally)
     own_notes = dict.fromkeys(note for scan in scans for note in scan.notes)
-    notes = [*own_notes, *tally.sentences(), *gap_notes, *_clock_notes(scans)]
+    notes = [*own_notes, *tally.sentences(), *gap_notes]
+    notes += _coverage_notes(holding("operations")) + _clock_notes(scans)
     return Merged([part.frame for part in holding("operations")], rows, paused, sums, gaps, notes)

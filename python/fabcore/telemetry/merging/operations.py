@@ -73,6 +73,25 @@ def _drop_canonical_copies(parts: list[Part], tally: Tally) -> None:
         tally.add(pool.drop(repeats_across_exports(rows, keys)), "operation", _REPEATED)
 
 
+def _drop_canonical_twins(parts: list[Part], tally: Tally) -> None:
+    """With no ids, only a whole table saved twice, in whatever formats, is surely a repeat."""
+    parts = [part for part in parts if _ID not in part.frame.columns]
+    pool = Pool(parts)
+    if not pool.has_several_exports:
+        return
+    rows = pool.rows(shared_columns(parts, (*_NAMES, *_FACTS)))
+    rows = rows.select(ROW, EXPORT, hash=rows.drop(ROW, EXPORT).hash_rows())
+    tables = rows.group_by(EXPORT, maintain_order=True).agg(pl.len(), pl.sum("hash"))
+    twins = tables.filter(~pl.struct("len", "hash").is_first_distinct())
+    others = rows.join(twins, on=EXPORT, how="anti").unique([EXPORT, "hash"])
+    tally.add(
+        others.height - others["hash"].n_unique(),
+        "row",
+        "Kept {} that another file also has: with no operation_id they are separate operations.",
+    )
+    tally.add(pool.drop(rows.join(twins, on=EXPORT, how="semi")[ROW]), "operation", _REPEATED)
+
+
 def _drop_export_repeats(parts: list[Part], tally: Tally) -> None:
     """An operation is listed in every timepoint it is smoothed over, growing while it runs."""
     pool = Pool(parts)
@@ -184,6 +203,7 @@ def deduplicate(parts: list[Part], tally: Tally) -> None:
     for trusts, drop_repeats in (
         ((Trust.EVENTS,), _drop_event_copies),
         ((Trust.CANONICAL,), _drop_canonical_copies),
+        ((Trust.CANONICAL,), _drop_canonical_twins),
         (exports, _drop_export_repeats),
         ((Trust.HISTORY,), _drop_history_repeats),
     ):

@@ -60,6 +60,8 @@ def _is_spike(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.Series:
     is_last = time.shift(-1).is_null()
     stops = pl.when(is_last).then(ends_in_spike.fill_null(False) | jumps).otherwise(then_silence)
     unannounced = stops & (budget < USAGE) & (before.is_not_null() | is_huge)
+    # At this level for a day, background work would be months of the capacity.
+    unannounced |= (background > budget * _ALONE_FROM_BUDGETS) & before.is_not_null()
     is_spike = rises & falls & (pl.lit(_is_near_pause(series, pauses)) | unannounced)
     return series.select((is_spike & ~pl.col("_exact")).fill_null(False)).to_series()
 

@@ -23,22 +23,31 @@ def _tidy(text: str) -> str | None:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\0") or None
 
 
-def _tidied(values: pl.Series, suspects: pl.Series) -> pl.Series:
+def _tidied(values: pl.Series, suspects: pl.Series, piece: Piece) -> pl.Series:
     """Trim, and take off the apostrophe that keeps a spreadsheet from running a cell."""
-    odd = suspects.filter(suspects.str.contains(_MAY_NEED_TIDYING)).unique()
-    unguarded = odd.str.replace(f"^'({FORMULA_START})", "$1")
+    odd = suspects.filter(suspects.str.contains(_MAY_NEED_TIDYING))
+    if odd.is_empty():
+        return values
+    odd = odd.unique()
+    unguarded = odd.str.replace(f"^'({FORMULA_START})", "$1") if piece.guards_formulas else odd
     pairs = ((old, _tidy(new)) for old, new in zip(odd, unguarded, strict=True))
     changes = {old: new for old, new in pairs if old != new}
     return values.cast(pl.String).replace(changes) if changes else values
 
 
+def _is_constant(values: pl.Series) -> bool:
+    """Many columns hold one text throughout, which is far cheaper to see than to hash."""
+    if values.dtype != pl.String or values.is_empty() or values.null_count():
+        return False
+    return values[0] == values[-1] == values[len(values) // 2] and (values == values.head(1)).all()
+
+
 def _distinct(values: pl.Series) -> pl.Series:
-    """The different texts among the cells. Many columns have only one, which is cheap to see."""
-    if values.dtype == pl.String and len(values) and values[0] == values[-1] is not None:
-        first = values.head(1)
-        if (values == first).all():
-            return first
-    return values.unique().drop_nulls().cast(pl.String)
+    return values.head(1) if _is_constant(values) else values.unique().drop_nulls().cast(pl.String)
+
+
+def _categorical(values: pl.Series) -> pl.Series:
+    return values.cast(pl.String).cast(pl.Categorical)
 
 
 @dataclass(frozen=True)
@@ -76,16 +85,25 @@ class Cells:
         """The source's own name for a column."""
         return (self._headers(column) or self.fields.get(column) or [column])[0].strip()
 
+    def _unusable(self, values: pl.Series) -> InputError:
+        place = f"{self.piece.name}, column {values.name}"
+        return InputError(f"{place}: holds {values.dtype}; use text, numbers or times")
+
+    def _plain(self, values: pl.Series) -> pl.Series:
+        dtype = values.dtype
+        if dtype.is_nested() or dtype == pl.Object:
+            raise self._unusable(values)
+        if dtype == pl.Date:  # a cast would panic on a date beyond the calendar
+            return (values.to_physical().cast(pl.Int64) * 86_400_000).cast(pl.Datetime("ms"))
+        try:
+            return values.cast(pl.String) if dtype == pl.Binary else values
+        except pl.exceptions.PolarsError as error:
+            raise self._unusable(values) from error
+
     def raw(self, column: str) -> pl.Series:
-        found = [self.piece.frame[header] for header in self._headers(column)]
+        found = [self._plain(self.piece.frame[header]) for header in self._headers(column)]
         if not found:
             return pl.Series(column, dtype=pl.String).extend_constant(None, len(self))
-        for values in found:
-            if values.dtype.is_nested() or values.dtype == pl.Object:
-                raise InputError(
-                    f"{self.piece.name}, column {values.name}: holds {values.dtype};"
-                    " use plain values"
-                )
         values = found[0]
         for twin in found[1:]:
             values, twin = values.cast(pl.String), twin.cast(pl.String)
@@ -116,6 +134,8 @@ class Cells:
         values = self.raw(column)
         if isinstance(values.dtype, pl.Categorical | pl.Enum):
             return values
+        if isinstance(values.dtype, pl.Duration):
+            raise self._unusable(values)
         if values.dtype.is_float():
             values = values.fill_nan(None)
             if (values % 1 == 0).all():
@@ -125,13 +145,16 @@ class Cells:
     def text(self, column: str) -> pl.Series:
         """Trimmed text, null where blank. With few distinct values, `label` is faster."""
         values = self._textual(column).cast(pl.String)
-        return _tidied(values, values)
+        return _tidied(values, values, self.piece)
 
     def label(self, column: str) -> pl.Series:
         """The same as `text`, as a Categorical."""
         values = self._textual(column)
+        if _is_constant(values):
+            only = _tidied(values.head(1), values.head(1), self.piece)
+            return only.cast(pl.Categorical).new_from_index(0, len(values))
         compact = values if values.dtype == pl.Categorical else _categorical(values)
-        tidied = _tidied(compact, _distinct(compact))
+        tidied = _tidied(compact, _distinct(compact), self.piece)
         return compact if tidied is compact else tidied.cast(pl.Categorical)
 
     def choice(
@@ -168,7 +191,3 @@ class Cells:
     def time(self, column: str, always_utc: bool = False) -> pl.Series:
         """UTC times, null where blank. One with no zone is in the caller's, unless `always_utc`."""
         return times.parse(self._column(column), self.habits, always_utc).alias(column)
-
-
-def _categorical(values: pl.Series) -> pl.Series:
-    return values.cast(pl.String).cast(pl.Categorical)

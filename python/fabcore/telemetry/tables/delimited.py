@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 
@@ -16,12 +16,13 @@ from fabcore.telemetry.tables.piece import Piece, Vocabulary, distinct_headers, 
 
 _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1 << 18
+_SURELY_THE_HEADER = 8  # known names in one row
 _QUOTE = ord('"')
 
 
 @dataclass(frozen=True)
 class _Header:
-    score: tuple[int, int, int]
+    score: tuple[int, ...]
     separator: str
     names: list[str]
     row: int
@@ -38,11 +39,26 @@ def _header_candidates(head: bytes, separator: str, vocabulary: Vocabulary) -> I
     try:
         for row, cells in enumerate(islice(reader, bounds.MAX_ROWS_ABOVE_HEADER + 1), 1):
             if any(cell.strip() for cell in cells):
-                score = (furniture.header_score(cells, vocabulary), -row, len(cells))
+                score = (*furniture.header_score(cells, vocabulary), -row, len(cells))
                 end_byte = sum(map(len, lines[: reader.line_num]))
-                yield _Header(score, separator, distinct_headers(cells), row, end_byte)
+                yield _Header(score, separator, cells, row, end_byte)
+                if score[0] >= _SURELY_THE_HEADER:
+                    return
     except csv.Error:
         return  # not with this separator
+
+
+def _find_header(name: str, head: bytes, vocabulary: Vocabulary) -> _Header:
+    best = None
+    for separator in _SEPARATORS:
+        for candidate in _header_candidates(head, separator, vocabulary):
+            if best is None or candidate.score > best.score:
+                best = candidate
+        if best and best.score[0] >= _SURELY_THE_HEADER:
+            break
+    if best is None:
+        raise InputError(f"{name}: found no header row; export the table again")
+    return replace(best, names=distinct_headers(best.names))
 
 
 def _quotes(data: bytes, separator: str) -> "np.ndarray | None":
@@ -110,10 +126,7 @@ def _parse_leniently(name: str, data: bytes, header: _Header, first_row: int) ->
 def pieces(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterator[Piece]:
     first = next(blocks)
     head = first[:_HEAD_BYTES]
-    found = (c for mark in _SEPARATORS for c in _header_candidates(head, mark, vocabulary))
-    header = max(found, key=lambda candidate: candidate.score, default=None)
-    if header is None:
-        raise InputError(f"{name}: found no header row; export the table again")
+    header = _find_header(name, head, vocabulary)
     body = chain([first[header.end_byte :]], blocks)
     row, table = header.row + 1, 0
     # Where cells are split at semicolons, the decimal mark is usually a comma, but not always.
@@ -122,7 +135,7 @@ def pieces(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
         frame = _parse_fast(data, header)
         if frame is None:
             frame = _parse_leniently(name, data, header, row)
-        whole = Piece(name, frame, numbered(row, frame.height), table, usual_decimal)
+        whole = Piece(name, frame, numbered(row, frame.height), table, usual_decimal, True)
         for piece in furniture.tables_in(whole):
             table = piece.table
             yield piece

@@ -40,6 +40,10 @@ def pieces(
             yield json_text.open_envelopes(_with_partitions(piece, source, vocabulary), vocabulary)
     except READ_ERRORS as error:
         raise unreadable(source.name, error) from error
+    except MemoryError as error:
+        raise InputError(
+            f"{source.name}: too large for memory; save it as JSON lines, CSV or Parquet"
+        ) from error
 
 
 def partitions(source: Source) -> dict[str, str]:

@@ -18,22 +18,27 @@ _CUT = r"(?i)^\s*exported data (exceeded|limited)"
 _FIGURE = r"^[-+]?[\d\s.,'%]*([eE][-+]?\d+)?$"
 
 
-def header_score(row: Sequence[str | None], vocabulary: Vocabulary) -> int:
-    """How much a row looks like the header."""
-    cells = [cell for cell in row if cell and len(cell) < 200]
-    return vocabulary.count(cells) + any(map(is_envelope, cells))
+def header_score(row: Sequence[str | None], vocabulary: Vocabulary) -> tuple[int, int]:
+    """How much a row looks like the header: by its known names, or failing that by its width."""
+    cells = [cell for cell in row if cell and cell.strip() and len(cell) < 200]
+    known = vocabulary.count(cells) + 2 * any(map(is_envelope, cells))
+    # One known word may be a value, such as "Background".
+    return (known, 0) if known > 1 else (0, len(cells))
 
 
 def _suspects(frame: pl.DataFrame, header: str) -> pl.DataFrame:
     """The rows that may not be data, found by their first and last cells alone."""
-    text = [pl.col(name) for name, dtype in frame.schema.items() if dtype == pl.String]
-    first, last = pl.coalesce(text), pl.coalesce(text[::-1])
+    text = [column for column in frame if column.dtype == pl.String]
+    first, last = text[0], text[-1]
+    for forward, backward in zip(text[1:], text[-2::-1], strict=True):
+        first = first.fill_null(forward) if first.null_count() else first
+        last = last.fill_null(backward) if last.null_count() else last
     odd = f"{_FOOTER}|{_COMMENT}|{_CUT}|^\\s*$|{_TOTAL}"
-    is_odd = first.str.contains(odd) | last.str.contains(odd)
-    is_suspect = is_odd | first.str.contains(header, literal=True)
+    is_suspect = first.str.contains(odd) | last.str.contains(odd)
+    is_suspect |= first.str.contains(header, literal=True)
     # A subtotal has its group's name first.
-    for cell in text[1:3]:
-        is_suspect |= (cell == "Total").fill_null(False)
+    for column in text[1:3]:
+        is_suspect |= column.eq_missing("Total")
     return frame.with_row_index().filter(is_suspect.fill_null(True))
 
 
@@ -41,6 +46,9 @@ def _odd_rows(table: pl.DataFrame) -> pl.DataFrame:
     """The `index` of each row that is not data, `what` it is instead, and its `text`."""
     headers = [name.strip() for name in table.columns]
     frame = pl.DataFrame(column.alias(f"c{at}") for at, column in enumerate(table))
+    rows = _suspects(frame, next(filter(None, headers), ""))
+    if rows.is_empty():
+        return rows
     cells = [pl.col(name).cast(pl.String).str.strip_chars().fill_null("") for name in frame.columns]
 
     def some_cell(pattern: str) -> pl.Expr:
@@ -66,7 +74,6 @@ def _odd_rows(table: pl.DataFrame) -> pl.DataFrame:
         .when(is_header)
         .then(pl.lit("repeated header"))
     )
-    rows = _suspects(frame, next(filter(None, headers), ""))
     return rows.select("index", what=what, text=pl.concat_str(cells)).drop_nulls("what")
 
 

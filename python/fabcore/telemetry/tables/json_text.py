@@ -1,5 +1,6 @@
 """JSON lines, JSON documents, and JSON inside the cells of another table."""
 
+import io
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -23,7 +24,9 @@ def pieces(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
         yield from _lines(name, text.whole_rows(name, blocks), vocabulary)
         return
     records.check_depth(name, first)
-    data = b"".join(blocks)
+    whole = io.BytesIO()
+    whole.writelines(blocks)
+    data = whole.getvalue()
     # The values stay views of `data` until their batch is parsed.
     values = records.decode(name, data, msgspec.json.Decoder(msgspec.Raw).decode_lines)
     if len(values) == 1 and first.lstrip().startswith(b"["):

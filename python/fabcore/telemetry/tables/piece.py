@@ -86,6 +86,8 @@ class Piece:
     table: int = 0
     # The decimal mark of "1.234" if nothing else settles it. None means that it is ambiguous.
     usual_decimal: str | None = "."
+    # Whether a leading apostrophe may only be there to keep a spreadsheet from running a cell.
+    guards_formulas: bool = False
     # In a workbook: the cells that are stored as numbers, whose text is not to be parsed.
     stored_numbers: pl.DataFrame | None = None
     # Rows that were left out, by reason, and what the source says about being incomplete.

@@ -84,8 +84,8 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
         values = frame.iloc[:, position]
         try:
             column = pl.Series(pl.from_pandas(values))
-        except (ValueError, TypeError, ArithmeticError, NotImplementedError):
-            # Objects of mixed types: their text is parsed like a file's.
+        except (ValueError, TypeError, ArithmeticError, NotImplementedError, ImportError):
+            # Objects of mixed types, or no pyarrow: their text is parsed like a file's.
             column = pl.Series([_as_text(value) for value in values.where(values.notna(), None)])
         while name in columns:
             name += " "

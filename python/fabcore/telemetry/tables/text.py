@@ -25,7 +25,7 @@ def _encoding(name: str, block: bytes) -> str:
         sample = sample[: max(sample.rfind(mark) for mark in (b"\n", b","))]
         sample = sample[: len(sample) & ~1] if b"\0" in sample[:4] else sample
     best = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if best is None:
+    if best is None or (b"\0" in block[:4] and best.encoding != "utf_16"):
         raise InputError(f"{name}: not text in UTF-8, UTF-16 or Windows-1252; {_ADVICE}")
     return best.encoding
 
@@ -46,7 +46,7 @@ def blocks(name: str, stream: IO[bytes]) -> Iterator[bytes]:
     encoding, decoder, first = None, None, True
     while block := _read_block(stream):
         # Plain ASCII reads the same in every encoding, so the choice can wait.
-        if encoding is None and not block.isascii():
+        if encoding is None and (b"\0" in block[:4] or not block.isascii()):
             encoding = _encoding(name, block)
             decoder = None if encoding == "utf_8" else codecs.getincrementaldecoder(encoding)()
         if decoder:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore.telemetry.options import Zone
+from fabcore.telemetry.options import DATE_ORDERS, Zone
 from fabcore.telemetry.tables.column import FAR_MS, Column, Habits, UnsettledError
 
 _NAIVE = pl.Datetime("us")
@@ -23,6 +23,7 @@ _SPELLED = (
     r"\s*(?P<zone>z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>[0-5]\d)?)?$"
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|\+00:00)?", re.ASCII)
+_LOCALE = re.compile(r"\d\d?(?P<mark>[-/.])\d\d?[-/.]\d{4} \d\d?:\d\d:\d\d(?P<half> [AP]M)?")
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"
 # Spreadsheets count days from here, and programs count from 1970 in one of four units.
@@ -79,6 +80,23 @@ def _from_iso(text: pl.Series) -> tuple[pl.Series, bool] | None:
         pattern = f"%Y-%m-%d{first[10]}%H:%M:%S%.f"
         times = bare.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
     return (times, bool(suffix)) if times.null_count() == text.null_count() else None
+
+
+def _from_locale(text: pl.Series, habits: Habits) -> tuple[pl.Series, bool] | None:
+    """The next most common case: every cell is like 3/17/2026 9:00:00 AM, in one clear order."""
+    if not (match := _LOCALE.fullmatch(text[0] or "")):
+        return None
+    clock = "%I:%M:%S %p" if match["half"] else "%H:%M:%S"
+    fitting = {}
+    for order in [habits.date_order] if habits.date_order else DATE_ORDERS:
+        date = match["mark"].join(f"%{letter}" for letter in order).replace("y", "Y")
+        times = text.str.to_datetime(f"{date} {clock}", time_unit="us", strict=False)
+        if times.null_count() == text.null_count():
+            fitting[order] = times
+    if len(fitting) != 1:
+        return None
+    habits.date_order, times = fitting.popitem()
+    return times, False
 
 
 def _from_numbers(values: pl.Series) -> pl.DataFrame:
@@ -209,11 +227,10 @@ def _naive(column: Column, habits: Habits) -> tuple[pl.Series, pl.Series | bool]
         if values.dtype.time_unit == "ms":
             column.refuse(~values.to_physical().is_between(-FAR_MS, FAR_MS), _ADVICE)
         return values.dt.epoch("us").cast(_NAIVE), values.dtype.time_zone is not None
-    if values.dtype == pl.Date:
-        return values.cast(_NAIVE), False
     if isinstance(values.dtype, pl.Duration):
         column.refuse(values.is_not_null(), _ADVICE)
-    return _from_iso(values.cast(pl.String)) or _from_text(column, habits)
+    text = values.cast(pl.String)
+    return _from_iso(text) or _from_locale(text, habits) or _from_text(column, habits)
 
 
 def parse(column: Column, habits: Habits, always_utc: bool = False) -> pl.Series:

@@ -73,7 +73,7 @@ def _table(
     )
     cells.columns = headers
     rows = numbered(at + 2, cells.height - at - 1)
-    return scores[at], Piece(name, cells[at + 1 :], rows, stored_numbers=stored[at + 1 :])
+    return scores[at][0], Piece(name, cells[at + 1 :], rows, stored_numbers=stored[at + 1 :])
 
 
 def pieces(name: str, data: bytes, vocabulary: Vocabulary) -> Iterator[Piece]:
