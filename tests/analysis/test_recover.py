@@ -212,6 +212,46 @@ def test_a_paused_capacity_and_one_with_overage_are_not_throttled():
     )
 
 
+@pytest.mark.parametrize(
+    ("states", "words"), [(["Suspended"], "is paused"), (["Suspended", "Active"], "gauge is 0%")]
+)
+def test_a_recorded_pause_after_the_last_row_has_cleared_the_debt(states, words, tmp_path):
+    series = fabcore.replay(table(operation(0, 18_000)), "F2").timeline.head(5)
+    events = [
+        {
+            "id": state,
+            "type": "Microsoft.Fabric.Capacity.State",
+            "data": {
+                "capacityId": "default",
+                "transitionTime": at(minutes=10 + n).isoformat(),
+                "capacityState": state,
+                "stateChangeReason": ["ManuallyPaused", "ManuallyResumed"][n],
+            },
+        }
+        for n, state in enumerate(states)
+    ]
+    (path := tmp_path / "states.jsonl").write_text("\n".join(map(json.dumps, events)))
+    found = fabcore.recover([series, path])
+    assert words in found.answer
+    assert (found.wait_minutes, found.data_end) == (0, at(minutes=9 + len(states)))
+
+
+def test_overage_that_a_series_has_spent_counts_towards_the_new_threshold():
+    rows = table(operation(0, 36_000), operation(3600, 18_000))
+    scenario = {"sku": "F2", "overage": {"threshold_cu_hours": 8}}
+    series = fabcore.replay(rows, scenario).timeline.head(135)
+    found = fabcore.recover(series)
+    assert found.notes[0].startswith("Overage was billed in the last 24 hours")
+    assert option(found, "overage")["threshold_cu_hours"] == 15
+    assert fabcore.recover(series, scenario).wait_minutes == found.wait_minutes > 0
+
+
+def test_surge_protection_is_mentioned():
+    scenario = {"sku": "F2", "surge_protection": {"rejection_pct": 80, "recovery_pct": 45}}
+    notes = fabcore.recover(scenario=scenario, gauges=(90, 90, 90)).notes
+    assert notes == ["Surge protection turns background work away for 12 h 10 min."]
+
+
 def test_other_families_can_only_wait_scale_or_move():
     found = fabcore.recover(scenario="P1", gauges=(150, 60, 30))
     assert found.options.select("option", "sku", "cost").rows() == [
