@@ -1,6 +1,6 @@
 """Replay Microsoft Fabric telemetry through Fabric's capacity rules."""
 
-from fabcore import spark, throttling, warehouse
+from fabcore import fleet, spark, throttling, warehouse
 from fabcore.analysis.allocation import Chargeback, chargeback
 from fabcore.analysis.explanation import Explanation, explain
 from fabcore.analysis.health import Health, health
@@ -32,6 +32,7 @@ __all__ = [
     "chargeback",
     "collect",
     "explain",
+    "fleet",
     "generate",
     "health",
     "plan",

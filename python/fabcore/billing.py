@@ -79,17 +79,19 @@ def _cu_hours(
 def priced(quantities: pl.DataFrame) -> pl.DataFrame:
     """Add the other costs to rows that hold `Running`'s fields, the ledger's CU-hours and days."""
     price = pl.col("cu_hour_price")
-    return (
-        quantities.with_columns(pl.col(Running._fields).fill_nan(None))
-        .with_columns(
+    return totalled(
+        quantities.with_columns(pl.col(Running._fields).fill_nan(None)).with_columns(
             overage_cost=pl.col("overage_cu_hours") * price * prices.OVERAGE_MULTIPLIER,
             pause_cost=pl.col("pause_cu_hours") * price,
             on_demand_cost=pl.col("on_demand_weighted_cu_hours") * price,
             debt_cost=pl.col("debt_cu_hours") * price,
         )
-        .with_columns(total_cost=sum((pl.col(name) for name in COSTS[1:]), pl.col(COSTS[0])))
-        .with_columns(monthly_cost=monthly(pl.col("total_cost")))
     )
+
+
+def totalled(costs: pl.DataFrame) -> pl.DataFrame:
+    total = sum((pl.col(name) for name in COSTS[1:]), pl.col(COSTS[0]))
+    return costs.with_columns(total_cost=total, monthly_cost=monthly(total))
 
 
 def monthly(cost: pl.Expr) -> pl.Expr:

@@ -5,11 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from fabcore.errors import InputError
 from fabcore.ledger.replayer import Replayer
 from fabcore.ledger.sweeping import summaries_of
 from fabcore.result import Result
-from fabcore.scenario import Scenario, ScenarioLike, as_scenario
+from fabcore.scenario import Scenario, ScenarioLike, as_scenario, as_scenarios
 from fabcore.telemetry import load
 
 
@@ -33,9 +32,5 @@ def sweep(
     telemetry: Any, scenarios: Iterable[ScenarioLike], as_recorded: bool = False
 ) -> pl.DataFrame:
     """Replay many scenarios in parallel, and return their summaries in the order given."""
-    if isinstance(scenarios, str | Scenario):
-        scenarios = [scenarios]
-    chosen = [as_scenario(scenario) for scenario in scenarios]
-    if not chosen:
-        raise InputError("scenarios: give at least one")
+    chosen = as_scenarios(scenarios)
     return summaries_of(Replayer(load(telemetry), as_recorded), chosen).drop("number")

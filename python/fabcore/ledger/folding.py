@@ -1,6 +1,6 @@
 """Folds operations into cells, with classes only as fine as the scenarios need."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -60,7 +60,10 @@ class Folded:
                 fold.add(columns, lookups)
             cells = fold.finish(list(self._classes))
         self.cells = {name: each for name, each in zip(self.ledgers, cells, strict=True) if each}
-        self.workspace_numbers(sorted(key.without_workspaces), "workload.without_workspaces")
+
+    @property
+    def has_work_that_escapes_throttling(self) -> bool:
+        return any(each.never_delayed or each.never_throttled for each in self._classes)
 
     @contextmanager
     def naming_bad_input(self) -> Iterator[None]:
@@ -77,13 +80,6 @@ class Folded:
             class_of = [self._class_number(profile) for profile in profiles]
             ledger_of = [_number(self.ledgers, self.key.capacity_name(c)) for c in capacities]
             yield columns, Lookups(class_of, ledger_of, list(self._classes))
-
-    def workspace_numbers(self, names: Sequence[str], key: str) -> list[int]:
-        for name in names:
-            if name not in self.workspaces:
-                hint = suggestion(name, self.workspaces)
-                raise InputError(f'{key}: the telemetry has no workspace "{name}".{hint}')
-        return [self.workspaces[name] for name in names]
 
     def _class_number(self, profile: dict[str, Any]) -> int | None:
         name = profile.get("workspace")
@@ -120,6 +116,13 @@ class Folded:
                 on_demand_multiplier_pct=round(100 * (named.on_demand_multiplier or 1)),
             )
         return _number(self._classes, found)
+
+
+def check_workspaces(names: Sequence[str], known: Collection[str], key: str) -> None:
+    for name in names:
+        if name not in known:
+            hint = suggestion(name, known)
+            raise InputError(f'{key}: the telemetry has no workspace "{name}".{hint}')
 
 
 def _number(numbers: dict[Any, int], key: object) -> int:

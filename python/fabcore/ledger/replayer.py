@@ -8,7 +8,7 @@ from fabcore import _engine, skus
 from fabcore.errors import InputError
 from fabcore.ledger import controls, series
 from fabcore.ledger.arguments import RULES, Action, Setup
-from fabcore.ledger.folding import MERGED_CAPACITY, Folded, FoldKey
+from fabcore.ledger.folding import MERGED_CAPACITY, Folded, FoldKey, check_workspaces
 from fabcore.ledger.recorded import Recorded
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry import Telemetry
@@ -42,7 +42,11 @@ def run(jobs: Sequence[Job], timeline: bool) -> _engine.Runs:
 class Replayer:
     """Keeps the folds of one input, so that further scenarios cost only their ledger."""
 
-    def __init__(self, telemetry: Telemetry, as_recorded: bool = False) -> None:
+    def __init__(
+        self, telemetry: Telemetry, as_recorded: bool = False, is_partial: bool = False
+    ) -> None:
+        """`is_partial` says that a scenario may name workspaces of other parts of the input."""
+        self._is_partial = is_partial
         telemetry.require_replayable()
         self.telemetry, self.as_recorded = telemetry, as_recorded
         self.recorded = Recorded(telemetry)
@@ -90,7 +94,11 @@ class Replayer:
         """Return a job per capacity, by name. Operations win over a capacity's series."""
         limit = scenario.workspace_limit
         names = limit.mission_critical if limit else ()
-        exempt = folded.workspace_numbers(names, "workspace_limit.mission_critical")
+        if not self._is_partial:
+            check_workspaces(names, folded.workspaces, "workspace_limit.mission_critical")
+            left_out = scenario.workload.without_workspaces
+            check_workspaces(left_out, folded.workspaces, "workload.without_workspaces")
+        exempt = [folded.workspaces[name] for name in names if name in folded.workspaces]
         jobs = []
         for capacity in self._chosen(folded.cells):
             cells = folded.cells[capacity]

@@ -1,6 +1,6 @@
 """What to replay: a SKU, its controls, a change of workload, and prices."""
 
-from fabcore.scenario.model import RECORDED, Scenario, ScenarioLike, as_scenario
+from fabcore.scenario.model import RECORDED, Scenario, ScenarioLike, as_scenario, as_scenarios
 from fabcore.scenario.sections import (
     Change,
     OnDemand,
@@ -25,4 +25,5 @@ __all__ = [
     "Workload",
     "WorkspaceLimit",
     "as_scenario",
+    "as_scenarios",
 ]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -123,6 +123,14 @@ def as_scenario(scenario: ScenarioLike) -> Scenario:
     if isinstance(scenario, skus.Sku):
         return Scenario(scenario.name)
     return Scenario(RECORDED if scenario is None else scenario)
+
+
+def as_scenarios(scenarios: Iterable[ScenarioLike]) -> list[Scenario]:
+    is_one = isinstance(scenarios, str | Scenario | Mapping)
+    found = [as_scenario(each) for each in ([scenarios] if is_one else scenarios)]  # type: ignore[arg-type]
+    if not found:
+        raise InputError("scenarios: give at least one")
+    return found
 
 
 @cache

@@ -1,0 +1,87 @@
+"""What a Spark task does with one capacity's rows, or with one scenario's summaries."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from fabcore import billing
+from fabcore.errors import InputError
+from fabcore.ledger.controls import State
+from fabcore.ledger.replayer import Replayer
+from fabcore.ledger.sweeping import summaries_of
+from fabcore.replaying import replay_with
+from fabcore.scenario import Scenario
+from fabcore.synthetic import generate
+from fabcore.telemetry import Telemetry, read
+
+OUTPUTS = ("summary", "timeline", "episodes")
+_Billed = tuple[tuple[int, int], list[State]]
+
+
+@dataclass(frozen=True)
+class Replays:
+    scenarios: Sequence[Scenario]
+    as_recorded: bool
+    output: str
+    reading: Mapping[str, Any]
+    must_be_named: bool = False
+
+    @property
+    def pools_a_reservation(self) -> bool:
+        return self.output == "summary" and any(s.prices.reserved_cu for s in self.scenarios)
+
+    def schema(self) -> pl.Schema:
+        """Taken from a tiny replay, so that it cannot drift from the real tables."""
+        reserved = Scenario("F2", prices={"reserved_cu": int(self.pools_a_reservation)})  # type: ignore[arg-type]
+        tiny = Replays([reserved], False, self.output, {})
+        return tiny._tables(read(generate(1, operations=1))).schema
+
+    def __call__(self, rows: pl.DataFrame) -> pl.DataFrame:
+        telemetry = read(rows, **self.reading)
+        if (
+            not telemetry.has_operations
+            and telemetry.series.is_empty()
+            and telemetry.totals.is_empty()
+        ):
+            return pl.DataFrame(schema=self.schema())
+        names = (
+            table.get_column("capacity", default=pl.Series())
+            for table in (telemetry.operations, telemetry.series)
+        )
+        if self.must_be_named and not any(column.count() for column in names):
+            telemetry.require_replayable()
+            raise InputError("some rows name no capacity, and the others name several")
+        return self._tables(telemetry)
+
+    def _tables(self, telemetry: Telemetry) -> pl.DataFrame:
+        replayer = Replayer(telemetry, self.as_recorded, is_partial=True)
+        if self.output != "summary":
+            tables: list[pl.DataFrame] = [
+                getattr(replay_with(replayer, scenario), self.output).with_columns(
+                    number=pl.lit(number, pl.Int64)
+                )
+                for number, scenario in enumerate(self.scenarios)
+            ]
+            return pl.concat(tables)
+        summaries = summaries_of(replayer, self.scenarios)
+        if not self.pools_a_reservation:
+            return summaries
+        billed = [
+            msgspec.json.encode((job.span_micros, job.states)).decode()
+            for scenario in self.scenarios
+            for job in replayer.jobs(scenario, replayer.folded(scenario))
+        ]
+        return summaries.with_columns(billed=pl.Series(billed))
+
+    def pool_reservation(self, summaries: pl.DataFrame) -> pl.DataFrame:
+        """Price one scenario's capacities again, now that they are together."""
+        summaries = summaries.sort("capacity")
+        capacities = [msgspec.json.decode(text, type=_Billed) for text in summaries["billed"]]
+        running = billing.running_costs(capacities, self.scenarios[summaries["number"][0]].prices)
+        costs = pl.DataFrame(
+            running, dict.fromkeys(billing.Running._fields, pl.Float64), orient="row"
+        )
+        return billing.totalled(summaries.with_columns(costs.fill_nan(None)))

@@ -1,0 +1,146 @@
+"""The fleet on a real local Spark with two workers, against the single-machine results."""
+
+import json
+import os
+import shutil
+import sys
+from datetime import timedelta
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import fabcore
+from tests.support.workloads import at, operation, table
+
+SCENARIOS = [
+    "F16",
+    {
+        "sku": "F32",
+        "overage": {"threshold_pct": 25},
+        "workload": {"without_workspaces": ["Only here"]},
+    },
+    {"sku": "F8", "prices": {"reserved_cu": 12}, "changes": [{"at": at(hours=9), "sku": "F16"}]},
+    "P1",
+]
+
+
+@pytest.fixture(scope="module")
+def spark():
+    try:
+        from pyspark.sql import SparkSession
+    except ImportError:
+        SparkSession = None
+    if not (SparkSession and (shutil.which("java") or os.environ.get("JAVA_HOME"))):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "the fleet needs PySpark and Java 17"
+        )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        session = (
+            SparkSession.builder.master("local[2]")
+            .config("spark.driver.host", "127.0.0.1")
+            .config("spark.ui.enabled", "false")
+            .config("spark.sql.shuffle.partitions", "4")
+            .config("spark.sql.adaptive.coalescePartitions.enabled", "false")
+            # A zone whose clocks change during the data must not move any time.
+            .config("spark.sql.session.timeZone", "America/New_York")
+            .getOrCreate()
+        )
+        yield session
+        session.stop()
+
+
+@pytest.fixture(scope="module")
+def operations():
+    large = fabcore.generate(8, "F32", operations=150_000).with_columns(capacity=pl.lit("Large"))
+    small = fabcore.generate(1, "F16", operations=300, capacities=3, seed=1)
+    lone = (
+        pl.when(pl.col("capacity") == "Capacity 2").then(pl.lit("Only here")).otherwise("workspace")
+    )
+    return pl.concat([large, small.with_columns(workspace=lone)]).with_columns(
+        pl.col("kind").cast(pl.String)
+    )
+
+
+@pytest.fixture
+def to_spark(spark, tmp_path):
+    def convert(frame):
+        frame.write_parquet(tmp_path / "in.parquet")
+        return spark.read.parquet(str(tmp_path / "in.parquet"))
+
+    return convert
+
+
+@pytest.fixture
+def to_polars(spark, tmp_path):
+    def convert(frame):
+        spark.conf.set("spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS")
+        frame.write.mode("overwrite").parquet(str(tmp_path / "out"))
+        return pl.read_parquet(tmp_path / "out" / "*.parquet")
+
+    return convert
+
+
+def test_a_sweep_equals_the_single_machine_one(operations, to_spark, to_polars):
+    found = to_polars(fabcore.fleet.sweep(to_spark(operations).repartition(3), SCENARIOS))
+    assert found["number"].to_list() == [number for number in range(4) for _ in range(4)]
+    assert_frame_equal(found.drop("number"), fabcore.sweep(operations, SCENARIOS))
+
+
+@pytest.mark.parametrize("output", ["summary", "timeline", "episodes"])
+def test_a_replay_equals_the_single_machine_one(operations, to_spark, to_polars, output):
+    found = to_polars(fabcore.fleet.replay(to_spark(operations), output=output))
+    assert_frame_equal(
+        found.sort("capacity", maintain_order=True), getattr(fabcore.replay(operations), output)
+    )
+
+
+def test_merged_capacities(operations, to_spark, to_polars):
+    merged = {"sku": "F64", "workload": {"merge_capacities": True}}
+    found = to_polars(fabcore.fleet.replay(to_spark(operations), merged))
+    assert_frame_equal(found, fabcore.replay(operations, merged).summary)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_events_with_duplicates(spark, operations, to_polars, tmp_path, as_text):
+    rows = operations.filter(pl.col("capacity") != "Large").to_dicts()
+    events = [
+        {
+            "id": str(number),
+            "type": "Microsoft.Fabric.CapacityOperationEvents.Operation",
+            "data": (json.dumps if as_text else dict)(
+                {
+                    "capacityId": row["capacity"],
+                    "capacityUnitMs": 1000 * row["cu_seconds"],
+                    "utilizationType": row["kind"].title(),
+                    "operationStartTime": row["start"].isoformat(),
+                    "durationMs": (row["end"] - row["start"]) // timedelta(milliseconds=1),
+                }
+            ),
+        }
+        for number, row in enumerate(rows)
+    ]
+    path = tmp_path / "events.jsonl"
+    path.write_text("".join(json.dumps(event) + "\n" for event in events + events[:50]))
+    found = to_polars(fabcore.fleet.replay(spark.read.json(str(path)), "F8"))
+    assert found["operations"].sum() == len(rows)
+    assert_frame_equal(found, fabcore.replay(path, "F8").summary)
+
+
+def test_rows_without_a_capacity_join_the_only_one(to_spark):
+    rows = [operation(0, 1, capacity="a"), operation(9, 2, capacity=None)]
+    (found,) = fabcore.fleet.replay(to_spark(table(*rows)), "F2").collect()
+    assert (found["capacity"], found["cu_seconds"]) == ("a", 3)
+    with pytest.raises(Exception, match="some rows name no capacity"):
+        fabcore.fleet.replay(to_spark(table(*rows, operation(capacity="b"))), "F2").collect()
+
+
+def test_bad_input(operations, to_spark):
+    with pytest.raises(fabcore.InputError, match="not DataFrame"):
+        fabcore.fleet.replay(operations, "F2")
+    with pytest.raises(fabcore.InputError, match=r'no workspace "Sandbx"\. Did you mean "Sandbox"'):
+        fabcore.fleet.replay(
+            to_spark(operations), {"sku": "F2", "workload": {"without_workspaces": ["Sandbx"]}}
+        )
