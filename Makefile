@@ -8,7 +8,7 @@ SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.t
 demo: $(VENV)/.built
 	mkdir -p demo
 	$(BIN)/fabcore generate demo/week.parquet
-	$(BIN)/fabcore replay demo/week.parquet --sku F64
+	$(BIN)/fabcore replay demo/week.parquet --sku F64 --report demo/report.html
 
 test: $(VENV)/.built $(VENV)/.test
 	cargo test --locked -p fabcore-engine
@@ -22,7 +22,7 @@ lint: $(VENV)/.built $(VENV)/.lint
 	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --locked --all-targets -- -D warnings
 
 bench: $(VENV)/.built $(VENV)/.test $(VENV)/.bench
-	$(BIN)/pytest benches
+	$(BIN)/pytest benches --benchmark-columns=min,median,rounds
 
 clean:
 	rm -rf $(VENV) target demo dist
@@ -37,6 +37,6 @@ $(VENV)/.built: $(VENV)/.ready pyproject.toml $(SOURCES)
 	env -u CONDA_PREFIX VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --locked --quiet
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.ready pyproject.toml
+$(VENV)/.test $(VENV)/.fleet $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.ready pyproject.toml
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
