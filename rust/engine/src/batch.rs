@@ -51,14 +51,6 @@ impl Batch<'_> {
         self.start.is_empty()
     }
 
-    pub(crate) fn has_optional_columns(&self) -> bool {
-        self.first_start.is_some()
-            || self.delay_seconds.is_some()
-            || self.filled_seconds.is_some()
-            || self.smoothing.is_some()
-            || self.count.is_some()
-    }
-
     #[inline(always)]
     pub(crate) fn ledger(&self, row: usize) -> usize {
         self.ledger_of[self.capacity.map_or(0, |codes| codes[row] as usize)] as usize

@@ -51,6 +51,12 @@ pub(crate) fn remainder(milli: u64, length: u16) -> u64 {
 }
 
 impl Smoothing {
+    /// Multiplying first keeps a tie exact, for any whole percentage.
+    #[inline(always)]
+    pub(crate) fn grow(&self, milli: f64) -> f64 {
+        milli * (100.0 + self.growth_pct) / 100.0
+    }
+
     pub(crate) fn usual_lengths(&self) -> [u16; 2] {
         let interactive = self.interactive_window.unwrap_or(self.rules.interactive_window);
         [interactive, self.rules.background_window]
@@ -152,6 +158,6 @@ impl<'a> Placer<'a> {
         if self.smoothing.growth_pct == 0.0 {
             return milli;
         }
-        (milli as f64 * (100.0 + self.smoothing.growth_pct) / 100.0).round_ties_even() as u64
+        self.smoothing.grow(milli as f64).round_ties_even() as u64
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::{Add, Sub};
 
+use crate::units::nearest;
+
 pub(crate) const TIMEPOINT_SECONDS: i64 = 30;
 /// Background smoothing works in blocks of ten minutes.
 pub(crate) const BLOCK_TIMEPOINTS: i32 = 20;
@@ -100,7 +102,8 @@ impl Clock {
     /// The nearest number of ticks.
     #[inline(always)]
     pub fn ticks(self, seconds: f64) -> i64 {
-        (seconds * self.ticks_per_second as f64 + 0.5) as i64
+        let ticks = seconds * self.ticks_per_second as f64;
+        if ticks < 1e15 { nearest(ticks) as i64 } else { ticks as i64 }
     }
 
     /// Rounds down.

@@ -1,5 +1,6 @@
 //! One parallel pass that checks operations and sums them into cells.
 
+mod locating;
 mod pages;
 mod shard;
 mod slots;

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use super::locating::{BLOCK_ROWS, Located, Location};
 use super::slots::{LANES, SLOTS, Slot, openings, slot_of};
 use super::table::{Key, Table};
 use crate::placement::{Placed, Placer, remainder};
-use crate::units::{UNITS_PER_MILLI, nearest};
-use crate::{BadInput, Codes, Kind};
+use crate::units::UNITS_PER_MILLI;
+use crate::{BadInput, Batch, Codes, Kind};
 
 #[derive(Default)]
 pub(super) struct Shard {
@@ -19,6 +20,7 @@ struct Route {
     class: Option<u32>,
     /// The class, or [`LANES`] if its rows cannot use slots.
     lane: u8,
+    slot_shift: u8,
     kind: Kind,
     may_be_delayed: bool,
 }
@@ -33,6 +35,7 @@ fn routes(placer: &Placer) -> Vec<Route> {
         Route {
             class: number,
             lane: number.filter(|_| fits).map_or(LANES, |n| LANES.min(n as usize)) as u8,
+            slot_shift: Location::shift_of(class.kind),
             kind: class.kind,
             may_be_delayed: class.may_be_delayed(),
         }
@@ -46,52 +49,72 @@ impl Shard {
         let ledgers = batch.ledger_of.iter().max().map_or(0, |&last| last as usize + 1);
         self.tables.resize_with(ledgers.max(self.tables.len()), Table::default);
         let routes = routes(placer);
-        let plain = !batch.has_optional_columns()
-            && placer.smoothing.growth_pct == 0.0
-            && routes.iter().any(|route| usize::from(route.lane) < LANES);
-
-        let mut row = rows.start;
-        while row < rows.end {
-            if plain {
-                row = match batch.profile {
-                    Codes::Narrow(codes) => self.add_plain(placer, &routes, codes, row..rows.end),
-                    Codes::Wide(codes) => self.add_plain(placer, &routes, codes, row..rows.end),
-                };
+        if routes.iter().all(|route| usize::from(route.lane) == LANES) {
+            self.add_one_by_one(placer, &routes, rows)?;
+        } else {
+            let (mut located, mut left) = (Located::new(), Vec::new());
+            for from in rows.clone().step_by(BLOCK_ROWS) {
+                let block = from..rows.end.min(from + BLOCK_ROWS);
+                located.locate(placer, block.clone());
+                match batch.profile {
+                    Codes::Narrow(codes) => {
+                        self.add_located(batch, &routes, codes, block, &located, &mut left)
+                    }
+                    Codes::Wide(codes) => {
+                        self.add_located(batch, &routes, codes, block, &located, &mut left)
+                    }
+                }
+                self.add_one_by_one(placer, &routes, left.drain(..))?;
             }
-            let until = if plain { rows.end.min(row + 1) } else { rows.end };
-            self.add_any(placer, &routes, row..until)?;
-            row = until;
         }
         self.tables.iter_mut().for_each(|table| table.close_span(placer.clock));
         Ok(())
     }
 
-    /// Folds rows of four columns into existing slots, and returns the first row that needs more.
-    fn add_plain<C: Copy + Into<u32>>(
+    /// Adds the rows whose slots exist, and lists the others in `left`.
+    #[inline(never)]
+    fn add_located<C: Copy + Into<u32>>(
         &mut self,
-        placer: &Placer,
+        batch: &Batch,
         routes: &[Route],
         profile: &[C],
         rows: Range<usize>,
-    ) -> usize {
-        let batch = &placer.batch;
-        let Some(capacity) = batch.capacity else {
-            // On the stack, the table's fields can stay in registers.
-            let mut table = std::mem::take(&mut self.tables[batch.ledger(0)]);
-            let row = plain_loop(placer, routes, profile, rows, |_, work| work.add_to(&mut table));
-            self.tables[batch.ledger(0)] = table;
-            return row;
+        located: &Located,
+        left: &mut Vec<usize>,
+    ) {
+        let each =
+            rows.clone().zip(&profile[rows]).zip(located.locations.iter().zip(&located.work));
+        let add = |table: &mut Table, code: C, at: Location, work: Slot| {
+            routes.get(code.into() as usize).is_some_and(|route| {
+                table.try_add(at.admitted(), route.lane.into(), at.slot(route.slot_shift), work)
+            })
         };
-        plain_loop(placer, routes, profile, rows, |row, work| {
-            work.add_to(&mut self.tables[batch.ledger_of[capacity[row] as usize] as usize])
-        })
+        if let Some(capacity) = batch.capacity {
+            for ((row, &code), (&at, &work)) in each {
+                let table = &mut self.tables[batch.ledger_of[capacity[row] as usize] as usize];
+                table.cover(batch.start[row], batch.end[row]);
+                if !add(table, code, at, work) {
+                    left.push(row);
+                }
+            }
+            return;
+        }
+        // On the stack, the table's fields can stay in registers.
+        let mut table = std::mem::take(&mut self.tables[batch.ledger(0)]);
+        table.cover(located.ticks.0, located.ticks.1);
+        for ((row, &code), (&at, &work)) in each {
+            if !add(&mut table, code, at, work) {
+                left.push(row);
+            }
+        }
+        self.tables[batch.ledger(0)] = table;
     }
 
-    fn add_any(
+    fn add_one_by_one(
         &mut self,
         placer: &Placer,
         routes: &[Route],
-        rows: Range<usize>,
+        rows: impl Iterator<Item = usize>,
     ) -> Result<(), BadInput> {
         let batch = &placer.batch;
         for row in rows {
@@ -108,61 +131,6 @@ impl Shard {
         }
         Ok(())
     }
-}
-
-struct PlainWork {
-    ticks: (i64, i64),
-    admitted: crate::Timepoint,
-    lane: usize,
-    slot: usize,
-    work: Slot,
-}
-
-impl PlainWork {
-    #[inline(always)]
-    fn add_to(self, table: &mut Table) -> bool {
-        table.cover(self.ticks.0, self.ticks.1);
-        table.try_add(self.admitted, self.lane, self.slot, self.work)
-    }
-}
-
-/// [`Placer::place`] for rows with no optional column. It has no branch that depends on the kind.
-#[inline(always)]
-fn plain_loop<C: Copy + Into<u32>>(
-    placer: &Placer,
-    routes: &[Route],
-    profile: &[C],
-    rows: Range<usize>,
-    mut add: impl FnMut(usize, PlainWork) -> bool,
-) -> usize {
-    let Placer { batch, clock, latest_ticks, delay_ticks, .. } = *placer;
-    let (starts, ends) = (&batch.start[..rows.end], &batch.end[..rows.end]);
-    let (costs, profile) = (&batch.cu_seconds[..rows.end], &profile[..rows.end]);
-    // Compared as bits, NaN and negative costs are too large as well.
-    let dearest = placer.smoothing.limits.cu_seconds.min((Slot::MILLI_LIMIT / 1000) as f64);
-    for row in rows.clone() {
-        let (start, end, cost) = (starts[row], ends[row], costs[row]);
-        let Some(route) = routes.get(profile[row].into() as usize) else { return row };
-        if start as u64 > end as u64
-            || end as u64 >= latest_ticks
-            || cost.to_bits() > dearest.to_bits()
-        {
-            return row;
-        }
-        let (admitted, ends) = (clock.timepoint(start), clock.timepoint(end));
-        let pushed = clock.timepoint(end + delay_ticks) != ends;
-        let work = PlainWork {
-            ticks: (start, end),
-            admitted,
-            lane: route.lane.into(),
-            slot: slot_of(route.kind, admitted, ends, pushed),
-            work: Slot::single(nearest(cost * 1000.0)),
-        };
-        if !add(row, work) {
-            return row;
-        }
-    }
-    rows.end
 }
 
 #[inline(always)]

@@ -24,20 +24,20 @@ pub(super) struct Slot(u64);
 impl Slot {
     pub const MILLI_LIMIT: u64 = 1 << 40;
     const COUNT_SHIFT: u32 = 41;
-    const COUNT_LIMIT: u64 = 1 << 22;
+    pub const COUNT_LIMIT: u64 = 1 << 22;
     /// The bit above each field, which a sum sets when it outgrows the field.
     const CARRIES: u64 = Self::MILLI_LIMIT | (Self::COUNT_LIMIT << Self::COUNT_SHIFT);
 
     #[inline(always)]
     pub fn new(milli: u64, count: u64) -> Option<Self> {
         let fits = (milli < Self::MILLI_LIMIT) & (count < Self::COUNT_LIMIT);
-        fits.then_some(Self(milli | (count << Self::COUNT_SHIFT)))
+        fits.then_some(Self::unchecked(milli, count))
     }
 
-    /// One operation that is known to cost less than [`Self::MILLI_LIMIT`].
+    /// The result is meaningless unless both are below their limits.
     #[inline(always)]
-    pub fn single(milli: u64) -> Self {
-        Self(milli + (1 << Self::COUNT_SHIFT))
+    pub fn unchecked(milli: u64, count: u64) -> Self {
+        Self(milli | (count << Self::COUNT_SHIFT))
     }
 
     /// Returns false, and changes nothing, if the sum would not fit.
@@ -51,6 +51,7 @@ impl Slot {
         fits
     }
 
+    #[inline(always)]
     pub fn milli(self) -> u64 {
         self.0 % Self::MILLI_LIMIT
     }
