@@ -12,15 +12,19 @@ from fabcore.ledger.folding import UNNAMED_CAPACITY
 from fabcore.telemetry import Telemetry
 from fabcore.telemetry.schema import OPERATIONS, is_rejected
 
-TELLING_COLUMNS = ("operation", "item_kind", "experience")
+_TELLING_COLUMNS = ("operation", "item_kind", "experience")
 # Exports round times to seconds, so a shorter duration says nothing about a rate.
 SHORTEST_MICROS = 1_000_000
 Floats = NDArray[np.float64]
 Micros = NDArray[np.int64]
 
 
+def tells_experiences(columns: Sequence[str]) -> bool:
+    return any(name in columns for name in _TELLING_COLUMNS)
+
+
 def is_of(batch: pl.DataFrame, experience: str) -> NDArray[np.bool_]:
-    telling = [name for name in TELLING_COLUMNS if name in batch.columns]
+    telling = [name for name in _TELLING_COLUMNS if name in batch.columns]
     if not telling or batch.is_empty():
         return np.zeros(batch.height, np.bool_)
     codes, names = encode(batch.select(telling))
@@ -53,13 +57,16 @@ def work_in(batch: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
 
 def work_of(telemetry: Telemetry, experience: str | None, columns: Sequence[str]) -> pl.DataFrame:
     """`work_in` over one experience's operations, or over all for None."""
+    nothing = work_in(pl.DataFrame(schema=OPERATIONS), columns)
+    if experience and not tells_experiences(telemetry.columns):
+        return nothing
     telemetry.check()
     wanted = ["start", "end", "cu_seconds", "capacity", "status", "delay_seconds"]
     parts = [
         work_in(batch.filter(is_of(batch, experience)) if experience else batch, columns)
-        for batch in telemetry.batches([*wanted, *TELLING_COLUMNS, *columns])
+        for batch in telemetry.batches([*wanted, *_TELLING_COLUMNS, *columns])
     ]
-    return pl.concat(parts) if parts else work_in(pl.DataFrame(schema=OPERATIONS), columns)
+    return pl.concat([nothing, *parts])
 
 
 def measurable_end() -> pl.Expr:

@@ -23,10 +23,13 @@ def read_side_table(
                 f"{suggestion(column, columns)}"
             )
     given = source.frame if source.path is None else source.path
+    cells = None
     for cells in read_cells(given, fields={**columns, **(more or {})}, options=options):
         if cells.piece.cut_short:
             notes.append(f"{source.name} is incomplete: {quoted(cells.piece.cut_short, 200)}.")
         yield replace(cells, piece=replace(cells.piece, name=source.name))
+    if cells is None:
+        raise InputError(f"{source.name}: the file is empty; export it again")
 
 
 def require_columns(cells: Cells, columns: Sequence[str], table: str) -> None:

@@ -164,13 +164,13 @@ def _print_alternatives(result: Simulation) -> None:
     counts = ("limit_vcores", "refused", "expired", "queued")
     terminal.table(
         "The same jobs on other setups",
-        ["Setup", "vCores", "Refused", "Expired", "Queued", "Longest wait", "Throttled"],
+        ["Setup", "vCores", "Refused", "Expired", "Queued", "Longest wait", "Longest run"],
         (
             [
                 row["setup"] + " (this one)" * row["current"],
                 *(wording.number(row[name]) for name in counts),
                 wording.duration(row["longest_wait_seconds"] / 60),
-                wording.duration(row["throttled_minutes"]),
+                wording.duration(row["longest_run_seconds"] / 60),
             ]
             for row in result.alternatives.iter_rows(named=True)
         ),

@@ -7,6 +7,8 @@ from fabcore import output, wording
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.side_tables import split_options
+from fabcore.errors import InputError
+from fabcore.telemetry import Telemetry
 from fabcore.warehouse import Bursting, analyse, insights
 
 
@@ -44,7 +46,7 @@ def command(
         # Query insights are in UTC, whatever clock the Metrics app is set to.
         requests = insights.open_queries(queries, replace(for_queries, zone=None))
         inputs = replace(inputs, options=for_operations)
-    result = analyse(inputs.telemetry(), sku, queries=requests)
+    result = analyse(_telemetry(inputs), sku, queries=requests)
     if outcomes is not None:
         output.write_table(result.operations, outcomes)
     bursting = result.operations.filter("bursts")
@@ -68,6 +70,22 @@ def command(
         _print_capacities(result.summary)
         _print_skus(result.skus)
     terminal.notes(result.notes)
+
+
+def _telemetry(inputs: Inputs) -> Telemetry:
+    try:
+        return inputs.telemetry()
+    except InputError as error:
+        try:
+            requests = insights.open_queries(inputs.files, inputs.options).rows
+        except InputError:
+            raise error from None
+        if not requests["operation_id"].count():
+            raise
+        raise InputError(
+            f"{inputs.files[0]}: query insights record no CU; give the capacity's operations as"
+            " FILE, and these with --queries"
+        ) from None
 
 
 def _factor(value: float) -> str:

@@ -30,8 +30,8 @@ _PAGING = {"token": ("continuationToken",), "uri": ("continuationUri",)}
 
 def _time(cells: Cells, column: str) -> pl.Series:
     """A time that is not set may come as the year 1."""
-    times = cells.time(column)
-    return times.set((times.dt.epoch("s") <= 0).fill_null(False), None)
+    times = pl.lit(cells.time(column))
+    return pl.select(pl.when(times.dt.epoch("s") > 0).then(times)).to_series()
 
 
 def _running_seconds(cells: Cells) -> pl.Series:

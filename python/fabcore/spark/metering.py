@@ -3,7 +3,7 @@
 import polars as pl
 
 from fabcore import limits
-from fabcore.concurrency import TELLING_COLUMNS
+from fabcore.concurrency import tells_experiences
 from fabcore.errors import InputError
 from fabcore.experiences import SPARK
 from fabcore.ledger.stepping import Stepper, idle_job
@@ -103,7 +103,7 @@ def meter(
     span = span[0], min(span[1], span[0] + _MAX_SPAN_MICROS)
     job = idle_job(scenario, capacity, (span[0], span[0]))
     if others and (replayer := others.replayer):
-        if autoscale and set(TELLING_COLUMNS) & set(replayer.telemetry.columns):
+        if autoscale and tells_experiences(replayer.telemetry.columns):
             moved = scenario.on_demand.experiences if scenario.on_demand else ()
             scenario = scenario.replace(on_demand=OnDemand((*moved, SPARK)))
         for found in replayer.jobs(scenario, replayer.folded(scenario)):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fabcore import concurrency
 from fabcore.errors import InputError
@@ -61,9 +62,9 @@ def _overlapping(operations: pl.DataFrame, jobs: pl.DataFrame, keys: list[str]) 
     spans = jobs.sort("start").select(
         *keys, since=pl.col("start") - _SLACK_MICROS, until=pl.col("end").cum_max().over(keys)
     )
+    spans_of = spans.partition_by(keys, as_dict=True)
     found = [
         part.join_asof(spans_of[key].drop(keys), left_on="end", right_on="since")
-        for spans_of in [spans.partition_by(keys, as_dict=True)]
         for key, part in operations.sort("end").partition_by(keys, as_dict=True).items()
         if key in spans_of
     ]
@@ -154,15 +155,16 @@ def beside(jobs: Jobs, operations: Any) -> tuple[Jobs, Others]:
 
 
 def _notes(
-    table: pl.DataFrame, held: Any, by_id: int, spark: pl.DataFrame, jobs: Jobs
+    table: pl.DataFrame, held: NDArray[np.bool_], by_id: int, spark: pl.DataFrame, jobs: Jobs
 ) -> list[str]:
     notes = []
     if count := int(held.sum()):
         ways = [f"{by_id:,} by id"] * (by_id > 0)
         ways += [f"{count - by_id:,} by name and time"] * (count > by_id)
+        cu_seconds = float(table["cu_seconds"].filter(pl.Series(held)).sum())
         notes.append(
             f"The operations hold these jobs in {counted(count, 'row')} ({listed(ways)}), worth"
-            f" {number(float(table['cu_seconds'].filter(held).sum()))} CU-seconds. The simulated"
+            f" {number(cu_seconds)} CU-seconds. The simulated"
             " jobs take their place."
         )
     if unlisted := int((~held[spark["row"].to_numpy()]).sum()):
@@ -170,7 +172,7 @@ def _notes(
             f"Spark work in {counted(unlisted, 'row')} of the operations matches no job. It loads"
             " the capacity but holds no vCores here, so contention reads low."
         )
-    if not set(concurrency.TELLING_COLUMNS) & set(table.columns) and not by_id:
+    if not concurrency.tells_experiences(table.columns) and not by_id:
         notes.append(
             "The operations do not say which of them are Spark's, so they are taken as work other"
             " than these jobs."

@@ -25,9 +25,11 @@ def _counts() -> list[pl.Expr]:
     outcome, wait = pl.col("outcome"), pl.col("wait_seconds").filter(pl.col("outcome") == "ran")
     counts = {"jobs": outcome.is_not_null(), "ran": outcome == "ran", "queued": wait > 0}
     counts |= {name: outcome == name for name in ("refused", "expired")}
+    running = pl.col("finished") - pl.col("started")
     return [
         *(test.sum().cast(pl.Int64).alias(name) for name, test in counts.items()),
         wait.max().fill_null(0).alias("longest_wait_seconds"),
+        (running.dt.total_microseconds().max().fill_null(0) / 1e6).alias("longest_run_seconds"),
         pl.col("cu_seconds").sum(),
     ]
 

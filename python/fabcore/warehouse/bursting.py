@@ -8,7 +8,6 @@ import polars as pl
 
 from fabcore import concurrency, skus
 from fabcore.errors import InputError
-from fabcore.experiences import WAREHOUSE
 from fabcore.ledger.recorded import Recorded
 from fabcore.telemetry import load
 from fabcore.telemetry.schema import TIME
@@ -229,10 +228,10 @@ def analyse(telemetry: Any, sku: str | skus.Sku | None = None, *, queries: Any =
         loaded.require_replayable()
         raise InputError("the input is a series; scale factors need operations")
     notes = list(loaded.notes)
-    is_told = bool(set(concurrency.TELLING_COLUMNS) & set(loaded.columns))
+    is_told = concurrency.tells_experiences(loaded.columns)
     if not is_told:
-        notes.append("No column names the operations, so all of them are taken as warehouse work.")
-    work = operations_of(loaded, WAREHOUSE if is_told else None)
+        notes.append("No column names the operations, so all background ones count as warehouse's.")
+    work = operations_of(loaded, all_background=not is_told)
     if queries is not None:
         requests = open_queries([queries], Options())
         notes += requests.notes

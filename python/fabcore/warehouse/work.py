@@ -14,12 +14,15 @@ NAMES = ("workspace", "item", "operation", "operation_id", "user")
 _WORK: WeakKeyDictionary[Telemetry, pl.DataFrame] = WeakKeyDictionary()
 
 
-def operations_of(telemetry: Telemetry, experience: str | None = WAREHOUSE) -> pl.DataFrame:
+def operations_of(telemetry: Telemetry, all_background: bool = False) -> pl.DataFrame:
     """The slices of an operation are joined. `start` and `end` are in microseconds.
 
     `pool` is null where the name does not say whether it read or wrote.
     """
-    rows = concurrency.work_of(telemetry, experience, [*NAMES, "count"]).with_row_index()
+    experience = None if all_background else WAREHOUSE
+    rows = concurrency.work_of(telemetry, experience, [*NAMES, "count", "kind"]).with_row_index()
+    if all_background:
+        rows = rows.filter(kind="background")
     named = pl.col("operation_id").fill_null("") != ""
     joined = rows.group_by("capacity", "operation_id", alone=pl.when(~named).then("index")).agg(
         pl.col("index", "start").min(),
