@@ -16,13 +16,18 @@ def of(result: "Result") -> str:
     return " ".join(filter(None, (_throttling(result), _turned_away(result), _cost(result))))
 
 
+def setup(result: "Result") -> str:
+    """The scenario's label, with the names of recorded SKUs."""
+    label = result.scenario.label
+    if result.scenario.sku != RECORDED:
+        return label
+    names = dict.fromkeys(state.sku.name for job in result.jobs for state in job.states)
+    return label.replace("the recorded SKUs", f"the recorded {listed(list(names))}", 1)
+
+
 def _throttling(result: "Result") -> str:
-    summary, scenario = result.summary, result.scenario
-    setup = scenario.label
-    if scenario.sku == RECORDED:
-        names = dict.fromkeys(state.sku.name for job in result.jobs for state in job.states)
-        setup = setup.replace("the recorded SKUs", f"the recorded {listed(list(names))}", 1)
-    opening = f"On {setup}{', as recorded' if result.as_recorded else ''},"
+    summary = result.summary
+    opening = f"On {setup(result)}{', as recorded' if result.as_recorded else ''},"
     throttled = summary.filter(pl.col("throttled_minutes") > 0)
     if throttled.is_empty():
         peak = max(max(summary[f"peak_{gauge.column}"]) for gauge in GAUGES)

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from glob import glob
 from pathlib import Path
@@ -11,6 +11,7 @@ import polars as pl
 
 from fabcore.errors import InputError
 
+REPORT_SUFFIXES = (".html", ".htm")
 _ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
 # A spreadsheet runs a cell that starts with one of these as a formula. Quotes that already lead
 # it count too, so that a reader can take exactly one off again.
@@ -53,9 +54,15 @@ _WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
 
 
 def check_table_path(path: str | os.PathLike[str]) -> None:
-    """Refuse, before any long work, a path that `write_table` could not write."""
-    if Path(path).suffix.lower() not in _WRITERS:
-        raise InputError(f"{path}: the extension picks the format; use {', '.join(_WRITERS)}")
+    check_path(path, _WRITERS)
+
+
+def check_path(path: str | os.PathLike[str], suffixes: Collection[str]) -> None:
+    """Refuse, before any long work, a path that could not be written in one of these formats."""
+    if Path(path).suffix.lower() not in suffixes:
+        raise InputError(f"{path}: the extension picks the format; use {', '.join(suffixes)}")
+    if Path(path).is_dir():
+        raise InputError(f"{path}: cannot write it: it is a folder")
     if not Path(path).resolve().parent.is_dir():
         raise InputError(f"{path}: cannot write it: its folder does not exist")
 

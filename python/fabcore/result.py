@@ -12,11 +12,12 @@ from fabcore.analysis import causes, charges
 from fabcore.ledger import replayer, summaries, tables
 from fabcore.ledger.arguments import VERDICTS
 from fabcore.ledger.folding import Folded
+from fabcore.report.reportable import Reportable
 from fabcore.scenario import Scenario
 from fabcore.telemetry.schema import REQUIRED_OPERATIONS
 
 
-class Result:
+class Result(Reportable):
     """What happened to each capacity under one scenario, and what it cost."""
 
     def __init__(
@@ -154,6 +155,16 @@ class Result:
         with self.folded.naming_bad_input():
             for columns, lookups in self.folded.batches():
                 yield self._runs.trace(columns, lookups, self.folded.key.smoothing, run_of_ledger)
+
+    def _page(self) -> str:
+        from fabcore.report import pages
+
+        return pages.result_page(self)
+
+    def _repr_html_(self) -> str:
+        from fabcore.report import pages
+
+        return pages.result_display(self)
 
     def __repr__(self) -> str:
         return f"<fabcore.Result: {self.answer}>"

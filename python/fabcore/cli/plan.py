@@ -3,12 +3,14 @@ from typing import Any
 
 import click
 
-from fabcore import output, wording
+from fabcore import output
 from fabcore.analysis.planning import Plan, plan
 from fabcore.analysis.planning.space import LEVERS
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
+from fabcore.cli.reporting import report_option, write_report
 from fabcore.cli.scenarios import scenario_options
+from fabcore.report import rows
 from fabcore.scenario import Scenario
 
 
@@ -61,11 +63,17 @@ from fabcore.scenario import Scenario
 @click.option(
     "--write-scenario", metavar="FILE", help="Write the recommendation as a scenario file."
 )
+@report_option
 @scenario_options
 @reading_options
 @terminal.json_option
 def command(
-    inputs: Inputs, scenario: Scenario, write_scenario: str | None, as_json: bool, **question: Any
+    inputs: Inputs,
+    scenario: Scenario,
+    write_scenario: str | None,
+    report: str | None,
+    as_json: bool,
+    **question: Any,
 ) -> None:
     """What is the cheapest setup that meets my goal?
 
@@ -73,10 +81,11 @@ def command(
     --sku, --scenario and --overage describe today's setup, to compare with; a scenario's workload
     and prices hold for every setup. Exits with 1 if none meets the goal.
     """
-    output.check_distinct([write_scenario] if write_scenario else [], inputs.files)
+    output.check_distinct([path for path in (write_scenario, report) if path], inputs.files)
     found = plan(inputs.telemetry(), today=scenario, **question)
     if write_scenario is not None and found.best:
         found.best.to_toml(write_scenario)
+    write_report(found, report)
     if as_json:
         terminal.print_json(
             {
@@ -100,44 +109,8 @@ def command(
 
 def _print(found: Plan) -> None:
     terminal.say(found.answer, "bold")
-    best = found.summary["scenario"] if found.summary else None
-    passing = "at least" if found.at_least else "met"
-    terminal.table(
-        f"What more or less money buys ({found.options.height:,} setups tried)",
-        ["Setup", "Goal", "Cost", "Delayed", "Rejected", "Throttled"],
-        (
-            [
-                row["scenario"],
-                "missed"
-                if not row["meets_goal"]
-                else f"{passing}, best"
-                if row["scenario"] == best
-                else passing,
-                *_figures(row),
-            ]
-            for row in found.trade_off.iter_rows(named=True)
-        ),
-        text_columns=2,
-    )
+    terminal.table(*rows.trade_off(found))
     if found.by_capacity:
-        terminal.table(
-            "Each capacity on its own (--capacity NAME gives its full plan)",
-            ["Capacity", "Setup", "Cost", "Delayed", "Rejected", "Throttled"],
-            (
-                [name, each.summary["scenario"], *_figures(each.summary)]
-                if each.summary
-                else [name, "none"]
-                for name, each in found.by_capacity.items()
-            ),
-            text_columns=2,
-        )
+        own = rows.own_plans(found)
+        terminal.table(*own._replace(title=f"{own.title} (--capacity NAME gives its full plan)"))
     terminal.notes(found.notes)
-
-
-def _figures(row: dict[str, Any]) -> list[str]:
-    return [
-        wording.money(row["cost_with_licences"], row["currency"]),
-        wording.number(row["delayed"]),
-        wording.number(row["rejected"]),
-        wording.duration(row["throttled_minutes"]),
-    ]

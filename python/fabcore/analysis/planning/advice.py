@@ -16,6 +16,7 @@ from fabcore.analysis.planning.space import LEVERS, Space
 from fabcore.errors import InputError, suggestion
 from fabcore.ledger.replayer import Replayer
 from fabcore.replaying import replay_with
+from fabcore.report.reportable import Reportable
 from fabcore.result import Result
 from fabcore.scenario import RECORDED, Scenario, ScenarioLike, as_scenario
 from fabcore.scenario.checks import check_timezone
@@ -37,7 +38,7 @@ class _Question:
     timezone: str
 
 
-class Plan:
+class Plan(Reportable):
     """`best` is the cheapest setup that meets the goal, or None if there is none.
 
     `options` holds the summaries of the setups tried, cheapest first, with `meets_goal`, and
@@ -79,6 +80,25 @@ class Plan:
         return replay_with(self._question.replayer, self.best) if self.best else None
 
     @cached_property
+    def closest(self) -> dict[str, Any] | None:
+        """Where no setup meets the goal, the row of `options` that users would feel least."""
+        position = self._closest_position
+        return None if position is None else self.options.row(position, named=True)
+
+    @cached_property
+    def closest_result(self) -> Result | None:
+        if (position := self._closest_position) is None:
+            return None
+        return replay_with(self._question.replayer, self.scenarios[position])
+
+    @property
+    def _closest_position(self) -> int | None:
+        if self.best or self.options.is_empty():
+            return None
+        felt = ("rejected", "delayed", "throttled_minutes", "position")
+        return int(self.options.with_row_index("position").sort(felt)["position"][0])
+
+    @cached_property
     def today(self) -> dict[str, Any] | None:
         """The summary of today's setup under the same workload, if that setup is known."""
         question = self._question
@@ -88,12 +108,30 @@ class Plan:
             return None
         return self._search.judge([question.today]).row(0, named=True)
 
+    @cached_property
+    def today_result(self) -> Result | None:
+        """The replay of today's setup, if that is known."""
+        return replay_with(self._question.replayer, self._question.today) if self.today else None
+
+    @property
+    def keeps_today(self) -> bool:
+        """Whether today's setup meets the goal and costs no more than the best one found."""
+        saving = self.saving
+        return bool(self.today and self.today["eligible"] and saving is not None and saving < 0.005)
+
     @property
     def saving(self) -> float | None:
         """How much less than today's setup the best one costs over the data, licences included."""
         if not self.summary or not self.today or self.today["total_cost"] is None:
             return None
         return float(self.today["cost_with_licences"] - self.summary["cost_with_licences"])
+
+    @property
+    def saving_pct(self) -> float | None:
+        """The saving as a share of today's cost."""
+        if self.saving is None or not self.today or not self.today["cost_with_licences"]:
+            return None
+        return float(100 * self.saving / self.today["cost_with_licences"])
 
     @cached_property
     def headroom_pct(self) -> int | None:
@@ -163,6 +201,16 @@ class Plan:
     @cached_property
     def notes(self) -> list[str]:
         return explanation.notes(self)
+
+    def _page(self) -> str:
+        from fabcore.report import pages
+
+        return pages.plan_page(self)
+
+    def _repr_html_(self) -> str:
+        from fabcore.report import pages
+
+        return pages.plan_display(self)
 
     def __repr__(self) -> str:
         return f"<fabcore.Plan: {self.answer}>"

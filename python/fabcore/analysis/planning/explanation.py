@@ -27,10 +27,8 @@ def felt(row: dict[str, Any]) -> str:
 def answer(plan: "Plan") -> str:
     best = plan.summary
     if best is None:
-        closest = plan.options.sort("rejected", "delayed", "throttled_minutes", maintain_order=True)
-        if closest.is_empty():
+        if (row := plan.closest) is None:
             return f"No setup meets the goal ({plan.goal}) without leaving debt."
-        row = closest.row(0, named=True)
         return (
             f"No setup meets the goal ({plan.goal}). "
             f"The closest is {row['scenario']}, with {felt(row)}."
@@ -61,16 +59,12 @@ def _against_today(plan: "Plan") -> Iterator[str]:
     if abs(saving) < 0.005:
         yield f"That is the same as today ({name}){missing}."
         return
-    share = (
-        f" ({percent(100 * abs(saving) / today['cost_with_licences'])})"
-        if today["cost_with_licences"]
-        else ""
-    )
+    share = "" if plan.saving_pct is None else f" ({percent(abs(plan.saving_pct))})"
     yield (
         f"That is {money(abs(saving), today['currency'])}{share} "
         f"{'less' if saving > 0 else 'more'} than today ({name}){missing}."
     )
-    if saving < 0 and today["eligible"]:
+    if plan.keeps_today:
         yield "Today's setup meets the goal too, so keeping it is cheaper."
 
 

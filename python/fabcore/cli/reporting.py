@@ -1,0 +1,27 @@
+"""The --report option."""
+
+import click
+
+from fabcore import output
+from fabcore.cli.terminal import printable
+from fabcore.report.reportable import Reportable
+
+
+def _checked(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
+    if path is not None:
+        output.check_path(path, output.REPORT_SUFFIXES)
+    return path
+
+
+report_option = click.option(
+    "--report",
+    metavar="FILE.html",
+    callback=_checked,
+    help="Write a report with charts that works offline.",
+)
+
+
+def write_report(subject: Reportable, path: str | None) -> None:
+    if path is not None:
+        subject.report(path)
+        click.echo(f"Wrote the report to {printable(path)}.", err=True)

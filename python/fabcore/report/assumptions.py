@@ -1,0 +1,81 @@
+"""The rules that Microsoft does not document, as far as they bear on a replay."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from fabcore import prices
+from fabcore.throttling import (
+    INTERACTIVE_WINDOW_TIMEPOINTS,
+    LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS,
+    TIMEPOINT_MINUTES,
+)
+from fabcore.wording import duration
+
+if TYPE_CHECKING:
+    from fabcore.result import Result
+
+
+def of(results: Iterable["Result"]) -> list[str]:
+    return list(dict.fromkeys(rule for result in results for rule in _rules(result)))
+
+
+def _rules(result: "Result") -> list[str]:
+    scenario, summary, columns = result.scenario, result.summary, result.telemetry.columns
+    has_operations = bool(result.folded.cells)
+    usual, longest = (
+        duration(timepoints * TIMEPOINT_MINUTES)
+        for timepoints in (INTERACTIVE_WINDOW_TIMEPOINTS, LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS)
+    )
+    unrecorded = " where the telemetry records no window" * ("smoothing_end" in columns)
+    enforced = has_operations and not result.as_recorded
+    discount_pct = scenario.prices.reservation_discount_pct
+    rules = [
+        (
+            has_operations and not scenario.interactive_window,
+            f"Interactive work is smoothed over {usual}{unrecorded}. Microsoft allows up to "
+            f"{longest} and gives no rule for the choice; a longer window lowers short peaks.",
+        ),
+        (
+            result.timeline["carryforward_cu_seconds"].max(),
+            "The gauges count carryforward as well as the usage already committed. That follows "
+            "Microsoft's formula for recovery, but has not been checked on real throttling.",
+        ),
+        (
+            enforced and summary["rejected"].sum(),
+            "A rejected operation costs nothing and is not tried again. Real users and schedules "
+            "retry, which adds load.",
+        ),
+        (
+            result.folded.has_work_that_escapes_throttling and summary["throttled_minutes"].sum(),
+            "Real-Time Intelligence that throttling does not stop runs at its full cost.",
+        ),
+        (
+            summary["paused_minutes"].sum(),
+            "A pause settles carryforward and committed usage at the pay-as-you-go price, and so "
+            "does work that ends during it.",
+        ),
+        (
+            scenario.workspace_limit,
+            "A workspace's cost counts towards its limit when an operation ends. A block with no "
+            "length stays, and mission-critical workspaces still fall under surge protection.",
+        ),
+        (
+            scenario.prices.reserved_cu and discount_pct == prices.RESERVATION_DISCOUNT_PCT,
+            f"A reservation costs {discount_pct:g}% less per CU-hour, as users report.",
+        ),
+        (
+            scenario.prices.reserved_cu and summary["overage_cu_hours"].sum(),
+            "A reservation does not cover overage.",
+        ),
+        (
+            summary["debt_cu_hours"].sum(),
+            "Carryforward that is still owed when the telemetry ends is priced at pay-as-you-go, "
+            "so that a small SKU cannot look cheap by leaving debt. It is on no invoice.",
+        ),
+        (
+            summary["monthly_cost"].count(),
+            f"A monthly figure scales the period to {prices.HOURS_PER_MONTH} hours, as if the "
+            "load stayed the same.",
+        ),
+    ]
+    return [sentence for bears, sentence in rules if bears]

@@ -1,0 +1,79 @@
+"""The worst episodes of a replay, each with its causes and its place in the charts."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import polars as pl
+
+from fabcore.analysis.causes import episode_causes
+from fabcore.ledger.tables import worst_first
+from fabcore.report import rows
+from fabcore.report.charts import Charts, with_zoom
+from fabcore.wording import percent
+
+if TYPE_CHECKING:
+    from fabcore.result import Result
+
+MOST_EPISODES = 100
+_LEAST_SHARE_PCT = 1
+_NAMES = ["item", "workspace"]
+_OTHER_NAMES = ["operation", "user"]
+# The schedule explains a pause, and a limit names its subject.
+_CAUSED_BY_USAGE = ["throttling", "surge_protection"]
+
+
+class Cause(NamedTuple):
+    name: str
+    place: str
+    share: str
+
+
+class Episode(NamedTuple):
+    """`view` is None where the capacity has no charts."""
+
+    state: str
+    view: int | None
+    zoom: tuple[int, int]
+    causes: list[Cause]
+
+
+class Episodes(NamedTuple):
+    """`details` has an entry for each row of `table`."""
+
+    replay: str
+    table: rows.Table
+    details: list[Episode]
+    has_causes: bool
+
+
+def of(result: "Result", replay: str, charts: Charts) -> Episodes:
+    worst = with_zoom(worst_first(result.episodes).head(MOST_EPISODES))
+    causes = _causes(result, worst)
+    details = [
+        Episode(
+            episode["stage" if episode["cause"] == "throttling" else "cause"],
+            charts.view(replay, episode["capacity"]),
+            (episode["zoom_start"], episode["zoom_end"]),
+            causes.get(position, []),
+        )
+        for position, episode in enumerate(worst.iter_rows(named=True))
+    ]
+    return Episodes(replay, rows.episodes(result, MOST_EPISODES), details, bool(causes))
+
+
+def _causes(result: "Result", episodes: pl.DataFrame) -> dict[int, list[Cause]]:
+    """The largest shares at each episode's peak, by its position."""
+    present = result.telemetry.columns
+    by = [name for name in _NAMES if name in present]
+    by = by or [name for name in _OTHER_NAMES if name in present][:1]
+    asked = episodes.with_row_index("position").filter(
+        pl.col("cause").is_in(_CAUSED_BY_USAGE), pl.col("capacity").is_in(list(result.folded.cells))
+    )
+    if not by or asked.is_empty():
+        return {}
+    found: dict[int, list[Cause]] = {}
+    for share in episode_causes(result, asked, by).iter_rows(named=True):
+        listed = found.setdefault(asked["position"][share["episode"]], [])
+        if not listed or share["share_pct"] >= _LEAST_SHARE_PCT:
+            place = share[by[1]] if len(by) > 1 else ""
+            listed.append(Cause(share[by[0]], place, percent(share["share_pct"])))
+    return found
