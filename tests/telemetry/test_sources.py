@@ -86,6 +86,18 @@ def test_parquet_comes_in_batches_with_every_column(tmp_path):
     assert rows == [("A", None, op["cu_seconds"]) for op in OPS] + [("A", "i", 2.0)] * 5
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "is_streamed"),
+    [(OPS[:2], OPS[2:], True), (OPS[::2], OPS[1::2], True), (OPS[:3], OPS[2:], False)],
+)
+def test_parquet_with_ids_is_held_only_if_it_overlaps(tmp_path, first, second, is_streamed):
+    files = [w.save_parquet(tmp_path / "a", first), w.save_parquet(tmp_path / "b", second)]
+    telemetry = load(files)
+    with mock.patch.object(bounds, "BATCH_ROWS", 1):
+        assert (len(list(telemetry.batches(["start"]))) == 5) == is_streamed
+    w.assert_operations(telemetry, OPS, ordered=False)
+
+
 def test_a_streamed_row_is_named_by_its_place_in_the_file(tmp_path, refusal):
     path = w.save_parquet(tmp_path / "a.parquet", [*OPS, OPS[0] | {"kind": "batch"}])
     with mock.patch.object(bounds, "BATCH_ROWS", 6):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import polars as pl
 
@@ -104,6 +105,26 @@ def _table(source: Source, options: Options) -> _Table | None:
     return _Table(source, known, height, options, is_ready, stamp) if is_ready or stamp else None
 
 
+def _may_overlap(tables: list[_Table]) -> bool:
+    """Whether two tables may hold one operation. Tables of separate periods cannot."""
+    if not all(table.is_ready for table in tables):
+        return True
+    start = pl.col("start").dt.epoch("us").fill_null(0)
+    periods = []
+    for table in tables:
+        edges = (f.select(start.min(), last=start.max()) for f in table.slices(["start"]))
+        firsts, lasts = pl.concat(edges)
+        periods.append((min(firsts), max(lasts)))
+    if all(earlier[1] < later[0] for earlier, later in pairwise(sorted(periods))):
+        return False
+    key = pl.struct(start, pl.col("operation_id").cast(pl.String).str.to_lowercase()).hash()
+    hashes = pl.concat(
+        pl.concat(f.select(key) for f in table.slices(["start", "operation_id"])).unique()
+        for table in tables
+    )
+    return hashes.n_unique() < hashes.height
+
+
 def _needs_care(column: pl.Series) -> bool:
     """Whether a column has blanks or spellings that the full reader must see to first."""
     if column.name in schema.REQUIRED_OPERATIONS and column.null_count():
@@ -132,9 +153,8 @@ class Stream:
             if (table := _table(source, options)) is None:
                 return None
             tables.append(table)
-        if sum("operation_id" in table.columns for table in tables) > 1:
-            return None
-        return cls(tables)
+        with_ids = [table for table in tables if "operation_id" in table.columns and table.height]
+        return None if len(with_ids) > 1 and _may_overlap(with_ids) else cls(tables)
 
     def _parts(self, table: _Table, columns: Sequence[str]) -> Iterator[tuple[pl.DataFrame, int]]:
         row = 1
@@ -158,7 +178,7 @@ class Stream:
                     progress(done, self.height)
         checks.check_span(extents)
         if "capacity" in self.columns:
-            self._capacity_names  # noqa: B018 (raises for rows that no capacity can claim)
+            _ = self._capacity_names  # raises for rows that no capacity can claim
 
     @cached_property
     def _capacity_names(self) -> dict[str | None, str | None]:
