@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fabcore.ledger.arguments import Class, Columns, Lookups, Rules, Setup, Smoothing
+from fabcore.ledger.arguments import Class, Columns, Detail, Lookups, Rules, Setup, Smoothing
 
 _Table = dict[str, NDArray[Any]]
 
@@ -37,8 +37,9 @@ class Runs:
     """Finished replays, in the order of their jobs."""
 
     def totals(self) -> _Table: ...
-    def take_tables(self) -> tuple[_Table, _Table, _Table]:
-        """Move out the runs' extents, episodes and timelines. Call it once."""
+    def episodes(self) -> _Table: ...
+    def take_timeline(self) -> _Table:
+        """Move out the joined timelines, with each run's `first` and `timepoints`. Call it once."""
     def trace(
         self,
         columns: Columns,
@@ -59,8 +60,8 @@ class Ledger:
         """Book admitted work that ends in the timepoint `ends`."""
     def finish(self) -> Runs: ...
 
-def run(jobs: Sequence[tuple[Cells | Series, Setup]], rules: Rules, timeline: bool) -> Runs:
-    """Replay the jobs in parallel. Without `timeline`, the runs have totals only."""
+def run(jobs: Sequence[tuple[Cells | Series, Setup]], rules: Rules, detail: Detail) -> Runs:
+    """Replay the jobs in parallel. Each level of detail keeps those before it too."""
 
 def distinct(hashes: Sequence[NDArray[np.uint64]]) -> tuple[NDArray[np.uint32], list[int]]:
     """Number the distinct rows, commonest first. Return the numbers and each one's first row."""

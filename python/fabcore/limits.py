@@ -11,3 +11,7 @@ MAX_WINDOW = timedelta(hours=48)
 MAX_DELAY_SECONDS = 1e9
 MAX_COUNT = 2**32 - 1
 MAX_GROWTH_PCT = 10_000
+MAX_CAPACITIES = 10_000
+# Of all capacities together: about a thousand capacity-years, and a hundred in one timeline.
+MAX_TIMEPOINTS = 10**9
+MAX_TIMELINE_ROWS = 10**8

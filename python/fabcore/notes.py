@@ -1,6 +1,7 @@
 """The sentences that qualify a replay's figures."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -10,7 +11,7 @@ from fabcore.ledger.preparation import preparation_of
 from fabcore.ledger.sweeping import summaries_of
 from fabcore.scenario import RECORDED
 from fabcore.throttling import LONGEST_TAIL_TIMEPOINTS, TIMEPOINT
-from fabcore.timepoints import in_utc
+from fabcore.timepoints import in_utc, time_of
 from fabcore.wording import counted, listed, moment, money, number
 
 if TYPE_CHECKING:
@@ -83,6 +84,12 @@ def _controls(result: "Result") -> Iterator[str]:
             pauses = " and its recorded pauses" if any(s.paused for s in job.states) else ""
             if len(job.states) > 1:
                 yield f"The replay{_on(result, [job.capacity])} follows {listed(names)}{pauses}."
+            known_from = time_of(result.replayer.recorded.sizes(job.capacity)[0].timepoint)
+            if known_from - time_of(job.states[0].timepoint) > timedelta(days=1):
+                yield (
+                    f"No SKU is recorded{_on(result, [job.capacity])} before {moment(known_from)} "
+                    f"UTC, so the {names[0]} is assumed until then."
+                )
     if result.as_recorded and (
         scenario.surge_protection
         or scenario.workspace_limit
@@ -122,7 +129,12 @@ def _overage(result: "Result") -> Iterator[str]:
                 f"That threshold is above a third of the {sku.name}'s {sku.cu_hours_per_day:,} "
                 "daily CU-hours. Used in full, it costs more than the next SKU."
             )
-    scenario = result.scenario
+    scenario, series = result.scenario, result.telemetry.series
+    paid = "overage_cu_seconds" in series.columns and series["overage_cu_seconds"].sum()
+    if paid and with_overage.is_empty():
+        yield "The real capacity paid overage, and this replay has none. Add it with --overage."
+    if scenario.sku == RECORDED and any(len(job.states) > 1 for job in result.jobs):
+        return
     if not with_overage["overage_cu_hours"].sum() or any(
         len({s.sku for s in job.states}) > 1 for job in result.jobs
     ):

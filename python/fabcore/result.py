@@ -1,20 +1,25 @@
 """The outcome of one replay. Its tables are built when first asked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from copy import copy
 from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from fabcore import _engine, answers, billing, notes
+from fabcore import answers, billing, limits, notes
 from fabcore.analysis import causes, charges
+from fabcore.errors import InputError
 from fabcore.ledger import replayer, summaries, tables
 from fabcore.ledger.arguments import VERDICTS
 from fabcore.ledger.folding import Folded
 from fabcore.report.reportable import Reportable
 from fabcore.scenario import Scenario
 from fabcore.telemetry.schema import REQUIRED_OPERATIONS
+
+# A longer timeline would take gigabytes, so it is replayed again if it is asked for.
+_MOST_HELD_TIMEPOINTS = 5_000_000
 
 
 class Result(Reportable):
@@ -26,12 +31,12 @@ class Result(Reportable):
         scenario: Scenario,
         folded: Folded,
         jobs: Sequence[replayer.Job],
-        runs: _engine.Runs | None = None,
     ) -> None:
         self.telemetry, self.as_recorded = source.telemetry, source.as_recorded
         self.replayer, self.scenario, self.folded, self.jobs = source, scenario, folded, jobs
-        self._runs = runs or replayer.run(jobs, timeline=True)
-        self._extents, self._episodes, self._rows = self._runs.take_tables()
+        self._timepoints = replayer.timepoints_of_all(jobs)
+        self._holds_timeline = self._timepoints <= _MOST_HELD_TIMEPOINTS
+        self._runs = replayer.run(jobs, "timeline" if self._holds_timeline else "episodes")
 
     @property
     def capacities(self) -> list[str]:
@@ -55,12 +60,26 @@ class Result(Reportable):
     @cached_property
     def timeline(self) -> pl.DataFrame:
         """A row per capacity and timepoint."""
-        return tables.timeline(self.capacities, self._extents, self._episodes, self._rows)
+        if self._timepoints > limits.MAX_TIMELINE_ROWS:
+            raise InputError(
+                f"the timeline would have {self._timepoints:,} rows, above the limit of "
+                f"{limits.MAX_TIMELINE_ROWS:,}; replay fewer capacities, or use fabcore.fleet"
+            )
+        held, self._holds_timeline = self._holds_timeline, False
+        runs = self._runs if held else replayer.run(self.jobs, "timeline")
+        return tables.timeline(self.capacities, runs)
+
+    def with_timeline_of(self, capacities: Collection[str]) -> "Result":
+        """Return a copy whose timeline holds only some capacities, to spare building the rest."""
+        narrowed, jobs = copy(self), [job for job in self.jobs if job.capacity in capacities]
+        names = [job.capacity for job in jobs]
+        narrowed.timeline = tables.timeline(names, replayer.run(jobs, "timeline"))
+        return narrowed
 
     @cached_property
     def episodes(self) -> pl.DataFrame:
         """A row per stretch of throttling, surge protection, blocking or pause."""
-        return tables.episodes(self.capacities, list(self.folded.workspaces), self._episodes)
+        return tables.episodes(self.capacities, list(self.folded.workspaces), self._runs.episodes())
 
     @cached_property
     def operations(self) -> pl.DataFrame:
@@ -140,21 +159,33 @@ class Result(Reportable):
             named = "capacity" in batch.columns and not key.merge_capacities
             recorded = pl.col("capacity").replace("", None) if named else pl.lit(None, pl.String)
             verdicts = trace["verdict"].to_numpy()
-            yield batch.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String)).with_columns(
+            rows = batch.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String)).with_columns(
                 *trace.select("on_demand", "opens", "length", replayed_cu_seconds="cu_seconds"),
                 capacity=recorded.fill_null(key.capacity_name(None)),
                 outcome=tables.labels([outcome for outcome, _ in VERDICTS], verdicts),
                 reason=tables.labels([reason for _, reason in VERDICTS], verdicts),
             )
+            if self._leaves_capacities_out:
+                rows = rows.filter(pl.col("capacity").is_in(self.capacities))
+            yield rows
+
+    @property
+    def _leaves_capacities_out(self) -> bool:
+        return not self.folded.cells.keys() <= set(self.capacities)
 
     def _traces(self) -> Iterator[dict[str, Any]]:
         if not self.telemetry.has_operations:
             return
-        numbers = {name: number for number, name in enumerate(self.capacities)}
+        jobs, runs = self.jobs, self._runs
+        if self._leaves_capacities_out:
+            # The engine traces whole batches, so it needs a run for each row.
+            jobs = self.replayer.only(None).jobs(self.scenario, self.folded)
+            runs = replayer.run(jobs, "episodes")
+        numbers = {job.capacity: number for number, job in enumerate(jobs)}
         run_of_ledger = [numbers.get(name) for name in self.folded.ledgers]
         with self.folded.naming_bad_input():
             for columns, lookups in self.folded.batches():
-                yield self._runs.trace(columns, lookups, self.folded.key.smoothing, run_of_ledger)
+                yield runs.trace(columns, lookups, self.folded.key.smoothing, run_of_ledger)
 
     def _page(self) -> str:
         from fabcore.report import pages

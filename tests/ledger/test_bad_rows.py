@@ -58,3 +58,13 @@ def test_a_result_fails_if_its_file_has_changed(tmp_path):
     table(operation(0, 1), operation(0, 2)).write_parquet(path)
     with pytest.raises(fabcore.InputError, match="changed"):
         _ = result.operations
+
+
+def test_too_many_capacities_or_timepoints_are_refused():
+    def capacities(count, days):
+        return table(*(operation(0, seconds=days * 86_400, capacity=f"c{n}") for n in range(count)))
+
+    with pytest.raises(fabcore.InputError, match="more than 10,000 different"):
+        fabcore.replay(capacities(10_001, 0), "F2")
+    with pytest.raises(fabcore.InputError, match="timepoints together"):
+        fabcore.replay(capacities(300, 1_800), "F2")

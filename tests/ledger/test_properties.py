@@ -1,9 +1,11 @@
 """What must hold for any workload."""
 
+import _thread
 import os
 import pickle
 import subprocess
 import sys
+import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
@@ -14,7 +16,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import fabcore
-from tests.support.workloads import frame, random_rows, random_scenario
+from fabcore.ledger.replayer import Replayer, run
+from tests.support.workloads import frame, operation, random_rows, random_scenario, table
 
 seeds = st.integers(0, 10**9)
 
@@ -124,3 +127,21 @@ def test_replays_run_side_by_side_in_threads_and_spawned_processes():
         assert_frame_equal(
             pl.concat(processes.map(fabcore.sweep, [operations] * 4, scenarios)), expected
         )
+
+
+def test_a_timeline_too_long_to_hold_is_replayed_when_asked_for(monkeypatch):
+    held = fabcore.replay(*random_replay(7))
+    monkeypatch.setattr("fabcore.result._MOST_HELD_TIMEPOINTS", 0)
+    late = fabcore.replay(*random_replay(7))
+    for name in ("episodes", "operations", "timeline", "summary"):
+        assert_frame_equal(getattr(late, name), getattr(held, name), check_exact=True)
+
+
+def test_ctrl_c_stops_a_sweep_inside_the_engine():
+    years = table(operation(0, 1), operation(1_800 * 86_400, 1))
+    replayer, scenario = Replayer(fabcore.read(years)), fabcore.Scenario("F2")
+    # Hours of work, so the test only ends if the interrupt gets through.
+    jobs = replayer.jobs(scenario, replayer.folded(scenario)) * 100_000
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(1, _thread.interrupt_main).start()
+        run(jobs, "totals")

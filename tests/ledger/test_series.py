@@ -136,3 +136,10 @@ def test_verify_fails_with_nothing_left_to_compare(operations):
         found = fabcore.verify(rows, series)
         assert not found.passed
         assert "Nothing is left to compare" in found.answer
+
+
+def test_verify_follows_recorded_overage_payments(operations):
+    series = recorded(operations, "F4", overage={"threshold_pct": 25})
+    assert series["overage_cu_seconds"].sum() > 0
+    assert fabcore.verify(operations, series, tolerance_pct=0.001).passed
+    assert any("paid overage" in note for note in fabcore.replay(series).notes)

@@ -80,8 +80,8 @@ class Outlook(NamedTuple):
 
     def ahead(self, changes: Changes = ()) -> Ahead:
         setup = self.job.setup._replace(changes=[*self.job.setup.changes, *changes])
-        runs = run([self.job._replace(setup=setup)], timeline=True)
-        rows = tables.timeline([self.job.capacity], *runs.take_tables())
+        runs = run([self.job._replace(setup=setup)], "timeline")
+        rows = tables.timeline([self.job.capacity], runs)
         skipped = self.now - timepoint_of(rows["timepoint"][0])
         return Ahead(rows.slice(skipped, WORK_TIMEPOINTS if self.has_work else None), self.has_work)
 

@@ -15,7 +15,7 @@ from fabcore.result import Result
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry import load, read
 from fabcore.throttling import GAUGES, TIMEPOINT_SECONDS
-from fabcore.timepoints import EPOCH, TIMEPOINT_MICROS, time_of, timepoint_of
+from fabcore.timepoints import EPOCH, TIMEPOINT_MICROS, time_of, timepoint_of, timepoints_of
 from fabcore.wording import counted, listed, moment
 
 _USAGE = ("interactive_cu_seconds", "background_cu_seconds")
@@ -131,6 +131,19 @@ class _Comparison:
         self._replayer, self._job, self._series = replayer, job, _as_sent(series)
         self._tolerance_pct = tolerance_pct
         self.notes: list[str] = []
+        self._follow_payments()
+
+    def _follow_payments(self) -> None:
+        """The threshold behind recorded overage is unknown, so take over what each payment left."""
+        if {"overage_cu_seconds", _CARRY} <= set(self._series.columns):
+            after = self._series.filter(pl.col("overage_cu_seconds").shift() > 0).drop_nulls(_CARRY)
+            if after.height:
+                left = after.select(timepoints_of(pl.col("timepoint")), _CARRY).rows()
+                self._job = self._job.with_carryforwards(left)
+                self.notes.append(
+                    f"The carryforward after {counted(after.height, 'overage payment')} is the "
+                    "recorded one."
+                )
 
     def comparable_rows(self) -> pl.DataFrame:
         began, ended = (EPOCH + timedelta(microseconds=micros) for micros in self._job.span_micros)
@@ -152,8 +165,6 @@ class _Comparison:
             rows = rows.head(rows.height - later.height)
         if "pause_cu_seconds" in rows.columns:
             rows = rows.filter(pl.col("pause_cu_seconds").fill_null(0) == 0)
-        if "overage_cu_seconds" in rows.columns and rows["overage_cu_seconds"].sum():
-            self.notes.append("The series records overage, which this replay does not pay.")
         return rows
 
     def _after_first_day(self, start: datetime) -> pl.DataFrame:

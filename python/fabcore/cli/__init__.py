@@ -42,6 +42,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             raise _BadInput(printable(str(error))) from error
+        except KeyboardInterrupt:
+            # click's own status for this is 1, which here means a failed check.
+            click.echo("Stopped.", err=True)
+            ctx.exit(130)
 
 
 @click.group("fabcore", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

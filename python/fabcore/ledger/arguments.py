@@ -78,6 +78,7 @@ class Class(NamedTuple):
     workspace: int | None = None
 
 
+Detail = Literal["totals", "episodes", "timeline"]
 Action = Literal["resize", "pause", "resume", "overage", "carryforward"]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from fabcore import _engine
+from fabcore import _engine, limits
 from fabcore.errors import InputError, suggestion
 from fabcore.experiences import traits
 from fabcore.ledger.arguments import EXPERIENCES, OUTCOMES, Class, Columns, Lookups, Smoothing
@@ -79,6 +79,11 @@ class Folded:
         for columns, profiles, capacities in prepared_batches(self.telemetry, by_workspace):
             class_of = [self._class_number(profile) for profile in profiles]
             ledger_of = [_number(self.ledgers, self.key.capacity_name(c)) for c in capacities]
+            if len(self.ledgers) > limits.MAX_CAPACITIES:
+                raise InputError(
+                    f"column capacity: it has more than {limits.MAX_CAPACITIES:,} different "
+                    f'values, such as "{capacities[-1]}"; is it the right column?'
+                )
             yield columns, Lookups(class_of, ledger_of, list(self._classes))
 
     def _class_number(self, profile: dict[str, Any]) -> int | None:

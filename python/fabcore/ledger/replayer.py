@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from copy import copy
 from typing import NamedTuple
 
-from fabcore import _engine, skus
+from fabcore import _engine, limits, skus
 from fabcore.errors import InputError
 from fabcore.ledger import controls, series
-from fabcore.ledger.arguments import RULES, Action, Setup
+from fabcore.ledger.arguments import RULES, Action, Detail, Setup
 from fabcore.ledger.folding import MERGED_CAPACITY, Folded, FoldKey, check_workspaces
 from fabcore.ledger.recorded import Recorded
 from fabcore.scenario import RECORDED, Scenario
@@ -29,14 +29,23 @@ class Job(NamedTuple):
 
     def with_carryforward(self, timepoint: int, cu_seconds: float) -> "Job":
         """Return the job with its carryforward set from outside in one timepoint."""
-        changes: list[tuple[int, Action, float]] = [(timepoint, "carryforward", cu_seconds)]
+        return self.with_carryforwards([(timepoint, cu_seconds)])
+
+    def with_carryforwards(self, settings: Sequence[tuple[int, float]]) -> "Job":
+        changes: list[tuple[int, Action, float]] = [(t, "carryforward", c) for t, c in settings]
         changes += self.setup.changes
         in_order = sorted(changes, key=lambda change: change[0])
         return self._replace(setup=self.setup._replace(changes=in_order))
 
 
-def run(jobs: Sequence[Job], timeline: bool) -> _engine.Runs:
-    return _engine.run([(job.source, job.setup) for job in jobs], RULES, timeline)
+def timepoints_of_all(jobs: Sequence[Job]) -> int:
+    """About how many rows their timelines have."""
+    spans = sum(job.span_micros[1] - job.span_micros[0] for job in jobs)
+    return spans // TIMEPOINT_MICROS + len(jobs) * RULES.background_window
+
+
+def run(jobs: Sequence[Job], detail: Detail) -> _engine.Runs:
+    return _engine.run([(job.source, job.setup) for job in jobs], RULES, detail)
 
 
 class Replayer:
@@ -55,8 +64,8 @@ class Replayer:
         self._series: dict[tuple[str, float], _engine.Series] = {}
         self._only: str | None = None
 
-    def only(self, capacity: str) -> "Replayer":
-        """Return a replayer of one capacity that shares this one's folds."""
+    def only(self, capacity: str | None) -> "Replayer":
+        """Return a replayer of one capacity, or of all, that shares this one's folds."""
         narrowed = copy(self)
         narrowed._only = capacity
         return narrowed
@@ -107,6 +116,11 @@ class Replayer:
             jobs.append(Job(capacity, cells, cells.span_micros, history, setup))
         for capacity in self._chosen(self._series_capacities(scenario, folded)):
             jobs.append(self._series_job(scenario, capacity))
+        if (timepoints := timepoints_of_all(jobs)) > limits.MAX_TIMEPOINTS:
+            raise InputError(
+                f"the {len(jobs):,} capacities have {timepoints:,} timepoints together, above the "
+                f"limit of {limits.MAX_TIMEPOINTS:,}; replay fewer at a time, or use fabcore.fleet"
+            )
         return sorted(jobs, key=lambda job: job.capacity)
 
     def _chosen(self, capacities: Collection[str]) -> Collection[str]:

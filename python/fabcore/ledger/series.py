@@ -103,8 +103,8 @@ def _rebuilt(rows: pl.DataFrame, recorded: Recorded, capacity: str) -> pl.Series
     setup = setup._replace(changes=sorted([*setup.changes, *seeds], key=lambda c: c[0]))  # type: ignore[list-item]
     amounts = np.zeros((rows.height, len(_AMOUNTS)))
     amounts[:, :2] = rows.select(_USAGE).to_numpy()
-    runs = _engine.run([(_engine.Series(timepoints, amounts), setup)], RULES, True)
-    return pl.Series(runs.take_tables()[2]["carryforward"][timepoints - first])
+    runs = _engine.run([(_engine.Series(timepoints, amounts), setup)], RULES, "timeline")
+    return pl.Series(runs.take_timeline()["carryforward"][timepoints - first])
 
 
 def _with_unrecorded_settlements(rows: pl.DataFrame, pauses: Sequence[int]) -> pl.DataFrame:

@@ -67,4 +67,4 @@ class Stepper:
         runs = self._ledger.finish()
         job = self._job._replace(span_micros=(self._first_micros, self._last_micros))
         summary = summaries.summarise([(self._scenario, [job])], runs)
-        return summary, tables.timeline([job.capacity], *runs.take_tables())
+        return summary, tables.timeline([job.capacity], runs)

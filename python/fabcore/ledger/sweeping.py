@@ -20,7 +20,7 @@ def summaries_of(replayer: Replayer, scenarios: Sequence[Scenario]) -> pl.DataFr
     for numbers in groups.values():
         folded = replayer.folded(*(scenarios[number] for number in numbers))
         replays = [(scenarios[n], replayer.jobs(scenarios[n], folded)) for n in numbers]
-        runs = run([job for _, jobs in replays for job in jobs], timeline=False)
+        runs = run([job for _, jobs in replays for job in jobs], "totals")
         owners = [n for n, (_, jobs) in zip(numbers, replays, strict=True) for _ in jobs]
         parts.append(summarise(replays, runs).with_columns(number=pl.Series(owners)))
     return pl.concat(parts).sort("number", maintain_order=True)

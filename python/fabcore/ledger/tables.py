@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore import throttling
+from fabcore import _engine, throttling
 from fabcore.ledger.arguments import EXPERIENCES, VERDICTS
 from fabcore.telemetry.schema import TIME
 from fabcore.throttling import GAUGES, STAGES
@@ -21,12 +21,12 @@ def labels(names: Sequence[str | None], codes: NDArray[Any]) -> pl.Series:
     return pl.Series(names, dtype=pl.String).gather(codes)
 
 
-def timeline(
-    capacities: Sequence[str], extents: Arrays, episodes: Arrays, rows: Arrays
-) -> pl.DataFrame:
-    lengths = extents["timepoints"]
+def timeline(capacities: Sequence[str], runs: _engine.Runs) -> pl.DataFrame:
+    """Moves the timelines out of `runs`."""
+    rows, episodes = runs.take_timeline(), runs.episodes()
+    lengths = rows["timepoints"]
     # A run's timepoints are its row numbers plus a constant.
-    shifts = extents["first"] - (np.cumsum(lengths) - lengths)
+    shifts = rows["first"] - (np.cumsum(lengths) - lengths)
     micros = np.arange(0, lengths.sum() * TIMEPOINT_MICROS, TIMEPOINT_MICROS)
     micros += (
         np.repeat(shifts * TIMEPOINT_MICROS, lengths)

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use fabcore_engine as engine;
 use fabcore_engine::{Billing, Detail, Run, Timeline, Timepoint, Verdict, cu_seconds, units};
@@ -39,10 +40,14 @@ pub fn run(
     py: Python,
     jobs: Vec<(Bound<PyAny>, Setup)>,
     rules: Rules,
-    timeline: bool,
+    detail: &str,
 ) -> PyResult<Runs> {
     let rules = rules.into();
-    let detail = if timeline { Detail::Timeline } else { Detail::Totals };
+    let detail = match detail {
+        "totals" => Detail::Totals,
+        "episodes" => Detail::Episodes,
+        _ => Detail::Timeline,
+    };
     let job = |(source, setup): (Bound<PyAny>, Setup)| {
         let source = match source.cast::<Cells>() {
             Ok(cells) => Source::Cells(cells.get().0.clone()),
@@ -58,7 +63,9 @@ pub fn run(
             }
             Source::Series(series) => series.replay(&setup, &rules, detail, cancel),
         };
-        Runs(jobs.into_par_iter().with_max_len(1).map(replay).collect())
+        let wanted =
+            jobs.into_par_iter().with_max_len(1).filter(|_| !cancel.load(Ordering::Relaxed));
+        Runs(wanted.map(replay).collect())
     })
 }
 
@@ -139,28 +146,28 @@ impl Runs {
         Ok(table)
     }
 
-    fn take_tables<'py>(&mut self, py: Python<'py>) -> PyResult<[Bound<'py, PyDict>; 3]> {
-        let [extents, episodes, timeline] = [(); 3].map(|()| PyDict::new(py));
-        column(&extents, "first", self.0.iter().map(|run| run.first.0))?;
-        column(&extents, "timepoints", self.0.iter().map(|run| run.timepoints() as i64))?;
-
-        let rows: Vec<_> = (self.0.iter().enumerate())
-            .flat_map(|(n, run)| run.episodes.iter().map(move |e| (n as u32, e, run.peaks(e))))
-            .collect();
-        let each = || rows.iter().map(|(_, episode, _)| episode);
-        column(&episodes, "run", rows.iter().map(|row| row.0))?;
-        let verdicts = each().map(|e| verdict_code(Some(Verdict::Rejected(e.cause))));
-        column(&episodes, "verdict", verdicts)?;
-        column(&episodes, "subject", each().map(|e| e.subject.map_or(-1, i64::from)))?;
-        column(&episodes, "start", each().map(|e| e.start.0))?;
-        column(&episodes, "end", each().map(|e| e.end.0))?;
-        column(&episodes, "delayed", each().map(|e| e.delayed as i64))?;
-        column(&episodes, "rejected", each().map(|e| e.rejected as i64))?;
-        column(&episodes, "stage", rows.iter().map(|row| row.2.0 as u8))?;
+    fn episodes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let table = PyDict::new(py);
+        let each = || self.0.iter().flat_map(|run| &run.episodes);
+        let runs = (0u32..).zip(&self.0).flat_map(|(n, run)| run.episodes.iter().map(move |_| n));
+        column(&table, "run", runs)?;
+        column(&table, "verdict", each().map(|e| verdict_code(Some(Verdict::Rejected(e.cause)))))?;
+        column(&table, "subject", each().map(|e| e.subject.map_or(-1, i64::from)))?;
+        column(&table, "start", each().map(|e| e.start.0))?;
+        column(&table, "end", each().map(|e| e.end.0))?;
+        column(&table, "delayed", each().map(|e| e.delayed as i64))?;
+        column(&table, "rejected", each().map(|e| e.rejected as i64))?;
+        column(&table, "stage", each().map(|e| e.worst_stage as u8))?;
         for (gauge, name) in GAUGES.into_iter().enumerate() {
-            column(&episodes, name, rows.iter().map(|row| row.2.1[gauge]))?;
+            column(&table, name, each().map(|e| e.peak_gauges_pct[gauge]))?;
         }
+        Ok(table)
+    }
 
+    fn take_timeline<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let timeline = PyDict::new(py);
+        column(&timeline, "first", self.0.iter().map(|run| run.first.0))?;
+        column(&timeline, "timepoints", self.0.iter().map(|run| run.timepoints() as i64))?;
         let runs = || self.0.iter();
         column(&timeline, "stage", runs().flat_map(Run::stages).map(|stage| stage as u8))?;
         column(&timeline, "surge_protection", runs().flat_map(Run::surge_protection))?;
@@ -175,7 +182,7 @@ impl Runs {
         for (gauge, name) in GAUGES.into_iter().enumerate() {
             timeline.set_item(name, self.take(py, |t| &mut t.gauges_pct[gauge])?)?;
         }
-        Ok([extents, episodes, timeline])
+        Ok(timeline)
     }
 
     fn trace<'py>(

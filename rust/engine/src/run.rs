@@ -43,6 +43,20 @@ pub struct Episode {
     pub end: Timepoint,
     pub delayed: u64,
     pub rejected: u64,
+    pub worst_stage: Stage,
+    pub peak_gauges_pct: [f64; 3],
+}
+
+impl Episode {
+    pub(crate) fn new(
+        cause: Cause,
+        subject: Option<u32>,
+        start: Timepoint,
+        end: Timepoint,
+    ) -> Self {
+        let (delayed, rejected, worst_stage, peak_gauges_pct) = Default::default();
+        Self { cause, subject, start, end, delayed, rejected, worst_stage, peak_gauges_pct }
+    }
 }
 
 /// One entry per timepoint. Costs are in CU-seconds.
@@ -62,7 +76,7 @@ pub struct Timeline {
 pub struct Run {
     pub first: Timepoint,
     pub totals: Totals,
-    /// In order of start. Empty, like `timeline`, in a run for totals only.
+    /// In order of start.
     pub episodes: Vec<Episode>,
     pub timeline: Timeline,
     pub(crate) gates: Vec<Gate>,
@@ -100,14 +114,6 @@ impl Run {
 
     pub fn paused(&self) -> impl Iterator<Item = bool> {
         self.gates.iter().map(|gate| gate.paused())
-    }
-
-    /// The worst stage and the highest gauges during an episode.
-    pub fn peaks(&self, episode: &Episode) -> (Stage, [f64; 3]) {
-        let rows = (episode.start - self.first) as usize..(episode.end - self.first) as usize;
-        let worst = self.gates[rows.clone()].iter().map(|gate| gate.stage()).max();
-        let peak = |gauge: &Vec<f64>| gauge[rows.clone()].iter().copied().fold(0.0, f64::max);
-        (worst.unwrap_or_default(), self.timeline.gauges_pct.each_ref().map(peak))
     }
 
     /// The verdict that a class got in a timepoint. None if the run never saw that class.

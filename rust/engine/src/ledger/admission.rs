@@ -181,12 +181,8 @@ impl Admission {
     pub(super) fn episodes(&self, end: Timepoint) -> impl Iterator<Item = Episode> {
         self.limits.iter().flat_map(move |limit| {
             limit.blocks.iter().map(move |(block, rejected)| Episode {
-                cause: limit.cause,
-                subject: Some(limit.subject),
-                start: block.start,
-                end: block.end.min(end),
-                delayed: 0,
                 rejected: *rejected,
+                ..Episode::new(limit.cause, Some(limit.subject), block.start, block.end.min(end))
             })
         })
     }

@@ -9,6 +9,9 @@ use crate::{Cause, Episode, Run, Stage, Timeline, Timepoint, Totals, Units, Verd
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
     Totals,
+    /// Also episodes and verdicts.
+    Episodes,
+    /// Also the timeline.
     Timeline,
 }
 
@@ -34,7 +37,7 @@ pub(super) struct Journal {
 
 impl Journal {
     pub fn new(first: Timepoint, expected_timepoints: usize, detail: Detail) -> Self {
-        let rows = if detail == Detail::Timeline { expected_timepoints } else { 0 };
+        let rows = if detail != Detail::Totals { expected_timepoints } else { 0 };
         Self {
             first,
             detail,
@@ -70,7 +73,7 @@ impl Journal {
         if read.gate != self.gate {
             self.switch_gate(now, read.gate);
         }
-        if self.detail == Detail::Timeline {
+        if self.detail != Detail::Totals {
             let timeline = &mut self.timeline;
             self.gates.push(read.gate);
             timeline.base_cu.push(size.cu.into());
@@ -99,15 +102,7 @@ impl Journal {
         let holds = [gate.stage() != Stage::None, gate.surge(), gate.paused()];
         for ((open, cause), holds) in self.open.iter_mut().zip(STRETCHES).zip(holds) {
             if holds {
-                let (start, end) = (now, now);
-                open.get_or_insert(Episode {
-                    cause,
-                    subject: None,
-                    start,
-                    end,
-                    delayed: 0,
-                    rejected: 0,
-                });
+                open.get_or_insert(Episode::new(cause, None, now, now));
             } else if let Some(episode) = open.take() {
                 self.episodes.push(Episode { end: now, ..episode });
             }
@@ -159,11 +154,21 @@ impl Journal {
         totals.throttled_after_end = throttled - self.throttled_by_last_end;
         let billed_later = totals.overage + totals.pause - self.billed_by_last_end;
         totals.debt = (totals.debt - billed_later).max(0);
-        if self.detail == Detail::Timeline {
+        if self.detail != Detail::Totals {
             self.episodes.extend(admission.episodes(end));
         }
         self.episodes.sort_by_key(|episode| (episode.start, episode.cause, episode.subject));
-        let Self { first, episodes, timeline, gates, .. } = self;
+        let Self { first, mut episodes, mut timeline, gates, .. } = self;
+        for episode in &mut episodes {
+            let rows = (episode.start - first) as usize..(episode.end - first) as usize;
+            let peak = |gauge: &Vec<f64>| gauge[rows.clone()].iter().copied().fold(0.0, f64::max);
+            episode.peak_gauges_pct = timeline.gauges_pct.each_ref().map(peak);
+            episode.worst_stage =
+                gates[rows].iter().map(|gate| gate.stage()).max().unwrap_or_default();
+        }
+        if self.detail == Detail::Episodes {
+            timeline = Timeline::default();
+        }
         Run { first, totals, episodes, timeline, gates, admission }
     }
 }
