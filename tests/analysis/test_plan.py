@@ -249,3 +249,13 @@ def test_several_capacities_get_one_setup_and_one_each():
 def test_a_bad_question_names_the_argument(keys):
     with pytest.raises(fabcore.InputError, match=f"^{next(iter(keys))}"):
         fabcore.plan(table(operation()), **keys)
+
+
+def test_notes_say_when_spark_or_the_warehouse_would_bite():
+    job = operation(0, 6_000, "background", seconds=100, operation="Notebook Run")
+    query = operation(0, 1_000, "background", seconds=10, operation="Warehouse Query")
+    work = table(job, query, operation(DAY))
+    small, large = (notes(fabcore.plan(work, min_sku=sku)) for sku in ("F2", "F32"))
+    assert "held about 120 vCores at once, and an F2 bursts to 20" in small
+    assert "1 operation would run longer on an F2" in small
+    assert "would bite" not in large

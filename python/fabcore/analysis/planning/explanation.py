@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from fabcore import skus
+from fabcore import skus, spark, warehouse
 from fabcore.analysis.planning.schedules import LEAST_DAYS, LICENCE_CU
+from fabcore.experiences import SPARK
 from fabcore.scenario import Scenario
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 from fabcore.wording import counted, duration, money, percent
@@ -165,4 +166,31 @@ def _limits(plan: "Plan", best: Scenario) -> Iterator[str]:
             if licences.viewers
             else "That is not priced here: give --viewers and --viewer-price, or --min-sku F64."
         )
+    yield from _workload_limits(plan, smallest, best.workload.growth_pct)
     yield "Memory limits, such as the largest semantic model that a SKU holds, are not checked."
+
+
+def _workload_limits(plan: "Plan", smallest: skus.Sku, growth_pct: float) -> Iterator[str]:
+    telemetry, capacities = plan.space.replayer.telemetry, plan.space.unthrottled.capacities
+    if not telemetry.has_operations or not plan.space.knows_experiences:
+        yield "Without operation names, the limits of Spark and the warehouse are not checked."
+        return
+    assert plan.best is not None
+    merged = plan.best.workload.merge_capacities
+    peaks = [v for name, v in spark.peak_vcores(telemetry).items() if merged or name in capacities]
+    peak = (sum(peaks) if merged else max(peaks, default=0)) * (1 + growth_pct / 100)
+    on_demand = plan.best.on_demand.experiences if plan.best.on_demand else ()
+    if peak > smallest.spark_burst_vcores and SPARK not in on_demand:
+        yield (
+            f"Spark would bite: its jobs held about {peak:,.0f} vCores at once, and an "
+            f"{smallest.name} bursts to {smallest.spark_burst_vcores:,}. See fabcore spark."
+        )
+    hits = sum(
+        warehouse.guardrail_hits(telemetry, smallest, name, growth_pct)
+        for name in ([None] if merged else capacities)
+    )
+    if hits:
+        yield (
+            f"The warehouse guardrail would bite: {counted(hits, 'operation')} would run longer "
+            f"on an {smallest.name}. See fabcore warehouse."
+        )

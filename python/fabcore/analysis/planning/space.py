@@ -56,12 +56,14 @@ class Space:
         self.covers_month_end = all(
             schedules.month_ends(*span) for span in summary.select("start", "end").rows()
         )
-        named = bool({"experience", "operation", "item_kind"} & set(replayer.telemetry.columns))
+        self.knows_experiences = bool(
+            {"experience", "operation", "item_kind"} & set(replayer.telemetry.columns)
+        )
         possible = {
             "overage": True,
             "reservation": self.covers_month_end,
             "surge_protection": bool(goal.max_rejected_pct) and not self.is_series,
-            "on_demand": named and not self.is_series,
+            "on_demand": self.knows_experiences and not self.is_series,
             "schedules": self.shortest_days >= schedules.LEAST_DAYS,
         }
         self.levers = [lever for lever in LEVERS if lever in levers and possible[lever]]
