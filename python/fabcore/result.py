@@ -21,6 +21,9 @@ from fabcore.telemetry.schema import REQUIRED_OPERATIONS
 # A longer timeline would take gigabytes, so it is replayed again if it is asked for.
 _MOST_HELD_TIMEPOINTS = 5_000_000
 
+# Bounds the memory of a scan, however large the source's own batches are.
+_MOST_TRACED_ROWS = 500_000
+
 
 class Result(Reportable):
     """What happened to each capacity under one scenario, and what it cost."""
@@ -149,7 +152,8 @@ class Result(Reportable):
             return
         traces, waiting = self._traces(), pl.DataFrame()
         wanted = list(dict.fromkeys([REQUIRED_OPERATIONS[0], "capacity", *columns]))
-        for batch in self.telemetry.batches(wanted):
+        batches = self.telemetry.batches(wanted)
+        for batch in (part for whole in batches for part in whole.iter_slices(_MOST_TRACED_ROWS)):
             while waiting.height < batch.height:
                 waiting = pl.concat([waiting, pl.DataFrame(next(traces))], how="diagonal")
             trace, waiting = waiting.head(batch.height), waiting.slice(batch.height)
@@ -185,7 +189,9 @@ class Result(Reportable):
         run_of_ledger = [numbers.get(name) for name in self.folded.ledgers]
         with self.folded.naming_bad_input():
             for columns, lookups in self.folded.batches():
-                yield runs.trace(columns, lookups, self.folded.key.smoothing, run_of_ledger)
+                for first in range(0, len(columns.start), _MOST_TRACED_ROWS):
+                    part = columns.take(slice(first, first + _MOST_TRACED_ROWS))
+                    yield runs.trace(part, lookups, self.folded.key.smoothing, run_of_ledger)
 
     def _page(self) -> str:
         from fabcore.report import pages

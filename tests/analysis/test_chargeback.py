@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore.analysis import attribution
 from fabcore.billing import COSTS
 from tests.support.shares import literal_shares, random_result
 from tests.support.workloads import at, frame, operation, random_rows, random_scenario, table
@@ -29,7 +28,7 @@ def an_hour(*rows):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_charges_go_to_the_debtors_of_a_literal_attribution(seed, monkeypatch):
-    monkeypatch.setattr(attribution, "_MOST_BATCH_ROWS", 50)
+    monkeypatch.setattr("fabcore.result._MOST_TRACED_ROWS", 50)
     result = random_result(seed)
     found = result.chargeback()
     for column in ("cu_seconds", *COSTS):

@@ -27,7 +27,6 @@ NAMES = ("workspace", "item", "operation", "user", "item_kind", "experience", "c
 UNNAMED = "(unnamed)"
 UNATTRIBUTED = "(no operations)"
 _UNITS_PER_MILLI = BACKGROUND_WINDOW_TIMEPOINTS
-_MOST_BATCH_ROWS = 1_000_000
 
 
 def columns_of(by: By, present: Sequence[str], known: Sequence[str] = NAMES) -> list[str]:
@@ -72,13 +71,12 @@ def admitted(result: "Result", columns: Sequence[str]) -> Iterator[tuple[str, pl
     kept = list(dict.fromkeys([*traced, *columns]))
     for batch in result.traced([*columns, "billable"]):
         present = [name for name in kept if name in batch.columns]
-        for part in batch.iter_slices(_MOST_BATCH_ROWS):
-            rows = part.lazy().filter(counts).select(present).collect()
-            if len(result.jobs) > 1:
-                for (name,), own in rows.partition_by("capacity", as_dict=True).items():
-                    yield str(name), own
-            elif rows.height:
-                yield result.capacities[0], rows
+        rows = batch.lazy().filter(counts).select(present).collect()
+        if len(result.jobs) > 1:
+            for (name,), own in rows.partition_by("capacity", as_dict=True).items():
+                yield str(name), own
+        elif rows.height:
+            yield result.capacities[0], rows
 
 
 def sums(codes: NDArray[np.integer], amounts: Floats, count: int) -> Floats:

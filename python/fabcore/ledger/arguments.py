@@ -1,7 +1,7 @@
 """The records that the engine takes. The bindings read them by attribute."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -112,6 +112,14 @@ class Columns(NamedTuple):
     filled_seconds: NDArray[np.float64] | None = None
     smoothing: tuple[Ticks, Ticks] | None = None
     count: NDArray[np.int64] | None = None  # type: ignore[assignment]
+
+    def take(self, rows: slice) -> "Columns":
+        def cut(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(cut, value))
+            return value[rows] if isinstance(value, np.ndarray) else value
+
+        return Columns._make(map(cut, self))
 
 
 class Lookups(NamedTuple):
