@@ -88,6 +88,10 @@ def test_a_drag_or_a_button_moves_all_charts(opened, result):
     assert chart(page, "utilization", "layout.yaxis.type") == "log"
     page.click("#all")
     assert common_range() == whole
+    page.click("[aria-label='Zoom in']")
+    assert common_range() != whole
+    area.dblclick(force=True)
+    assert common_range() == whole
 
 
 def test_hostile_names_are_text_in_tables_and_chart_labels(opened, days):

@@ -133,3 +133,11 @@ def test_notebooks_get_a_small_fragment_without_script_or_colours_of_text(result
 def test_importing_fabcore_loads_no_template_or_chart_library():
     code = "import sys, fabcore; sys.exit(bool({'jinja2', 'plotly'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_plan_for_one_of_several_capacities_names_only_its_causes(days):
+    other = days.with_columns(capacity=pl.lit("A"), item=pl.lit("Else"), workspace=pl.lit("Else"))
+    plan = fabcore.plan([other, days.with_columns(capacity=pl.lit("B"))], capacity="B")
+    assert plan.today_result.answer == fabcore.replay(days).answer
+    text = Page(plan.report()).text
+    assert f"100% {HOSTILE}" in text and "Else" not in text

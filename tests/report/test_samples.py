@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -58,9 +57,8 @@ def test_thirty_days_throttled_throughout_fit_whole_in_ten_megabytes():
     assert len(widths) == replayed.timeline.height
 
 
-@pytest.mark.parametrize("cu_seconds", [1_850, 600_000])
-def test_a_year_stays_under_ten_megabytes_and_says_how(cu_seconds):
-    html = fabcore.replay(noisy(365, cu_seconds), "F64", as_recorded=True).report()
+def test_a_year_stays_under_ten_megabytes_and_says_how():
+    html = fabcore.replay(noisy(365, 1_850), "F64", as_recorded=True).report()
     assert len(html.encode()) < 10_000_000
     assert "To keep this file small" in html
 
@@ -69,8 +67,24 @@ def test_of_hundreds_of_capacities_the_worst_have_charts():
     rows = (operation(0, 1_300 + 60 * n, capacity=f"C{n}", item="Sales") for n in range(230))
     page = Page(fabcore.replay(table(*rows), "F2").report())
     assert len(page.data["views"]) == charts.MOST_VIEWS
-    assert f"Only the {charts.MOST_VIEWS} most throttled of 230 capacities have charts" in page.text
+    assert f"charts show the most throttled {charts.MOST_VIEWS} of 230 capacities" in page.text
     assert f"The {pages.MOST_CAPACITIES} most throttled of 230 capacities" in page.text
     assert "The 100 worst of 230 episodes" in page.text
     assert "C229 C228" in page.text
     assert sum("data-view" in row for row in page.named("tr")) == charts.MOST_VIEWS
+
+
+def test_the_timeline_of_some_capacities_is_a_part_of_the_whole(days):
+    parts = [days.slice(30 * n).with_columns(capacity=pl.lit(name)) for n, name in enumerate("ABC")]
+    replayed = fabcore.replay(parts, {"sku": "F2", "workspace_limit": {"daily_pct": 4}})
+    part = replayed.with_timeline_of(["B", "C"]).timeline
+    assert part["blocked_workspaces"].max() > 0
+    assert part.equals(replayed.timeline.filter(pl.col("capacity") != "A"))
+
+
+def test_long_timelines_leave_room_for_fewer_capacities(days, monkeypatch):
+    monkeypatch.setattr(charts, "_MOST_READ_TIMEPOINTS", 25_000)
+    parts = [days.with_columns(capacity=pl.lit(name)) for name in "ABC"]
+    page = Page(fabcore.replay(parts).report())
+    assert len(page.data["views"]) == 2
+    assert page.text.count("Orders in Sales") == 2

@@ -36,7 +36,7 @@ def _rules(result: "Result") -> list[str]:
             f"{longest} and gives no rule for the choice; a longer window lowers short peaks.",
         ),
         (
-            result.timeline["carryforward_cu_seconds"].max(),
+            summary["throttled_minutes"].sum() or summary["overage_cu_hours"].sum(),
             "The gauges count carryforward as well as the usage already committed. That follows "
             "Microsoft's formula for recovery, but has not been checked on real throttling.",
         ),

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from fabcore.ledger.replayer import timepoints_of_all
 from fabcore.ledger.tables import worst_first
 from fabcore.report import samples
 from fabcore.throttling import GAUGES, THROTTLE_PCT, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
@@ -16,12 +17,19 @@ if TYPE_CHECKING:
 
 MOST_VIEWS = 12
 _MOST_SPANS = 50_000
+_MOST_READ_TIMEPOINTS = 6_000_000
 _MARGIN_TIMEPOINTS = (20, 120)
 
 
 def worst_capacities(summary: pl.DataFrame) -> pl.DataFrame:
     keys = ["rejected", "delayed", "throttled_minutes", "total_cost"]
     return summary.sort(pl.col(keys).fill_null(0), descending=True, maintain_order=True)
+
+
+def affordable(result: "Result", most: int, replays: int = 1) -> int:
+    """Of how many capacities to read the timelines, where several replays share `most`."""
+    longest = max(timepoints_of_all([job]) for job in result.jobs)
+    return max(min(most, _MOST_READ_TIMEPOINTS // longest) // replays, 1)
 
 
 def with_zoom(episodes: pl.DataFrame) -> pl.DataFrame:
@@ -37,7 +45,9 @@ class Charts:
     def __init__(self, replays: Mapping[str, "Result"]) -> None:
         self._numbers: dict[tuple[str, str], int] = {}
         self.labels: list[str] = []
-        self._each = MOST_VIEWS // len(replays)
+        self._each = min(
+            affordable(result, MOST_VIEWS, len(replays)) for result in replays.values()
+        )
         self._capacities = max(len(result.jobs) for result in replays.values())
         timelines: list[pl.DataFrame] = []
         episodes, self._extents = [], []
@@ -47,7 +57,7 @@ class Charts:
                 number = self._numbers[name, capacity] = len(timelines)
                 parts = [name] * (len(replays) > 1) + [capacity] * (self._capacities > 1)
                 self.labels.append(": ".join(parts))
-                timelines.append(result.timeline.filter(capacity=capacity))
+                timelines.append(result.with_timeline_of([capacity]).timeline)
                 episodes.append(result.episodes.filter(capacity=capacity).with_columns(view=number))
                 first = timepoint_of(timelines[-1]["timepoint"][0])
                 self._extents.append({"first": first, "telemetry_end": timepoint_of(end)})
@@ -78,8 +88,8 @@ class Charts:
         notes = []
         if self._capacities > self._each:
             notes.append(
-                f"Only the {self._each} most throttled of {self._capacities:,} capacities have "
-                "charts. The figures cover them all."
+                f"The charts show the most throttled {self._each} of {self._capacities:,} "
+                "capacities. The figures cover them all."
             )
         if (width := self._sampled.width_timepoints) > 1:
             kept = "episodes" if self._keeps_episodes else "the worst episodes that fit"

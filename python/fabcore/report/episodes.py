@@ -7,7 +7,7 @@ import polars as pl
 from fabcore.analysis.causes import episode_causes
 from fabcore.ledger.tables import worst_first
 from fabcore.report import rows
-from fabcore.report.charts import Charts, with_zoom
+from fabcore.report.charts import Charts, affordable, with_zoom
 from fabcore.wording import percent
 
 if TYPE_CHECKING:
@@ -71,7 +71,10 @@ def _causes(result: "Result", episodes: pl.DataFrame) -> dict[int, list[Cause]]:
     if not by or asked.is_empty():
         return {}
     found: dict[int, list[Cause]] = {}
-    for share in episode_causes(result, asked, by).iter_rows(named=True):
+    names = asked["capacity"].unique(maintain_order=True).head(affordable(result, MOST_EPISODES))
+    asked = asked.filter(pl.col("capacity").is_in(names.to_list()))
+    narrowed = result.with_timeline_of(set(names))
+    for share in episode_causes(narrowed, asked, by).iter_rows(named=True):
         listed = found.setdefault(asked["position"][share["episode"]], [])
         if not listed or share["share_pct"] >= _LEAST_SHARE_PCT:
             place = share[by[1]] if len(by) > 1 else ""

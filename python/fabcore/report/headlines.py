@@ -68,6 +68,9 @@ def _outcome(result: "Result", total: Row) -> tuple[str, Tone]:
     lost = f"{counted(rejected, 'operation')} rejected"
     if total["throttled_minutes"]:
         throttled = f"Throttled for {duration(total['throttled_minutes'])}"
+        if (count := result.summary.height) > 1:
+            hit = (result.summary["throttled_minutes"] > 0).sum()
+            throttled = f"{hit:,} of {count:,} capacities throttled"
         return (f"{throttled}, with {lost}" if rejected else throttled), "bad"
     if rejected:
         return f"No throttling, but {lost}", "unsure"

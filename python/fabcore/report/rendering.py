@@ -37,6 +37,13 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
+def _version() -> str:
+    try:
+        return metadata.version("fabcore")
+    except metadata.PackageNotFoundError:
+        return "from source"
+
+
 def fragment(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context)
 
@@ -58,6 +65,6 @@ def page(template: str, **context: Any) -> str:
         template,
         policy=Markup(policy),
         scripts=map(Markup, scripts),
-        version=metadata.version("fabcore"),
+        version=_version(),
         **context,
     )
