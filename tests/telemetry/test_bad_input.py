@@ -155,6 +155,15 @@ def test_a_stray_cell_far_away(tmp_path, refusal):
     assert "stray cells" in refusal(tmp_path / "o.xlsx")
 
 
+def test_an_error_cell_is_not_a_blank(tmp_path, refusal):
+    with xlsxwriter.Workbook(tmp_path / "o.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["Item name", "NA"])
+        sheet.write("B1", "CU (s)")
+        sheet.write_formula("B2", "=NA()", None, "#N/A")
+    assert 'row 2, column CU (s): got "#N/A"' in refusal(tmp_path / "o.xlsx")
+
+
 def test_an_endless_row(text_file, refusal):
     path = text_file('start,end,kind,cu_seconds\n"' + "x\n" * 3000)
     with mock.patch.multiple(bounds, BLOCK_BYTES=500, MAX_ROW_BYTES=1000):

@@ -22,6 +22,8 @@ names = st.sampled_from(
         "Müller's",
         "a\\b",
         "2024",
+        "NA",
+        "None",
         "x\ny",
     ]
 )

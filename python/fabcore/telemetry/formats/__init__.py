@@ -108,7 +108,7 @@ def recognise(
         if piece.frame.is_empty() and found and cells is not None:
             yield found, cells
         for found, cells in events.by_type(envelope, tally):
-            if missing := [c for c in _missing(found, cells) if found is events.OPERATIONS]:
+            if found is events.OPERATIONS and (missing := _missing(found, cells)):
                 cells.fail(0, missing[0], "every operation event needs that field")
             yield found, cells
     elif found is not None and cells is not None:

@@ -16,6 +16,7 @@ from fabcore.telemetry.tables import bounds, furniture
 from fabcore.telemetry.tables.piece import Piece, Vocabulary, distinct_headers, numbered
 
 _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})(\d{1,12})["']""")
+_ERROR_CELL = b' t="e"'
 _STEP = 1 << 22
 
 
@@ -47,6 +48,19 @@ def _check_size(name: str, archive: zipfile.ZipFile) -> None:
                 f"{name}: a sheet spans {rows:,} rows and {columns:,} columns, above the limit of"
                 f" {bounds.MAX_WORKBOOK_CELLS:,} cells; delete stray cells or save it as CSV"
             )
+
+
+def _with_errors_as_text(data: bytes, archive: zipfile.ZipFile) -> bytes:
+    """The parser reads #N/A as a blank, and in some exports a blank is zero."""
+    sheets = [name for name in archive.namelist() if "sheets/" in name]
+    if not any(_ERROR_CELL in archive.read(name) for name in sheets):
+        return data
+    copy = io.BytesIO()
+    with zipfile.ZipFile(copy, "w") as patched:
+        for name in dict.fromkeys(archive.namelist()):
+            xml = archive.read(name)
+            patched.writestr(name, xml.replace(_ERROR_CELL, b' t="str"') if name in sheets else xml)
+    return copy.getvalue()
 
 
 def _sheet(
@@ -82,6 +96,7 @@ def pieces(name: str, data: bytes, vocabulary: Vocabulary) -> Iterator[Piece]:
             if "xl/workbook.xml" not in archive.namelist():
                 raise InputError(f"{name}: an archive, not an xlsx workbook; unpack it first")
             _check_size(name, archive)
+            data = _with_errors_as_text(data, archive)
         book = fastexcel.read_excel(data)
         sheets = book.sheet_names
         found = [
