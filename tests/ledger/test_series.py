@@ -59,9 +59,10 @@ def test_a_series_starts_with_its_recorded_carryforward(operations):
     assert result.summary["operations"].item() is None
 
 
-def test_recorded_resizes_and_pauses_are_followed(operations):
+@pytest.mark.parametrize("dropped", [[], ["paused"]])
+def test_recorded_resizes_and_pauses_are_followed(operations, dropped):
     keys = {"changes": [{"at": at(hours=12), "sku": "F4"}, *PAUSE]}
-    series = recorded(operations, **keys)
+    series = recorded(operations, **keys).drop(dropped)
     assert_same(fabcore.replay(series), series)
     assert fabcore.verify(operations, series, tolerance_pct=0.001).passed
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from charset_normalizer import from_bytes
 from msgspec import Meta
 
 from fabcore import output, skus, throttling
+from fabcore.charsets import encoding_of
 from fabcore.errors import InputError, suggestion
 from fabcore.scenario import checks, labels
 from fabcore.scenario.sections import (
@@ -90,10 +90,9 @@ class Scenario(Section, frozen=True):
                 data = file.read(_MAX_FILE_BYTES + 1)
             if len(data) > _MAX_FILE_BYTES:
                 raise InputError("it is larger than a scenario file can be (10 MB)")
-            text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-            if text is None:
+            if (encoding := encoding_of(data)) is None:
                 raise InputError("it is not a text file")
-            return cls.from_dict(msgspec.toml.decode(str(text)))
+            return cls.from_dict(msgspec.toml.decode(data.decode(encoding).removeprefix("\ufeff")))
         except OSError as error:
             raise InputError(f"{path}: cannot read it: {error.strerror}") from error
         except (msgspec.DecodeError, RecursionError) as error:

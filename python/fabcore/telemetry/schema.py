@@ -41,6 +41,7 @@ SERIES: dict[str, pl.DataType] = {
     **dict.fromkeys(GAUGES, pl.Float64()),
     "overage_cu_seconds": pl.Float64(),
     "pause_cu_seconds": pl.Float64(),
+    "paused": pl.Boolean(),
     "sku": pl.String(),
 }
 

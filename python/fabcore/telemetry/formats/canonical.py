@@ -9,6 +9,8 @@ from fabcore.telemetry.parts import Context, Format, Trust
 from fabcore.telemetry.tables import Cells
 
 _USAGE = ("interactive_cu_seconds", "background_cu_seconds")
+_TRUTH = {"true": True, "false": False, "1": True, "0": False}
+_TRUTH_ADVICE = 'use "true" or "false"'
 
 
 def _operations(cells: Cells, context: Context) -> pl.DataFrame:
@@ -22,7 +24,7 @@ def _operations(cells: Cells, context: Context) -> pl.DataFrame:
         *common.labels(cells, (*common.NAMES, "experience", "billing_mode")),
         cells.text("operation_id") if "operation_id" in cells else None,
         common.number(cells, "delay_seconds"),
-        common.billable(cells, 'use "true" or "false"'),
+        common.billable(cells, _TRUTH_ADVICE),
         common.time(cells, "smoothing_start"),
         common.time(cells, "smoothing_end"),
         common.sku(cells),
@@ -39,6 +41,7 @@ def _series(cells: Cells, context: Context) -> pl.DataFrame:
         *common.labels(cells, ["capacity"]),
         *(common.number(cells, name) for name in schema.SERIES if name.endswith("cu_seconds")),
         *(cells.number(name, percent_sign=1) for name in schema.GAUGES if name in cells),
+        cells.choice("paused", _TRUTH, pl.Boolean, _TRUTH_ADVICE) if "paused" in cells else None,
     )
     checks.require(frame, cells, _USAGE)
     return frame

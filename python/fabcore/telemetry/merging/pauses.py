@@ -34,6 +34,23 @@ def from_states(parts: list[Part]) -> pl.DataFrame:
     return changes.filter("is_paused").select(list(schema.PAUSES))
 
 
+def with_stated(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.DataFrame:
+    """Add the pauses that one capacity's timeline states: as such, or by a bill and no usage."""
+    stated = [pl.col("paused")] if "paused" in series.columns else []
+    if "pause_cu_seconds" in series.columns:
+        billed = pl.when(USAGE > 0).then(False).when(pl.col("pause_cu_seconds") > 0).then(True)
+        stated.append(billed.forward_fill())
+    if not stated:
+        return pauses
+    changes = series.select("capacity", paused="timepoint", is_paused=pl.coalesce(*stated, False))
+    stretches = (
+        changes.filter(pl.col("is_paused") != pl.col("is_paused").shift(fill_value=False))
+        .with_columns(resumed=pl.col("paused").shift(-1))
+        .filter("is_paused")
+    )
+    return pl.concat([pauses, stretches.select(list(schema.PAUSES))]).sort("paused")
+
+
 def _is_near_pause(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.Series:
     times = series["timepoint"]
     starts = pauses["paused"].sort()

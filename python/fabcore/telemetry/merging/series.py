@@ -174,6 +174,7 @@ def merge(
     finished, all_pauses, gaps = [], [pauses], []
     for series in rows.partition_by("capacity"):
         own = pauses.filter(pl.col("capacity").eq_missing(series["capacity"][0]))
+        own = pausing.with_stated(series, own)
         series, own = pausing.settle_spikes(_with_size(series, usage[0].source), own, tally)
         own_gaps = find_gaps(series, own)
         finished.append(_fill(series, own_gaps))

@@ -17,6 +17,7 @@ from fabcore.telemetry.tables.piece import Piece, Vocabulary, distinct_headers, 
 _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1 << 18
 _SURELY_THE_HEADER = 8  # known names in one row
+_MOST_LINES = 250_000
 _QUOTE = ord('"')
 
 
@@ -123,11 +124,18 @@ def _parse_leniently(name: str, data: bytes, header: _Header, first_row: int) ->
     return pl.DataFrame(rows, schema=dict.fromkeys(header.names, pl.String), orient="row")
 
 
+def _with_bounded_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """An empty line is one byte here, and a whole row of cells once parsed."""
+    for block in blocks:
+        step = _MOST_LINES if block.count(b"\n") > 4 * _MOST_LINES else len(block) + 1
+        yield from (block[start : start + step] for start in range(0, len(block), step))
+
+
 def pieces(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterator[Piece]:
     first = next(blocks)
     head = first[:_HEAD_BYTES]
     header = _find_header(name, head, vocabulary)
-    body = chain([first[header.end_byte :]], blocks)
+    body = _with_bounded_lines(chain([first[header.end_byte :]], blocks))
     row, table = header.row + 1, 0
     # Where cells are split at semicolons, the decimal mark is usually a comma, but not always.
     usual_decimal = None if header.separator == ";" else "."

@@ -5,8 +5,7 @@ import io
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from charset_normalizer import from_bytes
-
+from fabcore.charsets import encoding_of
 from fabcore.errors import InputError
 from fabcore.telemetry.tables import bounds
 
@@ -24,10 +23,10 @@ def _encoding(name: str, block: bytes) -> str:
         sample = block[start : first + 2 * _SAMPLE_BYTES]
         sample = sample[: max(sample.rfind(mark) for mark in (b"\n", b","))]
         sample = sample[: len(sample) & ~1] if b"\0" in sample[:4] else sample
-    best = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if best is None or (b"\0" in block[:4] and best.encoding != "utf_16"):
+    encoding = encoding_of(sample)
+    if encoding is None or (b"\0" in block[:4] and encoding != "utf_16"):
         raise InputError(f"{name}: not text in UTF-8, UTF-16 or Windows-1252; {_ADVICE}")
-    return best.encoding
+    return encoding
 
 
 def _read_block(stream: IO[bytes]) -> bytes:
