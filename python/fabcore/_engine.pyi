@@ -24,8 +24,8 @@ class Cells:
 
 class Fold:
     def __init__(self, smoothing: Smoothing) -> None: ...
-    def add(self, columns: Columns, lookups: Lookups) -> None:
-        """Check and sum one batch. Later batches keep the numbers of classes and ledgers."""
+    def add(self, pieces: Sequence[Columns], lookups: Lookups) -> None:
+        """Check and sum a batch. Later batches keep the numbers of classes and ledgers."""
     def finish(self, classes: Sequence[Class]) -> list[Cells | None]:
         """Return each ledger's cells, or None for one without rows."""
 

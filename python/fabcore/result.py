@@ -11,7 +11,7 @@ import polars as pl
 from fabcore import answers, billing, limits, notes
 from fabcore.analysis import causes, charges
 from fabcore.errors import InputError
-from fabcore.ledger import replayer, summaries, tables
+from fabcore.ledger import preparation, replayer, summaries, tables
 from fabcore.ledger.arguments import VERDICTS
 from fabcore.ledger.folding import Folded
 from fabcore.report.reportable import Reportable
@@ -20,9 +20,6 @@ from fabcore.telemetry.schema import REQUIRED_OPERATIONS
 
 # A longer timeline would take gigabytes, so it is replayed again if it is asked for.
 _MOST_HELD_TIMEPOINTS = 5_000_000
-
-# Bounds the memory of a scan, however large the source's own batches are.
-_MOST_TRACED_ROWS = 500_000
 
 
 class Result(Reportable):
@@ -153,7 +150,9 @@ class Result(Reportable):
         traces, waiting = self._traces(), pl.DataFrame()
         wanted = list(dict.fromkeys([REQUIRED_OPERATIONS[0], "capacity", *columns]))
         batches = self.telemetry.batches(wanted)
-        for batch in (part for whole in batches for part in whole.iter_slices(_MOST_TRACED_ROWS)):
+        for batch in (
+            part for whole in batches for part in whole.iter_slices(preparation.MOST_PIECE_ROWS)
+        ):
             while waiting.height < batch.height:
                 waiting = pl.concat([waiting, pl.DataFrame(next(traces))], how="diagonal")
             trace, waiting = waiting.head(batch.height), waiting.slice(batch.height)
@@ -188,10 +187,9 @@ class Result(Reportable):
         numbers = {job.capacity: number for number, job in enumerate(jobs)}
         run_of_ledger = [numbers.get(name) for name in self.folded.ledgers]
         with self.folded.naming_bad_input():
-            for columns, lookups in self.folded.batches():
-                for first in range(0, len(columns.start), _MOST_TRACED_ROWS):
-                    part = columns.take(slice(first, first + _MOST_TRACED_ROWS))
-                    yield runs.trace(part, lookups, self.folded.key.smoothing, run_of_ledger)
+            for pieces, lookups in self.folded.batches():
+                for piece in pieces:
+                    yield runs.trace(piece, lookups, self.folded.key.smoothing, run_of_ledger)
 
     def _page(self) -> str:
         from fabcore.report import pages

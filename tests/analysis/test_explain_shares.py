@@ -22,7 +22,7 @@ def close_to(shares):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_shares_match_a_literal_attribution(seed, monkeypatch):
-    monkeypatch.setattr("fabcore.result._MOST_TRACED_ROWS", 50)
+    monkeypatch.setattr("fabcore.ledger.preparation.MOST_PIECE_ROWS", 50)
     result, by = random_result(seed), ["item", "workspace", "operation"][seed % 3]
     causes = episode_causes(result, by=by, top=100)
     for capacity in result.capacities:

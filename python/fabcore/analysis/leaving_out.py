@@ -17,17 +17,16 @@ class _FoldedWithout(Folded):
         self._left_out = left_out
         super().__init__(whole.telemetry, whole.key, whole.experiences)
 
-    def batches(self) -> Iterator[tuple[Columns, Lookups]]:
+    def batches(self) -> Iterator[tuple[list[Columns], Lookups]]:
         offset = 0
-        for columns, lookups in super().batches():
-            left_out = self._left_out[offset : offset + len(columns.start)]
-            offset += len(left_out)
-            profile = columns.profile.astype(np.uint32)
-            profile[left_out] = len(lookups.class_of)
-            yield (
-                columns._replace(profile=profile),
-                lookups._replace(class_of=[*lookups.class_of, None]),
-            )
+        for pieces, lookups in super().batches():
+            changed = []
+            for piece in pieces:
+                profile = piece.profile.astype(np.uint32)
+                profile[self._left_out[offset : offset + len(profile)]] = len(lookups.class_of)
+                offset += len(profile)
+                changed.append(piece._replace(profile=profile))
+            yield changed, lookups._replace(class_of=[*lookups.class_of, None])
 
 
 def without(result: Result, left_out: NDArray[np.bool_]) -> Result:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from fabcore import limits, throttling
@@ -114,9 +115,13 @@ class Columns(NamedTuple):
     count: NDArray[np.int64] | None = None  # type: ignore[assignment]
 
     def take(self, rows: slice) -> "Columns":
+        """Cut rows out. A column that is still a polars Series becomes an array on the way."""
+
         def cut(value: Any) -> Any:
             if isinstance(value, tuple):
                 return tuple(map(cut, value))
+            if isinstance(value, pl.Series):
+                return value[rows].to_numpy()
             return value[rows] if isinstance(value, np.ndarray) else value
 
         return Columns._make(map(cut, self))

@@ -7,13 +7,15 @@ from fabcore.ledger.coding import where
 from fabcore.telemetry import Telemetry
 from fabcore.telemetry.schema import is_on_demand, is_rejected
 
-_SCHEMA = {
-    "row": pl.Int64(),
-    "count": pl.Int64(),
-    "cu_seconds": pl.Float64(),
-    "seconds": pl.Float64(),
-    "matched": pl.Boolean(),
-}
+_NONE = pl.DataFrame(
+    schema={
+        "row": pl.Int64(),
+        "count": pl.Int64(),
+        "cu_seconds": pl.Float64(),
+        "seconds": pl.Float64(),
+        "matched": pl.Boolean(),
+    }
+)
 _NAMES = ("capacity", "kind", "operation", "item")
 _DEFAULTS = {"delay_seconds": 0.0, "count": 1, "billable": True}
 
@@ -27,7 +29,7 @@ def find_fills(telemetry: Telemetry, slices: pl.DataFrame) -> pl.DataFrame:
     if "status" not in telemetry.columns or not any(
         where(batch, "status", is_rejected).any() for batch in telemetry.batches(["status"])
     ):
-        return pl.DataFrame(schema=_SCHEMA)
+        return _NONE
     telemetry.check()
     rows = _rows(telemetry)
     rejected = rows.filter("rejected").drop("cu_seconds")

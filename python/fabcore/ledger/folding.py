@@ -56,8 +56,8 @@ class Folded:
             return
         fold = _engine.Fold(key.smoothing)
         with self.naming_bad_input():
-            for columns, lookups in self.batches():
-                fold.add(columns, lookups)
+            for pieces, lookups in self.batches():
+                fold.add(pieces, lookups)
             cells = fold.finish(list(self._classes))
         self.cells = {name: each for name, each in zip(self.ledgers, cells, strict=True) if each}
 
@@ -74,9 +74,9 @@ class Folded:
             self.telemetry.check()
             raise InputError(f"the operations cannot be replayed: {error}") from error
 
-    def batches(self) -> Iterator[tuple[Columns, Lookups]]:
+    def batches(self) -> Iterator[tuple[list[Columns], Lookups]]:
         by_workspace = self.key.limits_workspaces or bool(self.key.without_workspaces)
-        for columns, profiles, capacities in prepared_batches(self.telemetry, by_workspace):
+        for pieces, profiles, capacities in prepared_batches(self.telemetry, by_workspace):
             class_of = [self._class_number(profile) for profile in profiles]
             ledger_of = [_number(self.ledgers, self.key.capacity_name(c)) for c in capacities]
             if len(self.ledgers) > limits.MAX_CAPACITIES:
@@ -84,7 +84,7 @@ class Folded:
                     f"column capacity: it has more than {limits.MAX_CAPACITIES:,} different "
                     f'values, such as "{capacities[-1]}"; is it the right column?'
                 )
-            yield columns, Lookups(class_of, ledger_of, list(self._classes))
+            yield pieces, Lookups(class_of, ledger_of, list(self._classes))
 
     def _class_number(self, profile: dict[str, Any]) -> int | None:
         name = profile.get("workspace")

@@ -21,8 +21,10 @@ _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _KINDS = set(KIND.categories)
 _PROFILE = ("kind", "status", "billable", "billing_mode", "operation", "item_kind", "experience")
 _MEASURES = ("delay_seconds", "smoothing_start", "smoothing_end", "count")
-# Below this, joining a frame's chunks costs less than a call to the engine for each.
+# Below this, joining a frame's chunks costs less than handing each to the engine.
 _SMALLEST_CHUNK_ROWS = 20_000
+# A piece is traced whole, which takes memory for each row.
+MOST_PIECE_ROWS = 1_000_000
 # Coding text costs more than a replay, so the codes are kept where memory allows.
 _MOST_KEPT_ROWS = 20_000_000
 
@@ -30,7 +32,7 @@ _MOST_KEPT_ROWS = 20_000_000
 class Prepared(NamedTuple):
     """A batch, and what its codes stand for. A profile holds the columns that decide a class."""
 
-    columns: Columns
+    pieces: list[Columns]
     profiles: list[dict[str, Any]]
     capacities: list[str | None]
 
@@ -65,23 +67,22 @@ def prepared_batches(telemetry: Telemetry, by_workspace: bool) -> Iterator[Prepa
     kept: list[Prepared] = []
     offset = 0
     for batch in telemetry.batches(wanted):
-        for chunk in _chunks(batch):
-            prepared = _prepare(chunk, profile, whole, offset)
-            offset += chunk.height
-            kept = [*kept, prepared] if worth_keeping and offset <= _MOST_KEPT_ROWS else []
-            yield prepared
+        prepared = _prepare(batch, profile, whole, offset)
+        offset += batch.height
+        kept = [*kept, prepared] if worth_keeping and offset <= _MOST_KEPT_ROWS else []
+        yield prepared
     if kept:
         whole.kept[by_workspace] = kept
 
 
-def _chunks(batch: pl.DataFrame) -> Iterator[pl.DataFrame]:
+def _cuts(batch: pl.DataFrame) -> Iterator[slice]:
     """Cut a frame where its memory is cut, so that the engine reads each piece in place."""
     lengths = batch["start"].chunk_lengths()
     if len(lengths) * _SMALLEST_CHUNK_ROWS > batch.height:
         lengths = [batch.height]
     for end, length in zip(accumulate(lengths), lengths, strict=True):
-        if length:
-            yield batch.slice(end - length, length)
+        for first in range(end - length, end, MOST_PIECE_ROWS):
+            yield slice(first, min(end, first + MOST_PIECE_ROWS))
 
 
 def _prepare(batch: pl.DataFrame, profile: list[str], whole: Preparation, offset: int) -> Prepared:
@@ -89,27 +90,29 @@ def _prepare(batch: pl.DataFrame, profile: list[str], whole: Preparation, offset
         raise _engine.BadInput("null")
     batch = _in_one_time_unit(batch)
     ticks_per_second = _TICKS_PER_SECOND[batch.schema["start"].time_unit]  # type: ignore[attr-defined]
-    start, cu_seconds = _ticks(batch["start"]), batch["cu_seconds"].to_numpy()
+    start: Any = batch["start"].to_physical()
+    end: Any = batch["end"].to_physical()
+    cu_seconds: Any = batch["cu_seconds"]
     delay_seconds, count = _optional(batch, "delay_seconds", 0.0), _optional(batch, "count", 1)
     if count is not None and count.min() < 1:
         raise _engine.BadInput("count")
-    traits = batch.select(name for name in profile if name in batch.columns)
+    traits = batch[[name for name in profile if name in batch.columns]]
     if delay_seconds is not None:
-        traits = traits.with_columns(delayed=pl.Series(delay_seconds > 0))
+        traits = traits.with_columns(delayed=delay_seconds > 0)
 
     first_start = filled_seconds = None
     slices, rows = _within(whole.slices, offset, batch.height)
     if slices.height:
-        first_start = start.copy()
+        first_start = start.to_numpy().copy()
         first_start[rows] = slices["first_start"].to_numpy() // (10**9 // ticks_per_second)
-        count = np.ones(batch.height, np.int64) if count is None else count.copy()
+        count = np.ones(batch.height, np.int64) if count is None else count.to_numpy().copy()
         count[rows[(slices["row"] != slices["first_row"]).to_numpy()]] = 0
         background = (batch["kind"].cast(KIND, strict=False) == "background").to_numpy().copy()
         background[rows] = (slices["admitted_as"] == "background").to_numpy()
         traits = traits.with_columns(admitted_as_background=pl.Series(background))
     fills, rows = _within(whole.fills, offset, batch.height)
     if fills.height:
-        cu_seconds, filled_seconds = cu_seconds.copy(), np.full(batch.height, np.nan)
+        cu_seconds, filled_seconds = cu_seconds.to_numpy().copy(), np.full(batch.height, np.nan)
         cu_seconds[rows], filled_seconds[rows] = fills["cu_seconds"], fills["seconds"]
 
     profile_codes, profiles = _profiles(traits)
@@ -117,7 +120,7 @@ def _prepare(batch: pl.DataFrame, profile: list[str], whole: Preparation, offset
     columns = Columns(
         ticks_per_second,
         start,
-        _ticks(batch["end"]),
+        end,
         cu_seconds,
         profile_codes,
         capacity_codes,
@@ -127,7 +130,7 @@ def _prepare(batch: pl.DataFrame, profile: list[str], whole: Preparation, offset
         _recorded_windows(batch),
         count,
     )
-    return Prepared(columns, profiles, capacities)
+    return Prepared([columns.take(rows) for rows in _cuts(batch)], profiles, capacities)
 
 
 def _in_one_time_unit(batch: pl.DataFrame) -> pl.DataFrame:
@@ -137,18 +140,14 @@ def _in_one_time_unit(batch: pl.DataFrame) -> pl.DataFrame:
     return batch.with_columns(pl.selectors.datetime().dt.cast_time_unit("us"))
 
 
-def _ticks(times: pl.Series) -> Ticks:
-    return times.to_physical().to_numpy()
-
-
-def _optional(batch: pl.DataFrame, name: str, default: float) -> NDArray[Any] | None:
+def _optional(batch: pl.DataFrame, name: str, default: float) -> Any:
     if name not in batch.columns:
         return None
     column = batch[name].cast(pl.Int64 if isinstance(default, int) else pl.Float64)
-    return (column.fill_null(default) if column.has_nulls() else column).to_numpy()
+    return column.fill_null(default) if column.has_nulls() else column
 
 
-def _recorded_windows(batch: pl.DataFrame) -> tuple[Ticks, Ticks] | None:
+def _recorded_windows(batch: pl.DataFrame) -> tuple[Any, Any] | None:
     if not {"smoothing_start", "smoothing_end"} <= set(batch.columns):
         return None
     opens, closes = batch["smoothing_start"].to_physical(), batch["smoothing_end"].to_physical()
@@ -156,20 +155,22 @@ def _recorded_windows(batch: pl.DataFrame) -> tuple[Ticks, Ticks] | None:
         # With both sides equal, the engine takes the window as not recorded.
         opens = opens.fill_null(closes).fill_null(0)
         closes = closes.fill_null(opens)
-    return opens.to_numpy(), closes.to_numpy()
+    return opens, closes
 
 
 def _within(table: pl.DataFrame, offset: int, height: int) -> tuple[pl.DataFrame, Ticks]:
     """The part of a table sorted by `row` that falls in a batch, and its rows there."""
+    if table.is_empty():
+        return table, np.empty(0, np.int64)
     rows = table["row"].to_numpy()
     first, last = map(int, np.searchsorted(rows, [offset, offset + height]))
     return table.slice(first, last - first), rows[first:last] - offset
 
 
-def _profiles(traits: pl.DataFrame) -> tuple[NDArray[Any], list[dict[str, Any]]]:
+def _profiles(traits: pl.DataFrame) -> tuple[Any, list[dict[str, Any]]]:
     kind = traits.schema["kind"]
     if traits.width == 1 and isinstance(kind, pl.Enum) and set(kind.categories) <= _KINDS:
-        return traits["kind"].to_physical().to_numpy(), [{"kind": k} for k in kind.categories]
+        return traits["kind"].to_physical(), [{"kind": k} for k in kind.categories]
     codes, profiles = encode(traits)
     if not set(profiles["kind"]) <= _KINDS:
         raise _engine.BadInput("kind")

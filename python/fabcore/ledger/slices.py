@@ -5,12 +5,14 @@ import polars as pl
 
 from fabcore.telemetry import Telemetry
 
-_SCHEMA = {
-    "row": pl.Int64(),
-    "first_start": pl.Int64(),
-    "admitted_as": pl.String(),
-    "first_row": pl.Int64(),
-}
+_NONE = pl.DataFrame(
+    schema={
+        "row": pl.Int64(),
+        "first_start": pl.Int64(),
+        "admitted_as": pl.String(),
+        "first_row": pl.Int64(),
+    }
+)
 
 
 def find_slices(telemetry: Telemetry) -> pl.DataFrame:
@@ -19,7 +21,7 @@ def find_slices(telemetry: Telemetry) -> pl.DataFrame:
     `first_start` is in nanoseconds. Only hashes of the ids are held for the whole input.
     """
     if "operation_id" not in telemetry.columns:
-        return pl.DataFrame(schema=_SCHEMA)
+        return _NONE
     named = pl.col("operation_id").cast(pl.String) != ""
     id_hash = pl.col("operation_id").cast(pl.String).hash()
     hashes = np.concatenate(
@@ -31,7 +33,7 @@ def find_slices(telemetry: Telemetry) -> pl.DataFrame:
     hashes.sort()
     repeated = pl.DataFrame({"hash": np.unique(hashes[1:][hashes[1:] == hashes[:-1]])})
     if repeated.is_empty():
-        return pl.DataFrame(schema=_SCHEMA)
+        return _NONE
 
     keys = [name for name in ("capacity", "operation_id") if name in telemetry.columns]
     candidates, offset = [], 0

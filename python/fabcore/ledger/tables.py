@@ -15,6 +15,12 @@ from fabcore.timepoints import TIMEPOINT_MICROS, times_of
 
 Arrays = Mapping[str, NDArray[Any]]
 _WORKSPACE_LIMIT = VERDICTS.index(("rejected", "workspace_limit"))
+_RECOVERY = {column.meta.output_name(): column for column in throttling.recovery_columns()}
+_DERIVED = (
+    pl.col("timepoint").cast(TIME),
+    pl.lit(pl.Series("stage", STAGES)).gather(pl.col("stage")),
+    *_RECOVERY.values(),
+)
 
 
 def labels(names: Sequence[str | None], codes: NDArray[Any]) -> pl.Series:
@@ -39,26 +45,30 @@ def timeline(capacities: Sequence[str], runs: _engine.Runs) -> pl.DataFrame:
         shift = shifts[episodes["run"][index]]
         blocked[episodes["start"][index] - shift : episodes["end"][index] - shift] += 1
 
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
-            "capacity": labels(
-                capacities, np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
-            ),
-            "timepoint": pl.Series(micros).cast(TIME),
+            "timepoint": micros,
             "base_cu": rows["base_cu"],
             "interactive_cu_seconds": rows["interactive"],
             "background_cu_seconds": rows["background"],
             "utilization_pct": rows["utilization_pct"],
             "carryforward_cu_seconds": rows["carryforward"],
             **{gauge.column: rows[f"gauge_{n}"] for n, gauge in enumerate(GAUGES)},
-            "stage": labels(STAGES, rows["stage"]),
+            "stage": rows["stage"],
             "overage_cu_seconds": rows["overage"],
             "pause_cu_seconds": rows["pause"],
             "paused": rows["paused"],
             "surge_protection": rows["surge_protection"],
             "blocked_workspaces": blocked,
         }
-    ).with_columns(throttling.recovery_columns())
+    )
+    capacity = pl.lit(capacities[0])
+    if len(capacities) > 1:
+        numbers = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
+        capacity = pl.lit(labels(capacities, numbers))
+    return table.with_columns(*_DERIVED, capacity=capacity)[
+        ["capacity", *table.columns, *_RECOVERY]
+    ]
 
 
 def episodes(capacities: Sequence[str], workspaces: Sequence[str], rows: Arrays) -> pl.DataFrame:

@@ -22,9 +22,10 @@ impl Fold {
         Self { smoothing, fold: engine::Fold::new(smoothing) }
     }
 
-    fn add(&mut self, py: Python, columns: Columns, lookups: Lookups) -> PyResult<()> {
-        let batch = columns.batch(&lookups)?;
-        in_pool(py, |cancel| self.fold.add(batch, cancel))?.map_err(bad_input)
+    fn add(&mut self, py: Python, pieces: Vec<Columns>, lookups: Lookups) -> PyResult<()> {
+        let batches: Vec<_> =
+            pieces.iter().map(|piece| piece.batch(&lookups)).collect::<PyResult<_>>()?;
+        in_pool(py, |cancel| self.fold.add(&batches, cancel))?.map_err(bad_input)
     }
 
     fn finish(&mut self, py: Python, classes: &Bound<PyAny>) -> PyResult<Vec<Option<Cells>>> {

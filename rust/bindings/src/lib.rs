@@ -9,6 +9,10 @@ mod threads;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+// The system allocator hands a replay's tables back to the kernel, and faults them in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 pyo3::create_exception!(_engine, BadInput, PyValueError);
 
 fn bad_input(error: fabcore_engine::BadInput) -> PyErr {

@@ -169,7 +169,7 @@ impl Runs {
         column(&timeline, "first", self.0.iter().map(|run| run.first.0))?;
         column(&timeline, "timepoints", self.0.iter().map(|run| run.timepoints() as i64))?;
         let runs = || self.0.iter();
-        column(&timeline, "stage", runs().flat_map(Run::stages).map(|stage| stage as u8))?;
+        column(&timeline, "stage", runs().flat_map(Run::stages).map(|stage| stage as u32))?;
         column(&timeline, "surge_protection", runs().flat_map(Run::surge_protection))?;
         column(&timeline, "paused", runs().flat_map(Run::paused))?;
         timeline.set_item("base_cu", self.take(py, |t| &mut t.base_cu)?)?;

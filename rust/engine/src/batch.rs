@@ -37,7 +37,7 @@ pub struct Batch<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum BadInput {
-    /// A value in this row of the batch is outside the [`Limits`](crate::Limits).
+    /// A value in this row of a batch is outside the [`Limits`](crate::Limits).
     Row(usize),
     Span,
 }

@@ -95,7 +95,7 @@ fn fold(
 ) -> Result<Arc<Cells>, BadInput> {
     let (mut fold, cancel) = (Fold::new(smoothing), Cancel::new(false));
     for rows in batches {
-        with_batch(rows, with_count, |batch| fold.add(batch, &cancel))?;
+        with_batch(rows, with_count, |batch| fold.add(&[batch], &cancel))?;
     }
     Ok(Arc::new(fold.finish(&classes(), &cancel)?.remove(0).unwrap()))
 }

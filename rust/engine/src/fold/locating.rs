@@ -2,45 +2,40 @@
 //!
 //! This is [`Placer::place`] for ordinary rows only: valid, with the usual window, and not filled
 //! in. It marks all others for the row-by-row path, which owns every error. The loops have no
-//! branch and no lookup, so that they vectorise, and work out the slot for both kinds.
+//! branch and no lookup, so that they vectorise.
 //!
 //! A scalar loop took 15 cycles a row, most of them for its five divisions.
 
-use std::ops::Range;
-
-use super::slots::{PAGE_TIMEPOINTS, SLOTS, Slot};
+use super::slots::{Address, LANES, PAGE_TIMEPOINTS, SLOTS, Slot};
 use crate::placement::Placer;
 use crate::time::BLOCK_TIMEPOINTS;
 use crate::units::nearest;
-use crate::{Kind, Timepoint};
+use crate::{Codes, Kind};
 
-/// Small enough that the buffers stay in the first-level cache.
-pub(super) const BLOCK_ROWS: usize = 512;
-
-const NO_SLOT: u64 = 0xff;
-const INTERACTIVE_SHIFT: u32 = 32;
-const BACKGROUND_SHIFT: u32 = 40;
-const NOWHERE: u64 = NO_SLOT << INTERACTIVE_SHIFT | NO_SLOT << BACKGROUND_SHIFT;
+/// Small, so that the processor fetches the next rows while these are added. Prefetching by hand
+/// gained nothing, and blocks of 512 rows were no faster than a scalar loop.
+pub(super) const BLOCK_ROWS: usize = 64;
 const TWO_TO_52: f64 = (1u64 << 52) as f64;
 
-/// A row's timepoint of admission, and its slot for either kind.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Location(u64);
+/// What the loops need of a row's class: its lane or [`LANES`] for none, and its kind.
+#[derive(Clone, Copy)]
+pub(super) struct Track(i64);
 
-impl Location {
-    pub fn shift_of(kind: Kind) -> u8 {
-        [INTERACTIVE_SHIFT, BACKGROUND_SHIFT][kind as usize] as u8
+impl Track {
+    const NONE: Self = Self(LANES as i64);
+
+    pub fn new(lane: usize, kind: Kind) -> Self {
+        Self(lane as i64 | if kind == Kind::Background { i64::MIN } else { 0 })
     }
 
     #[inline(always)]
-    pub fn admitted(self) -> Timepoint {
-        Timepoint(self.0 as i32)
+    fn lane(self) -> u64 {
+        (self.0 & i64::MAX) as u64
     }
 
-    /// Past the last slot if the row has none.
     #[inline(always)]
-    pub fn slot(self, shift: u8) -> usize {
-        (self.0 >> shift) as u8 as usize
+    fn pick(self, interactive: u64, background: u64) -> u64 {
+        if self.0 < 0 { background } else { interactive }
     }
 }
 
@@ -82,28 +77,40 @@ impl Divider {
         self.offset(ticks) >> Self::RANGE_BITS != 0
     }
 
-    /// Whole periods of so many timepoints since the base.
+    /// Whole timepoints since the base.
     #[inline(always)]
-    fn periods(self, ticks: i64, timepoints: i32) -> u64 {
-        let period = self.timepoint * f64::from(timepoints);
+    fn timepoints(self, ticks: i64) -> u64 {
         let shifted = f64::from_bits(self.offset(ticks) | TWO_TO_52.to_bits());
-        // Half a period down, plus half a tick, turns rounding to nearest into rounding down.
-        let centred = shifted - TWO_TO_52 - (period - 1.0) / 2.0;
-        (centred * period.recip() + 1.5 * TWO_TO_52).to_bits() & (u64::MAX >> 13)
+        // Half a timepoint down, plus half a tick, turns rounding to nearest into rounding down.
+        // With its factors of two gone a timepoint is odd, so that is a whole number of ticks.
+        let centred = shifted - (TWO_TO_52 + (self.timepoint - 1.0) / 2.0);
+        (centred * self.timepoint.recip() + 1.5 * TWO_TO_52).to_bits() & u64::from(u32::MAX)
     }
 }
 
-pub(super) struct Located {
-    pub locations: [Location; BLOCK_ROWS],
-    pub work: [Slot; BLOCK_ROWS],
-    /// The first start and the last end.
-    pub ticks: (i64, i64),
-    replayed_ends: [i64; BLOCK_ROWS],
+/// Divides a 32-bit number of timepoints by a block's. Written as `/`, it is not vectorised well.
+#[inline(always)]
+fn blocks(timepoints: u64) -> u64 {
+    const SHIFT: u32 = 36;
+    (timepoints * (1u64 << SHIFT).div_ceil(BLOCK_TIMEPOINTS as u64)) >> SHIFT
 }
 
 #[inline(always)]
-fn all_ones_if(condition: bool) -> u64 {
-    0u64.wrapping_sub(condition.into())
+fn block_of<T>(column: &[T], first_row: usize) -> &[T; BLOCK_ROWS] {
+    column[first_row..].first_chunk().expect("only whole blocks are located")
+}
+
+pub(super) struct Located<'a> {
+    placer: &'a Placer<'a>,
+    divider: Divider,
+    /// Per profile code, with an entry for every narrow code.
+    track_of: Vec<Track>,
+    tracks: [Track; BLOCK_ROWS],
+    replayed_ends: [i64; BLOCK_ROWS],
+    pub addresses: [Address; BLOCK_ROWS],
+    pub work: [Slot; BLOCK_ROWS],
+    /// The first start and the last end.
+    pub ticks: (i64, i64),
 }
 
 /// Compared as bits, NaN and negative numbers are out of range too.
@@ -112,59 +119,82 @@ fn is_outside(value: f64, most: f64) -> bool {
     value.to_bits() > most.to_bits()
 }
 
-impl Located {
-    pub fn new() -> Box<Self> {
-        Box::new(Self {
-            locations: [Location::default(); BLOCK_ROWS],
+impl<'a> Located<'a> {
+    /// Rows that lie decades from `first_row` get no address.
+    pub fn new(placer: &'a Placer, first_row: usize, mut track_of: Vec<Track>) -> Self {
+        track_of.resize(track_of.len().max(256), Track::NONE);
+        Self {
+            placer,
+            divider: Divider::around(
+                placer.batch.start[first_row],
+                placer.clock.ticks_per_timepoint,
+            ),
+            track_of,
+            tracks: [Track::NONE; BLOCK_ROWS],
+            replayed_ends: [0; BLOCK_ROWS],
+            addresses: [Address::NOWHERE; BLOCK_ROWS],
             work: [Slot::default(); BLOCK_ROWS],
             ticks: (0, 0),
-            replayed_ends: [0; BLOCK_ROWS],
-        })
+        }
     }
 
-    pub fn locate(&mut self, placer: &Placer, rows: Range<usize>) {
+    /// Locates the whole block that begins at `first_row`.
+    pub fn locate(&mut self, first_row: usize) {
+        match self.placer.batch.profile {
+            Codes::Narrow(codes) => {
+                let track_of = &self.track_of[..256];
+                for (track, &code) in self.tracks.iter_mut().zip(block_of(codes, first_row)) {
+                    *track = track_of[usize::from(code)];
+                }
+            }
+            Codes::Wide(codes) => {
+                for (track, &code) in self.tracks.iter_mut().zip(block_of(codes, first_row)) {
+                    *track = self.track_of.get(code as usize).copied().unwrap_or(Track::NONE);
+                }
+            }
+        }
         #[cfg(target_arch = "x86_64")]
         {
             #[target_feature(enable = "avx512f,avx512dq,avx512vl")]
-            fn with_avx512(located: &mut Located, placer: &Placer, rows: Range<usize>) {
-                located.fill(placer, rows);
+            fn with_avx512(located: &mut Located, first_row: usize) {
+                located.fill(first_row);
             }
             #[target_feature(enable = "avx2")]
-            fn with_avx2(located: &mut Located, placer: &Placer, rows: Range<usize>) {
-                located.fill(placer, rows);
+            fn with_avx2(located: &mut Located, first_row: usize) {
+                located.fill(first_row);
             }
             use std::arch::is_x86_feature_detected as has;
             if has!("avx512f") && has!("avx512dq") && has!("avx512vl") {
                 // SAFETY: the processor has the features that the function is compiled for.
-                return unsafe { with_avx512(self, placer, rows) };
+                return unsafe { with_avx512(self, first_row) };
             }
             if has!("avx2") {
                 // SAFETY: likewise.
-                return unsafe { with_avx2(self, placer, rows) };
+                return unsafe { with_avx2(self, first_row) };
             }
         }
-        self.fill(placer, rows);
+        self.fill(first_row);
     }
 
     #[inline(always)]
-    fn fill(&mut self, placer: &Placer, rows: Range<usize>) {
-        let Placer { batch, smoothing, clock, delay_ticks, latest_ticks, .. } = *placer;
-        let (limits, count) = (smoothing.limits, rows.len());
-        let (starts, ends) = (&batch.start[rows.clone()], &batch.end[rows.clone()]);
-        let costs = &batch.cu_seconds[rows.clone()];
-        let first_starts = batch.first_start.map_or(starts, |column| &column[rows.clone()]);
-        let (locations, work) = (&mut self.locations[..count], &mut self.work[..count]);
-        let divider = Divider::around(starts[0], clock.ticks_per_timepoint);
+    fn fill(&mut self, first_row: usize) {
+        let Placer { batch, smoothing, clock, delay_ticks, latest_ticks, .. } = *self.placer;
+        let limits = smoothing.limits;
+        let (starts, ends) = (block_of(batch.start, first_row), block_of(batch.end, first_row));
+        let costs = block_of(batch.cu_seconds, first_row);
+        let first_starts = batch.first_start.map_or(starts, |column| block_of(column, first_row));
+        let (addresses, work) = (&mut self.addresses, &mut self.work);
+        let (divider, tracks) = (self.divider, &self.tracks);
 
-        let delays = batch.delay_seconds.map(|column| &column[rows.clone()]);
+        let delays = batch.delay_seconds.map(|column| block_of(column, first_row));
         let replayed_ends = match delays.filter(|_| !smoothing.as_recorded) {
             Some(delays) => {
-                let replayed = &mut self.replayed_ends[..count];
-                for row in 0..count {
+                let replayed = &mut self.replayed_ends;
+                for row in 0..BLOCK_ROWS {
                     let delay = nearest(delays[row] * clock.ticks_per_second as f64) as i64;
                     replayed[row] = starts[row].max(ends[row].wrapping_sub(delay));
                 }
-                replayed
+                &*replayed
             }
             None => ends,
         };
@@ -172,69 +202,72 @@ impl Located {
         let grown = (100.0 + smoothing.growth_pct) / 100.0;
         let dearest = limits.cu_seconds.min((Slot::MILLI_LIMIT / 1001) as f64 / grown.max(1.0));
         let (mut first, mut last) = (i64::MAX, i64::MIN);
-        for row in 0..count {
+        for row in 0..BLOCK_ROWS {
             let (from, start, end) = (first_starts[row], starts[row], ends[row]);
             (first, last) = (first.min(start), last.max(end));
-            let unusual = (from > start)
-                | (start > end)
-                | (end >= latest_ticks as i64)
-                | divider.is_too_far(from)
-                | divider.is_too_far(end.wrapping_add(delay_ticks))
-                | is_outside(costs[row], dearest);
-            let (admitted, end) = (divider.periods(from, 1), replayed_ends[row]);
+            // Or-ing signs and high bits is cheaper than comparing 64-bit numbers one by one.
+            let cost = costs[row].to_bits() as i64;
+            let negative = start.wrapping_sub(from)
+                | end.wrapping_sub(start)
+                | (latest_ticks as i64 - 1).wrapping_sub(end)
+                | (dearest.to_bits() as i64).wrapping_sub(cost)
+                | cost;
+            let far = divider.offset(from) | divider.offset(end.wrapping_add(delay_ticks));
+            let (admitted, end) = (divider.timepoints(from), replayed_ends[row]);
             let both_ends =
-                divider.periods(end, 1) + divider.periods(end.wrapping_add(delay_ticks), 1);
+                divider.timepoints(end) + divider.timepoints(end.wrapping_add(delay_ticks));
             let interactive = both_ends.wrapping_sub(2 * admitted);
-            let blocks = |ticks| divider.periods(ticks, BLOCK_TIMEPOINTS);
-            let background = blocks(end).wrapping_sub(blocks(from));
-            let slot = |slot: u64| (slot | all_ones_if(slot / SLOTS as u64 != 0)) & NO_SLOT;
-            locations[row].0 = (admitted + divider.base_timepoint) & u64::from(u32::MAX)
-                | slot(interactive) << INTERACTIVE_SHIFT
-                | slot(background) << BACKGROUND_SHIFT
-                | all_ones_if(unusual) & NOWHERE;
+            let background = blocks(divider.timepoints(end)).wrapping_sub(blocks(admitted));
+            let (lane, slot) = (tracks[row].lane(), tracks[row].pick(interactive, background));
+            let unusual = negative as u64 >> 63
+                | far >> Divider::RANGE_BITS
+                | (lane / LANES as u64)
+                | (slot / SLOTS as u64);
+            addresses[row] =
+                Address::new(admitted + divider.base_timepoint, lane, slot).unless(unusual != 0);
             work[row] = Slot::unchecked(nearest(costs[row] * 1000.0), 1);
         }
         self.ticks = (first, last);
 
         if smoothing.growth_pct != 0.0 {
-            for row in 0..count {
+            for row in 0..BLOCK_ROWS {
                 let milli = (costs[row] * 1000.0 + TWO_TO_52) - TWO_TO_52;
                 work[row] = Slot::unchecked(nearest(smoothing.grow(milli)), 1);
             }
         }
-        if let Some(counts) = batch.count.map(|column| &column[rows.clone()]) {
-            for row in 0..count {
+        if let Some(counts) = batch.count.map(|column| block_of(column, first_row)) {
+            for row in 0..BLOCK_ROWS {
                 let too_many = counts[row] as u64 >= Slot::COUNT_LIMIT.min(limits.count as u64);
-                locations[row].0 |= all_ones_if(too_many) & NOWHERE;
+                addresses[row] = addresses[row].unless(too_many);
                 work[row] = Slot::unchecked(work[row].milli(), counts[row] as u64);
             }
         }
         if let Some(delays) = delays {
             let longest = limits.delay_seconds.min(limits.window_seconds as f64);
-            for row in 0..count {
-                locations[row].0 |= all_ones_if(is_outside(delays[row], longest)) & NOWHERE;
+            for row in 0..BLOCK_ROWS {
+                addresses[row] = addresses[row].unless(is_outside(delays[row], longest));
             }
         }
-        if let Some(filled) = batch.filled_seconds.map(|column| &column[rows.clone()]) {
-            for row in 0..count {
-                locations[row].0 |= all_ones_if(filled[row] >= 0.0) & NOWHERE;
+        if let Some(filled) = batch.filled_seconds.map(|column| block_of(column, first_row)) {
+            for row in 0..BLOCK_ROWS {
+                addresses[row] = addresses[row].unless(filled[row] >= 0.0);
             }
         }
-        if let Some((from, to)) = batch.smoothing.map(|(f, t)| (&f[rows.clone()], &t[rows])) {
+        if let Some((from, to)) =
+            batch.smoothing.map(|(f, t)| (block_of(f, first_row), block_of(t, first_row)))
+        {
             let lengths =
-                placer.lengths.map(|length| i64::from(length) * clock.ticks_per_timepoint);
-            for row in 0..count {
+                self.placer.lengths.map(|length| i64::from(length) * clock.ticks_per_timepoint);
+            for row in 0..BLOCK_ROWS {
                 let (opens, length) =
-                    (divider.periods(from[row], 1), to[row].wrapping_sub(from[row]));
-                let next_block = divider.periods(ends[row], BLOCK_TIMEPOINTS) + 1;
-                let too_far = divider.is_too_far(from[row]);
-                let differs = |usual_opening: u64, usual_length: i64| {
-                    let differs = too_far | (opens != usual_opening) | (length != usual_length);
-                    all_ones_if(differs & (length != 0)) & NO_SLOT
-                };
-                locations[row].0 |= differs(divider.periods(ends[row], 1) + 1, lengths[0])
-                    << INTERACTIVE_SHIFT
-                    | differs(next_block * BLOCK_TIMEPOINTS as u64, lengths[1]) << BACKGROUND_SHIFT;
+                    (divider.timepoints(from[row]), to[row].wrapping_sub(from[row]));
+                let next_block = blocks(divider.timepoints(ends[row])) + 1;
+                let next_timepoint = divider.timepoints(ends[row]) + 1;
+                let differs = divider.is_too_far(from[row])
+                    | (opens
+                        != tracks[row].pick(next_timepoint, next_block * BLOCK_TIMEPOINTS as u64))
+                    | (length as u64 != tracks[row].pick(lengths[0] as u64, lengths[1] as u64));
+                addresses[row] = addresses[row].unless(differs & (length != 0));
             }
         }
     }
@@ -255,8 +288,8 @@ mod tests {
                     [boundary - 1, boundary].into_iter().filter(|&t| !divider.is_too_far(t))
                 {
                     let exact = (ticks / ticks_per_timepoint) as u64 - divider.base_timepoint;
-                    assert_eq!(divider.periods(ticks, 1), exact);
-                    assert_eq!(divider.periods(ticks, BLOCK_TIMEPOINTS), exact / 20);
+                    assert_eq!(divider.timepoints(ticks), exact);
+                    assert_eq!(blocks(divider.timepoints(ticks)), exact / 20);
                     checked += 1;
                 }
             }

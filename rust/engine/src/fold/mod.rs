@@ -29,19 +29,22 @@ impl Fold {
         Self { smoothing, shards: Vec::new() }
     }
 
-    /// A later batch may add classes and ledgers, but must keep the numbers of earlier ones.
-    pub fn add(&mut self, batch: Batch, cancel: &Cancel) -> Result<(), BadInput> {
+    /// Later batches may add classes and ledgers, but must keep the numbers of earlier ones.
+    pub fn add(&mut self, batches: &[Batch], cancel: &Cancel) -> Result<(), BadInput> {
         let shards = rayon::current_num_threads().min(MOST_SHARDS).max(self.shards.len());
         self.shards.resize_with(shards, Shard::default);
         // Long runs keep sorted rows in one shard's pages; several per shard even out the load.
-        let run_rows = batch.len().div_ceil(shards * 16).clamp(256, 1 << 19);
-        let (placer, next_row) = (Placer::new(batch, self.smoothing), AtomicUsize::new(0));
+        let rows: usize = batches.iter().map(Batch::len).sum();
+        let run_rows = rows.div_ceil(shards * 16).clamp(256, 1 << 19);
+        let runs: Vec<_> = (batches.iter())
+            .flat_map(|batch| (0..batch.len()).step_by(run_rows).map(move |from| (batch, from)))
+            .collect();
+        let (smoothing, next_run) = (self.smoothing, AtomicUsize::new(0));
         let fold_runs = |shard: &mut Shard| loop {
-            let from = next_row.fetch_add(run_rows, Ordering::Relaxed);
-            if from >= batch.len() || cancelled(cancel) {
-                return None;
-            }
-            if let Err(bad) = shard.add(&placer, from..batch.len().min(from + run_rows)) {
+            let run = runs.get(next_run.fetch_add(1, Ordering::Relaxed));
+            let &(batch, from) = run.filter(|_| !cancelled(cancel))?;
+            let rows = from..batch.len().min(from + run_rows);
+            if let Err(bad) = shard.add(&Placer::new(*batch, smoothing), rows) {
                 return Some(bad);
             }
         };

@@ -2,11 +2,13 @@
 
 use rayon::prelude::*;
 
-use super::slots::{LANES, Lane, PAGE_TIMEPOINTS, SLOTS, Slot, openings};
+use super::slots::{LANES, Lane, PAGE_TIMEPOINTS, SLOTS, Slot};
 use super::table::{Key, Sums, Table};
 use crate::cells::{Cell, ENDING, Group, Page};
+use crate::placement::usual_opening;
+use crate::time::BLOCK_TIMEPOINTS;
 use crate::units::UNITS_PER_MILLI;
-use crate::{Cancel, Class, Timepoint, cancelled};
+use crate::{Cancel, Class, Kind, Timepoint, cancelled};
 
 /// What all threads gathered for one page.
 #[derive(Default)]
@@ -88,23 +90,35 @@ fn push_slots<'a>(
         return;
     }
     let units_per_milli = u64::from(UNITS_PER_MILLI as u16 / length);
-    let mut bounds = [page.cells.len() as u32; 3];
-    for side in 0..2 {
-        if side == 0 || class.may_be_delayed() {
-            // Writing every slot and keeping only some is faster than a branch on each.
-            let mut cells = [Cell { rate: 0, opens: admitted, length }; SLOTS + 1];
-            let mut kept = 0;
-            for (slot, milli) in milli.iter().enumerate() {
-                let opens = openings(class.kind, admitted, slot)[side];
-                kept += usize::from((cells[kept].rate != 0) & (cells[kept].opens != opens));
-                cells[kept].opens = opens;
-                cells[kept].rate += milli * units_per_milli;
-            }
-            kept += usize::from(cells[kept].rate != 0);
-            page.cells.extend_from_slice(&cells[..kept]);
+    let earliest = usual_opening(class.kind, admitted);
+    // Writing every cell and keeping only some is faster than a branch on each.
+    let mut cells = [Cell { rate: 0, opens: admitted, length }; 2 * SLOTS];
+    let mut kept = 0;
+    let mut keep = |later: usize, milli: u64| {
+        cells[kept % (2 * SLOTS)] =
+            Cell { rate: milli * units_per_milli, opens: earliest + later as i32, length };
+        kept += usize::from(milli != 0);
+        kept
+    };
+    // This undoes `slots::openings`: two neighbouring slots share each interactive opening.
+    let (mut runs, mut all) = (0, 0);
+    if class.kind == Kind::Background {
+        (0..SLOTS).for_each(|slot| runs = keep(slot * BLOCK_TIMEPOINTS as usize, milli[slot]));
+    } else {
+        (0..SLOTS / 2)
+            .for_each(|later| runs = keep(later, milli[2 * later] + milli[2 * later + 1]));
+        if class.may_be_delayed() {
+            let at = |slot: usize| milli.get(slot).copied().unwrap_or(0);
+            (0..=SLOTS / 2).for_each(|later| {
+                all = keep(later, at((2 * later).wrapping_sub(1)) + at(2 * later))
+            });
         }
-        bounds[side + 1] = page.cells.len() as u32;
     }
+    let (first, all) = (page.cells.len(), all.max(runs));
+    // A copy of fixed size needs no call.
+    page.cells.extend_from_slice(&cells);
+    page.cells.truncate(first + all);
+    let bounds = [first, first + runs, first + all].map(|bound| bound as u32);
     page.groups.push(Group { admitted, class: number as u32, count, bounds });
 }
 

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::locating::{BLOCK_ROWS, Located, Location};
-use super::slots::{LANES, SLOTS, Slot, openings, slot_of};
+use super::locating::{BLOCK_ROWS, Located, Track};
+use super::slots::{Address, LANES, SLOTS, Slot, openings, slot_of};
 use super::table::{Key, Table};
 use crate::placement::{Placed, Placer, remainder};
 use crate::units::UNITS_PER_MILLI;
-use crate::{BadInput, Batch, Codes, Kind};
+use crate::{BadInput, Batch, Kind};
 
 #[derive(Default)]
 pub(super) struct Shard {
@@ -20,7 +20,6 @@ struct Route {
     class: Option<u32>,
     /// The class, or [`LANES`] if its rows cannot use slots.
     lane: u8,
-    slot_shift: u8,
     kind: Kind,
     may_be_delayed: bool,
 }
@@ -35,7 +34,6 @@ fn routes(placer: &Placer) -> Vec<Route> {
         Route {
             class: number,
             lane: number.filter(|_| fits).map_or(LANES, |n| LANES.min(n as usize)) as u8,
-            slot_shift: Location::shift_of(class.kind),
             kind: class.kind,
             may_be_delayed: class.may_be_delayed(),
         }
@@ -52,62 +50,48 @@ impl Shard {
         if routes.iter().all(|route| usize::from(route.lane) == LANES) {
             self.add_one_by_one(placer, &routes, rows)?;
         } else {
-            let (mut located, mut left) = (Located::new(), Vec::new());
-            for from in rows.clone().step_by(BLOCK_ROWS) {
-                let block = from..rows.end.min(from + BLOCK_ROWS);
-                located.locate(placer, block.clone());
-                match batch.profile {
-                    Codes::Narrow(codes) => {
-                        self.add_located(batch, &routes, codes, block, &located, &mut left)
-                    }
-                    Codes::Wide(codes) => {
-                        self.add_located(batch, &routes, codes, block, &located, &mut left)
-                    }
+            let tracks = routes.iter().map(|route| Track::new(route.lane.into(), route.kind));
+            let (mut located, mut left) =
+                (Located::new(placer, rows.start, tracks.collect()), Vec::new());
+            let whole_blocks = rows.start..rows.end - rows.len() % BLOCK_ROWS;
+            for from in whole_blocks.clone().step_by(BLOCK_ROWS) {
+                located.locate(from);
+                self.add_located(batch, from..from + BLOCK_ROWS, &located, &mut left);
+                if !left.is_empty() {
+                    self.add_one_by_one(placer, &routes, left.drain(..))?;
                 }
-                self.add_one_by_one(placer, &routes, left.drain(..))?;
             }
+            self.add_one_by_one(placer, &routes, whole_blocks.end..rows.end)?;
         }
         self.tables.iter_mut().for_each(|table| table.close_span(placer.clock));
         Ok(())
     }
 
     /// Adds the rows whose slots exist, and lists the others in `left`.
-    #[inline(never)]
-    fn add_located<C: Copy + Into<u32>>(
+    fn add_located(
         &mut self,
         batch: &Batch,
-        routes: &[Route],
-        profile: &[C],
         rows: Range<usize>,
         located: &Located,
         left: &mut Vec<usize>,
     ) {
-        let each =
-            rows.clone().zip(&profile[rows]).zip(located.locations.iter().zip(&located.work));
-        let add = |table: &mut Table, code: C, at: Location, work: Slot| {
-            routes.get(code.into() as usize).is_some_and(|route| {
-                table.try_add(at.admitted(), route.lane.into(), at.slot(route.slot_shift), work)
-            })
-        };
-        if let Some(capacity) = batch.capacity {
-            for ((row, &code), (&at, &work)) in each {
-                let table = &mut self.tables[batch.ledger_of[capacity[row] as usize] as usize];
+        let (addresses, work) = (&located.addresses, &located.work);
+        if batch.capacity.is_some() {
+            for ((row, &address), &work) in rows.zip(addresses).zip(work) {
+                let table = &mut self.tables[batch.ledger(row)];
                 table.cover(batch.start[row], batch.end[row]);
-                if !add(table, code, at, work) {
+                if !table.try_add(address, work) {
                     left.push(row);
                 }
             }
             return;
         }
-        // On the stack, the table's fields can stay in registers.
-        let mut table = std::mem::take(&mut self.tables[batch.ledger(0)]);
+        let (table, mut done) = (&mut self.tables[batch.ledger(0)], 0);
         table.cover(located.ticks.0, located.ticks.1);
-        for ((row, &code), (&at, &work)) in each {
-            if !add(&mut table, code, at, work) {
-                left.push(row);
-            }
+        while let Some(added) = table.add_while_possible(&addresses[done..], &work[done..]) {
+            left.push(rows.start + done + added);
+            done += added + 1;
         }
-        self.tables[batch.ledger(0)] = table;
     }
 
     fn add_one_by_one(
@@ -123,9 +107,7 @@ impl Shard {
             let table = &mut self.tables[batch.ledger(row)];
             table.cover(batch.start[row], batch.end[row]);
             let slot = slot_for(placer, route, &placed);
-            if !slot.is_some_and(|(slot, work)| {
-                table.try_add(placed.admitted, route.lane.into(), slot, work)
-            }) {
+            if !slot.is_some_and(|(address, work)| table.try_add(address, work)) {
                 add_elsewhere(table, placer, route, placed, slot)?;
             }
         }
@@ -134,7 +116,7 @@ impl Shard {
 }
 
 #[inline(always)]
-fn slot_for(placer: &Placer, route: Route, placed: &Placed) -> Option<(usize, Slot)> {
+fn slot_for(placer: &Placer, route: Route, placed: &Placed) -> Option<(Address, Slot)> {
     let [opens, opens_delayed] = placed.opens;
     let slot = slot_of(route.kind, placed.admitted, opens + -1, opens_delayed != opens);
     let exact = openings(route.kind, placed.admitted, slot % SLOTS);
@@ -143,7 +125,11 @@ fn slot_for(placer: &Placer, route: Route, placed: &Placed) -> Option<(usize, Sl
         & (placed.length == placer.lengths[route.kind as usize])
         & (exact[0] == opens)
         & ((exact[1] == opens_delayed) | !route.may_be_delayed);
-    Slot::new(placed.milli, placed.count).filter(|_| fits).map(|work| (slot, work))
+    let timepoint = u64::try_from(placed.admitted.0).ok().filter(|_| fits)?;
+    Some((
+        Address::new(timepoint, route.lane.into(), slot as u64),
+        Slot::new(placed.milli, placed.count)?,
+    ))
 }
 
 #[inline(never)]
@@ -152,14 +138,14 @@ fn add_elsewhere(
     placer: &Placer,
     route: Route,
     placed: Placed,
-    slot: Option<(usize, Slot)>,
+    slot: Option<(Address, Slot)>,
 ) -> Result<(), BadInput> {
     let Some(class) = route.class else { return Ok(()) };
     let smoothing = &placer.smoothing;
     let page = table.page(placed.admitted, &smoothing.limits)?;
-    if let Some((slot, work)) = slot {
+    if let Some((address, work)) = slot {
         table.open_lane(page, route.lane.into());
-        if table.try_add(placed.admitted, route.lane.into(), slot, work) {
+        if table.try_add(address, work) {
             return Ok(());
         }
     }

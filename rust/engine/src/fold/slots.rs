@@ -17,6 +17,39 @@ pub(super) const SLOTS: usize = 8;
 /// One class's slots for a page of timepoints.
 pub(super) type Lane = [[Slot; SLOTS]; PAGE_TIMEPOINTS];
 
+/// Where a slot is: its page and lane in the high bits, then its place in the lane.
+#[derive(Clone, Copy)]
+pub(super) struct Address(u64);
+
+impl Address {
+    /// In a page that no table has.
+    pub const NOWHERE: Self = Self(u64::MAX);
+    const LANE_SLOTS: u64 = (PAGE_TIMEPOINTS * SLOTS) as u64;
+
+    /// Meaningless unless the lane and the slot are in range.
+    #[inline(always)]
+    pub fn new(timepoint: u64, lane: u64, slot: u64) -> Self {
+        let (page, row) = (timepoint / PAGE_TIMEPOINTS as u64, timepoint % PAGE_TIMEPOINTS as u64);
+        Self(((page * LANES as u64 + lane) * Self::LANE_SLOTS) | (row * SLOTS as u64) | slot)
+    }
+
+    #[inline(always)]
+    pub fn unless(self, condition: bool) -> Self {
+        if condition { Self::NOWHERE } else { self }
+    }
+
+    /// Counted over all pages since 1970.
+    #[inline(always)]
+    pub fn lane(self) -> u64 {
+        self.0 / Self::LANE_SLOTS
+    }
+
+    #[inline(always)]
+    pub fn slot(self) -> usize {
+        (self.0 % Self::LANE_SLOTS) as usize
+    }
+}
+
 /// A count and a cost in one word, so that one addition sums both.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Slot(u64);
@@ -61,10 +94,10 @@ impl Slot {
     }
 }
 
-/// The page that holds a timepoint, and its row there.
+/// The page that holds a timepoint.
 #[inline(always)]
-pub(super) fn page_and_row(timepoint: Timepoint) -> (i32, usize) {
-    (timepoint.0 >> PAGE_TIMEPOINTS.ilog2(), timepoint.0 as usize % PAGE_TIMEPOINTS)
+pub(super) fn page_of(timepoint: Timepoint) -> i32 {
+    timepoint.0 >> PAGE_TIMEPOINTS.ilog2()
 }
 
 /// The slot of work that ends in `ends`, and that a delay would or would not push into the next

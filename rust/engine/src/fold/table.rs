@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::slots::{LANES, Lane, PAGE_TIMEPOINTS, SLOTS, Slot, page_and_row};
+use super::slots::{Address, LANES, Lane, PAGE_TIMEPOINTS, SLOTS, Slot, page_of};
 use crate::time::{Clock, TIMEPOINT_SECONDS};
 use crate::{BadInput, Limits, Span, Timepoint};
 
@@ -57,19 +57,24 @@ impl Table {
 
     /// Adds to a slot if it exists and has room.
     #[inline(always)]
-    pub fn try_add(&mut self, admitted: Timepoint, class: usize, slot: usize, work: Slot) -> bool {
-        let (page, row) = page_and_row(admitted);
-        let page = self.lanes.get_mut(page.wrapping_sub(self.first_page) as u32 as usize);
-        match page.and_then(|lanes| lanes.get_mut(class)) {
-            Some(Some(lane)) if slot < SLOTS => lane[row][slot].try_add(work),
+    pub fn try_add(&mut self, address: Address, work: Slot) -> bool {
+        let lane = address.lane().wrapping_sub((i64::from(self.first_page) * LANES as i64) as u64);
+        match self.lanes.as_flattened_mut().get_mut(lane as usize) {
+            Some(Some(lane)) => lane.as_flattened_mut()[address.slot()].try_add(work),
             _ => false,
         }
+    }
+
+    /// Returns how many were added, unless all were. With no call in it, this loop needs no stack.
+    #[inline(never)]
+    pub fn add_while_possible(&mut self, addresses: &[Address], work: &[Slot]) -> Option<usize> {
+        addresses.iter().zip(work).position(|(&address, &work)| !self.try_add(address, work))
     }
 
     /// The index of the page that holds `admitted`, which is added if need be.
     #[inline]
     pub fn page(&mut self, admitted: Timepoint, limits: &Limits) -> Result<usize, BadInput> {
-        let page = page_and_row(admitted).0;
+        let page = page_of(admitted);
         if (page - self.first_page) as usize >= self.lanes.len() {
             self.grow(page, limits)?;
         }
@@ -97,7 +102,9 @@ impl Table {
     }
 
     pub fn open_lane(&mut self, page: usize, class: usize) {
-        self.lanes[page][class]
-            .get_or_insert_with(|| Box::new([[Slot::default(); SLOTS]; PAGE_TIMEPOINTS]));
+        self.lanes[page][class].get_or_insert_with(|| {
+            let rows = vec![[Slot::default(); SLOTS]; PAGE_TIMEPOINTS];
+            rows.try_into().ok().expect("the size was just given")
+        });
     }
 }

@@ -31,7 +31,8 @@ impl Size {
 
     #[inline(always)]
     pub fn gauges_pct(&self, loads: [Units; 3]) -> [f64; 3] {
-        [0, 1, 2].map(|gauge| percent(loads[gauge], self.full[gauge]))
+        let [short, medium, long] = loads;
+        [percent(short, self.full[0]), percent(medium, self.full[1]), percent(long, self.full[2])]
     }
 }
 
