@@ -1,4 +1,4 @@
-"""`fabcore replay --json` on Parquet files that are larger than the memory it may use."""
+"""`fabcore replay --json` as a process: its time and memory as the input grows."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from benches import workloads
+from benches.events import write_events
 
 
 @pytest.fixture(scope="module")
@@ -50,3 +51,15 @@ def test_100_million(timed, note, months):
     )
     note("its peak memory", f"{peak_gb:.2f} GB", "1.5 GB")
     assert operations == 10**8
+
+
+@pytest.mark.parametrize("millions", [1, 10])
+def test_events(timed, note, tmp_path, millions):
+    """Ten million take 8 GB of disk."""
+    path, name = tmp_path / "events.jsonl", "{} million events, by the command".format
+    write_events(path, millions * 10**6)
+    per = name(1) if millions > 1 else None
+    operations, peak_gb = timed(name(millions), lambda: replay([path]), per, rounds=2)
+    path.unlink()
+    note("its peak memory", f"{peak_gb:.2f} GB", "")
+    assert operations == millions * 10**6

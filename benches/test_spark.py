@@ -37,11 +37,13 @@ def test_admit(timed):
 def test_ten_times_as_many(timed):
     table = jobs(10 * JOBS)
     name = "Spark admission, 1,000,000 jobs"
-    timed(name, lambda: admit(table, "F64"), per=_NAME, at_most="about 10", rounds=2)
+    result = timed(name, lambda: admit(table, "F64"), per=_NAME, at_most="about 10", rounds=2)
+    assert result["outcome"].count() == 10 * JOBS
 
 
 @pytest.mark.parametrize("sku", ["F64", "F512"])
 def test_with_the_ledger(timed, sku):
     table = jobs(JOBS)
     name = f"{_NAME}, with the ledger of an {sku}"
-    timed(name, lambda: simulate(table, sku).summary, per=_NAME, at_most="3 s", rounds=3)
+    summary = timed(name, lambda: simulate(table, sku).summary, at_most="3 s", rounds=3)
+    assert summary["jobs"].item() == JOBS
