@@ -58,9 +58,7 @@ pub fn run(
     let jobs: Vec<(Source, engine::Setup)> = jobs.into_iter().map(job).collect::<PyResult<_>>()?;
     in_pool(py, |cancel| {
         let replay = |(source, setup): (Source, engine::Setup)| match source {
-            Source::Cells(cells) => {
-                engine::Ledger::new(cells, &setup, &rules, detail).finish(cancel)
-            }
+            Source::Cells(cells) => engine::replay(cells, &setup, &rules, detail, cancel),
             Source::Series(series) => series.replay(&setup, &rules, detail, cancel),
         };
         let wanted =

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::{Class, Span, Timepoint};
+use crate::units::UNITS_PER_MILLI;
+use crate::{Class, Span, Timepoint, Units};
 
 /// Cost that shares a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +33,8 @@ pub(crate) struct Group {
 pub(crate) struct Page {
     pub groups: Vec<Group>,
     pub cells: Vec<Cell>,
+    /// Of all groups, each counted once.
+    pub milli: u128,
 }
 
 impl Page {
@@ -55,6 +58,11 @@ impl Cells {
     /// A capacity with no operations of its own, for work that is added step by step.
     pub fn idle(span: Span, usual_lengths: [u16; 2]) -> Self {
         Self { pages: Vec::new(), classes: Arc::new([]), usual_lengths, span }
+    }
+
+    pub(crate) fn cost(&self) -> Units {
+        (self.pages.iter().map(|page| page.milli).sum::<u128>() * u128::from(UNITS_PER_MILLI))
+            as Units
     }
 
     /// The timepoint of the first start, or of a recorded window that opens even earlier.

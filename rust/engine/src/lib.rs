@@ -23,14 +23,14 @@ pub use cells::Cells;
 pub use class::{Billing, Cause, Class, Kind, Outcome, Stage, Verdict};
 pub use distinct::distinct;
 pub use fold::Fold;
-pub use ledger::{Detail, Ledger, Series};
+pub use ledger::{Detail, Ledger, Series, replay};
 pub use placement::{Smoothing, Window};
 pub use rules::{Limits, Rules};
 pub use run::{Episode, Run, Timeline, Totals};
 pub use setup::{Action, Change, OnDemand, Setup, Surge, WorkspaceLimit};
 pub use time::{Span, Timepoint};
 pub use trace::{Trace, trace};
-pub use units::{Units, cu_seconds, units};
+pub use units::{Amount, Units, cu_seconds, units};
 
 /// Set from another thread to make long work return early, with a result that must be dropped.
 pub type Cancel = std::sync::atomic::AtomicBool;

@@ -1,9 +1,53 @@
 //! The ledger's unit of cost, and the only conversions to and from floats.
 
+use std::ops::{Add, AddAssign, Mul, Sub, SubAssign};
+
 use crate::time::TIMEPOINT_SECONDS;
 
 /// A 2,880th of a milli-CU-second, so that both default windows divide any cost evenly.
 pub type Units = i128;
+
+/// A number of units in a ledger: 64 bits where its whole input provably fits, which is faster.
+pub trait Amount:
+    Copy
+    + Default
+    + Ord
+    + std::fmt::Debug
+    + From<u16>
+    + Into<Units>
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + AddAssign
+    + SubAssign
+{
+    const ZERO: Self;
+    const MAX: Self;
+
+    /// The amount must fit.
+    fn of(amount: Units) -> Self;
+}
+
+impl Amount for i64 {
+    const ZERO: Self = 0;
+    const MAX: Self = i64::MAX;
+
+    #[inline(always)]
+    fn of(amount: Units) -> Self {
+        debug_assert!(Self::try_from(amount).is_ok());
+        amount as Self
+    }
+}
+
+impl Amount for Units {
+    const ZERO: Self = 0;
+    const MAX: Self = i128::MAX;
+
+    #[inline(always)]
+    fn of(amount: Units) -> Self {
+        amount
+    }
+}
 
 pub(crate) const UNITS_PER_MILLI: u64 = 2880;
 const UNITS_PER_CU_SECOND: i64 = 1000 * UNITS_PER_MILLI as i64;
@@ -23,13 +67,13 @@ pub fn units(cu_seconds: f64) -> Units {
 }
 
 #[inline]
-pub fn cu_seconds(amount: Units) -> f64 {
-    float(amount) / UNITS_PER_CU_SECOND as f64
+pub fn cu_seconds(amount: impl Into<Units>) -> f64 {
+    float(amount.into()) / UNITS_PER_CU_SECOND as f64
 }
 
 #[inline]
-pub(crate) fn percent(part: Units, whole: Units) -> f64 {
-    100.0 * float(part) / float(whole)
+pub(crate) fn percent<A: Amount>(part: A, whole: A) -> f64 {
+    100.0 * float(part.into()) / float(whole.into())
 }
 
 #[inline]

@@ -112,10 +112,10 @@ fn ledger(cells: Arc<Cells>, cu: u32) -> Ledger {
     Ledger::new(cells, &setup(cu), &RULES, Detail::Timeline)
 }
 
-fn replay(batches: &[&[Row]], smoothing: Smoothing, with_count: bool, threads: usize) -> Run {
+fn run(batches: &[&[Row]], smoothing: Smoothing, with_count: bool, threads: usize) -> Run {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
     let cells = pool.install(|| fold(batches, smoothing, with_count)).unwrap();
-    ledger(cells, 2).finish(&Cancel::new(false))
+    replay(cells, &setup(2), &RULES, Detail::Timeline, &Cancel::new(false))
 }
 
 fn same(one: &Run, other: &Run) -> bool {
@@ -135,22 +135,28 @@ proptest! {
         let mut sorted = rows.clone();
         sorted.sort_by_key(|row| row.start);
         let (head, tail) = rows.split_at(rows.len() / 3);
-        let expected = replay(&[&sorted], SMOOTHING, false, 1);
-        prop_assert!(same(&expected, &replay(&[tail, head], SMOOTHING, false, threads)));
+        let expected = run(&[&sorted], SMOOTHING, false, 1);
+        prop_assert!(same(&expected, &run(&[tail, head], SMOOTHING, false, threads)));
     }
 
     #[test]
     fn the_three_ways_into_a_cell_agree(rows in rows()) {
-        let plain = replay(&[&rows], SMOOTHING, false, 2);
-        prop_assert!(same(&plain, &replay(&[&rows], SMOOTHING, true, 2)));
+        let plain = run(&[&rows], SMOOTHING, false, 2);
+        prop_assert!(same(&plain, &run(&[&rows], SMOOTHING, true, 2)));
         let without_slots = Smoothing { keep_ends: true, ..SMOOTHING };
-        prop_assert!(same(&plain, &replay(&[&rows], without_slots, false, 2)));
+        prop_assert!(same(&plain, &run(&[&rows], without_slots, false, 2)));
+    }
+
+    #[test]
+    fn narrow_and_wide_integers_agree(rows in rows()) {
+        let wide = ledger(fold(&[&rows], SMOOTHING, false).unwrap(), 2).finish(&Cancel::new(false));
+        prop_assert!(same(&wide, &run(&[&rows], SMOOTHING, false, 2)));
     }
 
     #[test]
     fn the_admitted_cost_is_exactly_that_of_the_admitted_rows(rows in rows(), window in 10..=128u16) {
         let smoothing = Smoothing { interactive_window: Some(window), ..SMOOTHING };
-        let run = replay(&[&rows], smoothing, false, 2);
+        let run = run(&[&rows], smoothing, false, 2);
         let traces = with_batch(&rows, false, |batch| trace(batch, smoothing, &[Some(&run)])).unwrap();
         let admitted = traces.iter().filter(|row| !matches!(row.verdict, Some(Verdict::Rejected(_))));
         prop_assert_eq!(admitted.clone().count() as u64, run.totals.operations - run.totals.rejected);

@@ -54,6 +54,7 @@ fn page(gathered: Gathered, first: Timepoint, classes: &[Class], lengths: [u16; 
     let mut page = Page {
         groups: Vec::with_capacity(PAGE_TIMEPOINTS * lanes.len()),
         cells: Vec::with_capacity(PAGE_TIMEPOINTS * lanes.len() * SLOTS / 2),
+        milli: 0,
     };
     let mut scratch = Vec::new();
     for row in 0..PAGE_TIMEPOINTS {
@@ -89,6 +90,7 @@ fn push_slots<'a>(
     if count == 0 && milli == [0; SLOTS] {
         return;
     }
+    page.milli += u128::from(milli.iter().sum::<u64>());
     let units_per_milli = u64::from(UNITS_PER_MILLI as u16 / length);
     let earliest = usual_opening(class.kind, admitted);
     // Writing every cell and keeping only some is faster than a branch on each.
@@ -153,6 +155,7 @@ fn push_others(
         bounds[side + 1] = page.cells.len() as u32;
     }
     let Key { admitted, class, .. } = entries[0].0;
+    page.milli += entries.iter().map(|(_, sums)| sums.milli).sum::<u128>();
     let count = entries.iter().map(|(_, sums)| sums.count).sum();
     page.groups.push(Group { admitted, class, count, bounds });
 }

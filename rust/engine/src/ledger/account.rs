@@ -4,55 +4,55 @@ use super::admission::Gate;
 use super::rolling::Rolling;
 use super::windows::Load;
 use crate::units::{budget, percent, share};
-use crate::{Action, Change, Rules, Setup, Stage, Surge, Timepoint, Units};
+use crate::{Action, Amount, Change, Rules, Setup, Stage, Surge, Timepoint, Units};
 
 /// What follows from the capacity's size.
 #[derive(Clone, Copy)]
-pub(super) struct Size {
+pub(super) struct Size<A> {
     pub cu: u32,
-    pub budget: Units,
+    pub budget: A,
     /// Per gauge, the load at which it reads 100.
-    pub full: [Units; 3],
-    throttles_above: [Units; 3],
+    pub full: [A; 3],
+    throttles_above: [A; 3],
     /// The loads at which surge protection comes on, and down to which it stays on.
-    surge_from: [Units; 2],
+    surge_from: [A; 2],
 }
 
-impl Size {
+impl<A: Amount> Size<A> {
     fn new(cu: u32, rules: &Rules, surge: Option<Surge>) -> Self {
         let budget = budget(cu);
         let full = rules.horizons.map(|horizon| budget * Units::from(horizon));
-        let surge_from = surge.map_or([Units::MAX; 2], |surge| {
-            [surge.rejection_pct, surge.recovery_pct].map(|pct| share(full[2], pct))
+        let surge_from = surge.map_or([A::MAX; 2], |surge| {
+            [surge.rejection_pct, surge.recovery_pct].map(|pct| A::of(share(full[2], pct)))
         });
-        let throttles_above = full.map(|full| share(full, rules.throttle_pct));
-        Self { cu, budget, full, throttles_above, surge_from }
+        let throttles_above = full.map(|full| A::of(share(full, rules.throttle_pct)));
+        Self { cu, budget: A::of(budget), full: full.map(A::of), throttles_above, surge_from }
     }
 
     #[inline(always)]
-    pub fn gauges_pct(&self, loads: [Units; 3]) -> [f64; 3] {
+    pub fn gauges_pct(&self, loads: [A; 3]) -> [f64; 3] {
         let [short, medium, long] = loads;
         [percent(short, self.full[0]), percent(medium, self.full[1]), percent(long, self.full[2])]
     }
 }
 
 /// What one timepoint came to.
-pub(super) struct Reading {
+pub(super) struct Reading<A> {
     /// As it entered the timepoint.
-    pub carryforward: Units,
-    pub loads: [Units; 3],
-    pub overage: Units,
+    pub carryforward: A,
+    pub loads: [A; 3],
+    pub overage: A,
     pub gate: Gate,
 }
 
-pub(super) struct Account {
+pub(super) struct Account<A> {
     rules: Rules,
     surge_rule: Option<Surge>,
     /// The next one last.
     changes: Vec<Change>,
     pub next_change: Timepoint,
-    pub size: Size,
-    pub carryforward: Units,
+    pub size: Size<A>,
+    pub carryforward: A,
     pub paused: bool,
     surge: bool,
     overage_threshold: Units,
@@ -61,7 +61,7 @@ pub(super) struct Account {
     pub peak_rolling_overage: Units,
 }
 
-impl Account {
+impl<A: Amount> Account<A> {
     pub fn new(setup: &Setup, rules: &Rules) -> Self {
         assert!(setup.changes.is_sorted_by_key(|change| change.at));
         Self {
@@ -70,7 +70,7 @@ impl Account {
             changes: setup.changes.iter().rev().copied().collect(),
             next_change: setup.changes.first().map_or(Timepoint::NEVER, |change| change.at),
             size: Size::new(setup.cu, rules, setup.surge),
-            carryforward: 0,
+            carryforward: A::ZERO,
             paused: false,
             surge: false,
             overage_threshold: 0,
@@ -83,13 +83,13 @@ impl Account {
     /// Applies the changes that are due. If that pauses the capacity, returns the carryforward
     /// that the pause settles.
     #[cold]
-    pub fn apply_changes(&mut self, now: Timepoint) -> Option<Units> {
+    pub fn apply_changes(&mut self, now: Timepoint) -> Option<A> {
         while let Some(change) = self.changes.pop_if(|change| change.at <= now) {
             match change.action {
                 Action::Resize { cu } => self.size = Size::new(cu, &self.rules, self.surge_rule),
                 Action::Pause => self.paused = true,
                 Action::Resume => self.paused = false,
-                Action::Carryforward(amount) => self.carryforward = amount,
+                Action::Carryforward(amount) => self.carryforward = A::of(amount),
                 Action::OverageThreshold(threshold) => {
                     self.overage_threshold = threshold;
                     self.check_overage(now);
@@ -107,7 +107,7 @@ impl Account {
     }
 
     #[inline(always)]
-    pub fn post(&mut self, now: Timepoint, load: &Load) -> Reading {
+    pub fn post(&mut self, now: Timepoint, load: &Load<A>) -> Reading<A> {
         let carryforward = self.carryforward;
         let loads = load.committed.map(|committed| carryforward + committed);
         let over = [0, 1, 2].map(|gauge| loads[gauge] > self.size.throttles_above[gauge]);
@@ -117,15 +117,15 @@ impl Account {
             [true, _, _] => Stage::InteractiveDelay,
             _ => Stage::None,
         };
-        let mut overage = 0;
+        let mut overage = A::ZERO;
         if self.overage_armed && over[0] {
             overage = carryforward;
             stage = Stage::None;
-            self.overage_billed.add(now, 0, overage);
+            self.overage_billed.add_past(now, 0, overage.into());
         }
         self.surge = loads[2] >= self.size.surge_from[usize::from(self.surge)];
         let usage = load.usage[0] + load.usage[1];
-        self.carryforward = (carryforward - overage + usage - self.size.budget).max(0);
+        self.carryforward = (carryforward - overage + usage - self.size.budget).max(A::ZERO);
         Reading { carryforward, loads, overage, gate: Gate::new(stage, self.surge, self.paused) }
     }
 }

@@ -4,7 +4,9 @@ use super::account::{Account, Reading, Size};
 use super::admission::{Admission, Gate};
 use super::windows::Load;
 use crate::units::percent;
-use crate::{Cause, Episode, Run, Stage, Timeline, Timepoint, Totals, Units, Verdict, cu_seconds};
+use crate::{
+    Amount, Cause, Episode, Run, Stage, Timeline, Timepoint, Totals, Units, Verdict, cu_seconds,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
@@ -18,12 +20,12 @@ pub enum Detail {
 /// The causes that hold for a whole capacity, in the order of their numbers.
 const STRETCHES: [Cause; 3] = [Cause::Throttling, Cause::SurgeProtection, Cause::Pause];
 
-pub(super) struct Journal {
+pub(super) struct Journal<A> {
     first: Timepoint,
     detail: Detail,
     pub totals: Totals,
     /// The highest loads since the capacity last changed.
-    peak_loads: [Units; 3],
+    peak_loads: [A; 3],
     /// Overage and pause charges before the last end.
     billed_by_last_end: Units,
     throttled_by_last_end: u64,
@@ -35,14 +37,14 @@ pub(super) struct Journal {
     episodes: Vec<Episode>,
 }
 
-impl Journal {
+impl<A: Amount> Journal<A> {
     pub fn new(first: Timepoint, expected_timepoints: usize, detail: Detail) -> Self {
         let rows = if detail != Detail::Totals { expected_timepoints } else { 0 };
         Self {
             first,
             detail,
             totals: Totals::default(),
-            peak_loads: [0; 3],
+            peak_loads: [A::ZERO; 3],
             billed_by_last_end: 0,
             throttled_by_last_end: 0,
             gate: Gate::default(),
@@ -58,13 +60,13 @@ impl Journal {
     pub fn record(
         &mut self,
         now: Timepoint,
-        size: &Size,
-        load: &Load,
-        read: &Reading,
-        pause: Units,
+        size: &Size<A>,
+        load: &Load<A>,
+        read: &Reading<A>,
+        pause: A,
     ) {
-        self.totals.overage += read.overage;
-        self.totals.pause += pause;
+        self.totals.overage += read.overage.into();
+        self.totals.pause += pause.into();
         for (peak, load) in self.peak_loads.iter_mut().zip(read.loads) {
             if load > *peak {
                 *peak = load;
@@ -110,7 +112,7 @@ impl Journal {
     }
 
     /// Turns the highest loads into gauges. Call it before the capacity's size changes.
-    pub fn close_peaks(&mut self, size: &Size) {
+    pub fn close_peaks(&mut self, size: &Size<A>) {
         let gauges = size.gauges_pct(std::mem::take(&mut self.peak_loads));
         for (peak, gauge) in self.totals.peak_gauges_pct.iter_mut().zip(gauges) {
             *peak = peak.max(gauge);
@@ -135,20 +137,20 @@ impl Journal {
     }
 
     /// Call it on entering the timepoint of the input's last end.
-    pub fn mark_last_end(&mut self, now: Timepoint, carryforward: Units, still_to_come: Units) {
+    pub fn mark_last_end(&mut self, now: Timepoint, carryforward: A, still_to_come: A) {
         self.switch_gate(now, self.gate);
         self.throttled_by_last_end = self.totals.stage_timepoints[1..].iter().sum();
-        self.totals.debt = carryforward;
-        self.totals.outstanding = carryforward + still_to_come;
+        self.totals.debt = carryforward.into();
+        self.totals.outstanding = (carryforward + still_to_come).into();
         self.billed_by_last_end = self.totals.overage + self.totals.pause;
     }
 
-    pub fn finish(mut self, end: Timepoint, account: &mut Account, admission: Admission) -> Run {
+    pub fn finish(mut self, end: Timepoint, account: &mut Account<A>, admission: Admission) -> Run {
         self.switch_gate(end, Gate::default());
         self.close_peaks(&account.size);
         account.check_overage(end);
         let mut totals = self.totals;
-        totals.carryforward_left = account.carryforward;
+        totals.carryforward_left = account.carryforward.into();
         totals.peak_rolling_overage = account.peak_rolling_overage;
         let throttled: u64 = totals.stage_timepoints[1..].iter().sum();
         totals.throttled_after_end = throttled - self.throttled_by_last_end;

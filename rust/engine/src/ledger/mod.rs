@@ -10,9 +10,10 @@ mod windows;
 use std::sync::Arc;
 
 use crate::cells::{Cell, ENDING, Page};
+use crate::units::budget;
 use crate::{
-    Billing, Cancel, Cells, Class, Kind, Rules, Run, Setup, Timepoint, Units, Verdict, Window,
-    cancelled,
+    Action, Amount, Billing, Cancel, Cells, Class, Kind, Rules, Run, Setup, Timepoint, Units,
+    Verdict, Window, cancelled,
 };
 use account::Account;
 use admission::Treatment;
@@ -22,13 +23,36 @@ use journal::Journal;
 pub use series::Series;
 use windows::Windows;
 
-/// A replay in progress. It can be stepped, and given more work on the way.
-pub struct Ledger {
+/// Replays one capacity's cells to the end.
+pub fn replay(
     cells: Arc<Cells>,
-    state: State,
+    setup: &Setup,
+    rules: &Rules,
+    detail: Detail,
+    cancel: &Cancel,
+) -> Run {
+    // No sum in a ledger exceeds all the cost there is, plus the budgets of its longest gauge.
+    let gauge_of = |cu| budget(cu) * Units::from(rules.horizons[2]);
+    let from_changes = setup.changes.iter().map(|change| match change.action {
+        Action::Resize { cu } => gauge_of(cu),
+        Action::Carryforward(amount) => amount,
+        _ => 0,
+    });
+    let most = cells.cost() + gauge_of(setup.cu) + from_changes.sum::<Units>();
+    if most < Units::from(i64::MAX / 4) {
+        Ledger::<i64>::new(cells, setup, rules, detail).finish(cancel)
+    } else {
+        Ledger::<Units>::new(cells, setup, rules, detail).finish(cancel)
+    }
 }
 
-struct State {
+/// A replay in progress. It can be stepped, and given more work on the way.
+pub struct Ledger<A = Units> {
+    cells: Arc<Cells>,
+    state: State<A>,
+}
+
+struct State<A> {
     rules: Rules,
     /// The first timepoint that has not been replayed.
     next: Timepoint,
@@ -37,13 +61,13 @@ struct State {
     /// The page and the group in it that are next to be admitted.
     cursor: (usize, usize),
     gate: Gate,
-    windows: Windows,
-    account: Account,
+    windows: Windows<A>,
+    account: Account<A>,
     admission: Admission,
-    journal: Journal,
+    journal: Journal<A>,
 }
 
-impl Ledger {
+impl<A: Amount> Ledger<A> {
     pub fn new(cells: Arc<Cells>, setup: &Setup, rules: &Rules, detail: Detail) -> Self {
         Self::beginning_by(Timepoint::NEVER, cells, setup, rules, detail)
     }
@@ -96,9 +120,9 @@ impl Ledger {
     pub fn add(&mut self, kind: Kind, window: Window, cost: Units) {
         let State { next, windows, .. } = &mut self.state;
         let (opens, length) = (window.opens.max(*next), Units::from(window.length));
-        windows.book(*next, kind, Window { opens, ..window }, cost / length);
+        windows.book(*next, kind, Window { opens, ..window }, A::of(cost / length));
         if cost % length != 0 {
-            windows.book(*next, kind, Window { opens, length: 1 }, cost % length);
+            windows.book(*next, kind, Window { opens, length: 1 }, A::of(cost % length));
         }
     }
 
@@ -112,7 +136,7 @@ impl Ledger {
     /// Replays on until the last window has closed and the carryforward is gone.
     pub fn finish(mut self, cancel: &Cancel) -> Run {
         self.advance_to(self.state.last_end + 1, cancel);
-        while self.state.windows.unopened() > 0 && !cancelled(cancel) {
+        while self.state.windows.unopened() > A::ZERO && !cancelled(cancel) {
             self.advance_to(self.state.next + 1, cancel);
         }
         let longest_tail = i32::from(self.state.rules.longest_tail);
@@ -120,16 +144,20 @@ impl Ledger {
             self.advance_to(self.state.next + 1, cancel);
         }
         let State { next, windows, mut account, admission, mut journal, .. } = self.state;
-        assert!(windows.remaining() == 0 || cancelled(cancel), "a window outlasted the replay");
-        journal.totals.admitted = windows.opened;
+        assert!(
+            windows.remaining() == A::ZERO || cancelled(cancel),
+            "a window outlasted the replay"
+        );
+        journal.totals.admitted = windows.opened.into();
         journal.finish(next, &mut account, admission)
     }
 }
 
-impl State {
+impl<A: Amount> State<A> {
     fn is_unsettled(&self, longest_tail: i32) -> bool {
         let since_last_close = self.next - self.windows.last_close;
-        since_last_close < 0 || (self.account.carryforward > 0 && since_last_close < longest_tail)
+        since_last_close < 0
+            || (self.account.carryforward > A::ZERO && since_last_close < longest_tail)
     }
 
     #[inline(always)]
@@ -143,7 +171,7 @@ impl State {
                 windows.remaining() + windows.unopened(),
             );
         }
-        let mut pause = 0;
+        let mut pause = A::ZERO;
         if now >= account.next_change {
             journal.close_peaks(&account.size);
             if let Some(carryforward) = account.apply_changes(now) {
@@ -154,7 +182,8 @@ impl State {
             self.next_check = now + self.rules.check_period.into();
             account.check_overage(now);
             if admission.has_limits() {
-                let daily_budget = account.size.budget * Units::from(self.rules.rolling_period);
+                let daily_budget =
+                    account.size.budget.into() * Units::from(self.rules.rolling_period);
                 admission.check_limits(now, daily_budget);
             }
         }
@@ -189,7 +218,7 @@ impl State {
                 if class.billing == Billing::Capacity {
                     for cell in cells.iter().filter(|cell| cell.length != ENDING) {
                         let window = Window { opens: cell.opens, length: cell.length };
-                        self.windows.book(self.next, class.kind, window, cell.rate.into());
+                        self.windows.book(self.next, class.kind, window, A::of(cell.rate.into()));
                     }
                 }
                 if class.billing != Billing::Capacity || limit.is_some() {

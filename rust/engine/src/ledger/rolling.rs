@@ -23,14 +23,19 @@ impl Rolling {
         self.coming.push(Reverse((at, account, amount)));
     }
 
+    /// Like `add`, for entries that come in order of time and before the next total is read.
+    pub fn add_past(&mut self, at: Timepoint, account: u32, amount: Units) {
+        self.totals[account as usize] += amount;
+        self.counted.push_back((at, account, amount));
+    }
+
     /// Each account's sum over the period before `now`, which must not go back.
     pub fn totals_before(&mut self, now: Timepoint) -> &[Units] {
-        while let Some(&Reverse(entry @ (at, account, amount))) = self.coming.peek()
+        while let Some(&Reverse((at, account, amount))) = self.coming.peek()
             && at < now
         {
             self.coming.pop();
-            self.totals[account as usize] += amount;
-            self.counted.push_back(entry);
+            self.add_past(at, account, amount);
         }
         while let Some(&(at, account, amount)) = self.counted.front()
             && now - at > self.period

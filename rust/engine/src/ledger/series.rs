@@ -9,7 +9,7 @@ use crate::{Cancel, Rules, Run, Setup, Timepoint, Units, cancelled};
 /// Rows in order of time. A timepoint without a row is idle.
 #[derive(Debug, Default)]
 pub struct Series {
-    rows: Vec<(Timepoint, Load, Units)>,
+    rows: Vec<(Timepoint, Load<Units>, Units)>,
 }
 
 impl Series {
@@ -28,7 +28,7 @@ impl Series {
     pub fn replay(&self, setup: &Setup, rules: &Rules, detail: Detail, cancel: &Cancel) -> Run {
         let first = self.rows.first().map_or(Timepoint(0), |row| row.0);
         let end = self.rows.last().map_or(first, |row| row.0 + 1);
-        let mut account = Account::new(setup, rules);
+        let mut account = Account::<Units>::new(setup, rules);
         let mut journal = Journal::new(first, (end - first) as usize, detail);
         let mut rows = self.rows.iter().peekable();
         let (mut now, mut still_to_come) = (first, 0);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::time::BLOCK_TIMEPOINTS;
-use crate::{Kind, Timepoint, Units, Window};
+use crate::{Amount, Kind, Timepoint, Window};
 
 /// Longer than any window or horizon.
 const CLOSING_RING: usize = 8192;
@@ -12,49 +12,49 @@ const WAITING_RING: usize = 256;
 
 /// What the open windows put on one timepoint.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Load {
+pub(super) struct Load<A> {
     /// Per kind.
-    pub usage: [Units; 2],
+    pub usage: [A; 2],
     /// Per gauge.
-    pub committed: [Units; 3],
+    pub committed: [A; 3],
 }
 
-fn ring<const SIZE: usize>() -> Box<[Units; SIZE]> {
-    vec![0; SIZE].try_into().expect("the size was just given")
+fn ring<A: Amount, const SIZE: usize>() -> Box<[A; SIZE]> {
+    vec![A::ZERO; SIZE].try_into().expect("the size was just given")
 }
 
 #[inline(always)]
-fn at<const SIZE: usize>(ring: &mut [Units; SIZE], timepoint: Timepoint) -> &mut Units {
+fn at<A, const SIZE: usize>(ring: &mut [A; SIZE], timepoint: Timepoint) -> &mut A {
     &mut ring[timepoint.0 as usize % SIZE]
 }
 
 /// The windows of one kind.
-struct Track {
+struct Track<A> {
     usual_length: u16,
     /// The rate of windows of the usual length, by the timepoint in which they will open.
-    waiting: Box<[Units; WAITING_RING]>,
+    waiting: Box<[A; WAITING_RING]>,
     /// The rate of open windows, by the first timepoint after them.
-    closing: Box<[Units; CLOSING_RING]>,
-    open: OpenSums,
+    closing: Box<[A; CLOSING_RING]>,
+    open: OpenSums<A>,
 }
 
 #[derive(Default)]
-struct OpenSums {
-    rate: Units,
+struct OpenSums<A> {
+    rate: A,
     /// Usage from now on.
-    remaining: Units,
+    remaining: A,
     /// Per gauge, the part of `remaining` past its horizon, and the rate just past it.
-    beyond: [Units; 3],
-    rate_beyond: [Units; 3],
+    beyond: [A; 3],
+    rate_beyond: [A; 3],
 }
 
-impl Track {
+impl<A: Amount> Track<A> {
     fn new(usual_length: u16) -> Self {
         Self { usual_length, waiting: ring(), closing: ring(), open: OpenSums::default() }
     }
 
     #[inline(always)]
-    fn committed(&self) -> [Units; 3] {
+    fn committed(&self) -> [A; 3] {
         self.open.beyond.map(|beyond| self.open.remaining - beyond)
     }
 
@@ -65,7 +65,7 @@ impl Track {
         open.rate -= std::mem::take(at(&mut self.closing, next));
         for (gauge, horizon) in horizons.into_iter().enumerate() {
             // What does not reach past this horizon does not reach past a longer one.
-            if open.rate_beyond[gauge] == 0 {
+            if open.rate_beyond[gauge] == A::ZERO {
                 break;
             }
             open.beyond[gauge] -= open.rate_beyond[gauge];
@@ -74,35 +74,35 @@ impl Track {
     }
 }
 
-pub(super) struct Windows {
+pub(super) struct Windows<A> {
     horizons: [u16; 3],
-    tracks: [Track; 2],
+    tracks: [Track<A>; 2],
     /// Windows of another length, or that open too late for a track's ring.
-    waiting: BinaryHeap<Reverse<(Timepoint, u16, Kind, Units)>>,
+    waiting: BinaryHeap<Reverse<(Timepoint, u16, Kind, A)>>,
     /// Background usage per gauge, counted from the start of the current block.
-    background_committed: [Units; 3],
+    background_committed: [A; 3],
     /// The cost of all windows that have opened.
-    pub opened: Units,
+    pub opened: A,
     /// The first timepoint after every window that is known.
     pub last_close: Timepoint,
 }
 
-impl Windows {
+impl<A: Amount> Windows<A> {
     pub fn new(horizons: [u16; 3], usual_lengths: [u16; 2], first: Timepoint) -> Self {
         assert!(horizons.is_sorted() && usize::from(horizons[2]) < CLOSING_RING);
         Self {
             horizons,
             tracks: usual_lengths.map(Track::new),
             waiting: BinaryHeap::new(),
-            background_committed: [0; 3],
-            opened: 0,
+            background_committed: [A::ZERO; 3],
+            opened: A::ZERO,
             last_close: first,
         }
     }
 
     /// Takes note of a window that opens in `next` or later.
     #[inline(always)]
-    pub fn book(&mut self, next: Timepoint, kind: Kind, window: Window, rate: Units) {
+    pub fn book(&mut self, next: Timepoint, kind: Kind, window: Window, rate: A) {
         debug_assert!(window.opens >= next);
         let track = &mut self.tracks[kind as usize];
         if window.length == track.usual_length && window.opens - next < WAITING_RING as i32 {
@@ -113,14 +113,14 @@ impl Windows {
     }
 
     #[inline(never)]
-    fn book_unusual(&mut self, kind: Kind, window: Window, rate: Units) {
+    fn book_unusual(&mut self, kind: Kind, window: Window, rate: A) {
         assert!((1..CLOSING_RING).contains(&window.length.into()));
         self.waiting.push(Reverse((window.opens, window.length, kind, rate)));
     }
 
     /// Opens the windows that are due. While paused, it returns their whole cost instead.
     #[inline(always)]
-    pub fn open_due(&mut self, now: Timepoint, paused: bool) -> Units {
+    pub fn open_due(&mut self, now: Timepoint, paused: bool) -> A {
         if now.phase(BLOCK_TIMEPOINTS) == 0 {
             self.background_committed = self.tracks[Kind::Background as usize].committed();
         }
@@ -128,14 +128,14 @@ impl Windows {
         for kind in [Kind::Interactive, Kind::Background] {
             let track = &mut self.tracks[kind as usize];
             let (rate, length) = (std::mem::take(at(&mut track.waiting, now)), track.usual_length);
-            if rate != 0 {
+            if rate != A::ZERO {
                 self.open(now, kind, length, rate, paused);
             }
         }
         if self.waiting.peek().is_some_and(|first| first.0.0 <= now) {
             self.open_unusual(now, paused);
         }
-        if paused { self.opened - before } else { 0 }
+        if paused { self.opened - before } else { A::ZERO }
     }
 
     #[inline(never)]
@@ -149,8 +149,8 @@ impl Windows {
     }
 
     #[inline(always)]
-    fn open(&mut self, now: Timepoint, kind: Kind, length: u16, rate: Units, paused: bool) {
-        let cost = rate * Units::from(length);
+    fn open(&mut self, now: Timepoint, kind: Kind, length: u16, rate: A, paused: bool) {
+        let cost = rate * A::from(length);
         self.opened += cost;
         if paused {
             return;
@@ -162,19 +162,19 @@ impl Windows {
         track.open.remaining += cost;
         for (gauge, horizon) in self.horizons.into_iter().enumerate() {
             if length > horizon {
-                track.open.beyond[gauge] += rate * Units::from(length - horizon);
+                track.open.beyond[gauge] += rate * A::from(length - horizon);
                 track.open.rate_beyond[gauge] += rate;
             }
             if kind == Kind::Background {
                 let left_of_horizon = i32::from(horizon) - now.phase(BLOCK_TIMEPOINTS);
                 let within = left_of_horizon.clamp(0, length.into());
-                self.background_committed[gauge] += rate * Units::from(within);
+                self.background_committed[gauge] += rate * A::from(within as u16);
             }
         }
     }
 
     #[inline(always)]
-    pub fn load(&self) -> Load {
+    pub fn load(&self) -> Load<A> {
         let interactive = self.tracks[Kind::Interactive as usize].committed();
         Load {
             usage: self.tracks.each_ref().map(|track| track.open.rate),
@@ -189,27 +189,30 @@ impl Windows {
     }
 
     /// Usage of open windows, from now on.
-    pub fn remaining(&self) -> Units {
-        self.tracks.iter().map(|track| track.open.remaining).sum()
+    pub fn remaining(&self) -> A {
+        self.tracks[0].open.remaining + self.tracks[1].open.remaining
     }
 
     /// The cost of windows that have yet to open.
-    pub fn unopened(&self) -> Units {
-        let usual = |t: &Track| t.waiting.iter().sum::<Units>() * Units::from(t.usual_length);
+    pub fn unopened(&self) -> A {
+        let usual = |t: &Track<A>| {
+            t.waiting.iter().copied().fold(A::ZERO, A::add) * A::from(t.usual_length)
+        };
         let others =
-            self.waiting.iter().map(|Reverse((_, length, _, rate))| rate * Units::from(*length));
-        self.tracks.iter().map(usual).chain(others).sum()
+            self.waiting.iter().map(|Reverse((_, length, _, rate))| *rate * A::from(*length));
+        self.tracks.iter().map(usual).chain(others).fold(A::ZERO, A::add)
     }
 
     /// Closes every open window and returns the usage that was left in them.
     #[cold]
-    pub fn settle(&mut self, now: Timepoint) -> Units {
+    pub fn settle(&mut self, now: Timepoint) -> A {
         let remaining = self.remaining();
         for track in &mut self.tracks {
-            (1..=self.last_close - now).for_each(|ahead| *at(&mut track.closing, now + ahead) = 0);
+            (1..=self.last_close - now)
+                .for_each(|ahead| *at(&mut track.closing, now + ahead) = A::ZERO);
             track.open = OpenSums::default();
         }
-        self.background_committed = [0; 3];
+        self.background_committed = [A::ZERO; 3];
         self.last_close = self.last_close.min(now);
         remaining
     }
