@@ -7,7 +7,7 @@ import pytest
 
 import fabcore
 from fabcore import throttling
-from fabcore.analysis.performance import colour
+from fabcore.analysis.health.performance import colour
 from tests.spark.jobs import at, table
 
 # One operation that takes each gauge of an idle F2 to 250%, and the page's figures for that.

@@ -1,11 +1,11 @@
 """Replay Microsoft Fabric telemetry through Fabric's capacity rules."""
 
 from fabcore import fleet, spark, throttling, warehouse
-from fabcore.analysis.allocation import Chargeback, chargeback
-from fabcore.analysis.explanation import Explanation, explain
+from fabcore.analysis.charging.allocation import Chargeback, chargeback
+from fabcore.analysis.explaining.explanation import Explanation, explain
 from fabcore.analysis.health import Health, health
 from fabcore.analysis.planning import Plan, plan
-from fabcore.analysis.recovery import Recovery, recover
+from fabcore.analysis.recovering import Recovery, recover
 from fabcore.analysis.verification import Verification, verify
 from fabcore.collecting import Collection, collect
 from fabcore.errors import InputError

@@ -9,7 +9,8 @@ from typing import Any
 import polars as pl
 
 from fabcore import answers, billing, limits, notes
-from fabcore.analysis import causes, charges
+from fabcore.analysis.charging import charges
+from fabcore.analysis.explaining import causes
 from fabcore.errors import InputError
 from fabcore.ledger import preparation, replayer, summaries, tables
 from fabcore.ledger.arguments import VERDICTS

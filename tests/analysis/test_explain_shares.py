@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore.analysis.causes import episode_causes
+from fabcore.analysis.explaining.causes import episode_causes
 from tests.support.shares import literal_shares, random_result
 from tests.support.workloads import at, operation, table
 

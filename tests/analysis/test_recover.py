@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore.analysis import position, usual_work
-from fabcore.analysis.outlook import rebuilt
+from fabcore.analysis.recovering import position, usual_work
+from fabcore.analysis.recovering.outlook import rebuilt
 from fabcore.ledger.arguments import Setup
 from fabcore.throttling import GAUGES
 from tests.support.workloads import at, frame, operation, random_rows, table

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from fabcore import wording
-from fabcore.analysis.recovery import Recovery, option_text, recover, wait_text
+from fabcore.analysis.recovering.recovery import Recovery, option_text, recover, wait_text
 from fabcore.cli import shares, terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options

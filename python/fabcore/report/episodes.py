@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from fabcore.analysis.causes import episode_causes
+from fabcore.analysis.explaining.causes import episode_causes
 from fabcore.ledger.tables import worst_first
 from fabcore.report import rows
 from fabcore.report.charts import Charts, affordable, with_zoom

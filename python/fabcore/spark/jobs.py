@@ -9,11 +9,11 @@ import polars as pl
 
 from fabcore import limits
 from fabcore.errors import InputError
-from fabcore.side_tables import checked_times, read_side_table, require_columns
 from fabcore.spark import livy, pools
 from fabcore.spark.limits import MAX_NODES, NODE_SIZES, ORIGINS
 from fabcore.telemetry import checks
 from fabcore.telemetry.schema import TIME
+from fabcore.telemetry.side_tables import checked_times, read_side_table, require_columns
 from fabcore.telemetry.tables import Cells, Options, list_sources
 from fabcore.telemetry.tables.piece import squash
 from fabcore.wording import counted, listed

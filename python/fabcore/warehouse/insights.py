@@ -9,9 +9,9 @@ import polars as pl
 
 from fabcore import limits
 from fabcore.errors import InputError
-from fabcore.side_tables import checked_times, read_side_table, require_columns
 from fabcore.telemetry import checks
 from fabcore.telemetry.formats.common import operation_id
+from fabcore.telemetry.side_tables import checked_times, read_side_table, require_columns
 from fabcore.telemetry.tables import Cells, Options, list_sources
 from fabcore.wording import counted
 

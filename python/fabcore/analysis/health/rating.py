@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from fabcore import limits, throttling
-from fabcore.analysis import performance
+from fabcore.analysis.health import performance
 from fabcore.errors import InputError
 from fabcore.ledger.recorded import Recorded, by_capacity
 from fabcore.replaying import replay

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from fabcore import billing, skus
-from fabcore.analysis.outlook import Ahead, Changes, Outlook
-from fabcore.analysis.position import Position
+from fabcore.analysis.recovering.outlook import Ahead, Changes, Outlook
+from fabcore.analysis.recovering.position import Position
 from fabcore.ledger.controls import State
 from fabcore.scenario import Prices
 from fabcore.skus import Sku

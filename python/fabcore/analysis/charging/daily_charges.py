@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from fabcore import billing
-from fabcore.analysis import attribution, splitting
+from fabcore.analysis import attribution
 from fabcore.analysis.attribution import By
-from fabcore.analysis.periods import Month, Period, Span, period_of
+from fabcore.analysis.charging import splitting
+from fabcore.analysis.charging.periods import Month, Period, Span, period_of
 from fabcore.errors import InputError
 from fabcore.ledger.controls import State
 from fabcore.ledger.folding import UNNAMED_CAPACITY

@@ -10,8 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fabcore import wording
-from fabcore.analysis import attribution, causes, leaving_out
+from fabcore.analysis import attribution, leaving_out
 from fabcore.analysis.attribution import By
+from fabcore.analysis.explaining import causes
 from fabcore.analysis.subject import result_of
 from fabcore.errors import InputError
 from fabcore.result import Result

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fabcore import throttling
-from fabcore.analysis.outlook import Window
+from fabcore.analysis.recovering.outlook import Window
 from fabcore.errors import InputError
 from fabcore.skus import Sku
 from fabcore.throttling import GAUGES, THROTTLE_PCT, TIMEPOINT_SECONDS

@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from fabcore import skus, wording
-from fabcore.analysis import attribution, leaving_out, readings, usual_work
-from fabcore.analysis.causes import timepoint_at
-from fabcore.analysis.outlook import Outlook, rebuilt
+from fabcore.analysis import attribution, leaving_out
+from fabcore.analysis.explaining.causes import timepoint_at
+from fabcore.analysis.recovering import readings, usual_work
+from fabcore.analysis.recovering.outlook import Outlook, rebuilt
 from fabcore.errors import InputError, suggestion
 from fabcore.ledger import controls
 from fabcore.ledger.arguments import Setup

@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from fabcore import wording
-from fabcore.analysis import charges, daily_charges
 from fabcore.analysis.attribution import By
-from fabcore.analysis.periods import Month, Period
+from fabcore.analysis.charging import charges, daily_charges
+from fabcore.analysis.charging.periods import Month, Period
 from fabcore.analysis.subject import result_of
 from fabcore.result import Result
 from fabcore.scenario import RECORDED, ScenarioLike, as_scenario

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from fabcore.analysis.outlook import Window
+from fabcore.analysis.recovering.outlook import Window
 from fabcore.result import Result
 from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS, DAY_TIMEPOINTS
 from fabcore.timepoints import timepoints_of

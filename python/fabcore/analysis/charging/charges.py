@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from fabcore import billing
-from fabcore.analysis import attribution, splitting
+from fabcore.analysis import attribution
 from fabcore.analysis.attribution import Books, By, Floats, sums
-from fabcore.analysis.periods import Month, Period, period_of
+from fabcore.analysis.charging import splitting
+from fabcore.analysis.charging.periods import Month, Period, period_of
 from fabcore.experiences import traits
 from fabcore.ledger.coding import encode
 from fabcore.ledger.replayer import Job

@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 
 from fabcore import billing, limits, throttling, wording
-from fabcore.analysis import position, ways_out
-from fabcore.analysis.outlook import SETTLED_TIMEPOINTS, Ahead
-from fabcore.analysis.position import Position
+from fabcore.analysis.recovering import position, ways_out
+from fabcore.analysis.recovering.outlook import SETTLED_TIMEPOINTS, Ahead
+from fabcore.analysis.recovering.position import Position
 from fabcore.analysis.subject import result_of
 from fabcore.errors import InputError
 from fabcore.scenario import Prices, Scenario, ScenarioLike, as_scenario

@@ -1,0 +1,4 @@
+"""Who pays?
+
+`Result` imports from here and `allocation` imports `Result`, so this file exports nothing.
+"""
