@@ -1,9 +1,13 @@
 """Figures as people read them, for notes, the terminal and the report alike."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime
 
 UNKNOWN = "n/a"
+_DAY_MINUTES = 1440
+_YEAR_MINUTES = 365.25 * _DAY_MINUTES
+_MOST_YEARS = 1000
 
 
 def counted(count: float, noun: str, plural: str | None = None) -> str:
@@ -21,6 +25,15 @@ def number(value: float | None, decimals: int = 0) -> str:
 
 def percent(value: float | None, decimals: int = 0) -> str:
     return UNKNOWN if value is None else f"{value:,.{decimals}f}%"
+
+
+def share(value_pct: float) -> str:
+    """A whole percentage for a sentence, where something must not read as nothing.
+
+    >>> share(41.2), share(0.4), share(0)
+    ('41%', 'under 1%', '0%')
+    """
+    return "under 1%" if 0 < value_pct <= 0.5 else percent(value_pct)
 
 
 def money(amount: float | None, currency: str = "USD") -> str:
@@ -42,14 +55,18 @@ def duration(minutes: float | None) -> str:
     >>> duration(0.5), duration(15), duration(90), duration(5040)
     ('30 s', '15 min', '1 h 30 min', '3.5 days')
     """
-    if minutes is None:
+    if minutes is None or math.isnan(minutes):
         return UNKNOWN
-    if 0 < minutes < 1:
+    if minutes > _MOST_YEARS * _YEAR_MINUTES:
+        return f"over {_MOST_YEARS:,} years"
+    if minutes > 0 and round(minutes * 60) < 60:
         return f"{minutes * 60:.0f} s"
-    if minutes < 60:
+    if round(minutes, 1) < 60:
         return f"{round(minutes, 1):g} min"
-    if minutes >= 48 * 60:
-        return f"{round(minutes / 1440, 1):g} days"
+    if minutes >= 10 * _YEAR_MINUTES:
+        return f"{round(minutes / _YEAR_MINUTES, 1):g} years"
+    if minutes >= 2 * _DAY_MINUTES:
+        return f"{round(minutes / _DAY_MINUTES, 1):,g} days"
     hours, rest = divmod(round(minutes), 60)
     return f"{hours} h {rest} min" if rest else f"{hours} h"
 
