@@ -39,13 +39,19 @@ class Job:
         return now + math.ceil((self.duration - self.done) * self.nodes / self.held)
 
 
-def admit(table, sku, job_bursting=True, autoscale_cu=None, is_throttled=lambda micros: False):
+def limits(sku, job_bursting, autoscale_cu):
     base, total, queue_limit, largest_node = SKUS[sku]
-    queueing = ["pipeline", "scheduler", "job_definition"]
-    one_job = total if job_bursting else base
     if autoscale_cu:
-        total = one_job = 2 * autoscale_cu
-        queue_limit = autoscale_cu
+        return 2 * autoscale_cu, 2 * autoscale_cu, autoscale_cu, largest_node
+    return total, total if job_bursting else base, queue_limit, largest_node
+
+
+def admit(
+    table, sku, job_bursting=True, autoscale_cu=None, is_throttled=lambda micros: False, resizes=()
+):
+    """`resizes` are (microseconds, SKU), in order."""
+    queueing = ["pipeline", "scheduler", "job_definition"]
+    if autoscale_cu:
         queueing += ["api", "lakehouse"]
     jobs = [
         Job(round((at - T0).total_seconds() * SECOND), round(seconds * SECOND), *others)
@@ -65,12 +71,14 @@ def admit(table, sku, job_bursting=True, autoscale_cu=None, is_throttled=lambda 
 
     now = -1
     while True:
-        moments = [job.submitted for job in jobs]
+        moments = [job.submitted for job in jobs] + [time for time, _ in resizes]
         moments += [job.submitted + 24 * 3600 * SECOND for job in queue]
         moments += [time for job in running for time in (job.started + 60 * SECOND, job.end(now))]
         before, now = now, min((time for time in moments if time > now), default=None)
         if now is None:
             return jobs
+        current = [sku, *(name for time, name in resizes if time <= now)][-1]
+        total, one_job, queue_limit, largest_node = limits(current, job_bursting, autoscale_cu)
         for job in list(running):
             job.done += Fraction((now - before) * job.held, job.nodes)
             job.usage.append((before, now, job.held * job.size))
@@ -81,7 +89,7 @@ def admit(table, sku, job_bursting=True, autoscale_cu=None, is_throttled=lambda 
             if now - job.submitted >= 24 * 3600 * SECOND:
                 job.outcome = "expired"
                 queue.remove(job)
-        while queue and queue[0].least * queue[0].size <= free():
+        while queue and queue[0].least * queue[0].size <= min(free(), one_job):
             start(queue.pop(0))
         for job in (job for job in jobs if job.submitted == now):
             job.saw = {jobs.index(other): other.held * other.size for other in running}

@@ -174,7 +174,6 @@ def test_capacities_are_paired():
     ("keys", "message"),
     [
         ({"sku": "recorded"}, "--sku F64"),
-        ({"changes": [{"at": at(0), "sku": "F4"}]}, "changes.sku"),
         ({"workload": {"growth_pct": 5}}, "workload"),
         ({"workspace_limit": {"daily_pct": 5}}, "workspace_limit"),
         ({"on_demand": {"experiences": ["Spark"]}}, "--autoscale"),
@@ -203,3 +202,8 @@ def test_peak_vcores_of_telemetry():
 def test_slices_that_overlap_a_little_do_not_double_the_peak():
     slices = table(*(notebook(60 * n, 60 * n + 60.2, 240.8) for n in range(5)))
     assert peak_vcores(slices)["default"] == pytest.approx(8, abs=0.1)
+
+
+def test_the_node_limit_is_named_only_where_it_matters():
+    assert "at most 20 vCores. It cannot" in " ".join(simulate(table(job(nodes=3)), "F2").notes)
+    assert "in nodes of up to 16" in " ".join(simulate(table(job(size=32)), "Trial").notes)

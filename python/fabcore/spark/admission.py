@@ -50,8 +50,13 @@ class Run:
         span = jobs.select(first=submitted.min(), last=(submitted + longest).max()).row(0)
         self.meter = make_meter(capacity, span) if make_meter else None
         requests = cluster.Requests(*(jobs[name].to_list() for name in cluster.Requests._fields))
-        self._cluster = cluster.Cluster(requests, spark, self.meter)
-        if self._cluster.timeline[0][-1] >= micros_of(limits.LATEST):
+        first = self.meter.limits if self.meter else spark
+        self._cluster = cluster.Cluster(requests, first, self.meter)
+        last_micros = self._cluster.timeline[0][-1]
+        resizes = self.meter.resizes if self.meter else []
+        # The limits that the jobs met, each with the time from which it holds.
+        self.sizes = [(span[0], first), *(each for each in resizes if each[0] <= last_micros)]
+        if last_micros >= micros_of(limits.LATEST):
             raise InputError(
                 f"a job would end after {limits.LATEST:%Y}; check duration_seconds and nodes"
             )

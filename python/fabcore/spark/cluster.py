@@ -1,12 +1,13 @@
 """The event loop of admission, in whole microseconds. It knows no tables and no SKUs.
 
-Events of one instant run in this order: jobs finish, queued jobs expire, queued jobs start, new
-jobs arrive, and running jobs get further nodes.
+Events of one instant run in this order: the capacity is resized, jobs finish, queued jobs expire,
+queued jobs start, new jobs arrive, and running jobs get further nodes.
 """
 
 from collections import deque
 from collections.abc import Sequence
 from heapq import heappop, heappush
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 from fabcore.spark.limits import QUEUE_EXPIRY_SECONDS, SCALE_UP_SECONDS, Limits
@@ -29,6 +30,10 @@ class Requests(NamedTuple):
 
 class Capacity(Protocol):
     """The ledger behind the cluster."""
+
+    @property
+    def resizes(self) -> Sequence[tuple[int, Limits]]:
+        """The limits that hold from each time on, in order."""
 
     def hold(self, until_micros: int, vcores: int) -> None:
         """Hear how many vCores were held since the last call."""
@@ -53,7 +58,9 @@ class Cluster:
         self.timeline: tuple[list[int], list[int], list[int]] = ([], [], [])
 
         self._jobs, self._limits, self._capacity = jobs, limits, capacity
+        # Below zero while jobs that started on a larger SKU hold more than this one has.
         self._free_vcores = limits.vcores
+        self._resizes = deque(capacity.resizes if capacity else ())
         self._queue: deque[int] = deque()
         # A job that grows leaves its old end behind in this heap.
         self._ends: list[tuple[int, int]] = []
@@ -63,12 +70,15 @@ class Cluster:
         # size, so that a grant never walks past requests that cannot fit.
         self._coming: deque[tuple[int, int, int]] = deque()
         self._asking: dict[int, deque[tuple[int, int, int]]] = {}
+        # Requests that met the limit for one job, which a resize may raise.
+        self._capped: list[tuple[int, int, int]] = []
         self._run()
 
     def _run(self) -> None:
         submitted, capacity, limit = self._jobs.submitted, self._capacity, self._limits.vcores
         ends, queue, coming, finished = self._ends, self._queue, self._coming, self.finished
         times, vcores, lengths = self.timeline
+        resizes = self._resizes
         arrivals, arriving = [*submitted, _NEVER], 0
         while True:
             while ends and finished[ends[0][1]] != ends[0][0]:
@@ -84,7 +94,12 @@ class Cluster:
             if now == _NEVER:
                 break
             if capacity:
+                resized = bool(resizes) and resizes[0][0] <= now
+                now = resizes[0][0] if resized else now
                 capacity.hold(now, limit - self._free_vcores)
+                if resized:
+                    self._resize(resizes.popleft()[1])
+                    limit = self._limits.vcores
             while ends and ends[0][0] == now:
                 job = heappop(ends)[1]
                 if finished[job] == now:
@@ -95,15 +110,25 @@ class Cluster:
                 self._arrive(arriving, now)
                 arriving += 1
             while coming and coming[0][0] <= now:
-                request = coming.popleft()
-                size = self._jobs.node_vcores[request[2]]
-                self._asking.setdefault(size, deque()).append(request)
+                self._ask(coming.popleft())
             if self._asking:
                 self._scale_up(now)
             times.append(now)
             vcores.append(limit - self._free_vcores)
             lengths.append(len(queue))
         assert self._free_vcores == limit, "a job kept its vCores"
+
+    def _resize(self, limits: Limits) -> None:
+        """Running jobs keep their nodes and queued jobs their places."""
+        self._free_vcores += limits.vcores - self._limits.vcores
+        self._limits = limits
+        requests = sorted(chain(self._capped, *self._asking.values()))
+        self._capped, self._asking = [], {}
+        for request in requests:
+            self._ask(request)
+
+    def _ask(self, request: tuple[int, int, int]) -> None:
+        self._asking.setdefault(self._jobs.node_vcores[request[2]], deque()).append(request)
 
     def _is_over(self, job: int, now: int) -> bool:
         end = self.finished[job]
@@ -113,8 +138,15 @@ class Cluster:
         jobs, queue = self._jobs, self._queue
         while queue and jobs.submitted[queue[0]] + EXPIRY_MICROS <= now:
             self.reason[queue.popleft()] = "queue_expiry"
-        while queue and jobs.min_nodes[queue[0]] * jobs.node_vcores[queue[0]] <= self._free_vcores:
+        while queue:
+            size = jobs.node_vcores[queue[0]]
+            needed = jobs.min_nodes[queue[0]] * size
+            if needed > self._free_vcores or self._is_too_large(needed, size):
+                break
             self._start(queue.popleft(), now)
+
+    def _is_too_large(self, vcores: int, node_vcores: int) -> bool:
+        return vcores > self._limits.job_vcores or node_vcores > self._limits.node_vcores
 
     def _arrive(self, job: int, now: int) -> None:
         jobs, limits, queue = self._jobs, self._limits, self._queue
@@ -122,7 +154,7 @@ class Cluster:
         size = jobs.node_vcores[job]
         needed = jobs.min_nodes[job] * size
         fits, may_queue = needed <= self._free_vcores, jobs.may_queue[job]
-        if needed > limits.job_vcores or size > limits.node_vcores:
+        if self._is_too_large(needed, size):
             self.reason[job] = "pool_too_large"
         elif self._capacity and (refusal := self._capacity.refusal(now)):
             self.reason[job] = refusal
@@ -143,7 +175,7 @@ class Cluster:
             self.finished[job], self.nodes_held[job] = now, least
             return
         self._grant(job, now, least)
-        if least < self._most_nodes(job):
+        if least < self._jobs.nodes[job]:
             self._coming.append((now + SCALE_UP_MICROS, len(self.grants[0]), job))
 
     def _most_nodes(self, job: int) -> int:
@@ -155,12 +187,15 @@ class Cluster:
         while fitting := [line[0] for size, line in asking.items() if size <= self._free_vcores]:
             job = min(fitting)[2]
             size = self._jobs.node_vcores[job]
-            missing = 0 if self._is_over(job, now) else self._most_nodes(job) - self.nodes_held[job]
+            is_over = self._is_over(job, now)
+            missing = 0 if is_over else max(self._most_nodes(job) - self.nodes_held[job], 0)
             granted = min(missing, self._free_vcores // size)
             if granted:
                 self._grant(job, now, granted)
             if granted == missing:
-                asking[size].popleft()
+                request = asking[size].popleft()
+                if self._resizes and not is_over and self.nodes_held[job] < self._jobs.nodes[job]:
+                    self._capped.append(request)
                 if not asking[size]:
                     del asking[size]
 

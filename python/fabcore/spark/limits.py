@@ -55,6 +55,10 @@ class Limits:
         vcores = round(cu / CU_PER_VCORE)
         return cls(size, job_bursting, cu, vcores, vcores, node, cu, _QUEUEING_ON_AUTOSCALE)
 
+    def on(self, sku: skus.Sku) -> "Limits":
+        """The same settings on another SKU."""
+        return Limits.of(sku, self.job_bursting, self.autoscale_max_cu)
+
     @property
     def label(self) -> str:
         if self.autoscale_max_cu is not None:

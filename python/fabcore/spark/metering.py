@@ -1,11 +1,16 @@
 """Joins the cluster to the ledger: held vCores become usage, and throttling refuses jobs."""
 
+from collections.abc import Sequence
+from itertools import groupby
+
 import polars as pl
+from msgspec import structs
 
 from fabcore import limits
 from fabcore.concurrency import tells_experiences
 from fabcore.errors import InputError
 from fabcore.experiences import SPARK
+from fabcore.ledger.controls import State
 from fabcore.ledger.stepping import Stepper, idle_job
 from fabcore.scenario import RECORDED, OnDemand, Scenario, Workload
 from fabcore.spark.limits import CU_PER_VCORE, Limits
@@ -28,8 +33,6 @@ def check_scenario(scenario: Scenario, autoscale: bool) -> None:
             " it with --autoscale (autoscale_max_cu in Python)"
         )
     unsupported = {
-        "changes.sku": any(change.sku for change in scenario.changes),
-        "schedule.sku": any(entry.sku for entry in scenario.schedule),
         "workspace_limit": scenario.workspace_limit is not None,
         "workload": scenario.workload != Workload(),
         "on_demand.limit_cu_hours": autoscale
@@ -41,15 +44,36 @@ def check_scenario(scenario: Scenario, autoscale: bool) -> None:
             raise InputError(f"{key}: Spark admission cannot simulate it; leave it out")
 
 
+def without_resizes(scenario: Scenario) -> Scenario:
+    kept = {
+        key: tuple(
+            structs.replace(entry, sku=None)
+            for entry in getattr(scenario, key)
+            if entry.action or entry.overage_cu_hours is not None
+        )
+        for key in ("changes", "schedule")
+    }
+    return scenario.replace(**kept)
+
+
 class Meter:
     """One capacity's ledger under the cluster.
 
     Fabric books a session in slices while it runs. All slices of a 10-minute block open together,
-    so the block's usage is booked as one.
+    so the block's usage is booked as one. `limits` hold at the first submission, and each of
+    `resizes` from a later time on.
     """
 
-    def __init__(self, stepper: Stepper, first_micros: int, autoscale: bool) -> None:
-        self._stepper, self._autoscale = stepper, autoscale
+    def __init__(
+        self, stepper: Stepper, first_micros: int, spark: Limits, states: Sequence[State]
+    ) -> None:
+        self._stepper, self._autoscale = stepper, spark.autoscale_max_cu is not None
+        sizes = [
+            (next(together).timepoint * TIMEPOINT_MICROS, spark.on(sku))
+            for sku, together in groupby(states, key=lambda state: state.sku)
+        ]
+        self.limits = [each for since, each in sizes if since <= first_micros][-1]
+        self.resizes = [(since, each) for since, each in sizes if since > first_micros]
         self._latest_micros = first_micros + _MAX_SPAN_MICROS
         self._now = self._block_end = self._last_held = first_micros
         self._vcore_micros = 0
@@ -112,4 +136,5 @@ def meter(
     first = min(span[0], job.span_micros[0])
     if max(span[0], job.span_micros[1]) - first > _MAX_SPAN_MICROS:
         raise InputError("--with: the operations and the jobs are years apart; give one period")
-    return Meter(Stepper(scenario, job, span), span[0], autoscale)
+    states = idle_job(scenario, capacity, (first, span[1])).states
+    return Meter(Stepper(scenario, job, span), span[0], spark, states)

@@ -36,12 +36,13 @@ def _trouble(totals: Mapping[str, Any]) -> str:
 
 
 def outcome(simulation: "Simulation") -> str:
-    totals, limits = simulation.totals, simulation.limits
+    totals, label = simulation.totals, simulation.label
     if trouble := _trouble(totals):
-        return f"{limits.label}, {counted(totals['jobs'], 'job')}: {trouble}."
+        return f"{label}, {counted(totals['jobs'], 'job')}: {trouble}."
     jobs = "the job starts" if totals["jobs"] == 1 else f"all {totals['jobs']:,} jobs start"
     peak = max(simulation.summary["peak_vcores"])
-    return f"On {limits.label} {jobs} at once, with at most {peak:,} of {limits.vcores:,} vCores."
+    most = simulation.sizes[-1].vcores
+    return f"On {label} {jobs} at once, with at most {peak:,} of {most:,} vCores."
 
 
 def answer(simulation: "Simulation") -> str:
@@ -65,7 +66,7 @@ def name_of(job: Mapping[str, Any], row: int) -> str:
 
 
 def why(simulation: "Simulation", row: int) -> str:
-    limits, holders = simulation.limits, simulation.holders(row)
+    limits, holders = simulation.limits_met(row), simulation.holders(row)
     job = simulation.source.rows.row(row, named=True) | simulation.outcomes.row(row, named=True)
     reason = job["reason"]
     fate = {
@@ -92,7 +93,7 @@ def why(simulation: "Simulation", row: int) -> str:
 
 def notes(simulation: "Simulation") -> list[str]:
     others = simulation.others.notes if simulation.others else []
-    parts = (_coverage, _sizes, _pools, _ledger)
+    parts = (_coverage, _sizes, _resizes, _pools, _ledger)
     return [*simulation.source.notes, *(n for part in parts for n in part(simulation)), *others]
 
 
@@ -123,8 +124,16 @@ def _sizes(simulation: "Simulation") -> Iterator[str]:
         yield "Livy does not say how far a session grew, so each asks for its most nodes."
 
 
+def _resizes(simulation: "Simulation") -> Iterator[str]:
+    if len(simulation.sizes) > 1:
+        yield (
+            "A resize is taken to change the limits at once. Running jobs keep their nodes, and"
+            " queued jobs their places."
+        )
+
+
 def _pools(simulation: "Simulation") -> Iterator[str]:
-    limits, size = simulation.limits, pl.col("node_vcores")
+    limits, size = simulation.sizes[-1], pl.col("node_vcores")
     never = (size * pl.col("min_nodes") > limits.job_vcores) | (size > limits.node_vcores)
     capped = ~never & (size * pl.col("nodes") > limits.job_vcores)
     for test, effect in ((never, "can never start"), (capped, "cannot reach full size")):
@@ -132,10 +141,11 @@ def _pools(simulation: "Simulation") -> Iterator[str]:
         sizes = jobs.select(Pool._fields).unique().sort(Pool._fields, descending=True)
         if jobs.height:
             named = listed([str(Pool(*pool)) for pool in sizes.iter_rows()], 3)
+            too_wide = jobs.filter(size > limits.node_vcores).height
+            nodes = f", in nodes of up to {limits.node_vcores}" if too_wide else ""
             yield (
-                f"{limits.label} gives one job at most {limits.job_vcores:,} vCores, in nodes of up"
-                f" to {limits.node_vcores}. It cannot hold a pool of {named}, so"
-                f" {counted(jobs.height, 'job')} {effect}."
+                f"{limits.label} gives one job at most {limits.job_vcores:,} vCores{nodes}. It"
+                f" cannot hold a pool of {named}, so {counted(jobs.height, 'job')} {effect}."
             )
 
 

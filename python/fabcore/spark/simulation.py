@@ -11,7 +11,7 @@ from fabcore import billing, skus
 from fabcore.errors import InputError
 from fabcore.scenario import Scenario, ScenarioLike, as_scenario
 from fabcore.spark import metering, pools, sentences
-from fabcore.spark.admission import outcomes_of, run_each_capacity
+from fabcore.spark.admission import Run, outcomes_of, run_each_capacity
 from fabcore.spark.jobs import Jobs, open_jobs
 from fabcore.spark.limits import MAX_AUTOSCALE_CU, Limits, starter_pool_nodes
 from fabcore.spark.livy import duration_seconds
@@ -43,6 +43,15 @@ class Simulation:
         self.source, self.scenario, self.limits, self.others = source, scenario, limits, others
         meter = partial(metering.meter, scenario, limits, others)
         self._runs = run_each_capacity(source, limits, meter)
+        met = {each for run in self._runs for _, each in run.sizes}
+        # The limits that the jobs met, smallest first: one, unless the scenario resizes.
+        self.sizes = sorted(met, key=lambda each: (each.sku.cu, each.sku.name))
+
+    @property
+    def label(self) -> str:
+        """The setup's name, with the range of SKUs if it is resized while there are jobs."""
+        largest = self.sizes[-1].label
+        return largest if len(self.sizes) == 1 else f"{self.sizes[0].sku.name} to {largest}"
 
     @cached_property
     def outcomes(self) -> pl.DataFrame:
@@ -75,7 +84,10 @@ class Simulation:
 
     @cached_property
     def summary(self) -> pl.DataFrame:
-        """A row per capacity. `queued` counts the jobs that waited and then ran."""
+        """A row per capacity. `queued` counts the jobs that waited and then ran.
+
+        With resizes, the limits are the highest that the jobs met.
+        """
         on_autoscale = self.limits.autoscale_max_cu is not None
         price = billing.cu_hour_price(self.limits.sku, self.scenario.prices) if on_autoscale else 0
         rows = (
@@ -84,9 +96,11 @@ class Simulation:
                 pl.lit(self.limits.sku.name).alias("sku"),
                 *_counts(),
                 peak_vcores=pl.lit(run.timeline["vcores"].max(), pl.Int64),
-                limit_vcores=pl.lit(self.limits.vcores, pl.Int64),
+                limit_vcores=pl.lit(max(each.vcores for _, each in run.sizes), pl.Int64),
                 peak_queue_length=pl.lit(run.timeline["queue_length"].max(), pl.Int64),
-                limit_queue_length=pl.lit(self.limits.queue_length, pl.Int64),
+                limit_queue_length=pl.lit(
+                    max(each.queue_length for _, each in run.sizes), pl.Int64
+                ),
                 autoscale_cost=pl.col("cu_seconds").sum() / 3600 * price,
             )
             for run in self._runs
@@ -111,12 +125,20 @@ class Simulation:
         waited = jobs.filter(pl.col("wait_seconds") > 0).sort(-pl.col("wait_seconds"), "index")
         return next(iter(pl.concat([refused, waited])["index"]), None)
 
-    def holders(self, row: int) -> pl.DataFrame:
-        """The jobs that held vCores when the job in `row` (from 0) came, largest first."""
+    def _run_of(self, row: int) -> Run:
         if not 0 <= row < self.outcomes.height:
             raise InputError(f"row: got {row}; use 0 to {self.outcomes.height - 1}")
-        run = next(run for run in self._runs if (run.jobs["row"] == row).any())
-        held = run.holders(row).sort(["vcores", "row"], descending=[True, False])
+        return next(run for run in self._runs if (run.jobs["row"] == row).any())
+
+    def limits_met(self, row: int) -> Limits:
+        """The limits that held when the job in `row` (from 0) came."""
+        run = self._run_of(row)
+        submitted = run.jobs.filter(row=row)["submitted"].item()
+        return [each for since, each in run.sizes if since <= submitted][-1]
+
+    def holders(self, row: int) -> pl.DataFrame:
+        """The jobs that held vCores when the job in `row` (from 0) came, largest first."""
+        held = self._run_of(row).holders(row).sort(["vcores", "row"], descending=[True, False])
         return self.jobs[held["row"]].with_columns(held)
 
     def why(self, row: int) -> str:
@@ -124,23 +146,30 @@ class Simulation:
         return sentences.why(self, row)
 
     def under(self, limits: Limits) -> "Simulation":
-        """The same jobs and operations under other limits."""
+        """The same jobs and operations under other settings, with the scenario's resizes."""
         return Simulation(self.source, self.scenario, limits, self.others)
+
+    def _always_under(self, limits: Limits) -> "Simulation":
+        return Simulation(self.source, metering.without_resizes(self.scenario), limits, self.others)
 
     def _other_setups(self) -> Iterator["Simulation"]:
         """Yield a smaller setup, this one, the other choice of bursting, then ever larger ones."""
         sku, bursting, cu = self.limits.sku, self.limits.job_bursting, self.limits.autoscale_max_cu
+        sized = self.under
         if cu is None:
-            sizes = [Limits.of(other, bursting) for other in skus.F_SKUS if other != sku]
-            smaller = [each for each in sizes if each.vcores < self.limits.vcores][-1:]
-            larger = [each for each in sizes if each.vcores > self.limits.vcores]
+            sizes, sized = [self.limits.on(other) for other in skus.F_SKUS], self._always_under
+            most = self.sizes[-1].vcores
+            smaller = [each for each in sizes if each.vcores < most][-1:]
+            larger = [each for each in sizes if each.vcores > most]
+            if len(self.sizes) > 1:
+                smaller, larger = self.sizes[:1], [self.sizes[-1], *larger]
             toggled = [Limits.of(sku, not bursting)] * (sku.family != "Trial")
         else:
             doubled = (cu << n for n in range(1, _MOST_DOUBLINGS + 1))
             smaller = [Limits.of(sku, bursting, cu // 2)] if cu > 1 else []
             larger = [Limits.of(sku, bursting, n) for n in doubled if n <= MAX_AUTOSCALE_CU]
             toggled = [Limits.of(sku, bursting)]
-        yield from map(self.under, smaller)
+        yield from map(sized, smaller)
         yield (last := self)
         yield from map(self.under, toggled)
         for number, limits in enumerate(larger):
@@ -148,19 +177,19 @@ class Simulation:
             paused = (last.outcomes["reason"] == "pause").sum()
             if last.turned_away == paused and (number or not last.totals["queued"]):
                 break
-            yield (last := self.under(limits))
+            yield (last := sized(limits))
 
     @cached_property
     def alternatives(self) -> pl.DataFrame:
         """The same jobs on nearby setups, up to the first that turns none away."""
         rows = [
             {
-                "setup": each.limits.label,
+                "setup": each.label,
                 "current": each is self,
                 "sku": each.limits.sku.name,
                 "job_bursting": each.limits.job_bursting,
                 "autoscale_max_cu": each.limits.autoscale_max_cu,
-                "limit_vcores": each.limits.vcores,
+                "limit_vcores": each.sizes[-1].vcores,
                 **each.totals,
                 "throttled_minutes": each.capacity_summary["throttled_minutes"].sum(),
             }
