@@ -1,6 +1,7 @@
 import json
 from collections import Counter
 from datetime import date
+from decimal import Decimal
 
 import polars as pl
 import pytest
@@ -225,3 +226,23 @@ def test_the_command(cli, golden, tmp_path):
     assert sum(row["cost"] for row in found["table"]) == pytest.approx(found["total_cost"])
     assert "default (idle)" in cli(*arguments, "--by", "capacity").output
     assert "n/a" in cli("chargeback", source).output
+
+
+def test_an_invoice_may_be_a_decimal():
+    rows = an_hour(operation(0, 720, workspace="A"))
+    found = fabcore.chargeback(rows, "F2", invoice=Decimal("100.10"))
+    assert found.table["cost"].sum() == pytest.approx(100.1)
+    with pytest.raises(fabcore.InputError, match="invoice"):
+        fabcore.chargeback(rows, "F2", invoice=Decimal("NaN"))
+
+
+def test_a_small_share_does_not_read_as_none():
+    assert "(under 1%)" in fabcore.chargeback(an_hour(operation(0, 20, workspace="A")), "F2").answer
+
+
+def test_totals_say_why_a_short_series_gives_no_sku():
+    totals = pl.DataFrame([{"Date": "2026-03-02", "Workspace": "A", "CU (s)": 60}])
+    series = fabcore.replay(table(operation(0, 60)), "F2").timeline.drop("capacity")
+    found = fabcore.chargeback([totals, series])
+    assert found.total_cost is None
+    assert any("does not cover all the days" in note for note in found.notes)

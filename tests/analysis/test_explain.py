@@ -4,7 +4,9 @@ import polars as pl
 import pytest
 
 import fabcore
+from fabcore.analysis.explaining.causes import episode_causes
 from fabcore.analysis.leaving_out import without
+from fabcore.ledger import tables
 from tests.support.workloads import at, frame, operation, random_rows, random_scenario, table
 
 
@@ -104,3 +106,24 @@ def test_the_command_keeps_names_as_text(cli, golden, tmp_path):
     assert found["episode"]["stage"] == "interactive_delay"
     for bad in (["--at", "soon"], ["--top", "-1"], ["--by", "colour"], ["--output", source]):
         assert cli("explain", source, "--sku", "F2", *bad).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda result: result.explain(),
+        lambda result: result.explain(at(60), capacity="B"),
+        lambda result: fabcore.explain(result),
+        lambda result: episode_causes(result),
+        lambda result: fabcore.recover(result, capacity="B"),
+        lambda result: fabcore.recover(result, capacity="B", at=at(30)),
+    ],
+)
+def test_a_question_about_one_capacity_builds_no_other_timeline(ask, monkeypatch):
+    rows = (operation(0, cost, item="x", capacity=name) for name, cost in (("A", 6), ("B", 3000)))
+    result, build, built = fabcore.replay(table(*rows), "F2"), tables.timeline, set()
+    monkeypatch.setattr(
+        tables, "timeline", lambda names, runs: built.update(names) or build(names, runs)
+    )
+    ask(result)
+    assert built == {"B"}

@@ -176,3 +176,15 @@ def test_real_series(shared):
     row = fabcore.health(path).capacities.row(0, named=True)
     recorded = pl.read_csv(path)["InteractiveDelayPercentage"].max() * 100
     assert (row["sku"], row["peak_interactive_delay_pct"]) == ("F8", pytest.approx(recorded))
+
+
+def test_hours_that_are_no_number_are_bad_input():
+    with pytest.raises(fabcore.InputError, match="hours"):
+        fabcore.health(table(query(0, 100)), hours="24")
+
+
+def test_a_state_that_overage_kept_from_users_is_explained():
+    rows = table(query(0, 100, cu_seconds=1500.0))
+    found = fabcore.health(rows, {"sku": "F2", "overage": {"threshold_pct": 25}})
+    assert found.capacities.select("state", "throttled_minutes").row(0) == ("throttling", 0)
+    assert any("before overage pays" in note for note in found.notes)

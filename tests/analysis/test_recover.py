@@ -174,7 +174,7 @@ def test_the_usual_work_slows_the_recovery_and_a_move_takes_some_away():
 def test_a_capacity_that_is_too_small_for_its_usual_work_never_recovers():
     found = fabcore.recover(steady_days(Big=70), "F2")
     assert "with the usual work, that takes over 6 days" in found.answer
-    assert "and stay there" in found.answer
+    assert "With the usual work the F2 alone would throttle again: fabcore plan" in found.answer
     assert option(found, "pause")["busy_wait_minutes"] == math.inf
     assert option(found, "overage")["busy_cost"] is None
 
@@ -296,3 +296,20 @@ def test_the_command(cli, golden, tmp_path):
     assert found["options"][0]["wait_minutes"] == found["wait_minutes"]
     for bad in ([], [source, "--gauges", 1, 1, 1], ["--gauges", "a", 1, 1]):
         assert cli("recover", "--sku", "F2", *bad).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("gauges", "text"),
+    [
+        ((100.2, 20, 1), "is in interactive delay, with its 10-minute gauge at just over 100%."),
+        ((0.4, 0.4, 0.4), "its highest gauge is under 1%."),
+        ((101, 101, 100), "already committed brings background rejection, and all throttling ends"),
+    ],
+)
+def test_the_answer_does_not_contradict_its_gauges(gauges, text):
+    assert text in fabcore.recover(scenario="F2", gauges=gauges).answer
+
+
+def test_a_sku_in_place_of_telemetry_is_shown_the_right_call():
+    with pytest.raises(fabcore.InputError, match='scenario="F64"'):
+        fabcore.recover("F64", gauges=(250, 110, 45))

@@ -5,14 +5,13 @@ pauses take from all debtors in proportion. So every share is a weight per timep
 an operation's window.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore.errors import InputError, suggestion
 from fabcore.throttling import BACKGROUND_WINDOW_TIMEPOINTS, TIMEPOINT_SECONDS
 from fabcore.timepoints import timepoint_of
 
@@ -21,40 +20,10 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
-By = str | Sequence[str]
 
-NAMES = ("workspace", "item", "operation", "user", "item_kind", "experience", "capacity")
 UNNAMED = "(unnamed)"
 UNATTRIBUTED = "(no operations)"
 _UNITS_PER_MILLI = BACKGROUND_WINDOW_TIMEPOINTS
-
-
-def columns_of(by: By, present: Sequence[str], known: Sequence[str] = NAMES) -> list[str]:
-    """Return the columns that `by` names. The telemetry has those in `present`."""
-    names = list(dict.fromkeys(by)) if isinstance(by, list | tuple) and by else [by]
-    for name in names:
-        if name not in known:
-            hint = suggestion(str(name), known)
-            raise InputError(f'by: got "{name}"; use one of {", ".join(known)}.{hint}')
-        if name not in (*present, "capacity"):
-            others = ", ".join(each for each in known if each in (*present, "capacity"))
-            raise InputError(f"by: the telemetry has no {name} column; use {others}")
-    return [str(name) for name in names]
-
-
-def chosen_capacities(capacities: Sequence[str], capacity: str | None) -> list[str]:
-    if capacity is not None and capacity not in capacities:
-        hint = suggestion(str(capacity), capacities) or f" It has {', '.join(capacities[:10])}."
-        raise InputError(f'capacity: the telemetry has no capacity "{capacity}".{hint}')
-    return list(capacities) if capacity is None else [capacity]
-
-
-def require_operations(result: "Result", question: str) -> None:
-    if not result.telemetry.has_operations:
-        raise InputError(
-            f"{question} needs operations, and the input is a series, which does not say who used "
-            "what. Use capacity operation events or the Metrics app's Item History."
-        )
 
 
 def named(columns: Sequence[str], unnamed: str = UNNAMED) -> pl.Expr:
@@ -171,8 +140,16 @@ class Books:
         return self.owed[rows] * np.append(worth[1:], 0.0), float(worth[0])
 
 
-def books_of(result: "Result") -> dict[str, Books]:
-    parts = result.timeline.partition_by("capacity", as_dict=True)
+def timeline_of(result: "Result", capacities: Collection[str]) -> pl.DataFrame:
+    """The timeline of some capacities, without building that of the others."""
+    wanted = set(capacities)
+    return (result if len(wanted) == len(result.jobs) else result.with_timeline_of(wanted)).timeline
+
+
+def books_of(result: "Result", capacities: Collection[str]) -> dict[str, Books]:
+    if not capacities:
+        return {}
+    parts = timeline_of(result, capacities).partition_by("capacity", as_dict=True)
     return {str(name): Books(timeline) for (name,), timeline in parts.items()}
 
 

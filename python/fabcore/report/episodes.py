@@ -73,8 +73,7 @@ def _causes(result: "Result", episodes: pl.DataFrame) -> dict[int, list[Cause]]:
     found: dict[int, list[Cause]] = {}
     names = asked["capacity"].unique(maintain_order=True).head(affordable(result, MOST_EPISODES))
     asked = asked.filter(pl.col("capacity").is_in(names.to_list()))
-    narrowed = result.with_timeline_of(set(names))
-    for share in episode_causes(narrowed, asked, by).iter_rows(named=True):
+    for share in episode_causes(result, asked, by).iter_rows(named=True):
         listed = found.setdefault(asked["position"][share["episode"]], [])
         if not listed or share["share_pct"] >= _LEAST_SHARE_PCT:
             place = share[by[1]] if len(by) > 1 else ""

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from fabcore import wording
-from fabcore.analysis.attribution import By
+from fabcore.analysis.arguments import By
 from fabcore.analysis.charging import charges, daily_charges
 from fabcore.analysis.charging.periods import Month, Period
 from fabcore.analysis.subject import result_of
@@ -116,19 +116,18 @@ def _answer(table: pl.DataFrame, total: float | None, what: str, currency: str) 
     first = users.row(0, named=True)
     name = " / ".join(users.row(0)[: table.columns.index("cu_seconds")])
     if total is None:
-        share = wording.percent(100 * first["cu_seconds"] / users["cu_seconds"].sum())
+        share = wording.share(100 * first["cu_seconds"] / users["cu_seconds"].sum())
         return (
             f"{name} used the most: {share} of the CU-seconds. "
             "The cost is unknown without a priced SKU or an invoice."
         )
     answer = (
         f"Of {what}, {name} pays the most: {wording.money(first['cost'], currency)} "
-        f"({wording.percent(first['share_pct'] or 0)})."
+        f"({wording.share(first['share_pct'] or 0)})."
     )
     idle = table.filter("idle")
     if idle.is_empty():
         return answer
     cost, share_pct = idle.select(pl.col("cost", "share_pct").sum()).row(0)
-    return (
-        f"{answer} Idle capacity is {wording.money(cost, currency)} ({wording.percent(share_pct)})."
-    )
+    amount = wording.money(cost, currency)
+    return f"{answer} Idle capacity is {amount} ({wording.share(share_pct)})."

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from fabcore import billing
-from fabcore.analysis import attribution
-from fabcore.analysis.attribution import Books, By, Floats, sums
+from fabcore.analysis import arguments, attribution
+from fabcore.analysis.arguments import By
+from fabcore.analysis.attribution import Books, Floats, sums
 from fabcore.analysis.charging import splitting
 from fabcore.analysis.charging.periods import Month, Period, period_of
 from fabcore.experiences import traits
@@ -30,8 +31,8 @@ def chargeback(
     result: "Result", by: By = "workspace", month: Month = None, invoice: float | None = None
 ) -> pl.DataFrame:
     """The table of `Result.chargeback`."""
-    attribution.require_operations(result, "chargeback")
-    columns = attribution.columns_of(by, result.telemetry.columns)
+    arguments.require_operations(result, "chargeback")
+    columns = arguments.columns_of(by, result.telemetry.columns)
     splitting.check_invoice(invoice)
     chosen, prices = period(result, month), result.scenario.prices
     if invoice is not None and not result.summary["total_cost"].fill_null(0).gt(0).all():
@@ -116,7 +117,7 @@ def _multipliers(rows: pl.DataFrame) -> Floats:
 
 
 def _usage(result: "Result", by: Sequence[str], chosen: Period) -> pl.DataFrame:
-    books = attribution.books_of(result)
+    books = attribution.books_of(result, result.capacities)
     debts = dict(result.summary.select("capacity", 3600 * pl.col("debt_cu_hours")).rows())
     charges = {
         job.capacity: _Charges(books[job.capacity], job, debts[job.capacity], chosen)

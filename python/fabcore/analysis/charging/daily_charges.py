@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from fabcore import billing
-from fabcore.analysis import attribution
-from fabcore.analysis.attribution import By
+from fabcore.analysis import arguments, attribution
+from fabcore.analysis.arguments import By
 from fabcore.analysis.charging import splitting
 from fabcore.analysis.charging.periods import Month, Period, Span, period_of
 from fabcore.errors import InputError
@@ -30,7 +30,7 @@ def chargeback(
 ) -> tuple[pl.DataFrame, Period | None, list[str]]:
     """Return the table, its period if the totals have dates, and notes."""
     rows = telemetry.totals
-    columns = attribution.columns_of(by, rows.columns, (*attribution.NAMES, "domain"))
+    columns = arguments.columns_of(by, rows.columns, (*arguments.NAMES, "domain"))
     splitting.check_invoice(invoice)
     for key in _NEED_OPERATIONS:
         if getattr(scenario, key) != getattr(Scenario(RECORDED), key):
@@ -74,6 +74,8 @@ def chargeback(
     if histories is None:
         price = math.nan if invoice is None else splitting.ANY_PRICE
         running = [billing.Running(price, u / 3600, 0, 0, price * u / 3600) for u in used.values()]
+        if telemetry.series.height:
+            notes.append("The series does not cover all the days, so it cannot give their SKU.")
         notes.append(
             "Without a SKU, idle capacity is unknown, "
             + ("and so is the cost." if invoice is None else "so the invoice is split by usage.")

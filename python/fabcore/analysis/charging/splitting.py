@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from numbers import Real
 
 import polars as pl
@@ -25,7 +26,9 @@ ANY_PRICE = 1.0
 
 
 def check_invoice(invoice: float | None) -> None:
-    if invoice is not None and not (isinstance(invoice, Real) and 0 <= invoice < math.inf):
+    if invoice is None:
+        return
+    if not (isinstance(invoice, Real | Decimal) and math.isfinite(invoice) and invoice >= 0):
         raise InputError(f"invoice: got {invoice!r}; use an amount of 0 or more")
 
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import polars as pl
 
-from fabcore.analysis import attribution
-from fabcore.analysis.attribution import Books, By, Floats, Windows
+from fabcore.analysis import arguments, attribution
+from fabcore.analysis.arguments import By
+from fabcore.analysis.attribution import Books, Floats, Windows
 from fabcore.errors import InputError
 from fabcore.ledger.coding import encode
 from fabcore.ledger.tables import worst_first
@@ -27,23 +28,13 @@ class Moment(NamedTuple):
     timepoint: int
 
 
-def timepoint_at(at: datetime | str) -> int:
-    """The timepoint that holds a time, given as a datetime or in ISO 8601."""
-    try:
-        time = at if isinstance(at, datetime) else str(at).strip().upper().replace("Z", "+00:00")
-        return timepoint_of(datetime.fromisoformat(time) if isinstance(time, str) else time)
-    except (ValueError, OverflowError):
-        raise InputError(f'at: got "{at}"; use a time such as 2026-03-02T09:30:00Z') from None
-
-
 def explain(
     result: "Result", at: datetime | str | None = None, by: By = "item", capacity: str | None = None
 ) -> pl.DataFrame:
     """The table of `Result.explain`."""
-    attribution.require_operations(result, "explain")
-    columns = attribution.columns_of(by, result.telemetry.columns)
-    books = attribution.books_of(result)
-    return summed(result, books, moments_at(result, books, at, capacity), columns)
+    arguments.require_operations(result, "explain")
+    columns = arguments.columns_of(by, result.telemetry.columns)
+    return summed(result, *moments_at(result, at, capacity), columns)
 
 
 def summed(
@@ -65,13 +56,13 @@ def episode_causes(
     `episodes` holds rows of `result.episodes`, by default all. In the table, `episode` is the
     position there, and `capacity`, `start` and `timepoint` say which peak was explained.
     """
-    attribution.require_operations(result, "explain")
-    columns = attribution.columns_of(by, result.telemetry.columns)
+    arguments.require_operations(result, "explain")
+    columns = arguments.columns_of(by, result.telemetry.columns)
     episodes = result.episodes if episodes is None else episodes
-    books = attribution.books_of(result)
+    books = attribution.books_of(result, episodes["capacity"].to_list())
     spans = episodes.select("capacity", "start", "end").iter_rows()
     peaks = [
-        peak(books, name, timepoint_of(start), timepoint_of(end)) for name, start, end in spans
+        _peak(books, name, timepoint_of(start), timepoint_of(end)) for name, start, end in spans
     ]
     rows = _ranked(_shares(result, books, peaks, columns), columns, "moment")
     rows = rows.filter(pl.int_range(pl.len()).over("moment") < top)
@@ -82,30 +73,32 @@ def episode_causes(
     return rows.select(episode="moment").hstack(places[rows["moment"]]).hstack(own)
 
 
-def worst_episode(result: "Result", capacities: Sequence[str]) -> pl.DataFrame:
+def _worst_episode(result: "Result", capacities: Sequence[str]) -> pl.DataFrame:
     """The worst stretch of throttling as a table of one row, or of none."""
     throttling = pl.col("capacity").is_in(list(capacities)) & (pl.col("cause") == "throttling")
     return worst_first(result.episodes.filter(throttling)).head(1)
 
 
 def moments_at(
-    result: "Result", books: Mapping[str, Books], at: datetime | str | None, capacity: str | None
-) -> list[Moment]:
-    """Each capacity at a time, busiest first. With no time, the one worst moment."""
-    capacities = attribution.chosen_capacities(result.capacities, capacity)
+    result: "Result", at: datetime | str | None, capacity: str | None
+) -> tuple[dict[str, Books], list[Moment]]:
+    """Each capacity at a time, busiest first, and their books. With no time, the worst moment."""
+    capacities = arguments.chosen_capacities(result.capacities, capacity)
     if at is None:
         capacities = [name for name in capacities if name in result.folded.cells] or capacities
-        for name, start, end in worst_episode(result, capacities)[
-            ["capacity", "start", "end"]
-        ].rows():
-            return [peak(books, name, timepoint_of(start), timepoint_of(end))]
+        worst = _worst_episode(result, capacities)
+        if worst.height:
+            name, start, end = worst.select("capacity", "start", "end").row(0)
+            books = attribution.books_of(result, [name])
+            return books, [_peak(books, name, timepoint_of(start), timepoint_of(end))]
+    books = attribution.books_of(result, capacities)
     spans = {
         name: (books[name].first, books[name].first + books[name].length) for name in capacities
     }
     if at is None:
-        found = [peak(books, name, *span) for name, span in spans.items()]
+        found = [_peak(books, name, *span) for name, span in spans.items()]
     else:
-        timepoint = timepoint_at(at)
+        timepoint = arguments.timepoint_at(at)
         found = [
             Moment(n, timepoint) for n, span in spans.items() if span[0] <= timepoint < span[1]
         ]
@@ -116,10 +109,10 @@ def moments_at(
             f"{moment(time_of(last))} UTC"
         )
     found.sort(key=lambda m: -_load(books[m.capacity], m.timepoint, m.timepoint + 1)[0])
-    return found[:1] if at is None else found
+    return books, found[:1] if at is None else found
 
 
-def peak(books: Mapping[str, Books], capacity: str, start: int, end: int) -> Moment:
+def _peak(books: Mapping[str, Books], capacity: str, start: int, end: int) -> Moment:
     """Where carryforward plus usage is highest against the budget, so that both name causes."""
     return Moment(capacity, start + int(_load(books[capacity], start, end).argmax()))
 

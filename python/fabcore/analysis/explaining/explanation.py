@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fabcore import wording
-from fabcore.analysis import attribution, leaving_out
-from fabcore.analysis.attribution import By
+from fabcore.analysis import arguments, attribution, leaving_out
+from fabcore.analysis.arguments import By
 from fabcore.analysis.explaining import causes
 from fabcore.analysis.subject import result_of
 from fabcore.errors import InputError
@@ -75,10 +75,9 @@ def explain(
     if not (isinstance(top, int) and 0 <= top <= _MOST_REPLAYS):
         raise InputError(f"top: got {top}; use a whole number from 0 to {_MOST_REPLAYS}")
     result = result_of(telemetry, scenario, as_recorded)
-    attribution.require_operations(result, "explain")
-    columns = attribution.columns_of(by, result.telemetry.columns)
-    books = attribution.books_of(result)
-    moments = causes.moments_at(result, books, at, capacity)
+    arguments.require_operations(result, "explain")
+    columns = arguments.columns_of(by, result.telemetry.columns)
+    books, moments = causes.moments_at(result, at, capacity)
     moment = next((m for m in moments if m.capacity in result.folded.cells), moments[0])
     if moment.capacity not in result.folded.cells:
         raise InputError(f'capacity: "{moment.capacity}" has only a series, and no operations')
@@ -151,7 +150,8 @@ def _figures(result: Result, capacity: str, episode: dict[str, Any] | None) -> d
     if episode is None:
         return {"episode_minutes": None, **figures}
     within = pl.col("timepoint").is_between(episode["start"], episode["end"], closed="left")
-    throttled = result.timeline.filter(within, pl.col("stage") != "none", capacity=capacity)
+    timeline = attribution.timeline_of(result, [capacity])
+    throttled = timeline.filter(within, pl.col("stage") != "none")
     return {"episode_minutes": throttled.height * TIMEPOINT_MINUTES, **figures}
 
 
@@ -176,7 +176,7 @@ def _opening(
 def _largest(shares: pl.DataFrame, columns: Sequence[str]) -> str:
     if shares.is_empty():
         return "It had no usage and no carryforward then."
-    name, share = _label(shares.select(columns).row(0)), wording.percent(shares["share_pct"][0])
+    name, share = _label(shares.select(columns).row(0)), wording.share(shares["share_pct"][0])
     what = "usage and carryforward" if shares["carryforward_cu_seconds"].sum() else "usage"
     return f"The largest cause was {name}, with {share} of the {what}."
 

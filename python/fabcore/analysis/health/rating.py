@@ -6,6 +6,7 @@ Source: Microsoft Learn's page on the Metrics app's health page, 2025.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from numbers import Real
 from typing import Any
 
 import polars as pl
@@ -162,6 +163,11 @@ def _from_replay(
         notes.append(
             "A replay does not know the work before the input, so its first day reads low."
         )
+    if result.summary["overage_cu_hours"].sum():
+        notes.append(
+            "A state follows the gauges before overage pays, so it can name a stage that no work"
+            " met."
+        )
     if any(job.commitments and not job.commitments.has_gauges for job in result.jobs):
         notes.append("The series has no gauges, so the state may be worse than shown.")
     return found
@@ -227,8 +233,9 @@ def health(telemetry: Any, scenario: ScenarioLike = None, *, hours: float | None
     Without a SKU or scenario, a state comes from the recorded gauges, or else from a replay as
     recorded. `hours` limits it to the end of the input, as the app's page does to 24 or 1.
     """
-    if hours is not None and not 0 < hours <= limits.MAX_SPAN / timedelta(hours=1):
-        raise InputError(f"hours: got {hours}; use a number above 0, such as 24")
+    most_hours = limits.MAX_SPAN / timedelta(hours=1)
+    if hours is not None and not (isinstance(hours, Real) and 0 < hours <= most_hours):
+        raise InputError(f"hours: got {hours!r}; use a number above 0, such as 24")
     loaded = load(telemetry)
     if loaded.pauses.is_empty():
         loaded.require_replayable()

@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from fabcore import skus, wording
-from fabcore.analysis import attribution, leaving_out
-from fabcore.analysis.explaining.causes import timepoint_at
+from fabcore.analysis import arguments, attribution, leaving_out
 from fabcore.analysis.recovering import readings, usual_work
 from fabcore.analysis.recovering.outlook import Outlook, rebuilt
 from fabcore.errors import InputError, suggestion
@@ -76,9 +75,9 @@ def of_result(
     result: Result, at: datetime | str | None, capacity: str | None, workspace: str | None
 ) -> Position:
     """Of several capacities, take the one named, or else the one furthest from recovery."""
-    names = attribution.chosen_capacities(result.capacities, capacity)
+    names = arguments.chosen_capacities(result.capacities, capacity)
     jobs = [job for job in result.jobs if job.capacity in names]
-    asked = None if at is None else timepoint_at(at)
+    asked = None if at is None else arguments.timepoint_at(at)
     if asked is not None:
         covering = [job for job in jobs if _first(job) <= asked <= _end(job)]
         if not covering:
@@ -88,6 +87,8 @@ def of_result(
                 f"{wording.moment(until)} UTC"
             )
         jobs = covering
+    if len(jobs) < len(result.jobs):
+        result = result.with_timeline_of([job.capacity for job in jobs])
     chosen = [_freshest(result, job, asked) for job in jobs]
     waits = [_longest_minimum(source, job, asked) for source, job in chosen]
     index = int(np.argmax(waits))
@@ -233,7 +234,8 @@ def _of_operations(result: Result, job: Job, asked: int | None, workspace: str |
     throttled = np.flatnonzero((rows["stage"] != "none").to_numpy())
     wait = int(throttled[0]) if throttled.size else 0
     now = end + wait
-    past = result.timeline.filter(pl.col("timepoint") < time_of(end), capacity=job.capacity)
+    timeline = attribution.timeline_of(result, [job.capacity])
+    past = timeline.filter(pl.col("timepoint") < time_of(end))
     billed = _overage_billed(pl.concat([past, rows.head(wait)]), now)
     found = Position("operations", job.capacity, state, end, idle._replace(now=now), billed)
     if any(later.timepoint > end for later in job.states):

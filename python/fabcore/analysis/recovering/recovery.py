@@ -16,7 +16,7 @@ from fabcore.analysis.subject import result_of
 from fabcore.errors import InputError
 from fabcore.scenario import Prices, Scenario, ScenarioLike, as_scenario
 from fabcore.telemetry.schema import TIME
-from fabcore.throttling import DAY_TIMEPOINTS, GAUGES, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
+from fabcore.throttling import DAY_TIMEPOINTS, GAUGES, STAGES, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
 from fabcore.timepoints import in_utc, time_of
 
 _MINUTE = timedelta(minutes=1)
@@ -83,7 +83,10 @@ def recover(
     ('interactive_delay', 15.0)
     """
     if (telemetry is None) == (gauges is None):
-        raise InputError("give either telemetry, or three gauge readings and a SKU")
+        raise InputError(
+            "give either telemetry, or three gauge readings and a SKU: --sku F64 --gauges 250 110 "
+            '45, or recover(scenario="F64", gauges=(250, 110, 45))'
+        )
     if gauges is not None:
         for name, value in (("at", at), ("capacity", capacity), ("workspace", workspace)):
             if value is not None:
@@ -121,7 +124,7 @@ def _recovery(
     who = f"{found.capacity} ({sku.name})" if is_named else f"the {sku.name}"
     sentences = [_standing(found, who, stage, stages, idle)]
     if wait_minutes:
-        sentences += [_waits(stages), _cheapest(options, currency)]
+        sentences += [_waits(stage, stages), _cheapest(options, sku.name, currency)]
     if age_minutes is not None:
         sentences.append(_age(age_minutes, wait_minutes))
     notes = [*found.notes, *_assumptions(found, idle, usual_load_pct), *notes]
@@ -189,14 +192,15 @@ def _standing(found: Position, who: str, stage: str, stages: pl.DataFrame, idle:
     if stage == "none":
         if hours := idle.rows["overage_cu_seconds"].sum() / 3600:
             return f"{when} {who} is not throttled, because overage will pay {hours:,.1f} CU-hours."
-        highest = wording.percent(max(stages["gauge_pct"]))
+        highest = wording.share(max(stages["gauge_pct"]))
         if not idle.wait_minutes():
             return f"{when} {who} is not throttled: its highest gauge is {highest}."
         return f"{when} {who} is not throttled yet."
     gauge_pct = stages.filter(stage=stage)["gauge_pct"].item()
     what = (
         f"{wording.stage(stage).lower()}, with its {throttling.gauge(stage).label} gauge at "
-        f"{wording.percent(gauge_pct)}"
+        # Throttling starts above 100, so the gauge must not read 100.
+        f"{wording.percent(gauge_pct) if round(gauge_pct) > 100 else 'just over 100%'}"
     )
     if found.end not in (None, found.idle.now):
         since = wording.moment(time_of(found.idle.now))
@@ -204,7 +208,7 @@ def _standing(found: Position, who: str, stage: str, stages: pl.DataFrame, idle:
     return f"{when} {who} is in {what}."
 
 
-def _waits(stages: pl.DataFrame) -> str:
+def _waits(stage: str, stages: pl.DataFrame) -> str:
     delay, rejection, _ = stages.to_dicts()
     worst = stages.filter(pl.col("wait_minutes") > 0).row(-1, named=True)
     text = f"it clears in {wait_text(delay['wait_minutes'])}"
@@ -213,12 +217,15 @@ def _waits(stages: pl.DataFrame) -> str:
             f"{wording.stage(worst['stage']).lower()} ends in {wait_text(worst['wait_minutes'])} "
             f"and all throttling in {wait_text(delay['wait_minutes'])}"
         )
+    if STAGES.index(worst["stage"]) > STAGES.index(stage):
+        text = f"usage that is already committed brings {wording.stage(worst['stage']).lower()}"
+        text += f", and all throttling ends in {wait_text(delay['wait_minutes'])}"
     busy = delay["busy_wait_minutes"]
     usual = "" if busy is None else f"; with the usual work, that takes {wait_text(busy)}"
     return f"With no new work, {text}{usual}."
 
 
-def _cheapest(options: pl.DataFrame, currency: str) -> str:
+def _cheapest(options: pl.DataFrame, sku: str, currency: str) -> str:
     """Judge by the usual work where it is known, since a live capacity keeps getting it."""
     prefix = "" if options["busy_wait_minutes"][0] is None else "busy_"
     acting = options.filter(~pl.col("option").is_in(["wait", "move_workspace"]))
@@ -228,7 +235,12 @@ def _cheapest(options: pl.DataFrame, currency: str) -> str:
     row = at_once.sort(f"{prefix}cost", nulls_last=True, maintain_order=True).row(0, named=True)
     keep, cost = row[f"{prefix}keep_minutes"], row[f"{prefix}cost"]
     if cost is None:
-        return f"To end it at once, {option_text(row)}{' and stay there' * (keep == math.inf)}."
+        # The size that clears a debt at once is often far above what the usual work needs.
+        after = (
+            f" With the usual work the {sku} alone would throttle again: fabcore plan finds a"
+            " setup to stay on."
+        )
+        return f"To end it at once, {option_text(row)}.{after * (keep == math.inf)}"
     lasting = f" for {wait_text(keep)}" if row["option"] == "scale_up" else ""
     return (
         f"The cheapest way to end it at once is to {option_text(row)}{lasting}, at "

@@ -1,0 +1,51 @@
+"""Checks of the arguments that several questions share."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from fabcore.errors import InputError, suggestion
+from fabcore.timepoints import timepoint_of
+
+if TYPE_CHECKING:
+    from fabcore.result import Result
+
+By = str | Sequence[str]
+NAMES = ("workspace", "item", "operation", "user", "item_kind", "experience", "capacity")
+
+
+def columns_of(by: By, present: Sequence[str], known: Sequence[str] = NAMES) -> list[str]:
+    """Return the columns that `by` names. The telemetry has those in `present`."""
+    names = list(dict.fromkeys(by)) if isinstance(by, list | tuple) and by else [by]
+    for name in names:
+        if name not in known:
+            hint = suggestion(str(name), known)
+            raise InputError(f'by: got "{name}"; use one of {", ".join(known)}.{hint}')
+        if name not in (*present, "capacity"):
+            others = ", ".join(each for each in known if each in (*present, "capacity"))
+            raise InputError(f"by: the telemetry has no {name} column; use {others}")
+    return [str(name) for name in names]
+
+
+def chosen_capacities(capacities: Sequence[str], capacity: str | None) -> list[str]:
+    if capacity is not None and capacity not in capacities:
+        hint = suggestion(str(capacity), capacities) or f" It has {', '.join(capacities[:10])}."
+        raise InputError(f'capacity: the telemetry has no capacity "{capacity}".{hint}')
+    return list(capacities) if capacity is None else [capacity]
+
+
+def require_operations(result: "Result", question: str) -> None:
+    if not result.telemetry.has_operations:
+        raise InputError(
+            f"{question} needs operations, and the input is a series, which does not say who used "
+            "what. Use capacity operation events or the Metrics app's Item History."
+        )
+
+
+def timepoint_at(at: datetime | str) -> int:
+    """The timepoint that holds a time, given as a datetime or in ISO 8601."""
+    try:
+        time = at if isinstance(at, datetime) else str(at).strip().upper().replace("Z", "+00:00")
+        return timepoint_of(datetime.fromisoformat(time) if isinstance(time, str) else time)
+    except (ValueError, OverflowError):
+        raise InputError(f'at: got "{at}"; use a time such as 2026-03-02T09:30:00Z') from None
