@@ -195,3 +195,17 @@ def test_series(folder, source, usage, form):
         assert set(series["base_cu"]) == {8}
         for position, name in enumerate(("interactive_cu_seconds", "background_cu_seconds"), 1):
             assert series[name].to_list() == pytest.approx([r[position] for r in rows], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "usual", ['"status": {}', '"status": "Success", "status": null'], ids=["object", "twice"]
+)
+def test_an_odd_field_does_not_set_the_layout(text_file, usual):
+    fields = [usual, usual, usual.replace("{}", "7").replace("null", "7")]
+    lines = (
+        json.dumps(w.event(w.operation(n))).replace('"status": "Success"', field)
+        for n, field in enumerate(fields)
+    )
+    with mock.patch.object(json_lines, "FEWEST_BYTES_TO_CUT", 1):
+        found = read(text_file("\n".join(lines), "e.jsonl")).operations
+    assert found["status"].to_list() == [None, None, "7"]

@@ -4,6 +4,9 @@ A program writes each record's keys in one order, so the n-th cut of every line 
 and polars' CSV reader can do the cutting. Each line's keys are compared with the layout's, and a
 line that differs is left to a real parser. Per event this took 1.4 µs of processor time, against
 4.0 for `pl.read_ndjson` with a schema and 2.6 for the same cuts in numpy.
+
+The punctuation before a quoted value is not compared, which would take 40% longer. So where the
+layout has one text and a line has another lone string, as in `["a"]` or `{"a": 1}`, "a" is read.
 """
 
 from dataclasses import dataclass
@@ -30,7 +33,10 @@ class Layout:
 
 
 def layout_of(line: bytes, vocabulary: Vocabulary) -> Layout | None:
-    """Describe a line of valid JSON, unless it has an escaped quote or a list that is wanted."""
+    """Describe a line of valid JSON, unless it has an escaped quote or an odd field that is wanted.
+
+    Odd are a list, an object other than the envelope, and a key that comes twice.
+    """
     if b'\\"' in line:
         return None
     cuts = line.decode().rstrip().split('"')
@@ -46,7 +52,9 @@ def layout_of(line: bytes, vocabulary: Vocabulary) -> Layout | None:
             path = None if inside[-1] is None else inside[-1] + key
             value = between[1:].lstrip()
             if path is not None and (path in vocabulary or is_envelope(path)):
-                if value.startswith("["):
+                if value.startswith("[" if is_envelope(path) else ("[", "{")):
+                    return None
+                if path in layout.quoted or path in layout.bare:
                     return None
                 if not value.startswith("{"):
                     (layout.bare if value else layout.quoted)[path] = at if value else at + 1
