@@ -73,6 +73,20 @@ def test_delta_reads_only_the_current_version(tmp_path):
     for frame in (FRAME, FRAME[:2]):
         deltalake.write_deltalake(tmp_path / "table", frame.to_arrow(), mode="overwrite")
     w.assert_operations(read(tmp_path), OPS[:2])
+    for files in (f"{tmp_path}/**/*.parquet", list(tmp_path.glob("table/*.parquet"))):
+        telemetry = read(files)
+        w.assert_operations(telemetry, OPS[:2])
+        assert len(telemetry.notes) == 1
+        assert w.noted(telemetry, "whole Delta table")
+
+
+def test_a_folders_readme_is_not_data(tmp_path, text_file):
+    w.save_csv(tmp_path / "ops.csv", OPS)
+    text_file("Exported in March, by hand.", "README.txt")
+    text_file("Free to use, copy and modify.", "LICENSE")
+    telemetry = read(tmp_path)
+    w.assert_operations(telemetry, OPS)
+    assert w.noted(telemetry, "2 files of other types")
 
 
 def test_parquet_comes_in_batches_with_every_column(tmp_path):

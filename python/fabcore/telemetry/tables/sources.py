@@ -18,6 +18,7 @@ from fabcore.wording import counted, listed
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _DATA_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq"}
 _DATA_SUFFIXES |= {".xlsx", ".xlsm", ".xls", ".gz", ".zip", ""}
+_ABOUT_THE_DATA = {"readme", "license", "licence", "notice"}
 _EDGE_BYTES = 4096
 
 
@@ -45,6 +46,20 @@ def _is_hidden(path: Path) -> bool:
     return path.name.startswith((".", "_", "~$"))
 
 
+def _is_data(path: Path) -> bool:
+    is_about = path.stem.lower() in _ABOUT_THE_DATA and path.suffix.lower() in ("", ".txt")
+    return path.is_file() and path.suffix.lower() in _DATA_SUFFIXES and not is_about
+
+
+def _whole_tables(matches: list[Path], notes: list[str]) -> list[Path]:
+    """A Delta table keeps the files of its older versions, and only its log tells them apart."""
+    folders = sorted({folder for match in matches for folder in match.parents})
+    for table in filter(is_delta, folders):
+        notes.append(f"Read the whole Delta table {table}, as its files include replaced rows.")
+        matches = [table if table in match.parents else match for match in matches]
+    return matches
+
+
 def _walk(path: Path, passed_over: list[str], above: frozenset[Path]) -> Iterator[Path]:
     if not path.is_dir() or is_delta(path):
         yield path
@@ -52,13 +67,13 @@ def _walk(path: Path, passed_over: list[str], above: frozenset[Path]) -> Iterato
         for child in sorted(path.iterdir()):
             if _is_hidden(child):
                 continue
-            if child.is_dir() or (child.is_file() and child.suffix.lower() in _DATA_SUFFIXES):
+            if child.is_dir() or _is_data(child):
                 yield from _walk(child, passed_over, above | {path.resolve()})
             else:
                 passed_over.append(str(child))
 
 
-def _paths(given: str, passed_over: list[str]) -> list[Path]:
+def _paths(given: str, passed_over: list[str], notes: list[str]) -> list[Path]:
     if _URL.match(given):
         raise InputError(f"{given}: fabcore reads only local files; download it first")
     literal = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's own raises for "~$x")
@@ -70,6 +85,7 @@ def _paths(given: str, passed_over: list[str]) -> list[Path]:
         if not named:
             problem = "no file matches" if re.search(r"[*?]", given) else "no such file or folder"
             raise InputError(f"{given}: {problem}")
+    named = list(dict.fromkeys(_whole_tables(named, notes)))
     found = [path for top in named for path in _walk(top, passed_over, frozenset())]
     if not found:
         raise InputError(f"{given}: the folder holds no CSV, JSON, Parquet or xlsx files")
@@ -153,7 +169,9 @@ def list_sources(*given: Any) -> Listing:
                 listing.sources.append(Source(name, frame=_frame(entry)))
             continue
         try:
-            for path in _paths(os.fspath(entry), passed_over):
+            for path in _paths(os.fspath(entry), passed_over, listing.notes):
+                if is_delta(path) and any(source.path == path for source in listing.sources):
+                    continue  # a shell names each of its files
                 twins = alike.setdefault(
                     (_fingerprint(path), *(f for f in path.resolve().parent.parts if "=" in f)), []
                 )
@@ -164,6 +182,7 @@ def list_sources(*given: Any) -> Listing:
                     listing.sources.append(Source(str(path), path, None, path.stat().st_size))
         except OSError as error:
             raise unreadable(str(error.filename or entry), error) from error
+    listing.notes = list(dict.fromkeys(listing.notes))
     if not listing.sources:
         raise InputError("nothing to read; give a path, a glob, a folder or a frame")
     if repeats:
