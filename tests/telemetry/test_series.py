@@ -141,3 +141,8 @@ def test_events_win_over_a_chart(tmp_path):
 def test_a_series_needs_its_size(refusal):
     row = {"timepoint": w.T0, "interactive_cu_seconds": 1, "background_cu_seconds": 0}
     assert "base_cu" in refusal(pl.DataFrame([row]))
+
+
+def test_deleting_a_paused_capacity_does_not_resume_it(events):
+    telemetry = events(w.state(60, "Suspended"), w.state(600, "Deleted"))
+    assert telemetry.pauses.rows() == [(w.CAPACITY, w.at(60), None)]

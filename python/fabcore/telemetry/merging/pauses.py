@@ -24,6 +24,8 @@ def from_states(parts: list[Part]) -> pl.DataFrame:
         return pl.DataFrame(schema=schema.PAUSES)
     types = {"capacity": pl.String(), "at": schema.TIME, "state": pl.String()}
     states = conform(stack([part.frame for part in parts]), types)
+    # Deleting a paused capacity does not resume it.
+    states = states.filter(~pl.col("state").str.contains("(?i)delet"))
     is_paused = pl.col("state").str.contains("(?i)suspend|pause")
     changes = (
         states.with_columns(is_paused=is_paused)
