@@ -283,3 +283,64 @@ def test_events_in_a_pandas_frame_of_objects():
     events = json.loads(json.dumps([w.event(op) for op in OPS]))
     events[1]["data"]["capacityUnitMs"] = "25500"
     w.assert_operations(read(pandas.DataFrame(events)), OPS)
+
+
+def test_an_event_id_wins_over_a_row_number(tmp_path):
+    rows = [{"id": 0, "event_id": f"e{n}"} | w.event(op)["data"] for n, op in enumerate(OPS)]
+    again = rows[0] | {"id": 1}
+    w.assert_operations(read(w.save_csv(tmp_path / "e.csv", [*rows, again])), OPS)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"consumptionStartTime": w.at(24), "throttlingDelayMs": 20_000},
+        {"operationStartTime": w.at(-0.3), "consumptionStartTime": w.at(3.7)},
+        {"isVirtualItemName": True, "itemId": "i1"},
+        {"identityValue": "an-object-id"},
+    ],
+    ids=["delayed", "rounded", "placeholder", "user"],
+)
+def test_an_export_without_ids_matches_an_event_that_reads_differently(tmp_path, changes):
+    events = w.save_lines(tmp_path / "e.jsonl", [w.event(OPS[0], **changes)])
+    other = OPS[0] | {"item": "Other", "cu_seconds": 99.0}
+    export = pl.DataFrame(map(w.export_row, [OPS[0], other])).drop("Operation ID")
+    assert costs(read(events, export)) == [OPS[0]["cu_seconds"], 99]
+
+
+def test_an_export_without_ids_matches_a_session_whose_first_slice_is_lost(tmp_path):
+    events = w.save_lines(tmp_path / "e.jsonl", spark_slices(OPS[0], 3)[1:])
+    export = pl.DataFrame([w.export_row(OPS[0] | {"cu_seconds": 73.5})]).drop("Operation ID")
+    assert costs(read(events, export)) == [24.5, 24.5]
+
+
+def test_a_table_saved_with_and_without_its_ids(tmp_path):
+    table = pl.DataFrame(OPS)
+    whole = w.save_csv(tmp_path / "a.csv", OPS)
+    w.assert_operations(read(table.drop("operation_id"), whole), OPS)
+    some = read(table.drop("operation_id")[:2], whole)
+    assert len(some.operations) == 6
+    assert w.noted(some, "Kept 2 rows that another file also has")
+
+
+def test_a_matrixs_total_row_may_have_a_billing_type(text_file):
+    header = "Workspace,Item kind,Item name,CU (s),Duration (s),Users,Billing type"
+    rows = ["Total,Dataset,Ledger,5,1,2,Both", "Total,,,5,1,2,Both"]
+    telemetry = read(text_file("\n".join([header, *rows])))
+    assert telemetry.totals.select("item", "cu_seconds").rows() == [("Ledger", 5)]
+    assert w.noted(telemetry, "1 total row")
+
+
+def test_the_chargeback_table_takes_its_domains_names(tmp_path):
+    usage = [
+        {"Date": "2026-03-17", "Item Id": key, "CU (s)": 5, "Domain unique key": key}
+        for key in "ab"
+    ]
+    domains = [{"Domains[Domain unique key]": "a", "Domains[Domain]": "Finance"}]
+    totals = read(w.save_json(tmp_path / "c.json", w.reply(usage, domains))).totals
+    assert totals.select("item", "domain").rows() == [("a", "Finance"), ("b", None)]
+
+
+def test_a_reply_of_an_unknown_table_is_refused_by_its_columns(tmp_path, refusal):
+    path = w.save_json(tmp_path / "r.json", w.reply([{"Dates[Day]": 1, "Dates[Week]": 2}]))
+    assert '"Dates[Day]" and "Dates[Week]"' in refusal(path)

@@ -12,7 +12,9 @@ from fabcore.telemetry.checks import Extent
 from fabcore.telemetry.tables import Cells, Fields
 from fabcore.wording import counted
 
-Holds = Literal["operations", "series", "carryforward", "states", "totals", "lookup", "peaks"]
+Holds = Literal[
+    "operations", "series", "carryforward", "states", "totals", "lookup", "domains", "peaks"
+]
 
 
 class Trust(IntEnum):

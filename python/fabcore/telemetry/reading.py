@@ -23,6 +23,7 @@ _NOT_REPLAYABLE = {
     "totals": f"totals do not say when the work ran, so they cannot be replayed; {_TAKE_INSTEAD}",
     "carryforward": "carryforward alone cannot be replayed; give the table CU Detail too",
     "lookup": "names alone cannot be replayed; give the table Item History Operation Detail too",
+    "domains": "domains alone hold no usage; give the table Chargeback too",
     "states": f"changes of state hold no usage to replay; {_TAKE_INSTEAD}",
 }
 

@@ -31,6 +31,7 @@ FORMATS = (
     totals.CHARGEBACK,
     totals.FUAM,
     totals.MATRIX,
+    totals.DOMAINS,
 )
 # Queries copied from the report mark their total rows.
 _TOTAL_FLAG = "IsGrandTotalRowTotal"

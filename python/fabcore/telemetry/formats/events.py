@@ -15,7 +15,8 @@ from fabcore.telemetry.tables import Cells
 from fabcore.telemetry.tables.piece import squash
 
 _MAX_DURATION_MS = limits.MAX_SPAN.total_seconds() * 1000
-_ENVELOPE = {"event": ("id", "eventId"), "type": ("type", "eventType")}
+# Beside an `event_id`, a plain `id` is the table's own row number.
+_ENVELOPE = {"event": ("eventId", "id"), "type": ("type", "eventType")}
 _CAPACITY = {"capacity": ("capacityId",), "sku": ("capacitySku",)}
 
 

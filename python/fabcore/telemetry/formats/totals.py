@@ -19,6 +19,7 @@ _FIELDS = {
     "user": ("User",),
     "experience": ("Experience",),
     "domain": ("Domain",),
+    "domain_key": ("Domain unique key",),
     "billable": ("Billing type",),
     "cu_seconds": ("CU (s)",),
     "count": ("OperationCount", "Operations"),
@@ -44,11 +45,24 @@ def _read(cells: Cells, context: Context) -> pl.DataFrame:
         *common.labels(cells, _LABELS),
         common.billable(cells),
         checks.whole_numbers(cells, "count", 0, limits.MAX_COUNT) if "count" in cells else None,
+        _domain_key=cells.text("domain_key") if "domain_key" in cells else None,
     )
     checks.require(frame, cells, ["date"] if days is not None else [])
     return frame
 
 
+def _domains(cells: Cells, context: Context) -> pl.DataFrame:
+    return common.table(cells.text("domain"), _domain_key=cells.text("domain_key"))
+
+
+DOMAINS = Format(
+    "Chargeback domains",
+    "domains",
+    Trust.MODEL,
+    {column: _FIELDS[column] for column in ("domain", "domain_key")},
+    ("domain", "domain_key"),
+    _domains,
+)
 CHARGEBACK = Format(
     "Chargeback daily totals",
     "totals",

@@ -76,7 +76,7 @@ def merge(scans: list[Scan]) -> Merged:
     rows, paused, gaps, gap_notes = series.merge(
         parts, pauses.from_states(holding("states")), tally
     )
-    sums = totals.merge(holding("totals"), tally)
+    sums = totals.merge(holding("totals"), holding("domains"), tally)
     own_notes = dict.fromkeys(note for scan in scans for note in scan.notes)
     notes = [*own_notes, *tally.sentences(), *gap_notes]
     notes += _coverage_notes(holding("operations")) + _clock_notes(scans)

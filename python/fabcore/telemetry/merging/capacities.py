@@ -20,7 +20,7 @@ def _spellings(names: Iterable[str]) -> dict[str, str]:
 
 def unify(parts: list[Part]) -> None:
     """Give every part a full `capacity` column, if any names a capacity."""
-    parts = [part for part in parts if part.frame.height and part.format.holds != "lookup"]
+    parts = [p for p in parts if p.frame.height and p.format.holds not in ("lookup", "domains")]
     held = [
         part.frame["capacity"].unique(maintain_order=True).to_list()
         if "capacity" in part.frame.columns

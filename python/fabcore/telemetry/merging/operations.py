@@ -1,5 +1,8 @@
 """Each operation once, however many files and formats hold it."""
 
+from collections.abc import Iterator
+from itertools import product
+
 import polars as pl
 
 from fabcore.telemetry import schema
@@ -75,17 +78,19 @@ def _drop_canonical_copies(parts: list[Part], tally: Tally) -> None:
 
 def _drop_canonical_twins(parts: list[Part], tally: Tally) -> None:
     """With no ids, only a whole table saved twice, in whatever formats, is surely a repeat."""
-    parts = [part for part in parts if _ID not in part.frame.columns]
-    pool = Pool(parts)
-    if not pool.has_several_exports:
+    with_ids = [part for part in parts if _ID in part.frame.columns]
+    without = [part for part in parts if _ID not in part.frame.columns]
+    pool = Pool([*with_ids, *without])
+    if not without or not pool.has_several_exports:
         return
+    lacks_id = pl.col(ROW) >= sum(part.frame.height for part in with_ids)
     rows = pool.rows(shared_columns(parts, (*_NAMES, *_FACTS)))
     rows = rows.select(ROW, EXPORT, hash=rows.drop(ROW, EXPORT).hash_rows())
-    tables = rows.group_by(EXPORT, maintain_order=True).agg(pl.len(), pl.sum("hash"))
-    twins = tables.filter(~pl.struct("len", "hash").is_first_distinct())
-    others = rows.join(twins, on=EXPORT, how="anti").unique([EXPORT, "hash"])
+    tables = rows.group_by(EXPORT, maintain_order=True).agg(pl.len(), pl.sum("hash"), pl.min(ROW))
+    twins = tables.filter(lacks_id & ~pl.struct("len", "hash").is_first_distinct())
+    others = rows.join(twins, on=EXPORT, how="anti").unique([EXPORT, "hash"]).sort(ROW)
     tally.add(
-        others.height - others["hash"].n_unique(),
+        others.filter(lacks_id & ~pl.col("hash").is_first_distinct()).height,
         "row",
         "Kept {} that another file also has: with no operation_id they are separate operations.",
     )
@@ -112,13 +117,12 @@ def _drop_export_repeats(parts: list[Part], tally: Tally) -> None:
     if 0 < with_id.height < rows.height:
         pool = Pool(parts)
         rows = _keyed(pool.rows((*names, _ID, *_FACTS)))
-        matched = _matches(rows.filter(pl.col(_ID).is_null()), rows.drop_nulls(_ID), names, True)
+        pairs = _pairs(rows.filter(pl.col(_ID).is_null()), rows.drop_nulls(_ID), names)
+        matched = pairs.filter(pl.col(EXPORT) != pl.col(f"{EXPORT}_right"))[ROW]
         tally.add(pool.drop(matched), "repeated row", _LISTED_AGAIN)
 
 
-def _matches(
-    losers: pl.DataFrame, winners: pl.DataFrame, names: list[str], elsewhere: bool = False
-) -> pl.Series:
+def _pairs(losers: pl.DataFrame, winners: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """Pair rows off where one side has no id: by names and start, or by cost if names are few."""
     keys = [*names, "start", "kind", *([] if {"item", "operation"} <= set(names) else ["_cost"])]
     cost = (pl.col("cu_seconds") * 1000 + 0.5).floor().alias("_cost")
@@ -128,25 +132,54 @@ def _matches(
         .with_columns(occurrence(keys))
         for rows in (losers, winners)
     )
-    pairs = losers.join(winners, on=[*keys, "_occurrence"])
-    return (pairs.filter(pl.col(EXPORT) != pl.col(f"{EXPORT}_right")) if elsewhere else pairs)[ROW]
+    return losers.join(winners, on=[*keys, "_occurrence"])
+
+
+def _matches(
+    losers: pl.DataFrame, winners: pl.DataFrame, namings: list[list[str]]
+) -> Iterator[pl.Series]:
+    """Pair rows off by each list of names in turn, and by each start that a source may show.
+
+    The app shows when an operation began, perhaps rounded. An event's own start is later if it was
+    delayed or is a slice.
+    """
+    begun = pl.coalesce(pl.col("^_begun$"), "start")
+    for names, start in product(namings, (pl.col("start"), begun, begun.dt.round("1s"))):
+        if losers.is_empty() or winners.is_empty():
+            return
+        pairs = _pairs(losers, winners.with_columns(start=start), names)
+        yield pairs[ROW]
+        losers = losers.join(pairs, on=ROW, how="anti")
+        winners = winners.join(pairs, left_on=ROW, right_on=f"{ROW}_right", how="anti")
+
+
+def _namings(names: list[str], parts: list[Part]) -> list[list[str]]:
+    """Fabric's own sources differ on names: renamed items, placeholders, ids.
+
+    A user's table with other names may be other work.
+    """
+    if _of(parts, Trust.CANONICAL):
+        return [names]
+    return [names, [name for name in names if name in ("capacity", "operation", "kind")]]
 
 
 def _drop_outranked(worse: list[Part], better: list[Part], tally: Tally) -> None:
     names = shared_columns([*worse, *better], _NAMES)
     pool = Pool(worse)
-    losers, winners = (_keyed(p.rows((*names, _ID, *_FACTS))) for p in (pool, Pool(better)))
+    columns = (*names, _ID, "_begun", *_FACTS)
+    losers, winners = (_keyed(p.rows(columns)) for p in (pool, Pool(better)))
     same_id = [_ID, *(name for name in names if name == "capacity")]
     extra = losers.join(winners.drop_nulls(_ID), on=same_id, how="semi")[ROW]
     # What is left can match only where one side has no id to say otherwise.
     unpaired = winners.join(losers.drop_nulls(_ID), on=same_id, how="anti")
     left = losers.join(extra.to_frame(), on=ROW, how="anti")
     has_no_id = pl.col(_ID).is_null()
+    namings = _namings(names, [*worse, *better])
     extra = pl.concat(
         [
             extra,
-            _matches(left.filter(has_no_id), unpaired, names),
-            _matches(left.filter(~has_no_id), unpaired.filter(has_no_id), names),
+            *_matches(left.filter(has_no_id), unpaired, namings),
+            *_matches(left.filter(~has_no_id), unpaired.filter(has_no_id), namings),
         ]
     )
     tally.add(pool.drop(extra), "row", _OUTRANKED)
@@ -173,13 +206,8 @@ def _weigh_history(history: list[Part], single: list[Part], tally: Tally) -> Non
     names = [*shared_columns([*history, *single], _NAMES), "kind"]
     pools = Pool(history), Pool(single)
     sums, rows = (_by_minute(pool, names) for pool in pools)
-    passes = [names]
-    # Fabric's own sources differ on names: renamed items, placeholders, ids. A user's table with
-    # other names may be other work.
-    if not _of(single, Trust.CANONICAL):
-        passes.append([name for name in names if name in ("capacity", "operation", "kind")])
     lost_sums, lost_rows = [], []
-    for keys in ([*names, "_minute"] for names in passes):
+    for keys in ([*names, "_minute"] for names in _namings(names, single)):
         both = sums.group_by(keys).agg(summed=pl.sum("cu_seconds"))
         both = both.join(rows.group_by(keys).agg(listed=pl.sum("cu_seconds")), on=keys)
         is_listed = pl.col("listed") >= pl.col("summed") * 0.999

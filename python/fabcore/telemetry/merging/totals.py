@@ -6,11 +6,22 @@ from fabcore.telemetry import schema
 from fabcore.telemetry.merging.pool import ROW, Pool, conform, repeats_across_exports, stack
 from fabcore.telemetry.parts import Part, Tally
 
+_KEY = "_domain_key"
 _SUMS = ("cu_seconds", "count")
 
 
-def merge(parts: list[Part], tally: Tally) -> pl.DataFrame:
+def _name_domains(parts: list[Part], domains: list[Part]) -> None:
+    """The Chargeback table has only a key, and the table Domains has the names."""
+    names = dict(row for part in domains for row in part.frame.select(_KEY, "domain").rows())
+    for part in parts:
+        if names and _KEY in part.frame.columns and "domain" not in part.frame.columns:
+            named = pl.col(_KEY).replace_strict(names, default=None, return_dtype=pl.String)
+            part.frame = part.frame.with_columns(domain=named)
+
+
+def merge(parts: list[Part], domains: list[Part], tally: Tally) -> pl.DataFrame:
     """Formats name things differently, so the best one that has a day speaks for all of it."""
+    _name_domains(parts, domains)
     days: set[tuple[object, ...]] = set()
     for trust in sorted({part.format.trust for part in parts if part.frame.height}):
         pool = Pool(part for part in parts if part.format.trust == trust)

@@ -59,6 +59,9 @@ def _odd_rows(table: pl.DataFrame) -> pl.DataFrame:
     is_figures = pl.all_horizontal(cell.str.contains(f"{_FIGURE}|{_TOTAL}") for cell in cells)
     after_name = (cell.str.contains(f"{_FIGURE}|{_TOTAL}") for cell in cells[1:])
     is_subtotal = pl.all_horizontal(True, *after_name) & ~some_cell(_TIME) & (filled < len(cells))
+    # The total of a matrix may also have a word, such as the billing type "Both".
+    is_unnamed = pl.all_horizontal(len(cells) > 3, *(cell == "" for cell in cells[1:3]))
+    is_subtotal |= cells[0].str.contains(_TOTAL) & is_unnamed & ~some_cell(_TIME)
     is_header = pl.all_horizontal(
         cell.str.strip_chars("\ufeff") == name for cell, name in zip(cells, headers, strict=True)
     )

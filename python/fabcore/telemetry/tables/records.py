@@ -133,8 +133,14 @@ class Search:
                 if key.lower() == "error" and inner:
                     said = inner.get("message") or inner if isinstance(inner, dict) else inner
                     self.errors.append(str(said))
+                elif key == "rows" and inner and isinstance(inner, list) and _are_objects(inner):
+                    yield inner  # even of unknown columns, which the refusal then lists
                 else:
                     yield from self.tables(inner)
+
+
+def _are_objects(values: list[Any]) -> bool:
+    return all(isinstance(value, dict) for value in values)
 
 
 def require_objects(name: str, values: list[Any], rows: Iterable[int]) -> None:
