@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 
+from fabcore import read
 from tests.telemetry import writers as w
 
 EVENT = json.dumps(w.event(w.operation()))
@@ -31,3 +33,14 @@ def test_one_gigabyte_of_address_space_is_enough(text_file, second_line, status,
     )
     assert done.returncode == status, done.stderr
     assert words in done.stdout + done.stderr
+
+
+def test_a_small_workbook_reserves_little(tmp_path):
+    path = w.save_xlsx(tmp_path / "ops.xlsx", [w.operation()])
+    tracemalloc.start()
+    try:
+        read(path)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 64 << 20

@@ -6,7 +6,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
@@ -154,7 +154,9 @@ def _stream_pieces(
     elif magic == b"PK\x03\x04":
         from fabcore.telemetry.tables import workbook
 
-        yield from workbook.pieces(name, stream.read(bounds.MAX_WORKBOOK_BYTES), vocabulary)
+        # One read of the limit would reserve all of it, however small the file.
+        megabytes = islice(iter(lambda: stream.read(1 << 20), b""), bounds.MAX_WORKBOOK_BYTES >> 20)
+        yield from workbook.pieces(name, b"".join(megabytes), vocabulary)
     elif magic == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{name}: an old or encrypted Excel file; save it as plain xlsx or CSV")
     else:
