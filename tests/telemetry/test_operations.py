@@ -344,3 +344,14 @@ def test_the_chargeback_table_takes_its_domains_names(tmp_path):
 def test_a_reply_of_an_unknown_table_is_refused_by_its_columns(tmp_path, refusal):
     path = w.save_json(tmp_path / "r.json", w.reply([{"Dates[Day]": 1, "Dates[Week]": 2}]))
     assert '"Dates[Day]" and "Dates[Week]"' in refusal(path)
+
+
+def test_a_later_pull_of_item_history_replaces_a_running_row():
+    running = w.operation(seconds=60, status="InProgress", cu_seconds=10.0)
+    finished = w.operation(seconds=600, cu_seconds=100.0)
+
+    def pull(*ops):
+        return pl.DataFrame(map(w.history_row, ops))
+
+    assert costs(read(pull(running), pull(finished))) == [100]
+    assert costs(read(pull(running, finished), pull(running, finished))) == [10, 100]

@@ -189,8 +189,25 @@ def _drop_history_repeats(parts: list[Part], tally: Tally) -> None:
     pool = Pool(parts)
     if pool.has_several_exports:
         keys = shared_columns(parts, (*_NAMES, "item_kind", "status", "_window", "start", "end"))
-        repeats = repeats_across_exports(pool.rows((*keys, "kind", "cu_seconds")), [*keys, "kind"])
-        tally.add(pool.drop(repeats), "row", _REPEATED)
+        rows = pool.rows((*keys, "kind", "cu_seconds"))
+        repeats = [repeats_across_exports(rows, [*keys, "kind"])]
+        if "status" in keys:
+            repeats.append(_overtaken(rows, [*keys, "kind"]))
+        tally.add(pool.drop(pl.concat(repeats)), "row", _REPEATED)
+
+
+def _overtaken(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
+    """A row that one pull caught running has grown by the next, with another end and status."""
+    lasting = rows.select(key for key in keys if key not in ("status", "end"))
+    rows = rows.with_columns(_key=lasting.hash_rows(), _state=rows.select(keys).hash_rows())
+    # A row that both pulls have is no later state of its neighbour.
+    rows = rows.filter(pl.col(EXPORT).n_unique().over("_state") == 1)
+    running = rows.filter(pl.col("status").str.contains("(?i)^in ?progress"))
+    return running.join(rows, on="_key").filter(
+        pl.col(EXPORT) != pl.col(f"{EXPORT}_right"),
+        pl.col("end") < pl.col("end_right"),
+        pl.col("cu_seconds") <= pl.col("cu_seconds_right"),
+    )[ROW]
 
 
 def _by_minute(pool: Pool, keys: list[str]) -> pl.DataFrame:
