@@ -69,3 +69,11 @@ def test_days_of_the_month_count_from_either_end():
         ("02-28 00:00", 8),
         ("03-02 00:00", 2),
     ]
+
+
+@pytest.mark.parametrize("pause", [time(2), time(2, 30)])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_skipped_pause_does_not_overtake_its_resume(pause, order):
+    schedule = nightly(pause, time(3))[::order]
+    found = changes_of("paused", "2026-03-29T00:00", "2026-03-29T12:00", *schedule)
+    assert found == [("03-29 00:00", False), ("03-29 01:00", True), ("03-29 01:00", False)]

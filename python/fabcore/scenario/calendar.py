@@ -38,12 +38,11 @@ def events(scenario: Scenario, first_timepoint: int, last_timepoint: int) -> lis
         if len({getattr(effect, field) for effect in effects} - {None}) > 1
     ]
     found = []
-    for entry, effect in zip(scenario.schedule, effects, strict=True):
-        earlier = Event(0, **{field: getattr(effect, field) for field in cycles})
-        for timepoint in _occurrences(entry, *days):
-            found.append(
-                Event(timepoint, *(effect if timepoint >= first_timepoint else earlier)[1:])
-            )
+    for timepoint, number in _occurrences(scenario.schedule, *days):
+        effect = effects[number]
+        if timepoint < first_timepoint:
+            effect = Event(0, **{field: getattr(effect, field) for field in cycles})
+        found.append(Event(timepoint, *effect[1:]))
     in_order = sorted(scenario.changes, key=lambda change: change.at)
     found += [_event(timepoint_of(change.at), change) for change in in_order]
     return sorted((e for e in found if e.timepoint <= last_timepoint), key=lambda e: e.timepoint)
@@ -56,11 +55,25 @@ def _event(timepoint: int, entry: Change | Schedule) -> Event:
 
 
 @lru_cache(maxsize=1024)
-def _occurrences(entry: Schedule, first: date, last: date) -> list[int]:
-    """A time that the clocks skip falls that much later, and one they repeat falls once."""
-    zone = ZoneInfo(entry.timezone)
-    days = (first + timedelta(days=n) for n in range((last - first).days + 2))
-    return [timepoint_of(datetime.combine(d, entry.time, zone)) for d in days if _is_due(entry, d)]
+def _occurrences(schedule: tuple[Schedule, ...], first: date, last: date) -> list[tuple[int, int]]:
+    """Each timepoint in which an entry is due, and the entry's number, in order of local time.
+
+    A time that the clocks repeat falls once. One that they skip falls that much later, but never
+    after the next entry: a pause at 02:30 must not overtake the resume at 03:00.
+    """
+    days = [first + timedelta(days=n) for n in range((last - first).days + 2)]
+    due = sorted(
+        (entry.timezone, datetime.combine(day, entry.time), number)
+        for number, entry in enumerate(schedule)
+        for day in days
+        if _is_due(entry, day)
+    )
+    found, next_in_zone = [], dict[str, int]()
+    for zone, local, number in reversed(due):
+        timepoint = timepoint_of(local.replace(tzinfo=ZoneInfo(zone)))
+        next_in_zone[zone] = min(timepoint, next_in_zone.get(zone, timepoint))
+        found.append((next_in_zone[zone], number))
+    return found[::-1]
 
 
 def _is_due(entry: Schedule, day: date) -> bool:

@@ -60,6 +60,8 @@ def _schedule(scenario: "Scenario") -> list[str]:
         if same_days and (on.time < off.time or _days(on) == "daily"):
             hours = f"{_days(on)} {on.time:%H:%M}-{off.time:%H:%M} {on.timezone}"
             if (_effect(on), _effect(off)) == ("resume", "pause"):
+                if _days(on) == "daily":
+                    return [f"paused daily {off.time:%H:%M}-{on.time:%H:%M} {on.timezone}"]
                 return [f"paused outside {hours}"]
             if _effect(on) == scenario.sku and _effect(off) == off.sku:
                 return [f"{off.sku} outside {hours}"]
