@@ -144,3 +144,9 @@ def test_verify_follows_recorded_overage_payments(operations):
     assert series["overage_cu_seconds"].sum() > 0
     assert fabcore.verify(operations, series, tolerance_pct=0.001).passed
     assert any("paid overage" in note for note in fabcore.replay(series).notes)
+
+
+def test_verify_does_not_pass_on_idle_rows_alone():
+    work = table(operation(0, 86_400, "background"), operation(120, 500, "background"))
+    tenfold = recorded(work).with_columns(pl.selectors.ends_with("_cu_seconds", "_pct") * 10)
+    assert not fabcore.verify(work, tenfold).passed

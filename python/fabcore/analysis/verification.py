@@ -165,7 +165,9 @@ class _Comparison:
             rows = rows.head(rows.height - later.height)
         if "pause_cu_seconds" in rows.columns:
             rows = rows.filter(pl.col("pause_cu_seconds").fill_null(0) == 0)
-        return rows
+        # Rows with no usage on either side would match whatever the rules were.
+        used = pl.sum_horizontal(*_USAGE, *map(_replayed, _USAGE)) > 0
+        return rows if rows.select(used.any()).item() else rows.clear()
 
     def _after_first_day(self, start: datetime) -> pl.DataFrame:
         self.notes.append(
@@ -212,8 +214,8 @@ def _answer(columns: pl.DataFrame, uncompared: list[str], tolerance_pct: float) 
     if uncompared:
         whose = "" if columns.is_empty() else f" for {listed(uncompared)}"
         return (
-            f"Nothing is left to compare{whose}: the operations and the series must overlap, by "
-            "more than 24 hours where earlier work is missing."
+            f"Nothing is left to compare{whose}: the operations and the series must share "
+            "some usage, for more than 24 hours where earlier work is missing."
         )
     worst = columns.sort("worst_error_pct").row(-1, named=True)
     timepoints = columns.group_by("capacity").agg(pl.col("timepoints").max())["timepoints"].sum()
