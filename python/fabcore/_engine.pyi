@@ -19,6 +19,8 @@ class Cells:
     @staticmethod
     def idle(first_micros: int, last_micros: int, rules: Rules) -> Cells: ...
     @property
+    def cu_seconds(self) -> float: ...
+    @property
     def span_micros(self) -> tuple[int, int]:
         """The first start and the last end."""
 

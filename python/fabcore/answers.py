@@ -37,10 +37,15 @@ def _throttling(result: "Result") -> str:
             else f"none of {summary.height} capacities was"
         )
         series = [job.commitments for job in result.jobs if job.commitments]
-        if any(found.reached_rejection for found in series):
+        if missing := {job.missing for job in result.jobs} - {None}:
+            what = (
+                "the work that the real capacity rejected"
+                if "rejected" in missing
+                else "most of the series' work"
+            )
             return (
-                f"{opening} the recorded usage is not throttled, but the work that the real "
-                "capacity rejected is missing from it, so this setup may not be enough."
+                f"{opening} the recorded usage is not throttled, but {what} is missing from it, "
+                "so this setup may not be enough."
             )
         if not all(found.has_gauges for found in series):
             return (
@@ -49,7 +54,7 @@ def _throttling(result: "Result") -> str:
             )
         if summary["overage_cu_hours"].sum():
             return f"{opening} {who} throttled, because overage paid for the peaks."
-        return f"{opening} {who} throttled: its highest gauge was {percent(peak)}."
+        return f"{opening} {who} throttled: the highest gauge was {percent(peak)}."
     who = (
         "the capacity was"
         if summary.height == 1
@@ -103,7 +108,7 @@ def _cost(result: "Result") -> str:
         )
         if summary[column].sum() >= 0.005
     ]
-    period = duration(max(summary["days"]) * 1440)
+    period = duration((max(summary["end"]) - min(summary["start"])).total_seconds() / 60)
     return (
         f"It cost {at_least}{money(float(summary['total_cost'].sum()), currency)} for {period}"
         f"{', including ' + listed(extras) if extras else ''}."

@@ -34,6 +34,17 @@ def _operations(result: "Result") -> Iterator[str]:
     if not result.folded.cells:
         return
     yield "Work from before the input is unknown, so the first 24 hours read low."
+    for missing, sentence in (
+        (
+            "rejected",
+            "shows that the real capacity rejected work, and the operations hold none of it",
+        ),
+        ("most", "holds several times the work of the operations, which are replayed in its place"),
+    ):
+        if names := [j.capacity for j in result.jobs if j.missing == missing and not j.commitments]:
+            yield (
+                f'The series{_on(result, names)} {sentence}. Read needs and costs as "at least".'
+            )
     fills = preparation_of(result.telemetry).fills
     filled = int(fills["count"].sum())
     if filled and not result.as_recorded:
@@ -129,10 +140,9 @@ def _overage(result: "Result") -> Iterator[str]:
                 f"That threshold is above a third of the {sku.name}'s {sku.cu_hours_per_day:,} "
                 "daily CU-hours. Used in full, it costs more than the next SKU."
             )
-    scenario, series = result.scenario, result.telemetry.series
-    paid = "overage_cu_seconds" in series.columns and series["overage_cu_seconds"].sum()
-    if paid and with_overage.is_empty():
-        yield "The real capacity paid overage, and this replay has none. Add it with --overage."
+    scenario = result.scenario
+    if result.replayer.recorded.paid_overage and with_overage.is_empty():
+        yield "The real capacity paid overage, and this replay has none."
     if scenario.sku == RECORDED and any(len(job.states) > 1 for job in result.jobs):
         return
     if not with_overage["overage_cu_hours"].sum() or any(

@@ -202,5 +202,11 @@ class Result(Reportable):
 
         return pages.result_display(self)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles the input, and replays it again on arrival."""
+        from fabcore.replaying import replay_with
+
+        return replay_with, (self.replayer, self.scenario)
+
     def __repr__(self) -> str:
         return f"<fabcore.Result: {self.answer}>"

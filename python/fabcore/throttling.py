@@ -3,9 +3,9 @@
 Source: Microsoft Learn's pages on throttling, overage and the Metrics app's calculations, 2026.
 """
 
-import math
 from dataclasses import dataclass
 from datetime import timedelta
+from numbers import Real
 
 import polars as pl
 
@@ -62,7 +62,7 @@ def gauge(stage: str) -> Gauge:
 
 
 def _checked_pct(value: float, name: str) -> float:
-    if not (math.isfinite(value) and 0 <= value <= 1e9):
+    if not (isinstance(value, Real) and 0 <= value <= 1e9):
         raise InputError(f"{name}: got {value}; use a percentage from 0 to 1e9")
     return value
 

@@ -238,6 +238,7 @@ def test_several_capacities_get_one_setup_and_one_each():
     "keys",
     [
         {"max_delayed_pct": -1},
+        {"max_delayed_pct": "1"},
         {"max_rejected_pct": float("nan")},
         {"min_sku": "F64", "max_sku": "F8"},
         {"without": ["pauses"]},
@@ -258,4 +259,36 @@ def test_notes_say_when_spark_or_the_warehouse_would_bite():
     small, large = (notes(fabcore.plan(work, min_sku=sku)) for sku in ("F2", "F32"))
     assert "held about 120 vCores at once, and an F2 bursts to 20" in small
     assert "1 operation would run longer on an F2" in small
-    assert "would bite" not in large
+    assert "vCores" not in large and "guardrail" not in large
+
+
+def test_overage_that_a_short_input_hides_does_not_win():
+    jobs = table(*(operation(start, 600 * 13, "background") for start in range(0, DAY, 600)))
+    plan = fabcore.plan(jobs)
+    assert plan.best == fabcore.Scenario("F16")
+    assert plan.ruled_out["total_cost"].min() < plan.summary["total_cost"]
+
+
+def test_a_minute_of_throttling_at_the_very_end_is_no_debt():
+    work = table(operation(0), operation(5 * DAY, 1_300))
+    assert fabcore.plan(work, max_throttled_minutes=60, without="overage").best.sku == "F2"
+
+
+def test_a_reservation_may_cover_only_some_of_the_capacities():
+    spans = {"long": (18, 48), "short": (28, 31)}
+    work = table(
+        *(operation(day * DAY, capacity=name) for name, span in spans.items() for day in span)
+    )
+    assert fabcore.plan(work).best == fabcore.Scenario("F2", prices={"reserved_cu": 2})
+
+
+def test_a_series_beside_the_operations_says_what_they_lack():
+    work = fabcore.generate(3, "F8", operations=3_000).select("start", "end", "kind", "cu_seconds")
+    small = fabcore.replay(work, "F4")
+    status = pl.when(pl.col("outcome") == "rejected").then(pl.lit("Rejected"))
+    recorded = small.operations.select(*work.columns, status=status)
+    assert not fabcore.plan([recorded, small.timeline]).at_least
+    without_rejected = fabcore.plan([recorded.filter(pl.col("status").is_null()), small.timeline])
+    assert without_rejected.at_least and "hold none of it" in notes(without_rejected)
+    few = fabcore.plan([work.head(5), fabcore.replay(work, "F64").timeline])
+    assert few.at_least and "several times the work" in notes(few)

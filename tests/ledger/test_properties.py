@@ -124,9 +124,8 @@ def test_replays_run_side_by_side_in_threads_and_spawned_processes():
             pl.concat(threads.map(fabcore.sweep, [telemetry] * 4, scenarios)), expected
         )
     with ProcessPoolExecutor(2, get_context("spawn")) as processes:
-        assert_frame_equal(
-            pl.concat(processes.map(fabcore.sweep, [operations] * 4, scenarios)), expected
-        )
+        results = processes.map(fabcore.replay, [operations] * 4, scenarios)
+        assert_frame_equal(pl.concat(result.summary for result in results), expected)
 
 
 def test_a_timeline_too_long_to_hold_is_replayed_when_asked_for(monkeypatch):

@@ -81,10 +81,12 @@ def command(
     --sku, --scenario and --overage describe today's setup, to compare with; a scenario's workload
     and prices hold for every setup. Exits with 1 if none meets the goal.
     """
+    if write_scenario is not None:
+        output.check_path(write_scenario, [".toml"])
     output.check_distinct([path for path in (write_scenario, report) if path], inputs.files)
     found = plan(inputs.telemetry(), today=scenario, **question)
     if write_scenario is not None and found.best:
-        found.best.to_toml(write_scenario)
+        found.write_scenario(write_scenario)
     write_report(found, report)
     if as_json:
         terminal.print_json(

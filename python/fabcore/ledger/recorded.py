@@ -38,6 +38,11 @@ class Recorded:
                 found.append(Event(timepoint_of(resumed), paused=False))
         return found
 
+    @property
+    def paid_overage(self) -> bool:
+        series = self._telemetry.series
+        return "overage_cu_seconds" in series.columns and bool(series["overage_cu_seconds"].sum())
+
     def has_sizes(self, capacity: str) -> bool:
         return capacity in self.series or capacity in self._sizes_of_operations
 

@@ -1,20 +1,22 @@
 """Puts telemetry and scenarios together into jobs for the engine."""
 
 from collections.abc import Collection, Sequence
-from copy import copy
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from fabcore import _engine, limits, skus
 from fabcore.errors import InputError
 from fabcore.ledger import controls, series
 from fabcore.ledger.arguments import RULES, Action, Detail, Setup
 from fabcore.ledger.folding import MERGED_CAPACITY, Folded, FoldKey, check_workspaces
+from fabcore.ledger.preparation import preparation_of
 from fabcore.ledger.recorded import Recorded
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry import Telemetry
 from fabcore.timepoints import TIMEPOINT_MICROS
 
 _MOST_KEPT_FOLDS = 4
+# A series may well cover two weeks where the operations cover one.
+_SERIES_OUTWEIGHS_FROM = 3
 
 
 class Job(NamedTuple):
@@ -26,6 +28,8 @@ class Job(NamedTuple):
     states: list[controls.State]
     setup: Setup
     commitments: series.Commitments | None = None
+    # Demand that a series shows and the source lacks: rejected work, or most of all work.
+    missing: Literal["rejected", "most"] | None = None
 
     def with_carryforward(self, timepoint: int, cu_seconds: float) -> "Job":
         """Return the job with its carryforward set from outside in one timepoint."""
@@ -64,10 +68,14 @@ class Replayer:
         self._series: dict[tuple[str, float], _engine.Series] = {}
         self._only: str | None = None
 
+    def __getstate__(self) -> dict[str, object]:
+        """The engine's objects cannot be pickled, and are made again where needed."""
+        return self.__dict__ | {"_folds": {}, "_series": {}}
+
     def only(self, capacity: str | None) -> "Replayer":
         """Return a replayer of one capacity, or of all, that shares this one's folds."""
-        narrowed = copy(self)
-        narrowed._only = capacity
+        narrowed = object.__new__(Replayer)
+        narrowed.__dict__ = self.__dict__ | {"_only": capacity}
         return narrowed
 
     def key(self, scenario: Scenario) -> FoldKey:
@@ -113,7 +121,8 @@ class Replayer:
             cells = folded.cells[capacity]
             history = self.states(scenario, capacity, cells.span_micros, keep_pauses=False)
             setup = controls.setup(scenario, history, exempt)
-            jobs.append(Job(capacity, cells, cells.span_micros, history, setup))
+            missing = self._missing_from(cells, scenario, capacity)
+            jobs.append(Job(capacity, cells, cells.span_micros, history, setup, None, missing))
         for capacity in self._chosen(self._series_capacities(scenario, folded)):
             jobs.append(self._series_job(scenario, capacity))
         if (timepoints := timepoints_of_all(jobs)) > limits.MAX_TIMEPOINTS:
@@ -122,6 +131,23 @@ class Replayer:
                 f"limit of {limits.MAX_TIMEPOINTS:,}; replay fewer at a time, or use fabcore.fleet"
             )
         return sorted(jobs, key=lambda job: job.capacity)
+
+    def _missing_from(
+        self, cells: _engine.Cells, scenario: Scenario, capacity: str
+    ) -> Literal["rejected", "most"] | None:
+        """What the operations lack, going by the series that they are replayed in place of."""
+        workload = scenario.workload
+        has_series = capacity in self.recorded.series or (
+            workload.merge_capacities and self.recorded.series
+        )
+        if self.as_recorded or not has_series:
+            return None
+        recorded = self.commitments(capacity)
+        if recorded.reached_rejection and preparation_of(self.telemetry).fills.is_empty():
+            return "rejected"
+        grown_cu_seconds = recorded.used_cu_seconds * (1 + workload.growth_pct / 100)
+        outweighs = grown_cu_seconds > _SERIES_OUTWEIGHS_FROM * cells.cu_seconds
+        return "most" if outweighs and not workload.without_workspaces else None
 
     def _chosen(self, capacities: Collection[str]) -> Collection[str]:
         if self._only is None:
@@ -172,4 +198,5 @@ class Replayer:
         history = self.states(scenario, capacity, found.span_micros, keep_pauses=True)
         setup = controls.setup(scenario, history, [])
         job = Job(capacity, self._series[key], found.span_micros, history, setup, found)
+        job = job._replace(missing="rejected" if found.reached_rejection else None)
         return job.with_carryforward(history[0].timepoint, found.first_carryforward_cu_seconds)

@@ -35,6 +35,10 @@ class Commitments(NamedTuple):
         timepoints = self.rows["timepoint"]
         return timepoints[0] * TIMEPOINT_MICROS, (timepoints[-1] + 1) * TIMEPOINT_MICROS
 
+    @property
+    def used_cu_seconds(self) -> float:
+        return float(sum(self.rows[name].to_numpy().sum() for name in _USAGE))
+
     def for_engine(self, growth_pct: float = 0.0) -> _engine.Series:
         amounts = self.rows.select(_AMOUNTS).to_numpy() * (1 + growth_pct / 100)
         return _engine.Series(self.rows["timepoint"].to_numpy(), amounts)

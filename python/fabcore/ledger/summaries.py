@@ -68,7 +68,7 @@ def summarise(
                 label,
                 *job.span_micros,
                 job.commitments is not None,
-                job.commitments is not None and job.commitments.reached_rejection,
+                job.missing is not None,
                 max(state.overage_cu_hours for state in job.states),
                 given.currency,
                 *running,

@@ -57,8 +57,11 @@ def of_result(result: "Result") -> Headline:
 
 def _series_caveats(result: "Result") -> Iterator[str]:
     series = [job.commitments for job in result.jobs if job.commitments]
-    if any(found.reached_rejection for found in series):
+    missing = {job.missing for job in result.jobs}
+    if "rejected" in missing:
         yield "Work that the real capacity rejected is missing, so the real need may be larger."
+    if "most" in missing:
+        yield "The operations hold only part of the recorded work, so the real need may be larger."
     if not all(found.has_gauges for found in series):
         yield "The telemetry has no gauges, so there may be more throttling than this shows."
 
@@ -75,7 +78,7 @@ def _outcome(result: "Result", total: Row) -> tuple[str, Tone]:
     if rejected:
         return f"No throttling, but {lost}", "unsure"
     series = [job.commitments for job in result.jobs if job.commitments]
-    if any(found.reached_rejection or not found.has_gauges for found in series):
+    if total["at_least"] or not all(found.has_gauges for found in series):
         return "Throttling cannot be ruled out", "unsure"
     if total["overage_cu_hours"]:
         return "No throttling, because overage paid for the peaks", "good"

@@ -146,7 +146,7 @@ def verdict(plan: "Plan", option: Row) -> str:
 
 def trade_off(plan: "Plan") -> Table:
     return Table(
-        f"What more or less money buys ({plan.options.height:,} setups tried)",
+        f"What more or less money buys ({wording.counted(plan.options.height, 'setup')} tried)",
         ["Setup", "Goal", *FIGURES],
         [
             [option["scenario"], verdict(plan, option), *figures(option)]

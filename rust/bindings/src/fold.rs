@@ -49,6 +49,11 @@ impl Cells {
     }
 
     #[getter]
+    fn cu_seconds(&self) -> f64 {
+        engine::cu_seconds(self.0.cost())
+    }
+
+    #[getter]
     fn span_micros(&self) -> (i64, i64) {
         (self.0.span.first_micros, self.0.span.last_micros)
     }

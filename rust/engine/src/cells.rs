@@ -60,7 +60,8 @@ impl Cells {
         Self { pages: Vec::new(), classes: Arc::new([]), usual_lengths, span }
     }
 
-    pub(crate) fn cost(&self) -> Units {
+    /// Of all its operations, whatever becomes of them.
+    pub fn cost(&self) -> Units {
         (self.pages.iter().map(|page| page.milli).sum::<u128>() * u128::from(UNITS_PER_MILLI))
             as Units
     }

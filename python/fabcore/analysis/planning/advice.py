@@ -1,5 +1,7 @@
 """`plan`, and what it returns."""
 
+import os
+import textwrap
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +10,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from fabcore import limits, skus
+from fabcore import limits, output, skus
 from fabcore.analysis.planning import explanation
 from fabcore.analysis.planning.goal import Goal
 from fabcore.analysis.planning.search import Licences, Search
@@ -66,8 +68,10 @@ class Plan(Reportable):
         self.scenarios = [s for s, out in zip(scenarios, unsafe, strict=True) if not out]
         meeting = self.options["meets_goal"].arg_true()
         self.best = self.scenarios[meeting[0]] if len(meeting) else None
-        series = [job.commitments for job in self.space.unthrottled.jobs if job.commitments]
-        self.at_least = any(found.reached_rejection or not found.has_gauges for found in series)
+        self.at_least = any(
+            job.missing or (job.commitments and not job.commitments.has_gauges)
+            for job in self.space.unthrottled.jobs
+        )
 
     @cached_property
     def summary(self) -> dict[str, Any] | None:
@@ -106,6 +110,8 @@ class Plan(Reportable):
             question.replayer.recorded.has_sizes(name) for name in self.space.unthrottled.capacities
         ):
             return None
+        if question.replayer.recorded.paid_overage and not question.today.overage:
+            return None
         return self._search.judge([question.today]).row(0, named=True)
 
     @cached_property
@@ -136,7 +142,7 @@ class Plan(Reportable):
     @cached_property
     def headroom_pct(self) -> int | None:
         """The further growth, of the steps tried, up to which the best setup meets the goal."""
-        if self.best is None:
+        if self.best is None or self.at_least:
             return None
         workload, passed = self.best.workload, 0
         for step in HEADROOM_STEPS_PCT:
@@ -201,6 +207,13 @@ class Plan(Reportable):
     @cached_property
     def notes(self) -> list[str]:
         return explanation.notes(self)
+
+    def write_scenario(self, path: str | os.PathLike[str]) -> None:
+        """Write `best` as a scenario file, under a comment that says what it was chosen for."""
+        if self.best is None:
+            raise InputError(f"{path}: no setup meets the goal, so there is nothing to write")
+        comment = "".join(f"# {line}\n" for line in textwrap.wrap(self.answer, 98))
+        output.write_text(comment + self.best.to_toml(), path)
 
     def _page(self) -> str:
         from fabcore.report import pages

@@ -41,14 +41,23 @@ def answer(plan: "Plan") -> str:
         cost += f", plus {money(best['licence_cost'], best['currency'])} of viewer licences"
     if plan.at_least:
         return (
-            f"You need at least {best['scenario']}, at a cost of at least {cost}. The series "
+            f"You need at least {best['scenario']}, at a cost of at least {cost}. The input "
             "hides some of the demand, so no setup can be called sufficient."
         )
     each = " for every capacity" if plan.by_capacity else ""
     sentences = [
         f"The cheapest setup{each} with {plan.goal} is {best['scenario']}. It costs {cost}."
     ]
-    return " ".join([*sentences, *_against_today(plan), *_one_by_one(plan)])
+    return " ".join(
+        [*sentences, *_work_lost(plan, best), *_against_today(plan), *_one_by_one(plan)]
+    )
+
+
+def _work_lost(plan: "Plan", best: dict[str, Any]) -> Iterator[str]:
+    demand = float(plan.space.unthrottled.summary["cu_seconds"].sum())
+    if best["rejected"] and demand:
+        share = percent(100 * (1 - best["cu_seconds"] / demand), 1)
+        yield f"It rejects {counted(best['rejected'], 'operation')}, {share} of all CU-seconds."
 
 
 def _against_today(plan: "Plan") -> Iterator[str]:
@@ -111,10 +120,11 @@ def _robustness(plan: "Plan") -> Iterator[str]:
         yield f"The choice survives {windows}, at {money(long['total_cost'], long['currency'])}."
     else:
         yield f"The choice does not survive {windows}: it would have {felt(long)}."
-    if best["rejected"]:
-        demand = float(plan.space.unthrottled.summary["cu_seconds"].sum())
-        lost_pct = 100 * (1 - best["cu_seconds"] / demand) if demand else 0
-        yield f"The rejected operations are {percent(lost_pct, 1)} of all CU-seconds."
+    if best["hidden_overage_cost"] >= 0.01 * best["total_cost"] > 0:
+        yield (
+            "The work outgrows the SKU, and part of it falls after the data. If it goes on, each "
+            f"such period costs about {money(best['hidden_overage_cost'], best['currency'])} more."
+        )
     cheaper = plan.ruled_out.filter(
         plan.ruled_out["cost_with_licences"] < best["cost_with_licences"]
     )
@@ -137,7 +147,7 @@ def _data(plan: "Plan") -> Iterator[str]:
     if space.is_series and (plan.goal.max_delayed_pct or plan.goal.max_rejected_pct):
         yield "A series has no operations, so the goal's shares are taken as shares of time."
     if plan.today is None:
-        yield "The telemetry records no SKU. Name today's (--sku) to see the saving."
+        yield "Today's SKU or overage threshold is not known, so no saving is shown."
 
 
 def _limits(plan: "Plan", best: Scenario) -> Iterator[str]:
@@ -164,7 +174,7 @@ def _limits(plan: "Plan", best: Scenario) -> Iterator[str]:
         yield "Below F64, everyone who views Power BI content needs a Pro licence. " + (
             f"{counted(licences.viewers, 'viewer')} cost {monthly} a month, which is counted."
             if licences.viewers
-            else "That is not priced here: give --viewers and --viewer-price, or --min-sku F64."
+            else "That is not priced here, because the number of viewers was not given."
         )
     yield from _workload_limits(plan, smallest, best.workload.growth_pct)
     yield "Memory limits, such as the largest semantic model that a SKU holds, are not checked."
@@ -182,8 +192,8 @@ def _workload_limits(plan: "Plan", smallest: skus.Sku, growth_pct: float) -> Ite
     on_demand = plan.best.on_demand.experiences if plan.best.on_demand else ()
     if peak > smallest.spark_burst_vcores and SPARK not in on_demand:
         yield (
-            f"Spark would bite: its jobs held about {peak:,.0f} vCores at once, and an "
-            f"{smallest.name} bursts to {smallest.spark_burst_vcores:,}. See fabcore spark."
+            f"Spark jobs would queue or be refused: they held about {peak:,.0f} vCores at "
+            f"once, and an {smallest.name} bursts to {smallest.spark_burst_vcores:,}."
         )
     hits = sum(
         warehouse.guardrail_hits(telemetry, smallest, name, growth_pct)
@@ -192,5 +202,5 @@ def _workload_limits(plan: "Plan", smallest: skus.Sku, growth_pct: float) -> Ite
     if hits:
         yield (
             f"The warehouse guardrail would bite: {counted(hits, 'operation')} would run longer "
-            f"on an {smallest.name}. See fabcore warehouse."
+            f"on an {smallest.name}."
         )

@@ -1,15 +1,17 @@
 """What a setup must achieve, and what it may not do to get there."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import polars as pl
 
+from fabcore import prices
 from fabcore.errors import InputError
 from fabcore.throttling import GAUGES, TIMEPOINT_MINUTES
 from fabcore.wording import duration, listed
 
 # Carryforward below this throttles nothing, so it is no debt to worry about.
-_HARMLESS_DEBT_HOURS = GAUGES[0].horizon_timepoints * TIMEPOINT_MINUTES / 60
+_HARMLESS_MINUTES = GAUGES[0].horizon_timepoints * TIMEPOINT_MINUTES
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Goal:
             ("max_rejected_pct", rejected_pct, 100),
             ("max_throttled_minutes", minutes, 10**9),
         ):
-            if value is not None and not 0 <= value <= most:
-                raise InputError(f"{name}: got {value}; use 0 to {most:,}")
+            if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= most):
+                raise InputError(f"{name}: got {value!r}; use 0 to {most:,}")
         if minutes is None:
             return cls(delayed_pct or 0, rejected_pct or 0, None)
         return cls(delayed_pct, rejected_pct, minutes)
@@ -84,17 +86,37 @@ def ledger_cu_hours() -> pl.Expr:
     return pl.col("cu_seconds") / 3600 - pl.col("on_demand_cu_hours")
 
 
+def _days() -> pl.Expr:
+    return pl.max_horizontal("days", 1)
+
+
+def _mean_cu() -> pl.Expr:
+    running = (pl.col("capacity_cu_hours") / (24 * pl.col("days"))).fill_nan(None)
+    return running.fill_null(pl.col("sku").str.slice(1).cast(pl.Int64, strict=False))
+
+
+def daily_shortfall_cu_hours() -> pl.Expr:
+    """Over a summary: the work of an average day that neither the capacity nor a pause pays for.
+
+    Smoothing moves up to a day of work past the end of the data, where it looks free.
+    """
+    return (ledger_cu_hours() - pl.col("pause_cu_hours")) / _days() - 24 * _mean_cu()
+
+
+def hidden_overage_cost() -> pl.Expr:
+    """Over a summary: the overage that this period would also pay if the work went on."""
+    unbilled_cu_hours = (daily_shortfall_cu_hours() * _days() - pl.col("overage_cu_hours")).clip(0)
+    return unbilled_cu_hours * pl.col("cu_hour_price") * prices.OVERAGE_MULTIPLIER
+
+
 def leaves_debt() -> pl.Expr:
     """Over a summary: whether the setup only gets by because the data ends."""
-    col, days = pl.col, pl.max_horizontal("days", 1)
-    mean_cu = (col("capacity_cu_hours") / (24 * col("days"))).fill_nan(None)
-    mean_cu = mean_cu.fill_null(col("sku").str.slice(1).cast(pl.Int64, strict=False))
+    col = pl.col
     after_end = col("throttled_after_end_minutes")
-    demand = ledger_cu_hours() - col("pause_cu_hours")
-    supply = (24 * mean_cu + col("overage_threshold_cu_hours")) * days
+    usual_minutes = (col("throttled_minutes") - after_end) / _days()
+    payable = pl.max_horizontal("overage_threshold_cu_hours", col("overage_cu_hours") / _days())
     return (
-        (col("debt_cu_hours") > mean_cu * _HARMLESS_DEBT_HOURS)
-        | (after_end > (col("throttled_minutes") - after_end) / days)
-        # Smoothing moves up to a day of work past the end, where it looks free.
-        | (demand > pl.max_horizontal(supply, 24 * mean_cu * days + col("overage_cu_hours")))
+        (col("debt_cu_hours") > _mean_cu() * _HARMLESS_MINUTES / 60)
+        | (after_end > pl.max_horizontal(usual_minutes, _HARMLESS_MINUTES))
+        | (daily_shortfall_cu_hours() > payable)
     )

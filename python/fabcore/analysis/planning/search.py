@@ -12,7 +12,11 @@ import numpy as np
 import polars as pl
 
 from fabcore import prices, skus
-from fabcore.analysis.planning.goal import leaves_debt
+from fabcore.analysis.planning.goal import (
+    daily_shortfall_cu_hours,
+    hidden_overage_cost,
+    leaves_debt,
+)
 from fabcore.analysis.planning.schedules import LICENCE_CU
 from fabcore.analysis.planning.space import Candidate, Space
 from fabcore.ledger.summaries import combined
@@ -25,6 +29,9 @@ _AMPLE = 1.25
 _THRESHOLD_STEPS = 24
 _ZOOMS = 2
 _MOST_TUNED = 8
+_LASTING_COST = pl.col("cost_with_licences") + pl.col("hidden_overage_cost")
+# The hidden overage is an estimate, so it overrules the bill only where it makes this difference.
+_LASTING_MARGIN = 1.1
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,10 @@ class Search:
         """A summary per scenario, over all capacities, with what the plan makes of it."""
         summaries = summaries_of(self.space.replayer, scenarios)
         verdicts = summaries.group_by("number", maintain_order=True).agg(
-            meets_goal=self.space.goal.is_met().all(), leaves_debt=leaves_debt().any()
+            meets_goal=self.space.goal.is_met().all(),
+            leaves_debt=leaves_debt().any(),
+            hidden_overage_cost=hidden_overage_cost().sum(),
+            shortfall_cu_hours=daily_shortfall_cu_hours().max(),
         )
         table = combined(summaries, "number").hstack(verdicts.drop("number"))
         licence_costs = [self.licences.cost(sku, self._days) for sku in table["sku"]]
@@ -98,7 +108,15 @@ class Search:
             .with_columns(number=pl.int_range(pl.len()), controls=pl.Series(controls))
             .sort("cost_with_licences", "controls", "rejected", "delayed", "number")
         )
-        return table.drop("number", "controls"), [scenarios[n] for n in table["number"]]
+        borrows = (pl.col("hidden_overage_cost") > 0) & (
+            _LASTING_MARGIN * self._best_cost < _LASTING_COST
+        )
+        table = table.with_columns(
+            pl.col("leaves_debt") | (borrows & (pl.col("cost_with_licences") < self._best_cost))
+        )
+        return table.drop("number", "controls", "shortfall_cu_hours"), [
+            scenarios[n] for n in table["number"]
+        ]
 
     def _least_cost(self, candidate: Candidate) -> float:
         return candidate.least_cost + self.licences.cost(candidate.scenario.sku, self._days)
@@ -113,7 +131,9 @@ class Search:
         table = self.judge(new)
         self._tried |= dict.fromkeys(new)
         self._tables.append(table)
-        self._best_cost = min([self._best_cost, *table.filter("eligible")["cost_with_licences"]])
+        self._best_cost = min(
+            [self._best_cost, *table.filter("eligible").select(_LASTING_COST).to_series()]
+        )
         return table
 
     def _survey(self, candidates: list[Candidate]) -> list[tuple[Candidate, float, float]]:
@@ -133,9 +153,7 @@ class Search:
         found, ample = [], []
         for candidate, row in zip(failed, unlimited.iter_rows(named=True), strict=True):
             # The threshold must also cover the average shortfall that a short input hides.
-            served = max(row["capacity_cu_hours"], 24 * skus.sku(row["sku"]).cu * (row["days"] < 1))
-            demand = row["cu_seconds"] / 3600 - row["on_demand_cu_hours"] - row["pause_cu_hours"]
-            peak = max(row["peak_overage_cu_hours"], (demand - served) / max(row["days"], 1))
+            peak = max(row["peak_overage_cu_hours"], row["shortfall_cu_hours"])
             peak = min(peak, _UNLIMITED_CU_HOURS / 2)
             found.append((candidate, peak, row["cost_with_licences"]))
             if candidate.is_plain or row["cost_with_licences"] < self._best_cost:

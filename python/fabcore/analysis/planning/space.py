@@ -1,7 +1,9 @@
 """The setups that a plan chooses from, short of their overage threshold."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
-from itertools import combinations
+from functools import cache
+from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,6 +21,8 @@ from fabcore.scenario import Scenario
 LEVERS = ("overage", "reservation", "surge_protection", "on_demand", "schedules")
 _MOST_EXPERIENCES = 4
 _SURGE_PCT = ((90, 70), (70, 50), (50, 40), (30, 20))
+# Without on-demand billing there are few setups, so each can be tried with many.
+_MORE_SURGE_PCT = tuple((pct, pct - gap) for pct in range(100, 10, -10) for gap in (0, 10))
 
 
 class Candidate(NamedTuple):
@@ -73,8 +77,8 @@ class Space:
     def candidates(self) -> Iterator[Candidate]:
         scheduling = "schedules" in self.levers
         pauses = self._fitter.pauses(self.unthrottled) if scheduling else []
-        surges = _SURGE_PCT if "surge_protection" in self.levers else ()
         for moved in self._on_demand_choices():
+            surges = dict.fromkeys(_SURGE_PCT if moved else _SURGE_PCT + _MORE_SURGE_PCT)
             base = self._base.replace(on_demand={"experiences": moved} if moved else None)
             unthrottled = replay_with(self.replayer, base)
             shapes = [(sku, entries) for sku in self.sizes for entries in [(), *pauses]]
@@ -83,7 +87,9 @@ class Space:
             for sku, entries in dict.fromkeys(shapes):
                 found = self._candidate(base, sku, entries, unthrottled.summary)
                 yield found
-                for rejection, recovery in () if entries else surges:
+                for rejection, recovery in (
+                    surges if not entries and "surge_protection" in self.levers else ()
+                ):
                     surge = {"rejection_pct": rejection, "recovery_pct": recovery}
                     yield found._replace(scenario=found.scenario.replace(surge_protection=surge))
 
@@ -132,17 +138,21 @@ class Space:
         held = scenario.prices.reserved_cu
         levels = {held}
         if "reservation" in self.levers:
-            levels |= {max(held, state.sku.cu * len(jobs)) for state in jobs[0].states}
-        priced = []
-        for level in sorted(levels):
+            sizes = {state.sku.cu for state in jobs[0].states}
+            levels |= {max(held, cu * count) for cu in sizes for count in range(1, len(jobs) + 1)}
+
+        @cache
+        def priced(level: int) -> tuple[int, float, float]:
             costs = billing.running_costs(
                 capacities, msgspec.structs.replace(scenario.prices, reserved_cu=level)
             )
-            priced.append(
-                (
-                    level,
-                    sum(c.capacity_cost for c in costs),
-                    sum(c.capacity_cu_hours for c in costs),
-                )
+            return (
+                level,
+                sum(c.capacity_cost for c in costs),
+                sum(c.capacity_cu_hours for c in costs),
             )
-        return min(priced, key=lambda choice: choice[1])
+
+        # Each further reserved CU is used less than the one before, so the cost has one low.
+        steps = list(pairwise(sorted(levels)))
+        rising = bisect_left(steps, True, key=lambda step: priced(step[1])[1] >= priced(step[0])[1])
+        return priced(sorted(levels)[rising])
