@@ -150,3 +150,37 @@ def test_verify_does_not_pass_on_idle_rows_alone():
     work = table(operation(0, 86_400, "background"), operation(120, 500, "background"))
     tenfold = recorded(work).with_columns(pl.selectors.ends_with("_cu_seconds", "_pct") * 10)
     assert not fabcore.verify(work, tenfold).passed
+
+
+def test_a_series_says_whether_work_was_rejected_whatever_its_gauges():
+    jobs = table(*(operation(start, 4_200, "background") for start in range(0, 86_400, 600)))
+    surge = {"rejection_pct": 30, "recovery_pct": 20}
+    protected = fabcore.replay(jobs, {"sku": "F8", "surge_protection": surge}).timeline
+    assert fabcore.replay(protected, "F64").summary["at_least"].item()
+
+    bare = protected.drop("stage", "surge_protection")
+    state = {"transitionTime": at(hours=20), "capacityState": "Overloaded"}
+    for reason, at_least in (("InteractiveDelay", False), ("SurgeProtectionActive", True)):
+        states = table({**state, "stateChangeReason": reason})
+        assert fabcore.replay([bare, states], "F64").summary["at_least"].item() == at_least
+
+    paid = recorded(table(operation(0, 90_000)), overage={"threshold_cu_hours": 1e4})
+    assert paid["interactive_rejection_pct"].max() > 100
+    assert not fabcore.replay(paid, "F64").summary["at_least"].item()
+    assert fabcore.plan(paid).today is None
+
+
+def test_a_spike_before_a_gap_is_a_settlement_in_any_format():
+    levels = {0: 100.0, 30: 100.0, 60: 200_000.0, 7_200: 0.0, 7_230: 5.0}
+    rows = [
+        {
+            "timepoint": at(t),
+            "base_cu": 8,
+            "interactive_cu_seconds": 0.0,
+            "background_cu_seconds": level,
+        }
+        for t, level in levels.items()
+    ]
+    summary = fabcore.replay(table(*rows)).summary
+    assert summary["throttled_minutes"].item() == 0
+    assert summary["pause_cu_hours"].item() == pytest.approx(200_000 / 3600)

@@ -355,3 +355,12 @@ def test_a_later_pull_of_item_history_replaces_a_running_row():
 
     assert costs(read(pull(running), pull(finished))) == [100]
     assert costs(read(pull(running, finished), pull(running, finished))) == [10, 100]
+
+
+def test_a_key_after_a_null_is_not_read_as_its_value(tmp_path):
+    row = {"start": "2026-03-02T00:00:00Z", "end": "2026-03-02T00:00:01Z", "kind": "background"}
+    rows = [{**row, "workspace": "Sales", "cu_seconds": 1}] * 200
+    rows[100] = {**row, "workspace": None, "isVirtual": False, "cu_seconds": 1}
+    (tmp_path / "a.jsonl").write_text("".join(json.dumps(each) + "\n" for each in rows))
+    names = read(tmp_path / "a.jsonl").operations["workspace"]
+    assert names.to_list() == [each["workspace"] for each in rows]

@@ -81,6 +81,8 @@ def commitments(recorded: Recorded, capacity: str) -> Commitments:
         > throttling.THROTTLE_PCT
         for gauge, name in zip(GAUGES[1:], _COMMITTED[1:], strict=True)
     )
+    if "rejecting" in rows.columns:
+        rejecting = pl.coalesce("rejecting", rejecting)
     pauses = [event.timepoint for event in recorded.pauses(capacity) if event.paused]
     return Commitments(
         _with_unrecorded_settlements(rows, pauses),

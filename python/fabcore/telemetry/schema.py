@@ -42,6 +42,8 @@ SERIES: dict[str, pl.DataType] = {
     "overage_cu_seconds": pl.Float64(),
     "pause_cu_seconds": pl.Float64(),
     "paused": pl.Boolean(),
+    # Whether work was being turned away, where the source says more than its gauges do.
+    "rejecting": pl.Boolean(),
     "sku": pl.String(),
 }
 

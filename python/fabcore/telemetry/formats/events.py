@@ -100,7 +100,9 @@ def _summaries(cells: Cells, context: Context) -> pl.DataFrame:
 
 def states(cells: Cells, always_utc: bool) -> pl.DataFrame:
     frame = common.table(
-        cells.time("at", always_utc), cells.text("state"), *common.labels(cells, ["capacity"])
+        cells.time("at", always_utc),
+        cells.text("state"),
+        *common.labels(cells, ["capacity", "reason"]),
     )
     checks.require(frame, cells, ("at", "state"))
     return frame
@@ -164,7 +166,13 @@ STATES = Format(
     "State events",
     "states",
     Trust.EVENTS,
-    {**_ENVELOPE, **_CAPACITY, "at": ("transitionTime",), "state": ("capacityState",)},
+    {
+        **_ENVELOPE,
+        **_CAPACITY,
+        "at": ("transitionTime",),
+        "state": ("capacityState",),
+        "reason": ("stateChangeReason",),
+    },
     ("at", "state"),
     lambda cells, context: states(cells, always_utc=True),
 )

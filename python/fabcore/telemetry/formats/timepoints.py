@@ -156,6 +156,7 @@ SYSTEM_EVENTS = Format(
     {
         "at": ("Capacity state transition time", "State transition time"),
         "state": ("Capacity state", "State"),
+        "reason": ("Capacity state change reason", "State change reason"),
         "capacity": common.CAPACITY,
     },
     ("at", "state"),

@@ -82,7 +82,10 @@ def _is_spike(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.Series:
     # At this level for a day, background work would be months of the capacity.
     unannounced |= (background > budget * _ALONE_FROM_BUDGETS) & before.is_not_null()
     is_spike = rises & falls & (pl.lit(_is_near_pause(series, pauses)) | unannounced)
-    return series.select((is_spike & ~pl.col("_exact")).fill_null(False)).to_series()
+    if "pause_cu_seconds" in series.columns:
+        # A source that gives a pause's bill apart has no spikes.
+        is_spike &= pl.col("pause_cu_seconds").is_null()
+    return series.select(is_spike.fill_null(False)).to_series()
 
 
 def settle_spikes(

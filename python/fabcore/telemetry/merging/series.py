@@ -10,7 +10,7 @@ from fabcore.telemetry import schema
 from fabcore.telemetry.merging import pauses as pausing
 from fabcore.telemetry.merging.pauses import USAGE
 from fabcore.telemetry.merging.pool import ROW, Pool, conform, stack
-from fabcore.telemetry.parts import Part, Tally, Trust
+from fabcore.telemetry.parts import Part, Tally
 from fabcore.throttling import TIMEPOINT
 from fabcore.wording import counted, duration, listed, moment
 
@@ -68,7 +68,7 @@ def _rows(parts: list[Part], tally: Tally) -> pl.DataFrame:
 
 
 def _one_per_timepoint(parts: list[Part], tally: Tally) -> pl.DataFrame:
-    rows = _rows(parts, tally).with_columns(_exact=pl.col("_trust") == int(Trust.CANONICAL))
+    rows = _rows(parts, tally)
     rows = rows.sort([*_KEY, "_trust", USAGE, ROW], descending=[False, False, False, True, False])
     is_first = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in _KEY)
     extra = rows.filter(~is_first)[ROW]
@@ -150,6 +150,23 @@ def _gap_notes(gaps: list[Gap], has_several_capacities: bool) -> list[str]:
     return notes
 
 
+def _with_surges(series: pl.DataFrame, parts: list[Part]) -> pl.DataFrame:
+    """Surge protection rejects work while the gauges are below 100. Only the states show it."""
+    frames = [p.frame for p in parts if p.format.holds == "states" and "reason" in p.frame.columns]
+    if not frames:
+        return series
+    types = {"capacity": pl.String(), "at": schema.TIME, "reason": pl.String()}
+    states = conform(stack(frames), types).filter(
+        pl.col("capacity").eq_missing(series["capacity"][0])
+    )
+    changes = states.sort("at").select("at", _surge=pl.col("reason").str.contains("(?i)surge"))
+    joined = series.sort("timepoint").join_asof(changes, left_on="timepoint", right_on="at")
+    stated = pl.col("rejecting") if "rejecting" in series.columns else None
+    return series.with_columns(
+        joined.select(rejecting=pl.when("_surge").then(True).otherwise(stated))
+    )
+
+
 def _with_size(series: pl.DataFrame, source: str) -> pl.DataFrame:
     if not series["base_cu"].count():
         raise InputError(
@@ -177,7 +194,7 @@ def merge(
         own = pausing.with_stated(series, own)
         series, own = pausing.settle_spikes(_with_size(series, usage[0].source), own, tally)
         own_gaps = find_gaps(series, own)
-        finished.append(_fill(series, own_gaps))
+        finished.append(_with_surges(_fill(series, own_gaps), parts))
         all_pauses.append(own)
         gaps += own_gaps
     whole = stack(finished, schema.SERIES)

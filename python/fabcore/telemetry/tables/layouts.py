@@ -1,12 +1,9 @@
 """The fast way through JSON lines: cut every line at its quotes.
 
 A program writes each record's keys in one order, so the n-th cut of every line is the same field,
-and polars' CSV reader can do the cutting. Each line's keys are compared with the layout's, and a
-line that differs is left to a real parser. Per event this took 1.4 µs of processor time, against
-4.0 for `pl.read_ndjson` with a schema and 2.6 for the same cuts in numpy.
-
-The punctuation before a quoted value is not compared, which would take 40% longer. So where the
-layout has one text and a line has another lone string, as in `["a"]` or `{"a": 1}`, "a" is read.
+and polars' CSV reader can do the cutting. Each line's keys and colons are compared with the
+layout's, and a line that differs is left to a real parser. This takes about half the processor time
+of `pl.read_ndjson` with a schema.
 """
 
 from dataclasses import dataclass
@@ -30,6 +27,11 @@ class Layout:
     # The wanted fields by their path: those in quotes, and numbers, booleans and nulls.
     quoted: dict[str, int]
     bare: dict[str, int]
+
+    @property
+    def fixed(self) -> list[int]:
+        """The cuts that every line must share. Without its colon, a key could pass as a value."""
+        return [*self.keys, *(at - 1 for at in self.quoted.values())]
 
 
 def layout_of(line: bytes, vocabulary: Vocabulary) -> Layout | None:
@@ -72,7 +74,7 @@ def _cut(data: bytes, layout: Layout) -> pl.DataFrame:
     last = len(layout.cuts) - 1
     # The first line decides how many cuts there are.
     is_led = not data.startswith(layout.line)
-    wanted = sorted({*layout.keys, *layout.quoted.values(), *layout.bare.values(), last})
+    wanted = sorted({*layout.fixed, *layout.quoted.values(), *layout.bare.values(), last})
     frame = pl.read_csv(
         layout.line + b"\n" + data if is_led else data,
         has_header=False,
@@ -104,7 +106,7 @@ def read(data: bytes, layout: Layout) -> tuple[pl.Series, pl.DataFrame] | None:
     """Return which lines have the layout, and their fields; or None if the text is not sound."""
     ending = layout.cuts[-1]
     closers = ending[len(ending.rstrip("]} ")) :]
-    tests = [pl.col(str(at)) == layout.cuts[at] for at in layout.keys]
+    tests = [pl.col(str(at)) == layout.cuts[at] for at in layout.fixed]
     tests.append(pl.col(str(len(layout.cuts) - 1)).str.strip_chars_end().str.ends_with(closers))
     tokens = {
         path: pl.col(str(at)).str.strip_chars(_AROUND_A_BARE_VALUE)
