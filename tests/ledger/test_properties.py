@@ -144,3 +144,27 @@ def test_ctrl_c_stops_a_sweep_inside_the_engine():
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(1, _thread.interrupt_main).start()
         run(jobs, "totals")
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+@pytest.mark.parametrize("as_recorded", [False, True])
+def test_the_vector_loop_agrees_with_the_row_by_row_one_on_real_columns(unit, as_recorded):
+    parts = (
+        frame(random_rows(seed)).with_columns(pl.col("operation_id") + f"/{seed}")
+        for seed in range(40)
+    )
+    rows = pl.concat(parts, rechunk=True).with_columns(
+        pl.selectors.datetime().dt.cast_time_unit(unit)
+    )
+    scenario = fabcore.Scenario("F64", workload={"growth_pct": 50})
+    # A rolling limit takes every row off the vector loop, and this one touches no operation.
+    unused = {"experiences": ["Copilot"], "limit_cu_hours": 1}
+    fast, slow = (
+        fabcore.replay(rows, each, as_recorded)
+        for each in (scenario, scenario.replace(on_demand=unused))
+    )
+    assert fast.summary["throttled_minutes"].item() > 0
+    assert_frame_equal(fast.timeline, slow.timeline, check_exact=True)
+    assert_frame_equal(
+        fast.summary.drop("scenario"), slow.summary.drop("scenario"), check_exact=True
+    )
