@@ -21,7 +21,7 @@ lint: $(VENV)/.built $(VENV)/.lint
 	cargo fmt --check
 	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --locked --all-targets -- -D warnings
 
-bench: $(VENV)/.built $(VENV)/.test $(VENV)/.bench
+bench: $(VENV)/.built $(VENV)/.test $(VENV)/.bench $(VENV)/.fleet
 	$(BIN)/pytest benches --benchmark-columns=min,median,rounds
 
 clean:

@@ -78,7 +78,7 @@ def test_real_columns(timed, operations, enforced, prepared):
     if prepared:
         timeline = timed("enforced, real columns", timeline_of(fabcore.read(real)), "enforced", 3)
     else:
-        timeline = timed("the same with its preparation", timeline_of(real), "enforced", rounds=3)
+        timeline = timed("real columns, with preparation", timeline_of(real), "enforced", rounds=3)
     assert timeline.drop("capacity").equals(enforced.timeline.drop("capacity"))
 
 
