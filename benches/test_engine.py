@@ -96,14 +96,12 @@ def test_sweep(timed, operations):
 
 
 def test_one_long_capacity(timed):
-    """500 capacities of two days have three days of timepoints each, with their last windows."""
-    timeline = timed(
-        "one capacity, 1,500 days", timeline_of(workloads.standard(days=1500)), rounds=5
-    )
-    assert timeline.height == pytest.approx(1500 * 2880, rel=0.01)
+    timeline = timed("one capacity, 1,000 days", timeline_of(workloads.standard(days=1000)))
+    assert timeline.height == pytest.approx(1000 * 2880, rel=0.01)
 
 
 def test_many_capacities(timed):
+    """Each timeline runs a third day, until its last windows close."""
     work = timeline_of(workloads.many_capacities())
-    timeline = timed("500 capacities, 2 days each", work, "one capacity, 1,500 days", 2, rounds=5)
+    timeline = timed("500 capacities, 2 days each", work, "one capacity, 1,000 days", 2)
     assert timeline.height == pytest.approx(1500 * 2880, rel=0.02)

@@ -24,7 +24,7 @@ _DERIVED = (
 
 
 def labels(names: Sequence[str | None], codes: NDArray[Any]) -> pl.Series:
-    return pl.Series(names, dtype=pl.String).gather(codes)
+    return pl.Series(names, dtype=pl.String).gather(pl.Series(codes))
 
 
 def timeline(capacities: Sequence[str], runs: _engine.Runs) -> pl.DataFrame:

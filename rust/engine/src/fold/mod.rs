@@ -6,8 +6,7 @@ mod shard;
 mod slots;
 mod table;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
@@ -33,22 +32,30 @@ impl Fold {
     pub fn add(&mut self, batches: &[Batch], cancel: &Cancel) -> Result<(), BadInput> {
         let shards = rayon::current_num_threads().min(MOST_SHARDS).max(self.shards.len());
         self.shards.resize_with(shards, Shard::default);
-        // Long runs keep sorted rows in one shard's pages; several per shard even out the load.
+        // Each shard has one stretch of the rows, so that a page of sorted rows is in one shard
+        // only. A shard that is done takes runs from the far end of another's stretch.
         let rows: usize = batches.iter().map(Batch::len).sum();
         let run_rows = rows.div_ceil(shards * 16).clamp(256, 1 << 19);
         let runs: Vec<_> = (batches.iter())
             .flat_map(|batch| (0..batch.len()).step_by(run_rows).map(move |from| (batch, from)))
             .collect();
-        let (smoothing, next_run) = (self.smoothing, AtomicUsize::new(0));
-        let fold_runs = |shard: &mut Shard| loop {
-            let run = runs.get(next_run.fetch_add(1, Ordering::Relaxed));
-            let &(batch, from) = run.filter(|_| !cancelled(cancel))?;
+        let stretches: Vec<_> = (runs.chunks(runs.len().div_ceil(shards).max(1)))
+            .map(|stretch| Mutex::new(stretch.iter()))
+            .collect();
+        let left = |number: usize| Some(stretches.get(number)?.lock().expect("no holder panics"));
+        let next_run = |shard: usize| {
+            let own = left(shard).and_then(|mut runs| runs.next());
+            own.or_else(|| (0..shards).find_map(|other| left(other)?.next_back()))
+        };
+        let smoothing = self.smoothing;
+        let fold_runs = |(number, shard): (usize, &mut Shard)| loop {
+            let &(batch, from) = next_run(number).filter(|_| !cancelled(cancel))?;
             let rows = from..batch.len().min(from + run_rows);
             if let Err(bad) = shard.add(&Placer::new(*batch, smoothing), rows) {
                 return Some(bad);
             }
         };
-        self.shards.par_iter_mut().filter_map(fold_runs).min().map_or(Ok(()), Err)
+        self.shards.par_iter_mut().enumerate().filter_map(fold_runs).min().map_or(Ok(()), Err)
     }
 
     /// The cells of each ledger, or None for one that had no rows.

@@ -1,5 +1,6 @@
 //! The loops over rows, as one thread runs them.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use super::locating::{BLOCK_ROWS, Located, Track};
@@ -77,6 +78,10 @@ impl Shard {
     ) {
         let (addresses, work) = (&located.addresses, &located.work);
         if batch.capacity.is_some() {
+            // Most rows miss the cache. In a loop that only reads, the misses overlap.
+            for (row, &address) in rows.clone().zip(addresses) {
+                black_box(self.tables[batch.ledger(row)].slot(address).copied());
+            }
             for ((row, &address), &work) in rows.zip(addresses).zip(work) {
                 let table = &mut self.tables[batch.ledger(row)];
                 table.cover(batch.start[row], batch.end[row]);

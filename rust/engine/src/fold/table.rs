@@ -55,14 +55,17 @@ impl Table {
         }
     }
 
+    #[inline(always)]
+    pub fn slot(&mut self, address: Address) -> Option<&mut Slot> {
+        let lane = address.lane().wrapping_sub((i64::from(self.first_page) * LANES as i64) as u64);
+        let lane = self.lanes.as_flattened_mut().get_mut(lane as usize)?.as_mut()?;
+        Some(&mut lane.as_flattened_mut()[address.slot()])
+    }
+
     /// Adds to a slot if it exists and has room.
     #[inline(always)]
     pub fn try_add(&mut self, address: Address, work: Slot) -> bool {
-        let lane = address.lane().wrapping_sub((i64::from(self.first_page) * LANES as i64) as u64);
-        match self.lanes.as_flattened_mut().get_mut(lane as usize) {
-            Some(Some(lane)) => lane.as_flattened_mut()[address.slot()].try_add(work),
-            _ => false,
-        }
+        self.slot(address).is_some_and(|slot| slot.try_add(work))
     }
 
     /// Returns how many were added, unless all were. With no call in it, this loop needs no stack.
