@@ -12,7 +12,7 @@ _ROWS = []
 
 @pytest.fixture
 def timed(benchmark):
-    """Time `work` under a name. With `per`, report it as a multiple of another name's time."""
+    """Time `work` under a name. With `per`, report it as a multiple of other names' times."""
 
     def run(name, work, per=None, at_most=None, rounds=9):
         result = benchmark.pedantic(work, rounds=rounds)
@@ -41,5 +41,6 @@ def pytest_terminal_summary(terminalreporter):
         if name not in _SECONDS:
             write(f"| {name} | | {per} | {at_most} |")
             continue
-        ratio = f"{_SECONDS[name] / _SECONDS[per]:.2f} × {per}" if per in _SECONDS else ""
+        others = [other for other in (per if isinstance(per, list) else [per]) if other in _SECONDS]
+        ratio = "; ".join(f"{_SECONDS[name] / _SECONDS[other]:.2f} × {other}" for other in others)
         write(f"| {name} | {1000 * _SECONDS[name]:,.0f} ms | {ratio} | {at_most or ''} |")

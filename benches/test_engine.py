@@ -95,13 +95,15 @@ def test_sweep(timed, operations):
     assert summaries["total_cost"][403] == alone["total_cost"].item()
 
 
-def test_one_long_capacity(timed):
-    timeline = timed("one capacity, 1,000 days", timeline_of(workloads.standard(days=1000)))
-    assert timeline.height == pytest.approx(1000 * 2880, rel=0.01)
+@pytest.mark.parametrize("days", [1500, 1000])
+def test_one_long_capacity(timed, days):
+    timeline = timed(f"one capacity, {days:,} days", timeline_of(workloads.standard(days=days)))
+    assert timeline.height == pytest.approx(days * 2880, rel=0.01)
 
 
 def test_many_capacities(timed):
-    """Each timeline runs a third day, until its last windows close."""
+    """They hold 1,000 days of operations, and 1,500 of timepoints with their last windows."""
     work = timeline_of(workloads.many_capacities())
-    timeline = timed("500 capacities, 2 days each", work, "one capacity, 1,000 days", 2)
+    yardsticks = ["one capacity, 1,500 days", "one capacity, 1,000 days"]
+    timeline = timed("500 capacities, 2 days each", work, yardsticks, 2)
     assert timeline.height == pytest.approx(1500 * 2880, rel=0.02)
