@@ -61,7 +61,7 @@ fn page(gathered: Gathered, first: Timepoint, classes: &[Class], lengths: [u16; 
         let admitted = first + row as i32;
         for &(number, copies) in &lanes {
             let class = &classes[number];
-            let rows = copies.iter().map(|lane| &lane[row]);
+            let rows = copies.iter().map(|lane| lane.each_ref().map(|slots| slots[row]));
             push_slots(&mut page, rows, admitted, number, class, lengths[class.kind as usize]);
         }
         while let Some(entries) = next_other.filter(|entries| entries[0].0.admitted == admitted) {
@@ -72,9 +72,9 @@ fn page(gathered: Gathered, first: Timepoint, classes: &[Class], lengths: [u16; 
     page
 }
 
-fn push_slots<'a>(
+fn push_slots(
     page: &mut Page,
-    rows: impl Iterator<Item = &'a [Slot; SLOTS]>,
+    rows: impl Iterator<Item = [Slot; SLOTS]>,
     admitted: Timepoint,
     number: usize,
     class: &Class,

@@ -11,11 +11,12 @@ use crate::{Kind, Timepoint};
 pub(super) const PAGE_TIMEPOINTS: usize = 256;
 /// Classes with a lower number than this have slots.
 pub(super) const LANES: usize = 8;
-/// One cache line per class and timepoint: two minutes of interactive work, or 80 of background.
+/// Per class and timepoint: two minutes of interactive work, or 80 of background.
 pub(super) const SLOTS: usize = 8;
 
-/// One class's slots for a page of timepoints.
-pub(super) type Lane = [[Slot; SLOTS]; PAGE_TIMEPOINTS];
+/// One class's slots for a page of timepoints. Most work is in the first few slots, so ordering
+/// by slot keeps it in a third of the cache lines.
+pub(super) type Lane = [[Slot; PAGE_TIMEPOINTS]; SLOTS];
 
 /// Where a slot is: its page and lane in the high bits, then its place in the lane.
 #[derive(Clone, Copy)]
@@ -30,7 +31,11 @@ impl Address {
     #[inline(always)]
     pub fn new(timepoint: u64, lane: u64, slot: u64) -> Self {
         let (page, row) = (timepoint / PAGE_TIMEPOINTS as u64, timepoint % PAGE_TIMEPOINTS as u64);
-        Self(((page * LANES as u64 + lane) * Self::LANE_SLOTS) | (row * SLOTS as u64) | slot)
+        Self(
+            ((page * LANES as u64 + lane) * Self::LANE_SLOTS)
+                | (slot * PAGE_TIMEPOINTS as u64)
+                | row,
+        )
     }
 
     #[inline(always)]

@@ -106,7 +106,7 @@ impl Table {
 
     pub fn open_lane(&mut self, page: usize, class: usize) {
         self.lanes[page][class].get_or_insert_with(|| {
-            let rows = vec![[Slot::default(); SLOTS]; PAGE_TIMEPOINTS];
+            let rows = vec![[Slot::default(); PAGE_TIMEPOINTS]; SLOTS];
             rows.try_into().ok().expect("the size was just given")
         });
     }
