@@ -24,8 +24,11 @@ def usual_spellings(scenario: "Scenario") -> dict[str, Any]:
     recorded = scenario.sku.strip().lower() == RECORDED
     keys: dict[str, Any] = {
         "sku": RECORDED if recorded else skus.sku(scenario.sku).name,
-        "changes": tuple(_change(c, f"changes[{n}]") for n, c in enumerate(scenario.changes)),
-        "schedule": tuple(_schedule(s, f"schedule[{n}]") for n, s in enumerate(scenario.schedule)),
+        # From a generator, Python 3.10 makes an empty tuple that msgspec does not see as default.
+        "changes": tuple([_change(c, f"changes[{n}]") for n, c in enumerate(scenario.changes)]),
+        "schedule": tuple(
+            [_schedule(s, f"schedule[{n}]") for n, s in enumerate(scenario.schedule)]
+        ),
     }
     if scenario.on_demand:
         key = "on_demand.experiences"
