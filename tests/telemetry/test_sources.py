@@ -112,6 +112,31 @@ def test_parquet_with_ids_is_held_only_if_it_overlaps(tmp_path, first, second, i
     w.assert_operations(telemetry, OPS, ordered=False)
 
 
+@pytest.mark.parametrize(
+    ("change", "rows", "is_streamed"),
+    [
+        (lambda table: table.reverse(), 5, False),
+        (
+            lambda table: table.with_columns(pl.col("start", "end").dt.cast_time_unit("ns")),
+            5,
+            False,
+        ),
+        (lambda table: table.drop("capacity"), 5, False),
+        (lambda table: table.with_columns(pl.col("cu_seconds") + 1), 10, True),
+        (lambda table: table.with_columns(capacity=pl.lit("B")), 10, True),
+        (lambda table: table.with_columns(pl.col("start", "end") + pl.duration(days=1)), 10, True),
+    ],
+)
+def test_parquet_without_ids_saved_again_counts_once(tmp_path, change, rows, is_streamed):
+    table = pl.DataFrame(OPS).select(*schema.REQUIRED_OPERATIONS, capacity=pl.lit("A"))
+    table.write_parquet(tmp_path / "a.parquet")
+    change(table).write_parquet(tmp_path / "b.parquet")
+    telemetry = load(tmp_path)
+    assert len(telemetry.operations) == rows
+    with mock.patch.object(bounds, "BATCH_ROWS", 1):
+        assert (len(list(telemetry.batches(["start"]))) == rows) == is_streamed
+
+
 def test_a_streamed_row_is_named_by_its_place_in_the_file(tmp_path, refusal):
     path = w.save_parquet(tmp_path / "a.parquet", [*OPS, OPS[0] | {"kind": "batch"}])
     with mock.patch.object(bounds, "BATCH_ROWS", 6):

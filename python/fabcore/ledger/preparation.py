@@ -180,5 +180,9 @@ def _profiles(traits: pl.DataFrame) -> tuple[Any, list[dict[str, Any]]]:
 def _capacities(batch: pl.DataFrame) -> tuple[NDArray[np.uint32] | None, list[str | None]]:
     if "capacity" not in batch.columns:
         return None, [None]
+    column = batch["capacity"]
+    if isinstance(column.dtype, pl.Enum) and not column.has_nulls():
+        known = column.dtype.categories.to_list()
+        return (column.to_physical().cast(pl.UInt32).to_numpy() if len(known) > 1 else None), known
     codes, names = encode(batch.select("capacity"))
     return (codes if names.height > 1 else None), names["capacity"].to_list()

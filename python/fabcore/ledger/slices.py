@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from fabcore.telemetry import Telemetry
+from fabcore.telemetry.schema import NO_IDS
 
 _NONE = pl.DataFrame(
     schema={
@@ -22,7 +23,7 @@ def find_slices(telemetry: Telemetry) -> pl.DataFrame:
     """
     if "operation_id" not in telemetry.columns:
         return _NONE
-    named = pl.col("operation_id").cast(pl.String) != ""
+    named = ~pl.col("operation_id").cast(pl.String).is_in(NO_IDS)
     id_hash = pl.col("operation_id").cast(pl.String).hash()
     hashes = np.concatenate(
         [

@@ -28,6 +28,8 @@ OPERATIONS: dict[str, pl.DataType] = {
     "sku": pl.String(),
     "count": pl.Int64(),
 }
+# What exports put in place of an `operation_id`. Rows that share one of these are not slices.
+NO_IDS = ["00000000-0000-0000-0000-000000000000", "", "null", "NULL", "None", "N/A"]
 
 GAUGES = ("interactive_delay_pct", "interactive_rejection_pct", "background_rejection_pct")
 REQUIRED_SERIES = ("timepoint", "base_cu", "interactive_cu_seconds", "background_cu_seconds")

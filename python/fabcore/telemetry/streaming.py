@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import polars as pl
 
 from fabcore.errors import InputError
+from fabcore.ledger.coding import encode
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import canonical
 from fabcore.telemetry.merging import capacities
@@ -17,6 +18,7 @@ from fabcore.telemetry.scanning import Progress, part_of
 from fabcore.telemetry.tables import Cells, Habits, Piece, Source, bounds, files
 from fabcore.telemetry.tables.piece import numbered, split_header
 from fabcore.telemetry.tables.sources import unreadable
+from fabcore.telemetry.twins import may_be_twins
 
 _BY_KEY = {split_header(name)[1]: name for name in schema.OPERATIONS}
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
@@ -56,7 +58,10 @@ class _Table:
 
     def slices(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         if self.source.frame is not None:
-            yield pl.DataFrame([self.source.frame[name] for name in columns])
+            frame = self.source.frame
+            yield pl.DataFrame(
+                [self.coded_capacity if n == "capacity" else frame[n] for n in columns]
+            )
             return
         assert self.source.path
         try:
@@ -67,6 +72,28 @@ class _Table:
                 yield frame
         except files.READ_ERRORS as error:
             raise unreadable(self.source.name, error) from error
+
+    def scan(self) -> pl.LazyFrame:
+        path, frame = self.source.path, self.source.frame
+        rows = files.scan_parquet(path) if path else frame.lazy()  # type: ignore[union-attr]
+        return rows.select(self.columns)
+
+    @cached_property
+    def coded_capacity(self) -> pl.Series:
+        """A frame's column as an Enum, so that its text is looked at only once."""
+        assert self.source.frame is not None
+        codes, values = encode(self.source.frame.select("capacity"))
+        names = values["capacity"].cast(pl.String)
+        return names.cast(pl.Enum(names.drop_nulls())).gather(pl.Series(codes))
+
+    def capacity_names(self) -> list[str | None]:
+        if "capacity" not in self.columns or not self.height:
+            return [None] if self.height else []
+        if self.source.frame is not None:
+            coded = self.coded_capacity
+            return [*coded.dtype.categories, *[None] * coded.has_nulls()]  # type: ignore[attr-defined]
+        found = (f["capacity"].unique().cast(pl.String).sort() for f in self.slices(["capacity"]))
+        return list(dict.fromkeys(name for column in found for name in column))
 
     def _require_unchanged(self) -> None:
         if _stamp(self.source) != self.stamp:
@@ -125,6 +152,17 @@ def _may_overlap(tables: list[_Table]) -> bool:
     return hashes.n_unique() < hashes.height
 
 
+def _may_be_twins(tables: list[_Table]) -> bool:
+    if len(tables) < 2:
+        return False
+    with_rows = sorted((table for table in tables if table.height), key=lambda t: t.height)
+    try:
+        as_long = groupby(with_rows, lambda table: table.height)
+        return any(may_be_twins([table.scan() for table in group]) for _, group in as_long)
+    except files.READ_ERRORS:
+        return True  # The full reader names the damaged file.
+
+
 def _needs_care(column: pl.Series) -> bool:
     """Whether a column has blanks or spellings that the full reader must see to first."""
     if column.name in schema.REQUIRED_OPERATIONS and column.null_count():
@@ -154,7 +192,8 @@ class Stream:
                 return None
             tables.append(table)
         with_ids = [table for table in tables if "operation_id" in table.columns and table.height]
-        return None if len(with_ids) > 1 and _may_overlap(with_ids) else cls(tables)
+        may_repeat = (len(with_ids) > 1 and _may_overlap(with_ids)) or _may_be_twins(tables)
+        return None if may_repeat else cls(tables)
 
     def _parts(self, table: _Table, columns: Sequence[str]) -> Iterator[tuple[pl.DataFrame, int]]:
         row = 1
@@ -185,13 +224,7 @@ class Stream:
         """What each spelling in the `capacity` column, and a blank, stands for."""
         spellings, parts = [], []
         for table in self._tables:
-            names: list[str | None] = [None] if table.height else []
-            if "capacity" in table.columns:
-                found = (
-                    frame["capacity"].unique().cast(pl.String).sort()
-                    for frame in table.slices(["capacity"])
-                )
-                names = list(dict.fromkeys(name for column in found for name in column))
+            names = table.capacity_names()
             frame = pl.DataFrame({"capacity": names}, {"capacity": pl.String})
             piece = Piece(table.source.name, frame, numbered(1, len(names)))
             tidy = Cells(piece, canonical.OPERATIONS.fields).label("capacity").to_frame()
@@ -202,11 +235,8 @@ class Stream:
         return dict(zip(spellings, usual, strict=True))
 
     def _with_capacity(self, frame: pl.DataFrame) -> pl.DataFrame:
-        has_column = "capacity" in frame.columns
-        if has_column and len(self._tables) == 1 and not frame["capacity"].null_count():
-            return frame
         names = self._capacity_names
-        if has_column and all(old == new for old, new in names.items()):
+        if "capacity" in frame.columns and all(old == new for old, new in names.items()):
             return frame
         if None in names:
             return frame.with_columns(capacity=pl.lit(names[None], pl.String))
@@ -224,11 +254,6 @@ class Stream:
                     kinds = frame["kind"].cast(pl.String).cast(schema.KIND, strict=False)
                     frame = frame.with_columns(kinds)
                 if any(map(_needs_care, frame)):
-                    frame = self._checked(table, self._all_of(table, row, frame.height), row).frame
+                    whole_rows = table.scan().slice(row - 1, frame.height).collect()
+                    frame = self._checked(table, whole_rows, row).frame
                 yield self._with_capacity(frame) if "capacity" in columns else frame
-
-    @staticmethod
-    def _all_of(table: _Table, first_row: int, height: int) -> pl.DataFrame:
-        source = table.source
-        rows = files.scan_parquet(source.path) if source.path else source.frame.lazy()  # type: ignore[union-attr]
-        return rows.select(table.columns).slice(first_row - 1, height).collect()

@@ -24,7 +24,7 @@ def _operations(cells: Cells, context: Context) -> pl.DataFrame:
         common.kind(cells),
         cells.number("cu_seconds"),
         *common.labels(cells, (*common.NAMES, "experience", "billing_mode")),
-        cells.text("operation_id") if "operation_id" in cells else None,
+        common.operation_id(cells),
         common.number(cells, "delay_seconds"),
         common.billable(cells, _TRUTH_ADVICE),
         common.time(cells, "smoothing_start"),

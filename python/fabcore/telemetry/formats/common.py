@@ -13,7 +13,6 @@ CAPACITY = ("capacity", "Capacity Id")
 _KINDS = {"interactive": "interactive", "background": "background"}
 _BILLABLE = dict.fromkeys(("true", "yes", "1", "billable", "public"), True)
 _BILLABLE |= dict.fromkeys(("false", "no", "0", "nonbillable", "notbillable", "preview"), False)
-_NO_ID = "00000000-0000-0000-0000-000000000000"
 
 
 def table(*columns: pl.Series | None, **named: pl.Series | None) -> pl.DataFrame:
@@ -48,11 +47,18 @@ def operation_id(cells: Cells) -> pl.Series | None:
     if "operation_id" not in cells:
         return None
     ids = cells.text("operation_id")
-    return ids.replace(_NO_ID, None) if (ids == _NO_ID).any() else ids
+    is_none = ids.is_in(schema.NO_IDS).fill_null(False)
+    return ids.set(is_none, None) if is_none.any() else ids
 
 
 def number(cells: Cells, column: str, divisor: float = 1) -> pl.Series | None:
     return divided(cells.number(column), divisor) if column in cells else None
+
+
+def paid_overage(cells: Cells, divisor: float = 1) -> pl.Series | None:
+    """Zero is null, since Microsoft documents it as what a source may always send."""
+    paid = number(cells, "overage_cu_seconds", divisor)
+    return None if paid is None else paid.set((paid == 0).fill_null(False), None)
 
 
 def divided(values: pl.Series, divisor: float) -> pl.Series:

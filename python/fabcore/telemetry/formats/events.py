@@ -71,6 +71,7 @@ def _operations(cells: Cells, context: Context) -> pl.DataFrame:
         end=end,
         workspace=_name(cells, "workspace"),
         item=_name(cells, "item"),
+        _workspace_id=cells.label("workspace_id") if "workspace_id" in cells else None,
         _begun=begun,
         _event=cells.raw("event").cast(pl.String),
     )
@@ -90,6 +91,7 @@ def _summaries(cells: Cells, context: Context) -> pl.DataFrame:
         interactive.fill_null((total - background).clip(0)),
         background.fill_null((total - interactive).clip(0)),
         common.number(cells, "carryforward_cu_seconds", 1000),
+        common.paid_overage(cells, 1000),
         *(cells.number(name, percent_sign=1) for name in schema.GAUGES if name in cells),
     )
     checks.require(frame, cells, ("interactive_cu_seconds", "background_cu_seconds"))
@@ -155,6 +157,7 @@ SUMMARIES = Format(
         "preview_1": ("utilizationInteractivePreview",),
         "preview_2": ("utilizationBackgroundPreview",),
         "carryforward_cu_seconds": ("overageTotalCapacityUnitMs",),
+        "overage_cu_seconds": ("processedOverageCapacityUnitsMs",),
         "interactive_delay_pct": ("interactiveDelayThresholdPercentage",),
         "interactive_rejection_pct": ("interactiveRejectionThresholdPercentage",),
         "background_rejection_pct": ("backgroundRejectionThresholdPercentage",),

@@ -58,6 +58,7 @@ def _cu_detail(cells: Cells, context: Context) -> pl.DataFrame:
         *common.labels(cells, ["capacity"]),
         *common.gauges_from_fractions(cells),
         *(_carryforward(cells) if "carryforward_cu_seconds" in cells else ()),
+        common.paid_overage(cells),
     )
 
 
@@ -135,6 +136,7 @@ CU_DETAIL = Format(
         **_CARRYFORWARD,
         "base_cu": ("Base capacity units",),
         "sku": ("SKU",),
+        "overage_cu_seconds": ("Processed overage",),
         **{f"{kind}_cu_seconds": (kind.title(),) for kind in _KINDS},
         **{f"unbilled_{kind}": (f"{kind} non billable", f"{kind} preview") for kind in _KINDS},
     },

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from fabcore.telemetry import schema
-from fabcore.telemetry.merging import capacities, operations, pauses, series, totals
+from fabcore.telemetry.merging import capacities, operations, pauses, series, totals, workspaces
 from fabcore.telemetry.merging.series import Gap
 from fabcore.telemetry.parts import Holds, Part, Tally, Trust
 from fabcore.telemetry.scanning import Scan
@@ -72,10 +72,10 @@ def merge(scans: list[Scan]) -> Merged:
         return [part for part in parts if part.format.holds == what]
 
     capacities.unify(parts)
+    workspaces.unify(holding("operations"))
     operations.deduplicate(holding("operations"), tally)
-    rows, paused, gaps, gap_notes = series.merge(
-        parts, pauses.from_states(holding("states")), tally
-    )
+    stated = pauses.from_states(holding("states"), holding("operations") + holding("series"), tally)
+    rows, paused, gaps, gap_notes = series.merge(parts, stated, tally)
     sums = totals.merge(holding("totals"), holding("domains"), tally)
     own_notes = dict.fromkeys(note for scan in scans for note in scan.notes)
     notes = [*own_notes, *tally.sentences(), *gap_notes]

@@ -12,6 +12,8 @@ from fabcore.throttling import TIMEPOINT
 USAGE = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
 # The spike's window and the recorded change of state can differ a little.
 _NEAR = timedelta(minutes=2)
+# Work recorded this soon after a pause may be what it stopped.
+_SETTLING = timedelta(minutes=10)
 # Smoothing spreads any cost over at least ten timepoints, so a step this steep up and down again
 # within them is not usage.
 _STEEP = 3
@@ -19,7 +21,41 @@ _SHORTEST_WINDOW = 10 * TIMEPOINT
 _ALONE_FROM_BUDGETS = 100
 
 
-def from_states(parts: list[Part]) -> pl.DataFrame:
+def _in_order(states: pl.DataFrame) -> pl.DataFrame:
+    return states.sort("capacity", "at", "is_paused", descending=[False, False, True])
+
+
+def _work(part: Part) -> pl.DataFrame:
+    """When a part shows its capacity running something."""
+    frame, at = part.frame, "timepoint" if part.format.holds == "series" else "start"
+    frame = frame.filter(USAGE > 0 if at == "timepoint" else pl.col("cu_seconds") > 0)
+    for name, is_no_sign in (("status", schema.is_rejected), ("billing_mode", schema.is_on_demand)):
+        if name in frame.columns:
+            values = [value for value in frame[name].unique() if is_no_sign(value)]
+            frame = frame.filter(~pl.col(name).cast(pl.String).is_in(values).fill_null(False))
+    return conform(frame.rename({at: "at"}), {"capacity": pl.String(), "at": schema.TIME})
+
+
+def _lost_resumes(states: pl.DataFrame, usage: list[Part]) -> pl.DataFrame:
+    """A pause that no resume follows ends at the first work after it. Events do get lost."""
+    following = pl.col("at", "is_paused").shift(-1).over("capacity").name.prefix("next_")
+    unended = states.with_columns(following).filter(
+        "is_paused", pl.col("next_is_paused").fill_null(True)
+    )
+    found = []
+    if usage and unended.height:
+        work = pl.concat(_work(part) for part in usage)
+        for capacity, at, until in unended.select("capacity", "at", "next_at").iter_rows():
+            own = work.filter(
+                pl.col("capacity").eq_missing(capacity), pl.col("at") > at + _SETTLING
+            )
+            if (first := own["at"].min()) and (until is None or first < until):
+                found.append((capacity, first, False))
+    return pl.DataFrame(found, states.schema, orient="row")
+
+
+def from_states(parts: list[Part], usage: list[Part], tally: Tally) -> pl.DataFrame:
+    """`usage` holds the operations and the series."""
     if not parts:
         return pl.DataFrame(schema=schema.PAUSES)
     types = {"capacity": pl.String(), "at": schema.TIME, "state": pl.String()}
@@ -27,9 +63,11 @@ def from_states(parts: list[Part]) -> pl.DataFrame:
     # Deleting a paused capacity does not resume it.
     states = states.filter(~pl.col("state").str.contains("(?i)delet"))
     is_paused = pl.col("state").str.contains("(?i)suspend|pause")
+    states = _in_order(states.select("capacity", "at", is_paused=is_paused))
+    resumes = _lost_resumes(states, usage)
+    tally.add(resumes.height, "pause", "Ended {} with no recorded resume where work begins again.")
     changes = (
-        states.with_columns(is_paused=is_paused)
-        .sort("capacity", "at", "is_paused", descending=[False, False, True])
+        _in_order(pl.concat([states, resumes]))
         .filter(pl.col("is_paused").ne_missing(pl.col("is_paused").shift()).over("capacity"))
         .with_columns(paused="at", resumed=pl.col("at").shift(-1).over("capacity"))
     )
