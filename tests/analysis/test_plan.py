@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import fabcore
+from fabcore.analysis.planning.coverage import month_ends
 from fabcore.analysis.planning.goal import leaves_debt
-from fabcore.analysis.planning.schedules import month_ends
 from fabcore.skus import F_SKUS
 from tests.support.workloads import at, frame, operation, random_rows, table
 
@@ -275,7 +275,7 @@ def test_a_minute_of_throttling_at_the_very_end_is_no_debt():
 
 
 def test_a_reservation_may_cover_only_some_of_the_capacities():
-    spans = {"long": (18, 48), "short": (28, 31)}
+    spans = {"long": range(18, 49), "short": range(28, 32)}
     work = table(
         *(operation(day * DAY, capacity=name) for name, span in spans.items() for day in span)
     )
@@ -292,3 +292,138 @@ def test_a_series_beside_the_operations_says_what_they_lack():
     assert without_rejected.at_least and "hold none of it" in notes(without_rejected)
     few = fabcore.plan([work.head(5), fabcore.replay(work, "F64").timeline])
     assert few.at_least and "several times the work" in notes(few)
+
+
+def test_a_series_with_pauses_gives_only_at_least_and_says_why(tmp_path):
+    starts = [day * DAY + hour * 3600 for day in range(3) for hour in range(8, 17)]
+    work = table(*(operation(start, 250_000, "background") for start in starts))
+    night = [{"time": time(18), "action": "pause"}, {"time": time(7), "action": "resume"}]
+    series = fabcore.replay(work, {"sku": "F64", "schedule": night}).timeline
+    plan = fabcore.plan(series)
+    assert plan.at_least and plan.answer.startswith("You need at least")
+    assert "rests on the pauses" in plan.answer and "hides" not in plan.answer
+    plan.write_scenario(path := tmp_path / "best.toml")
+    assert "pauses" in path.read_text()
+    assert fabcore.replay(series, path).summary.equals(plan.result.summary)
+    assert not fabcore.plan([work, series]).rests_on_pauses
+
+
+@pytest.mark.parametrize(
+    ("slices", "pause"),
+    [
+        ([(16, 1)], time(17)),
+        ([(16, 1.5)], time(18)),
+        ([(16, 6)], None),
+        ([(hour, 1) for hour in range(16, 22)], None),
+    ],
+)
+def test_no_pause_cuts_a_job_of_the_second_week(slices, pause):
+    rows = [operation(d * DAY + h * 3600, 100) for d in range(14) for h in range(9, 17)]
+    rows += [
+        operation(10 * DAY + hour * 3600, 100, "background", hours * 3600, operation_id="job")
+        for hour, hours in slices
+    ]
+    plan = fabcore.plan(table(*rows), max_sku="F4")
+    assert next((e.time for e in plan.best.schedule if e.action == "pause"), None) == pause
+    assert ("cut through running work" in notes(plan)) == (pause != time(17))
+
+
+def level(days, cu=3.3, **columns):
+    """The same load around the clock on each of these days."""
+    starts = [day * DAY + second for day in days for second in range(0, DAY, 300)]
+    return table(*(operation(start, 300 * cu, **columns) for start in starts))
+
+
+def test_a_gap_between_exports_is_not_covered_and_decides_nothing():
+    work = level([21, 22, 35, 36])
+    plan = fabcore.plan(work, today={"sku": "F2", "overage": {"threshold_cu_hours": 40}})
+    assert plan.best == fabcore.Scenario("F4") and not plan.keeps_today
+    assert "1 gap (12 days from 2026-03-25)" in plan.answer and "idle" in plan.answer
+    assert "no month end" in notes(plan) and "too short to be sure: 4 days" in notes(plan)
+    assert not any(s.schedule or s.prices.reserved_cu for s in plan.scenarios)
+
+
+def test_a_cost_that_a_gap_dilutes_is_only_at_least():
+    plan = fabcore.plan(level([21, 22, 35, 36]), max_sku="F2")
+    whole = fabcore.replay(level(range(21, 37)), plan.best).summary["total_cost"].item()
+    assert plan.at_least and "would cost about" in plan.answer
+    assert plan.summary["total_cost"] + plan.summary["gap_cost"] == pytest.approx(whole, rel=0.02)
+
+
+def test_a_gap_does_not_pay_off_debt():
+    work = level([0, 1, 14], cu=5, kind="background")
+    assert fabcore.plan(work, without="overage").best.sku == "F8"
+
+
+@pytest.mark.parametrize(
+    ("missing", "has_gap", "has_month_end"),
+    [
+        ([26, 27], False, True),
+        ([25, 26, 27], False, True),
+        ([29], False, False),
+        ([29, 30], True, False),
+        ([23, 24], True, True),
+    ],
+)
+def test_weekends_and_a_holiday_are_no_gap(missing, has_gap, has_month_end):
+    # Day 29 is Tuesday, 31 March.
+    plan = fabcore.plan(level(sorted({*range(21, 33)} - {*missing}), cu=1), max_sku="F2")
+    assert ("gap" in plan.answer, bool(plan.best.prices.reserved_cu)) == (has_gap, has_month_end)
+
+
+def test_a_series_has_gaps_too_but_a_recorded_pause_or_idle_time_is_none():
+    work = level([0, 1, 7, 8], cu=1)
+    idle = fabcore.replay(work, "F2").timeline
+    away = [{"at": at(2 * DAY), "action": "pause"}, {"at": at(7 * DAY), "action": "resume"}]
+    paused = fabcore.replay(work, {"sku": "F2", "changes": away}).timeline
+    missing = ~pl.col("timepoint").is_between(at(2 * DAY + 600), at(7 * DAY), closed="left")
+    busy = fabcore.replay(level(range(9), cu=1), "F2").timeline
+    for telemetry, has_gap in (
+        (idle.filter(missing), True),
+        ([work, busy], True),
+        (idle, False),
+        ([work, idle], False),
+        (paused.filter(missing), False),
+        ([work, paused.filter(missing)], False),
+    ):
+        assert ("gap" in fabcore.plan(telemetry, max_sku="F2").answer) == has_gap
+
+
+def test_a_gap_belongs_to_its_capacity():
+    work = pl.concat([level([0, 4], 1, capacity="a"), level(range(5), 1, capacity="b")])
+    plan = fabcore.plan(work, max_sku="F2")
+    assert "3 days from 2026-03-03 on a" in plan.answer
+    assert "gap" not in plan.by_capacity["b"].answer
+
+
+@pytest.mark.parametrize(("days", "scheduled"), [(8, False), (14, True)])
+def test_a_schedule_needs_thirteen_days_without_a_gap(days, scheduled):
+    work = pl.concat([office(7, night_cu=1), office(days, night_cu=1, first_day=35)])
+    plan = fabcore.plan(work, max_sku="F16", without="overage")
+    assert bool(plan.best.schedule) == scheduled
+    assert ("13 days without a gap" in notes(plan)) != scheduled
+
+
+@pytest.mark.parametrize(("workspaces", "bites"), [("ww", True), ("vw", False)])
+def test_the_guardrail_counts_a_workspace_s_overlapping_work(workspaces, bites):
+    queries = [
+        operation(0, 600, "background", 10, operation="Warehouse Query", workspace=name)
+        for name in workspaces
+    ]
+    work = table(*queries, operation(DAY))
+    assert fabcore.warehouse.analyse(work, "F2").workspaces["hits_guardrail"].any() == bites
+    assert ("bite in w: overlapping work" in notes(fabcore.plan(work, max_sku="F2"))) == bites
+    assert "guardrail" in notes(fabcore.plan(work, max_sku="F2", growth_pct=10))
+
+
+@pytest.mark.parametrize(("left_out", "bites"), [("Sandbox", False), ("Sales", True)])
+def test_limits_ignore_the_workspaces_that_are_left_out(left_out, bites):
+    work = table(
+        operation(0, 6_000, "background", 100, operation="Notebook Run", workspace="Sandbox"),
+        operation(0, 1_000, "background", 10, operation="Warehouse Query", workspace="Sandbox"),
+        operation(0, 1, workspace="Sales"),
+        operation(DAY),
+    )
+    today = {"sku": "F64", "workload": {"without_workspaces": [left_out]}}
+    said = notes(fabcore.plan(work, today=today))
+    assert ("vCores" in said, "guardrail" in said) == (bites, bites)

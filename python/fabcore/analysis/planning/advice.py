@@ -27,6 +27,7 @@ from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 
 HEADROOM_STEPS_PCT = (2, 5, 10, 15, 20, 30, 50, 75, 100)
 _SHOWN_CHEAPER = 4
+_NOTABLE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Plan(Reportable):
 
     `options` holds the summaries of the setups tried, cheapest first, with `meets_goal`, and
     `scenarios` holds those setups in the same order. Where `at_least` is set, the input hides
-    demand, so the real need may be larger than `best`.
+    demand or has pauses that `best` lacks, so the real need may be larger than `best`.
     """
 
     def __init__(self, question: _Question) -> None:
@@ -68,10 +69,15 @@ class Plan(Reportable):
         self.scenarios = [s for s, out in zip(scenarios, unsafe, strict=True) if not out]
         meeting = self.options["meets_goal"].arg_true()
         self.best = self.scenarios[meeting[0]] if len(meeting) else None
-        self.at_least = any(
-            job.missing or (job.commitments and not job.commitments.has_gauges)
-            for job in self.space.unthrottled.jobs
+        jobs = self.space.unthrottled.jobs
+        self.hides_demand = any(
+            job.missing or (job.commitments and not job.commitments.has_gauges) for job in jobs
         )
+        # Every replay of a series keeps its pauses, and no scenario for a series can hold them.
+        self.rests_on_pauses = any(state.paused for job in jobs for state in job.states)
+        best = self.summary
+        self.gaps_hide_cost = bool(best and best["gap_cost"] > _NOTABLE_SHARE * best["total_cost"])
+        self.at_least = self.hides_demand or self.rests_on_pauses or self.gaps_hide_cost
 
     @cached_property
     def summary(self) -> dict[str, Any] | None:
@@ -122,8 +128,10 @@ class Plan(Reportable):
     @property
     def keeps_today(self) -> bool:
         """Whether today's setup meets the goal and costs no more than the best one found."""
-        saving = self.saving
-        return bool(self.today and self.today["eligible"] and saving is not None and saving < 0.005)
+        today, best, saving = self.today, self.summary, self.saving
+        if not today or not best or saving is None:
+            return False
+        return bool(today["eligible"] and saving + today["gap_cost"] - best["gap_cost"] < 0.005)
 
     @property
     def saving(self) -> float | None:

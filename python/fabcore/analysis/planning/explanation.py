@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from fabcore import skus, spark, warehouse
+from fabcore import skus
+from fabcore.analysis.planning import workload_limits
 from fabcore.analysis.planning.schedules import LEAST_DAYS, LICENCE_CU
-from fabcore.experiences import SPARK
 from fabcore.scenario import Scenario
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
-from fabcore.wording import counted, duration, money, percent
+from fabcore.wording import counted, duration, listed, money, percent
 
 if TYPE_CHECKING:
     from fabcore.analysis.planning.advice import Plan
@@ -26,6 +26,10 @@ def felt(row: dict[str, Any]) -> str:
 
 
 def answer(plan: "Plan") -> str:
+    return " ".join([_recommendation(plan), *_pauses(plan), *_gaps(plan)])
+
+
+def _recommendation(plan: "Plan") -> str:
     best = plan.summary
     if best is None:
         if (row := plan.closest) is None:
@@ -40,9 +44,10 @@ def answer(plan: "Plan") -> str:
     if best["licence_cost"]:
         cost += f", plus {money(best['licence_cost'], best['currency'])} of viewer licences"
     if plan.at_least:
+        hidden = " The input hides some of the demand, so no setup can be called sufficient."
         return (
-            f"You need at least {best['scenario']}, at a cost of at least {cost}. The input "
-            "hides some of the demand, so no setup can be called sufficient."
+            f"You need at least {best['scenario']}, at a cost of at least {cost}."
+            + hidden * plan.hides_demand
         )
     each = " for every capacity" if plan.by_capacity else ""
     sentences = [
@@ -51,6 +56,33 @@ def answer(plan: "Plan") -> str:
     return " ".join(
         [*sentences, *_work_lost(plan, best), *_against_today(plan), *_one_by_one(plan)]
     )
+
+
+def _pauses(plan: "Plan") -> Iterator[str]:
+    if plan.rests_on_pauses and plan.best:
+        yield (
+            "That rests on the pauses that the series records, which settle debt and are not part "
+            "of this setup: without them it may reject work. Plan from operations to be sure."
+        )
+
+
+def _gaps(plan: "Plan") -> Iterator[str]:
+    coverage, best = plan.space.coverage, plan.summary
+    if not coverage.gaps:
+        return
+    several = len(plan.space.unthrottled.capacities) > 1
+    places = [
+        f"{duration(gap.days * 1440)} from {gap.first:%Y-%m-%d}" + f" on {name}" * several
+        for name, gaps in coverage.gaps.items()
+        for gap in gaps
+    ]
+    yield (
+        f"The data has {counted(len(places), 'gap')} ({listed(places, 3)}), which the figures "
+        "count as idle time: paid for, with no work and no throttling."
+    )
+    if best and plan.gaps_hide_cost:
+        more = money(best["gap_cost"], best["currency"])
+        yield f"With work like that of the other days, the period would cost about {more} more."
 
 
 def _work_lost(plan: "Plan", best: dict[str, Any]) -> Iterator[str]:
@@ -129,9 +161,10 @@ def _robustness(plan: "Plan") -> Iterator[str]:
         plan.ruled_out["cost_with_licences"] < best["cost_with_licences"]
     )
     if cheaper.height:
+        or_gap = ", or for counting on a gap in it to be idle" * bool(plan.space.coverage.gaps)
         yield (
             f"Ruled out {counted(cheaper.height, 'cheaper setup')}, such as "
-            f"{cheaper['scenario'][0]}, for leaving debt past the end of the data."
+            f"{cheaper['scenario'][0]}, for leaving debt past the end of the data{or_gap}."
         )
 
 
@@ -142,7 +175,11 @@ def _data(plan: "Plan") -> Iterator[str]:
             f"The data is too short to be sure: {duration(space.shortest_days * 1440)}, where 14 "
             "days show each weekday twice. No schedule was considered."
         )
-    if not space.covers_month_end:
+    elif not space.fits_schedules:
+        yield f"No schedule was considered: that takes {LEAST_DAYS} days without a gap."
+    if space.pauses_cut_work:
+        yield "Ruled out pauses that would cut through running work on some day of the data."
+    if not space.coverage.has_month_end:
         yield "The data covers no month end, when load often peaks, so no reservation is advised."
     if space.is_series and (plan.goal.max_delayed_pct or plan.goal.max_rejected_pct):
         yield "A series has no operations, so the goal's shares are taken as shares of time."
@@ -152,7 +189,8 @@ def _data(plan: "Plan") -> Iterator[str]:
 
 def _limits(plan: "Plan", best: Scenario) -> Iterator[str]:
     if best.schedule:
-        yield "The schedule was chosen on the first half of the data, and tested on all of it."
+        part = "earlier days" if plan.space.coverage.gaps else "first half"
+        yield f"The schedule was chosen on the {part} of the data, and tested on all of it."
     if best.prices.reserved_cu and plan.summary:
         row = plan.summary
         unreserved = (
@@ -176,31 +214,9 @@ def _limits(plan: "Plan", best: Scenario) -> Iterator[str]:
             if licences.viewers
             else "That is not priced here, because the number of viewers was not given."
         )
-    yield from _workload_limits(plan, smallest, best.workload.growth_pct)
-    yield "Memory limits, such as the largest semantic model that a SKU holds, are not checked."
-
-
-def _workload_limits(plan: "Plan", smallest: skus.Sku, growth_pct: float) -> Iterator[str]:
     telemetry, capacities = plan.space.replayer.telemetry, plan.space.unthrottled.capacities
-    if not telemetry.has_operations or not plan.space.knows_experiences:
+    if telemetry.has_operations and plan.space.knows_experiences:
+        yield from workload_limits.warnings(telemetry, capacities, best, smallest)
+    else:
         yield "Without operation names, the limits of Spark and the warehouse are not checked."
-        return
-    assert plan.best is not None
-    merged = plan.best.workload.merge_capacities
-    peaks = [v for name, v in spark.peak_vcores(telemetry).items() if merged or name in capacities]
-    peak = (sum(peaks) if merged else max(peaks, default=0)) * (1 + growth_pct / 100)
-    on_demand = plan.best.on_demand.experiences if plan.best.on_demand else ()
-    if peak > smallest.spark_burst_vcores and SPARK not in on_demand:
-        yield (
-            f"Spark jobs would queue or be refused: they held about {peak:,.0f} vCores at "
-            f"once, and an {smallest.name} bursts to {smallest.spark_burst_vcores:,}."
-        )
-    hits = sum(
-        warehouse.guardrail_hits(telemetry, smallest, name, growth_pct)
-        for name in ([None] if merged else capacities)
-    )
-    if hits:
-        yield (
-            f"The warehouse guardrail would bite: {counted(hits, 'operation')} would run longer "
-            f"on an {smallest.name}."
-        )
+    yield "Memory limits, such as the largest semantic model that a SKU holds, are not checked."

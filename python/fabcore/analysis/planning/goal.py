@@ -109,6 +109,15 @@ def hidden_overage_cost() -> pl.Expr:
     return unbilled_cu_hours * pl.col("cu_hour_price") * prices.OVERAGE_MULTIPLIER
 
 
+def gap_cost() -> pl.Expr:
+    """Over a summary without its gaps: what they would add if they were like the other days.
+
+    The capacity is paid through a gap and use is not, which flatters a setup that pays by use.
+    """
+    by_use = pl.col("total_cost") - pl.col("capacity_cost") + hidden_overage_cost()
+    return by_use * pl.col("gap_days") / _days()
+
+
 def leaves_debt() -> pl.Expr:
     """Over a summary: whether the setup only gets by because the data ends."""
     col = pl.col

@@ -1,18 +1,20 @@
 """Schedules that fit the first half of the data. The search then tests them on all of it."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime, time, timedelta
+from datetime import time, timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fabcore.analysis.planning.coverage import Coverage, month_ends
 from fabcore.result import Result
 from fabcore.scenario import Schedule
 from fabcore.scenario.sections import WEEKDAYS
 from fabcore.skus import Sku
 from fabcore.throttling import GAUGES, TIMEPOINT_SECONDS
+from fabcore.timepoints import TIMEPOINT_MICROS
 
 # Each weekday must be seen once to choose, and once more to test.
 LEAST_DAYS = 13
@@ -20,23 +22,44 @@ LEAST_DAYS = 13
 LICENCE_CU = 64
 _MOST_SCALE = 8
 _MONTH_END_DAYS = 5
-_HOUR = timedelta(hours=1)
+_NEVER = 2**63 - 1
 
 Entries = tuple[Schedule, ...]
 Week = NDArray[np.bool_]
 
 
-def month_ends(first: datetime, last: datetime) -> int:
-    """How many times the period covers the working hours of a month's last day."""
-    sooner, later = first + 18 * _HOUR, last + 6 * _HOUR
-    return max(12 * (later.year - sooner.year) + later.month - sooner.month, 0)
+def cuts_work(unthrottled: Result) -> bool:
+    """Whether anything that a replay admits is still running in one of its pauses.
+
+    The ledger only rejects what starts in a pause, so a goal does not see this.
+    """
+    pauses = {}
+    for job in unthrottled.jobs:
+        edges = [state.timepoint * TIMEPOINT_MICROS for state in job.states]
+        paused = np.array([state.paused for state in job.states])
+        # A last pause that never comes gives every operation a next one.
+        begins, ends = np.array(edges)[paused], np.array([*edges[1:], _NEVER])[paused]
+        pauses[job.capacity] = np.append(begins, _NEVER), ends
+    for batch in unthrottled.traced(["end"]):
+        ran = batch.filter(pl.col("outcome") != "rejected").select(
+            "capacity", pl.col("start", "end").dt.epoch("us")
+        )
+        for (capacity,), rows in ran.partition_by("capacity", as_dict=True).items():
+            begins, ends = pauses[str(capacity)]
+            following = np.searchsorted(ends, rows["start"].to_numpy(), side="right")
+            if (rows["end"].to_numpy() > begins[following]).any():
+                return True
+    return False
 
 
 class Fitter:
-    def __init__(self, first: datetime, last: datetime, timezone: str) -> None:
+    def __init__(self, coverage: Coverage, timezone: str) -> None:
         self._timezone = timezone
+        # Hours that a gap hides would look idle, so each half needs a week without one.
+        first, last = coverage.longest_stretch
         self._cut = max(first + (last - first) / 2, first + timedelta(days=7))
-        self._by_month = month_ends(first, self._cut) > 0 and month_ends(self._cut, last) > 0
+        halves = (coverage.whole.first, self._cut), (self._cut, coverage.whole.last)
+        self._by_month = all(month_ends(*half, coverage.silences) for half in halves)
 
     def _hour_of_week(self, times: pl.Expr) -> pl.Expr:
         local = times.dt.convert_time_zone(self._timezone)

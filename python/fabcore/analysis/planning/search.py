@@ -14,6 +14,7 @@ import polars as pl
 from fabcore import prices, skus
 from fabcore.analysis.planning.goal import (
     daily_shortfall_cu_hours,
+    gap_cost,
     hidden_overage_cost,
     leaves_debt,
 )
@@ -29,8 +30,9 @@ _AMPLE = 1.25
 _THRESHOLD_STEPS = 24
 _ZOOMS = 2
 _MOST_TUNED = 8
-_LASTING_COST = pl.col("cost_with_licences") + pl.col("hidden_overage_cost")
-# The hidden overage is an estimate, so it overrules the bill only where it makes this difference.
+_UNSEEN_COST = pl.col("hidden_overage_cost") + pl.col("gap_cost")
+_LASTING_COST = pl.col("cost_with_licences") + _UNSEEN_COST
+# The unseen cost is an estimate, so it overrules the bill only where it makes this difference.
 _LASTING_MARGIN = 1.1
 
 
@@ -67,10 +69,12 @@ class Search:
     def judge(self, scenarios: Sequence[Scenario]) -> pl.DataFrame:
         """A summary per scenario, over all capacities, with what the plan makes of it."""
         summaries = summaries_of(self.space.replayer, scenarios)
-        verdicts = summaries.group_by("number", maintain_order=True).agg(
+        covered = self.space.coverage.without_gaps(summaries)
+        verdicts = covered.group_by("number", maintain_order=True).agg(
             meets_goal=self.space.goal.is_met().all(),
             leaves_debt=leaves_debt().any(),
             hidden_overage_cost=hidden_overage_cost().sum(),
+            gap_cost=gap_cost().sum(),
             shortfall_cu_hours=daily_shortfall_cu_hours().max(),
         )
         table = combined(summaries, "number").hstack(verdicts.drop("number"))
@@ -108,9 +112,7 @@ class Search:
             .with_columns(number=pl.int_range(pl.len()), controls=pl.Series(controls))
             .sort("cost_with_licences", "controls", "rejected", "delayed", "number")
         )
-        borrows = (pl.col("hidden_overage_cost") > 0) & (
-            _LASTING_MARGIN * self._best_cost < _LASTING_COST
-        )
+        borrows = (_UNSEEN_COST > 0) & (_LASTING_MARGIN * self._best_cost < _LASTING_COST)
         table = table.with_columns(
             pl.col("leaves_debt") | (borrows & (pl.col("cost_with_licences") < self._best_cost))
         )

@@ -11,6 +11,7 @@ import polars as pl
 
 from fabcore import billing, prices, skus
 from fabcore.analysis.planning import schedules
+from fabcore.analysis.planning.coverage import Coverage
 from fabcore.analysis.planning.goal import Goal, ledger_cu_hours
 from fabcore.ledger.arguments import EXPERIENCES
 from fabcore.ledger.replayer import Replayer
@@ -53,35 +54,41 @@ class Space:
         self.replayer, self.sizes, self.goal = replayer, sizes, goal
         self._base = base.replace(sku=skus.F_SKUS[-1].name)
         self.unthrottled = replay_with(replayer, self._base)
-        summary = self.unthrottled.summary
-        self.first, self.last = min(summary["start"]), max(summary["end"])
-        self.shortest_days = min(summary["days"])
-        self.is_series = any(job.commitments for job in self.unthrottled.jobs)
-        self.covers_month_end = all(
-            schedules.month_ends(*span) for span in summary.select("start", "end").rows()
+        self.coverage = Coverage(self.unthrottled)
+        self.first, self.last = self.coverage.whole
+        self.shortest_days = self.coverage.shortest_days
+        self.fits_schedules = (
+            min(self.shortest_days, self.coverage.longest_stretch.days) >= schedules.LEAST_DAYS
         )
+        self.is_series = any(job.commitments for job in self.unthrottled.jobs)
         self.knows_experiences = bool(
             {"experience", "operation", "item_kind"} & set(replayer.telemetry.columns)
         )
         possible = {
             "overage": True,
-            "reservation": self.covers_month_end,
+            "reservation": self.coverage.has_month_end,
             "surge_protection": bool(goal.max_rejected_pct) and not self.is_series,
             "on_demand": self.knows_experiences and not self.is_series,
-            "schedules": self.shortest_days >= schedules.LEAST_DAYS,
+            "schedules": self.fits_schedules,
         }
         self.levers = [lever for lever in LEVERS if lever in levers and possible[lever]]
-        self._fitter = schedules.Fitter(self.first, self.last, timezone)
+        self._fitter = schedules.Fitter(self.coverage, timezone)
+        fitted = self._fitter.pauses(self.unthrottled) if "schedules" in self.levers else []
+        self._pauses = [
+            entries
+            for entries in dict.fromkeys(fitted)
+            if not schedules.cuts_work(replay_with(replayer, self._base.replace(schedule=entries)))
+        ]
+        self.pauses_cut_work = any(entries not in self._pauses for entries in fitted)
         self._capacity: dict[tuple[str, schedules.Entries], tuple[int, float, float]] = {}
 
     def candidates(self) -> Iterator[Candidate]:
         scheduling = "schedules" in self.levers
-        pauses = self._fitter.pauses(self.unthrottled) if scheduling else []
         for moved in self._on_demand_choices():
             surges = dict.fromkeys(_SURGE_PCT if moved else _SURGE_PCT + _MORE_SURGE_PCT)
             base = self._base.replace(on_demand={"experiences": moved} if moved else None)
             unthrottled = replay_with(self.replayer, base)
-            shapes = [(sku, entries) for sku in self.sizes for entries in [(), *pauses]]
+            shapes = [(sku, entries) for sku in self.sizes for entries in [(), *self._pauses]]
             if scheduling:
                 shapes += self._fitter.scalings(unthrottled, self.sizes)
             for sku, entries in dict.fromkeys(shapes):
