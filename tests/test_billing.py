@@ -3,6 +3,7 @@ import pytest
 
 import fabcore
 from fabcore.billing import COSTS
+from fabcore.report import rows as report_rows
 from tests.ledger.test_rules import replay
 from tests.support.workloads import at, operation
 
@@ -67,6 +68,29 @@ def test_a_reservation_is_one_pool_for_all_capacities():
     rows = [*hours(4, capacity="a"), *hours(2, 2, capacity="b")]
     result = replay(*rows, sku="F8", prices={"reserved_cu": 8})
     assert cost(result) == [24 * RESERVED + 8 * 0.18, 8 * RESERVED + 8 * 0.18]
+
+
+@pytest.mark.parametrize("start_hour", [5.25, 300])
+@pytest.mark.parametrize("reserved_cu", [0, 64, 100, 200])
+def test_monthly_costs_of_different_periods_share_one_reservation(reserved_cu, start_hour):
+    rows = [*hours(240, capacity="a"), *hours(24, start_hour, capacity="b")]
+    result = replay(*rows, sku="F64", prices={"reserved_cu": reserved_cu})
+    reservation, rest = reserved_cu * RESERVED * 730, max(128 - reserved_cu, 0) * 0.18 * 730
+    lines = dict(result.bill.group_by("line").agg(pl.col("monthly_cost").sum()).rows())
+    assert (lines["reservation"], lines["capacity"]) == pytest.approx((reservation, rest), abs=1e-6)
+    for monthly in (result.summary["monthly_cost"], result.bill["monthly_cost"]):
+        assert monthly.sum() == pytest.approx(reservation + rest)
+    shown = report_rows.bill(result)
+    assert shown.headers[-1] == "Monthly, from 1 to 10 days" and "own days" in shown.title
+    assert shown.rows[-1][-1] == f"${reservation + rest:,.2f}"
+    assert shown.title in result.report()
+    assert f"Cost for {max(240, start_hour + 24) / 24:g} days" in result.report()
+
+
+def test_monthly_costs_keep_the_hours_in_which_a_reservation_went_unused():
+    changes = [{"at": at(hours=2), "action": "pause"}]
+    result = replay(*hours(4), sku="F8", changes=changes, prices={"reserved_cu": 4})
+    assert cost(result, "monthly_cost") == [(16 * RESERVED + 8 * 0.18) / 4 * 730]
 
 
 @pytest.mark.parametrize("sku", ["P1", "A4", "EM1", "Trial"])

@@ -13,6 +13,7 @@ from fabcore.scenario import Prices
 from fabcore.skus import Sku
 from fabcore.timepoints import TIMEPOINT_MICROS
 
+_Floats = NDArray[np.float64]
 _HOUR_MICROS = 3_600_000_000
 COSTS = ("capacity_cost", "overage_cost", "pause_cost", "on_demand_cost", "debt_cost")
 
@@ -25,6 +26,8 @@ class Running(NamedTuple):
     reserved_cu_hours: float
     reservation_cost: float
     capacity_cost: float
+    monthly_reservation_cost: float = np.nan
+    monthly_capacity_cost: float = np.nan
 
 
 def cu_hour_price(sku: Sku, given: Prices) -> float:
@@ -40,7 +43,7 @@ def running_costs(
     """Price the capacities of one replay, each given as its span and states.
 
     A reservation is one pool, applied hour by hour. Each capacity bears it in proportion to the
-    CU-hours that it covered there.
+    CU-hours that it covered there. In the monthly costs, every capacity runs all month.
     """
     first = min(span[0] for span, _ in capacities)
     last = max(span[1] for span, _ in capacities)
@@ -48,31 +51,50 @@ def running_costs(
     edges = np.array([first, *(inner if given.reserved_cu else ()), last])
     used = np.array([_cu_hours(span, states, edges) for span, states in capacities])
     pool = given.reserved_cu * np.diff(edges) / _HOUR_MICROS
+    price = np.array([_highest_price(span, states, given) for span, states in capacities])
+    discounted = price * (1 - given.reservation_discount_pct / 100)
+    reserved, unreserved = _pooled(used, pool)
+    reservation = reserved * discounted
+    actual = price, used.sum(axis=1), reserved, reservation, reservation + unreserved * price
+
+    # Shares of one pool add up only over one period, so all are stretched to the same first.
+    spans = np.array([span for span, _ in capacities])
+    reserved, unreserved = _pooled(_throughout(used, spans, edges), pool)
+    months = max(last - first, 1) / _HOUR_MICROS / prices.HOURS_PER_MONTH
+    to_month = np.where(spans[:, 1] > spans[:, 0], 1 / months, np.nan)
+    reservation = reserved * discounted * to_month
+    columns = *actual, reservation, reservation + unreserved * price * to_month
+    return [Running(*row) for row in np.transpose(columns).tolist()]
+
+
+def _highest_price(span: tuple[int, int], states: Sequence[State], given: Prices) -> float:
+    billed = [s for s in states if s.timepoint * TIMEPOINT_MICROS < span[1]] or states[:1]
+    return float(np.max([cu_hour_price(sku, given) for sku in {s.sku for s in billed}]))
+
+
+def _pooled(used: _Floats, pool: _Floats) -> tuple[_Floats, _Floats]:
+    """Each capacity's share of the pool's CU-hours, used or not, and its CU-hours beyond it."""
     demand = used.sum(axis=0)
     covered = used @ np.divide(pool, demand, out=np.ones_like(pool), where=demand > pool)
     shares = covered / covered.sum() if covered.any() else np.full(len(used), 1 / len(used))
-    found = []
-    for (span, states), hours, reserved, share in zip(
-        capacities, used.sum(axis=1), covered, shares * pool.sum(), strict=True
-    ):
-        billed = [s for s in states if s.timepoint * TIMEPOINT_MICROS < span[1]] or states[:1]
-        price = float(np.max([cu_hour_price(sku, given) for sku in {s.sku for s in billed}]))
-        reservation = share * price * (1 - given.reservation_discount_pct / 100)
-        found.append(
-            Running(price, hours, share, reservation, reservation + (hours - reserved) * price)
-        )
-    return found
+    return shares * pool.sum(), used.sum(axis=1) - covered
 
 
-def _cu_hours(
-    span: tuple[int, int], states: Sequence[State], edges: NDArray[np.int64]
-) -> NDArray[np.float64]:
+def _throughout(used: _Floats, spans: NDArray[np.int64], edges: NDArray[np.int64]) -> _Floats:
+    """The CU-hours between the edges if each capacity kept its mean size outside its own span."""
+    starts, ends = spans[:, :1], spans[:, 1:]
+    outside = np.diff(edges) - np.diff(np.clip(edges, starts, ends))
+    filled: _Floats = used + used.sum(axis=1)[:, None] * outside / np.maximum(ends - starts, 1)
+    return filled
+
+
+def _cu_hours(span: tuple[int, int], states: Sequence[State], edges: NDArray[np.int64]) -> _Floats:
     """The CU-hours for which a capacity ran between each pair of edges."""
     starts = [span[0], *(state.timepoint * TIMEPOINT_MICROS for state in states[1:]), span[1]]
     times = np.clip(starts, *span) - span[0]
     cu = [0 if state.paused else state.sku.cu for state in states]
     so_far = np.concatenate([[0], np.cumsum(np.diff(times) / _HOUR_MICROS * cu)])
-    between: NDArray[np.float64] = np.diff(np.interp(edges - span[0], times, so_far))
+    between: _Floats = np.diff(np.interp(edges - span[0], times, so_far))
     return between
 
 
@@ -90,8 +112,11 @@ def priced(quantities: pl.DataFrame) -> pl.DataFrame:
 
 
 def totalled(costs: pl.DataFrame) -> pl.DataFrame:
-    total = sum((pl.col(name) for name in COSTS[1:]), pl.col(COSTS[0]))
-    return costs.with_columns(total_cost=total, monthly_cost=monthly(total))
+    charges = [pl.col(name) for name in COSTS[1:]]
+    return costs.with_columns(
+        total_cost=sum(charges, pl.col(COSTS[0])),
+        monthly_cost=sum(map(monthly, charges), pl.col("monthly_capacity_cost")),
+    )
 
 
 def monthly(cost: pl.Expr) -> pl.Expr:
@@ -108,11 +133,13 @@ def bill(summary: pl.DataFrame) -> pl.DataFrame:
         .then(col("capacity_cu_hours"))
         .otherwise((pay_as_you_go / col("cu_hour_price")).fill_nan(0))
     )
+    monthly_reservation = col("monthly_reservation_cost")
+    monthly_pay_as_you_go = col("monthly_capacity_cost") - monthly_reservation
     lines = {
-        "capacity": (unreserved_cu_hours, pay_as_you_go),
-        "reservation": (col("reserved_cu_hours"), col("reservation_cost")),
+        "capacity": (unreserved_cu_hours, pay_as_you_go, monthly_pay_as_you_go),
+        "reservation": (col("reserved_cu_hours"), col("reservation_cost"), monthly_reservation),
         **{
-            name: (col(f"{name}_cu_hours"), col(f"{name}_cost"))
+            name: (col(f"{name}_cu_hours"), col(f"{name}_cost"), monthly(col(f"{name}_cost")))
             for name in ("overage", "pause", "on_demand", "debt")
         },
     }
@@ -122,9 +149,9 @@ def bill(summary: pl.DataFrame) -> pl.DataFrame:
             line=pl.lit(name),
             cu_hours=cu_hours,
             cost=cost,
-            monthly_cost=monthly(cost),
+            monthly_cost=monthly_cost,
             days=col("days"),
         )
-        for name, (cu_hours, cost) in lines.items()
+        for name, (cu_hours, cost, monthly_cost) in lines.items()
     ]
     return pl.concat(parts).sort("capacity", maintain_order=True)

@@ -39,6 +39,7 @@ COLUMNS = (
     "overage_cu_hours",
     *billing.COSTS,
     *("total_cost", "reservation_cost", "monthly_cost", "currency", "cu_hour_price"),
+    *("monthly_capacity_cost", "monthly_reservation_cost"),
     *("scenario", "start", "end", "days"),
     *(
         "throttled_minutes",

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from fabcore import prices
+from fabcore.report import rows
 from fabcore.throttling import (
     INTERACTIVE_WINDOW_TIMEPOINTS,
     LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS,
@@ -76,6 +77,10 @@ def _rules(result: "Result") -> list[str]:
             summary["monthly_cost"].count(),
             f"A monthly figure scales the period to {prices.HOURS_PER_MONTH} hours, as if the "
             "load stayed the same.",
+        ),
+        (
+            summary["monthly_cost"].count() and len(rows.monthly_days(summary)) > 1,
+            f"{rows.OWN_DAYS}.",
         ),
     ]
     return [sentence for bears, sentence in rules if bears]

@@ -94,7 +94,8 @@ def _share(total: Row, outcome: str) -> Tile:
 
 
 def _days(summary: Row) -> str:
-    return duration(summary["days"] * 1440)
+    """Over several capacities, the period can be longer than the `days` of any."""
+    return duration((summary["end"] - summary["start"]).total_seconds() / 60)
 
 
 def _cost(total: Row, at_least: bool) -> Tile:

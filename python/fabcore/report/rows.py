@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Row = Mapping[str, Any]
 FIGURES = ("Cost", "Delayed", "Rejected", "Throttled")
+OWN_DAYS = "Monthly figures take each capacity to run all month as it did on its own days"
 
 
 class Table(NamedTuple):
@@ -68,9 +69,15 @@ def capacities(summary: pl.DataFrame) -> Table:
     )
 
 
+def monthly_days(summary: pl.DataFrame) -> list[str]:
+    """The days that the monthly figures rest on: one figure, or the fewest and the most."""
+    ends = min(summary["days"]), max(summary["days"])
+    return list(dict.fromkeys(f"{round(days, 1 if days >= 1 else 2):g}" for days in ends))
+
+
 def bill(result: "Result") -> Table:
     """The charges that arose, over all capacities, and their total."""
-    currency, days = result.scenario.prices.currency, max(result.summary["days"])
+    currency, days = result.scenario.prices.currency, monthly_days(result.summary)
     # One unknown price makes a sum unknown.
     sums = [
         pl.when(pl.col(name).null_count() == 0).then(pl.col(name).sum())
@@ -80,8 +87,8 @@ def bill(result: "Result") -> Table:
     arose = (pl.coalesce("cost", "cu_hours") >= 0.005) | (pl.col("line") == "capacity")
     charges = [*lines.filter(arose).rows(), ("total", None, *lines.select(sums[1:]).row(0))]
     return Table(
-        "",
-        ["Bill", "CU-hours", "Cost", f"Monthly, from {round(days, 1 if days >= 1 else 2):g} days"],
+        OWN_DAYS if len(days) > 1 else "",
+        ["Bill", "CU-hours", "Cost", f"Monthly, from {' to '.join(days)} days"],
         [
             [
                 wording.stage(line),
