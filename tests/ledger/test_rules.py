@@ -134,6 +134,24 @@ def test_a_rejected_row_gets_the_median_of_the_nearest_group(item, name, cu_seco
     assert recorded.summary.select("cu_seconds", "rejected").row(0) == (63, 1)
 
 
+@pytest.mark.parametrize("peer", [{"billing_mode": "OnDemand"}, {"billable": False}])
+@pytest.mark.parametrize("billing_mode", ["OnDemand", "Capacity"])
+def test_a_rejected_row_gets_the_cost_of_its_like_however_they_were_billed(peer, billing_mode):
+    run = {"kind": "background", "operation": "Notebook Run"}
+    result = replay(
+        operation(0, 36_000, **run, **peer, status="Success"),
+        operation(0, 10, "background", operation="OneLake Read", status="Success"),
+        operation(100, 0, **run, billing_mode=billing_mode, status="Rejected"),
+    )
+    assert result.operations["replayed_cu_seconds"][2] == 36_000
+
+
+def test_a_median_halfway_between_two_thousandths_rounds_to_even():
+    rows = [operation(0, cost, status="Success") for cost in (0.001, 0.008)]
+    result = replay(*rows, operation(60, status="Rejected"))
+    assert result.operations["replayed_cu_seconds"][2] == pytest.approx(0.004)
+
+
 def test_unbilled_usage_is_reported_and_stays_out():
     result = replay(operation(0, 9_000, billable=False), operation(60, 5, billable=True))
     assert result.timeline["interactive_cu_seconds"].sum() == 5

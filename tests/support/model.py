@@ -30,10 +30,6 @@ def table_opening(kind, end):
     return (end // step + 1) * step // TIMEPOINT
 
 
-def loads_capacity(row):
-    return row["billable"] and row["billing_mode"] != "OnDemand"
-
-
 def own_duration(start, end, delay_seconds):
     return max(0, end - start - round(delay_seconds * 1000))
 
@@ -42,13 +38,13 @@ def filled_in(rejected, rows):
     """The median cost and duration of operations like a rejected one."""
     operations = defaultdict(list)
     for number, row in enumerate(rows):
-        if row["status"] != "Rejected" and loads_capacity(row):
+        if row["status"] != "Rejected":
             operations[row["operation_id"] or number].append(row)
     ran = []
     for slices in operations.values():
         first = min(slices, key=lambda row: row["start"])
         end = max(row["end"] for row in slices)
-        cost = sum(row["cu_seconds"] for row in slices) / first["count"]
+        cost = sum(Fraction(str(row["cu_seconds"])) for row in slices) / first["count"]
         ran += [(first, cost, own_duration(first["start"], end, first["delay_seconds"]))] * first[
             "count"
         ]

@@ -1,11 +1,12 @@
 """Costs and durations for operations that the real capacity rejected, and so never measured."""
 
+import numpy as np
 import polars as pl
 
 from fabcore import limits
 from fabcore.ledger.coding import where
 from fabcore.telemetry import Telemetry
-from fabcore.telemetry.schema import is_on_demand, is_rejected
+from fabcore.telemetry.schema import is_rejected
 
 _NONE = pl.DataFrame(
     schema={
@@ -17,14 +18,14 @@ _NONE = pl.DataFrame(
     }
 )
 _NAMES = ("capacity", "kind", "operation", "item")
-_DEFAULTS = {"delay_seconds": 0.0, "count": 1, "billable": True}
 
 
 def find_fills(telemetry: Telemetry, slices: pl.DataFrame) -> pl.DataFrame:
     """Return, in order of `row`, the cost and duration that each rejected row is replayed with.
 
     They are the medians of the same item and operation, else of the operation, else of the kind,
-    on the same capacity. `matched` is false where nothing of that kind ran.
+    on the same capacity, however they were billed. `matched` is false where nothing of that kind
+    ran.
     """
     if "status" not in telemetry.columns or not any(
         where(batch, "status", is_rejected).any() for batch in telemetry.batches(["status"])
@@ -33,7 +34,7 @@ def find_fills(telemetry: Telemetry, slices: pl.DataFrame) -> pl.DataFrame:
     telemetry.check()
     rows = _rows(telemetry)
     rejected = rows.filter("rejected").drop("cu_seconds")
-    ran = _operations(rows.filter(~pl.col("rejected") & pl.col("loads")), slices)
+    ran = _operations(rows.filter(~pl.col("rejected")), slices)
     rejected = rejected.with_columns(
         cu_seconds=pl.lit(None, pl.Float64), seconds=pl.lit(None, pl.Float64)
     )
@@ -54,25 +55,32 @@ def find_fills(telemetry: Telemetry, slices: pl.DataFrame) -> pl.DataFrame:
             )
             .drop("found_cost", "found_seconds")
         )
+    costs = _in_whole_millis(rejected["cu_seconds"].fill_null(0) * rejected["count"])
     return rejected.select(
         "row",
         "count",
-        (pl.col("cu_seconds").fill_null(0) * pl.col("count")).clip(0, limits.MAX_CU_SECONDS),
+        costs.clip(0, limits.MAX_CU_SECONDS),
         pl.col("seconds").fill_null(0),
         matched=pl.col("cu_seconds").is_not_null(),
     ).sort("row")
 
 
+def _in_whole_millis(cu_seconds: pl.Series) -> pl.Series:
+    """A median often lies halfway between two, where float noise must not pick the side."""
+    millis = np.rint(np.round(cu_seconds.to_numpy() * 1000, 4))
+    return pl.Series(cu_seconds.name, millis / 1000)
+
+
 def _rows(telemetry: Telemetry) -> pl.DataFrame:
     """All rows, narrow: names become hashes, and a missing name matches nothing."""
-    wanted = [*_NAMES, "start", "end", "cu_seconds", "status", "billing_mode", *_DEFAULTS]
+    wanted = [*_NAMES, "start", "end", "cu_seconds", "status", "delay_seconds", "count"]
     parts, offset = [], 0
     for batch in telemetry.batches(wanted):
         absent = (pl.lit(None).alias(name) for name in wanted if name not in batch.columns)
         text = pl.col(*_NAMES).cast(pl.String)
         parts.append(
             batch.with_columns(absent)
-            .with_columns(text, pl.col("billable").cast(pl.Boolean))
+            .with_columns(text)
             .with_columns(pl.col("capacity").fill_null(""))
             .select(
                 *(pl.when(pl.col(n).is_not_null()).then(pl.col(n).hash()) for n in _NAMES),
@@ -82,8 +90,6 @@ def _rows(telemetry: Telemetry) -> pl.DataFrame:
                 pl.col("count").cast(pl.Int64).fill_null(1),
                 row=pl.int_range(offset, offset + batch.height),
                 rejected=pl.Series(where(batch, "status", is_rejected)),
-                loads=pl.col("billable").fill_null(True)
-                & ~pl.Series(where(batch, "billing_mode", is_on_demand)),
             )
         )
         offset += batch.height
