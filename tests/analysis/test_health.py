@@ -99,6 +99,19 @@ def test_suspended(tmp_path):
     )
 
 
+def test_only_the_capacities_without_a_sku_go_unrated():
+    rows = [query(0, 1, capacity="a", cu_seconds=3000.0), query(0, 1, capacity="b", sku=None)]
+    result = fabcore.health(table(*rows))
+    assert result.capacities.select("capacity", "state").rows() == [("a", "throttling")]
+    assert result.unrated == ["b"] and result.notes[0].startswith("The state of b needs a SKU")
+    assert result.answer.startswith(
+        'a is rated "throttling", with 15 min of throttling. The state of b is unknown'
+    )
+    result = fabcore.health(table(*rows[1:], *(query(0, 1, capacity=name) for name in "cd")))
+    assert result.answer.startswith("All 2 rated capacities are healthy. The state of b is")
+    assert len(set(result.notes)) == len(result.notes)
+
+
 def test_deltas_need_no_sku():
     result = fabcore.health(table(*two_weeks(100, 150)).drop("sku"))
     assert result.capacities.is_empty() and "--sku" in result.notes[0]

@@ -52,6 +52,7 @@ def command(
             {
                 "answer": result.answer,
                 "capacities": result.capacities,
+                "unrated": result.unrated,
                 "items": items[:top],
                 "notes": result.notes,
             }

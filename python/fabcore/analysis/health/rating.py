@@ -15,7 +15,9 @@ from fabcore import limits, throttling
 from fabcore.analysis.health import performance
 from fabcore.errors import InputError
 from fabcore.ledger.recorded import Recorded, by_capacity
-from fabcore.replaying import replay
+from fabcore.ledger.replayer import Replayer
+from fabcore.replaying import replay_with
+from fabcore.result import Result
 from fabcore.scenario import RECORDED, ScenarioLike, as_scenario
 from fabcore.telemetry import Telemetry, load
 from fabcore.telemetry.schema import TIME
@@ -58,11 +60,15 @@ def state(
 
 @dataclass(frozen=True, repr=False)
 class Health:
-    """`capacities` has the worst state first, and `items` the most slowed."""
+    """`capacities` has the worst state first, and `items` the most slowed.
+
+    `unrated` names the capacities that have no row, for lack of a SKU.
+    """
 
     capacities: pl.DataFrame
     items: pl.DataFrame
     notes: list[str]
+    unrated: list[str]
 
     @property
     def answer(self) -> str:
@@ -71,20 +77,27 @@ class Health:
 
     def _about_capacities(self) -> Iterator[str]:
         table = self.capacities
-        if table.is_empty():
+        if table.is_empty() and len(self.unrated) < 2:
             yield "The capacity's state is unknown without --sku."
             return
+        if table.height:
+            yield from self._about_rated()
+        if self.unrated:
+            yield f"The state of {listed(self.unrated, 10)} is unknown without --sku."
+
+    def _about_rated(self) -> Iterator[str]:
+        table, capacities = self.capacities, "rated capacities" if self.unrated else "capacities"
         worst = table.row(0, named=True)
         rating = f'is rated "{worst["state"].replace("_", " ")}"'
         if minutes := worst["throttled_minutes"]:
             rating += f", with {duration(minutes)} of throttling"
         if table.height == 1:
-            yield f"The capacity {rating}."
+            yield f"{worst['capacity'] if self.unrated else 'The capacity'} {rating}."
         elif worst["state"] == "healthy":
-            yield f"All {table.height:,} capacities are healthy."
+            yield f"All {table.height:,} {capacities} are healthy."
         else:
             healthy = (table["state"] == "healthy").sum()
-            yield f"Healthy: {healthy:,} of {table.height:,} capacities."
+            yield f"Healthy: {healthy:,} of {table.height:,} {capacities}."
             yield f"{worst['capacity']} {rating}."
 
     def _about_items(self) -> Iterator[str]:
@@ -145,9 +158,8 @@ def _from_series(recorded: Recorded, hours: float | None) -> dict[str, dict[str,
 
 
 def _from_replay(
-    telemetry: Telemetry, scenario: ScenarioLike, hours: float | None, notes: list[str]
+    result: Result, hours: float | None, notes: list[str]
 ) -> dict[str, dict[str, Any]]:
-    result = replay(telemetry, scenario, as_recorded=as_scenario(scenario).sku == RECORDED)
     timelines, found = by_capacity(result.timeline), {}
     for job, end in zip(result.jobs, result.summary["end"], strict=True):
         timeline = timelines[job.capacity]
@@ -175,22 +187,22 @@ def _from_replay(
 
 def _capacities(
     telemetry: Telemetry, named: set[str], scenario: ScenarioLike, hours: float | None
-) -> tuple[pl.DataFrame, list[str]]:
-    recorded, follows = (
-        Recorded(telemetry),
-        scenario is None or as_scenario(scenario) == as_scenario(None),
-    )
+) -> tuple[pl.DataFrame, list[str], list[str]]:
+    """The table, its notes, and the capacities that it lacks."""
+    recorded, chosen = Recorded(telemetry), as_scenario(scenario)
+    follows, as_recorded = chosen == as_scenario(None), chosen.sku == RECORDED
     notes: list[str] = []
     found = _from_series(recorded, hours) if follows else {}
-    if wanted := sorted({*named, *recorded.series} - set(found)):
-        try:
-            for name in wanted if as_scenario(scenario).sku == RECORDED else ():
-                recorded.sizes(name)
-        except InputError:
-            whose = f" of {listed(wanted)}" * (len(wanted) + len(found) > 1)
-            notes.append(f"The state{whose} needs a SKU that the input lacks; give --sku.")
-        else:
-            found = _from_replay(telemetry, scenario, hours, notes) | found
+    wanted = {*named, *recorded.series} - set(found)
+    lacking = sorted(name for name in wanted if as_recorded and not recorded.has_sizes(name))
+    if lacking:
+        whose = f" of {listed(lacking)}" * (len(wanted) + len(found) > 1)
+        notes.append(f"The state{whose} needs a SKU that the input lacks; give --sku.")
+    if sized := sorted(wanted.difference(lacking)):
+        whole = Replayer(telemetry, as_recorded)
+        # A replay of all capacities needs a SKU for each.
+        for replayer in map(whole.only, sized) if lacking else [whole]:
+            found = _from_replay(replay_with(replayer, chosen), hours, notes) | found
     for name, pauses in by_capacity(telemetry.pauses).items() if follows else ():
         if pauses["resumed"].has_nulls():
             found.setdefault(name, {"basis": "recorded"})["suspended"] = True
@@ -204,7 +216,8 @@ def _capacities(
             | {"capacity": name, "state": rating, "suspended": suspended}
         )
     rows.sort(key=lambda row: -STATES.index(row["state"]))
-    return pl.DataFrame(rows, _CAPACITIES), notes
+    unrated = [name for name in lacking if name not in found]
+    return pl.DataFrame(rows, _CAPACITIES), list(dict.fromkeys(notes)), unrated
 
 
 def _item_notes(items: pl.DataFrame) -> Iterator[str]:
@@ -240,7 +253,6 @@ def health(telemetry: Any, scenario: ScenarioLike = None, *, hours: float | None
     if loaded.pauses.is_empty():
         loaded.require_replayable()
     items = performance.items(loaded)
-    capacities, notes = _capacities(loaded, set(items["capacity"]), scenario, hours)
-    return Health(
-        capacities, items.drop("history_hours"), [*loaded.notes, *notes, *_item_notes(items)]
-    )
+    capacities, notes, unrated = _capacities(loaded, set(items["capacity"]), scenario, hours)
+    notes = [*loaded.notes, *notes, *_item_notes(items)]
+    return Health(capacities, items.drop("history_hours"), notes, unrated)
