@@ -196,6 +196,28 @@ def test_the_capacity_furthest_from_recovery_is_chosen():
     assert fabcore.recover(rows, "F2", capacity="C").stage == "none"
 
 
+@pytest.mark.parametrize(
+    ("early_cu_seconds", "live_cu_seconds", "capacity", "note"),
+    [
+        (18_000, 3000, "live", "The data of early ends earlier, with gauges above 100."),
+        (18_000, 1, "live", "The data of early ends earlier, with gauges above 100."),
+        # Its timeline stops after a week, with debt that lasts for 3 more days, or for 50.
+        (1_700_000, 3000, "live", "The data of early ends earlier, with gauges above 100."),
+        (10_000_000, 3000, "early", "Gauges are also above 100 on live."),
+    ],
+)
+def test_capacities_are_compared_where_the_input_ends(
+    early_cu_seconds, live_cu_seconds, capacity, note
+):
+    rows = table(
+        operation(0, early_cu_seconds, capacity="early"),
+        operation(0, 1, capacity="live"),
+        operation(10 * 86_400, live_cu_seconds, capacity="live"),
+    )
+    found = fabcore.recover(rows, "F2")
+    assert found.capacity == capacity and found.notes[0].startswith(note)
+
+
 def test_a_newer_series_wins_and_its_own_carryforward_counts():
     series = fabcore.replay(table(operation(0, 18_000)), "F2").timeline.head(41)
     lossy = pl.concat([series.head(2), series.tail(20)])

@@ -24,6 +24,7 @@ from fabcore.throttling import (
     DAY_TIMEPOINTS,
     GAUGES,
     ROLLING_TIMEPOINTS,
+    TIMEPOINT_MINUTES,
     TIMEPOINT_SECONDS,
 )
 from fabcore.timepoints import TIMEPOINT_MICROS, time_of, timepoint_of, timepoints_of
@@ -90,8 +91,11 @@ def of_result(
     if len(jobs) < len(result.jobs):
         result = result.with_timeline_of([job.capacity for job in jobs])
     chosen = [_freshest(result, job, asked) for job in jobs]
-    waits = [_longest_minimum(source, job, asked) for source, job in chosen]
-    index = int(np.argmax(waits))
+    ends = [_end(job) if asked is None else asked for _, job in chosen]
+    # Data that ends early has had the time since to recover. Of equals, the freshest says most.
+    latest = max(ends)
+    waits = [_longest_minimum(source, job, latest, asked is None) for source, job in chosen]
+    index = max(range(len(jobs)), key=lambda each: (waits[each], ends[each]))
     source, job = chosen[index]
     name = jobs[index].capacity
 
@@ -110,6 +114,13 @@ def of_result(
         found = _of_operations(source, job, asked, workspace)
     if workspace is not None and found.move is None:
         raise InputError("workspace: a move needs 24 hours or more of operations with workspaces")
+    if earlier := [
+        each.capacity
+        for each, pair, until, wait in zip(jobs, chosen, ends, waits, strict=True)
+        if until < latest and not wait and _longest_minimum(*pair, until, True)
+    ]:
+        note = f"The data of {wording.listed(earlier)} ends earlier, with gauges above 100."
+        found.notes.insert(0, f"{note} With no new work, that has cleared since.")
     if others := [
         j.capacity for j, wait in zip(jobs, waits, strict=True) if wait and j.capacity != name
     ]:
@@ -145,11 +156,15 @@ def _freshest(result: Result, job: Job, asked: int | None) -> tuple[Result, Job]
     return alone, alone.jobs[0]
 
 
-def _longest_minimum(result: Result, job: Job, asked: int | None) -> float:
-    now = time_of(_end(job) if asked is None else asked)
-    when = pl.col("timepoint") >= now if asked is None else pl.col("timepoint") == now
-    rows = result.timeline.filter(when, capacity=job.capacity)
-    return float(np.max(rows["minimum_recovery_minutes"].to_numpy(), initial=0))
+def _longest_minimum(result: Result, job: Job, now: int, onwards: bool) -> float:
+    """The minimum recovery in minutes at `now`, or the longest from then on."""
+    rows = result.timeline.filter(capacity=job.capacity)
+    timepoints, minutes = rows["timepoint"], rows["minimum_recovery_minutes"]
+    # A timeline stops a week after its last window, even with debt left.
+    if (beyond := now - timepoint_of(timepoints[-1])) > 0:
+        return max(float(minutes[-1]) - beyond * TIMEPOINT_MINUTES, 0)
+    when = timepoints >= time_of(now) if onwards else timepoints == time_of(now)
+    return float(np.max(minutes.filter(when).to_numpy(), initial=0))
 
 
 def _setup(

@@ -73,7 +73,7 @@ def recover(
         scenario: The SKU, or a scenario with prices. By default, the recorded SKU.
         gauges: The 10-minute, 60-minute and 24-hour gauges, in percent.
         at: Answer as if the telemetry ended then.
-        capacity: By default, the one furthest from recovery.
+        capacity: By default, the one furthest from recovery at the end of the whole input.
         workspace: The one to move. By default, the one that brings the most work.
         as_recorded: By default true, because the real capacity owes what really ran.
         now: The present, for the data's age. By default, the clock's.
