@@ -47,9 +47,15 @@ def limits(sku, job_bursting, autoscale_cu):
 
 
 def admit(
-    table, sku, job_bursting=True, autoscale_cu=None, is_throttled=lambda micros: False, resizes=()
+    table,
+    sku,
+    job_bursting=True,
+    autoscale_cu=None,
+    is_throttled=lambda micros: False,
+    resizes=(),
+    pauses=(),
 ):
-    """`resizes` are (microseconds, SKU), in order."""
+    """`resizes` are (microseconds, SKU), in order, and `pauses` (from, until) in microseconds."""
     queueing = ["pipeline", "scheduler", "job_definition"]
     if autoscale_cu:
         queueing += ["api", "lakehouse"]
@@ -72,6 +78,7 @@ def admit(
     now = -1
     while True:
         moments = [job.submitted for job in jobs] + [time for time, _ in resizes]
+        moments += [until for _, until in pauses]
         moments += [job.submitted + 24 * 3600 * SECOND for job in queue]
         moments += [time for job in running for time in (job.started + 60 * SECOND, job.end(now))]
         before, now = now, min((time for time in moments if time > now), default=None)
@@ -79,6 +86,7 @@ def admit(
             return jobs
         current = [sku, *(name for time, name in resizes if time <= now)][-1]
         total, one_job, queue_limit, largest_node = limits(current, job_bursting, autoscale_cu)
+        paused = any(since <= now < until for since, until in pauses)
         for job in list(running):
             job.done += Fraction((now - before) * job.held, job.nodes)
             job.usage.append((before, now, job.held * job.size))
@@ -89,12 +97,13 @@ def admit(
             if now - job.submitted >= 24 * 3600 * SECOND:
                 job.outcome = "expired"
                 queue.remove(job)
-        while queue and queue[0].least * queue[0].size <= min(free(), one_job):
+        while queue and not paused and queue[0].least * queue[0].size <= min(free(), one_job):
             start(queue.pop(0))
         for job in (job for job in jobs if job.submitted == now):
             job.saw = {jobs.index(other): other.held * other.size for other in running}
             fits = job.least * job.size <= free()
-            if job.least * job.size > one_job or job.size > largest_node or is_throttled(now):
+            too_large = job.least * job.size > one_job or job.size > largest_node
+            if too_large or paused or is_throttled(now):
                 job.outcome = "refused"
             elif job.origin not in queueing:
                 start(job) if fits else setattr(job, "outcome", "refused")

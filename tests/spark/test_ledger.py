@@ -114,6 +114,25 @@ def test_autoscale_leaves_the_ledger_and_is_priced():
     assert result.capacity_timeline["background_cu_seconds"].sum() == pytest.approx(432_000)
 
 
+@pytest.mark.parametrize("billing_mode", ["Capacity", "OnDemand"])
+def test_autoscale_is_in_the_total_once(billing_mode):
+    mine = notebook(0, 3600, 8 * 3600.0, item="Mine", billing_mode=billing_mode)
+    others = table(mine, notebook(0, 1, 3600.0, item="Other"))
+    jobs = table(job(0, 3600, nodes=2, item="Mine"))
+    for operations, cu_hours in ((None, 8), (others, 9)):
+        result = simulate(jobs, "F2", operations=operations, autoscale_max_cu=8)
+        assert result.summary["autoscale_cost"].item() == pytest.approx(8 * 0.18)
+        expected = {
+            "cu_seconds": cu_hours * 3600,
+            "on_demand_cu_hours": cu_hours,
+            "on_demand_cost": cu_hours * 0.18,
+            "total_cost": (2 + cu_hours) * 0.18,
+            "monthly_cost": (2 + cu_hours) * 0.18 * 730,
+        }
+        found = result.capacity_summary.select(*expected).row(0, named=True)
+        assert found == pytest.approx(expected)
+
+
 @pytest.mark.parametrize(
     ("of_job", "of_operation", "is_same"),
     [
@@ -168,6 +187,28 @@ def test_capacities_are_paired():
     for unpaired, operations in ((table(job()), others), (jobs[1], others[0])):
         with pytest.raises(InputError, match="the operations are on"):
             simulate(unpaired, "F2", operations=operations)
+
+
+def test_two_names_are_two_capacities():
+    with pytest.raises(InputError, match="the operations are on prod, but jobs are on dev"):
+        simulate(table(job(capacity="dev")), "F2", operations=table(operation(capacity="prod")))
+
+
+@pytest.mark.parametrize(
+    ("of_jobs", "of_operations", "is_noted"),
+    [
+        ("dev", GUIDS[0], True),
+        (GUIDS[0], "prod", True),
+        ("Prod", "prod", False),
+        (None, "prod", False),
+        ("dev", None, False),
+    ],
+)
+def test_a_name_pairs_with_an_id_under_a_note(of_jobs, of_operations, is_noted):
+    others = table(operation(cu_seconds=1e6, capacity=of_operations))
+    result = simulate(table(job(1200, capacity=of_jobs)), "F2", operations=others)
+    assert result.jobs["reason"].item() == "throttling"
+    assert any("the id of one capacity" in note for note in result.notes) == is_noted
 
 
 @pytest.mark.parametrize(

@@ -53,9 +53,9 @@ class Run:
         first = self.meter.limits if self.meter else spark
         self._cluster = cluster.Cluster(requests, first, self.meter)
         last_micros = self._cluster.timeline[0][-1]
-        resizes = self.meter.resizes if self.meter else []
+        changes = self.meter.changes if self.meter else []
         # The limits that the jobs met, each with the time from which it holds.
-        self.sizes = [(span[0], first), *(each for each in resizes if each[0] <= last_micros)]
+        self.sizes = [(span[0], first), *(c[:2] for c in changes if c.micros <= last_micros)]
         if last_micros >= micros_of(limits.LATEST):
             raise InputError(
                 f"a job would end after {limits.LATEST:%Y}; check duration_seconds and nodes"

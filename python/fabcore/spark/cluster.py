@@ -1,7 +1,7 @@
 """The event loop of admission, in whole microseconds. It knows no tables and no SKUs.
 
-Events of one instant run in this order: the capacity is resized, jobs finish, queued jobs expire,
-queued jobs start, new jobs arrive, and running jobs get further nodes.
+Events of one instant run in this order: the capacity is resized, paused or resumed, jobs finish,
+queued jobs expire, queued jobs start, new jobs arrive, and running jobs get further nodes.
 """
 
 from collections import deque
@@ -28,12 +28,20 @@ class Requests(NamedTuple):
     may_queue: Sequence[bool]
 
 
+class Change(NamedTuple):
+    """How the capacity stands from a time on."""
+
+    micros: int
+    limits: Limits
+    paused: bool
+
+
 class Capacity(Protocol):
     """The ledger behind the cluster."""
 
     @property
-    def resizes(self) -> Sequence[tuple[int, Limits]]:
-        """The limits that hold from each time on, in order."""
+    def changes(self) -> Sequence[Change]:
+        """Each resize, pause and resume after the first submission, in order."""
 
     def hold(self, until_micros: int, vcores: int) -> None:
         """Hear how many vCores were held since the last call."""
@@ -60,7 +68,9 @@ class Cluster:
         self._jobs, self._limits, self._capacity = jobs, limits, capacity
         # Below zero while jobs that started on a larger SKU hold more than this one has.
         self._free_vcores = limits.vcores
-        self._resizes = deque(capacity.resizes if capacity else ())
+        self._changes = deque(capacity.changes if capacity else ())
+        # Only the queue heeds this, and it stays empty in a pause that holds from the start.
+        self._paused = False
         self._queue: deque[int] = deque()
         # A job that grows leaves its old end behind in this heap.
         self._ends: list[tuple[int, int]] = []
@@ -78,7 +88,7 @@ class Cluster:
         submitted, capacity, limit = self._jobs.submitted, self._capacity, self._limits.vcores
         ends, queue, coming, finished = self._ends, self._queue, self._coming, self.finished
         times, vcores, lengths = self.timeline
-        resizes = self._resizes
+        changes = self._changes
         arrivals, arriving = [*submitted, _NEVER], 0
         while True:
             while ends and finished[ends[0][1]] != ends[0][0]:
@@ -94,11 +104,13 @@ class Cluster:
             if now == _NEVER:
                 break
             if capacity:
-                resized = bool(resizes) and resizes[0][0] <= now
-                now = resizes[0][0] if resized else now
+                changed = bool(changes) and changes[0][0] <= now
+                now = changes[0][0] if changed else now
                 capacity.hold(now, limit - self._free_vcores)
-                if resized:
-                    self._resize(resizes.popleft()[1])
+                if changed:
+                    _, limits, self._paused = changes.popleft()
+                    if limits != self._limits:
+                        self._resize(limits)
                     limit = self._limits.vcores
             while ends and ends[0][0] == now:
                 job = heappop(ends)[1]
@@ -138,7 +150,7 @@ class Cluster:
         jobs, queue = self._jobs, self._queue
         while queue and jobs.submitted[queue[0]] + EXPIRY_MICROS <= now:
             self.reason[queue.popleft()] = "queue_expiry"
-        while queue:
+        while queue and not self._paused:
             size = jobs.node_vcores[queue[0]]
             needed = jobs.min_nodes[queue[0]] * size
             if needed > self._free_vcores or self._is_too_large(needed, size):
@@ -194,7 +206,7 @@ class Cluster:
                 self._grant(job, now, granted)
             if granted == missing:
                 request = asking[size].popleft()
-                if self._resizes and not is_over and self.nodes_held[job] < self._jobs.nodes[job]:
+                if self._changes and not is_over and self.nodes_held[job] < self._jobs.nodes[job]:
                     self._capped.append(request)
                 if not asking[size]:
                     del asking[size]

@@ -6,13 +6,14 @@ from itertools import groupby
 import polars as pl
 from msgspec import structs
 
-from fabcore import limits
+from fabcore import billing, limits
 from fabcore.concurrency import tells_experiences
 from fabcore.errors import InputError
 from fabcore.experiences import SPARK
 from fabcore.ledger.controls import State
 from fabcore.ledger.stepping import Stepper, idle_job
 from fabcore.scenario import RECORDED, OnDemand, Scenario, Workload
+from fabcore.spark.cluster import Change
 from fabcore.spark.limits import CU_PER_VCORE, Limits
 from fabcore.spark.others import Others
 from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS
@@ -61,22 +62,22 @@ class Meter:
 
     Fabric books a session in slices while it runs. All slices of a 10-minute block open together,
     so the block's usage is booked as one. `limits` hold at the first submission, and each of
-    `resizes` from a later time on.
+    `changes` from a later time on.
     """
 
     def __init__(
         self, stepper: Stepper, first_micros: int, spark: Limits, states: Sequence[State]
     ) -> None:
         self._stepper, self._autoscale = stepper, spark.autoscale_max_cu is not None
-        sizes = [
-            (next(together).timepoint * TIMEPOINT_MICROS, spark.on(sku))
-            for sku, together in groupby(states, key=lambda state: state.sku)
+        changes = [
+            Change(next(together).timepoint * TIMEPOINT_MICROS, spark.on(sku), paused)
+            for (sku, paused), together in groupby(states, key=lambda s: (s.sku, s.paused))
         ]
-        self.limits = [each for since, each in sizes if since <= first_micros][-1]
-        self.resizes = [(since, each) for since, each in sizes if since > first_micros]
+        self.limits = [each.limits for each in changes if each.micros <= first_micros][-1]
+        self.changes = [each for each in changes if each.micros > first_micros]
         self._latest_micros = first_micros + _MAX_SPAN_MICROS
         self._now = self._block_end = self._last_held = first_micros
-        self._vcore_micros = 0
+        self._vcore_micros = self._autoscale_vcore_micros = 0
         self._asked: int | None = None
         self._refusal: str | None = None
 
@@ -100,7 +101,9 @@ class Meter:
         self._now = until_micros
 
     def _book(self) -> None:
-        if self._vcore_micros and not self._autoscale:
+        if self._autoscale:
+            self._autoscale_vcore_micros += self._vcore_micros
+        elif self._vcore_micros:
             self._stepper.add_background(self._last_held, self._vcore_micros * CU_PER_VCORE / 1e6)
         self._vcore_micros = 0
 
@@ -115,7 +118,22 @@ class Meter:
     def finish(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The summary and the timeline of the capacity."""
         self._book()
-        return self._stepper.finish(self._now)
+        summary, timeline = self._stepper.finish(self._now)
+        if self._autoscale:
+            summary = _with_on_demand(summary, self._autoscale_vcore_micros * CU_PER_VCORE / 1e6)
+        return summary, timeline
+
+
+def _with_on_demand(summary: pl.DataFrame, cu_seconds: float) -> pl.DataFrame:
+    """Jobs under autoscale billing never meet the ledger, but they are on the bill."""
+    cu_hours = cu_seconds / 3600
+    return billing.totalled(
+        summary.with_columns(
+            pl.col("cu_seconds") + cu_seconds,
+            pl.col("on_demand_cu_hours") + cu_hours,
+            pl.col("on_demand_cost") + cu_hours * pl.col("cu_hour_price"),
+        )
+    )
 
 
 def meter(

@@ -39,7 +39,8 @@ def _paired(of_jobs: list[str], of_operations: list[str]) -> dict[str, str]:
     pairs = {name: by_lower[name.lower()] for name in of_jobs if name.lower() in by_lower}
     names = [*of_jobs, *of_operations]
     # One source may have a capacity's id where the other has its name, or nothing.
-    if len(names) == 2 and not all(map(_GUID.fullmatch, names)):
+    ids = sum(bool(_GUID.fullmatch(name)) for name in names)
+    if len(names) == 2 and (ids == 1 or UNNAMED_CAPACITY in names):
         return {of_jobs[0]: of_operations[0]}
     if unpaired := [name for name in of_jobs if name not in pairs]:
         where = "name no capacity" if unpaired == [UNNAMED_CAPACITY] else "are on"
@@ -49,6 +50,15 @@ def _paired(of_jobs: list[str], of_operations: list[str]) -> dict[str, str]:
             + "; give both the same capacity column"
         )
     return pairs
+
+
+def _assumed_pairs(capacities: dict[str, str]) -> list[str]:
+    return [
+        f"The jobs are on {ours} and the operations on {theirs}. These are taken as the name and"
+        " the id of one capacity."
+        for ours, theirs in capacities.items()
+        if ours.lower() != theirs.lower() and UNNAMED_CAPACITY not in (ours, theirs)
+    ]
 
 
 def _keys(table: pl.DataFrame) -> list[pl.Expr]:
@@ -145,7 +155,8 @@ def beside(jobs: Jobs, operations: Any) -> tuple[Jobs, Others]:
     held[by_id["row"].to_numpy()] = True
     held[_held_by_name(spark, unmatched, ids_agree=by_id.height > 0).to_numpy()] = True
 
-    notes = [*telemetry.notes, *_notes(table, held, by_id.height, spark, jobs)]
+    notes = [*_assumed_pairs(capacities), *telemetry.notes]
+    notes += _notes(table, held, by_id.height, spark, jobs)
     if by_id.height:
         jobs = replace(jobs, rows=_sized_by_cost(jobs.rows, by_id))
     if held.all():

@@ -74,7 +74,10 @@ class Simulation:
 
     @cached_property
     def capacity_summary(self) -> pl.DataFrame:
-        """A replay's summary, for the jobs and the other operations together."""
+        """A replay's summary, for the jobs and the other operations together.
+
+        Its `on_demand_cost` includes the `autoscale_cost` of `summary`.
+        """
         return pl.concat(summary for summary, _ in self._ledgers)
 
     @cached_property
