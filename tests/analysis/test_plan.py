@@ -427,3 +427,12 @@ def test_limits_ignore_the_workspaces_that_are_left_out(left_out, bites):
     today = {"sku": "F64", "workload": {"without_workspaces": [left_out]}}
     said = notes(fabcore.plan(work, today=today))
     assert ("vCores" in said, "guardrail" in said) == (bites, bites)
+
+
+@pytest.mark.parametrize(("other_days", "is_noted"), [(1, True), (3, False)])
+def test_a_plan_says_when_capacities_cover_different_periods(other_days, is_noted):
+    operations = pl.concat(
+        fabcore.generate(days, "F8", operations=500).with_columns(capacity=pl.lit(name))
+        for name, days in (("a", 3), ("b", other_days))
+    )
+    assert any("different periods" in note for note in fabcore.plan(operations).notes) == is_noted

@@ -119,11 +119,11 @@ def of_plan(plan: "Plan") -> Headline:
         saving, before = (money(amount, today["currency"]) for amount in amounts)
         tiles.append(Tile(f"{label} for {_days(today)}", saving, f"against {before} today"))
     if shown:
-        tiles.append(_felt(shown, today, plan.at_least))
+        tiles.append(_felt(shown, today, plan.hides_demand))
     if not best:
         tiles = [tile._replace(label=f"Closest setup: {tile.label.lower()}") for tile in tiles]
     elif plan.keeps_today and today:
-        tiles = [_cost(today, plan.at_least), _felt(today, None, plan.at_least)]
+        tiles = [_cost(today, plan.at_least), _felt(today, None, plan.hides_demand)]
     elif not plan.at_least:
         more = "more load still meets the goal" if plan.headroom_pct else "no room for growth"
         tiles.append(Tile("Headroom", percent(plan.headroom_pct), more))
@@ -146,7 +146,7 @@ def _risks(plan: "Plan") -> Iterator[str]:
         yield "If Fabric smooths interactive work for longer than assumed, it misses the goal."
 
 
-def _felt(option: Row, today: Row | None, at_least: bool) -> Tile:
+def _felt(option: Row, today: Row | None, hides_demand: bool) -> Tile:
     def figure(row: Row) -> str:
         if row["operations"] is None:
             return duration(row["throttled_minutes"])
@@ -154,7 +154,7 @@ def _felt(option: Row, today: Row | None, at_least: bool) -> Tile:
 
     detail = f"against {figure(today)} today" if today else ""
     label = "Throttled" if option["operations"] is None else "Delayed or rejected"
-    return Tile(label, figure(option), "some demand is missing" if at_least else detail)
+    return Tile(label, figure(option), "some demand is missing" if hides_demand else detail)
 
 
 def _advice(plan: "Plan") -> tuple[str, Tone]:

@@ -177,6 +177,8 @@ def _data(plan: "Plan") -> Iterator[str]:
         )
     elif not space.fits_schedules:
         yield f"No schedule was considered: that takes {LEAST_DAYS} days without a gap."
+    if max(days := space.unthrottled.summary["days"]) - min(days) >= 1:
+        yield "The capacities cover different periods, so each one's month rests on its own days."
     if space.pauses_cut_work:
         yield "Ruled out pauses that would cut through running work on some day of the data."
     if not space.coverage.has_month_end:
