@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fabcore.coding import encode, where
 from fabcore.experiences import traits
-from fabcore.ledger.coding import encode, where
 from fabcore.ledger.folding import UNNAMED_CAPACITY
 from fabcore.telemetry import Telemetry
 from fabcore.telemetry.schema import OPERATIONS, is_rejected

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from fabcore import limits
-from fabcore.ledger.coding import where
+from fabcore.coding import where
 from fabcore.telemetry import Telemetry
 from fabcore.telemetry.schema import is_rejected
 

@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fabcore import _engine
+from fabcore.coding import encode
 from fabcore.ledger.arguments import Columns, Ticks
-from fabcore.ledger.coding import encode
 from fabcore.ledger.fills import find_fills
 from fabcore.ledger.slices import find_slices
 from fabcore.telemetry import Telemetry

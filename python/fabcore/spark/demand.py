@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fabcore import concurrency, skus
+from fabcore.coding import where
 from fabcore.experiences import SPARK
-from fabcore.ledger.coding import where
 from fabcore.ledger.recorded import by_capacity
 from fabcore.spark.limits import CU_PER_VCORE
 from fabcore.telemetry import Telemetry, load

@@ -7,8 +7,8 @@ from itertools import groupby, pairwise
 
 import polars as pl
 
+from fabcore.coding import encode
 from fabcore.errors import InputError
-from fabcore.ledger.coding import encode
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import canonical
 from fabcore.telemetry.merging import capacities

@@ -12,8 +12,8 @@ from fabcore.analysis.arguments import By
 from fabcore.analysis.attribution import Books, Floats, sums
 from fabcore.analysis.charging import splitting
 from fabcore.analysis.charging.periods import Month, Period, period_of
+from fabcore.coding import encode
 from fabcore.experiences import traits
-from fabcore.ledger.coding import encode
 from fabcore.ledger.replayer import Job
 from fabcore.timepoints import TIMEPOINT_MICROS
 

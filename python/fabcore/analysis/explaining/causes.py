@@ -10,8 +10,8 @@ import polars as pl
 from fabcore.analysis import arguments, attribution
 from fabcore.analysis.arguments import By
 from fabcore.analysis.attribution import Books, Floats, Windows
+from fabcore.coding import encode
 from fabcore.errors import InputError
-from fabcore.ledger.coding import encode
 from fabcore.ledger.tables import worst_first
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 from fabcore.timepoints import time_of, timepoint_of, times_of
