@@ -167,3 +167,54 @@ def test_iso_times_agree_with_python(times, suffix):
     text = [time.isoformat(timespec="microseconds") + suffix for time in times]
     found = read(pl.DataFrame({"start": text, "end": text, "kind": "background", "cu_seconds": 1}))
     assert found.operations["start"].dt.replace_time_zone(None).to_list() == times
+
+
+@pytest.mark.parametrize(
+    ("dates", "days"),
+    [
+        (["26-03-17", "26-03-18"], [17, 18]),
+        (["26/03/17"], [17]),
+        (["26-Mar-17"], [17]),
+        (["26-03-26", "26-03-27"], [26, 27]),
+        (["17-03-26"], [17]),
+        (["24.03.26", "25.03.26"], [24, 25]),
+        (["25/03/26", "02/03/26"], [25, 2]),
+        (["25-Mar-26"], [25]),
+        (["26-03-26"], [26]),
+    ],
+)
+def test_the_dates_show_where_a_short_year_is(text_file, dates, days):
+    telemetry = read(text_file(starts(*(f"{date} 09:00:00" for date in dates))))
+    assert telemetry.operations["start"].to_list() == [w.T0.replace(day=day) for day in days]
+    assert w.noted(telemetry, "years first") == (not dates[-1].endswith("26"))
+
+
+def test_a_short_year_that_could_be_first_or_last_needs_the_option(text_file, refusal):
+    path = text_file(starts("25-03-26 09:00:00"))
+    assert 'row 2, column start: got "25-03-26 09:00:00"' in refusal(path)
+    assert "--date-order dmy" in refusal(path)
+    assert read(path, date_order="dmy").operations["start"].item() == w.T0.replace(day=25)
+
+
+def test_a_similar_file_settles_where_a_short_year_is(text_file):
+    files = [text_file(starts(f"26-03-{day} 09:00:00"), f"{day}.csv") for day in (17, 25, 26)]
+    assert read(files).operations["start"].to_list() == [w.T0.replace(day=d) for d in (17, 25, 26)]
+
+
+@pytest.mark.parametrize("date", ["17.03.2026 09:00:00", "17.3.26 9:00"])
+def test_dotted_dates_put_a_point_in_doubt(text_file, refusal, date):
+    def table(*cells):
+        return text_file(costs(*cells, separator="\t").replace(WHEN, date))
+
+    path = table("1.234", "950")
+    assert 'row 2, column cu_seconds: got "1.234"' in refusal(path)
+    assert "--decimal" in refusal(path)
+    assert read(path, decimal="comma").operations["cu_seconds"][0] == 1234
+    assert read(table("1.234", "9.5")).operations["cu_seconds"][0] == 1.234
+
+
+def test_dotted_dates_put_only_a_workbooks_text_in_doubt(tmp_path, refusal):
+    op = w.operation() | dict.fromkeys(("start", "end"), "17.03.2026 09:00:00")
+    assert "--decimal" in refusal(w.save_xlsx(tmp_path / "a.xlsx", [op | {"cu_seconds": "1.234"}]))
+    stored = w.save_xlsx(tmp_path / "b.xlsx", [op | {"cu_seconds": 1.234}])
+    assert read(stored).operations["cu_seconds"].item() == 1.234

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from fabcore.errors import InputError
-from fabcore.telemetry.tables import bounds, furniture, text
+from fabcore.telemetry.tables import bounds, furniture, numbers, text
 from fabcore.telemetry.tables.piece import Piece, Vocabulary, distinct_headers, numbered, quoted
 
 _SEPARATORS = ",;\t|"
@@ -143,6 +143,8 @@ def pieces(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
         frame = _parse_fast(data, header)
         if frame is None:
             frame = _parse_leniently(name, data, header, row)
+        if usual_decimal and numbers.has_dotted_dates(frame):
+            usual_decimal = None
         whole = Piece(name, frame, numbered(row, frame.height), table, usual_decimal, True)
         for piece in furniture.tables_in(whole):
             table = piece.table

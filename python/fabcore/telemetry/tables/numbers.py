@@ -13,6 +13,13 @@ _MARK_NAMES = {".": "point", ",": "comma"}
 # A plain number in which the point cannot stand between thousands.
 _NEEDS_POINT = r"^[-+]?(?:0|\d{4,})?\.|\.(?:\d{0,2}|\d{4,})$|\..*[eE]"
 _WITNESS_ROWS = 10_000
+_DOTTED_DATE = r"^\s*\d\d?\. ?\d\d?\. ?(?:\d{4}\b|\d\d,? \d\d?[:.]\d\d)"
+
+
+def has_dotted_dates(frame: pl.DataFrame) -> bool:
+    """Most of those who write 17.03.2026 also write a decimal comma."""
+    top = frame.head(100).select(pl.col(pl.String))
+    return any(column.str.contains(_DOTTED_DATE).any() for column in top)
 
 
 def _pattern(decimal: str) -> str:

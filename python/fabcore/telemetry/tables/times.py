@@ -30,6 +30,8 @@ _COMPACT = r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"
 _SERIAL_EPOCH_DAYS = 25_569
 _SERIAL_RANGE = (36_526, 73_051)
 _EPOCH_SECONDS_RANGE = (946_684_800, 4_102_444_800)
+# Fabric came out in 2023, so a smaller number at one end of 26-03-17 is the day.
+_FIRST_SHORT_YEAR = 23
 
 
 def _from_fixed_width(text: pl.Series, form: str) -> pl.Series | None:
@@ -129,6 +131,7 @@ def _split(text: pl.Series) -> pl.DataFrame:
         pl.col(numeric).cast(pl.Int64, strict=False),
         year_first=pl.col("a").str.contains(r"^\d{4}$"),
         short_year=pl.col("c").str.len_bytes() == 2,
+        short_ends=(pl.col("a").str.len_bytes() == 2) & (pl.col("c").str.len_bytes() <= 2),
         month_a=month("a"),
         month_b=month("b"),
     ).with_columns(
@@ -148,6 +151,30 @@ def _proven_orders(parts: pl.DataFrame) -> dict[str, int]:
     return proven
 
 
+def _order_of_short_years(parts: pl.DataFrame, column: Column) -> str | None:
+    """The order, if every date is like 26-03-17, which may have its year at either end."""
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    dates = parts.with_row_index().filter(~pl.col("year_first"))
+    may_lead = a.is_between(_FIRST_SHORT_YEAR, 31) & c.is_between(1, 31) & pl.col("short_ends")
+    may_lead &= pl.coalesce("month_b", b) <= 12
+    if dates.is_empty() or not dates.select(may_lead.fill_null(False).all()).item():
+        return None
+    # From one day to the next it is not the year that changes.
+    a_varies, c_varies = (dates[end].n_unique() > 1 for end in "ac")
+    if a_varies != c_varies:
+        return "dmy" if a_varies else "ymd"
+    if (dates["c"] < _FIRST_SHORT_YEAR).any():
+        return "ymd"
+    # 25-Mar-26 is Excel's own form, and 26-03-26 is one date either way.
+    doubts = dates.filter("in_doubt", a != c)["index"]
+    if len(doubts):
+        raise UnsettledError(
+            f"{column.describe(doubts[0])}, where the year could be first or last; if it is last,"
+            ' give --date-order dmy (date_order="dmy" in Python), else write it with four digits'
+        )
+    return None
+
+
 def _swappable(parts: pl.DataFrame) -> pl.Series:
     """The cells that are two different dates in the two orders."""
     a, b = parts["a"], parts["b"]
@@ -158,12 +185,15 @@ def _assemble(parts: pl.DataFrame, order: str) -> pl.DataFrame:
     """Return `time` and `is_utc`. A time with an offset is moved to UTC; a bad one is null."""
     a, b, c, hour = (pl.col(name) for name in ("a", "b", "c", "hour"))
     year_first = pl.col("year_first")
+    leads = pl.col("short_ends") & a.is_not_null() & (order == "ymd")
     month_first = pl.col("month_a").is_not_null() | (pl.col("in_doubt") & (order == "mdy"))
     year = pl.when(year_first).then(a).when("short_year").then(c + 2000).when(c > 999).then(c)
+    # A file with short years first has not shown which date 03/04/2026 is.
+    year = pl.when(leads).then(a + 2000).when(~pl.col("in_doubt") | (order != "ymd")).then(year)
     month = (
         pl.when(month_first).then(pl.coalesce("month_a", a)).otherwise(pl.coalesce("month_b", b))
     )
-    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    day = pl.when(year_first | leads).then(c).when(month_first).then(b).otherwise(a)
     date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
     clock_hour = (
         pl.when(pl.col("half").is_null())
@@ -197,8 +227,11 @@ def _to_utc(naive: pl.Series, zone: Zone | None) -> pl.Series:
 def _from_text(column: Column, habits: Habits) -> tuple[pl.Series, pl.Series]:
     text = column.stripped()
     parts = _split(text)
+    habits.date_order = habits.date_order or _order_of_short_years(parts, column)
     if habits.date_order is None:
-        proven = _proven_orders(parts)
+        # 26-03-26 says nothing of where the year is.
+        is_mirrored = (parts["a"] == parts["c"]) & (parts["a"] >= _FIRST_SHORT_YEAR)
+        proven = _proven_orders(parts.filter(~is_mirrored))
         habits.date_order = min(proven, key=proven.__getitem__, default=None)
     if habits.date_order is None and len(doubts := _swappable(parts).arg_true()):
         raise UnsettledError(

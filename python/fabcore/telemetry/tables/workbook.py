@@ -13,6 +13,7 @@ import polars as pl
 
 from fabcore.errors import InputError
 from fabcore.telemetry.tables import bounds, furniture
+from fabcore.telemetry.tables.numbers import has_dotted_dates
 from fabcore.telemetry.tables.piece import Piece, Vocabulary, distinct_headers, numbered
 
 _CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})(\d{1,12})["']""")
@@ -87,7 +88,9 @@ def _table(
     )
     cells.columns = headers
     rows = numbered(at + 2, cells.height - at - 1)
-    return scores[at][0], Piece(name, cells[at + 1 :], rows, stored_numbers=stored[at + 1 :])
+    body = cells[at + 1 :]
+    usual_decimal = None if has_dotted_dates(body) else "."
+    return scores[at][0], Piece(name, body, rows, 0, usual_decimal, stored_numbers=stored[at + 1 :])
 
 
 def pieces(name: str, data: bytes, vocabulary: Vocabulary) -> Iterator[Piece]:
