@@ -15,6 +15,8 @@ from fabcore.wording import counted
 Holds = Literal[
     "operations", "series", "carryforward", "states", "totals", "lookup", "domains", "peaks"
 ]
+# A column of operations: true where the file has lost the seconds of the start.
+TO_THE_MINUTE = "_to_the_minute"
 
 
 class Trust(IntEnum):

@@ -12,17 +12,18 @@ from fabcore.errors import InputError, suggestion
 from fabcore.telemetry import checks, formats
 from fabcore.telemetry.formats import timepoints
 from fabcore.telemetry.options import Options
-from fabcore.telemetry.parts import Context, Format, Part, Tally, Trust
+from fabcore.telemetry.parts import TO_THE_MINUTE, Context, Format, Part, Tally, Trust
 from fabcore.telemetry.tables import Cells, Habits, Piece, Source, UnsettledError, pieces
 from fabcore.telemetry.tables.piece import quoted, split_header
-from fabcore.wording import listed
+from fabcore.telemetry.tables.sampling import is_sample
+from fabcore.wording import counted, listed
 
 # Hears the bytes read so far, and the bytes in all.
 Progress = Callable[[int, int], object]
 _T = TypeVar("_T")
 # Power BI's caps on a CSV export, on the rows of a visual or a reply, and on an xlsx export.
 _ROW_CAPS = (30_000, 100_000, 150_000)
-_SAMPLED_FROM_US = 60_000_000
+_SAMPLED_CHART = replace(timepoints.CHART, name="Metrics app chart, sampled", holds="peaks")
 
 
 @dataclass
@@ -46,6 +47,8 @@ def part_of(found: Format, cells: Cells, context: Context, source: str) -> Part:
     if found.holds == "operations":
         frame = checks.operations(frame, cells)
         extent = checks.extent_of(frame, cells, "start", "end")
+        if cells.habits.saw_no_seconds:
+            frame = frame.with_columns((pl.col("start").dt.second() == 0).alias(TO_THE_MINUTE))
     elif found.holds in ("series", "carryforward"):
         frame = checks.series(frame, cells)
         extent = checks.extent_of(frame, cells, "timepoint", "timepoint")
@@ -101,18 +104,25 @@ def _note_row_caps(scan: Scan) -> None:
 
 
 def _set_sampled_chart_aside(scan: Scan) -> None:
-    charts = [part for part in scan.parts if part.format is timepoints.CHART]
+    charts = [p for p in scan.parts if p.format is timepoints.CHART and p.frame.height]
     if not charts:
         return
-    steps = (
-        pl.concat(part.frame["timepoint"] for part in charts).to_physical().unique().sort().diff()
-    )
-    if steps.count() and (steps > _SAMPLED_FROM_US).sum() * 2 > steps.count():
-        for part in charts:
-            part.format = replace(part.format, name="Metrics app chart, sampled", holds="peaks")
+    capacity = pl.coalesce(pl.col("^capacity$").cast(pl.String), pl.lit("")).alias("capacity")
+    rows = pl.concat(part.frame.select("timepoint", capacity) for part in charts)
+    sampled, start = is_sample(rows["timepoint"], rows["capacity"]), 0
+    for part in charts:
+        own = sampled[start : start + part.frame.height]
+        start += len(own)
+        if own.all():
+            part.format = _SAMPLED_CHART
+        elif own.any():
+            scan.parts.append(replace(part, format=_SAMPLED_CHART, frame=part.frame.filter(own)))
+            part.frame = part.frame.filter(~own)
+    if count := int(sampled.sum()):
         scan.notes.append(
-            f"Left out {scan.source.name} ({len(steps):,} rows): it is a sampled chart, which keeps"
-            " only the peak of every few minutes and so runs high."
+            f"Left out {'part of ' * (count < len(sampled))}{scan.source.name}"
+            f" ({counted(count, 'row')}): it is a sampled chart, which keeps only the peak of every"
+            " few minutes and so runs high."
         )
 
 
@@ -129,6 +139,9 @@ def _scan(
         _read_piece(scan, piece, options, context)
     _note_row_caps(scan)
     _set_sampled_chart_aside(scan)
+    if habits.date_order == "ymd" != options.date_order:
+        sentence = "Read {} with two-digit years first; if they are last, give --date-order dmy."
+        scan.tally.add(1, "file", sentence)
     if not scan.unsettled and not any(part.frame.height for part in scan.parts):
         scan.notes.append(f"{source.name} has no rows that fabcore can use.")
     return scan

@@ -41,8 +41,7 @@ def _kind(cells: Cells, frame: pl.DataFrame) -> pl.Series:
     if {"smoothing_start", "smoothing_end"} <= set(frame.columns):
         window = frame["smoothing_end"] - frame["smoothing_start"]
         kinds = kinds.fill_null(_by_length(window.dt.total_seconds() / 30))
-    share = cells.number("share").replace(0, None)
-    kinds = kinds.fill_null(_by_length(frame["cu_seconds"] / share))
+    kinds = kinds.fill_null(_by_length(frame["cu_seconds"] / frame["_share"].replace(0, None)))
     if kinds.null_count():
         # An export is one table, so rows that show their kind speak for those too small to.
         shown = kinds.drop_nulls().unique()
@@ -80,6 +79,7 @@ def _read(cells: Cells, context: Context) -> pl.DataFrame:
         common.billable(cells),
         common.time(cells, "smoothing_start"),
         common.time(cells, "smoothing_end"),
+        _share=cells.number("share"),
         # Several timepoints in one table are several exports.
         _timepoint=cells.text("timepoint") if "timepoint" in cells else None,
     )

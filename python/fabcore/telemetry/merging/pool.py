@@ -58,6 +58,18 @@ class Pool:
         ]
         return stack(frames, [*columns, EXPORT]).with_row_index(ROW)
 
+    def fill(self, rows: pl.Series, values: pl.Series) -> None:
+        """Write text into the column of that name, at rows given by number."""
+        if rows.is_empty():
+            return
+        filled = pl.repeat(None, self._starts[-1], dtype=pl.String, eager=True)
+        filled = filled.scatter(rows.sort(), values.gather(rows.arg_sort()))
+        for part, start in zip(self.parts, self._starts, strict=False):
+            own = filled[start : start + part.frame.height]
+            if own.count():
+                old = pl.col(f"^{values.name}$").cast(pl.String)
+                part.frame = part.frame.with_columns(pl.coalesce(own, old).alias(values.name))
+
     def drop(self, rows: pl.Series) -> int:
         """Drop rows by number, which ends this pool's use. Returns how many."""
         if rows.is_empty():
