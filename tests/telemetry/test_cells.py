@@ -194,6 +194,7 @@ def test_a_short_year_that_could_be_first_or_last_needs_the_option(text_file, re
     assert 'row 2, column start: got "25-03-26 09:00:00"' in refusal(path)
     assert "--date-order dmy" in refusal(path)
     assert read(path, date_order="dmy").operations["start"].item() == w.T0.replace(day=25)
+    assert read(path, date_order="ymd").operations["start"].item() == w.T0.replace(2025, day=26)
 
 
 def test_a_similar_file_settles_where_a_short_year_is(text_file):
@@ -211,6 +212,8 @@ def test_dotted_dates_put_a_point_in_doubt(text_file, refusal, date):
     assert "--decimal" in refusal(path)
     assert read(path, decimal="comma").operations["cu_seconds"][0] == 1234
     assert read(table("1.234", "9.5")).operations["cu_seconds"][0] == 1.234
+    with_commas = text_file(costs("1.234", "950", separator=",").replace(WHEN, date))
+    assert read(with_commas).operations["cu_seconds"][0] == 1.234
 
 
 def test_dotted_dates_put_only_a_workbooks_text_in_doubt(tmp_path, refusal):

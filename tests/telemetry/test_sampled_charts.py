@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from fabcore import read
+from fabcore.analysis.inspection import inspect
 from tests.telemetry import writers as w
 
 
@@ -49,3 +50,8 @@ def test_each_capacitys_chart_is_judged_alone():
     charts = {"a": FULL, "b": chart(range(0, 7200, 360), 500)}
     rows = pl.concat(own.with_columns(capacity=pl.lit(name)) for name, own in charts.items())
     assert read(rows).series["capacity"].to_list() == ["a"] * 240
+
+
+def test_the_rows_left_out_make_no_gaps():
+    [facts] = inspect(pl.concat([FULL, chart(range(7200, 36_000, 360), 500)])).files
+    assert facts.gaps == 0

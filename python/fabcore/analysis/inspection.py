@@ -128,7 +128,9 @@ def _gap_count(frames: list[pl.DataFrame]) -> int | None:
 
 def _facts(scan: Scan, before: list[pl.DataFrame], has_company: bool) -> FileFacts:
     """`before` holds the scan's frames as they were before the merge."""
-    timed = [f for f, p in zip(before, scan.parts, strict=True) if p.format.holds != "carryforward"]
+    holdings = [part.format.holds for part in scan.parts]
+    gappy = ("carryforward", "peaks") if "series" in holdings else ("carryforward",)
+    timed = [frame for frame, holds in zip(before, holdings, strict=True) if holds not in gappy]
     alone = [part for part in scan.parts if part.format.holds == "operations"]
     if has_company and any(part.duplicates for part in alone):
         # What other files repeat is still this file's.

@@ -85,7 +85,7 @@ _PARAMETERS = (
     click.option(
         "--date-order",
         type=click.Choice(DATE_ORDERS, case_sensitive=False),
-        help="Whether 03/04/2026 has the day or the month first, if no other date shows it.",
+        help="What comes first in 03/04/2026 or 25-03-26, if no other date shows it.",
     ),
     click.option(
         "--decimal",

@@ -9,7 +9,7 @@ from zoneinfo import available_timezones
 
 from fabcore.errors import InputError, suggestion
 
-DATE_ORDERS = ("dmy", "mdy")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _OFFSET = re.compile(r"(?:utc|gmt)?\s*([+-]?)(\d{1,2})(?::?([0-5]\d)|([.,]\d+))?", re.IGNORECASE)
 
@@ -37,7 +37,7 @@ class Options:
     ) -> "Options":
         """Check the options as a user gave them."""
         if date_order is not None and date_order.lower() not in DATE_ORDERS:
-            raise InputError(f'--date-order: got "{date_order}"; use "dmy" or "mdy"')
+            raise InputError(f'--date-order: got "{date_order}"; use "dmy", "mdy" or "ymd"')
         if decimal is not None and decimal.lower() not in DECIMAL_MARKS:
             raise InputError(f'--decimal: got "{decimal}"; use "point" or "comma"')
         return cls(

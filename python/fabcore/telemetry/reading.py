@@ -73,7 +73,7 @@ def read(
         sources: Paths, globs, folders, Delta tables, polars, pandas or Arrow frames, or lists.
         timezone: For times that have none: a zone ("Europe/Madrid") or an offset ("+05:30", -8).
         columns: For a table of your own, such as `{"cu_seconds": "My cost"}`.
-        date_order: "dmy" or "mdy", where no date shows which 03/04/2026 is.
+        date_order: "dmy", "mdy" or "ymd", where no date shows which 03/04/2026 or 25-03-26 is.
         decimal: "point" or "comma", where no number shows which 1,234 is.
 
     >>> import polars as pl

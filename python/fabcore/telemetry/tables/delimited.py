@@ -143,7 +143,7 @@ def pieces(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
         frame = _parse_fast(data, header)
         if frame is None:
             frame = _parse_leniently(name, data, header, row)
-        if usual_decimal and numbers.has_dotted_dates(frame):
+        if usual_decimal and header.separator != "," and numbers.has_dotted_dates(frame):
             usual_decimal = None
         whole = Piece(name, frame, numbered(row, frame.height), table, usual_decimal, True)
         for piece in furniture.tables_in(whole):

@@ -169,8 +169,8 @@ def _order_of_short_years(parts: pl.DataFrame, column: Column) -> str | None:
     doubts = dates.filter("in_doubt", a != c)["index"]
     if len(doubts):
         raise UnsettledError(
-            f"{column.describe(doubts[0])}, where the year could be first or last; if it is last,"
-            ' give --date-order dmy (date_order="dmy" in Python), else write it with four digits'
+            f"{column.describe(doubts[0])}, where the year could be first or last; give"
+            " --date-order dmy or ymd (date_order= in Python)"
         )
     return None
 

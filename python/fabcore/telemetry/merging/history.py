@@ -1,0 +1,63 @@
+"""Item History, whose rows stand for several operations, against itself and other sources."""
+
+import polars as pl
+
+from fabcore.telemetry.merging.matching import ID, IS_RUNNING, NAMES, REPEATED, keyed, namings_of
+from fabcore.telemetry.merging.pool import (
+    EXPORT,
+    ROW,
+    Pool,
+    repeats_across_exports,
+    shared_columns,
+)
+from fabcore.telemetry.parts import Part, Tally
+
+
+def drop_history_repeats(parts: list[Part], tally: Tally) -> None:
+    pool = Pool(parts)
+    if pool.has_several_exports:
+        keys = shared_columns(parts, (*NAMES, "item_kind", "status", "_window", "start", "end"))
+        rows = pool.rows((*keys, "kind", "cu_seconds"))
+        repeats = [repeats_across_exports(rows, [*keys, "kind"])]
+        if "status" in keys:
+            repeats.append(_overtaken(rows, [*keys, "kind"]))
+        tally.add(pool.drop(pl.concat(repeats)), "row", REPEATED)
+
+
+def _overtaken(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
+    """A row that one pull caught running has grown by the next, with another end and status."""
+    lasting = rows.select(key for key in keys if key not in ("status", "end"))
+    rows = rows.with_columns(_key=lasting.hash_rows(), _state=rows.select(keys).hash_rows())
+    # A row that both pulls have is no later state of its neighbour.
+    rows = rows.filter(pl.col(EXPORT).n_unique().over("_state") == 1)
+    running = rows.filter(IS_RUNNING)
+    return running.join(rows, on="_key").filter(
+        pl.col(EXPORT) != pl.col(f"{EXPORT}_right"),
+        pl.col("end") < pl.col("end_right"),
+        pl.col("cu_seconds") <= pl.col("cu_seconds_right"),
+    )[ROW]
+
+
+def _by_minute(pool: Pool, keys: list[str]) -> pl.DataFrame:
+    """Item History files every slice under the minute in which its operation began."""
+    rows = keyed(pool.rows((*keys, ID, "_begun", "start", "cu_seconds")))
+    first = pl.when(pl.col(ID).is_not_null()).then(pl.col("start").min().over(ID))
+    begun = pl.coalesce(pl.col("^_begun$"), first, "start")
+    return rows.with_columns(_minute=begun.dt.truncate("1m"))
+
+
+def weigh_history(history: list[Part], single: list[Part], tally: Tally) -> None:
+    """Either side may be partial, so per item, operation and minute the fuller one stays."""
+    names = [*shared_columns([*history, *single], NAMES), "kind"]
+    pools = Pool(history), Pool(single)
+    sums, rows = (_by_minute(pool, names) for pool in pools)
+    lost_sums, lost_rows = [], []
+    for keys in ([*names, "_minute"] for names in namings_of(names, single)):
+        both = sums.group_by(keys).agg(summed=pl.sum("cu_seconds"))
+        both = both.join(rows.group_by(keys).agg(listed=pl.sum("cu_seconds")), on=keys)
+        is_listed = pl.col("listed") >= pl.col("summed") * 0.999
+        lost_sums.append(sums.join(both.filter(is_listed), on=keys, how="semi")[ROW])
+        lost_rows.append(rows.join(both.filter(~is_listed), on=keys, how="semi")[ROW])
+        sums, rows = (side.join(both, on=keys, how="anti") for side in (sums, rows))
+    dropped = pools[0].drop(pl.concat(lost_sums)) + pools[1].drop(pl.concat(lost_rows))
+    tally.add(dropped, "row", "Dropped {} where Item History and another source overlap.")
