@@ -11,10 +11,9 @@ from fabcore import prices
 from fabcore.ledger.controls import State
 from fabcore.scenario import Prices
 from fabcore.skus import Sku
-from fabcore.timepoints import TIMEPOINT_MICROS
+from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_MICROS
 
 _Floats = NDArray[np.float64]
-_HOUR_MICROS = 3_600_000_000
 COSTS = ("capacity_cost", "overage_cost", "pause_cost", "on_demand_cost", "debt_cost")
 
 
@@ -47,10 +46,10 @@ def running_costs(
     """
     first = min(span[0] for span, _ in capacities)
     last = max(span[1] for span, _ in capacities)
-    inner = range((first // _HOUR_MICROS + 1) * _HOUR_MICROS, last, _HOUR_MICROS)
+    inner = range((first // HOUR_MICROS + 1) * HOUR_MICROS, last, HOUR_MICROS)
     edges = np.array([first, *(inner if given.reserved_cu else ()), last])
     used = np.array([_cu_hours(span, states, edges) for span, states in capacities])
-    pool = given.reserved_cu * np.diff(edges) / _HOUR_MICROS
+    pool = given.reserved_cu * np.diff(edges) / HOUR_MICROS
     price = np.array([_highest_price(span, states, given) for span, states in capacities])
     discounted = price * (1 - given.reservation_discount_pct / 100)
     reserved, unreserved = _pooled(used, pool)
@@ -60,7 +59,7 @@ def running_costs(
     # Shares of one pool add up only over one period, so all are stretched to the same first.
     spans = np.array([span for span, _ in capacities])
     reserved, unreserved = _pooled(_throughout(used, spans, edges), pool)
-    months = max(last - first, 1) / _HOUR_MICROS / prices.HOURS_PER_MONTH
+    months = max(last - first, 1) / HOUR_MICROS / prices.HOURS_PER_MONTH
     to_month = np.where(spans[:, 1] > spans[:, 0], 1 / months, np.nan)
     reservation = reserved * discounted * to_month
     columns = *actual, reservation, reservation + unreserved * price * to_month
@@ -93,7 +92,7 @@ def _cu_hours(span: tuple[int, int], states: Sequence[State], edges: NDArray[np.
     starts = [span[0], *(state.timepoint * TIMEPOINT_MICROS for state in states[1:]), span[1]]
     times = np.clip(starts, *span) - span[0]
     cu = [0 if state.paused else state.sku.cu for state in states]
-    so_far = np.concatenate([[0], np.cumsum(np.diff(times) / _HOUR_MICROS * cu)])
+    so_far = np.concatenate([[0], np.cumsum(np.diff(times) / HOUR_MICROS * cu)])
     between: _Floats = np.diff(np.interp(edges - span[0], times, so_far))
     return between
 

@@ -9,6 +9,9 @@ from fabcore.throttling import TIMEPOINT, TIMEPOINT_SECONDS
 
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 TIMEPOINT_MICROS = TIMEPOINT_SECONDS * 1_000_000
+MINUTE_MICROS = 60_000_000
+HOUR_MICROS = 60 * MINUTE_MICROS
+DAY_MICROS = 24 * HOUR_MICROS
 
 
 def in_utc(time: datetime) -> datetime:

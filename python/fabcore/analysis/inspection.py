@@ -129,8 +129,8 @@ def _gap_count(frames: list[pl.DataFrame]) -> int | None:
 def _facts(scan: Scan, before: list[pl.DataFrame], has_company: bool) -> FileFacts:
     """`before` holds the scan's frames as they were before the merge."""
     holdings = [part.format.holds for part in scan.parts]
-    gappy = ("carryforward", "peaks") if "series" in holdings else ("carryforward",)
-    timed = [frame for frame, holds in zip(before, holdings, strict=True) if holds not in gappy]
+    sparse = ("carryforward", "peaks") if "series" in holdings else ("carryforward",)
+    timed = [frame for frame, holds in zip(before, holdings, strict=True) if holds not in sparse]
     alone = [part for part in scan.parts if part.format.holds == "operations"]
     if has_company and any(part.duplicates for part in alone):
         # What other files repeat is still this file's.

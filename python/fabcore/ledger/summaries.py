@@ -9,8 +9,8 @@ from fabcore.ledger.replayer import Job
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry.schema import TIME
 from fabcore.throttling import GAUGES, TIMEPOINT_MINUTES
+from fabcore.timepoints import DAY_MICROS
 
-_DAY_MICROS = 86_400_000_000
 _JOB_SCHEMA = {
     "capacity": pl.String,
     "sku": pl.String,
@@ -80,7 +80,7 @@ def summarise(
     # polars divides by a constant through its reciprocal, which can spoil a round figure.
     totals |= {f"{name}_cu_hours": totals[name] / 3600 for name in _CU_HOURS}
     totals["overage_quota_cu"] = table["overage_threshold_cu_hours"].to_numpy() / 24
-    totals["days"] = (table["end"] - table["start"]).to_numpy() / _DAY_MICROS
+    totals["days"] = (table["end"] - table["start"]).to_numpy() / DAY_MICROS
     table = table.hstack(pl.DataFrame(totals))
     col = pl.col
     quantities = table.with_columns(

@@ -1,6 +1,5 @@
 """The operations that share a capacity with the jobs, less those that are the jobs themselves."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,9 +16,9 @@ from fabcore.spark import livy
 from fabcore.spark.jobs import Jobs
 from fabcore.spark.limits import CU_PER_VCORE, MAX_NODES
 from fabcore.telemetry import load, read
+from fabcore.telemetry.merging.capacities import GUID
 from fabcore.wording import counted, listed, moment, number
 
-_GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _KEYS = ("capacity", "workspace", "item", "operation_id")
 # Item History rounds a start down to the minute.
 _SLACK_MICROS = 60_000_000
@@ -39,7 +38,7 @@ def _paired(of_jobs: list[str], of_operations: list[str]) -> dict[str, str]:
     pairs = {name: by_lower[name.lower()] for name in of_jobs if name.lower() in by_lower}
     names = [*of_jobs, *of_operations]
     # One source may have a capacity's id where the other has its name, or nothing.
-    ids = sum(bool(_GUID.fullmatch(name)) for name in names)
+    ids = sum(bool(GUID.fullmatch(name)) for name in names)
     if len(names) == 2 and (ids == 1 or UNNAMED_CAPACITY in names):
         return {of_jobs[0]: of_operations[0]}
     if unpaired := [name for name in of_jobs if name not in pairs]:

@@ -48,6 +48,7 @@ SERIES: dict[str, pl.DataType] = {
     "rejecting": pl.Boolean(),
     "sku": pl.String(),
 }
+USAGE = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
 
 # `resumed` is null for a pause that outlasts the telemetry.
 PAUSES: dict[str, pl.DataType] = {"capacity": pl.String(), "paused": TIME, "resumed": TIME}

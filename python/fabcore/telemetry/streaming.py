@@ -1,9 +1,10 @@
 """The fast case: canonical frames and Parquet files, which are read in place and never held."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 import polars as pl
 
@@ -153,12 +154,12 @@ def _may_overlap(tables: list[_Table]) -> bool:
 
 
 def _may_be_twins(tables: list[_Table]) -> bool:
-    if len(tables) < 2:
-        return False
-    with_rows = sorted((table for table in tables if table.height), key=lambda t: t.height)
+    by_height = defaultdict(list)
+    for table in tables:
+        by_height[table.height].append(table)
+    as_long = (group for height, group in by_height.items() if height and len(group) > 1)
     try:
-        as_long = groupby(with_rows, lambda table: table.height)
-        return any(may_be_twins([table.scan() for table in group]) for _, group in as_long)
+        return any(may_be_twins([table.scan() for table in group]) for group in as_long)
     except files.READ_ERRORS:
         return True  # The full reader names the damaged file.
 

@@ -7,8 +7,8 @@ import polars as pl
 
 
 def may_be_twins(tables: Sequence[pl.LazyFrame]) -> bool:
-    """Of equally long tables. A wrong yes only costs memory: the full reader then decides."""
-    if len(tables) < 2 or all("operation_id" in table.collect_schema() for table in tables):
+    """Of several equally long tables. A wrong yes only costs memory: the full reader decides."""
+    if all("operation_id" in table.collect_schema() for table in tables):
         return False
     if len({table.collect_schema()["start"] for table in tables}) > 1:
         return True

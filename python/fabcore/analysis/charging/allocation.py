@@ -14,11 +14,10 @@ from fabcore.analysis.subject import result_of
 from fabcore.result import Result
 from fabcore.scenario import RECORDED, ScenarioLike, as_scenario
 from fabcore.telemetry import load
-from fabcore.timepoints import EPOCH
+from fabcore.timepoints import EPOCH, HOUR_MICROS, MINUTE_MICROS
 
-_MINUTE_MICROS = 60_000_000
 # Data that lacks less than this of a month is taken to cover it.
-_HOUR_MICROS = 60 * _MINUTE_MICROS
+_SLACK_MICROS = HOUR_MICROS
 
 
 @dataclass(frozen=True)
@@ -77,8 +76,8 @@ def chargeback(
     total, currency = total if invoice is None else float(invoice), chosen.prices.currency
     when = ""
     if period:
-        when = f" for {wording.duration((period.billed[1] - period.billed[0]) / _MINUTE_MICROS)}"
-        if period.month and _gap_micros(period) < _HOUR_MICROS:
+        when = f" for {wording.duration((period.billed[1] - period.billed[0]) / MINUTE_MICROS)}"
+        if period.month and _gap_micros(period) < _SLACK_MICROS:
             when = f" for {start:%B %Y}"
         elif period.month:
             shares = "" if invoice is None else ", whose shares split the whole invoice"

@@ -17,10 +17,9 @@ from fabcore.ledger.replayer import Replayer
 from fabcore.ledger.stepping import idle_job
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry import Telemetry
+from fabcore.timepoints import DAY_MICROS, HOUR_MICROS
 from fabcore.wording import listed, number
 
-_DAY_MICROS = 86_400_000_000
-_HOUR_MICROS = 3_600_000_000
 _MATRIX_DAYS = 14
 _NEED_OPERATIONS = ("overage", "surge_protection", "workspace_limit", "on_demand", "workload")
 
@@ -50,7 +49,7 @@ def chargeback(
         capacity=attribution.named(["capacity"], UNNAMED_CAPACITY)
         if has_names
         else pl.lit(UNNAMED_CAPACITY),
-        day=pl.col("date").cast(pl.Int64) * _DAY_MICROS,
+        day=pl.col("date").cast(pl.Int64) * DAY_MICROS,
     )
     spans = _spans(rows)
     chosen = period_of(month, list(spans.values()))
@@ -104,9 +103,9 @@ def chargeback(
 
 def _spans(rows: pl.DataFrame) -> dict[str, Span]:
     day = pl.col("day")
-    days = rows.group_by("capacity").agg(first=day.min(), last=day.max() + _DAY_MICROS)
-    last = pl.col("last").fill_null(pl.col("last").max()).fill_null(_MATRIX_DAYS * _DAY_MICROS)
-    first = pl.col("first").fill_null(last - _MATRIX_DAYS * _DAY_MICROS)
+    days = rows.group_by("capacity").agg(first=day.min(), last=day.max() + DAY_MICROS)
+    last = pl.col("last").fill_null(pl.col("last").max()).fill_null(_MATRIX_DAYS * DAY_MICROS)
+    first = pl.col("first").fill_null(last - _MATRIX_DAYS * DAY_MICROS)
     found = days.sort("capacity").select("capacity", first, last)
     return {name: (first, last) for name, first, last in found.rows()}
 
@@ -124,6 +123,6 @@ def _histories(
         if name not in replayer.recorded.series:
             return None
         since, until = replayer.commitments(name).span_micros
-        if since > first + _HOUR_MICROS or until < last - _HOUR_MICROS:
+        if since > first + HOUR_MICROS or until < last - HOUR_MICROS:
             return None
     return [replayer.states(scenario, name, span, keep_pauses=True) for name, span in spans.items()]

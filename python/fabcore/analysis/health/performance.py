@@ -8,6 +8,7 @@ import polars as pl
 from fabcore import concurrency
 from fabcore.telemetry import Telemetry
 from fabcore.telemetry.schema import OPERATIONS
+from fabcore.timepoints import HOUR_MICROS, MINUTE_MICROS
 
 FAST_MS = 200
 AVERAGE_HOURS = 168
@@ -15,8 +16,6 @@ AVERAGE_HOURS = 168
 LEAST_HISTORY_HOURS = 2 * AVERAGE_HOURS - 24
 ORANGE_PCT, RED_PCT = -10, -25
 ITEM = ["capacity", "workspace", "item", "item_kind"]
-_HOUR_MICROS = 3_600_000_000
-_MINUTE_MICROS = 60_000_000
 
 
 def _colours(delta_pct: pl.Expr) -> pl.Expr:
@@ -42,10 +41,10 @@ def _hours(work: pl.DataFrame) -> pl.DataFrame:
     micros = pl.col("end") - pl.col("start")
     # A row of Item History is a sum, and starts at a whole minute: it has no operation's duration.
     is_sum = (pl.col("count") > 1) | (
-        pl.col("count").is_not_null() & (pl.col("start") % _MINUTE_MICROS == 0)
+        pl.col("count").is_not_null() & (pl.col("start") % MINUTE_MICROS == 0)
     )
     fast = (micros < FAST_MS * 1000) & ~is_sum.fill_null(False)
-    return work.group_by(*ITEM, hour=pl.col("start") // _HOUR_MICROS).agg(
+    return work.group_by(*ITEM, hour=pl.col("start") // HOUR_MICROS).agg(
         pl.col("cu_seconds").sum(),
         operations=pl.col("count").fill_null(1).sum(),
         fast=fast.cast(pl.Int64).sum(),

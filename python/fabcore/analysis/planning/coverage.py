@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from fabcore.ledger.recorded import by_capacity
 from fabcore.result import Result
 from fabcore.telemetry import Telemetry
-from fabcore.timepoints import EPOCH, micros_of, time_of
+from fabcore.telemetry.schema import USAGE
+from fabcore.timepoints import EPOCH, HOUR_MICROS, TIMEPOINT_MICROS
 
 # A weekend and one holiday are ordinary quiet.
 _GAP_WEEKDAYS = 2
 _HOUR = timedelta(hours=1)
 _DAY = timedelta(days=1)
-_HOUR_MICROS = 3_600_000_000
 
 # Numbers of hours, which count from 1970.
 Hours = NDArray[np.int64]
@@ -111,11 +111,10 @@ def _hours_seen(result: Result, capacity: str, is_series: bool) -> Hours:
         if (series := recorded.series.get(name)) is not None:
             if not is_series:
                 # Usage in the series where the operations have none is what they miss.
-                usage = pl.sum_horizontal("interactive_cu_seconds", "background_cu_seconds")
-                series = series.filter(usage == 0)
+                series = series.filter(USAGE == 0)
             found.append(series.select(_hour("timepoint").unique()).to_series().to_numpy())
         events = recorded.pauses(name)
-        hours = [micros_of(time_of(event.timepoint)) // _HOUR_MICROS for event in events]
+        hours = [event.timepoint * TIMEPOINT_MICROS // HOUR_MICROS for event in events]
         # A pause without a resume says nothing of when the later work began again.
         found += [
             np.arange(first, last + 1)
@@ -142,4 +141,4 @@ def _operation_hours(telemetry: Telemetry) -> dict[str, Hours]:
 
 
 def _hour(*names: str) -> pl.Expr:
-    return pl.col(*names).dt.epoch("us") // _HOUR_MICROS
+    return pl.col(*names).dt.epoch("us") // HOUR_MICROS

@@ -9,13 +9,13 @@ from fabcore.errors import InputError
 from fabcore.telemetry.parts import Part
 from fabcore.wording import listed
 
-_GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 def _spellings(names: Iterable[str]) -> dict[str, str]:
     """FUAM writes an id in capitals and events do not. The first spelling stands for all."""
     first: dict[str, str] = {}
-    return {n: first.setdefault(n.lower() if _GUID.fullmatch(n) else n, n) for n in names}
+    return {n: first.setdefault(n.lower() if GUID.fullmatch(n) else n, n) for n in names}
 
 
 def unify(parts: list[Part]) -> None:

@@ -4,12 +4,13 @@ from datetime import timedelta
 
 import polars as pl
 
+from fabcore.coding import where
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging.pool import conform, stack
 from fabcore.telemetry.parts import Part, Tally
+from fabcore.telemetry.schema import USAGE
 from fabcore.throttling import TIMEPOINT
 
-USAGE = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
 # The spike's window and the recorded change of state can differ a little.
 _NEAR = timedelta(minutes=2)
 # Work recorded this soon after a pause may be what it stopped.
@@ -29,10 +30,8 @@ def _work(part: Part) -> pl.DataFrame:
     """When a part shows its capacity running something."""
     frame, at = part.frame, "timepoint" if part.format.holds == "series" else "start"
     frame = frame.filter(USAGE > 0 if at == "timepoint" else pl.col("cu_seconds") > 0)
-    for name, is_no_sign in (("status", schema.is_rejected), ("billing_mode", schema.is_on_demand)):
-        if name in frame.columns:
-            values = [value for value in frame[name].unique() if is_no_sign(value)]
-            frame = frame.filter(~pl.col(name).cast(pl.String).is_in(values).fill_null(False))
+    rejected = where(frame, "status", schema.is_rejected)
+    frame = frame.filter(~rejected & ~where(frame, "billing_mode", schema.is_on_demand))
     return conform(frame.rename({at: "at"}), {"capacity": pl.String(), "at": schema.TIME})
 
 

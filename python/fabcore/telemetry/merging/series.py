@@ -8,9 +8,9 @@ import polars as pl
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging import pauses as pausing
-from fabcore.telemetry.merging.pauses import USAGE
 from fabcore.telemetry.merging.pool import ROW, Pool, conform, stack
 from fabcore.telemetry.parts import Part, Tally
+from fabcore.telemetry.schema import USAGE
 from fabcore.throttling import TIMEPOINT
 from fabcore.wording import counted, duration, listed, moment
 
@@ -150,15 +150,17 @@ def _gap_notes(gaps: list[Gap], has_several_capacities: bool) -> list[str]:
     return notes
 
 
-def _with_surges(series: pl.DataFrame, parts: list[Part]) -> pl.DataFrame:
-    """Surge protection rejects work while the gauges are below 100. Only the states show it."""
+def _reasons(parts: list[Part]) -> pl.DataFrame | None:
     frames = [p.frame for p in parts if p.format.holds == "states" and "reason" in p.frame.columns]
-    if not frames:
-        return series
     types = {"capacity": pl.String(), "at": schema.TIME, "reason": pl.String()}
-    states = conform(stack(frames), types).filter(
-        pl.col("capacity").eq_missing(series["capacity"][0])
-    )
+    return conform(stack(frames), types) if frames else None
+
+
+def _with_surges(series: pl.DataFrame, reasons: pl.DataFrame | None) -> pl.DataFrame:
+    """Surge protection rejects work while the gauges are below 100. Only the states show it."""
+    if reasons is None:
+        return series
+    states = reasons.filter(pl.col("capacity").eq_missing(series["capacity"][0]))
     changes = states.sort("at").select("at", _surge=pl.col("reason").str.contains("(?i)surge"))
     joined = series.sort("timepoint").join_asof(changes, left_on="timepoint", right_on="at")
     stated = pl.col("rejecting") if "rejecting" in series.columns else None
@@ -188,13 +190,13 @@ def merge(
     rows = _one_per_timepoint(usage, tally)
     if carried:
         rows = _with_carryforward(rows, carried, tally)
-    finished, all_pauses, gaps = [], [pauses], []
+    finished, all_pauses, gaps, reasons = [], [pauses], [], _reasons(parts)
     for series in rows.partition_by("capacity"):
         own = pauses.filter(pl.col("capacity").eq_missing(series["capacity"][0]))
         own = pausing.with_stated(series, own)
         series, own = pausing.settle_spikes(_with_size(series, usage[0].source), own, tally)
         own_gaps = find_gaps(series, own)
-        finished.append(_with_surges(_fill(series, own_gaps), parts))
+        finished.append(_with_surges(_fill(series, own_gaps), reasons))
         all_pauses.append(own)
         gaps += own_gaps
     whole = stack(finished, schema.SERIES)
