@@ -1,6 +1,6 @@
 import pytest
 
-from fabcore.charsets import encoding_of
+from fabcore._util.charsets import encoding_of
 
 NAMES = ["潦稼尔悼", "Ventas España", "Ü", "™®©", "Отчёт", "💥💥", "Ångström — “x”", "ÄÖÜ", "çãõ"]
 

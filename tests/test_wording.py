@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from fabcore.wording import duration
+from fabcore._util.wording import duration
 
 
 @pytest.mark.parametrize(

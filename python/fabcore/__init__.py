@@ -1,12 +1,12 @@
 """Replay Microsoft Fabric telemetry through Fabric's capacity rules."""
 
 from fabcore import fleet, spark, throttling, warehouse
-from fabcore.analysis.charging.allocation import Chargeback, chargeback
-from fabcore.analysis.explaining.explanation import Explanation, explain
+from fabcore.analysis.chargeback.allocation import Chargeback, chargeback
+from fabcore.analysis.explain.explanation import Explanation, explain
 from fabcore.analysis.health import Health, health
-from fabcore.analysis.planning import Plan, plan
-from fabcore.analysis.recovering import Recovery, recover
-from fabcore.analysis.verification import Verification, verify
+from fabcore.analysis.plan import Plan, plan
+from fabcore.analysis.recover import Recovery, recover
+from fabcore.analysis.verify import Verification, verify
 from fabcore.collecting import Collection, collect
 from fabcore.errors import InputError
 from fabcore.replaying import replay, sweep

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fabcore.ledger.arguments import Class, Columns, Detail, Lookups, Rules, Setup, Smoothing
+from fabcore._ledger.arguments import Batch, Class, Detail, Lookups, Rules, Setup, Smoothing
 
 _Table = dict[str, NDArray[Any]]
 
@@ -26,7 +26,7 @@ class Cells:
 
 class Fold:
     def __init__(self, smoothing: Smoothing) -> None: ...
-    def add(self, pieces: Sequence[Columns], lookups: Lookups) -> None:
+    def add(self, pieces: Sequence[Batch], lookups: Lookups) -> None:
         """Check and sum a batch. Later batches keep the numbers of classes and ledgers."""
     def finish(self, classes: Sequence[Class]) -> list[Cells | None]:
         """Return each ledger's cells, or None for one without rows."""
@@ -44,7 +44,7 @@ class Runs:
         """Move out the joined timelines, with each run's `first` and `timepoints`. Call it once."""
     def trace(
         self,
-        columns: Columns,
+        columns: Batch,
         lookups: Lookups,
         smoothing: Smoothing,
         run_of_ledger: Sequence[int | None],

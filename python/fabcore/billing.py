@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fabcore import prices
-from fabcore.ledger.controls import State
+from fabcore._ledger.controls import State
 from fabcore.scenario import Prices
 from fabcore.skus import Sku
 from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_MICROS

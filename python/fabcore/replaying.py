@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from fabcore.ledger.replayer import Replayer
-from fabcore.ledger.sweeping import summaries_of
+from fabcore._ledger.replayer import Replayer
+from fabcore._ledger.sweeping import summaries_of
 from fabcore.result import Result
 from fabcore.scenario import Scenario, ScenarioLike, as_scenario, as_scenarios
 from fabcore.telemetry import load

@@ -8,13 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from fabcore import answers, billing, limits, notes
-from fabcore.analysis.charging import charges
-from fabcore.analysis.explaining import causes
+from fabcore import billing, limits
+from fabcore._ledger import caveats, preparation, replayer, summaries, tables
+from fabcore._ledger.arguments import VERDICTS
+from fabcore._ledger.folding import Folded
+from fabcore.analysis import replay
+from fabcore.analysis.chargeback import charges
+from fabcore.analysis.explain import causes
 from fabcore.errors import InputError
-from fabcore.ledger import preparation, replayer, summaries, tables
-from fabcore.ledger.arguments import VERDICTS
-from fabcore.ledger.folding import Folded
 from fabcore.report.reportable import Reportable
 from fabcore.scenario import Scenario
 from fabcore.telemetry.schema import REQUIRED_OPERATIONS
@@ -103,12 +104,12 @@ class Result(Reportable):
     @cached_property
     def notes(self) -> list[str]:
         """What to know before trusting the figures."""
-        return notes.of(self)
+        return caveats.notes(self)
 
     @cached_property
     def answer(self) -> str:
         """Whether it was throttled, for how long, who was turned away, and what it cost."""
-        return answers.of(self)
+        return replay.replay_answer(self)
 
     def explain(
         self,

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore.analysis.explaining.causes import episode_causes
+from fabcore._ledger import tables
+from fabcore.analysis.explain.causes import episode_causes
 from fabcore.analysis.leaving_out import without
-from fabcore.ledger import tables
 from tests.support.workloads import at, frame, operation, random_rows, random_scenario, table
 
 

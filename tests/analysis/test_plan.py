@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore.analysis.planning.coverage import month_ends
-from fabcore.analysis.planning.goal import leaves_debt
+from fabcore.analysis.plan.coverage import month_ends
+from fabcore.analysis.plan.goal import leaves_debt
 from fabcore.skus import F_SKUS
 from tests.support.workloads import at, frame, operation, random_rows, table
 

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore.analysis.recovering import position, usual_work
-from fabcore.analysis.recovering.outlook import rebuilt
-from fabcore.ledger.arguments import Setup
+from fabcore._ledger.arguments import Setup
+from fabcore.analysis.recover import position, usual_work
+from fabcore.analysis.recover.outlook import rebuilt
 from fabcore.throttling import GAUGES
 from tests.support.workloads import at, frame, operation, random_rows, table
 
@@ -121,7 +121,7 @@ def test_scaling_back_waits_for_a_window_that_has_yet_to_open():
 def test_open_windows_rebuild_the_ledger(seed):
     rows = frame(random_rows(seed))
     result = fabcore.replay(rows, "F4")
-    found = position.of_result(result, None, None, None)
+    found = position.position_from_replay(result, None, None, None)
     now, real = found.idle.now, found.idle.ahead().rows
     windows, _ = usual_work.windows_and_work(result, "default", 0, found.end, now)
     setup = Setup(4, [(now, "carryforward", real["carryforward_cu_seconds"][0])])

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import fabcore
-from fabcore.ledger.replayer import Replayer, run
+from fabcore._ledger.replayer import Replayer, run
 from tests.support.workloads import frame, operation, random_rows, random_scenario, table
 
 seeds = st.integers(0, 10**9)

@@ -29,7 +29,7 @@ def test_agrees_with_the_literal_model(sku, bursting, cu):
 @pytest.mark.parametrize(("sku", "bursting", "cu"), SETUPS)
 @pytest.mark.parametrize("seed", range(100, 104))
 def test_invariants(sku, bursting, cu, seed):
-    limits = Limits.of(sku, bursting, cu)
+    limits = Limits.for_sku(sku, bursting, cu)
     result = simulate(random_jobs(seed, 150), sku, bursting, autoscale_max_cu=cu)
     jobs, timeline = result.jobs, result.timeline
 

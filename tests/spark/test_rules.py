@@ -81,7 +81,7 @@ def test_autoscale_has_two_vcores_and_one_place_per_cu():
     result = admit(table(*[job(size=4)] * 16), "F2048", job_bursting=False, autoscale_max_cu=10)
     assert (result["wait_seconds"] > 0).sum() == 10
     assert result["reason"][-1] == "queue_full"
-    assert Limits.of("F2", autoscale_max_cu=2048).queue_length == 2048
+    assert Limits.for_sku("F2", autoscale_max_cu=2048).queue_length == 2048
 
 
 @pytest.mark.parametrize(("sku", "cu"), [("P1", 64), ("F2", 0), ("F2", 1.5), ("F2", "8")])

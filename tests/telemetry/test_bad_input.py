@@ -10,8 +10,8 @@ import pytest
 import xlsxwriter
 
 from fabcore import InputError, read
+from fabcore._files import bounds
 from fabcore.telemetry import load
-from fabcore.telemetry.tables import bounds
 from tests.telemetry import writers as w
 
 GOOD = w.operation(smoothing_start=w.at(30), smoothing_end=w.at(330), sku="F8", count=1)

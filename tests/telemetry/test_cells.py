@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fabcore import read
-from fabcore.telemetry.tables import bounds, read_cells
+from fabcore._files import bounds, read_chunks
 from tests.telemetry import writers as w
 
 WHEN = "2026-03-17T09:00:00Z"
@@ -155,7 +155,7 @@ def test_the_table_layer_serves_other_formats(tmp_path):
     jobs = [{"livyId": "a", "state": "Failed", "runningDuration": {"value": 2}}]
     path = w.save_json(tmp_path / "jobs.json", {"responses": {"200": {"body": {"value": jobs}}}})
     fields = {"id": ["livyId"], "state": ["state"], "ran": ["runningDuration.value"]}
-    (cells,) = read_cells(path, fields=fields)
+    (cells,) = read_chunks(path, fields=fields)
     assert (cells.text("id").item(), cells.number("ran").item()) == ("a", 2)
 
 

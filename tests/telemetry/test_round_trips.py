@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fabcore import read
-from fabcore.output import write_table
-from fabcore.telemetry.tables import bounds, json_lines
+from fabcore._files import bounds, json_lines
+from fabcore._util.output import write_table
 from tests.telemetry import writers as w
 
 names = st.sampled_from(

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from fabcore import read
-from fabcore.analysis.inspection import inspect
+from fabcore.telemetry.inspection import inspect
 from tests.telemetry import writers as w
 
 

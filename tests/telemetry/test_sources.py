@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 
 from fabcore import InputError, read
+from fabcore._files import bounds
+from fabcore._files.options import Options
 from fabcore.telemetry import load, schema
-from fabcore.telemetry.options import Options
 from fabcore.telemetry.reading import open_sources
-from fabcore.telemetry.tables import bounds
 from tests.telemetry import writers as w
 
 OPS = [w.operation(n) for n in range(5)]

@@ -81,7 +81,7 @@ class Windows(NamedTuple):
         return sums(self.owner, amounts, owners)
 
 
-class Books:
+class Debts:
     """One capacity's timeline, as the weights that follow its debt back to usage."""
 
     def __init__(self, timeline: pl.DataFrame) -> None:
@@ -146,11 +146,11 @@ def timeline_of(result: "Result", capacities: Collection[str]) -> pl.DataFrame:
     return (result if len(wanted) == len(result.jobs) else result.with_timeline_of(wanted)).timeline
 
 
-def books_of(result: "Result", capacities: Collection[str]) -> dict[str, Books]:
+def debts_of(result: "Result", capacities: Collection[str]) -> dict[str, Debts]:
     if not capacities:
         return {}
     parts = timeline_of(result, capacities).partition_by("capacity", as_dict=True)
-    return {str(name): Books(timeline) for (name,), timeline in parts.items()}
+    return {str(name): Debts(timeline) for (name,), timeline in parts.items()}
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:

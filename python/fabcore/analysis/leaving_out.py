@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from fabcore.ledger.arguments import Columns, Lookups
-from fabcore.ledger.folding import Folded
+from fabcore._ledger.arguments import Batch, Lookups
+from fabcore._ledger.folding import Folded
 from fabcore.result import Result
 
 
@@ -17,7 +17,7 @@ class _FoldedWithout(Folded):
         self._left_out = left_out
         super().__init__(whole.telemetry, whole.key, whole.experiences)
 
-    def batches(self) -> Iterator[tuple[list[Columns], Lookups]]:
+    def batches(self) -> Iterator[tuple[list[Batch], Lookups]]:
         offset = 0
         for pieces, lookups in super().batches():
             changed = []

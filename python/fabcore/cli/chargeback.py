@@ -1,8 +1,9 @@
 import click
 import polars as pl
 
-from fabcore import billing, output, wording
-from fabcore.analysis.charging.allocation import Chargeback, chargeback
+from fabcore import billing
+from fabcore._util import output, wording
+from fabcore.analysis.chargeback.allocation import Chargeback, chargeback
 from fabcore.cli import shares, terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options

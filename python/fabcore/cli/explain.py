@@ -1,7 +1,7 @@
 import click
 
-from fabcore import output, wording
-from fabcore.analysis.explaining.explanation import Explanation, explain
+from fabcore._util import output, wording
+from fabcore.analysis.explain.explanation import Explanation, explain
 from fabcore.cli import shares, terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import as_recorded_option, scenario_options

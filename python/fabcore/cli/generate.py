@@ -2,7 +2,7 @@ from datetime import datetime
 
 import click
 
-from fabcore import output, wording
+from fabcore._util import output, wording
 from fabcore.cli import terminal
 from fabcore.synthetic import generate, generate_jobs, generate_queries
 from fabcore.synthetic.operations import FIRST_DAY

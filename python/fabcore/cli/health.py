@@ -2,7 +2,7 @@ import click
 import polars as pl
 from rich.text import Text
 
-from fabcore import wording
+from fabcore._util import wording
 from fabcore.analysis.health import health
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options

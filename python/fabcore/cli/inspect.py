@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from fabcore.analysis.inspection import FileFacts, Inspection, inspect
+from fabcore._util.wording import counted, listed, moment, number, percent
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, progress_bar, reading_options
-from fabcore.wording import counted, listed, moment, number, percent
+from fabcore.telemetry.inspection import FileFacts, Inspection, inspect
 
 _MOST_FILES = 40
 

@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
-from fabcore import output
-from fabcore.analysis.planning import Plan, plan
-from fabcore.analysis.planning.space import LEVERS
+from fabcore._util import output
+from fabcore.analysis.plan import Plan, plan
+from fabcore.analysis.plan.space import LEVERS
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.reporting import report_option, write_report

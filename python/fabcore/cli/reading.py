@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
+from fabcore._files.options import DATE_ORDERS, Options
 from fabcore.errors import InputError
 from fabcore.telemetry import Telemetry
-from fabcore.telemetry.options import DATE_ORDERS, Options
 from fabcore.telemetry.reading import open_sources
 from fabcore.telemetry.scanning import Progress
 
@@ -108,7 +108,7 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         decimal: str | None,
         **others: Any,
     ) -> Any:
-        options = Options.of(timezone, _columns(column_pairs), date_order, decimal)
+        options = Options.parse(timezone, _columns(column_pairs), date_order, decimal)
         return command(*args, inputs=Inputs(files, options), **others)
 
     decorated: Callable[..., Any] = with_inputs

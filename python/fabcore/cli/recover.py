@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from fabcore import wording
-from fabcore.analysis.recovering.recovery import Recovery, option_text, recover, wait_text
+from fabcore._util import wording
+from fabcore.analysis.recover.recovery import Recovery, option_text, recover, wait_text
 from fabcore.cli import shares, terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options

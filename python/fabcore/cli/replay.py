@@ -1,6 +1,6 @@
 import click
 
-from fabcore import output
+from fabcore._util import output
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.reporting import report_option, write_report

@@ -2,7 +2,7 @@
 
 import click
 
-from fabcore import output
+from fabcore._util import output
 from fabcore.cli.terminal import printable
 from fabcore.report.reportable import Reportable
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 import polars as pl
 
-from fabcore import output, wording
+from fabcore._util import output, wording
 from fabcore.cli.reading import Inputs
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])

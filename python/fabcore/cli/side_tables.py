@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from fabcore.telemetry.options import Options
+from fabcore._files.options import Options
 from fabcore.telemetry.schema import OPERATIONS
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import click
 import polars as pl
 
-from fabcore import output, wording
+from fabcore._util import output, wording
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options

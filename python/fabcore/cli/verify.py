@@ -2,8 +2,8 @@ import sys
 
 import click
 
-from fabcore import wording
-from fabcore.analysis.verification import verify
+from fabcore._util import wording
+from fabcore.analysis.verify import verify
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
 

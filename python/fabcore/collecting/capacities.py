@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
+from fabcore._util.wording import listed
 from fabcore.collecting import dax
 from fabcore.collecting.connection import Connection, Trouble, trouble
 from fabcore.collecting.replies import conform
 from fabcore.collecting.source import Source
 from fabcore.collecting.tables import CAPACITIES, SERIES
 from fabcore.errors import InputError, suggestion
-from fabcore.wording import listed
 
 _GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _Entry = dict[str, str]

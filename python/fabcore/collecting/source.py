@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
+from fabcore._util.wording import moment
 from fabcore.collecting import dax
 from fabcore.collecting.connection import Connection
 from fabcore.collecting.replies import conform
 from fabcore.collecting.tables import OPERATIONS, History, Table
 from fabcore.errors import InputError
-from fabcore.wording import moment
 
 # The caps are 100,000 rows, 1,000,000 values and 15 MB. Fewer rows than this reach none of them
 # unless a row takes 3 kB. A frame doesn't say that it was cut, so larger ones are counted.

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import polars as pl
 
+from fabcore._util.output import whole_file, write_text
 from fabcore.collecting.tables import History
 from fabcore.errors import InputError
-from fabcore.output import whole_file, write_text
 
 _LAKEHOUSES = Path("/lakehouse")
 

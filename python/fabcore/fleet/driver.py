@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from fabcore._ledger.folding import check_workspaces
 from fabcore.errors import InputError
 from fabcore.fleet.frames import SparkFrame, leaves, per_group
 from fabcore.fleet.tasks import OUTPUTS, Replays
-from fabcore.ledger.folding import check_workspaces
 from fabcore.scenario import Scenario, ScenarioLike, as_scenario, as_scenarios
 
 

@@ -8,10 +8,10 @@ import msgspec
 import polars as pl
 
 from fabcore import billing
+from fabcore._ledger.controls import State
+from fabcore._ledger.replayer import Replayer
+from fabcore._ledger.sweeping import summaries_of
 from fabcore.errors import InputError
-from fabcore.ledger.controls import State
-from fabcore.ledger.replayer import Replayer
-from fabcore.ledger.sweeping import summaries_of
 from fabcore.replaying import replay_with
 from fabcore.scenario import Scenario
 from fabcore.synthetic import generate

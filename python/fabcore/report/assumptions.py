@@ -4,19 +4,19 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from fabcore import prices
+from fabcore._util.wording import duration
 from fabcore.report import rows
 from fabcore.throttling import (
     INTERACTIVE_WINDOW_TIMEPOINTS,
     LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS,
     TIMEPOINT_MINUTES,
 )
-from fabcore.wording import duration
 
 if TYPE_CHECKING:
     from fabcore.result import Result
 
 
-def of(results: Iterable["Result"]) -> list[str]:
+def assumed_rules(results: Iterable["Result"]) -> list[str]:
     return list(dict.fromkeys(rule for result in results for rule in _rules(result)))
 
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from fabcore.ledger.replayer import timepoints_of_all
-from fabcore.ledger.tables import worst_first
+from fabcore._ledger.replayer import timepoints_of_all
+from fabcore._ledger.tables import worst_first
+from fabcore._util.wording import duration
 from fabcore.report import samples
 from fabcore.throttling import GAUGES, THROTTLE_PCT, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
 from fabcore.timepoints import timepoint_of, timepoints_of
-from fabcore.wording import duration
 
 if TYPE_CHECKING:
     from fabcore.result import Result

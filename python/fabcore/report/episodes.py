@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from fabcore.analysis.explaining.causes import episode_causes
-from fabcore.ledger.tables import worst_first
+from fabcore._ledger.tables import worst_first
+from fabcore._util.wording import percent
+from fabcore.analysis.explain.causes import episode_causes
 from fabcore.report import rows
 from fabcore.report.charts import Charts, affordable, with_zoom
-from fabcore.wording import percent
 
 if TYPE_CHECKING:
     from fabcore.result import Result
@@ -45,7 +45,7 @@ class Episodes(NamedTuple):
     has_causes: bool
 
 
-def of(result: "Result", replay: str, charts: Charts) -> Episodes:
+def worst_episodes(result: "Result", replay: str, charts: Charts) -> Episodes:
     worst = with_zoom(worst_first(result.episodes).head(MOST_EPISODES))
     causes = _causes(result, worst)
     details = [

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from fabcore.analysis.planning.schedules import LEAST_DAYS, LICENCE_CU
-from fabcore.ledger.summaries import combined
+from fabcore._ledger.summaries import combined
+from fabcore._util.wording import counted, duration, money, number, percent
+from fabcore.analysis.plan.schedules import LEAST_DAYS, LICENCE_CU
 from fabcore.report.rows import Row, period
 from fabcore.throttling import GAUGES
-from fabcore.wording import counted, duration, money, number, percent
 
 if TYPE_CHECKING:
-    from fabcore.analysis.planning import Plan
+    from fabcore.analysis.plan import Plan
     from fabcore.result import Result
 
 Tone = Literal["good", "unsure", "bad"]
@@ -37,7 +37,7 @@ def overall(result: "Result") -> Row:
     return combined(result.summary.with_columns(number=0), "number").row(0, named=True)
 
 
-def of_result(result: "Result") -> Headline:
+def replay_headline(result: "Result") -> Headline:
     total = overall(result)
     episodes = result.episodes.filter(cause="throttling").height
     where = ", over all capacities" if len(result.jobs) > 1 else ""
@@ -108,7 +108,7 @@ def _cost(total: Row, at_least: bool) -> Tile:
     return Tile(label, money(cost, currency), ", ".join(details))
 
 
-def of_plan(plan: "Plan") -> Headline:
+def plan_headline(plan: "Plan") -> Headline:
     best, today = plan.summary, plan.today
     shown, tiles = best or plan.closest, []
     if shown:

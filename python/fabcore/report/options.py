@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
-from fabcore import answers, skus
-from fabcore.ledger.summaries import combined
-from fabcore.ledger.sweeping import summaries_of
+from fabcore import skus
+from fabcore._ledger.summaries import combined
+from fabcore._ledger.sweeping import summaries_of
+from fabcore.analysis import replay
 from fabcore.report import rows
 from fabcore.scenario import RECORDED, Scenario
 
 if TYPE_CHECKING:
-    from fabcore.analysis.planning import Plan
+    from fabcore.analysis.plan import Plan
     from fabcore.result import Result
 
 # What new capacities start with.
@@ -27,7 +28,7 @@ class Options(NamedTuple):
     badges: dict[int, str]
 
 
-def of_result(result: "Result") -> Options | None:
+def nearby_setups(result: "Result") -> Options | None:
     """The replay beside the next sizes and overage, if it runs on one size throughout."""
     scenario = result.scenario
     sizes = {state.sku for job in result.jobs for state in job.states}
@@ -45,16 +46,16 @@ def of_result(result: "Result") -> Options | None:
     in_order = summaries.sort("total_cost", maintain_order=True).rows(named=True)
     cells = [[row["scenario"], *rows.figures(row)] for row in in_order]
     own = [row["number"] for row in in_order].index(0)
-    cells[own][0] = answers.setup(result)
+    cells[own][0] = replay.setup(result)
     return Options(rows.Table("", ["Setup", *rows.FIGURES], cells), {own: "This replay"})
 
 
-def of_plan(plan: "Plan") -> Options:
+def plan_options(plan: "Plan") -> Options:
     """Today's setup, if it is known, and then the trade-off."""
     table, today = rows.trade_off(plan), plan.today
     first = []
     if today and plan.today_result:
-        name = answers.setup(plan.today_result)
+        name = replay.setup(plan.today_result)
         first = [[name, rows.verdict(plan, today), *rows.figures(today)]]
     badges = {0: "Today"} if today else {}
     for position, option in enumerate(plan.trade_off.iter_rows(named=True), len(first)):

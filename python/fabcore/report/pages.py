@@ -8,7 +8,7 @@ from fabcore.report.charts import Charts, worst_capacities
 from fabcore.throttling import DELAY_SECONDS, GAUGES
 
 if TYPE_CHECKING:
-    from fabcore.analysis.planning import Plan
+    from fabcore.analysis.plan import Plan
     from fabcore.result import Result
 
 MOST_CAPACITIES = 200
@@ -19,8 +19,8 @@ def result_page(result: "Result") -> str:
     return _page(
         "replay.html",
         {"": result},
-        headline=headlines.of_result(result),
-        options=options.of_result(result),
+        headline=headlines.replay_headline(result),
+        options=options.nearby_setups(result),
         stages=rows.stages(result.summary.row(0, named=True)),
         capacities=_capacities(result, MOST_CAPACITIES),
         as_recorded=result.as_recorded,
@@ -38,9 +38,9 @@ def plan_page(plan: "Plan") -> str:
         "plan.html",
         replays or {"With no limit": plan.space.unthrottled},
         trade_off=options.trade_off_chart(plan),
-        headline=headlines.of_plan(plan),
+        headline=headlines.plan_headline(plan),
         goal=str(plan.goal),
-        options=options.of_plan(plan),
+        options=options.plan_options(plan),
         own_plans=_first(rows.own_plans(plan), MOST_CAPACITIES),
         has_licences=bool(plan.licences.viewers),
         at_least=plan.at_least,
@@ -57,10 +57,12 @@ def _page(template: str, replays: Mapping[str, "Result"], **context: Any) -> str
         gauges=GAUGES,
         delay_seconds=DELAY_SECONDS,
         has_overage=any(result.summary["overage_cu_hours"].sum() for result in replays.values()),
-        episodes=[episodes.of(result, name, charts) for name, result in replays.items()],
+        episodes=[
+            episodes.worst_episodes(result, name, charts) for name, result in replays.items()
+        ],
         bills={name: rows.bill(result) for name, result in replays.items()},
         scenarios={name: result.scenario.to_toml() for name, result in replays.items()},
-        rules=assumptions.of(replays.values()),
+        rules=assumptions.assumed_rules(replays.values()),
         **context,
     )
 
@@ -87,12 +89,15 @@ def result_display(result: "Result") -> str:
         None if result.summary["total_cost"].has_nulls() else rows.bill(result),
     ]
     return rendering.fragment(
-        "notebook.html", headline=headlines.of_result(result), tables=tables, notes=result.notes
+        "notebook.html",
+        headline=headlines.replay_headline(result),
+        tables=tables,
+        notes=result.notes,
     )
 
 
 def plan_display(plan: "Plan") -> str:
     tables = [rows.trade_off(plan), _first(rows.own_plans(plan), _NOTEBOOK_ROWS)]
     return rendering.fragment(
-        "notebook.html", headline=headlines.of_plan(plan), tables=tables, notes=plan.notes
+        "notebook.html", headline=headlines.plan_headline(plan), tables=tables, notes=plan.notes
     )

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import overload
 
-from fabcore import output
+from fabcore._util import output
 
 
 class Reportable:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
-from fabcore import wording
-from fabcore.ledger.tables import worst_first
+from fabcore._ledger.tables import worst_first
+from fabcore._util import wording
 from fabcore.throttling import GAUGES
 
 if TYPE_CHECKING:
-    from fabcore.analysis.planning import Plan
+    from fabcore.analysis.plan import Plan
     from fabcore.result import Result
 
 Row = Mapping[str, Any]

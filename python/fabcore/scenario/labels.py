@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from fabcore._util.wording import counted, listed
 from fabcore.scenario.checks import RECORDED
 from fabcore.scenario.sections import WEEKDAYS, Change, Schedule
-from fabcore.wording import counted, listed
 
 if TYPE_CHECKING:
     from fabcore.scenario.model import Scenario

@@ -10,8 +10,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from fabcore import output, skus, throttling
-from fabcore.charsets import encoding_of
+from fabcore import skus, throttling
+from fabcore._util import output
+from fabcore._util.charsets import encoding_of
 from fabcore.errors import InputError, suggestion
 from fabcore.scenario import checks, labels
 from fabcore.scenario.sections import (

@@ -7,14 +7,14 @@ from typing import Any
 import polars as pl
 
 from fabcore import limits, skus
+from fabcore._files import Options
 from fabcore.errors import InputError
-from fabcore.ledger.recorded import by_capacity
 from fabcore.spark import cluster, pools
 from fabcore.spark.jobs import Jobs, open_jobs
 from fabcore.spark.limits import CU_PER_VCORE, QUEUE_EXPIRY_SECONDS, Limits
 from fabcore.spark.metering import Meter
+from fabcore.telemetry.recorded import by_capacity
 from fabcore.telemetry.schema import TIME
-from fabcore.telemetry.tables import Options
 from fabcore.timepoints import micros_of
 
 OUTCOMES = {
@@ -139,6 +139,6 @@ def admit(
     >>> admit(jobs, "F4").select("outcome", "wait_seconds").rows()
     [('ran', 0.0), ('refused', 0.0), ('ran', 600.0)]
     """
-    spark = Limits.of(sku, job_bursting, autoscale_max_cu)
+    spark = Limits.for_sku(sku, job_bursting, autoscale_max_cu)
     found = open_jobs([jobs], pool, Options())
     return found.table.with_columns(outcomes_of(run_each_capacity(found, spark, None)))

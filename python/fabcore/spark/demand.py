@@ -5,12 +5,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from fabcore import concurrency, skus
-from fabcore.coding import where
+from fabcore import skus
+from fabcore._util.dictionary import rows_where
 from fabcore.experiences import SPARK
-from fabcore.ledger.recorded import by_capacity
 from fabcore.spark.limits import CU_PER_VCORE
-from fabcore.telemetry import Telemetry, load
+from fabcore.telemetry import Telemetry, executed, load
+from fabcore.telemetry.recorded import by_capacity
 from fabcore.telemetry.schema import is_on_demand
 from fabcore.timepoints import TIMEPOINT_MICROS
 
@@ -25,17 +25,17 @@ def peak_vcores(telemetry: Any) -> dict[str, float]:
     """
     loaded = load(telemetry)
     if loaded not in _PEAKS:
-        work = concurrency.work_of(loaded, SPARK, ["billing_mode"])
+        work = executed.operations_that_ran(loaded, SPARK, ["billing_mode"])
         if work.height:
-            work = work.filter(~where(work, "billing_mode", is_on_demand))
+            work = work.filter(~rows_where(work, "billing_mode", is_on_demand))
         _PEAKS[loaded] = {
-            capacity: round(_peak_cu(concurrency.cu_load(part)) / CU_PER_VCORE, 3)
+            capacity: round(_peak_cu(executed.cu_load(part)) / CU_PER_VCORE, 3)
             for capacity, part in by_capacity(work).items()
         }
     return dict(_PEAKS[loaded])
 
 
-def _peak_cu(load: concurrency.Load) -> float:
+def _peak_cu(load: executed.Load) -> float:
     # A timepoint with no change in it is as high as the one after the last change.
     changes = load.times // TIMEPOINT_MICROS
     starts = np.union1d(changes, changes + 1) * TIMEPOINT_MICROS

@@ -8,15 +8,15 @@ from typing import Any
 import polars as pl
 
 from fabcore import limits
+from fabcore._files import ChunkReader, Options, list_sources
+from fabcore._files.chunk import squash
+from fabcore._util.wording import counted, listed
 from fabcore.errors import InputError
 from fabcore.spark import livy, pools
 from fabcore.spark.limits import MAX_NODES, NODE_SIZES, ORIGINS
 from fabcore.telemetry import checks
 from fabcore.telemetry.schema import TIME
 from fabcore.telemetry.side_tables import checked_times, read_side_table, require_columns
-from fabcore.telemetry.tables import Cells, Options, list_sources
-from fabcore.telemetry.tables.piece import squash
-from fabcore.wording import counted, listed
 
 CONTRACT = ("submitted", "duration_seconds", "origin", "node_vcores", "min_nodes", "nodes")
 _NAMES = {
@@ -66,43 +66,43 @@ class Jobs:
         return self.rows["workspace"].drop_nulls().unique().sort().to_list()
 
 
-def _names(cells: Cells) -> pl.DataFrame:
+def _names(reader: ChunkReader) -> pl.DataFrame:
     """A caller's frame may use one of these headers for something else, such as a list."""
-    nested = {column.name.strip() for column in cells.piece.frame if column.dtype.is_nested()}
-    blank = pl.repeat(None, len(cells), dtype=pl.String, eager=True)
+    nested = {column.name.strip() for column in reader.chunk.frame if column.dtype.is_nested()}
+    blank = pl.repeat(None, len(reader), dtype=pl.String, eager=True)
     return pl.DataFrame(
-        {name: blank if cells.header(name) in nested else cells.text(name) for name in _NAMES}
+        {name: blank if reader.header(name) in nested else reader.text(name) for name in _NAMES}
     )
 
 
-def _plain_jobs(cells: Cells) -> pl.DataFrame:
-    require_columns(cells, CONTRACT[:3], "a jobs table")
-    frame = _names(cells).with_columns(
-        cells.number("duration_seconds"),
-        cells.choice("origin", _ORIGINS, pl.String, _ORIGIN_ADVICE).alias("origin"),
-        cells.number("node_vcores"),
-        *(checks.whole_numbers(cells, name, 1, MAX_NODES) for name in ("min_nodes", "nodes")),
+def _plain_jobs(reader: ChunkReader) -> pl.DataFrame:
+    require_columns(reader, CONTRACT[:3], "a jobs table")
+    frame = _names(reader).with_columns(
+        reader.number("duration_seconds"),
+        reader.choice("origin", _ORIGINS, pl.String, _ORIGIN_ADVICE).alias("origin"),
+        reader.number("node_vcores"),
+        *(checks.whole_numbers(reader, name, 1, MAX_NODES) for name in ("min_nodes", "nodes")),
     )
-    cells.refuse(frame["origin"].is_null(), "origin", _ORIGIN_ADVICE)
-    checks.require(frame, cells, ["duration_seconds"])
+    reader.refuse(frame["origin"].is_null(), "origin", _ORIGIN_ADVICE)
+    checks.require(frame, reader, ["duration_seconds"])
     most_seconds = limits.MAX_SPAN.total_seconds()
-    checks.check_amount(frame["duration_seconds"], cells, most_seconds, "seconds")
+    checks.check_amount(frame["duration_seconds"], reader, most_seconds, "seconds")
     sizes = [float(size) for size in NODE_SIZES.values()]
     advice = f"use one of {', '.join(map(str, NODE_SIZES.values()))}"
-    cells.refuse(~frame["node_vcores"].is_in(sizes), "node_vcores", advice)
-    cells.refuse(frame["min_nodes"] > frame["nodes"], "min_nodes", "it cannot be above nodes")
+    reader.refuse(~frame["node_vcores"].is_in(sizes), "node_vcores", advice)
+    reader.refuse(frame["min_nodes"] > frame["nodes"], "min_nodes", "it cannot be above nodes")
     has_size = frame.select(pl.any_horizontal(pl.col(pools.Pool._fields).is_not_null())).to_series()
     for name in ("node_vcores", "nodes"):
         advice = "a job with a size needs both node_vcores and nodes"
-        cells.refuse(has_size & frame[name].is_null(), name, advice)
+        reader.refuse(has_size & frame[name].is_null(), name, advice)
     return frame.with_columns(pl.col("min_nodes").fill_null(pl.col("nodes")))
 
 
-def _jobs_in(cells: Cells) -> pl.DataFrame:
-    is_livy = "livy_submitted" in cells and "duration_seconds" not in cells
-    frame = livy.sessions(cells, _names(cells)) if is_livy else _plain_jobs(cells)
+def _jobs_in(reader: ChunkReader) -> pl.DataFrame:
+    is_livy = "livy_submitted" in reader and "duration_seconds" not in reader
+    frame = livy.sessions(reader, _names(reader)) if is_livy else _plain_jobs(reader)
     frame = frame.with_columns(
-        submitted=checked_times(cells, "livy_submitted" if is_livy else "submitted"),
+        submitted=checked_times(reader, "livy_submitted" if is_livy else "submitted"),
         size_source=pl.lit("recorded"),
         is_session=is_livy,
     )
@@ -112,10 +112,10 @@ def _jobs_in(cells: Cells) -> pl.DataFrame:
     )
 
 
-def _is_request(cells: Cells) -> bool:
+def _is_request(reader: ChunkReader) -> bool:
     """The API's examples put the request's parameters beside the reply."""
     signs = ("submitted", "duration_seconds", "origin", "livy_submitted", "livy_start", "item")
-    return len(cells) == 1 and cells.piece.table > 0 and not any(s in cells for s in signs)
+    return len(reader) == 1 and reader.chunk.table > 0 and not any(s in reader for s in signs)
 
 
 def open_jobs(sources: Sequence[Any], pool: pools.Pools, options: Options) -> Jobs:
@@ -127,13 +127,13 @@ def open_jobs(sources: Sequence[Any], pool: pools.Pools, options: Options) -> Jo
     frames, notes, rows = [pl.DataFrame(schema=_SCHEMA)], list(listing.notes), []
     for source in listing.sources:
         found, pages = [], 0
-        for cells in read_side_table(source, COLUMNS, options, notes, livy.FIELDS):
-            if _is_request(cells):
+        for reader in read_side_table(source, COLUMNS, options, notes, livy.FIELDS):
+            if _is_request(reader):
                 continue
-            if len(cells):
-                found.append(_jobs_in(cells))
-                rows.append(cells.piece.rows)
-            pages += cells.piece.table > 0
+            if len(reader):
+                found.append(_jobs_in(reader))
+                rows.append(reader.chunk.rows)
+            pages += reader.chunk.table > 0
         if all(frame["is_session"].all() for frame in found):
             names = frozenset(name for frame in found for name in frame["workspace"].unique())
             paging.add(source, pages, names)
@@ -174,4 +174,4 @@ def read_jobs(
 
     `pool` sizes the jobs that have no size: "medium:1-10", or a mapping from workspace to that.
     """
-    return open_jobs(sources, pool, Options.of(timezone, columns, date_order, decimal))
+    return open_jobs(sources, pool, Options.parse(timezone, columns, date_order, decimal))

@@ -27,7 +27,7 @@ MAX_AUTOSCALE_CU = 1_000_000
 class Limits:
     """`vcores` is for all jobs together, and `job_vcores` for one.
 
-    >>> off = Limits.of("F64", job_bursting=False)
+    >>> off = Limits.for_sku("F64", job_bursting=False)
     >>> off.vcores, off.job_vcores, off.queue_length
     (384, 128, 64)
     """
@@ -42,7 +42,7 @@ class Limits:
     queueing_origins: tuple[str, ...]
 
     @classmethod
-    def of(
+    def for_sku(
         cls, sku: str | skus.Sku, job_bursting: bool = True, autoscale_max_cu: int | None = None
     ) -> "Limits":
         size = skus.sku(sku)
@@ -57,7 +57,7 @@ class Limits:
 
     def on(self, sku: skus.Sku) -> "Limits":
         """The same settings on another SKU."""
-        return Limits.of(sku, self.job_bursting, self.autoscale_max_cu)
+        return Limits.for_sku(sku, self.job_bursting, self.autoscale_max_cu)
 
     @property
     def label(self) -> str:

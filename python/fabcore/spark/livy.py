@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from fabcore import limits
+from fabcore._files import ChunkReader, Source, Vocabulary, chunks
+from fabcore._util.wording import counted, listed
 from fabcore.spark.limits import MAX_NODES, NODE_SIZES, SCALE_UP_SECONDS
 from fabcore.telemetry import checks
-from fabcore.telemetry.tables import Cells, Source, Vocabulary, pieces
-from fabcore.wording import counted, listed
 
 FIELDS = {
     "livy_submitted": ("submittedDateTime",),
@@ -28,24 +28,24 @@ _UNIT_SECONDS = {"seconds": 1.0, "minutes": 60.0, "hours": 3600.0, "days": 86_40
 _PAGING = {"token": ("continuationToken",), "uri": ("continuationUri",)}
 
 
-def _time(cells: Cells, column: str) -> pl.Series:
+def _time(reader: ChunkReader, column: str) -> pl.Series:
     """A time that is not set may come as the year 1."""
-    times = pl.lit(cells.time(column))
+    times = pl.lit(reader.time(column))
     return pl.select(pl.when(times.dt.epoch("s") > 0).then(times)).to_series()
 
 
-def _running_seconds(cells: Cells) -> pl.Series:
+def _running_seconds(reader: ChunkReader) -> pl.Series:
     """Null for a session that never ran."""
-    start, end = _time(cells, "livy_start"), _time(cells, "livy_end")
-    cells.refuse(end < start, "livy_end", "the session ends before it starts")
+    start, end = _time(reader, "livy_start"), _time(reader, "livy_end")
+    reader.refuse(end < start, "livy_end", "the session ends before it starts")
     advice = 'use "Seconds", "Minutes", "Hours" or "Days"'
-    unit = cells.choice("running_unit", _UNIT_SECONDS, pl.Float64, advice)
-    value = cells.number("running")
-    cells.refuse(value.is_not_null() & unit.is_null(), "running_unit", advice)
+    unit = reader.choice("running_unit", _UNIT_SECONDS, pl.Float64, advice)
+    value = reader.number("running")
+    reader.refuse(value.is_not_null() & unit.is_null(), "running_unit", advice)
     stated = (value * unit).alias("running")
     between = ((end - start).dt.total_microseconds() / 1e6).alias("livy_end")
     for seconds in (stated, between):
-        checks.check_amount(seconds, cells, limits.MAX_SPAN.total_seconds(), "seconds")
+        checks.check_amount(seconds, reader, limits.MAX_SPAN.total_seconds(), "seconds")
     return stated.set((stated == 0).fill_null(False), None).fill_null(between)
 
 
@@ -63,12 +63,12 @@ def _origin() -> pl.Expr:
     return pl.coalesce(*found, pl.lit("interactive"))
 
 
-def _sizes(cells: Cells) -> pl.DataFrame:
+def _sizes(reader: ChunkReader) -> pl.DataFrame:
     """The driver and each executor get a node. Zero cores mean that no size was recorded."""
     largest = max(NODE_SIZES.values())
     most = {"driver_cores": largest, "executor_cores": largest}
     most |= dict.fromkeys(("executors", "most_executors"), MAX_NODES - 1)
-    figures = pl.DataFrame([checks.whole_numbers(cells, name, 0, most[name]) for name in most])
+    figures = pl.DataFrame([checks.whole_numbers(reader, name, 0, most[name]) for name in most])
     cores, dynamic = pl.max_horizontal("driver_cores", "executor_cores"), pl.col("dynamic")
     executors = (
         pl.when(dynamic)
@@ -76,28 +76,28 @@ def _sizes(cells: Cells) -> pl.DataFrame:
         .otherwise("executors")
     )
     is_sized = (cores > 0) & executors.is_not_null()
-    is_python = cells.text("job_type").str.contains("(?i)jupyter").fill_null(False)
+    is_python = reader.text("job_type").str.contains("(?i)jupyter").fill_null(False)
     node = pl.coalesce(pl.when(cores <= size).then(size) for size in NODE_SIZES.values())
 
     def choose(recorded: pl.Expr, python: int) -> pl.Expr:
         # A Python notebook runs on one small machine, whatever the workspace's pool.
         return pl.when(is_sized).then(recorded).when(pl.lit(is_python)).then(python).cast(pl.Int64)
 
-    return figures.with_columns(dynamic=cells.flag("dynamic").fill_null(False)).select(
+    return figures.with_columns(dynamic=reader.flag("dynamic").fill_null(False)).select(
         node_vcores=choose(node, NODE_SIZES["small"]),
         min_nodes=choose(pl.when(dynamic).then(1).otherwise(executors + 1), 1),
         nodes=choose(executors + 1, 1),
     )
 
 
-def sessions(cells: Cells, names: pl.DataFrame) -> pl.DataFrame:
+def sessions(reader: ChunkReader, names: pl.DataFrame) -> pl.DataFrame:
     """`duration_seconds` stays null until the sizes are known."""
-    return names.hstack(_sizes(cells)).with_columns(
+    return names.hstack(_sizes(reader)).with_columns(
         origin=_origin(),
         duration_seconds=pl.lit(None, pl.Float64),
-        running_seconds=_running_seconds(cells),
-        recorded_end=_time(cells, "livy_end"),
-        attempt=cells.number("attempt"),
+        running_seconds=_running_seconds(reader),
+        recorded_end=_time(reader, "livy_end"),
+        attempt=reader.number("attempt"),
     )
 
 
@@ -154,8 +154,8 @@ class Paging:
     def add(self, source: Source, pages: int, workspaces: frozenset[str]) -> None:
         if pages and source.path and source.path.is_file():
             vocabulary = Vocabulary(header for (header,) in _PAGING.values())
-            wrappers = (Cells(piece, _PAGING) for piece in pieces(source, vocabulary))
-            tokens = sum(cells.text("token").count() for cells in wrappers)
+            wrappers = (ChunkReader(chunk, _PAGING) for chunk in chunks(source, vocabulary))
+            tokens = sum(reader.text("token").count() for reader in wrappers)
             self._files.setdefault(workspaces, []).append((source.name, tokens >= pages))
 
     def notes(self) -> Iterator[str]:

@@ -7,15 +7,15 @@ import polars as pl
 from msgspec import structs
 
 from fabcore import billing, limits
-from fabcore.concurrency import tells_experiences
+from fabcore._ledger.controls import State
+from fabcore._ledger.stepping import Stepper, idle_job
 from fabcore.errors import InputError
 from fabcore.experiences import SPARK
-from fabcore.ledger.controls import State
-from fabcore.ledger.stepping import Stepper, idle_job
 from fabcore.scenario import RECORDED, OnDemand, Scenario, Workload
 from fabcore.spark.cluster import Change
 from fabcore.spark.limits import CU_PER_VCORE, Limits
-from fabcore.spark.others import Others
+from fabcore.spark.other_work import OtherWork
+from fabcore.telemetry.executed import names_experiences
 from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS
 from fabcore.timepoints import TIMEPOINT_MICROS
 
@@ -137,7 +137,11 @@ def _with_on_demand(summary: pl.DataFrame, cu_seconds: float) -> pl.DataFrame:
 
 
 def meter(
-    scenario: Scenario, spark: Limits, others: Others | None, capacity: str, span: tuple[int, int]
+    scenario: Scenario,
+    spark: Limits,
+    others: OtherWork | None,
+    capacity: str,
+    span: tuple[int, int],
 ) -> Meter:
     """`span` is from the first submission to the latest that a job could end, in microseconds."""
     autoscale = spark.autoscale_max_cu is not None
@@ -145,7 +149,7 @@ def meter(
     span = span[0], min(span[1], span[0] + _MAX_SPAN_MICROS)
     job = idle_job(scenario, capacity, (span[0], span[0]))
     if others and (replayer := others.replayer):
-        if autoscale and tells_experiences(replayer.telemetry.columns):
+        if autoscale and names_experiences(replayer.telemetry.columns):
             moved = scenario.on_demand.experiences if scenario.on_demand else ()
             scenario = scenario.replace(on_demand=OnDemand((*moved, SPARK)))
         for found in replayer.jobs(scenario, replayer.folded(scenario)):

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from fabcore import prices
+from fabcore._util.wording import counted, duration, listed, moment, money
 from fabcore.spark.limits import starter_pool_nodes
 from fabcore.spark.pools import ASSUMED, Pool
-from fabcore.wording import counted, duration, listed, moment, money
 
 if TYPE_CHECKING:
     from fabcore.spark.simulation import Simulation

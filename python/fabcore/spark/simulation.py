@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from fabcore import billing, skus
+from fabcore._files import Options
 from fabcore.errors import InputError
 from fabcore.scenario import Scenario, ScenarioLike, as_scenario
 from fabcore.spark import metering, pools, sentences
@@ -15,8 +16,7 @@ from fabcore.spark.admission import Run, outcomes_of, run_each_capacity
 from fabcore.spark.jobs import Jobs, open_jobs
 from fabcore.spark.limits import MAX_AUTOSCALE_CU, Limits, starter_pool_nodes
 from fabcore.spark.livy import duration_seconds
-from fabcore.spark.others import Others, beside
-from fabcore.telemetry.tables import Options
+from fabcore.spark.other_work import OtherWork, beside
 
 _MOST_DOUBLINGS = 12
 
@@ -38,7 +38,7 @@ class Simulation:
     """What happened to the jobs under one setup. Its tables are built when first asked for."""
 
     def __init__(
-        self, source: Jobs, scenario: Scenario, limits: Limits, others: Others | None = None
+        self, source: Jobs, scenario: Scenario, limits: Limits, others: OtherWork | None = None
     ) -> None:
         self.source, self.scenario, self.limits, self.others = source, scenario, limits, others
         meter = partial(metering.meter, scenario, limits, others)
@@ -166,12 +166,12 @@ class Simulation:
             larger = [each for each in sizes if each.vcores > most]
             if len(self.sizes) > 1:
                 smaller, larger = self.sizes[:1], [self.sizes[-1], *larger]
-            toggled = [Limits.of(sku, not bursting)] * (sku.family != "Trial")
+            toggled = [Limits.for_sku(sku, not bursting)] * (sku.family != "Trial")
         else:
             doubled = (cu << n for n in range(1, _MOST_DOUBLINGS + 1))
-            smaller = [Limits.of(sku, bursting, cu // 2)] if cu > 1 else []
-            larger = [Limits.of(sku, bursting, n) for n in doubled if n <= MAX_AUTOSCALE_CU]
-            toggled = [Limits.of(sku, bursting)]
+            smaller = [Limits.for_sku(sku, bursting, cu // 2)] if cu > 1 else []
+            larger = [Limits.for_sku(sku, bursting, n) for n in doubled if n <= MAX_AUTOSCALE_CU]
+            toggled = [Limits.for_sku(sku, bursting)]
         yield from map(sized, smaller)
         yield (last := self)
         yield from map(self.under, toggled)
@@ -237,7 +237,7 @@ def simulate(
     """
     chosen = as_scenario(scenario)
     metering.check_scenario(chosen, autoscale_max_cu is not None)
-    limits = Limits.of(chosen.sku, job_bursting, autoscale_max_cu)
+    limits = Limits.for_sku(chosen.sku, job_bursting, autoscale_max_cu)
     found, others = open_jobs([jobs], pool, Options()), None
     if found.rows.is_empty():
         raise InputError("the input holds no Spark jobs; check the export's workspace and period")

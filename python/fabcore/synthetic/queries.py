@@ -5,8 +5,8 @@ from uuid import UUID
 import numpy as np
 import polars as pl
 
-from fabcore import concurrency
 from fabcore.experiences import WAREHOUSE
+from fabcore.telemetry import executed
 
 _COMMANDS = {
     "SELECT": "SELECT region, SUM(amount) FROM dbo.sales GROUP BY region",
@@ -22,7 +22,7 @@ def generate_queries(operations: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
     Each warehouse operation of the first capacity is a billing interval with one to three requests.
     """
     billed = operations.filter(
-        concurrency.is_of(operations, WAREHOUSE), capacity=operations["capacity"].min()
+        executed.has_experience(operations, WAREHOUSE), capacity=operations["capacity"].min()
     )
     random = np.random.default_rng([seed, 2])
     counts = random.integers(1, 4, billed.height)

@@ -7,9 +7,9 @@ from datetime import timedelta
 import polars as pl
 
 from fabcore import limits, skus
+from fabcore._files import ChunkReader
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
-from fabcore.telemetry.tables import Cells
 
 _MICROSECOND = timedelta(microseconds=1)
 _EARLIEST_US = int(limits.EARLIEST.timestamp()) * 1_000_000
@@ -28,11 +28,11 @@ class Extent:
     last: tuple[int, str]
 
 
-def extent_of(frame: pl.DataFrame, cells: Cells, first: str, last: str) -> Extent | None:
+def extent_of(frame: pl.DataFrame, reader: ChunkReader, first: str, last: str) -> Extent | None:
     def edge(column: str, index: int | None) -> tuple[int, str]:
         assert index is not None
-        shown = column if column in cells else first
-        return frame[column].to_physical()[index], cells.describe(index, shown)
+        shown = column if column in reader else first
+        return frame[column].to_physical()[index], reader.describe(index, shown)
 
     if frame.is_empty():
         return None
@@ -53,39 +53,39 @@ def check_span(extents: Iterable[Extent | None]) -> None:
         )
 
 
-def _check_time(values: pl.Series, cells: Cells) -> None:
+def _check_time(values: pl.Series, reader: ChunkReader) -> None:
     micros = values.to_physical()
-    cells.refuse(
+    reader.refuse(
         ~micros.is_between(_EARLIEST_US, _LATEST_US, closed="none"),
         values.name,
         f"use a time after {limits.EARLIEST:%Y-%m-%d} and before {limits.LATEST:%Y-%m-%d}",
     )
 
 
-def check_amount(values: pl.Series, cells: Cells, most: float, unit: str) -> None:
+def check_amount(values: pl.Series, reader: ChunkReader, most: float, unit: str) -> None:
     # In polars NaN is above every number, so this refuses it too.
     advice = f"use a number from 0 to the limit of {most:,.0f} {unit}"
-    cells.refuse(~values.is_between(0, most), values.name, advice)
+    reader.refuse(~values.is_between(0, most), values.name, advice)
 
 
-def require(frame: pl.DataFrame, cells: Cells, columns: Iterable[str]) -> None:
+def require(frame: pl.DataFrame, reader: ChunkReader, columns: Iterable[str]) -> None:
     for column in columns:
         if frame[column].null_count():
             advice = 'use "interactive" or "background"' if column == "kind" else "it needs a value"
-            cells.refuse(frame[column].is_null(), column, advice)
+            reader.refuse(frame[column].is_null(), column, advice)
 
 
-def whole_numbers(cells: Cells, column: str, least: int, most: int) -> pl.Series:
-    values = cells.number(column)
+def whole_numbers(reader: ChunkReader, column: str, least: int, most: int) -> pl.Series:
+    values = reader.number(column)
     bad = ~values.is_between(least, most) | (values != values.floor())
-    cells.refuse(bad, column, f"use a whole number from {least} to {most:,}")
+    reader.refuse(bad, column, f"use a whole number from {least} to {most:,}")
     return values.cast(pl.Int64)
 
 
-def sku_names(cells: Cells) -> pl.Series:
+def sku_names(reader: ChunkReader) -> pl.Series:
     """The `sku` column in its usual spelling."""
     names = {entry.name.lower(): entry.name for entry in skus.SKUS}
-    return cells.choice("sku", names, pl.Categorical, f"use {skus.KNOWN_NAMES}")
+    return reader.choice("sku", names, pl.Categorical, f"use {skus.KNOWN_NAMES}")
 
 
 def is_rejected(frame: pl.DataFrame) -> pl.Series:
@@ -98,19 +98,19 @@ def is_rejected(frame: pl.DataFrame) -> pl.Series:
     )
 
 
-def _check_windows(frame: pl.DataFrame, cells: Cells) -> None:
+def _check_windows(frame: pl.DataFrame, reader: ChunkReader) -> None:
     opens, closes = frame["smoothing_start"].to_physical(), frame["smoothing_end"].to_physical()
     length = closes - opens
-    cells.refuse(length < 0, "smoothing_end", "the window closes before it opens")
-    cells.refuse(length > _WINDOW_US, "smoothing_end", f"a window lasts at most {_WINDOW}")
+    reader.refuse(length < 0, "smoothing_end", "the window closes before it opens")
+    reader.refuse(length > _WINDOW_US, "smoothing_end", f"a window lasts at most {_WINDOW}")
     is_far = (opens < frame["start"].to_physical() - _WINDOW_US) | (
         opens > frame["end"].to_physical() + _WINDOW_US
     )
     advice = f"a window opens within {_WINDOW} of its operation"
-    cells.refuse(is_far & (length > 0), "smoothing_start", advice)
+    reader.refuse(is_far & (length > 0), "smoothing_start", advice)
 
 
-def operations(frame: pl.DataFrame, cells: Cells) -> pl.DataFrame:
+def operations(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
     """Return the rows, with the blanks that a rejected operation may have filled in."""
     if frame["cu_seconds"].null_count() or frame["end"].null_count():
         rejected = pl.lit(is_rejected(frame))
@@ -118,43 +118,43 @@ def operations(frame: pl.DataFrame, cells: Cells) -> pl.DataFrame:
             pl.col("cu_seconds").fill_null(pl.when(rejected).then(0.0)),
             pl.col("end").fill_null(pl.when(rejected).then("start")),
         )
-    require(frame, cells, schema.REQUIRED_OPERATIONS)
-    _check_time(frame["start"], cells)
-    _check_time(frame["end"], cells)
-    cells.refuse(frame["end"] < frame["start"], "end", "the operation ends before it starts")
-    check_amount(frame["cu_seconds"], cells, limits.MAX_CU_SECONDS, "CU-seconds")
+    require(frame, reader, schema.REQUIRED_OPERATIONS)
+    _check_time(frame["start"], reader)
+    _check_time(frame["end"], reader)
+    reader.refuse(frame["end"] < frame["start"], "end", "the operation ends before it starts")
+    check_amount(frame["cu_seconds"], reader, limits.MAX_CU_SECONDS, "CU-seconds")
     if "delay_seconds" in frame.columns:
-        check_amount(frame["delay_seconds"], cells, limits.MAX_DELAY_SECONDS, "seconds")
+        check_amount(frame["delay_seconds"], reader, limits.MAX_DELAY_SECONDS, "seconds")
     if {"smoothing_start", "smoothing_end"} <= set(frame.columns):
-        _check_windows(frame, cells)
+        _check_windows(frame, reader)
     return frame
 
 
-def series(frame: pl.DataFrame, cells: Cells) -> pl.DataFrame:
+def series(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
     """Return the rows, each on its timepoint, with a whole `base_cu` or none."""
-    require(frame, cells, ["timepoint"])
-    _check_time(frame["timepoint"], cells)
+    require(frame, reader, ["timepoint"])
+    _check_time(frame["timepoint"], reader)
     micros = frame["timepoint"].to_physical()
     # A spreadsheet keeps times as fractions of a day, a few milliseconds off.
     nearest = (micros + 15_000_000) // 30_000_000 * 30_000_000
     advice = "a timepoint starts at a whole or half minute"
-    cells.refuse((micros - nearest).abs() > 1_000_000, "timepoint", advice)
+    reader.refuse((micros - nearest).abs() > 1_000_000, "timepoint", advice)
     frame = frame.with_columns(nearest.cast(schema.TIME))
     for column in frame:
         if column.name in schema.GAUGES:
-            check_amount(column, cells, _MAX_GAUGE_PCT, "percent")
+            check_amount(column, reader, _MAX_GAUGE_PCT, "percent")
         elif column.name.endswith("cu_seconds"):
-            check_amount(column, cells, limits.MAX_CU_SECONDS, "CU-seconds")
+            check_amount(column, reader, limits.MAX_CU_SECONDS, "CU-seconds")
     if "base_cu" in frame.columns:
         size = frame["base_cu"]
         whole = (size + 0.5).floor()
         bad = ~size.is_between(0, _MAX_BASE_CU) | ((size - whole).abs() > 0.01)
-        cells.refuse(bad, "base_cu", "that is not the size of a capacity")
+        reader.refuse(bad, "base_cu", "that is not the size of a capacity")
         frame = frame.with_columns(whole.cast(pl.Int64).replace(0, None))
     return frame
 
 
-def totals(frame: pl.DataFrame, cells: Cells) -> pl.DataFrame:
-    require(frame, cells, ["cu_seconds"])
-    check_amount(frame["cu_seconds"], cells, limits.MAX_CU_SECONDS, "CU-seconds")
+def totals(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
+    require(frame, reader, ["cu_seconds"])
+    check_amount(frame["cu_seconds"], reader, limits.MAX_CU_SECONDS, "CU-seconds")
     return frame

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from datetime import tzinfo
 from typing import Any
 
+from fabcore._files import Source, list_sources
+from fabcore._files.options import Options
+from fabcore._util.wording import listed
 from fabcore.telemetry import merging
-from fabcore.telemetry.options import Options
 from fabcore.telemetry.scanning import Progress, Scan, scan_all
 from fabcore.telemetry.streaming import Stream
-from fabcore.telemetry.tables import Source, list_sources
 from fabcore.telemetry.telemetry import Held, Telemetry
-from fabcore.wording import listed
 
 _TAKE_INSTEAD = (
     "export capacity operation events, Item History (fabcore.collect) or the Metrics app's"
@@ -52,7 +52,7 @@ def open_sources(
     if len(given) == 1 and isinstance(given[0], Telemetry):
         return given[0]
     listing = list_sources(*given)
-    if stream := Stream.of(listing.sources, options):
+    if stream := Stream.open(listing.sources, options):
         if check:
             stream.check(progress)
         return Telemetry(stream, listing.notes, why_empty=_why_empty(listing.sources, []))
@@ -82,7 +82,7 @@ def read(
     >>> read(table, columns={"cu_seconds": "Cost"}).operations["cu_seconds"].item()
     1234.5
     """
-    return open_sources(sources, Options.of(timezone, columns, date_order, decimal), check=True)
+    return open_sources(sources, Options.parse(timezone, columns, date_order, decimal), check=True)
 
 
 def load(
@@ -93,4 +93,4 @@ def load(
     decimal: str | None = None,
 ) -> Telemetry:
     """Like `read`, for a caller that checks each value itself and then calls `Telemetry.check`."""
-    return open_sources(sources, Options.of(timezone, columns, date_order, decimal), check=False)
+    return open_sources(sources, Options.parse(timezone, columns, date_order, decimal), check=False)

@@ -1,4 +1,4 @@
-"""Every source, piece by piece, through its reader and the validation."""
+"""Every source, chunk by chunk, through its reader and the validation."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -8,15 +8,15 @@ from typing import TypeVar
 
 import polars as pl
 
+from fabcore._files import Chunk, ChunkReader, Locale, Source, UnsettledError, chunks
+from fabcore._files.chunk import quoted, split_header
+from fabcore._files.options import Options
+from fabcore._files.sampling import is_sample
+from fabcore._util.wording import counted, listed
 from fabcore.errors import InputError, suggestion
 from fabcore.telemetry import checks, formats
 from fabcore.telemetry.formats import timepoints
-from fabcore.telemetry.options import Options
-from fabcore.telemetry.parts import TO_THE_MINUTE, Context, Format, Part, Tally, Trust
-from fabcore.telemetry.tables import Cells, Habits, Piece, Source, UnsettledError, pieces
-from fabcore.telemetry.tables.piece import quoted, split_header
-from fabcore.telemetry.tables.sampling import is_sample
-from fabcore.wording import counted, listed
+from fabcore.telemetry.parsed import TO_THE_MINUTE, Context, Format, ParsedRows, Tally, Trust
 
 # Hears the bytes read so far, and the bytes in all.
 Progress = Callable[[int, int], object]
@@ -31,8 +31,8 @@ class Scan:
     """What one source held."""
 
     source: Source
-    habits: Habits
-    parts: list[Part] = field(default_factory=list)
+    locale: Locale
+    parts: list[ParsedRows] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     notes: list[str] = field(default_factory=list)
     headers: set[str] = field(default_factory=set)
@@ -41,28 +41,28 @@ class Scan:
     unsettled: UnsettledError | None = None
 
 
-def part_of(found: Format, cells: Cells, context: Context, source: str) -> Part:
-    """Read and validate one piece."""
-    frame, extent = found.read(cells, context), None
+def parse_rows(found: Format, reader: ChunkReader, context: Context, source: str) -> ParsedRows:
+    """Read and validate one chunk."""
+    frame, extent = found.read(reader, context), None
     if found.holds == "operations":
-        frame = checks.operations(frame, cells)
-        extent = checks.extent_of(frame, cells, "start", "end")
-        if cells.habits.saw_no_seconds:
+        frame = checks.operations(frame, reader)
+        extent = checks.extent_of(frame, reader, "start", "end")
+        if reader.locale.saw_no_seconds:
             frame = frame.with_columns((pl.col("start").dt.second() == 0).alias(TO_THE_MINUTE))
     elif found.holds in ("series", "carryforward"):
-        frame = checks.series(frame, cells)
-        extent = checks.extent_of(frame, cells, "timepoint", "timepoint")
-        if cells.habits.saw_no_seconds:
+        frame = checks.series(frame, reader)
+        extent = checks.extent_of(frame, reader, "timepoint", "timepoint")
+        if reader.locale.saw_no_seconds:
             repeats = frame.select(pl.col("^(capacity|timepoint)$")).is_duplicated()
             advice = "the seconds are lost, as when Excel saves a CSV; use the file as exported"
-            cells.refuse(repeats, "timepoint", advice)
+            reader.refuse(repeats, "timepoint", advice)
     elif found.holds == "totals":
-        frame = checks.totals(frame, cells)
-    return Part(found, source, cells.piece.table, frame, extent)
+        frame = checks.totals(frame, reader)
+    return ParsedRows(found, source, reader.chunk.table, frame, extent)
 
 
 def _ahead(items: Iterator[_T]) -> Iterator[_T]:
-    """Parse the next piece while this one is typed, which keeps a second core busy."""
+    """Parse the next chunk while this one is typed, which keeps a second core busy."""
     with ThreadPoolExecutor(1) as worker:
         coming = worker.submit(next, items, None)
         while (item := coming.result()) is not None:
@@ -70,17 +70,17 @@ def _ahead(items: Iterator[_T]) -> Iterator[_T]:
             yield item
 
 
-def _read_piece(scan: Scan, piece: Piece, options: Options, context: Context) -> None:
+def _read_chunk(scan: Scan, chunk: Chunk, options: Options, context: Context) -> None:
     scan.saw_table = True
-    scan.headers.update(header.strip() for header in piece.frame.columns)
-    for reason, count in piece.skipped.items():
+    scan.headers.update(header.strip() for header in chunk.frame.columns)
+    for reason, count in chunk.skipped.items():
         scan.tally.add(count, reason, "Left out {}.")
-    if piece.cut_short:
-        scan.notes.append(_cut_note(scan, f"it says {quoted(piece.cut_short, 200)}"))
-    for found, cells in formats.recognise(piece, scan.habits, options.columns, scan.tally):
+    if chunk.cut_short:
+        scan.notes.append(_cut_note(scan, f"it says {quoted(chunk.cut_short, 200)}"))
+    for found, reader in formats.recognise(chunk, scan.locale, options.columns, scan.tally):
         scan.formats.add(found.name)
         try:
-            scan.parts.append(part_of(found, cells, context, scan.source.name))
+            scan.parts.append(parse_rows(found, reader, context, scan.source.name))
         except UnsettledError as error:
             scan.unsettled = scan.unsettled or error
 
@@ -128,18 +128,18 @@ def _set_sampled_chart_aside(scan: Scan) -> None:
 
 def _scan(
     source: Source,
-    habits: Habits,
+    locale: Locale,
     options: Options,
     lookups: list[pl.DataFrame] | None,
     on_bytes: Callable[[int], object] = int,
 ) -> Scan:
-    scan = Scan(source, habits)
+    scan = Scan(source, locale)
     context = Context(scan.tally, lookups)
-    for piece in _ahead(pieces(source, formats.vocabulary(options.columns), on_bytes)):
-        _read_piece(scan, piece, options, context)
+    for chunk in _ahead(chunks(source, formats.vocabulary(options.columns), on_bytes)):
+        _read_chunk(scan, chunk, options, context)
     _note_row_caps(scan)
     _set_sampled_chart_aside(scan)
-    if habits.date_order == "ymd" != options.date_order:
+    if locale.date_order == "ymd" != options.date_order:
         sentence = "Read {} with two-digit years first; if they are last, give --date-order dmy."
         scan.tally.add(1, "file", sentence)
     if not scan.unsettled and not any(part.frame.height for part in scan.parts):
@@ -149,22 +149,22 @@ def _scan(
 
 def _settle(scan: Scan, scans: list[Scan], options: Options) -> Scan:
     """Read a source again, with what its later rows and the files like it have shown."""
-    alike = [other.habits for other in scans if other.formats & scan.formats]
-    habits, borrowed = scan.habits, []
+    alike = [other.locale for other in scans if other.formats & scan.formats]
+    locale, borrowed = scan.locale, []
     orders = {other.date_order for other in alike} - {None}
-    if habits.date_order is None and len(orders) == 1:
-        habits.date_order = orders.pop()
+    if locale.date_order is None and len(orders) == 1:
+        locale.date_order = orders.pop()
         borrowed.append("order of day and month")
     marks = {header: mark for other in alike for header, mark in other.decimal_by_header.items()}
     shown = {mark for other in alike for mark in other.decimal_by_header.values()}
-    if not habits.decimal_by_header and len(shown) == 1:
-        habits.decimal_by_header = marks
+    if not locale.decimal_by_header and len(shown) == 1:
+        locale.decimal_by_header = marks
         borrowed.append("decimal mark")
     lookups = [part.frame for s in scans for part in s.parts if part.format.holds == "lookup"]
     assert scan.unsettled
     if scan.source.path and not (scan.source.path.is_file() or scan.source.path.is_dir()):
         raise scan.unsettled  # a pipe cannot be read twice
-    again = _scan(scan.source, scan.habits, options, lookups)
+    again = _scan(scan.source, scan.locale, options, lookups)
     if again.unsettled:
         raise InputError(str(again.unsettled))
     if borrowed and not lookups:
@@ -192,7 +192,7 @@ def scan_all(sources: list[Source], options: Options, progress: Progress | None)
 
     scans = []
     for source in sources:
-        scans.append(_scan(source, Habits.of(options), options, None, on_bytes))
+        scans.append(_scan(source, Locale.from_options(options), options, None, on_bytes))
         done += source.size_bytes
         on_bytes(0)
     scans = [_settle(scan, scans, options) if scan.unsettled else scan for scan in scans]

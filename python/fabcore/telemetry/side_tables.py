@@ -6,16 +6,16 @@ from dataclasses import replace
 import polars as pl
 
 from fabcore import limits
+from fabcore._files import ChunkReader, Fields, Options, Source, read_chunks
+from fabcore._files.chunk import quoted
+from fabcore._util.wording import listed
 from fabcore.errors import InputError, suggestion
-from fabcore.telemetry.tables import Cells, Fields, Options, Source, read_cells
-from fabcore.telemetry.tables.piece import quoted
-from fabcore.wording import listed
 
 
 def read_side_table(
     source: Source, columns: Fields, options: Options, notes: list[str], more: Fields | None = None
-) -> Iterator[Cells]:
-    """Yield a source's pieces. The caller's own headers may stand for `columns`, not for `more`."""
+) -> Iterator[ChunkReader]:
+    """Yield a source's chunks. The caller's own headers may stand for `columns`, not for `more`."""
     for column in options.columns:
         if column not in columns:
             raise InputError(
@@ -23,33 +23,33 @@ def read_side_table(
                 f"{suggestion(column, columns)}"
             )
     given = source.frame if source.path is None else source.path
-    cells = None
-    for cells in read_cells(given, fields={**columns, **(more or {})}, options=options):
-        if cells.piece.cut_short:
-            notes.append(f"{source.name} is incomplete: {quoted(cells.piece.cut_short, 200)}.")
-        yield replace(cells, piece=replace(cells.piece, name=source.name))
-    if cells is None:
+    reader = None
+    for reader in read_chunks(given, fields={**columns, **(more or {})}, options=options):
+        if reader.chunk.cut_short:
+            notes.append(f"{source.name} is incomplete: {quoted(reader.chunk.cut_short, 200)}.")
+        yield replace(reader, chunk=replace(reader.chunk, name=source.name))
+    if reader is None:
         raise InputError(f"{source.name}: the file is empty; export it again")
 
 
-def require_columns(cells: Cells, columns: Sequence[str], table: str) -> None:
-    if missing := [column for column in columns if column not in cells]:
-        headers = [header.strip() for header in cells.piece.frame.columns if header.strip()]
-        wanted = [cells.header(column) for column in missing]
+def require_columns(reader: ChunkReader, columns: Sequence[str], table: str) -> None:
+    if missing := [column for column in columns if column not in reader]:
+        headers = [header.strip() for header in reader.chunk.frame.columns if header.strip()]
+        wanted = [reader.header(column) for column in missing]
         raise InputError(
-            f"{cells.piece.name}: missing column {listed([quoted(name) for name in wanted])}, which"
-            f' {table} needs; name yours with --column {missing[0]}="…".'
+            f"{reader.chunk.name}: missing column {listed([quoted(name) for name in wanted])},"
+            f' which {table} needs; name yours with --column {missing[0]}="…".'
             f"{suggestion(wanted[0], headers)} Its columns are"
             f" {listed([quoted(header, 40) for header in headers], 20)}."
         )
 
 
-def checked_times(cells: Cells, column: str, required: bool = True) -> pl.Series:
-    times = cells.time(column)
+def checked_times(reader: ChunkReader, column: str, required: bool = True) -> pl.Series:
+    times = reader.time(column)
     if required:
-        cells.refuse(times.is_null(), column, "it needs a value")
+        reader.refuse(times.is_null(), column, "it needs a value")
     first, last = limits.EARLIEST, limits.LATEST
-    cells.refuse(
+    reader.refuse(
         ~times.is_between(first, last, closed="left"),
         column,
         f"use a time from {first:%Y-%m-%d} and before {last:%Y-%m-%d}",

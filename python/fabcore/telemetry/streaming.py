@@ -8,18 +8,18 @@ from itertools import pairwise
 
 import polars as pl
 
-from fabcore.coding import encode
+from fabcore._files import Chunk, ChunkReader, Locale, Source, bounds, containers
+from fabcore._files.chunk import numbered, split_header
+from fabcore._files.options import Options
+from fabcore._files.sources import unreadable
+from fabcore._util.dictionary import dictionary_encode
 from fabcore.errors import InputError
 from fabcore.telemetry import checks, schema
+from fabcore.telemetry.copies import may_be_copies
 from fabcore.telemetry.formats import canonical
 from fabcore.telemetry.merging import capacities
-from fabcore.telemetry.options import Options
-from fabcore.telemetry.parts import Context, Part
-from fabcore.telemetry.scanning import Progress, part_of
-from fabcore.telemetry.tables import Cells, Habits, Piece, Source, bounds, files
-from fabcore.telemetry.tables.piece import numbered, split_header
-from fabcore.telemetry.tables.sources import unreadable
-from fabcore.telemetry.twins import may_be_twins
+from fabcore.telemetry.parsed import Context, ParsedRows
+from fabcore.telemetry.scanning import Progress, parse_rows
 
 _BY_KEY = {split_header(name)[1]: name for name in schema.OPERATIONS}
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
@@ -67,23 +67,23 @@ class _Table:
         assert self.source.path
         try:
             self._require_unchanged()
-            table = files.scan_parquet(self.source.path)
-            for frame in files.slices(table, columns, _batch_rows(columns)):
+            table = containers.scan_parquet(self.source.path)
+            for frame in containers.slices(table, columns, _batch_rows(columns)):
                 self._require_unchanged()
                 yield frame
-        except files.READ_ERRORS as error:
+        except containers.READ_ERRORS as error:
             raise unreadable(self.source.name, error) from error
 
     def scan(self) -> pl.LazyFrame:
         path, frame = self.source.path, self.source.frame
-        rows = files.scan_parquet(path) if path else frame.lazy()  # type: ignore[union-attr]
+        rows = containers.scan_parquet(path) if path else frame.lazy()  # type: ignore[union-attr]
         return rows.select(self.columns)
 
     @cached_property
     def coded_capacity(self) -> pl.Series:
         """A frame's column as an Enum, so that its text is looked at only once."""
         assert self.source.frame is not None
-        codes, values = encode(self.source.frame.select("capacity"))
+        codes, values = dictionary_encode(self.source.frame.select("capacity"))
         names = values["capacity"].cast(pl.String)
         return names.cast(pl.Enum(names.drop_nulls())).gather(pl.Series(codes))
 
@@ -111,18 +111,18 @@ def _table(source: Source, options: Options) -> _Table | None:
         types, height = source.frame.schema, source.frame.height
     else:
         assert source.path
-        is_partition = any(split_header(key)[1] in _BY_KEY for key in files.partitions(source))
+        is_partition = any(split_header(key)[1] in _BY_KEY for key in containers.partitions(source))
         if is_partition or not source.path.is_file():
             return None
         try:
             with source.path.open("rb") as stream:
-                if stream.read(4) != files.PARQUET_MAGIC:
+                if stream.read(4) != containers.PARQUET_MAGIC:
                     return None
             # The working folder may change before the next scan.
             source = Source(source.name, source.path.absolute(), None, source.size_bytes)
-            stamp, table = _stamp(source), files.scan_parquet(source.path)  # type: ignore[arg-type]
+            stamp, table = _stamp(source), containers.scan_parquet(source.path)  # type: ignore[arg-type]
             types, height = table.collect_schema(), table.select(pl.len()).collect().item()
-        except files.READ_ERRORS as error:
+        except containers.READ_ERRORS as error:
             raise unreadable(source.name, error) from error
     known = tuple(name for name in types if split_header(name)[1] in _BY_KEY)
     is_exact = set(schema.REQUIRED_OPERATIONS) <= set(known) <= set(schema.OPERATIONS)
@@ -153,14 +153,14 @@ def _may_overlap(tables: list[_Table]) -> bool:
     return hashes.n_unique() < hashes.height
 
 
-def _may_be_twins(tables: list[_Table]) -> bool:
+def _may_be_copies(tables: list[_Table]) -> bool:
     by_height = defaultdict(list)
     for table in tables:
         by_height[table.height].append(table)
     as_long = (group for height, group in by_height.items() if height and len(group) > 1)
     try:
-        return any(may_be_twins([table.scan() for table in group]) for group in as_long)
-    except files.READ_ERRORS:
+        return any(may_be_copies([table.scan() for table in group]) for group in as_long)
+    except containers.READ_ERRORS:
         return True  # The full reader names the damaged file.
 
 
@@ -183,7 +183,7 @@ class Stream:
         self.height = sum(table.height for table in tables)
 
     @classmethod
-    def of(cls, sources: list[Source], options: Options) -> "Stream | None":
+    def open(cls, sources: list[Source], options: Options) -> "Stream | None":
         """Return None unless every source is ready as it is, with nothing to de-duplicate."""
         if options.columns:
             return None
@@ -193,7 +193,7 @@ class Stream:
                 return None
             tables.append(table)
         with_ids = [table for table in tables if "operation_id" in table.columns and table.height]
-        may_repeat = (len(with_ids) > 1 and _may_overlap(with_ids)) or _may_be_twins(tables)
+        may_repeat = (len(with_ids) > 1 and _may_overlap(with_ids)) or _may_be_copies(tables)
         return None if may_repeat else cls(tables)
 
     def _parts(self, table: _Table, columns: Sequence[str]) -> Iterator[tuple[pl.DataFrame, int]]:
@@ -203,10 +203,10 @@ class Stream:
             row += frame.height
 
     @staticmethod
-    def _checked(table: _Table, frame: pl.DataFrame, first_row: int) -> Part:
-        piece = Piece(table.source.name, frame, numbered(first_row, frame.height))
-        cells = Cells(piece, canonical.OPERATIONS.fields, Habits.of(table.options))
-        return part_of(canonical.OPERATIONS, cells, Context(), table.source.name)
+    def _checked(table: _Table, frame: pl.DataFrame, first_row: int) -> ParsedRows:
+        chunk = Chunk(table.source.name, frame, numbered(first_row, frame.height))
+        reader = ChunkReader(chunk, canonical.OPERATIONS.fields, Locale.from_options(table.options))
+        return parse_rows(canonical.OPERATIONS, reader, Context(), table.source.name)
 
     def check(self, progress: Progress | None = None) -> None:
         extents, done = [], 0
@@ -227,9 +227,9 @@ class Stream:
         for table in self._tables:
             names = table.capacity_names()
             frame = pl.DataFrame({"capacity": names}, {"capacity": pl.String})
-            piece = Piece(table.source.name, frame, numbered(1, len(names)))
-            tidy = Cells(piece, canonical.OPERATIONS.fields).label("capacity").to_frame()
-            parts.append(Part(canonical.OPERATIONS, table.source.name, 0, tidy))
+            chunk = Chunk(table.source.name, frame, numbered(1, len(names)))
+            tidy = ChunkReader(chunk, canonical.OPERATIONS.fields).label("capacity").to_frame()
+            parts.append(ParsedRows(canonical.OPERATIONS, table.source.name, 0, tidy))
             spellings += names
         capacities.unify(parts)
         usual = [name for part in parts for name in part.frame["capacity"]]

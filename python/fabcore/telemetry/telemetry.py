@@ -6,11 +6,11 @@ from typing import Protocol
 
 import polars as pl
 
+from fabcore._util.wording import counted
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging import Merged
 from fabcore.telemetry.merging.pool import conform, stack
-from fabcore.wording import counted
 
 _SMALL_BATCH_ROWS = 10_000
 

@@ -6,17 +6,17 @@ from typing import Any
 
 import polars as pl
 
-from fabcore import concurrency, skus
+from fabcore import skus
+from fabcore._files import Options
+from fabcore._util.wording import counted, duration, listed
 from fabcore.errors import InputError
-from fabcore.ledger.recorded import Recorded
-from fabcore.telemetry import load
+from fabcore.telemetry import executed, load
+from fabcore.telemetry.recorded import Recorded
 from fabcore.telemetry.schema import TIME
-from fabcore.telemetry.tables import Options
 from fabcore.warehouse import guardrails
 from fabcore.warehouse.insights import open_queries
 from fabcore.warehouse.matching import with_requests
 from fabcore.warehouse.work import NAMES, extra_seconds, measured_seconds, operations_of
-from fabcore.wording import counted, duration, listed
 
 _POOL = ["capacity", "workspace", "pool"]
 # Sums of rates are not exact.
@@ -27,7 +27,7 @@ def _stretches(work: pl.DataFrame) -> pl.DataFrame:
     """Each run of overlapping work in one pool, as if it were one operation."""
     begins = pl.col("start") >= pl.col("end").cum_max().shift()
     return (
-        work.with_columns(concurrency.measurable_end())
+        work.with_columns(executed.measurable_end())
         .sort("start")
         .with_columns(stretch=begins.fill_null(True).cum_sum().over(_POOL))
         .group_by(*_POOL, "stretch")
@@ -38,7 +38,7 @@ def _stretches(work: pl.DataFrame) -> pl.DataFrame:
 def _peaks(work: pl.DataFrame, by: list[str]) -> pl.DataFrame:
     rows = []
     for key, part in work.partition_by(by, as_dict=True).items():
-        load = concurrency.cu_load(part)
+        load = executed.cu_load(part)
         peak = int(load.levels.argmax())
         totals = part.select(pl.col("count", "cu_seconds").sum()).row(0)
         rows.append((*key, *totals, float(load.levels[peak]), int(load.times[peak])))
@@ -228,7 +228,7 @@ def analyse(telemetry: Any, sku: str | skus.Sku | None = None, *, queries: Any =
         loaded.require_replayable()
         raise InputError("the input is a series; scale factors need operations")
     notes = list(loaded.notes)
-    is_told = concurrency.tells_experiences(loaded.columns)
+    is_told = executed.names_experiences(loaded.columns)
     if not is_told:
         notes.append("No column names the operations, so all background ones count as warehouse's.")
     work = operations_of(loaded, all_background=not is_told)

@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 
 from fabcore import limits
+from fabcore._files import ChunkReader, Options, list_sources
+from fabcore._util.wording import counted
 from fabcore.errors import InputError
 from fabcore.telemetry import checks
 from fabcore.telemetry.formats.common import operation_id
 from fabcore.telemetry.side_tables import checked_times, read_side_table, require_columns
-from fabcore.telemetry.tables import Cells, Options, list_sources
-from fabcore.wording import counted
 
 COLUMNS = {
     "start_time": ("start_time",),
@@ -48,27 +48,27 @@ def _pool() -> pl.Expr:
     return pl.when(reads).then(pl.lit("query")).when(~reads).then(pl.lit("ingestion"))
 
 
-def _requests(cells: Cells) -> pl.DataFrame:
-    length = "end_time" if "end_time" in cells else "total_elapsed_time_ms"
-    require_columns(cells, ["start_time", length], "query insights")
-    start, end = checked_times(cells, "start_time"), checked_times(cells, "end_time", False)
-    elapsed_ms, cpu_ms = map(cells.number, ("total_elapsed_time_ms", "allocated_cpu_time_ms"))
-    checks.check_amount(elapsed_ms, cells, _MOST_MS, "ms")
-    checks.check_amount(cpu_ms, cells, limits.MAX_CU_SECONDS * 1000, "ms")
-    cells.refuse(end < start, "end_time", "the request ends before it starts")
-    cells.refuse(end.is_null() & elapsed_ms.is_null(), length, "it needs a value")
-    ids = operation_id(cells)
+def _requests(reader: ChunkReader) -> pl.DataFrame:
+    length = "end_time" if "end_time" in reader else "total_elapsed_time_ms"
+    require_columns(reader, ["start_time", length], "query insights")
+    start, end = checked_times(reader, "start_time"), checked_times(reader, "end_time", False)
+    elapsed_ms, cpu_ms = map(reader.number, ("total_elapsed_time_ms", "allocated_cpu_time_ms"))
+    checks.check_amount(elapsed_ms, reader, _MOST_MS, "ms")
+    checks.check_amount(cpu_ms, reader, limits.MAX_CU_SECONDS * 1000, "ms")
+    reader.refuse(end < start, "end_time", "the request ends before it starts")
+    reader.refuse(end.is_null() & elapsed_ms.is_null(), length, "it needs a value")
+    ids = operation_id(reader)
     begins = start.dt.epoch("us")
     return pl.DataFrame(
         {
-            "operation_id": cells.text("operation_id") if ids is None else ids,
-            "item": cells.text("database_name"),
-            "user": cells.text("login_name"),
+            "operation_id": reader.text("operation_id") if ids is None else ids,
+            "item": reader.text("database_name"),
+            "user": reader.text("login_name"),
             "start": begins,
             "end": end.dt.epoch("us").fill_null(begins + (elapsed_ms * 1000).cast(pl.Int64)),
             "cpu_ms": cpu_ms,
-            "statement_type": cells.text("statement_type"),
-            "command": cells.raw("command").cast(pl.String).str.strip_chars().replace("", None),
+            "statement_type": reader.text("statement_type"),
+            "command": reader.raw("command").cast(pl.String).str.strip_chars().replace("", None),
         }
     ).select(pl.exclude("statement_type", "command"), pool=_pool())
 
@@ -79,10 +79,10 @@ def open_queries(sources: Sequence[Any], options: Options) -> Queries:
     listing = list_sources(*sources)
     notes = list(listing.notes)
     frames = [
-        _requests(cells)
+        _requests(reader)
         for source in listing.sources
-        for cells in read_side_table(source, COLUMNS, options, notes)
-        if len(cells)
+        for reader in read_side_table(source, COLUMNS, options, notes)
+        if len(reader)
     ]
     if not frames:
         raise InputError(f"{listing.sources[0].name}: holds no requests; check the export's period")
@@ -101,4 +101,4 @@ def read_queries(
     decimal: str | None = None,
 ) -> Queries:
     """Read query insights, from all that `fabcore.read` takes, with its options."""
-    return open_queries(sources, Options.of(timezone, columns, date_order, decimal))
+    return open_queries(sources, Options.parse(timezone, columns, date_order, decimal))

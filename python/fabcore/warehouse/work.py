@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from fabcore import concurrency, skus
+from fabcore import skus
 from fabcore.experiences import WAREHOUSE
-from fabcore.telemetry import Telemetry, load
+from fabcore.telemetry import Telemetry, executed, load
 from fabcore.warehouse.guardrails import guardrail_cu
 
 NAMES = ("workspace", "item", "operation", "operation_id", "user")
@@ -20,7 +20,9 @@ def operations_of(telemetry: Telemetry, all_background: bool = False) -> pl.Data
     `pool` is null where the name does not say whether it read or wrote.
     """
     experience = None if all_background else WAREHOUSE
-    rows = concurrency.work_of(telemetry, experience, [*NAMES, "count", "kind"]).with_row_index()
+    rows = executed.operations_that_ran(
+        telemetry, experience, [*NAMES, "count", "kind"]
+    ).with_row_index()
     if all_background:
         rows = rows.filter(kind="background")
     named = pl.col("operation_id").fill_null("") != ""
@@ -47,7 +49,7 @@ def operations_of(telemetry: Telemetry, all_background: bool = False) -> pl.Data
 
 
 def measured_seconds() -> pl.Expr:
-    return (concurrency.measurable_end() - pl.col("start")) / 1e6
+    return (executed.measurable_end() - pl.col("start")) / 1e6
 
 
 def extra_seconds(limit_cu: pl.Expr | int) -> pl.Expr:

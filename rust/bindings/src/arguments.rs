@@ -1,4 +1,4 @@
-//! The records of `fabcore.ledger.arguments`, read by attribute.
+//! The records of `fabcore._ledger.arguments`, read by attribute.
 
 use fabcore_engine as engine;
 use fabcore_engine::{Action, Billing, Kind, Outcome, Timepoint, units};

@@ -67,7 +67,7 @@ pub fn run(
     })
 }
 
-/// The position in `fabcore.ledger.arguments.VERDICTS`.
+/// The position in `fabcore._ledger.arguments.VERDICTS`.
 pub fn verdict_code(verdict: Option<Verdict>) -> u8 {
     match verdict {
         None => 0,

@@ -5,8 +5,7 @@ Source: Microsoft Learn's page on the Metrics app's calculations, 2026.
 
 import polars as pl
 
-from fabcore import concurrency
-from fabcore.telemetry import Telemetry
+from fabcore.telemetry import Telemetry, executed
 from fabcore.telemetry.schema import OPERATIONS
 from fabcore.timepoints import HOUR_MICROS, MINUTE_MICROS
 
@@ -60,7 +59,7 @@ def items(telemetry: Telemetry) -> pl.DataFrame:
     batches = telemetry.batches(wanted) if telemetry.has_operations else None
     hours, users = [], []
     for batch in batches or [pl.DataFrame(schema=OPERATIONS)]:
-        work = concurrency.work_in(batch, names)
+        work = executed.rows_that_ran(batch, names)
         hours.append(_hours(work))
         users.append(work.select(*ITEM, "user").unique())
     hour, age = pl.col("hour"), pl.col("age")

@@ -12,17 +12,17 @@ from typing import Any
 import polars as pl
 
 from fabcore import limits, throttling
+from fabcore._ledger.replayer import Replayer
+from fabcore._util.wording import counted, duration, listed, percent
 from fabcore.analysis.health import performance
 from fabcore.errors import InputError
-from fabcore.ledger.recorded import Recorded, by_capacity
-from fabcore.ledger.replayer import Replayer
 from fabcore.replaying import replay_with
 from fabcore.result import Result
 from fabcore.scenario import RECORDED, ScenarioLike, as_scenario
 from fabcore.telemetry import Telemetry, load
+from fabcore.telemetry.recorded import Recorded, by_capacity
 from fabcore.telemetry.schema import TIME
 from fabcore.throttling import GAUGES, THROTTLE_PCT, TIMEPOINT
-from fabcore.wording import counted, duration, listed, percent
 
 AT_RISK_PCT = 90.0
 # From the best to the worst. The app calls an interactive delay "throttling".

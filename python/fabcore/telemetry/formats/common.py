@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import polars as pl
 
 from fabcore import skus
+from fabcore._files import ChunkReader
 from fabcore.telemetry import checks, schema
-from fabcore.telemetry.tables import Cells
 
 NAMES = ("capacity", "workspace", "item", "item_kind", "operation", "user", "status")
 CAPACITY = ("capacity", "Capacity Id")
@@ -21,43 +21,45 @@ def table(*columns: pl.Series | None, **named: pl.Series | None) -> pl.DataFrame
     return pl.DataFrame([values for values in columns if values is not None] + aliased)
 
 
-def labels(cells: Cells, columns: Iterable[str] = NAMES) -> list[pl.Series]:
-    return [_user(cells) if c == "user" else cells.label(c) for c in columns if c in cells]
+def labels(reader: ChunkReader, columns: Iterable[str] = NAMES) -> list[pl.Series]:
+    return [_user(reader) if c == "user" else reader.label(c) for c in columns if c in reader]
 
 
-def _user(cells: Cells) -> pl.Series:
-    users = cells.label("user")
+def _user(reader: ChunkReader) -> pl.Series:
+    users = reader.label("user")
     if not users.unique().cast(pl.String).str.contains("(?i)<euii>").any():
         return users
     return users.cast(pl.String).str.replace_all("(?i)</?euii>", "").cast(pl.Categorical)
 
 
-def kind(cells: Cells) -> pl.Series:
-    return cells.choice("kind", _KINDS, schema.KIND, 'use "interactive" or "background"')
+def kind(reader: ChunkReader) -> pl.Series:
+    return reader.choice("kind", _KINDS, schema.KIND, 'use "interactive" or "background"')
 
 
-def billable(cells: Cells, advice: str = 'use "Billable" or "Nonbillable"') -> pl.Series | None:
+def billable(
+    reader: ChunkReader, advice: str = 'use "Billable" or "Nonbillable"'
+) -> pl.Series | None:
     """Null for "Both", which only a sum of operations can be."""
-    if "billable" not in cells:
+    if "billable" not in reader:
         return None
-    return cells.choice("billable", _BILLABLE | {"both": None}, pl.Boolean, advice)
+    return reader.choice("billable", _BILLABLE | {"both": None}, pl.Boolean, advice)
 
 
-def operation_id(cells: Cells) -> pl.Series | None:
-    if "operation_id" not in cells:
+def operation_id(reader: ChunkReader) -> pl.Series | None:
+    if "operation_id" not in reader:
         return None
-    ids = cells.text("operation_id")
+    ids = reader.text("operation_id")
     is_none = ids.is_in(schema.NO_IDS).fill_null(False)
     return ids.set(is_none, None) if is_none.any() else ids
 
 
-def number(cells: Cells, column: str, divisor: float = 1) -> pl.Series | None:
-    return divided(cells.number(column), divisor) if column in cells else None
+def number(reader: ChunkReader, column: str, divisor: float = 1) -> pl.Series | None:
+    return divided(reader.number(column), divisor) if column in reader else None
 
 
-def paid_overage(cells: Cells, divisor: float = 1) -> pl.Series | None:
+def paid_overage(reader: ChunkReader, divisor: float = 1) -> pl.Series | None:
     """Zero is null, since Microsoft documents it as what a source may always send."""
-    paid = number(cells, "overage_cu_seconds", divisor)
+    paid = number(reader, "overage_cu_seconds", divisor)
     return None if paid is None else paid.set((paid == 0).fill_null(False), None)
 
 
@@ -66,17 +68,17 @@ def divided(values: pl.Series, divisor: float) -> pl.Series:
     return values if divisor == 1 else values / pl.repeat(float(divisor), len(values), eager=True)
 
 
-def time(cells: Cells, column: str, always_utc: bool = False) -> pl.Series | None:
-    return cells.time(column, always_utc) if column in cells else None
+def time(reader: ChunkReader, column: str, always_utc: bool = False) -> pl.Series | None:
+    return reader.time(column, always_utc) if column in reader else None
 
 
-def sku(cells: Cells) -> pl.Series | None:
-    return checks.sku_names(cells) if "sku" in cells else None
+def sku(reader: ChunkReader) -> pl.Series | None:
+    return checks.sku_names(reader) if "sku" in reader else None
 
 
-def base_cu(cells: Cells, names: pl.Series | None, divisor: float = 1) -> pl.Series:
+def base_cu(reader: ChunkReader, names: pl.Series | None, divisor: float = 1) -> pl.Series:
     """The recorded size, else that of the SKU's name."""
-    size = cells.number("base_cu") / divisor
+    size = reader.number("base_cu") / divisor
     if names is None:
         return size
     sizes = {entry.name: entry.cu for entry in skus.SKUS}
@@ -84,5 +86,5 @@ def base_cu(cells: Cells, names: pl.Series | None, divisor: float = 1) -> pl.Ser
     return size.fill_null(by_name)
 
 
-def gauges_from_fractions(cells: Cells) -> list[pl.Series]:
-    return [cells.number(g, percent_sign=0.01) * 100 for g in schema.GAUGES if g in cells]
+def gauges_from_fractions(reader: ChunkReader) -> list[pl.Series]:
+    return [reader.number(g, percent_sign=0.01) * 100 for g in schema.GAUGES if g in reader]

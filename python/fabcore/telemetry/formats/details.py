@@ -5,11 +5,11 @@ from dataclasses import replace
 import polars as pl
 
 from fabcore import experiences, limits
+from fabcore._files import ChunkReader
+from fabcore._files.chunk import split_header
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
-from fabcore.telemetry.parts import Context, Format, Trust
-from fabcore.telemetry.tables import Cells
-from fabcore.telemetry.tables.piece import split_header
+from fabcore.telemetry.parsed import Context, Format, Trust
 
 # Between the longest interactive window (128 timepoints) and the background one (2,880), with
 # room for a share that was rounded.
@@ -22,22 +22,22 @@ def _by_length(timepoints: pl.Series) -> pl.Series:
     return pl.select(kind.when(length > 0).then(pl.lit("interactive"))).to_series()
 
 
-def kind_by_name(cells: Cells) -> pl.Series:
-    names = common.table(cells.text("operation"), cells.text("item_kind"))
+def kind_by_name(reader: ChunkReader) -> pl.Series:
+    names = common.table(reader.text("operation"), reader.text("item_kind"))
     key = names.select(pl.concat_str(pl.all().fill_null(""), separator="\n")).to_series()
     kinds = {text: experiences.traits(*text.rsplit("\n", 1)).kind for text in key.unique()}
     return key.replace_strict(kinds, default=None, return_dtype=pl.String)
 
 
-def _kind_by_table(cells: Cells) -> pl.Series:
+def _kind_by_table(reader: ChunkReader) -> pl.Series:
     """In the model, each kind has its own table."""
-    owners = [split_header(cells.header(column))[0] for column in ("cu_seconds", "start")]
+    owners = [split_header(reader.header(column))[0] for column in ("cu_seconds", "start")]
     named = [kind for owner in owners for kind in schema.KIND.categories if kind in owner]
-    return pl.repeat(named[0] if named else None, len(cells), dtype=pl.String, eager=True)
+    return pl.repeat(named[0] if named else None, len(reader), dtype=pl.String, eager=True)
 
 
-def _kind(cells: Cells, frame: pl.DataFrame) -> pl.Series:
-    kinds = common.kind(cells).cast(pl.String).fill_null(_kind_by_table(cells))
+def _kind(reader: ChunkReader, frame: pl.DataFrame) -> pl.Series:
+    kinds = common.kind(reader).cast(pl.String).fill_null(_kind_by_table(reader))
     if {"smoothing_start", "smoothing_end"} <= set(frame.columns):
         window = frame["smoothing_end"] - frame["smoothing_start"]
         kinds = kinds.fill_null(_by_length(window.dt.total_seconds() / 30))
@@ -45,10 +45,10 @@ def _kind(cells: Cells, frame: pl.DataFrame) -> pl.Series:
     if kinds.null_count():
         # An export is one table, so rows that show their kind speak for those too small to.
         shown = kinds.drop_nulls().unique()
-        kinds = kinds.fill_null(kind_by_name(cells))
+        kinds = kinds.fill_null(kind_by_name(reader))
         if len(shown) == 1:
             kinds = kinds.fill_null(shown[0])
-    cells.refuse(
+    reader.refuse(
         kinds.is_null(),
         "operation",
         "cannot tell if that is interactive or background; export the Smoothing start and"
@@ -57,33 +57,33 @@ def _kind(cells: Cells, frame: pl.DataFrame) -> pl.Series:
     return kinds.cast(schema.KIND).alias("kind")
 
 
-def end_of(cells: Cells, start: pl.Series, count: pl.Series | int = 1) -> pl.Series:
+def end_of(reader: ChunkReader, start: pl.Series, count: pl.Series | int = 1) -> pl.Series:
     """An operation that is still running has a duration so far and no end."""
-    end = cells.time("end")
+    end = reader.time("end")
     if not end.null_count():
         return end
-    seconds = cells.number("duration_seconds") / count
-    checks.check_amount(seconds, cells, limits.MAX_SPAN.total_seconds(), "seconds")
+    seconds = reader.number("duration_seconds") / count
+    checks.check_amount(seconds, reader, limits.MAX_SPAN.total_seconds(), "seconds")
     return end.fill_null((start.to_physical() + (seconds * 1e6).cast(pl.Int64)).cast(schema.TIME))
 
 
-def _read(cells: Cells, context: Context) -> pl.DataFrame:
-    start = cells.time("start")
+def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    start = reader.time("start")
     frame = common.table(
         start,
-        end_of(cells, start),
-        cells.number("cu_seconds"),
-        *common.labels(cells),
-        common.operation_id(cells),
-        common.number(cells, "delay_seconds"),
-        common.billable(cells),
-        common.time(cells, "smoothing_start"),
-        common.time(cells, "smoothing_end"),
-        _share=cells.number("share"),
+        end_of(reader, start),
+        reader.number("cu_seconds"),
+        *common.labels(reader),
+        common.operation_id(reader),
+        common.number(reader, "delay_seconds"),
+        common.billable(reader),
+        common.time(reader, "smoothing_start"),
+        common.time(reader, "smoothing_end"),
+        _share=reader.number("share"),
         # Several timepoints in one table are several exports.
-        _timepoint=cells.text("timepoint") if "timepoint" in cells else None,
+        _timepoint=reader.text("timepoint") if "timepoint" in reader else None,
     )
-    return frame.with_columns(_kind(cells, frame))
+    return frame.with_columns(_kind(reader, frame))
 
 
 EXPORT = Format(

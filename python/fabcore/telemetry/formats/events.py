@@ -8,11 +8,11 @@ from collections.abc import Iterator
 import polars as pl
 
 from fabcore import limits
+from fabcore._files import ChunkReader
+from fabcore._files.chunk import squash
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
-from fabcore.telemetry.parts import Context, Format, Tally, Trust
-from fabcore.telemetry.tables import Cells
-from fabcore.telemetry.tables.piece import squash
+from fabcore.telemetry.parsed import Context, Format, Tally, Trust
 
 _MAX_DURATION_MS = limits.MAX_SPAN.total_seconds() * 1000
 # Beside an `event_id`, a plain `id` is the table's own row number.
@@ -20,93 +20,93 @@ _ENVELOPE = {"event": ("eventId", "id"), "type": ("type", "eventType")}
 _CAPACITY = {"capacity": ("capacityId",), "sku": ("capacitySku",)}
 
 
-def _name(cells: Cells, column: str) -> pl.Series | None:
+def _name(reader: ChunkReader, column: str) -> pl.Series | None:
     """The name, or the id where there is no name or only a placeholder."""
-    if f"{column}_id" not in cells:
-        return cells.label(column) if column in cells else None
-    names = cells.label(column)
+    if f"{column}_id" not in reader:
+        return reader.label(column) if column in reader else None
+    names = reader.label(column)
     use_id = names.is_null()
-    if f"{column}_is_virtual" in cells:
-        use_id |= cells.flag(f"{column}_is_virtual").fill_null(False)
+    if f"{column}_is_virtual" in reader:
+        use_id |= reader.flag(f"{column}_is_virtual").fill_null(False)
     if not use_id.any():
         return names
     names = names.cast(pl.String)
-    ids = cells.label(f"{column}_id").cast(pl.String).fill_null(names)
+    ids = reader.label(f"{column}_id").cast(pl.String).fill_null(names)
     return ids.zip_with(use_id, names).cast(pl.Categorical)
 
 
-def _interval(cells: Cells, begun: pl.Series) -> tuple[pl.Series, pl.Series]:
+def _interval(reader: ChunkReader, begun: pl.Series) -> tuple[pl.Series, pl.Series]:
     """An event has no end. A Spark slice's is its `consumptionStartTime`."""
-    duration_ms = cells.number("duration_ms")
-    checks.check_amount(duration_ms, cells, _MAX_DURATION_MS, "milliseconds")
-    cells.refuse(
-        duration_ms.is_null() & (cells.number("cu_seconds") > 0), "duration_ms", "it needs a value"
+    duration_ms = reader.number("duration_ms")
+    checks.check_amount(duration_ms, reader, _MAX_DURATION_MS, "milliseconds")
+    reader.refuse(
+        duration_ms.is_null() & (reader.number("cu_seconds") > 0), "duration_ms", "it needs a value"
     )
     duration = (duration_ms.fill_null(0) * 1000).cast(pl.Int64)
-    consumed = cells.time("end", always_utc=True).to_physical()
+    consumed = reader.time("end", always_utc=True).to_physical()
     end = pl.select(pl.max_horizontal(consumed, begun.to_physical() + duration)).to_series()
     return (end - duration).cast(schema.TIME), end.cast(schema.TIME)
 
 
-def _operations(cells: Cells, context: Context) -> pl.DataFrame:
-    begun = cells.time("start", always_utc=True)
-    start, end = _interval(cells, begun)
+def _operations(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    begun = reader.time("start", always_utc=True)
+    start, end = _interval(reader, begun)
     modes = {"capacity": "Capacity", "ondemand": "OnDemand"}
-    mode = cells.choice("billing_mode", modes, pl.Categorical, 'use "Capacity" or "OnDemand"')
+    mode = reader.choice("billing_mode", modes, pl.Categorical, 'use "Capacity" or "OnDemand"')
     context.tally.add(
         mode.null_count(), "event", "Counted {} with no billingMode as billed to the capacity."
     )
     return common.table(
-        common.kind(cells),
-        common.number(cells, "cu_seconds", 1000),
-        *common.labels(cells, ("capacity", "item_kind", "operation", "user", "status")),
-        common.operation_id(cells),
-        common.number(cells, "delay_seconds", 1000),
-        common.billable(cells, 'use "Public" or "Preview"'),
-        mode if "billing_mode" in cells else None,
-        common.time(cells, "smoothing_start", always_utc=True),
-        common.time(cells, "smoothing_end", always_utc=True),
-        common.sku(cells),
+        common.kind(reader),
+        common.number(reader, "cu_seconds", 1000),
+        *common.labels(reader, ("capacity", "item_kind", "operation", "user", "status")),
+        common.operation_id(reader),
+        common.number(reader, "delay_seconds", 1000),
+        common.billable(reader, 'use "Public" or "Preview"'),
+        mode if "billing_mode" in reader else None,
+        common.time(reader, "smoothing_start", always_utc=True),
+        common.time(reader, "smoothing_end", always_utc=True),
+        common.sku(reader),
         start=start,
         end=end,
-        workspace=_name(cells, "workspace"),
-        item=_name(cells, "item"),
-        _workspace_id=cells.label("workspace_id") if "workspace_id" in cells else None,
+        workspace=_name(reader, "workspace"),
+        item=_name(reader, "item"),
+        _workspace_id=reader.label("workspace_id") if "workspace_id" in reader else None,
         _begun=begun,
-        _event=cells.raw("event").cast(pl.String),
+        _event=reader.raw("event").cast(pl.String),
     )
 
 
-def _summaries(cells: Cells, context: Context) -> pl.DataFrame:
+def _summaries(reader: ChunkReader, context: Context) -> pl.DataFrame:
     interactive, background, total = (
-        common.divided(cells.number(name), 1000)
+        common.divided(reader.number(name), 1000)
         for name in ("interactive_cu_seconds", "background_cu_seconds", "total")
     )
-    sku = common.sku(cells)
+    sku = common.sku(reader)
     frame = common.table(
-        cells.time("timepoint", always_utc=True),
-        common.base_cu(cells, sku),
+        reader.time("timepoint", always_utc=True),
+        common.base_cu(reader, sku),
         sku,
-        *common.labels(cells, ["capacity"]),
+        *common.labels(reader, ["capacity"]),
         interactive.fill_null((total - background).clip(0)),
         background.fill_null((total - interactive).clip(0)),
-        common.number(cells, "carryforward_cu_seconds", 1000),
-        common.paid_overage(cells, 1000),
-        *(cells.number(name, percent_sign=1) for name in schema.GAUGES if name in cells),
+        common.number(reader, "carryforward_cu_seconds", 1000),
+        common.paid_overage(reader, 1000),
+        *(reader.number(name, percent_sign=1) for name in schema.GAUGES if name in reader),
     )
-    checks.require(frame, cells, ("interactive_cu_seconds", "background_cu_seconds"))
-    unbilled = cells.number("preview_1").fill_null(0) + cells.number("preview_2").fill_null(0)
+    checks.require(frame, reader, ("interactive_cu_seconds", "background_cu_seconds"))
+    unbilled = reader.number("preview_1").fill_null(0) + reader.number("preview_2").fill_null(0)
     context.tally.add((unbilled > 0).sum(), "timepoint", "Left out the unbilled usage of {}.")
     return frame
 
 
-def states(cells: Cells, always_utc: bool) -> pl.DataFrame:
+def states(reader: ChunkReader, always_utc: bool) -> pl.DataFrame:
     frame = common.table(
-        cells.time("at", always_utc),
-        cells.text("state"),
-        *common.labels(cells, ["capacity", "reason"]),
+        reader.time("at", always_utc),
+        reader.text("state"),
+        *common.labels(reader, ["capacity", "reason"]),
     )
-    checks.require(frame, cells, ("at", "state"))
+    checks.require(frame, reader, ("at", "state"))
     return frame
 
 
@@ -177,7 +177,7 @@ STATES = Format(
         "reason": ("stateChangeReason",),
     },
     ("at", "state"),
-    lambda cells, context: states(cells, always_utc=True),
+    lambda reader, context: states(reader, always_utc=True),
 )
 _TYPES = {
     "microsoftfabriccapacityoperationeventsoperation": OPERATIONS,
@@ -188,21 +188,21 @@ _TYPES = {
 _MARKERS = ((OPERATIONS, "kind"), (SUMMARIES, "interactive_cu_seconds"), (STATES, "at"))
 
 
-def are_events(cells: Cells) -> bool:
+def are_events(reader: ChunkReader) -> bool:
     """Whether the rows name their type. `cells` has the fields of any event format."""
-    if "type" not in cells or cells.raw("type").dtype.is_numeric():
+    if "type" not in reader or reader.raw("type").dtype.is_numeric():
         return False
-    types = cells.raw("type").cast(pl.String).drop_nulls().head(1000)
+    types = reader.raw("type").cast(pl.String).drop_nulls().head(1000)
     return bool(types.str.contains(r"(?i)^\s*microsoft\.").any())
 
 
-def by_type(cells: Cells, tally: Tally) -> Iterator[tuple[Format, Cells]]:
+def by_type(reader: ChunkReader, tally: Tally) -> Iterator[tuple[Format, ChunkReader]]:
     """Split a table that may hold several types of event."""
-    types = cells.raw("type").cast(pl.String)
+    types = reader.raw("type").cast(pl.String)
     names = types.unique().drop_nulls().to_list()
-    left = pl.repeat(True, len(cells), eager=True)
+    left = pl.repeat(True, len(reader), eager=True)
     for found, marker in _MARKERS:
-        own = Cells(cells.piece, found.fields, cells.habits)
+        own = ChunkReader(reader.chunk, found.fields, reader.locale)
         mine = types.is_null() & own.raw(marker).is_not_null()
         if matching := [name for name in names if _TYPES.get(squash(name)) is found]:
             is_only = len(matching) == len(names)
@@ -210,5 +210,5 @@ def by_type(cells: Cells, tally: Tally) -> Iterator[tuple[Format, Cells]]:
         if (mine := mine & left).any():
             left &= ~mine
             yield found, own.filter(mine)
-    cells.refuse(left & types.is_null(), "type", "the row is not a capacity event")
+    reader.refuse(left & types.is_null(), "type", "the row is not a capacity event")
     tally.add(left.sum(), "event", "Left out {} of types that say nothing about capacity.")

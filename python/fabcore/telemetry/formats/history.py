@@ -5,10 +5,10 @@ from dataclasses import replace
 import polars as pl
 
 from fabcore import limits
+from fabcore._files import ChunkReader, UnsettledError
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common, details
-from fabcore.telemetry.parts import Context, Format, Trust
-from fabcore.telemetry.tables import Cells, UnsettledError
+from fabcore.telemetry.parsed import Context, Format, Trust
 
 _KEY = {"key": ("ItemHistoryUniquKey", "ItemHistoryUniqueKey")}
 _MAIN = {
@@ -24,66 +24,68 @@ _MAIN = {
 _LONG_DELAY_SECONDS = 100
 
 
-def _main(cells: Cells, context: Context) -> pl.DataFrame:
-    common.kind(cells), common.billable(cells)  # refused here, where the row is known
+def _main(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    common.kind(reader), common.billable(reader)  # refused here, where the row is known
     columns = [
-        cells.text(name).alias(headers[0]) for name, headers in _MAIN.items() if name in cells
+        reader.text(name).alias(headers[0]) for name, headers in _MAIN.items() if name in reader
     ]
-    return common.table(cells.text("key"), *columns)
+    return common.table(reader.text("key"), *columns)
 
 
-def _with_main(cells: Cells, context: Context) -> Cells:
+def _with_main(reader: ChunkReader, context: Context) -> ChunkReader:
     """Join the names and the kind on, where they came as a table of their own."""
-    if "kind" in cells or "operation" in cells or not len(cells):
-        return cells
+    if "kind" in reader or "operation" in reader or not len(reader):
+        return reader
     advice = "give the table Item History Main too, which has its names and its kind"
     if not context.lookups:
-        raise UnsettledError(f"{cells.describe(0, 'key')}; {advice}")
+        raise UnsettledError(f"{reader.describe(0, 'key')}; {advice}")
     main = pl.concat(context.lookups, how="diagonal").unique("key", keep="first")
-    keys = cells.text("key").to_frame().with_row_index()
+    keys = reader.text("key").to_frame().with_row_index()
     joined = keys.join(main.with_columns(found=True), on="key", how="left").sort("index")
-    cells.refuse(joined["found"].is_null(), "key", "Item History Main has no such row")
-    frame = cells.piece.frame.with_columns(joined.drop("index", "key", "found"))
-    return replace(cells, piece=replace(cells.piece, frame=frame, stored_numbers=None))
+    reader.refuse(joined["found"].is_null(), "key", "Item History Main has no such row")
+    frame = reader.chunk.frame.with_columns(joined.drop("index", "key", "found"))
+    return replace(reader, chunk=replace(reader.chunk, frame=frame, stored_numbers=None))
 
 
-def _delay_seconds(cells: Cells, count: pl.Series, context: Context) -> pl.Series | None:
-    if "delay_seconds" not in cells:
+def _delay_seconds(reader: ChunkReader, count: pl.Series, context: Context) -> pl.Series | None:
+    if "delay_seconds" not in reader:
         return None
-    total = cells.number("delay_seconds")
+    total = reader.number("delay_seconds")
     each = total / count
-    is_too_long = each > cells.number("duration_seconds").fill_null(0) / count + _LONG_DELAY_SECONDS
+    is_too_long = (
+        each > reader.number("duration_seconds").fill_null(0) / count + _LONG_DELAY_SECONDS
+    )
     if not (each.is_finite() & is_too_long & (total >= 1000)).any():
         return each
     context.tally.add((each > 0).sum(), "row", "Read Item History's throttling as ms in {}.")
     return common.divided(each, 1000)
 
 
-def _read(cells: Cells, context: Context) -> pl.DataFrame:
-    cells = _with_main(cells, context)
-    count = checks.whole_numbers(cells, "count", 0, limits.MAX_COUNT).fill_null(1).clip(1)
-    kinds = common.kind(cells)
+def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    reader = _with_main(reader, context)
+    count = checks.whole_numbers(reader, "count", 0, limits.MAX_COUNT).fill_null(1).clip(1)
+    kinds = common.kind(reader)
     if kinds.null_count():
-        kinds = kinds.fill_null(details.kind_by_name(cells).cast(schema.KIND))
-    start = cells.time("start")
+        kinds = kinds.fill_null(details.kind_by_name(reader).cast(schema.KIND))
+    start = reader.time("start")
     context.tally.add(
-        len(cells),
+        len(reader),
         "row",
         "Item History's starts are cut to the minute and its windows are not used ({}), so check"
         " the replay against the series with `fabcore verify`.",
     )
-    costs = cells.number("cu_seconds")
+    costs = reader.number("cu_seconds")
     context.tally.add(costs.null_count(), "row", "Read the blank cost of {} in Item History as 0.")
     return common.table(
         start,
-        details.end_of(cells, start, count),
+        details.end_of(reader, start, count),
         kinds,
         costs.fill_null(0),
         count,
-        *common.labels(cells, (*common.NAMES, "experience")),
-        _delay_seconds(cells, count, context),
-        common.billable(cells),
-        _window=common.time(cells, "window"),
+        *common.labels(reader, (*common.NAMES, "experience")),
+        _delay_seconds(reader, count, context),
+        common.billable(reader),
+        _window=common.time(reader, "window"),
     )
 
 

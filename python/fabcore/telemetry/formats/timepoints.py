@@ -5,10 +5,10 @@ The app leaves a blank where usage is zero. Every percentage here is a fraction.
 
 import polars as pl
 
+from fabcore._files import ChunkReader
 from fabcore.telemetry import schema
 from fabcore.telemetry.formats import common, events
-from fabcore.telemetry.parts import Context, Format, Trust
-from fabcore.telemetry.tables import Cells
+from fabcore.telemetry.parsed import Context, Format, Trust
 
 _KINDS = ("interactive", "background")
 _TIMEPOINT = {"timepoint": ("Window start time", "Timepoint"), "capacity": common.CAPACITY}
@@ -19,85 +19,85 @@ _GAUGES = {
 }
 
 
-def _fraction(cells: Cells, column: str) -> pl.Series:
-    return cells.number(column, percent_sign=0.01)
+def _fraction(reader: ChunkReader, column: str) -> pl.Series:
+    return reader.number(column, percent_sign=0.01)
 
 
-def _count_unbilled(cells: Cells, context: Context) -> None:
-    first, second = (_fraction(cells, f"unbilled_{kind}").fill_null(0) for kind in _KINDS)
+def _count_unbilled(reader: ChunkReader, context: Context) -> None:
+    first, second = (_fraction(reader, f"unbilled_{kind}").fill_null(0) for kind in _KINDS)
     context.tally.add((first + second > 0).sum(), "timepoint", "Left out the unbilled usage of {}.")
 
 
-def _chart(cells: Cells, context: Context) -> pl.DataFrame:
-    budget = cells.number("base_cu")
+def _chart(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    budget = reader.number("base_cu")
     usage = []
     for kind in _KINDS:
         column = f"{kind}_cu_seconds"
-        amount = cells.number(column)
-        if f"{kind}_share" in cells:
-            amount = amount.fill_null(_fraction(cells, f"{kind}_share") * budget)
+        amount = reader.number(column)
+        if f"{kind}_share" in reader:
+            amount = amount.fill_null(_fraction(reader, f"{kind}_share") * budget)
         usage.append(amount.fill_null(0))
-    _count_unbilled(cells, context)
+    _count_unbilled(reader, context)
     return common.table(
-        cells.time("timepoint"),
+        reader.time("timepoint"),
         budget / 30,
         *usage,
-        *common.labels(cells, ["capacity"]),
-        *common.gauges_from_fractions(cells),
+        *common.labels(reader, ["capacity"]),
+        *common.gauges_from_fractions(reader),
     )
 
 
-def _cu_detail(cells: Cells, context: Context) -> pl.DataFrame:
-    sku = common.sku(cells)
-    _count_unbilled(cells, context)
+def _cu_detail(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    sku = common.sku(reader)
+    _count_unbilled(reader, context)
     return common.table(
-        cells.time("timepoint"),
-        common.base_cu(cells, sku),
+        reader.time("timepoint"),
+        common.base_cu(reader, sku),
         sku,
-        *(cells.number(f"{kind}_cu_seconds").fill_null(0) for kind in _KINDS),
-        *common.labels(cells, ["capacity"]),
-        *common.gauges_from_fractions(cells),
-        *(_carryforward(cells) if "carryforward_cu_seconds" in cells else ()),
-        common.paid_overage(cells),
+        *(reader.number(f"{kind}_cu_seconds").fill_null(0) for kind in _KINDS),
+        *common.labels(reader, ["capacity"]),
+        *common.gauges_from_fractions(reader),
+        *(_carryforward(reader) if "carryforward_cu_seconds" in reader else ()),
+        common.paid_overage(reader),
     )
 
 
-def _carryforward(cells: Cells, budget: pl.Series | None = None) -> list[pl.Series]:
+def _carryforward(reader: ChunkReader, budget: pl.Series | None = None) -> list[pl.Series]:
     """The cumulative value, and `_change` in its window, which later shows what it includes."""
 
     def amount(column: str) -> pl.Series:
-        values = cells.number(column) if budget is None else _fraction(cells, column) * budget
+        values = reader.number(column) if budget is None else _fraction(reader, column) * budget
         return values.fill_null(0).alias(column)
 
     # A blank is zero beside other values. A column of blanks may never have been filled.
     cumulative = "carryforward_cu_seconds"
-    if not cells.raw(cumulative).count():
-        return [cells.number(cumulative)]
+    if not reader.raw(cumulative).count():
+        return [reader.number(cumulative)]
     change = (amount("added") - amount("burned").abs()).alias("_change")
-    return [amount(cumulative), *([change] if "added" in cells else [])]
+    return [amount(cumulative), *([change] if "added" in reader else [])]
 
 
-def _overage_detail(cells: Cells, context: Context) -> pl.DataFrame:
-    capacity = common.labels(cells, ["capacity"])
-    return common.table(cells.time("timepoint"), *capacity, *_carryforward(cells))
+def _overage_detail(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    capacity = common.labels(reader, ["capacity"])
+    return common.table(reader.time("timepoint"), *capacity, *_carryforward(reader))
 
 
-def _fuam(cells: Cells, context: Context) -> pl.DataFrame:
-    budget = cells.number("base_cu")
-    usage = [_fraction(cells, f"{kind}_cu_seconds").fill_null(0) for kind in _KINDS]
+def _fuam(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    budget = reader.number("base_cu")
+    usage = [_fraction(reader, f"{kind}_cu_seconds").fill_null(0) for kind in _KINDS]
     is_used = usage[0] + usage[1] > 0
-    cells.refuse(
+    reader.refuse(
         is_used & (budget.fill_null(0) == 0), "base_cu", "the row's usage is a share of it"
     )
     budget = budget.fill_null(0)
-    _count_unbilled(cells, context)
+    _count_unbilled(reader, context)
     return common.table(
-        cells.time("timepoint"),
+        reader.time("timepoint"),
         budget / 30,
         *(share * budget for share in usage),
-        *common.labels(cells, ["capacity"]),
-        *common.gauges_from_fractions(cells),
-        *(_carryforward(cells, budget) if "carryforward_cu_seconds" in cells else ()),
+        *common.labels(reader, ["capacity"]),
+        *common.gauges_from_fractions(reader),
+        *(_carryforward(reader, budget) if "carryforward_cu_seconds" in reader else ()),
     )
 
 
@@ -162,7 +162,7 @@ SYSTEM_EVENTS = Format(
         "capacity": common.CAPACITY,
     },
     ("at", "state"),
-    lambda cells, context: events.states(cells, always_utc=False),
+    lambda reader, context: events.states(reader, always_utc=False),
 )
 FUAM = Format(
     "FUAM timepoints",

@@ -5,10 +5,10 @@ from dataclasses import replace
 import polars as pl
 
 from fabcore import limits
+from fabcore._files import ChunkReader
 from fabcore.telemetry import checks
 from fabcore.telemetry.formats import common
-from fabcore.telemetry.parts import Context, Format, Trust
-from fabcore.telemetry.tables import Cells
+from fabcore.telemetry.parsed import Context, Format, Trust
 
 _FIELDS = {
     "capacity": common.CAPACITY,
@@ -36,23 +36,23 @@ _LABELS = (
 )
 
 
-def _read(cells: Cells, context: Context) -> pl.DataFrame:
+def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
     # A day is the app's own, so no zone moves it.
-    days = cells.time("date", always_utc=True).dt.date() if "date" in cells else None
+    days = reader.time("date", always_utc=True).dt.date() if "date" in reader else None
     frame = common.table(
         days,
-        cells.number("cu_seconds").fill_null(0),
-        *common.labels(cells, _LABELS),
-        common.billable(cells),
-        checks.whole_numbers(cells, "count", 0, limits.MAX_COUNT) if "count" in cells else None,
-        _domain_key=cells.text("domain_key") if "domain_key" in cells else None,
+        reader.number("cu_seconds").fill_null(0),
+        *common.labels(reader, _LABELS),
+        common.billable(reader),
+        checks.whole_numbers(reader, "count", 0, limits.MAX_COUNT) if "count" in reader else None,
+        _domain_key=reader.text("domain_key") if "domain_key" in reader else None,
     )
-    checks.require(frame, cells, ["date"] if days is not None else [])
+    checks.require(frame, reader, ["date"] if days is not None else [])
     return frame
 
 
-def _domains(cells: Cells, context: Context) -> pl.DataFrame:
-    return common.table(cells.text("domain"), _domain_key=cells.text("domain_key"))
+def _domains(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    return common.table(reader.text("domain"), _domain_key=reader.text("domain_key"))
 
 
 DOMAINS = Format(

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fabcore._util.wording import listed
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging import capacities, operations, pauses, series, totals, workspaces
 from fabcore.telemetry.merging.series import Gap
-from fabcore.telemetry.parts import Holds, Part, Tally, Trust
+from fabcore.telemetry.parsed import Holds, ParsedRows, Tally, Trust
 from fabcore.telemetry.scanning import Scan
-from fabcore.wording import listed
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def _clock_notes(scans: list[Scan]) -> list[str]:
         return [
             scan.source.name
             for scan in scans
-            if scan.habits.saw_local_times and (scan.habits.options.zone is not None) == zoned
+            if scan.locale.saw_local_times and (scan.locale.options.zone is not None) == zoned
             if any(p.format.trust in trusts and p.format.holds != "totals" for p in scan.parts)
         ]
 
@@ -39,7 +39,7 @@ def _clock_notes(scans: list[Scan]) -> list[str]:
         )
     if events := names(Trust.EVENTS, zoned=True):
         notes.append(f"Events are always in UTC, so --timezone did not move {listed(events, 3)}.")
-    if coarse := [scan.source.name for scan in scans if scan.habits.saw_no_seconds]:
+    if coarse := [scan.source.name for scan in scans if scan.locale.saw_no_seconds]:
         notes.append(
             f"The times in {listed(coarse, 3)} have no seconds, as when Excel saves a CSV, so work"
             " may fall one timepoint early."
@@ -47,7 +47,7 @@ def _clock_notes(scans: list[Scan]) -> list[str]:
     return notes
 
 
-def _coverage_notes(parts: list[Part]) -> list[str]:
+def _coverage_notes(parts: list[ParsedRows]) -> list[str]:
     """The timepoint tables are windows onto the capacity, one for each kind."""
     parts = [part for part in parts if part.frame.height]
     if not parts or any(part.format.trust not in (Trust.MODEL, Trust.EXPORT) for part in parts):
@@ -68,7 +68,7 @@ def merge(scans: list[Scan]) -> Merged:
     for scan in scans:
         tally.update(scan.tally)
 
-    def holding(what: Holds) -> list[Part]:
+    def holding(what: Holds) -> list[ParsedRows]:
         return [part for part in parts if part.format.holds == what]
 
     capacities.unify(parts)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from fabcore._util.wording import listed
 from fabcore.errors import InputError
-from fabcore.telemetry.parts import Part
-from fabcore.wording import listed
+from fabcore.telemetry.parsed import ParsedRows
 
 GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
@@ -18,7 +18,7 @@ def _spellings(names: Iterable[str]) -> dict[str, str]:
     return {n: first.setdefault(n.lower() if GUID.fullmatch(n) else n, n) for n in names}
 
 
-def unify(parts: list[Part]) -> None:
+def unify(parts: list[ParsedRows]) -> None:
     """Give every part a full `capacity` column, if any names a capacity."""
     parts = [p for p in parts if p.frame.height and p.format.holds not in ("lookup", "domains")]
     held = [

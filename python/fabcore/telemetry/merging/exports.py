@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from fabcore._files.runs import sorted_runs
 from fabcore.telemetry.merging.matching import (
     ID,
     IS_COARSE,
@@ -20,8 +21,7 @@ from fabcore.telemetry.merging.pool import (
     repeats_across_exports,
     shared_columns,
 )
-from fabcore.telemetry.parts import TO_THE_MINUTE, Part, Tally
-from fabcore.telemetry.tables.runs import sorted_runs
+from fabcore.telemetry.parsed import TO_THE_MINUTE, ParsedRows, Tally
 
 _SECOND = pl.col("start").dt.truncate("1s")
 _COST = (pl.col("cu_seconds") * 1000 + 0.5).floor().alias("_cost")
@@ -143,7 +143,7 @@ def _alike(rows: pl.DataFrame, names: list[str]) -> pl.Series:
     return rows.filter(is_alike)[ROW]
 
 
-def drop_export_repeats(parts: list[Part], tally: Tally) -> None:
+def drop_export_repeats(parts: list[ParsedRows], tally: Tally) -> None:
     """An operation is listed in every timepoint it is smoothed over, growing while it runs."""
     pool = Pool(parts)
     names = shared_columns(parts, NAMES)

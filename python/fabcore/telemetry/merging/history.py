@@ -10,10 +10,10 @@ from fabcore.telemetry.merging.pool import (
     repeats_across_exports,
     shared_columns,
 )
-from fabcore.telemetry.parts import Part, Tally
+from fabcore.telemetry.parsed import ParsedRows, Tally
 
 
-def drop_history_repeats(parts: list[Part], tally: Tally) -> None:
+def drop_history_repeats(parts: list[ParsedRows], tally: Tally) -> None:
     pool = Pool(parts)
     if pool.has_several_exports:
         keys = shared_columns(parts, (*NAMES, "item_kind", "status", "_window", "start", "end"))
@@ -46,7 +46,7 @@ def _by_minute(pool: Pool, keys: list[str]) -> pl.DataFrame:
     return rows.with_columns(_minute=begun.dt.truncate("1m"))
 
 
-def weigh_history(history: list[Part], single: list[Part], tally: Tally) -> None:
+def weigh_history(history: list[ParsedRows], single: list[ParsedRows], tally: Tally) -> None:
     """Either side may be partial, so per item, operation and minute the fuller one stays."""
     names = [*shared_columns([*history, *single], NAMES), "kind"]
     pools = Pool(history), Pool(single)

@@ -10,7 +10,7 @@ from fabcore.telemetry.merging.pool import (
     Pool,
     occurrence,
 )
-from fabcore.telemetry.parts import TO_THE_MINUTE, Part, Trust
+from fabcore.telemetry.parsed import TO_THE_MINUTE, ParsedRows, Trust
 
 ID = "operation_id"
 NAMES = ("capacity", "workspace", "item", "operation", "user")
@@ -22,7 +22,7 @@ MAY_GROW = IS_RUNNING.fill_null(pl.col("kind") == "background")
 REPEATED = "Counted {} once that overlapping exports repeat."
 
 
-def with_trust(parts: list[Part], *trusts: Trust) -> list[Part]:
+def with_trust(parts: list[ParsedRows], *trusts: Trust) -> list[ParsedRows]:
     return [part for part in parts if part.format.trust in trusts and part.frame.height]
 
 
@@ -102,7 +102,7 @@ def matches(
             winners = winners.join(pairs, left_on=ROW, right_on=f"{ROW}_right", how="anti")
 
 
-def namings_of(names: list[str], parts: list[Part]) -> list[list[str]]:
+def namings_of(names: list[str], parts: list[ParsedRows]) -> list[list[str]]:
     """Fabric's own sources differ on names: renamed items, placeholders, ids.
 
     A user's table with other names may be other work.

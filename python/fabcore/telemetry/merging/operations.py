@@ -26,12 +26,12 @@ from fabcore.telemetry.merging.pool import (
     repeats_across_exports,
     shared_columns,
 )
-from fabcore.telemetry.parts import Part, Tally, Trust
+from fabcore.telemetry.parsed import ParsedRows, Tally, Trust
 
 _OUTRANKED = "Dropped {} that a better source also has: events win over exports."
 
 
-def _drop_event_copies(parts: list[Part], tally: Tally) -> None:
+def _drop_event_copies(parts: list[ParsedRows], tally: Tally) -> None:
     pool = Pool(parts)
     ids = pl.concat((part.frame["_event"] for part in pool.parts), rechunk=False)
     if pool.has_several_exports:
@@ -61,7 +61,7 @@ def _drop_event_copies(parts: list[Part], tally: Tally) -> None:
     tally.add(pool.drop(extra), "duplicate event", "Dropped {}.")
 
 
-def _drop_canonical_copies(parts: list[Part], tally: Tally) -> None:
+def _drop_canonical_copies(parts: list[ParsedRows], tally: Tally) -> None:
     """Only an id shows that like rows of two files are the same operation."""
     pool = Pool(part for part in parts if ID in part.frame.columns)
     if pool.has_several_exports:
@@ -71,7 +71,7 @@ def _drop_canonical_copies(parts: list[Part], tally: Tally) -> None:
         tally.add(pool.drop(repeats_across_exports(rows, keys)), "operation", REPEATED)
 
 
-def _drop_canonical_twins(parts: list[Part], tally: Tally) -> None:
+def _drop_canonical_twins(parts: list[ParsedRows], tally: Tally) -> None:
     """With no ids, only a whole table saved twice, in whatever formats, is surely a repeat."""
     with_ids = [part for part in parts if ID in part.frame.columns]
     without = [part for part in parts if ID not in part.frame.columns]
@@ -92,7 +92,7 @@ def _drop_canonical_twins(parts: list[Part], tally: Tally) -> None:
     tally.add(pool.drop(rows.join(twins, on=EXPORT, how="semi")[ROW]), "operation", REPEATED)
 
 
-def _drop_outranked(worse: list[Part], better: list[Part], tally: Tally) -> None:
+def _drop_outranked(worse: list[ParsedRows], better: list[ParsedRows], tally: Tally) -> None:
     names = shared_columns([*worse, *better], NAMES)
     pool = Pool(worse)
     losers, winners = (comparable(p, (*names, "_begun")) for p in (pool, Pool(better)))
@@ -111,14 +111,14 @@ def _drop_outranked(worse: list[Part], better: list[Part], tally: Tally) -> None
     tally.add(pool.drop(extra), "row", _OUTRANKED)
 
 
-def _note_unbilled(parts: list[Part], tally: Tally) -> None:
+def _note_unbilled(parts: list[ParsedRows], tally: Tally) -> None:
     for frame in (part.frame for part in parts if "billable" in part.frame.columns):
         tally.add(
             (~frame["billable"]).sum(), "row", "Not billable, so no load on the capacity: {}."
         )
 
 
-def deduplicate(parts: list[Part], tally: Tally) -> None:
+def deduplicate(parts: list[ParsedRows], tally: Tally) -> None:
     """Drop repeated rows from the parts, and the columns that only served to find them."""
     exports = (Trust.MODEL, Trust.EXPORT)
     for trusts, drop_repeats in (

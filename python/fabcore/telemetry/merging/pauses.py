@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import polars as pl
 
-from fabcore.coding import where
+from fabcore._util.dictionary import rows_where
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging.pool import conform, stack
-from fabcore.telemetry.parts import Part, Tally
+from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.telemetry.schema import USAGE
 from fabcore.throttling import TIMEPOINT
 
@@ -26,16 +26,16 @@ def _in_order(states: pl.DataFrame) -> pl.DataFrame:
     return states.sort("capacity", "at", "is_paused", descending=[False, False, True])
 
 
-def _work(part: Part) -> pl.DataFrame:
+def _work(part: ParsedRows) -> pl.DataFrame:
     """When a part shows its capacity running something."""
     frame, at = part.frame, "timepoint" if part.format.holds == "series" else "start"
     frame = frame.filter(USAGE > 0 if at == "timepoint" else pl.col("cu_seconds") > 0)
-    rejected = where(frame, "status", schema.is_rejected)
-    frame = frame.filter(~rejected & ~where(frame, "billing_mode", schema.is_on_demand))
+    rejected = rows_where(frame, "status", schema.is_rejected)
+    frame = frame.filter(~rejected & ~rows_where(frame, "billing_mode", schema.is_on_demand))
     return conform(frame.rename({at: "at"}), {"capacity": pl.String(), "at": schema.TIME})
 
 
-def _lost_resumes(states: pl.DataFrame, usage: list[Part]) -> pl.DataFrame:
+def _lost_resumes(states: pl.DataFrame, usage: list[ParsedRows]) -> pl.DataFrame:
     """A pause that no resume follows ends at the first work after it. Events do get lost."""
     following = pl.col("at", "is_paused").shift(-1).over("capacity").name.prefix("next_")
     unended = states.with_columns(following).filter(
@@ -53,7 +53,7 @@ def _lost_resumes(states: pl.DataFrame, usage: list[Part]) -> pl.DataFrame:
     return pl.DataFrame(found, states.schema, orient="row")
 
 
-def from_states(parts: list[Part], usage: list[Part], tally: Tally) -> pl.DataFrame:
+def from_states(parts: list[ParsedRows], usage: list[ParsedRows], tally: Tally) -> pl.DataFrame:
     """`usage` holds the operations and the series."""
     if not parts:
         return pl.DataFrame(schema=schema.PAUSES)

@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 import polars as pl
 
-from fabcore.telemetry.parts import Part
+from fabcore.telemetry.parsed import ParsedRows
 
 ROW = "_row"
 EXPORT = "_export"
@@ -31,13 +31,13 @@ def stack(frames: Sequence[pl.DataFrame], columns: Iterable[str] | None = None) 
     return pl.concat((conform(frame, wanted) for frame in frames), rechunk=False)
 
 
-def shared_columns(parts: Sequence[Part], columns: Iterable[str]) -> list[str]:
+def shared_columns(parts: Sequence[ParsedRows], columns: Iterable[str]) -> list[str]:
     """Those of the columns that every part has values in."""
     return [c for c in columns if all(c in p.frame.columns and p.frame[c].count() for p in parts)]
 
 
 class Pool:
-    def __init__(self, parts: Iterable[Part]) -> None:
+    def __init__(self, parts: Iterable[ParsedRows]) -> None:
         self.parts = [part for part in parts if part.frame.height]
         self._starts = list(accumulate((part.frame.height for part in self.parts), initial=0))
         self._exports = {

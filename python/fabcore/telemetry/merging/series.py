@@ -5,14 +5,14 @@ from datetime import datetime
 
 import polars as pl
 
+from fabcore._util.wording import counted, duration, listed, moment
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging import pauses as pausing
 from fabcore.telemetry.merging.pool import ROW, Pool, conform, stack
-from fabcore.telemetry.parts import Part, Tally
+from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.telemetry.schema import USAGE
 from fabcore.throttling import TIMEPOINT
-from fabcore.wording import counted, duration, listed, moment
 
 # Background usage is level for ten minutes at a time.
 SHORT_GAP_TIMEPOINTS = 20
@@ -52,7 +52,7 @@ def _entering_carryforward(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     return rows.with_columns((pl.col(_CARRY) - change.fill_null(0)).clip(0))
 
 
-def _rows(parts: list[Part], tally: Tally) -> pl.DataFrame:
+def _rows(parts: list[ParsedRows], tally: Tally) -> pl.DataFrame:
     """Every row, the most trusted first, each format's carryforward settled on its own."""
     pool = Pool(parts)
     rows = pool.rows([*schema.SERIES, "_change"])
@@ -67,7 +67,7 @@ def _rows(parts: list[Part], tally: Tally) -> pl.DataFrame:
     return pl.concat(_entering_carryforward(own, tally) for own in rows.partition_by("_trust"))
 
 
-def _one_per_timepoint(parts: list[Part], tally: Tally) -> pl.DataFrame:
+def _one_per_timepoint(parts: list[ParsedRows], tally: Tally) -> pl.DataFrame:
     rows = _rows(parts, tally)
     rows = rows.sort([*_KEY, "_trust", USAGE, ROW], descending=[False, False, False, True, False])
     is_first = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in _KEY)
@@ -83,7 +83,7 @@ def _one_per_timepoint(parts: list[Part], tally: Tally) -> pl.DataFrame:
     return merged
 
 
-def _with_carryforward(series: pl.DataFrame, parts: list[Part], tally: Tally) -> pl.DataFrame:
+def _with_carryforward(series: pl.DataFrame, parts: list[ParsedRows], tally: Tally) -> pl.DataFrame:
     recorded = _rows(parts, tally).sort(_CARRY).unique(_KEY, keep="last")
     # Joins do not match nulls, and an input with no capacity has only those.
     keys = _KEY if series["capacity"].count() else ["timepoint"]
@@ -150,7 +150,7 @@ def _gap_notes(gaps: list[Gap], has_several_capacities: bool) -> list[str]:
     return notes
 
 
-def _reasons(parts: list[Part]) -> pl.DataFrame | None:
+def _reasons(parts: list[ParsedRows]) -> pl.DataFrame | None:
     frames = [p.frame for p in parts if p.format.holds == "states" and "reason" in p.frame.columns]
     types = {"capacity": pl.String(), "at": schema.TIME, "reason": pl.String()}
     return conform(stack(frames), types) if frames else None
@@ -179,7 +179,7 @@ def _with_size(series: pl.DataFrame, source: str) -> pl.DataFrame:
 
 
 def merge(
-    parts: list[Part], pauses: pl.DataFrame, tally: Tally
+    parts: list[ParsedRows], pauses: pl.DataFrame, tally: Tally
 ) -> tuple[pl.DataFrame, pl.DataFrame, list[Gap], list[str]]:
     """Return the series, the pauses with those that it reveals, its gaps, and notes on them."""
     usage = [part for part in parts if part.format.holds == "series" and part.frame.height]

@@ -4,13 +4,13 @@ import polars as pl
 
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging.pool import ROW, Pool, conform, repeats_across_exports, stack
-from fabcore.telemetry.parts import Part, Tally
+from fabcore.telemetry.parsed import ParsedRows, Tally
 
 _KEY = "_domain_key"
 _SUMS = ("cu_seconds", "count")
 
 
-def _name_domains(parts: list[Part], domains: list[Part]) -> None:
+def _name_domains(parts: list[ParsedRows], domains: list[ParsedRows]) -> None:
     """The Chargeback table has only a key, and the table Domains has the names."""
     names = dict(row for part in domains for row in part.frame.select(_KEY, "domain").rows())
     for part in parts:
@@ -19,7 +19,7 @@ def _name_domains(parts: list[Part], domains: list[Part]) -> None:
             part.frame = part.frame.with_columns(domain=named)
 
 
-def merge(parts: list[Part], domains: list[Part], tally: Tally) -> pl.DataFrame:
+def merge(parts: list[ParsedRows], domains: list[ParsedRows], tally: Tally) -> pl.DataFrame:
     """Formats name things differently, so the best one that has a day speaks for all of it."""
     _name_domains(parts, domains)
     days: set[tuple[object, ...]] = set()

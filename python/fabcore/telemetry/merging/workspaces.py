@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fabcore.telemetry.parts import Part
+from fabcore.telemetry.parsed import ParsedRows
 
 ID = "_workspace_id"
 # Other workspaces' names are unique in a tenant.
@@ -23,7 +23,7 @@ def _new_names(pairs: pl.DataFrame) -> pl.DataFrame:
     return named.with_columns(new=told_apart).filter(new != name)
 
 
-def unify(parts: list[Part]) -> None:
+def unify(parts: list[ParsedRows]) -> None:
     """Name the rows that other rows can name, and keep personal workspaces apart."""
     parts = [part for part in parts if ID in part.frame.columns]
     if not parts:

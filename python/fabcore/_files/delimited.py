@@ -1,0 +1,155 @@
+"""CSV and its relatives. Every cell stays text, to be typed once its meaning is known."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
+
+import numpy as np
+import polars as pl
+
+from fabcore._files import bounds, headers_and_footers, numbers, text
+from fabcore._files.chunk import Chunk, Vocabulary, distinct_headers, numbered, quoted
+from fabcore.errors import InputError
+
+_SEPARATORS = ",;\t|"
+_HEAD_BYTES = 1 << 18
+_SURELY_THE_HEADER = 8  # known names in one row
+_MOST_LINES = 250_000
+_QUOTE = ord('"')
+
+
+@dataclass(frozen=True)
+class _Header:
+    score: tuple[int, ...]
+    separator: str
+    names: list[str]
+    row: int
+    end_byte: int
+
+
+def _header_candidates(head: bytes, separator: str, vocabulary: Vocabulary) -> Iterator[_Header]:
+    lines = head.splitlines(keepends=True)
+    reader = csv.reader(
+        (line.decode(errors="replace") for line in lines),
+        delimiter=separator,
+        skipinitialspace=True,
+    )
+    try:
+        for row, cells in enumerate(islice(reader, bounds.MAX_ROWS_ABOVE_HEADER + 1), 1):
+            if any(cell.strip() for cell in cells):
+                score = (*headers_and_footers.header_score(cells, vocabulary), -row, len(cells))
+                end_byte = sum(map(len, lines[: reader.line_num]))
+                yield _Header(score, separator, cells, row, end_byte)
+                if score[0] >= _SURELY_THE_HEADER:
+                    return
+    except csv.Error:
+        return  # not with this separator
+
+
+def _find_header(name: str, head: bytes, vocabulary: Vocabulary) -> _Header:
+    best = None
+    for separator in _SEPARATORS:
+        for candidate in _header_candidates(head, separator, vocabulary):
+            if best is None or candidate.score > best.score:
+                best = candidate
+        if best and best.score[0] >= _SURELY_THE_HEADER:
+            break
+    if best is None:
+        raise InputError(f"{name}: found no header row; export the table again")
+    return replace(best, names=distinct_headers(best.names))
+
+
+def _quotes(data: bytes, separator: str) -> "np.ndarray | None":
+    """Where the quotes are, or None if one stands inside a cell that is not quoted."""
+    if b'"' not in data:
+        return np.empty(0, np.intp)
+    chars = np.frombuffer(data, np.uint8)
+    at = np.flatnonzero(chars == _QUOTE)
+    is_edge = np.zeros(256, bool)
+    is_edge[list(f'"\r\n{separator}'.encode())] = True
+    before = chars.take(at[0::2] - 1, mode="clip")
+    after = chars.take(at[1::2] + 1, mode="clip")
+    return at if is_edge[before].all() and is_edge[after].all() else None
+
+
+def _last_row_end(separator: str, data: bytes) -> int:
+    end = text.last_line_end(data)
+    if b'"' not in data or data.count(b'"', 0, end) % 2 == 0:
+        return end
+    at = _quotes(data, separator)
+    if at is None:
+        return end
+    while end and (inside := int(np.searchsorted(at, end))) % 2:
+        end = data.rfind(b"\n", 0, at[inside - 1]) + 1
+    return end
+
+
+def _parse_fast(data: bytes, header: _Header) -> pl.DataFrame | None:
+    at = _quotes(data, header.separator)
+    if at is None or len(at) % 2:
+        return None
+    # A header of our own fixes the width, whatever the first row looks like.
+    top = header.separator.join(f"c{index}" for index in range(len(header.names))) + "\n"
+    try:
+        frame = pl.read_csv(top.encode() + data, separator=header.separator, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        return None
+    frame.columns = header.names
+    return frame
+
+
+def _parse_leniently(name: str, data: bytes, header: _Header, first_row: int) -> pl.DataFrame:
+    """For rows of uneven length and loose quoting, which polars refuses or misreads."""
+    width = len(header.names)
+    rows: list[list[str | None]] = []
+    lines = io.StringIO(text.decoded(name, data).replace("\0", ""), newline="")
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            if extra := [cell for cell in cells[width:] if cell.strip()]:
+                raise InputError(
+                    f"{name}, row {first_row + len(rows)}: got {len(cells)} cells under {width}"
+                    f" headers, with {quoted(extra[0])} left over; put quotes around a value that"
+                    f' holds "{header.separator}"'
+                )
+            rows.append([cell or None for cell in cells[:width]] + [None] * (width - len(cells)))
+    except csv.Error as error:
+        raise InputError(
+            f"{name}, row {first_row + len(rows)}: broken quoting ({error}); close each quote, and"
+            " double a quote inside a value"
+        ) from error
+    return pl.DataFrame(rows, schema=dict.fromkeys(header.names, pl.String), orient="row")
+
+
+def _with_bounded_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """An empty line is one byte here, and a whole row of cells once parsed."""
+    for block in blocks:
+        step = _MOST_LINES if block.count(b"\n") > 4 * _MOST_LINES else len(block) + 1
+        yield from (block[start : start + step] for start in range(0, len(block), step))
+
+
+def chunks(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterator[Chunk]:
+    first = next(blocks)
+    head = first[:_HEAD_BYTES]
+    header = _find_header(name, head, vocabulary)
+    body = _with_bounded_lines(chain([first[header.end_byte :]], blocks))
+    row, table = header.row + 1, 0
+    # Where cells are split at semicolons, the decimal mark is usually a comma, but not always.
+    usual_decimal = None if header.separator == ";" else "."
+    for data in text.whole_rows(name, body, partial(_last_row_end, header.separator)):
+        frame = _parse_fast(data, header)
+        if frame is None:
+            frame = _parse_leniently(name, data, header, row)
+        if usual_decimal and header.separator != "," and numbers.has_dotted_dates(frame):
+            usual_decimal = None
+        whole = Chunk(name, frame, numbered(row, frame.height), table, usual_decimal, True)
+        for chunk in headers_and_footers.tables_in(whole):
+            table = chunk.table
+            yield chunk
+        row += frame.height
+    if row == header.row + 1:
+        empty = pl.DataFrame(schema=dict.fromkeys(header.names, pl.String))
+        yield Chunk(name, empty, numbered(row, 0))

@@ -1,0 +1,195 @@
+"""Typed columns from a chunk. Each refusal names the file, the row, the column and the value."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn
+
+import polars as pl
+
+from fabcore._files import numbers, times
+from fabcore._files.chunk import Chunk, quoted, split_header, squash
+from fabcore._files.column import NO_VALUE, Column, Locale
+from fabcore._util.output import FORMULA_START
+from fabcore.errors import InputError
+
+Fields = Mapping[str, Sequence[str]]
+_MAY_NEED_TIDYING = r"^(?:[ ']|$)| $|[^ -~]"
+_FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
+
+
+def _tidy(text: str) -> str | None:
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\0") or None
+
+
+def _tidied(values: pl.Series, suspects: pl.Series, chunk: Chunk) -> pl.Series:
+    """Trim, and take off the apostrophe that keeps a spreadsheet from running a cell."""
+    odd = suspects.filter(suspects.str.contains(_MAY_NEED_TIDYING))
+    if odd.is_empty():
+        return values
+    odd = odd.unique()
+    unguarded = odd.str.replace(f"^'({FORMULA_START})", "$1") if chunk.guards_formulas else odd
+    pairs = ((old, _tidy(new)) for old, new in zip(odd, unguarded, strict=True))
+    changes = {old: new for old, new in pairs if old != new}
+    return values.cast(pl.String).replace(changes) if changes else values
+
+
+def _is_constant(values: pl.Series) -> bool:
+    """Many columns hold one text throughout, which is far cheaper to see than to hash."""
+    if values.dtype != pl.String or values.is_empty() or values.null_count():
+        return False
+    return values[0] == values[-1] == values[len(values) // 2] and (values == values.head(1)).all()
+
+
+def _distinct(values: pl.Series) -> pl.Series:
+    return values.head(1) if _is_constant(values) else values.unique().drop_nulls().cast(pl.String)
+
+
+def _categorical(values: pl.Series) -> pl.Series:
+    return values.cast(pl.String).cast(pl.Categorical)
+
+
+@dataclass(frozen=True)
+class ChunkReader:
+    """A chunk seen through `fields`, which gives each column the headers it may have, best first.
+
+    A column that the chunk lacks reads as all null.
+    """
+
+    chunk: Chunk
+    fields: Fields
+    locale: Locale = field(default_factory=Locale)
+
+    def __len__(self) -> int:
+        return self.chunk.frame.height
+
+    def __contains__(self, column: str) -> bool:
+        return bool(self._headers(column))
+
+    def filter(self, keep: pl.Series) -> "ChunkReader":
+        return replace(self, chunk=self.chunk.filter(keep.fill_null(False)))
+
+    def _headers(self, column: str) -> list[str]:
+        for name in self.fields.get(column, ()):
+            if found := self.chunk.headers_by_key.get(split_header(name)[1]):
+                if len(found) == 1 or ("[" in name and name in found):
+                    return [name] if name in found else found
+                # A joined table may repeat a name. The main table has the most columns.
+                sizes = Counter(split_header(header)[0] for header in self.chunk.frame.columns)
+                owner = max((split_header(header)[0] for header in found), key=sizes.__getitem__)
+                return [header for header in found if split_header(header)[0] == owner]
+        return []
+
+    def header(self, column: str) -> str:
+        """The source's own name for a column."""
+        return (self._headers(column) or self.fields.get(column) or [column])[0].strip()
+
+    def _unusable(self, values: pl.Series) -> InputError:
+        place = f"{self.chunk.name}, column {values.name}"
+        return InputError(f"{place}: holds {values.dtype}; use text, numbers or times")
+
+    def _plain(self, values: pl.Series) -> pl.Series:
+        dtype = values.dtype
+        if dtype.is_nested() or dtype == pl.Object:
+            raise self._unusable(values)
+        if dtype == pl.Date:  # a cast would panic on a date beyond the calendar
+            return (values.to_physical().cast(pl.Int64) * 86_400_000).cast(pl.Datetime("ms"))
+        try:
+            return values.cast(pl.String) if dtype == pl.Binary else values
+        except pl.exceptions.PolarsError as error:
+            raise self._unusable(values) from error
+
+    def raw(self, column: str) -> pl.Series:
+        found = [self._plain(self.chunk.frame[header]) for header in self._headers(column)]
+        if not found:
+            return pl.Series(column, dtype=pl.String).extend_constant(None, len(self))
+        values = found[0]
+        for namesake in found[1:]:
+            values, namesake = values.cast(pl.String), namesake.cast(pl.String)
+            if len(clashes := (values != namesake).arg_true()):
+                advice = (
+                    f"a second column of that name has {quoted(namesake[clashes[0]])}; remove one"
+                )
+                Column(self.chunk, self.header(column), values).fail(clashes[0], advice)
+            values = values.fill_null(namesake)
+        return values.alias(column)
+
+    def _column(self, column: str) -> Column:
+        return Column(self.chunk, self.header(column), self.raw(column))
+
+    def place(self, index: int) -> str:
+        return f"{self.chunk.name}, row {self.chunk.rows[index]}"
+
+    def describe(self, index: int, column: str) -> str:
+        return self._column(column).describe(index)
+
+    def fail(self, index: int, column: str, advice: str) -> NoReturn:
+        self._column(column).fail(index, advice)
+
+    def refuse(self, bad: pl.Series, column: str, advice: str) -> None:
+        """Raise for the first row where `bad` is true."""
+        if bad.any():
+            self.fail(bad.arg_true()[0], column, advice)
+
+    def _textual(self, column: str) -> pl.Series:
+        values = self.raw(column)
+        if isinstance(values.dtype, pl.Categorical | pl.Enum):
+            return values
+        if isinstance(values.dtype, pl.Duration):
+            raise self._unusable(values)
+        if values.dtype.is_float():
+            values = values.fill_nan(None)
+            if (values % 1 == 0).all():
+                values = values.cast(pl.Int64, strict=False)  # an id that a blank made a float
+        return values.cast(pl.String)
+
+    def text(self, column: str) -> pl.Series:
+        """Trimmed text, null where blank. With few distinct values, `label` is faster."""
+        values = self._textual(column).cast(pl.String)
+        return _tidied(values, values, self.chunk)
+
+    def label(self, column: str) -> pl.Series:
+        """The same as `text`, as a Categorical."""
+        values = self._textual(column)
+        if _is_constant(values):
+            only = _tidied(values.head(1), values.head(1), self.chunk)
+            return only.cast(pl.Categorical).new_from_index(0, len(values))
+        compact = values if values.dtype == pl.Categorical else _categorical(values)
+        tidied = _tidied(compact, _distinct(compact), self.chunk)
+        return compact if tidied is compact else tidied.cast(pl.Categorical)
+
+    def choice(
+        self, column: str, meanings: Mapping[str, Any], dtype: Any, advice: str | None
+    ) -> pl.Series:
+        """Look each cell up by its squashed text. With no `advice`, an unknown one is null."""
+        values = self._textual(column)
+        distinct = _distinct(values).to_list()
+        found = {text: meanings[squash(text)] for text in distinct if squash(text) in meanings}
+        unknown = [t for t in distinct if t not in found and t.strip() not in NO_VALUE]
+        if advice and unknown:
+            self.refuse(values.cast(pl.String).is_in(unknown), column, advice)
+        if not found:
+            return pl.Series(column, dtype=dtype).extend_constant(None, len(self))
+        if values.dtype == dtype and all(found.get(text) == text for text in distinct):
+            return values
+        if len(distinct) == 1 and not values.null_count():
+            return pl.Series(column, list(found.values()), dtype).new_from_index(0, len(values))
+        codes = values.cast(pl.String).cast(pl.Enum(list(found)), strict=False).to_physical()
+        return pl.Series(column, list(found.values()), dtype).gather(codes)
+
+    def flag(self, column: str) -> pl.Series:
+        if self.raw(column).dtype == pl.Boolean:
+            return self.raw(column)
+        return self.choice(column, _FLAGS, pl.Boolean, 'use "true" or "false"')
+
+    def number(self, column: str, percent_sign: float | None = None) -> pl.Series:
+        """Floats, null where blank. `percent_sign` is what "1%" is worth, where it is allowed."""
+        reader = self._column(column)
+        if isinstance(reader.values.dtype, pl.Duration) and column.endswith("_seconds"):
+            return reader.values.dt.total_microseconds() / 1e6
+        return numbers.parse(reader, self.locale, percent_sign).alias(column)
+
+    def time(self, column: str, always_utc: bool = False) -> pl.Series:
+        """UTC times, null where blank. One with no zone is in the caller's, unless `always_utc`."""
+        return times.parse(self._column(column), self.locale, always_utc).alias(column)

@@ -1,0 +1,201 @@
+"""What the caller named, as a list of files and frames."""
+
+import filecmp
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from fabcore._util.wording import counted, listed
+from fabcore.errors import InputError
+
+_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_DATA_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq"}
+_DATA_SUFFIXES |= {".xlsx", ".xlsm", ".xls", ".gz", ".zip", ""}
+_ABOUT_THE_DATA = {"readme", "license", "licence", "notice"}
+_EDGE_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, a Delta table's folder, or a frame."""
+
+    name: str
+    path: Path | None = None
+    frame: pl.DataFrame | None = None
+    size_bytes: int = 0
+
+
+@dataclass
+class Listing:
+    sources: list[Source] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def is_delta(path: Path) -> bool:
+    return (path / "_delta_log").is_dir()
+
+
+def _is_hidden(path: Path) -> bool:
+    return path.name.startswith((".", "_", "~$"))
+
+
+def _is_data(path: Path) -> bool:
+    is_about = path.stem.lower() in _ABOUT_THE_DATA and path.suffix.lower() in ("", ".txt")
+    return path.is_file() and path.suffix.lower() in _DATA_SUFFIXES and not is_about
+
+
+def _whole_tables(matches: list[Path], notes: list[str]) -> list[Path]:
+    """A Delta table keeps the files of its older versions, and only its log tells them apart."""
+    folders = sorted({folder for match in matches for folder in match.parents})
+    for table in filter(is_delta, folders):
+        notes.append(f"Read the whole Delta table {table}, as its files include replaced rows.")
+        matches = [table if table in match.parents else match for match in matches]
+    return matches
+
+
+def _walk(path: Path, passed_over: list[str], above: frozenset[Path]) -> Iterator[Path]:
+    if not path.is_dir() or is_delta(path):
+        yield path
+    elif path.resolve() not in above:  # a link may lead back up
+        for child in sorted(path.iterdir()):
+            if _is_hidden(child):
+                continue
+            if child.is_dir() or _is_data(child):
+                yield from _walk(child, passed_over, above | {path.resolve()})
+            else:
+                passed_over.append(str(child))
+
+
+def _paths(given: str, passed_over: list[str], notes: list[str]) -> list[Path]:
+    if _URL.match(given):
+        raise InputError(f"{given}: fabcore reads only local files; download it first")
+    literal = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's own raises for "~$x")
+    if given and literal.exists():
+        named = [literal]
+    else:
+        matches = sorted(glob.glob(str(literal), recursive=True)) if given else []  # noqa: PTH207
+        named = [Path(match) for match in matches if not _is_hidden(Path(match))]
+        if not named:
+            problem = "no file matches" if re.search(r"[*?]", given) else "no such file or folder"
+            raise InputError(f"{given}: {problem}")
+    named = list(dict.fromkeys(_whole_tables(named, notes)))
+    found = [path for top in named for path in _walk(top, passed_over, frozenset())]
+    if not found:
+        raise InputError(f"{given}: the folder holds no CSV, JSON, Parquet or xlsx files")
+    return list(dict.fromkeys(found))
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    if any(name is not None for name in frame.index.names):
+        frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
+    columns: dict[str, pl.Series] = {}
+    for position, name in enumerate(map(str, frame.columns)):
+        values = frame.iloc[:, position]
+        try:
+            column = pl.Series(pl.from_pandas(values))
+        except (ValueError, TypeError, ArithmeticError, NotImplementedError, ImportError):
+            # Objects of mixed types, or no pyarrow: their text is parsed like a file's.
+            column = pl.Series([_as_text(value) for value in values.where(values.notna(), None)])
+        while name in columns:
+            name += " "
+        columns[name] = column
+    return pl.DataFrame(columns)
+
+
+def _as_text(value: Any) -> str | None:
+    if isinstance(value, dict):
+        return msgspec.json.encode(value, enc_hook=str).decode()
+    return None if value is None or value != value else str(value)
+
+
+def _frame(given: Any) -> pl.DataFrame:
+    try:
+        if isinstance(given, pl.DataFrame | pl.LazyFrame):
+            return given if isinstance(given, pl.DataFrame) else given.collect()
+        if hasattr(given, "iloc") and hasattr(given, "columns"):
+            return _from_pandas(given)
+        if hasattr(given, "__arrow_c_stream__"):
+            return pl.DataFrame(given)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"cannot read the frame: {error}") from error
+    raise InputError(
+        f"cannot read a value of type {type(given).__name__}; give a path, a glob, a folder, or a"
+        " polars, pandas or Arrow frame"
+    )
+
+
+def _flatten(given: Iterable[Any]) -> Iterator[Any]:
+    for entry in given:
+        is_many = isinstance(entry, list | tuple | set | Iterator)
+        if is_many and not hasattr(entry, "__arrow_c_stream__"):
+            yield from _flatten(sorted(entry, key=str) if isinstance(entry, set) else entry)
+        else:
+            yield entry
+
+
+def _fingerprint(path: Path) -> object:
+    """Equal for copies of a file, and rarely for anything else."""
+    if not path.is_file():
+        return path.resolve()
+    with path.open("rb") as stream:
+        head = stream.read(_EDGE_BYTES)
+        size = stream.seek(0, os.SEEK_END)
+        stream.seek(max(size - _EDGE_BYTES, 0))
+        return size, hash(head), hash(stream.read())
+
+
+def list_sources(*given: Any) -> Listing:
+    """Expand globs, folders and lists. A file that comes twice, or its exact copy, counts once."""
+    listing = Listing()
+    passed_over: list[str] = []
+    repeats: list[str] = []
+    alike: dict[object, list[Path]] = {}
+    entries = list(_flatten(given))
+    seen_frames = set()
+    for position, entry in enumerate(entries, 1):
+        if not isinstance(entry, str | os.PathLike):
+            name = "the frame" if len(entries) == 1 else f"frame {position}"
+            if id(entry) in seen_frames:
+                repeats.append(name)
+            else:
+                seen_frames.add(id(entry))
+                listing.sources.append(Source(name, frame=_frame(entry)))
+            continue
+        try:
+            for path in _paths(os.fspath(entry), passed_over, listing.notes):
+                if is_delta(path) and any(source.path == path for source in listing.sources):
+                    continue  # a shell names each of its files
+                twins = alike.setdefault(
+                    (_fingerprint(path), *(f for f in path.resolve().parent.parts if "=" in f)), []
+                )
+                if any(path.samefile(t) or filecmp.cmp(path, t, shallow=False) for t in twins):
+                    repeats.append(str(path))
+                else:
+                    twins.append(path)
+                    listing.sources.append(Source(str(path), path, None, path.stat().st_size))
+        except OSError as error:
+            raise unreadable(str(error.filename or entry), error) from error
+    listing.notes = list(dict.fromkeys(listing.notes))
+    if not listing.sources:
+        raise InputError("nothing to read; give a path, a glob, a folder or a frame")
+    if repeats:
+        listing.notes.append(
+            f"Skipped {counted(len(repeats), 'exact repeat')} of another input: {listed(repeats)}."
+        )
+    if passed_over:
+        listing.notes.append(
+            f"Skipped {counted(len(passed_over), 'file')} of other types: {listed(passed_over)}."
+        )
+    return listing
+
+
+def unreadable(name: str, error: BaseException) -> InputError:
+    reason = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+    return InputError(f"{name}: cannot read it: {reason}")

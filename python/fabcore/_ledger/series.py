@@ -1,0 +1,160 @@
+"""A recorded series as the engine's input: usage, and the commitments behind its gauges."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fabcore import _engine, throttling
+from fabcore._ledger import controls
+from fabcore._ledger.arguments import RULES
+from fabcore.errors import InputError
+from fabcore.scenario import RECORDED, Scenario
+from fabcore.telemetry.recorded import Recorded
+from fabcore.throttling import GAUGES, TIMEPOINT_SECONDS
+from fabcore.timepoints import TIMEPOINT_MICROS, timepoints_of
+
+_USAGE = ("interactive_cu_seconds", "background_cu_seconds")
+_COMMITTED = tuple(f"committed_{gauge.stage}" for gauge in GAUGES)
+_AMOUNTS = (*_USAGE, *_COMMITTED, "settled")
+_CARRY = "carryforward_cu_seconds"
+
+
+class Commitments(NamedTuple):
+    """A series with the recorded capacity taken out of it."""
+
+    rows: pl.DataFrame
+    first_carryforward_cu_seconds: float
+    has_gauges: bool
+    has_carryforward: bool
+    reached_rejection: bool
+
+    @property
+    def span_micros(self) -> tuple[int, int]:
+        timepoints = self.rows["timepoint"]
+        return timepoints[0] * TIMEPOINT_MICROS, (timepoints[-1] + 1) * TIMEPOINT_MICROS
+
+    @property
+    def used_cu_seconds(self) -> float:
+        return float(sum(self.rows[name].to_numpy().sum() for name in _USAGE))
+
+    def for_engine(self, growth_pct: float = 0.0) -> _engine.Series:
+        amounts = self.rows.select(_AMOUNTS).to_numpy() * (1 + growth_pct / 100)
+        return _engine.Series(self.rows["timepoint"].to_numpy(), amounts)
+
+
+def commitments(recorded: Recorded, capacity: str) -> Commitments:
+    series = recorded.series[capacity]
+    optional = [_CARRY, "pause_cu_seconds", *(gauge.column for gauge in GAUGES)]
+    rows = series.with_columns(
+        timepoints_of(pl.col("timepoint")),
+        *(pl.lit(None, pl.Float64).alias(name) for name in optional if name not in series.columns),
+    )
+    has_carryforward = not rows[_CARRY].has_nulls()
+    if not has_carryforward:
+        rows = rows.with_columns(pl.col(_CARRY).fill_null(_rebuilt(rows, recorded, capacity)))
+
+    budget, carry = pl.col("base_cu") * TIMEPOINT_SECONDS, pl.col(_CARRY)
+    usage = pl.sum_horizontal(_USAGE)
+    # Background windows hold their level through a block, whatever else is committed.
+    at_least = pl.col(_USAGE[0]) + throttling.BACKGROUND_BLOCK_TIMEPOINTS * pl.col(_USAGE[1])
+    left_over = (carry + usage - budget).clip(0).shift(1, fill_value=0.0)
+    rows = rows.with_columns(
+        *(
+            (pl.col(gauge.column) / 100 * gauge.horizon_timepoints * budget - carry)
+            .clip(0)
+            # A lost event must not end an episode.
+            .forward_fill(limit=throttling.BACKGROUND_BLOCK_TIMEPOINTS)
+            .alias(name)
+            for gauge, name in zip(GAUGES, _COMMITTED, strict=True)
+        ),
+        # The replay adds its own carryforward to a settlement, in place of the recorded one.
+        settled=(pl.col("pause_cu_seconds").fill_null(0) - left_over).clip(0),
+    )
+    has_gauges = not any(rows[name].has_nulls() for name in _COMMITTED)
+    rows = rows.with_columns(pl.col(_COMMITTED).fill_null(at_least))
+    rejecting = pl.any_horizontal(
+        pl.coalesce(
+            gauge.column, 100 * (carry + pl.col(name)) / (gauge.horizon_timepoints * budget)
+        )
+        > throttling.THROTTLE_PCT
+        for gauge, name in zip(GAUGES[1:], _COMMITTED[1:], strict=True)
+    )
+    if "rejecting" in rows.columns:
+        rejecting = pl.coalesce("rejecting", rejecting)
+    pauses = [event.timepoint for event in recorded.pauses(capacity) if event.paused]
+    return Commitments(
+        _with_unrecorded_settlements(rows, pauses),
+        first_carryforward_cu_seconds=rows[_CARRY][0],
+        has_gauges=has_gauges,
+        has_carryforward=has_carryforward,
+        reached_rejection=rows.select((rejecting & (pl.col("settled") == 0)).any()).item(),
+    )
+
+
+def _rebuilt(rows: pl.DataFrame, recorded: Recorded, capacity: str) -> pl.Series:
+    """The carryforward that the usage leaves on the recorded SKU."""
+    timepoints = rows["timepoint"].to_numpy()
+    sizes = recorded.sizes(capacity)
+    assert sizes[0].sku is not None
+    first, last, scenario = int(timepoints[0]), int(timepoints[-1]), Scenario(RECORDED)
+    history = controls.states(
+        scenario, sizes[0].sku, sizes + recorded.pauses(capacity), first, last
+    )
+    setup = controls.setup(scenario, history, [])
+    # Each stretch without a recorded value goes on from the last one that has it.
+    known = rows.filter(pl.col(_CARRY).is_not_null() & pl.col(_CARRY).shift(-1).is_null())
+    seeds = [(t, "carryforward", c) for t, c in known.select("timepoint", _CARRY).iter_rows()]
+    setup = setup._replace(changes=sorted([*setup.changes, *seeds], key=lambda c: c[0]))  # type: ignore[list-item]
+    amounts = np.zeros((rows.height, len(_AMOUNTS)))
+    amounts[:, :2] = rows.select(_USAGE).to_numpy()
+    runs = _engine.run([(_engine.Series(timepoints, amounts), setup)], RULES, "timeline")
+    return pl.Series(runs.take_timeline()["carryforward"][timepoints - first])
+
+
+def _with_unrecorded_settlements(rows: pl.DataFrame, pauses: Sequence[int]) -> pl.DataFrame:
+    """Where a pause left no spike, it settled what the row before it still had committed."""
+    timepoints, spikes = rows["timepoint"].to_numpy(), rows["pause_cu_seconds"].fill_null(0)
+    still_committed = (rows[_COMMITTED[-1]] - rows[_USAGE[0]] - rows[_USAGE[1]]).clip(0)
+    added = []
+    for pause in pauses:
+        after = int(np.searchsorted(timepoints, pause))
+        if after > 0 and pause <= timepoints[-1] + 1 and spikes[after - 1 : after + 2].sum() == 0:
+            added.append((pause, still_committed[after - 1]))
+    schema = {"timepoint": pl.Int32, "settled": pl.Float64}
+    return _summed([rows.select("timepoint", *_AMOUNTS), pl.DataFrame(added, schema, orient="row")])
+
+
+def _summed(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(parts, how="diagonal").group_by("timepoint").sum().sort("timepoint")
+
+
+def merged(parts: Sequence[Commitments]) -> Commitments:
+    return Commitments(
+        _summed([part.rows for part in parts]),
+        sum(part.first_carryforward_cu_seconds for part in parts),
+        all(part.has_gauges for part in parts),
+        all(part.has_carryforward for part in parts),
+        any(part.reached_rejection for part in parts),
+    )
+
+
+def check_scenario(scenario: Scenario) -> None:
+    """Refuse the controls that need to know single operations."""
+    no_workspaces = "does not say which workspace used what"
+    pauses = "does not say which of its later usage a pause would already have settled"
+    refusals = [
+        ("interactive_window", scenario.interactive_window, "is already smoothed"),
+        ("workspace_limit", scenario.workspace_limit, no_workspaces),
+        ("workload.without_workspaces", scenario.workload.without_workspaces, no_workspaces),
+        ("on_demand", scenario.on_demand, "does not say which experience used what"),
+        *((f"changes[{n}].action", c.action, pauses) for n, c in enumerate(scenario.changes)),
+        *((f"schedule[{n}].action", s.action, pauses) for n, s in enumerate(scenario.schedule)),
+    ]
+    for key, value, reason in refusals:
+        if value:
+            raise InputError(
+                f"{key}: this needs operations, and the input is a series, which {reason}. "
+                "Use capacity operation events or the Metrics app's Item History."
+            )

@@ -1,0 +1,26 @@
+"""Small integer codes for text columns, so that per-row work never touches text."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fabcore import _engine
+
+
+def dictionary_encode(columns: pl.DataFrame) -> tuple[NDArray[np.uint32], pl.DataFrame]:
+    """Return a code per row, and the distinct rows in the order of their codes."""
+    hashes = columns.select(pl.all().hash())
+    codes, first_rows = _engine.distinct([column.to_numpy() for column in hashes])
+    return codes, columns[first_rows]
+
+
+def rows_where(
+    batch: pl.DataFrame, name: str, test: Callable[[str | None], bool]
+) -> NDArray[np.bool_]:
+    """Apply a test once per distinct value of a column that the batch may lack."""
+    if name not in batch.columns:
+        return np.zeros(batch.height, dtype=np.bool_)
+    codes, values = dictionary_encode(batch.select(name))
+    return np.array([test(value) for value in values[name]], dtype=np.bool_)[codes]

@@ -1,0 +1,76 @@
+"""Whether the limits of Spark and the warehouse would bite on the work that a setup keeps."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import polars as pl
+
+from fabcore import skus, spark, warehouse
+from fabcore._util.wording import counted, listed
+from fabcore.experiences import SPARK
+from fabcore.scenario import Scenario
+from fabcore.scenario.sections import Workload
+from fabcore.telemetry import Telemetry
+from fabcore.warehouse.work import operations_of
+
+
+class _RowsWithout:
+    """The operations of telemetry, less those of some workspaces."""
+
+    def __init__(self, whole: Telemetry, workspaces: Collection[str]) -> None:
+        self._whole, self.columns = whole, whole.columns
+        self._kept = ~pl.col("workspace").cast(pl.String).is_in(workspaces).fill_null(False)
+        self.height = sum(frame.height for frame in self.frames(()))
+
+    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        return (batch.filter(self._kept) for batch in self._whole.batches([*columns, "workspace"]))
+
+    def check(self) -> None:
+        self._whole.check()
+
+
+def warnings(
+    telemetry: Telemetry, capacities: Sequence[str], setup: Scenario, sku: skus.Sku
+) -> Iterator[str]:
+    """`sku` is the smallest that the setup runs at."""
+    if left_out := setup.workload.without_workspaces:
+        telemetry = Telemetry(_RowsWithout(telemetry, left_out), [])
+    if not (setup.on_demand and SPARK in setup.on_demand.experiences):
+        yield from _spark(telemetry, capacities, setup.workload, sku)
+    yield from _warehouse(telemetry, capacities, setup.workload, sku)
+
+
+def _spark(
+    telemetry: Telemetry, capacities: Sequence[str], workload: Workload, sku: skus.Sku
+) -> Iterator[str]:
+    merged = workload.merge_capacities
+    peaks = [v for name, v in spark.peak_vcores(telemetry).items() if merged or name in capacities]
+    peak = (sum(peaks) if merged else max(peaks, default=0)) * (1 + workload.growth_pct / 100)
+    if peak > sku.spark_burst_vcores:
+        yield (
+            f"Spark jobs would queue or be refused: they held about {peak:,.0f} vCores at "
+            f"once, and an {sku.name} bursts to {sku.spark_burst_vcores:,}."
+        )
+
+
+def _warehouse(
+    telemetry: Telemetry, capacities: Sequence[str], workload: Workload, sku: skus.Sku
+) -> Iterator[str]:
+    work = operations_of(telemetry)
+    if workload.merge_capacities:
+        work = work.with_columns(capacity=pl.lit(capacities[0]))
+    work = work.filter(pl.col("capacity").is_in(capacities)).with_columns(
+        pl.col("cu_seconds") * (1 + workload.growth_pct / 100)
+    )
+    if work.is_empty():
+        return
+    bursting = warehouse.Bursting(work, dict.fromkeys(capacities, sku), [])
+    over = bursting.workspaces.filter("hits_guardrail")["workspace"].fill_null("one workspace")
+    if over.is_empty():
+        return
+    names = listed(over.unique(maintain_order=True).to_list(), 3)
+    alone = bursting.summary["guardrail_hits"].sum()
+    slowed = f"at least {counted(float(alone), 'operation')}" if alone else "overlapping work"
+    yield (
+        f"The warehouse guardrail would bite in {names}: {slowed} would run longer "
+        f"on an {sku.name}."
+    )

@@ -1,5 +1,0 @@
-"""What should I buy? The cheapest setup that meets a goal, and how far to trust it."""
-
-from fabcore.analysis.planning.advice import Plan, plan
-
-__all__ = ["Plan", "plan"]

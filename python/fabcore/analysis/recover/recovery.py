@@ -1,0 +1,288 @@
+"""How do I get out? The wait for each stage, and the ways to cut it short."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+import polars as pl
+
+from fabcore import billing, limits, throttling
+from fabcore._util import wording
+from fabcore.analysis.recover import position, remedies
+from fabcore.analysis.recover.outlook import SETTLED_TIMEPOINTS, Ahead
+from fabcore.analysis.recover.position import Position
+from fabcore.analysis.subject import result_of
+from fabcore.errors import InputError
+from fabcore.scenario import Prices, Scenario, ScenarioLike, as_scenario
+from fabcore.telemetry.schema import TIME
+from fabcore.throttling import DAY_TIMEPOINTS, GAUGES, STAGES, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
+from fabcore.timepoints import in_utc, time_of
+
+_MINUTE = timedelta(minutes=1)
+_STAGE_SCHEMA = {
+    "stage": pl.String(),
+    **dict.fromkeys(("gauge_pct", "minimum_minutes", "wait_minutes"), pl.Float64()),
+    "busy_wait_minutes": pl.Float64(),
+    "clears_at": TIME,
+}
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """One capacity's way out. Waits count from `start`: the data's end, or the throttling's start.
+
+    `stages` has a row per stage, with Microsoft's minimum beside the ledger's wait. `options` has
+    a row per way out, and none if there is no throttling. Columns named `busy_` hold the figures
+    if work goes on at `usual_load_pct`: null where that is unknown, infinite for no end.
+    """
+
+    answer: str
+    capacity: str | None
+    sku: str
+    stage: str
+    wait_minutes: float
+    start: datetime | None
+    data_end: datetime | None
+    age_minutes: float | None
+    usual_load_pct: float | None
+    currency: str
+    stages: pl.DataFrame
+    options: pl.DataFrame
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        return f"<fabcore.Recovery: {self.answer}>"
+
+
+def recover(
+    telemetry: Any = None,
+    scenario: ScenarioLike = None,
+    *,
+    gauges: Sequence[float] | None = None,
+    at: datetime | str | None = None,
+    capacity: str | None = None,
+    workspace: str | None = None,
+    as_recorded: bool | None = None,
+    now: datetime | None = None,
+) -> Recovery:
+    """Say how long throttling will last from the end of the telemetry, and what ends it sooner.
+
+    Args:
+        telemetry: Operations, a series or a `Result`. Leave it out to give `gauges`.
+        scenario: The SKU, or a scenario with prices. By default, the recorded SKU.
+        gauges: The 10-minute, 60-minute and 24-hour gauges, in percent.
+        at: Answer as if the telemetry ended then.
+        capacity: By default, the one furthest from recovery at the end of the whole input.
+        workspace: The one to move. By default, the one that brings the most work.
+        as_recorded: By default true, because the real capacity owes what really ran.
+        now: The present, for the data's age. By default, the clock's.
+
+    >>> found = recover(scenario="F2", gauges=(250, 41.7, 1.7))
+    >>> found.stage, found.wait_minutes
+    ('interactive_delay', 15.0)
+    """
+    if (telemetry is None) == (gauges is None):
+        raise InputError(
+            "give either telemetry, or three gauge readings and a SKU: --sku F64 --gauges 250 110 "
+            '45, or recover(scenario="F64", gauges=(250, 110, 45))'
+        )
+    if gauges is not None:
+        for name, value in (("at", at), ("capacity", capacity), ("workspace", workspace)):
+            if value is not None:
+                raise InputError(f"{name}: this needs telemetry, not gauge readings")
+        chosen = as_scenario(scenario)
+        return _recovery(position.position_from_gauges(gauges, chosen), chosen, None, False, [])
+    result = result_of(telemetry, scenario, as_recorded, by_default=True)
+    found = position.position_from_replay(result, at, capacity, workspace)
+    present = datetime.now(timezone.utc) if now is None else in_utc(now)
+    notes = list(result.telemetry.notes)
+    return _recovery(found, result.scenario, present, len(result.jobs) > 1, notes)
+
+
+def _recovery(
+    found: Position, scenario: Scenario, present: datetime | None, is_named: bool, notes: list[str]
+) -> Recovery:
+    idle, sku = found.idle.ahead(), found.state.sku
+    start, end = (
+        None if found.end is None else time_of(t or 0) for t in (found.idle.now, found.end)
+    )
+    stages = _stages(idle, found.busy.ahead() if found.busy else None, start)
+    wait_minutes = idle.wait_minutes()
+    options = pl.DataFrame(schema=remedies.SCHEMA)
+    if wait_minutes:
+        options = remedies.options(found, scenario.prices)
+    usual_load_pct = None
+    if found.daily_cu_seconds is not None:
+        usual_load_pct = (
+            100 * found.daily_cu_seconds / (sku.cu * DAY_TIMEPOINTS * TIMEPOINT_SECONDS)
+        )
+    stage = idle.rows["stage"][0] if idle.rows.height else "none"
+    age_minutes = None if end is None or present is None else (present - end) / _MINUTE
+    currency = scenario.prices.currency
+
+    who = f"{found.capacity} ({sku.name})" if is_named else f"the {sku.name}"
+    sentences = [_standing(found, who, stage, stages, idle)]
+    if wait_minutes:
+        sentences += [_waits(stage, stages), _cheapest(options, sku.name, currency)]
+    if age_minutes is not None:
+        sentences.append(_age(age_minutes, wait_minutes))
+    notes = [*found.notes, *_assumptions(found, idle, usual_load_pct), *notes]
+    if wait_minutes:
+        notes += _about_options(found, scenario.prices)
+    return Recovery(
+        answer=" ".join(filter(None, sentences)),
+        capacity=found.capacity,
+        sku=sku.name,
+        stage=stage,
+        wait_minutes=wait_minutes,
+        start=start,
+        data_end=end,
+        age_minutes=age_minutes,
+        usual_load_pct=usual_load_pct,
+        currency=currency,
+        stages=stages,
+        options=options,
+        notes=notes,
+    )
+
+
+def _stages(idle: Ahead, busy: Ahead | None, start: datetime | None) -> pl.DataFrame:
+    rows = []
+    for gauge in GAUGES:
+        gauge_pct = idle.rows[gauge.column][0] if idle.rows.height else 0.0
+        minimum = throttling.minimum_recovery(gauge.stage, min(gauge_pct, 1e9)) / _MINUTE
+        wait = idle.wait_minutes(gauge.stage)
+        clears_at = None
+        if start and 0 < wait < (limits.LATEST - start) / _MINUTE:
+            clears_at = start + wait * _MINUTE
+        busy_wait = busy.wait_minutes(gauge.stage) if busy else None
+        rows.append((gauge.stage, gauge_pct, minimum, wait, busy_wait, clears_at))
+    return pl.DataFrame(rows, _STAGE_SCHEMA, orient="row")
+
+
+def wait_text(minutes: float | None) -> str:
+    """A wait as people read it.
+
+    >>> wait_text(0), wait_text(90), wait_text(math.inf)
+    ('none', '1 h 30 min', 'over 6 days')
+    """
+    if minutes == math.inf:
+        return f"over {wording.duration(SETTLED_TIMEPOINTS * TIMEPOINT_MINUTES)}"
+    return "none" if minutes == 0 else wording.duration(minutes)
+
+
+def option_text(row: dict[str, Any]) -> str:
+    """A row of `options` as something to do."""
+    if row["option"] == "scale_up":
+        return f"scale up to {row['sku']}"
+    if row["option"] == "overage":
+        return f"set overage to {wording.counted(row['threshold_cu_hours'], 'CU-hour')}"
+    if row["option"] == "move_workspace":
+        return f"move {row['workspace']} to an {row['sku']}" if row["sku"] else "move a workspace"
+    return "pause and resume" if row["option"] == "pause" else "wait"
+
+
+def _standing(found: Position, who: str, stage: str, stages: pl.DataFrame, idle: Ahead) -> str:
+    when = "At these readings"
+    if found.end is not None:
+        when = f"At {wording.moment(time_of(found.end))} UTC"
+    if found.state.paused:
+        return f"{when} {who} is paused, so it owes nothing."
+    if stage == "none":
+        if hours := idle.rows["overage_cu_seconds"].sum() / 3600:
+            return f"{when} {who} is not throttled, because overage will pay {hours:,.1f} CU-hours."
+        highest = wording.share(max(stages["gauge_pct"]))
+        if not idle.wait_minutes():
+            return f"{when} {who} is not throttled: its highest gauge is {highest}."
+        return f"{when} {who} is not throttled yet."
+    gauge_pct = stages.filter(stage=stage)["gauge_pct"].item()
+    what = (
+        f"{wording.stage(stage).lower()}, with its {throttling.gauge(stage).label} gauge at "
+        # Throttling starts above 100, so the gauge must not read 100.
+        f"{wording.percent(gauge_pct) if round(gauge_pct) > 100 else 'just over 100%'}"
+    )
+    if found.end not in (None, found.idle.now):
+        since = wording.moment(time_of(found.idle.now))
+        return f"From {since} UTC, work that has already started puts {who} in {what}."
+    return f"{when} {who} is in {what}."
+
+
+def _waits(stage: str, stages: pl.DataFrame) -> str:
+    delay, rejection, _ = stages.to_dicts()
+    worst = stages.filter(pl.col("wait_minutes") > 0).row(-1, named=True)
+    text = f"it clears in {wait_text(delay['wait_minutes'])}"
+    if rejection["wait_minutes"] and worst["wait_minutes"] < delay["wait_minutes"]:
+        text = (
+            f"{wording.stage(worst['stage']).lower()} ends in {wait_text(worst['wait_minutes'])} "
+            f"and all throttling in {wait_text(delay['wait_minutes'])}"
+        )
+    if STAGES.index(worst["stage"]) > STAGES.index(stage):
+        text = f"usage that is already committed brings {wording.stage(worst['stage']).lower()}"
+        text += f", and all throttling ends in {wait_text(delay['wait_minutes'])}"
+    busy = delay["busy_wait_minutes"]
+    usual = "" if busy is None else f"; with the usual work, that takes {wait_text(busy)}"
+    return f"With no new work, {text}{usual}."
+
+
+def _cheapest(options: pl.DataFrame, sku: str, currency: str) -> str:
+    """Judge by the usual work where it is known, since a live capacity keeps getting it."""
+    prefix = "" if options["busy_wait_minutes"][0] is None else "busy_"
+    acting = options.filter(~pl.col("option").is_in(["wait", "move_workspace"]))
+    at_once = acting.filter(pl.col(f"{prefix}wait_minutes") <= TIMEPOINT_MINUTES)
+    if at_once.is_empty():
+        return ""
+    row = at_once.sort(f"{prefix}cost", nulls_last=True, maintain_order=True).row(0, named=True)
+    keep, cost = row[f"{prefix}keep_minutes"], row[f"{prefix}cost"]
+    if cost is None:
+        # The size that clears a debt at once is often far above what the usual work needs.
+        after = (
+            f" With the usual work the {sku} alone would throttle again: fabcore plan finds a"
+            " setup to stay on."
+        )
+        return f"To end it at once, {option_text(row)}.{after * (keep == math.inf)}"
+    lasting = f" for {wait_text(keep)}" if row["option"] == "scale_up" else ""
+    return (
+        f"The cheapest way to end it at once is to {option_text(row)}{lasting}, at "
+        f"{wording.money(cost, currency)}."
+    )
+
+
+def _age(minutes: float, wait_minutes: float) -> str:
+    if minutes < -TIMEPOINT_MINUTES:
+        return f"The data ends {wording.duration(-minutes)} in the future: check its time zone."
+    stale = ", longer than the wait: read the gauges before you act" * (0 < wait_minutes < minutes)
+    return f"The data is {wording.duration(max(minutes, 0))} old{stale}."
+
+
+def _assumptions(found: Position, idle: Ahead, usual_load_pct: float | None) -> Iterator[str]:
+    if surge := idle.timepoints_while(pl.col("surge_protection")):
+        lasts = wait_text(surge * TIMEPOINT_MINUTES)
+        yield f"Surge protection turns background work away for {lasts}."
+    if found.source == "operations" and usual_load_pct is None:
+        yield "Work from before the input is unknown, so with under a day of data waits read low."
+    if usual_load_pct is not None:
+        yield (
+            f"The usual work is {wording.percent(usual_load_pct)} of the SKU: the median of the "
+            "last days, up to 7, spread evenly. In busy hours the wait is longer."
+        )
+
+
+def _about_options(found: Position, prices: Prices) -> Iterator[str]:
+    if found.busy is None:
+        yield "These figures assume no new work. Whatever is still admitted adds to the wait."
+    if found.source != "operations":
+        yield "Gauges do not say when committed usage comes, so it is taken to come early."
+    if found.source == "gauges":
+        yield "Gauges do not say how much is carryforward, so overage may cost less."
+    if found.state.sku.has_controls:
+        yield "A pause bills all committed usage, stops running work and takes content offline."
+    else:
+        yield "Only F SKUs can pause or use overage."
+    yield "A workspace that moves is free at once, but its debt and smoothed usage stay behind."
+    price = billing.cu_hour_price(found.state.sku, prices)
+    if math.isnan(price):
+        yield "Only F SKUs have a list price. Set cu_hour under [prices] in a scenario."
+    else:
+        yield f"Costs come on top of the usual bill, at {price:g} {prices.currency} per CU-hour."

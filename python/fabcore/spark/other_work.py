@@ -1,0 +1,197 @@
+"""The operations that share a capacity with the jobs, less those that are the jobs themselves."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fabcore._ledger.folding import UNNAMED_CAPACITY
+from fabcore._ledger.replayer import Replayer
+from fabcore._util.wording import counted, listed, moment, number
+from fabcore.errors import InputError
+from fabcore.experiences import SPARK
+from fabcore.spark import livy
+from fabcore.spark.jobs import Jobs
+from fabcore.spark.limits import CU_PER_VCORE, MAX_NODES
+from fabcore.telemetry import executed, load, read
+from fabcore.telemetry.merging.capacities import GUID
+
+_KEYS = ("capacity", "workspace", "item", "operation_id")
+# Item History rounds a start down to the minute.
+_SLACK_MICROS = 60_000_000
+
+
+@dataclass(frozen=True)
+class OtherWork:
+    """`capacities` gives the operations' name for each of the jobs' capacities."""
+
+    replayer: Replayer | None
+    capacities: dict[str, str]
+    notes: list[str]
+
+
+def _paired(of_jobs: list[str], of_operations: list[str]) -> dict[str, str]:
+    by_lower = {name.lower(): name for name in of_operations}
+    pairs = {name: by_lower[name.lower()] for name in of_jobs if name.lower() in by_lower}
+    names = [*of_jobs, *of_operations]
+    # One source may have a capacity's id where the other has its name, or nothing.
+    ids = sum(bool(GUID.fullmatch(name)) for name in names)
+    if len(names) == 2 and (ids == 1 or UNNAMED_CAPACITY in names):
+        return {of_jobs[0]: of_operations[0]}
+    if unpaired := [name for name in of_jobs if name not in pairs]:
+        where = "name no capacity" if unpaired == [UNNAMED_CAPACITY] else "are on"
+        raise InputError(
+            f"--with: the operations are on {listed(of_operations)}, but jobs {where}"
+            f" {listed([name for name in unpaired if name != UNNAMED_CAPACITY])}".rstrip()
+            + "; give both the same capacity column"
+        )
+    return pairs
+
+
+def _assumed_pairs(capacities: dict[str, str]) -> list[str]:
+    return [
+        f"The jobs are on {ours} and the operations on {theirs}. These are taken as the name and"
+        " the id of one capacity."
+        for ours, theirs in capacities.items()
+        if ours.lower() != theirs.lower() and UNNAMED_CAPACITY not in (ours, theirs)
+    ]
+
+
+def _keys(table: pl.DataFrame) -> list[pl.Expr]:
+    keys = {n: pl.col(n) if n in table.columns else pl.lit(None, pl.String) for n in _KEYS}
+    keys["capacity"] = keys["capacity"].replace("", None).fill_null(UNNAMED_CAPACITY)
+    return [key.str.to_lowercase().replace("", None).alias(name) for name, key in keys.items()]
+
+
+def _overlapping(operations: pl.DataFrame, jobs: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """The operations that ran while a job with the same keys did."""
+    spans = jobs.sort("start").select(
+        *keys, since=pl.col("start") - _SLACK_MICROS, until=pl.col("end").cum_max().over(keys)
+    )
+    spans_of = spans.partition_by(keys, as_dict=True)
+    found = [
+        part.join_asof(spans_of[key].drop(keys), left_on="end", right_on="since")
+        for key, part in operations.sort("end").partition_by(keys, as_dict=True).items()
+        if key in spans_of
+    ]
+    if not found:
+        return operations.clear()
+    return pl.concat(found).filter(pl.col("start") <= pl.col("until")).drop("since", "until")
+
+
+def _held_by_name(spark: pl.DataFrame, jobs: pl.DataFrame, ids_agree: bool) -> pl.Series:
+    """Rows that overlap a job, and agree with it in every name that both have."""
+    # Livy has a workspace's id where operations have its name.
+    share_workspaces = not jobs.join(spark, on="workspace", how="semi").is_empty()
+    names = ["item", *["workspace"] * share_workspaces, *["operation_id"] * ids_agree]
+    has = [pl.col(name).is_not_null().alias(f"has_{name}") for name in names]
+
+    def by_names_present(table: pl.DataFrame) -> dict[Any, pl.DataFrame]:
+        flagged = table.with_columns(has)
+        return flagged.partition_by([f"has_{name}" for name in names], as_dict=True)
+
+    rows = [spark["row"].clear()]
+    for in_operations, operations in by_names_present(spark).items():
+        for in_jobs, some_jobs in by_names_present(jobs).items():
+            both = [
+                n for n, *present in zip(names, in_operations, in_jobs, strict=True) if all(present)
+            ]
+            if "operation_id" not in both:
+                rows.append(_overlapping(operations, some_jobs, ["capacity", *both])["row"])
+    return pl.concat(rows)
+
+
+def _sized_by_cost(jobs: pl.DataFrame, by_id: pl.DataFrame) -> pl.DataFrame:
+    """A job of unknown size gets the nodes that its recorded cost paid for."""
+    costs = dict(by_id.group_by("operation_id").agg(pl.col("cu_seconds").sum()).iter_rows())
+    ids = pl.col("operation_id").str.to_lowercase()
+    cost = ids.replace_strict(costs, default=None, return_dtype=pl.Float64)
+    seconds = pl.col("duration_seconds").sum().over(ids)
+    nodes = (cost / CU_PER_VCORE / seconds / pl.col("node_vcores") + 0.5).floor().clip(1, MAX_NODES)
+    known = (pl.col("size_source") == "assumed") & (cost > 0) & (seconds > 0)
+    return jobs.with_columns(
+        nodes=pl.when(known).then(nodes).otherwise("nodes").cast(pl.Int64),
+        size_source=pl.when(known).then(pl.lit("cost")).otherwise("size_source"),
+    ).with_columns(livy.duration_seconds())
+
+
+def beside(jobs: Jobs, operations: Any) -> tuple[Jobs, OtherWork]:
+    """Take the jobs out of the operations, so that none counts twice."""
+    telemetry = load(operations)
+    if not telemetry.has_operations:
+        raise InputError("--with: it holds no operations; a series may hold the jobs already")
+    telemetry.check()
+    table = telemetry.operations
+    rows = table.select(
+        pl.col("start", "end").dt.epoch("us"),
+        "cu_seconds",
+        *_keys(table),
+        row=pl.int_range(pl.len()),
+        is_spark=pl.Series(executed.has_experience(table, SPARK)),
+    )
+    of_operations = table["capacity"].unique() if "capacity" in table.columns else [None]
+    capacities = _paired(
+        sorted({name or UNNAMED_CAPACITY for name in jobs.rows["capacity"].unique()}),
+        sorted({name or UNNAMED_CAPACITY for name in of_operations}),
+    )
+    submitted = pl.col("submitted").dt.epoch("us")
+    expected_end = submitted + (pl.col("duration_seconds") * 1e6).cast(pl.Int64)
+    spans = jobs.rows.with_columns(
+        pl.col("capacity").fill_null(UNNAMED_CAPACITY).replace(capacities)
+    ).select(
+        *_keys(jobs.rows),
+        start=submitted,
+        end=pl.coalesce(pl.col("recorded_end").dt.epoch("us"), expected_end),
+    )
+    rows = rows.join(spans, on="capacity", how="semi")
+    by_id = rows.join(spans, on="operation_id", how="semi")
+    spark = rows.filter("is_spark").join(by_id, on="row", how="anti")
+    unmatched = spans.join(by_id, on="operation_id", how="anti")
+    held = np.zeros(table.height, np.bool_)
+    held[by_id["row"].to_numpy()] = True
+    held[_held_by_name(spark, unmatched, ids_agree=by_id.height > 0).to_numpy()] = True
+
+    notes = [*_assumed_pairs(capacities), *telemetry.notes]
+    notes += _notes(table, held, by_id.height, spark, jobs)
+    if by_id.height:
+        jobs = replace(jobs, rows=_sized_by_cost(jobs.rows, by_id))
+    if held.all():
+        return jobs, OtherWork(None, capacities, notes)
+    rest = read(table.filter(~held)) if held.any() else telemetry
+    return jobs, OtherWork(Replayer(rest), capacities, notes)
+
+
+def _notes(
+    table: pl.DataFrame, held: NDArray[np.bool_], by_id: int, spark: pl.DataFrame, jobs: Jobs
+) -> list[str]:
+    notes = []
+    if count := int(held.sum()):
+        ways = [f"{by_id:,} by id"] * (by_id > 0)
+        ways += [f"{count - by_id:,} by name and time"] * (count > by_id)
+        cu_seconds = float(table["cu_seconds"].filter(pl.Series(held)).sum())
+        notes.append(
+            f"The operations hold these jobs in {counted(count, 'row')} ({listed(ways)}), worth"
+            f" {number(cu_seconds)} CU-seconds. The simulated"
+            " jobs take their place."
+        )
+    if unlisted := int((~held[spark["row"].to_numpy()]).sum()):
+        notes.append(
+            f"Spark work in {counted(unlisted, 'row')} of the operations matches no job. It loads"
+            " the capacity but holds no vCores here, so contention reads low."
+        )
+    if not executed.names_experiences(table.columns) and not by_id:
+        notes.append(
+            "The operations do not say which of them are Spark's, so they are taken as work other"
+            " than these jobs."
+        )
+    first, last = table.select(pl.col("start").min(), pl.col("end").max()).row(0)
+    slack = pl.duration(microseconds=_SLACK_MICROS)
+    inside = pl.col("submitted").is_between(pl.lit(first) - slack, pl.lit(last))
+    if outside := jobs.rows.filter(~inside).height:
+        notes.append(
+            f"The operations run from {moment(first)} to {moment(last)} UTC, which leaves out"
+            f" {counted(outside, 'job')}."
+        )
+    return notes

@@ -1,0 +1,120 @@
+"""The SKUs and pauses that telemetry records, as events."""
+
+from functools import cached_property
+
+import polars as pl
+
+from fabcore import skus
+from fabcore._ledger.folding import UNNAMED_CAPACITY
+from fabcore.errors import InputError
+from fabcore.scenario.calendar import Event
+from fabcore.telemetry import Telemetry
+from fabcore.timepoints import timepoint_of, timepoints_of
+
+
+def by_capacity(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """Split a table that may have no `capacity` column."""
+    if table.is_empty():
+        return {}
+    if "capacity" not in table.columns:
+        return {UNNAMED_CAPACITY: table}
+    parts = table.partition_by("capacity", as_dict=True)
+    return {str(name or UNNAMED_CAPACITY): part for (name,), part in parts.items()}
+
+
+class Recorded:
+    def __init__(self, telemetry: Telemetry) -> None:
+        self._telemetry = telemetry
+
+    @cached_property
+    def series(self) -> dict[str, pl.DataFrame]:
+        return by_capacity(self._telemetry.series)
+
+    def pauses(self, capacity: str) -> list[Event]:
+        found = []
+        for paused, resumed in self._pauses.get(capacity, []):
+            found.append(Event(timepoint_of(paused), paused=True))
+            if resumed is not None:
+                found.append(Event(timepoint_of(resumed), paused=False))
+        return found
+
+    @property
+    def paid_overage(self) -> bool:
+        series = self._telemetry.series
+        return "overage_cu_seconds" in series.columns and bool(series["overage_cu_seconds"].sum())
+
+    def has_sizes(self, capacity: str) -> bool:
+        return capacity in self.series or capacity in self._sizes_of_operations
+
+    def sizes(self, capacity: str) -> list[Event]:
+        """The first SKU and each resize. A series knows best, for as long as it lasts."""
+        found = self._sizes_of_operations.get(capacity, [])
+        if (series := self.series.get(capacity)) is not None:
+            exact = _sizes_of_series(series)
+            first, last = exact[0].timepoint, timepoint_of(series["timepoint"][-1])
+            before = [event for event in found if event.timepoint < first]
+            found = before + exact + [event for event in found if event.timepoint > last]
+        if not found:
+            whose = "" if capacity == UNNAMED_CAPACITY else f' for the capacity "{capacity}"'
+            raise InputError(
+                f"sku: the telemetry records no SKU{whose}; name one, such as --sku F64 or "
+                'replay(telemetry, "F64")'
+            )
+        return found
+
+    @cached_property
+    def _pauses(self) -> dict[str, list[tuple]]:  # type: ignore[type-arg]
+        parts = by_capacity(self._telemetry.pauses).items()
+        return {
+            name: part.sort("paused").select("paused", "resumed").rows() for name, part in parts
+        }
+
+    @cached_property
+    def _sizes_of_operations(self) -> dict[str, list[Event]]:
+        if "sku" not in self._telemetry.columns or not self._telemetry.has_operations:
+            return {}
+        names = [name for name in ("capacity", "sku") if name in self._telemetry.columns]
+        sightings = [
+            batch.drop_nulls("sku")
+            .group_by(*names, timepoints_of(pl.col("end")))
+            .agg(timepoints_of(pl.col("start").max()))
+            .with_columns(pl.col(names).cast(pl.String))
+            for batch in self._telemetry.batches([*names, "start", "end"])
+        ]
+        in_order = pl.concat(sightings).sort("end", "start", "sku")
+        return {name: _sizes_of_sightings(part) for name, part in by_capacity(in_order).items()}
+
+
+def _sizes_of_sightings(sightings: pl.DataFrame) -> list[Event]:
+    """Place as few resizes as the operations allow: each saw its SKU at some time while it ran."""
+    if sightings["sku"].n_unique() == 1:
+        sightings = sightings.head(1)
+    found: list[Event] = []
+    # The latest timepoint in which each SKU is known, or may be assumed, to have held.
+    held_until: dict[skus.Sku, int] = {}
+    for name, start in sightings.select("sku", "start").iter_rows():
+        sku = skus.sku(name)
+        if not found:
+            found.append(Event(start, sku))
+        elif sku != (current := found[-1].sku) and start > held_until.get(sku, start - 1):
+            assert current is not None
+            start = held_until[current] = max(start, held_until[current])
+            found.append(Event(start, sku))
+        if sku == found[-1].sku:
+            held_until[sku] = max(start, held_until.get(sku, start))
+    return found
+
+
+def _sizes_of_series(series: pl.DataFrame) -> list[Event]:
+    name = pl.col("sku") if "sku" in series.columns else pl.lit(None, pl.String).alias("sku")
+    rows = series.select(timepoints_of(pl.col("timepoint")), "base_cu", name.forward_fill())
+    changes = rows.filter(pl.struct("base_cu", "sku").rle_id().is_first_distinct())
+    return [Event(timepoint, _sku_of(cu, name)) for timepoint, cu, name in changes.iter_rows()]
+
+
+def _sku_of(cu: int, name: str | None) -> skus.Sku:
+    named = skus.find(name or "")
+    if named and named.cu == cu:
+        return named
+    # A size that no F SKU has, such as a P SKU with autoscale, gets no controls and no price.
+    return skus.f_sku_of(cu) or skus.Sku(f"{cu} CU", "P", cu)
