@@ -11,13 +11,14 @@ demo: $(VENV)/.built
 	$(BIN)/fabcore replay demo/week.parquet --sku F64 --report demo/report.html
 
 test: $(VENV)/.built $(VENV)/.test
-	cargo test --locked -p fabcore-engine
+	cargo test --locked --workspace --exclude fabcore-bindings
 	$(BIN)/pytest
 
 lint: $(VENV)/.built $(VENV)/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	cargo fmt --check
 	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --locked --all-targets -- -D warnings
 

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from fabcore.telemetry.schema import KIND, TIME
+from fabcore.telemetry.schema import KIND
+from fabcore.timepoints import TIME
 
 ROWS, DAYS, CU = 10_000_000, 30, 256
 FIRST_MICROS = 1_772_409_600_000_000

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,8 @@ def shared():
     """The reference material beside the checkout."""
     folder = Path(__file__).resolve().parents[2] / "shared"
     if not folder.is_dir():
-        pytest.skip("the reference material at ../shared is absent")
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("the reference material at ../shared is absent")
     return folder
 
 

@@ -80,7 +80,7 @@ def test_monthly_costs_of_different_periods_share_one_reservation(reserved_cu, s
     assert (lines["reservation"], lines["capacity"]) == pytest.approx((reservation, rest), abs=1e-6)
     for monthly in (result.summary["monthly_cost"], result.bill["monthly_cost"]):
         assert monthly.sum() == pytest.approx(reservation + rest)
-    shown = report_rows.bill(result)
+    shown = report_rows.bill_table(result._replay)
     assert shown.headers[-1] == "Monthly, from 1 to 10 days" and "own days" in shown.title
     assert shown.rows[-1][-1] == f"${reservation + rest:,.2f}"
     assert shown.title in result.report()

@@ -12,6 +12,8 @@ READING = "timezone columns date_order decimal"
 # The parameters before `*` can be given by position, in this order.
 FUNCTIONS = {
     "read": f"* {READING}",
+    "inspect": f"* {READING}",
+    "episode_causes": "result episodes by top",
     "replay": "telemetry scenario as_recorded",
     "sweep": "telemetry scenarios as_recorded",
     "verify": "operations against tolerance_pct",
@@ -56,11 +58,12 @@ FUNCTIONS = {
 # What each call returns: its attributes, and after a colon the columns of a table.
 ANSWERS = {
     "read(rows)": ["operations: start end kind cu_seconds", "series totals notes pauses"],
+    "inspect(rows)": ["files operations answers notes"],
     "sku('P1')": [
         "cu cu_hours_per_day spark_vcores spark_burst_vcores spark_queue warehouse_burst",
     ],
     "replay(rows)": [
-        "answer notes capacities bill",
+        "answer notes caveats capacities bill",
         "summary: capacity sku scenario start end days operations delayed rejected cu_seconds"
         " unbilled_cu_seconds interactive_delay_minutes interactive_rejection_minutes"
         " background_rejection_minutes throttled_minutes throttled_after_end_minutes"

@@ -7,7 +7,7 @@ import pytest
 
 import fabcore
 from fabcore import throttling
-from fabcore.analysis.health.performance import colour
+from fabcore.analysis.health.performance import colours
 from tests.spark.jobs import at, table
 
 # One operation that takes each gauge of an idle F2 to 250%, and the page's figures for that.
@@ -88,4 +88,4 @@ def test_bad_arguments(stage, pct):
     [(None, None), (40, None), (-9.99, None), (-10, "orange"), (-25, "orange"), (-25.01, "red")],
 )
 def test_colours_of_the_performance_delta(delta, expected):
-    assert colour(delta) == expected
+    assert pl.select(colours(pl.lit(delta, pl.Float64))).item() == expected

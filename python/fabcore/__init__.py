@@ -1,27 +1,37 @@
 """Replay Microsoft Fabric telemetry through Fabric's capacity rules."""
 
 from fabcore import fleet, spark, throttling, warehouse
-from fabcore.analysis.chargeback.allocation import Chargeback, chargeback
-from fabcore.analysis.explain.explanation import Explanation, explain
-from fabcore.analysis.health import Health, health
-from fabcore.analysis.plan import Plan, plan
-from fabcore.analysis.recover import Recovery, recover
-from fabcore.analysis.verify import Verification, verify
+from fabcore._ledger import Caveat
+from fabcore._native import __version__
+from fabcore.analysis import Chargeback, Explanation, Health, Recovery, Verification
+from fabcore.api import (
+    Plan,
+    Result,
+    chargeback,
+    episode_causes,
+    explain,
+    health,
+    plan,
+    recover,
+    replay,
+    sweep,
+    verify,
+)
 from fabcore.collecting import Collection, collect
 from fabcore.errors import InputError
-from fabcore.replaying import replay, sweep
-from fabcore.result import Result
 from fabcore.scenario import Scenario
 from fabcore.skus import Sku, sku
 from fabcore.synthetic import generate
-from fabcore.telemetry import Telemetry, read
+from fabcore.telemetry import Inspection, Telemetry, inspect, read
 
 __all__ = [
+    "Caveat",
     "Chargeback",
     "Collection",
     "Explanation",
     "Health",
     "InputError",
+    "Inspection",
     "Plan",
     "Recovery",
     "Result",
@@ -29,12 +39,15 @@ __all__ = [
     "Sku",
     "Telemetry",
     "Verification",
+    "__version__",
     "chargeback",
     "collect",
+    "episode_causes",
     "explain",
     "fleet",
     "generate",
     "health",
+    "inspect",
     "plan",
     "read",
     "recover",

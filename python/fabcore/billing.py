@@ -1,20 +1,36 @@
 """What a replay costs: quantities from the ledger, times the scenario's prices."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from fabcore import prices
-from fabcore._ledger.controls import State
-from fabcore.scenario import Prices
+from fabcore._util import Floats
+from fabcore.scenario import CapacityState, Prices
 from fabcore.skus import Sku
 from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_MICROS
 
-_Floats = NDArray[np.float64]
 COSTS = ("capacity_cost", "overage_cost", "pause_cost", "on_demand_cost", "debt_cost")
+
+
+_Amount = TypeVar("_Amount", float, pl.Expr)
+# Below this size, everyone who views Power BI content needs a licence.
+LICENCE_CU = 64
+
+
+class Licences(NamedTuple):
+    """Power BI's viewers, and the price of each below F64."""
+
+    viewers: int = 0
+    monthly_price: float = 0.0
+
+    def cost(self, sku: Sku, days: float) -> float:
+        if sku.cu >= LICENCE_CU:
+            return 0.0
+        return self.viewers * self.monthly_price * 24 * days / prices.HOURS_PER_MONTH
 
 
 class Running(NamedTuple):
@@ -36,10 +52,28 @@ def cu_hour_price(sku: Sku, given: Prices) -> float:
     return prices.CU_HOUR_BY_FAMILY.get(sku.family, np.nan)
 
 
+def charge(line: str, cu_hours: _Amount, price: _Amount) -> _Amount:
+    """Return the cost of CU-hours on one line of the bill, from the pay-as-you-go price."""
+    return cu_hours * price * (prices.OVERAGE_MULTIPLIER if line == "overage" else 1)
+
+
+def hourly_cost(sizes: Sequence[Sku], given: Prices) -> float:
+    """Return what these capacities cost together for an hour."""
+    running = running_costs([((0, HOUR_MICROS), [CapacityState(0, sku)]) for sku in sizes], given)
+    return sum(each.capacity_cost for each in running)
+
+
+def running_table(running: Iterable[Running]) -> pl.DataFrame:
+    """Return a row for each, with null for a price that is not known."""
+    rows = [tuple(map(float, each)) for each in running]
+    schema = dict.fromkeys(Running._fields, pl.Float64)
+    return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+
+
 def running_costs(
-    capacities: Sequence[tuple[tuple[int, int], Sequence[State]]], given: Prices
+    capacities: Sequence[tuple[tuple[int, int], Sequence[CapacityState]]], given: Prices
 ) -> list[Running]:
-    """Price the capacities of one replay, each given as its span and states.
+    """Return the cost of the capacities of one replay, each given as its span and states.
 
     A reservation is one pool, applied hour by hour. Each capacity bears it in proportion to the
     CU-hours that it covered there. In the monthly costs, every capacity runs all month.
@@ -66,12 +100,12 @@ def running_costs(
     return [Running(*row) for row in np.transpose(columns).tolist()]
 
 
-def _highest_price(span: tuple[int, int], states: Sequence[State], given: Prices) -> float:
+def _highest_price(span: tuple[int, int], states: Sequence[CapacityState], given: Prices) -> float:
     billed = [s for s in states if s.timepoint * TIMEPOINT_MICROS < span[1]] or states[:1]
     return float(np.max([cu_hour_price(sku, given) for sku in {s.sku for s in billed}]))
 
 
-def _pooled(used: _Floats, pool: _Floats) -> tuple[_Floats, _Floats]:
+def _pooled(used: Floats, pool: Floats) -> tuple[Floats, Floats]:
     """Each capacity's share of the pool's CU-hours, used or not, and its CU-hours beyond it."""
     demand = used.sum(axis=0)
     covered = used @ np.divide(pool, demand, out=np.ones_like(pool), where=demand > pool)
@@ -79,33 +113,36 @@ def _pooled(used: _Floats, pool: _Floats) -> tuple[_Floats, _Floats]:
     return shares * pool.sum(), used.sum(axis=1) - covered
 
 
-def _throughout(used: _Floats, spans: NDArray[np.int64], edges: NDArray[np.int64]) -> _Floats:
+def _throughout(used: Floats, spans: NDArray[np.int64], edges: NDArray[np.int64]) -> Floats:
     """The CU-hours between the edges if each capacity kept its mean size outside its own span."""
     starts, ends = spans[:, :1], spans[:, 1:]
     outside = np.diff(edges) - np.diff(np.clip(edges, starts, ends))
-    filled: _Floats = used + used.sum(axis=1)[:, None] * outside / np.maximum(ends - starts, 1)
+    filled: Floats = used + used.sum(axis=1)[:, None] * outside / np.maximum(ends - starts, 1)
     return filled
 
 
-def _cu_hours(span: tuple[int, int], states: Sequence[State], edges: NDArray[np.int64]) -> _Floats:
+def _cu_hours(
+    span: tuple[int, int], states: Sequence[CapacityState], edges: NDArray[np.int64]
+) -> Floats:
     """The CU-hours for which a capacity ran between each pair of edges."""
     starts = [span[0], *(state.timepoint * TIMEPOINT_MICROS for state in states[1:]), span[1]]
     times = np.clip(starts, *span) - span[0]
     cu = [0 if state.paused else state.sku.cu for state in states]
     so_far = np.concatenate([[0], np.cumsum(np.diff(times) / HOUR_MICROS * cu)])
-    between: _Floats = np.diff(np.interp(edges - span[0], times, so_far))
+    between: Floats = np.diff(np.interp(edges - span[0], times, so_far))
     return between
 
 
 def priced(quantities: pl.DataFrame) -> pl.DataFrame:
-    """Add the other costs to rows that hold `Running`'s fields, the ledger's CU-hours and days."""
+    """Return every cost, for rows with `Running`'s fields, the ledger's CU-hours and days."""
     price = pl.col("cu_hour_price")
     return totalled(
         quantities.with_columns(pl.col(Running._fields).fill_nan(None)).with_columns(
-            overage_cost=pl.col("overage_cu_hours") * price * prices.OVERAGE_MULTIPLIER,
-            pause_cost=pl.col("pause_cu_hours") * price,
-            on_demand_cost=pl.col("on_demand_weighted_cu_hours") * price,
-            debt_cost=pl.col("debt_cu_hours") * price,
+            *(
+                charge(line, pl.col(f"{line}_cu_hours"), price).alias(f"{line}_cost")
+                for line in ("overage", "pause", "debt")
+            ),
+            on_demand_cost=charge("on_demand", pl.col("on_demand_weighted_cu_hours"), price),
         )
     )
 
@@ -123,19 +160,22 @@ def monthly(cost: pl.Expr) -> pl.Expr:
     return pl.when(pl.col("days") > 0).then(cost / (24 * pl.col("days")) * prices.HOURS_PER_MONTH)
 
 
+def unreserved_cu_hours() -> pl.Expr:
+    """Return, over `Running`'s fields, the CU-hours that are paid as you go."""
+    col = pl.col
+    cu_hours = ((col("capacity_cost") - col("reservation_cost")) / col("cu_hour_price")).fill_nan(0)
+    return pl.when(col("reserved_cu_hours") == 0).then(col("capacity_cu_hours")).otherwise(cu_hours)
+
+
 def bill(summary: pl.DataFrame) -> pl.DataFrame:
     """Return a line per capacity and charge. The lines add up to the summary's `total_cost`."""
     col = pl.col
     pay_as_you_go = col("capacity_cost") - col("reservation_cost")
-    unreserved_cu_hours = (
-        pl.when(col("reserved_cu_hours") == 0)
-        .then(col("capacity_cu_hours"))
-        .otherwise((pay_as_you_go / col("cu_hour_price")).fill_nan(0))
-    )
+
     monthly_reservation = col("monthly_reservation_cost")
     monthly_pay_as_you_go = col("monthly_capacity_cost") - monthly_reservation
     lines = {
-        "capacity": (unreserved_cu_hours, pay_as_you_go, monthly_pay_as_you_go),
+        "capacity": (unreserved_cu_hours(), pay_as_you_go, monthly_pay_as_you_go),
         "reservation": (col("reserved_cu_hours"), col("reservation_cost"), monthly_reservation),
         **{
             name: (col(f"{name}_cu_hours"), col(f"{name}_cost"), monthly(col(f"{name}_cost")))

@@ -198,3 +198,6 @@ def experience_named(name: str, key: str) -> str:
         hint = f' It moves only with all of "{whole}".' if whole else suggestion(name, MULTIPLIERS)
         raise InputError(f'{key}: got "{name}"; use one of {", ".join(MULTIPLIERS)}.{hint}')
     return found
+
+
+EXPERIENCES = tuple(MULTIPLIERS)

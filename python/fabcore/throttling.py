@@ -6,15 +6,12 @@ Source: Microsoft Learn's pages on throttling, overage and the Metrics app's cal
 from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Real
+from typing import Any, TypeVar
 
 import polars as pl
 
 from fabcore.errors import InputError
-
-TIMEPOINT = timedelta(seconds=30)
-TIMEPOINT_SECONDS = 30
-TIMEPOINT_MINUTES = 0.5
-DAY_TIMEPOINTS = 2880
+from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
 
 INTERACTIVE_WINDOW_TIMEPOINTS = 10
 LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS = 128
@@ -26,6 +23,16 @@ DELAY_SECONDS = 20
 CHECK_TIMEPOINTS = 10
 ROLLING_TIMEPOINTS = DAY_TIMEPOINTS
 LONGEST_TAIL_TIMEPOINTS = 7 * DAY_TIMEPOINTS
+
+
+# A number, an array or an expression.
+_Amount = TypeVar("_Amount", bound=Any)
+
+
+def budget_cu_seconds(cu: _Amount) -> _Amount:
+    """Return what a capacity of that size can use in one timepoint."""
+    budget: _Amount = cu * TIMEPOINT_SECONDS
+    return budget
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,21 @@ class Gauge:
     @property
     def period(self) -> timedelta:
         return self.horizon_timepoints * TIMEPOINT
+
+    def reading_pct(self, load_cu_seconds: _Amount, cu: Any) -> _Amount:
+        """Return the reading at a load: carryforward plus the usage committed in the horizon."""
+        pct: _Amount = 100 * load_cu_seconds / (self.horizon_timepoints * budget_cu_seconds(cu))
+        return pct
+
+    def load_cu_seconds(self, reading_pct: _Amount, cu: Any) -> _Amount:
+        """Return the load behind a reading."""
+        load: _Amount = reading_pct / 100 * self.horizon_timepoints * budget_cu_seconds(cu)
+        return load
+
+    def idle_minutes(self, points_pct: _Amount) -> _Amount:
+        """Return how long an idle capacity takes to bring the reading down by that much."""
+        minutes: _Amount = points_pct * (self.horizon_timepoints * TIMEPOINT_MINUTES / 100)
+        return minutes
 
 
 GAUGES = (
@@ -89,12 +111,9 @@ def minutes_to_burn_down(carryforward_pct: float) -> float:
 
 
 def recovery_columns() -> list[pl.Expr]:
-    """Both formulas over a timeline. The recovery is the longest of the three gauges'."""
-    recoveries = (
-        (pl.col(each.column) - THROTTLE_PCT) * (each.horizon_timepoints * TIMEPOINT_MINUTES / 100)
-        for each in GAUGES
-    )
-    budgets = pl.col("carryforward_cu_seconds") / (pl.col("base_cu") * TIMEPOINT_SECONDS)
+    """Return both formulas over a timeline. The recovery is the longest of the three gauges'."""
+    recoveries = (each.idle_minutes(pl.col(each.column) - THROTTLE_PCT) for each in GAUGES)
+    budgets = pl.col("carryforward_cu_seconds") / budget_cu_seconds(pl.col("base_cu"))
     return [
         pl.max_horizontal(*recoveries, 0.0).alias("minimum_recovery_minutes"),
         (budgets * TIMEPOINT_MINUTES).alias("minutes_to_burn_down"),

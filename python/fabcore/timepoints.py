@@ -1,12 +1,14 @@
-"""Conversions between instants and timepoint numbers, which count from 1970."""
+"""The length of a timepoint, and conversions to timepoint numbers, which count from 1970."""
 
 from datetime import datetime, timedelta, timezone
 
 import polars as pl
 
-from fabcore.telemetry.schema import TIME
-from fabcore.throttling import TIMEPOINT, TIMEPOINT_SECONDS
-
+TIMEPOINT_SECONDS = 30
+TIMEPOINT = timedelta(seconds=TIMEPOINT_SECONDS)
+TIMEPOINT_MINUTES = TIMEPOINT_SECONDS / 60
+DAY_TIMEPOINTS = timedelta(days=1) // TIMEPOINT
+TIME = pl.Datetime("us", "UTC")
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 TIMEPOINT_MICROS = TIMEPOINT_SECONDS * 1_000_000
 MINUTE_MICROS = 60_000_000
@@ -15,7 +17,7 @@ DAY_MICROS = 24 * HOUR_MICROS
 
 
 def in_utc(time: datetime) -> datetime:
-    """A time without a zone is taken as UTC."""
+    """Return the time in UTC. One without a zone is taken as UTC."""
     return time.astimezone(timezone.utc) if time.tzinfo else time.replace(tzinfo=timezone.utc)
 
 
@@ -24,7 +26,7 @@ def micros_of(time: datetime) -> int:
 
 
 def timepoint_of(time: datetime) -> int:
-    """Rounds down."""
+    """Return the number of the timepoint that holds a time."""
     return (in_utc(time) - EPOCH) // TIMEPOINT
 
 
@@ -33,7 +35,7 @@ def time_of(timepoint: int) -> datetime:
 
 
 def timepoints_of(times: pl.Expr) -> pl.Expr:
-    """Rounds down."""
+    """Return the numbers of the timepoints that hold these times."""
     return (times.dt.epoch("us") // TIMEPOINT_MICROS).cast(pl.Int32)
 
 

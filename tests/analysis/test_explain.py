@@ -1,12 +1,12 @@
+import functools
 import json
 
 import polars as pl
 import pytest
 
 import fabcore
-from fabcore._ledger import tables
-from fabcore.analysis.explain.causes import episode_causes
-from fabcore.analysis.leaving_out import without
+from fabcore import episode_causes
+from fabcore._ledger.replay import Replay
 from tests.support.workloads import at, frame, operation, random_rows, random_scenario, table
 
 
@@ -64,9 +64,7 @@ def test_leaving_rows_out_is_the_scenario_without_their_workspace(seed):
     rows = random_rows(seed)
     scenario = random_scenario(seed, rows) | {"workload": {}}
     operations = frame(rows)
-    found = without(
-        fabcore.replay(operations, scenario), (operations["workspace"] == "Sales").to_numpy()
-    )
+    found = fabcore.replay(operations, scenario)._replay.without(pl.col("workspace") == "Sales")
     expected = fabcore.replay(
         operations, scenario | {"workload": {"without_workspaces": ["Sales"]}}
     )
@@ -89,8 +87,7 @@ def test_the_busiest_capacity_is_explained():
     calm = fabcore.explain(result, at=at(60), capacity="A")
     assert calm.answer.startswith("At 2026-03-02 00:01:00 UTC A was not throttled.")
     assert "no usage" in fabcore.explain(result, at=at(0)).answer
-    with pytest.raises(fabcore.InputError, match="its own scenario"):
-        fabcore.explain(result, "F4")
+    assert fabcore.explain(result, "F4").answer == fabcore.explain(rows, "F4").answer
 
 
 def test_the_command_keeps_names_as_text(cli, golden, tmp_path):
@@ -121,9 +118,10 @@ def test_the_command_keeps_names_as_text(cli, golden, tmp_path):
 )
 def test_a_question_about_one_capacity_builds_no_other_timeline(ask, monkeypatch):
     rows = (operation(0, cost, item="x", capacity=name) for name, cost in (("A", 6), ("B", 3000)))
-    result, build, built = fabcore.replay(table(*rows), "F2"), tables.timeline, set()
-    monkeypatch.setattr(
-        tables, "timeline", lambda names, runs: built.update(names) or build(names, runs)
-    )
+    result, built = fabcore.replay(table(*rows), "F2"), set()
+    build = Replay._timepoints.func
+    spy = functools.cached_property(lambda self: built.update(self.capacities) or build(self))
+    spy.__set_name__(Replay, "_timepoints")
+    monkeypatch.setattr(Replay, "_timepoints", spy)
     ask(result)
     assert built == {"B"}

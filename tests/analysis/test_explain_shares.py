@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore.analysis.explain.causes import episode_causes
+from fabcore import episode_causes
 from tests.support.shares import literal_shares, random_result
 from tests.support.workloads import at, operation, table
 
@@ -22,7 +22,8 @@ def close_to(shares):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_shares_match_a_literal_attribution(seed, monkeypatch):
-    monkeypatch.setattr("fabcore._ledger.preparation.MOST_PIECE_ROWS", 50)
+    monkeypatch.setattr("fabcore._ledger.preparation.MOST_BATCH_ROWS", 50)
+    monkeypatch.setattr("fabcore._ledger.replay.MOST_BATCH_ROWS", 70)
     result, by = random_result(seed), ["item", "workspace", "operation"][seed % 3]
     causes = episode_causes(result, by=by, top=100)
     for capacity in result.capacities:

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore.analysis.health import state
+from fabcore.analysis.health.rating import state
 from tests.spark.jobs import DAY, at, table
 
 WEEK_HOURS = 168
@@ -114,7 +114,7 @@ def test_only_the_capacities_without_a_sku_go_unrated():
 
 def test_deltas_need_no_sku():
     result = fabcore.health(table(*two_weeks(100, 150)).drop("sku"))
-    assert result.capacities.is_empty() and "--sku" in result.notes[0]
+    assert result.capacities.is_empty() and "scenario=" in result.notes[0]
     assert result.items["colour"].item() == "red"
 
 

@@ -7,7 +7,6 @@ import pytest
 
 import fabcore
 from fabcore.analysis.plan.coverage import month_ends
-from fabcore.analysis.plan.goal import leaves_debt
 from fabcore.skus import F_SKUS
 from tests.support.workloads import at, frame, operation, random_rows, table
 
@@ -29,9 +28,28 @@ def notes(plan):
     return " ".join(plan.notes)
 
 
-def cheapest(telemetry, scenarios, goal):
-    summaries = fabcore.sweep(telemetry, scenarios)
-    return summaries.filter(goal.is_met() & ~leaves_debt())["total_cost"].min()
+def safe(work, scenarios, limits):
+    """The summaries, with `is_safe` where a setup surely meets the goal and borrows nothing.
+
+    It shares no code with the plan: the work must fit within the data's own period, and end
+    with no carryforward and no throttling.
+    """
+    col, summaries = pl.col, fabcore.sweep(work, scenarios)
+    return summaries.with_columns(
+        is_safe=(100 * col("delayed") <= limits[0] * col("operations"))
+        & (100 * col("rejected") <= limits[1] * col("operations"))
+        & (col("debt_cu_hours") + col("throttled_after_end_minutes") == 0)
+        & (col("cu_seconds") / 3600 <= col("capacity_cu_hours") + col("on_demand_cu_hours"))
+    )
+
+
+@pytest.mark.parametrize("cu", [1.5, 2.5, 5, 13])
+@pytest.mark.parametrize("days", [1, 3])
+@pytest.mark.parametrize("kind", ["interactive", "background"])
+def test_a_plan_still_holds_when_the_same_days_come_again(cu, days, kind):
+    plan = fabcore.plan(level(range(days), cu, kind=kind))
+    month = fabcore.replay(level(range(30), cu, kind=kind), plan.best).summary
+    assert month.select("delayed", "rejected").row(0) == (0, 0)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -56,7 +74,10 @@ def test_no_setup_of_a_brute_force_grid_is_cheaper(seed, limits):
         for sku, overage, surge in product(F_SKUS[:8], overages, surges)
     ]
     plan = fabcore.plan(work, *limits)
-    assert plan.summary["total_cost"] <= cheapest(work, grid, plan.goal) + 1e-9
+    assert (
+        plan.summary["total_cost"]
+        <= safe(work, grid, limits).filter("is_safe")["total_cost"].min() + 1e-9
+    )
     replayed = fabcore.replay(work, plan.best).summary
     assert replayed.select(plan.goal.is_met()).item()
     assert replayed["total_cost"].item() == plan.summary["total_cost"]
@@ -77,10 +98,10 @@ def test_skipping_by_least_cost_loses_nothing(limits):
         for c in candidates
         for o in (None, {"threshold_cu_hours": 1e4})
     ]
-    summaries = fabcore.sweep(work, everything).with_columns(
+    summaries = safe(work, everything, limits).with_columns(
         least_cost=pl.Series([c.least_cost for c in candidates for _ in range(2)])
     )
-    passing = summaries.filter(plan.goal.is_met() & ~leaves_debt())
+    passing = summaries.filter("is_safe")
     assert (passing["least_cost"] <= passing["total_cost"] + 1e-6).all()
     assert plan.summary["total_cost"] <= passing["total_cost"].min() + 1e-9
 

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore._ledger.arguments import Setup
+from fabcore._ledger.controls import KnownState
 from fabcore.analysis.recover import position, usual_work
-from fabcore.analysis.recover.outlook import rebuilt
+from fabcore.analysis.recover.outlook import Standing
 from fabcore.throttling import GAUGES
 from tests.support.workloads import at, frame, operation, random_rows, table
 
@@ -120,12 +120,12 @@ def test_scaling_back_waits_for_a_window_that_has_yet_to_open():
 @pytest.mark.parametrize("seed", range(8))
 def test_open_windows_rebuild_the_ledger(seed):
     rows = frame(random_rows(seed))
-    result = fabcore.replay(rows, "F4")
+    result = fabcore.replay(rows, "F4")._replay
     found = position.position_from_replay(result, None, None, None)
     now, real = found.idle.now, found.idle.ahead().rows
-    windows, _ = usual_work.windows_and_work(result, "default", 0, found.end, now)
-    setup = Setup(4, [(now, "carryforward", real["carryforward_cu_seconds"][0])])
-    again = rebuilt(setup, now, windows).ahead().rows
+    windows, _ = usual_work.windows_and_work(result, 0, found.end, now)
+    known = KnownState(now, real["carryforward_cu_seconds"][0], windows)
+    again = Standing(result.scenario, found.state, known).outlook().ahead().rows
     for column in GAUGE_COLUMNS:
         assert again[column].head(2000).to_list() == pytest.approx(
             real[column].head(2000).to_list(), abs=0.01

@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import fabcore
-from fabcore._ledger.replayer import Replayer, run
+from fabcore._ledger.capacity import run
+from fabcore._ledger.replay import Replay
 from tests.support.workloads import frame, operation, random_rows, random_scenario, table
 
 seeds = st.integers(0, 10**9)
@@ -37,7 +38,7 @@ def test_every_admitted_cu_second_is_used_billed_once_or_owed(seed, as_recorded)
     within_budget = pl.min_horizontal(due - pl.col("overage_cu_seconds"), 30 * pl.col("base_cu"))
     billed_cu_hours = sum(summary[f"{line}_cu_hours"] for line in ("overage", "pause", "on_demand"))
     accounted = timeline.select(within_budget).to_series().sum() + 3600 * billed_cu_hours
-    accounted += result.carryforward_left_cu_seconds["default"]
+    accounted += result._replay.carryforward_left_cu_seconds["default"]
 
     admitted = result.operations.filter(pl.col("outcome") != "rejected", "billable")
     assert accounted == pytest.approx(admitted["replayed_cu_seconds"].sum(), rel=1e-9)
@@ -130,17 +131,18 @@ def test_replays_run_side_by_side_in_threads_and_spawned_processes():
 
 def test_a_timeline_too_long_to_hold_is_replayed_when_asked_for(monkeypatch):
     held = fabcore.replay(*random_replay(7))
-    monkeypatch.setattr("fabcore.result._MOST_HELD_TIMEPOINTS", 0)
+    monkeypatch.setattr("fabcore._ledger.replay._MOST_HELD_TIMEPOINTS", 0)
     late = fabcore.replay(*random_replay(7))
     for name in ("episodes", "operations", "timeline", "summary"):
         assert_frame_equal(getattr(late, name), getattr(held, name), check_exact=True)
 
 
+@pytest.mark.timeout(60, method="thread")
 def test_ctrl_c_stops_a_sweep_inside_the_engine():
     years = table(operation(0, 1), operation(1_800 * 86_400, 1))
-    replayer, scenario = Replayer(fabcore.read(years)), fabcore.Scenario("F2")
+    replay = Replay(fabcore.read(years), fabcore.Scenario("F2"))
     # Hours of work, so the test only ends if the interrupt gets through.
-    jobs = replayer.jobs(scenario, replayer.folded(scenario)) * 100_000
+    jobs = replay._jobs * 100_000
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(1, _thread.interrupt_main).start()
         run(jobs, "totals")

@@ -138,6 +138,6 @@ def test_importing_fabcore_loads_no_template_or_chart_library():
 def test_a_plan_for_one_of_several_capacities_names_only_its_causes(days):
     other = days.with_columns(capacity=pl.lit("A"), item=pl.lit("Else"), workspace=pl.lit("Else"))
     plan = fabcore.plan([other, days.with_columns(capacity=pl.lit("B"))], capacity="B")
-    assert plan.today_result.answer == fabcore.replay(days).answer
+    assert fabcore.Result(plan.today_replay).answer == fabcore.replay(days).answer
     text = Page(plan.report()).text
     assert f"100% {HOSTILE}" in text and "Else" not in text

@@ -77,7 +77,7 @@ def test_of_hundreds_of_capacities_the_worst_have_charts():
 def test_the_timeline_of_some_capacities_is_a_part_of_the_whole(days):
     parts = [days.slice(30 * n).with_columns(capacity=pl.lit(name)) for n, name in enumerate("ABC")]
     replayed = fabcore.replay(parts, {"sku": "F2", "workspace_limit": {"daily_pct": 4}})
-    part = replayed.with_timeline_of(["B", "C"]).timeline
+    part = replayed._replay.only(["B", "C"]).timeline
     assert part["blocked_workspaces"].max() > 0
     assert part.equals(replayed.timeline.filter(pl.col("capacity") != "A"))
 

@@ -214,10 +214,10 @@ def test_a_name_pairs_with_an_id_under_a_note(of_jobs, of_operations, is_noted):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"sku": "recorded"}, "--sku F64"),
+        ({"sku": "recorded"}, 'scenario="F64"'),
         ({"workload": {"growth_pct": 5}}, "workload"),
         ({"workspace_limit": {"daily_pct": 5}}, "workspace_limit"),
-        ({"on_demand": {"experiences": ["Spark"]}}, "--autoscale"),
+        ({"on_demand": {"experiences": ["Spark"]}}, "autoscale_max_cu="),
     ],
 )
 def test_a_scenario_that_would_miss_the_jobs_is_refused(keys, message):

@@ -120,7 +120,7 @@ def test_pools_per_workspace(save):
         ]
     assert read_jobs(path, pool="w1=8:2").table["size_source"].to_list() == ["pool", "assumed"]
     for bad in ("medium", "7:1", "8:3-2", "8:0", "huge:1", "w3=8:1", ["8:1", "8:2"]):
-        with pytest.raises(InputError, match="--pool"):
+        with pytest.raises(InputError, match="pool: got"):
             read_jobs(path, pool=bad)
 
 

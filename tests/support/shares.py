@@ -28,7 +28,7 @@ def random_result(seed):
 def literal_shares(result, capacity, by):
     """Per timepoint: each name's usage, the debt it brings in, and what was billed to it."""
     opening = defaultdict(list)
-    for row in pl.concat(result.traced([by, "billable"])).iter_rows(named=True):
+    for row in pl.concat(result._replay.rows([by, "billable"])).iter_rows(named=True):
         ran = row["outcome"] in ("ran", "delayed") and row["capacity"] == capacity
         if ran and row["billable"] and not row["on_demand"]:
             rate, rest = divmod(round(row["replayed_cu_seconds"] * 1000) * 2880, row["length"])

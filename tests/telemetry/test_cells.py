@@ -46,7 +46,7 @@ def test_numbers(text_file, cells, separator, expected):
 def test_an_ambiguous_number_needs_the_option(text_file, refusal, cell, separator):
     path = text_file(costs("7", cell, separator=separator))
     assert f'row 3, column cu_seconds: got "{cell}"' in refusal(path)
-    assert "--decimal" in refusal(path)
+    assert "decimal=" in refusal(path)
     found = {read(path, decimal=mark).operations["cu_seconds"][1] for mark in ("point", "comma")}
     assert found == {1.234, 1234}
 
@@ -102,7 +102,7 @@ def test_bad_times(text_file, refusal, cell):
 def test_an_ambiguous_date_needs_the_option(text_file, refusal):
     path = text_file(starts("03/04/2026 09:00:00"))
     assert '"03/04/2026 09:00:00"' in refusal(path)
-    assert "--date-order" in refusal(path)
+    assert "date_order=" in refusal(path)
     assert [read(path, date_order=o).operations["start"][0].month for o in ("dmy", "mdy")] == [4, 3]
 
 
@@ -140,9 +140,9 @@ def test_a_skipped_or_repeated_hour_is_refused(text_file, refusal, cell):
 def test_bad_options(text_file, refusal):
     path = text_file(starts(WHEN))
     assert 'Did you mean "Europe/Madrid"' in refusal(path, timezone="Europe/Madird")
-    assert "--timezone" in refusal(path, timezone="5.30")
-    assert "--date-order" in refusal(path, date_order="ydm")
-    assert "--decimal" in refusal(path, decimal="dot")
+    assert "timezone" in refusal(path, timezone="5.30")
+    assert "date_order:" in refusal(path, date_order="ydm")
+    assert "decimal:" in refusal(path, decimal="dot")
 
 
 def test_text_is_trimmed_and_composed():
@@ -192,7 +192,7 @@ def test_the_dates_show_where_a_short_year_is(text_file, dates, days):
 def test_a_short_year_that_could_be_first_or_last_needs_the_option(text_file, refusal):
     path = text_file(starts("25-03-26 09:00:00"))
     assert 'row 2, column start: got "25-03-26 09:00:00"' in refusal(path)
-    assert "--date-order dmy" in refusal(path)
+    assert 'date_order="dmy"' in refusal(path)
     assert read(path, date_order="dmy").operations["start"].item() == w.T0.replace(day=25)
     assert read(path, date_order="ymd").operations["start"].item() == w.T0.replace(2025, day=26)
 
@@ -209,7 +209,7 @@ def test_dotted_dates_put_a_point_in_doubt(text_file, refusal, date):
 
     path = table("1.234", "950")
     assert 'row 2, column cu_seconds: got "1.234"' in refusal(path)
-    assert "--decimal" in refusal(path)
+    assert "decimal=" in refusal(path)
     assert read(path, decimal="comma").operations["cu_seconds"][0] == 1234
     assert read(table("1.234", "9.5")).operations["cu_seconds"][0] == 1.234
     with_commas = text_file(costs("1.234", "950", separator=",").replace(WHEN, date))
@@ -218,6 +218,6 @@ def test_dotted_dates_put_a_point_in_doubt(text_file, refusal, date):
 
 def test_dotted_dates_put_only_a_workbooks_text_in_doubt(tmp_path, refusal):
     op = w.operation() | dict.fromkeys(("start", "end"), "17.03.2026 09:00:00")
-    assert "--decimal" in refusal(w.save_xlsx(tmp_path / "a.xlsx", [op | {"cu_seconds": "1.234"}]))
+    assert "decimal=" in refusal(w.save_xlsx(tmp_path / "a.xlsx", [op | {"cu_seconds": "1.234"}]))
     stored = w.save_xlsx(tmp_path / "b.xlsx", [op | {"cu_seconds": 1.234}])
     assert read(stored).operations["cu_seconds"].item() == 1.234

@@ -38,7 +38,7 @@ def test_totals_say_what_to_export(cli, text_file):
     result = cli("inspect", text_file("Workspace,Item name,CU (s)\nFinance,Ledger,7.5\n"))
     assert result.exit_code == 0
     assert "items matrix" in result.stdout
-    assert "cannot be replayed" in result.stdout
+    assert "cannot be replayed" in " ".join(result.stdout.split())
 
 
 def test_the_reading_options(cli, text_file):

@@ -93,7 +93,7 @@ def test_parquet_comes_in_batches_with_every_column(tmp_path):
     BARE.with_columns(capacity=pl.lit("A")).write_parquet(tmp_path / "a.parquet")
     BARE.with_columns(item=pl.lit("i"), cu_seconds=2).write_parquet(tmp_path / "b.parquet")
     telemetry = load(tmp_path)
-    with mock.patch.object(bounds, "BATCH_ROWS", 2):
+    with mock.patch("fabcore.telemetry.streaming.BATCH_ROWS", 2):
         batches = list(telemetry.batches(["capacity", "item", "cu_seconds", "user"]))
     assert max(map(len, batches)) == 2
     rows = [row for batch in batches for row in batch.rows()]
@@ -107,7 +107,7 @@ def test_parquet_comes_in_batches_with_every_column(tmp_path):
 def test_parquet_with_ids_is_held_only_if_it_overlaps(tmp_path, first, second, is_streamed):
     files = [w.save_parquet(tmp_path / "a", first), w.save_parquet(tmp_path / "b", second)]
     telemetry = load(files)
-    with mock.patch.object(bounds, "BATCH_ROWS", 1):
+    with mock.patch("fabcore.telemetry.streaming.BATCH_ROWS", 1):
         assert (len(list(telemetry.batches(["start"]))) == 5) == is_streamed
     w.assert_operations(telemetry, OPS, ordered=False)
 
@@ -133,13 +133,13 @@ def test_parquet_without_ids_saved_again_counts_once(tmp_path, change, rows, is_
     change(table).write_parquet(tmp_path / "b.parquet")
     telemetry = load(tmp_path)
     assert len(telemetry.operations) == rows
-    with mock.patch.object(bounds, "BATCH_ROWS", 1):
+    with mock.patch("fabcore.telemetry.streaming.BATCH_ROWS", 1):
         assert (len(list(telemetry.batches(["start"]))) == rows) == is_streamed
 
 
 def test_a_streamed_row_is_named_by_its_place_in_the_file(tmp_path, refusal):
     path = w.save_parquet(tmp_path / "a.parquet", [*OPS, OPS[0] | {"kind": "batch"}])
-    with mock.patch.object(bounds, "BATCH_ROWS", 6):
+    with mock.patch("fabcore.telemetry.streaming.BATCH_ROWS", 6):
         assert "row 6, column kind" in refusal(path)
         with pytest.raises(InputError, match="row 6, column kind"):
             list(load(path).batches(["kind"]))

@@ -154,7 +154,7 @@ def test_bad_insights(requests, message):
 def test_the_recorded_sku_is_the_default():
     operations = table(operation(sku="F8", capacity="A"), operation(sku="F2", capacity="B"))
     assert analyse(operations).operations["scale_factor"].to_list() == [1.875, 7.5]
-    with pytest.raises(InputError, match="--sku"):
+    with pytest.raises(InputError, match='sku="F64"'):
         analyse(table(operation()))
 
 

@@ -31,7 +31,7 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _TYPED_PIECE_ROWS = 500_000
 
 
-def chunks(
+def chunks_of(
     source: Source, vocabulary: Vocabulary, on_bytes: Callable[[int], object] = int
 ) -> Iterator[Chunk]:
     """Yield a source's rows in bounded chunks. `on_bytes` hears how much of the file is read."""

@@ -64,7 +64,7 @@ def parse(data: bytes, vocabulary: Vocabulary, place: records.Place) -> Lines:
     lines = Lines(0, [], [])
     indexes = None
     while len(data) >= FEWEST_BYTES_TO_CUT and (layout := _usual_layout(data, vocabulary)):
-        if (found := layouts.read(data, layout)) is None:
+        if (found := layouts.read_layout(data, layout)) is None:
             break
         fits, frame = found
         if indexes is None:

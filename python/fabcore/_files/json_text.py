@@ -85,7 +85,7 @@ def _wrapped(name: str, value: Any, vocabulary: Vocabulary) -> Iterator[Chunk]:
     error = search.errors[0] if search.errors else None
     if error and not tables:
         raise InputError(f"{name}: holds no rows, only the error {quoted(error, 300)}")
-    for table in tables or [[]] * search.saw_empty_list:
+    for table in tables or ([[]] if search.saw_empty_list else []):
         records.require_objects(name, table, range(1, len(table) + 1))
         frame = records.to_frame(table, vocabulary)
         yield Chunk(name, frame, numbered(1, frame.height), cut_short=error)

@@ -102,7 +102,7 @@ def _typed(tokens: pl.Series) -> pl.Series:
     return tokens
 
 
-def read(data: bytes, layout: Layout) -> tuple[pl.Series, pl.DataFrame] | None:
+def read_layout(data: bytes, layout: Layout) -> tuple[pl.Series, pl.DataFrame] | None:
     """Return which lines have the layout, and their fields; or None if the text is not sound."""
     ending = layout.cuts[-1]
     closers = ending[len(ending.rstrip("]} ")) :]

@@ -6,6 +6,7 @@ import polars as pl
 
 from fabcore._files.chunk import Chunk
 from fabcore._files.column import Column, Locale, UnsettledError
+from fabcore.errors import option
 
 # Spaces and apostrophes group thousands under either mark.
 _GROUP = r"[\s'’]"
@@ -74,8 +75,8 @@ def _unproven_mark(column: Column, locale: Locale, by_mark: dict[str, pl.Series]
     index = differs.arg_true()[0]
     raise UnsettledError(
         f"{column.describe(index)}, which could be {by_mark['.'][index]:g} or"
-        f" {by_mark[','][index]:g}; settle it with --decimal point or --decimal comma"
-        ' (decimal="point" in Python)'
+        f" {by_mark[','][index]:g}; settle it with {option('decimal', 'point')} or"
+        f" {option('decimal', 'comma')}"
     )
 
 
@@ -99,7 +100,8 @@ def _from_text(column: Column, locale: Locale, percent_sign: float | None) -> pl
     if len(bad := (parsed.is_null() & text.is_not_null()).arg_true()):
         is_other = any(reading[bad[0]] is not None for reading in by_mark.values())
         mixed = (
-            f"the column's decimal mark is a {_MARK_NAMES[mark]}; use one mark, or set --decimal"
+            f"the column's decimal mark is a {_MARK_NAMES[mark]}; use one mark, or set"
+            f" {option('decimal')}"
         )
         column.fail(bad[0], mixed if is_other else "use a number")
     return parsed.zip_with(~has_sign, parsed * (percent_sign or 1))

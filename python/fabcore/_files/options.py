@@ -37,9 +37,9 @@ class Options:
     ) -> "Options":
         """Check the options as a user gave them."""
         if date_order is not None and date_order.lower() not in DATE_ORDERS:
-            raise InputError(f'--date-order: got "{date_order}"; use "dmy", "mdy" or "ymd"')
+            raise InputError(f'date_order: got "{date_order}"; use "dmy", "mdy" or "ymd"')
         if decimal is not None and decimal.lower() not in DECIMAL_MARKS:
-            raise InputError(f'--decimal: got "{decimal}"; use "point" or "comma"')
+            raise InputError(f'decimal: got "{decimal}"; use "point" or "comma"')
         return cls(
             None if timezone is None else _zone(str(timezone).strip().replace("−", "-")),
             dict(columns or {}),
@@ -62,6 +62,6 @@ def _zone(text: str) -> Zone | None:
     if text.lower() in names:
         return names[text.lower()]
     raise InputError(
-        f'--timezone: got "{text}"; use a zone such as Europe/Madrid, or an offset from UTC such'
+        f'timezone: got "{text}"; use a zone such as Europe/Madrid, or an offset from UTC such'
         f" as +05:30 or -8.{suggestion(text, names.values())}"
     )

@@ -2,16 +2,19 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 import polars as pl
 
 from fabcore._files import numbers, times
-from fabcore._files.chunk import Chunk, quoted, split_header, squash
+from fabcore._files.chunk import Chunk, Vocabulary, quoted, split_header, squash
 from fabcore._files.column import NO_VALUE, Column, Locale
-from fabcore._util.output import FORMULA_START
+from fabcore._files.containers import chunks_of
+from fabcore._files.options import Options
+from fabcore._files.sources import SourceLike, list_sources
+from fabcore._util import FORMULA_START
 from fabcore.errors import InputError
 
 Fields = Mapping[str, Sequence[str]]
@@ -35,15 +38,8 @@ def _tidied(values: pl.Series, suspects: pl.Series, chunk: Chunk) -> pl.Series:
     return values.cast(pl.String).replace(changes) if changes else values
 
 
-def _is_constant(values: pl.Series) -> bool:
-    """Many columns hold one text throughout, which is far cheaper to see than to hash."""
-    if values.dtype != pl.String or values.is_empty() or values.null_count():
-        return False
-    return values[0] == values[-1] == values[len(values) // 2] and (values == values.head(1)).all()
-
-
 def _distinct(values: pl.Series) -> pl.Series:
-    return values.head(1) if _is_constant(values) else values.unique().drop_nulls().cast(pl.String)
+    return values.unique().drop_nulls().cast(pl.String)
 
 
 def _categorical(values: pl.Series) -> pl.Series:
@@ -152,9 +148,6 @@ class ChunkReader:
     def label(self, column: str) -> pl.Series:
         """The same as `text`, as a Categorical."""
         values = self._textual(column)
-        if _is_constant(values):
-            only = _tidied(values.head(1), values.head(1), self.chunk)
-            return only.cast(pl.Categorical).new_from_index(0, len(values))
         compact = values if values.dtype == pl.Categorical else _categorical(values)
         tidied = _tidied(compact, _distinct(compact), self.chunk)
         return compact if tidied is compact else tidied.cast(pl.Categorical)
@@ -173,8 +166,6 @@ class ChunkReader:
             return pl.Series(column, dtype=dtype).extend_constant(None, len(self))
         if values.dtype == dtype and all(found.get(text) == text for text in distinct):
             return values
-        if len(distinct) == 1 and not values.null_count():
-            return pl.Series(column, list(found.values()), dtype).new_from_index(0, len(values))
         codes = values.cast(pl.String).cast(pl.Enum(list(found)), strict=False).to_physical()
         return pl.Series(column, list(found.values()), dtype).gather(codes)
 
@@ -193,3 +184,17 @@ class ChunkReader:
     def time(self, column: str, always_utc: bool = False) -> pl.Series:
         """UTC times, null where blank. One with no zone is in the caller's, unless `always_utc`."""
         return times.parse(self._column(column), self.locale, always_utc).alias(column)
+
+
+def read_chunks(
+    *sources: SourceLike, fields: Fields, options: Options | None = None
+) -> Iterator[ChunkReader]:
+    """Yield each chunk of each source, seen through `fields` and the caller's own column names."""
+    options = options or Options()
+    named = {column: (header,) for column, header in options.columns.items()}
+    fields = {column: (*named.get(column, ()), *headers) for column, headers in fields.items()}
+    vocabulary = Vocabulary(header for headers in fields.values() for header in headers)
+    for source in list_sources(*sources).sources:
+        locale = Locale.from_options(options)
+        for chunk in chunks_of(source, vocabulary):
+            yield ChunkReader(chunk, fields, locale)

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import msgspec
 import polars as pl
 
-from fabcore._util.wording import counted, listed
+from fabcore._util import counted, listed
 from fabcore.errors import InputError
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
@@ -20,6 +20,16 @@ _DATA_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", 
 _DATA_SUFFIXES |= {".xlsx", ".xlsm", ".xls", ".gz", ".zip", ""}
 _ABOUT_THE_DATA = {"readme", "license", "licence", "notice"}
 _EDGE_BYTES = 4096
+
+
+class Frame(Protocol):
+    """A polars, pandas or Arrow table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+SourceLike: TypeAlias = str | os.PathLike[str] | Frame | Iterable["SourceLike"]
 
 
 @dataclass(frozen=True)
@@ -172,13 +182,13 @@ def list_sources(*given: Any) -> Listing:
             for path in _paths(os.fspath(entry), passed_over, listing.notes):
                 if is_delta(path) and any(source.path == path for source in listing.sources):
                     continue  # a shell names each of its files
-                twins = alike.setdefault(
+                same_size = alike.setdefault(
                     (_fingerprint(path), *(f for f in path.resolve().parent.parts if "=" in f)), []
                 )
-                if any(path.samefile(t) or filecmp.cmp(path, t, shallow=False) for t in twins):
+                if any(path.samefile(t) or filecmp.cmp(path, t, shallow=False) for t in same_size):
                     repeats.append(str(path))
                 else:
-                    twins.append(path)
+                    same_size.append(path)
                     listing.sources.append(Source(str(path), path, None, path.stat().st_size))
         except OSError as error:
             raise unreadable(str(error.filename or entry), error) from error

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import IO
 
 from fabcore._files import bounds
-from fabcore._util.charsets import encoding_of
+from fabcore._util import encoding_of
 from fabcore.errors import InputError
 
 _SAMPLE_BYTES = 1 << 20

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fabcore._files.column import FAR_MS, Column, Locale, UnsettledError
 from fabcore._files.options import DATE_ORDERS, Zone
+from fabcore.errors import option
 
 _NAIVE = pl.Datetime("us")
 _ADVICE = "use a date and time such as 2026-03-17T09:00:00Z"
@@ -170,7 +171,7 @@ def _order_of_short_years(parts: pl.DataFrame, column: Column) -> str | None:
     if len(doubts):
         raise UnsettledError(
             f"{column.describe(doubts[0])}, where the year could be first or last; give"
-            " --date-order dmy or ymd (date_order= in Python)"
+            f" {option('date_order', 'dmy')} or {option('date_order', 'ymd')}"
         )
     return None
 
@@ -236,7 +237,7 @@ def _from_text(column: Column, locale: Locale) -> tuple[pl.Series, pl.Series]:
     if locale.date_order is None and len(doubts := _swappable(parts).arg_true()):
         raise UnsettledError(
             f"{column.describe(doubts[0])}, where day and month could be swapped; settle it with"
-            ' --date-order dmy or --date-order mdy (date_order="dmy" in Python)'
+            f" {option('date_order', 'dmy')} or {option('date_order', 'mdy')}"
         )
     spelled = _assemble(parts, locale.date_order or "dmy")
     locale.saw_no_seconds |= bool(parts["minute"].count() and not parts["second"].count())
@@ -245,7 +246,8 @@ def _from_text(column: Column, locale: Locale) -> tuple[pl.Series, pl.Series]:
     if len(bad := (naive.is_null() & text.is_not_null()).arg_true()):
         is_other = _proven_orders(parts[bad[0] : bad[0] + 1]).keys() - {locale.date_order}
         mixed = (
-            f"the file's dates are in the order {locale.date_order}; use one, or set --date-order"
+            f"the file's dates are in the order {locale.date_order}; use one, or set"
+            f" {option('date_order')}"
         )
         column.fail(bad[0], mixed if is_other else _ADVICE)
     return naive, counted["is_utc"].fill_null(spelled["is_utc"]) | naive.is_null()
@@ -279,7 +281,8 @@ def parse(column: Column, locale: Locale, always_utc: bool = False) -> pl.Series
     moved = local if isinstance(is_utc, bool) else utc.zip_with(is_utc, local)
     column.refuse(
         moved.is_null() & naive.is_not_null(),
-        f"clocks in {zone} skip or repeat that time; give --timezone as a fixed offset, such as"
+        f"clocks in {zone} skip or repeat that time; give {option('timezone')} as a fixed offset, "
+        "such as"
         " +01:00",
     )
     return moved

@@ -1,1 +1,10 @@
-"""Between Python and the engine: what goes in, and the tables that come out."""
+"""The only caller of the engine. `Replay` is its front door."""
+
+from fabcore._ledger.capacity import Capacity
+from fabcore._ledger.caveats import Caveat
+from fabcore._ledger.controls import KnownState, Window
+from fabcore._ledger.debts import WINDOW_COLUMNS, Debts, Windows, sums
+from fabcore._ledger.replay import Replay
+from fabcore._ledger.stepping import Stepper
+from fabcore._ledger.summaries import combined
+from fabcore._ledger.tables import worst_first

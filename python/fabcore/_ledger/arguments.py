@@ -8,9 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fabcore import limits, throttling
-from fabcore.experiences import MULTIPLIERS
 
-EXPERIENCES = tuple(MULTIPLIERS)
 OUTCOMES = ("ran", "delayed", "rejected")
 # The engine's verdict codes, as an outcome and the rule behind it.
 VERDICTS = (
@@ -94,6 +92,8 @@ class Setup(NamedTuple):
     mission_critical: Sequence[int] = ()
     on_demand_experiences: Sequence[int] = ()
     on_demand_limit_cu_seconds: float | None = None
+    # Whether it is background work, its first timepoint, its length, and its CU-seconds.
+    open_windows: Sequence[tuple[bool, int, int, float]] = ()
 
 
 Ticks = NDArray[np.int64]
@@ -115,7 +115,7 @@ class Batch(NamedTuple):
     count: NDArray[np.int64] | None = None  # type: ignore[assignment]
 
     def take(self, rows: slice) -> "Batch":
-        """Cut rows out. A column that is still a polars Series becomes an array on the way."""
+        """Return some rows. A column that is still a polars Series becomes an array."""
 
         def cut(value: Any) -> Any:
             if isinstance(value, tuple):

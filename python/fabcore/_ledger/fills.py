@@ -4,9 +4,8 @@ import numpy as np
 import polars as pl
 
 from fabcore import limits
-from fabcore._util.dictionary import rows_where
-from fabcore.telemetry import Telemetry
-from fabcore.telemetry.schema import is_rejected
+from fabcore._util import rows_where
+from fabcore.telemetry import Telemetry, is_rejected, join_slices
 
 _NONE = pl.DataFrame(
     schema={
@@ -66,13 +65,13 @@ def find_fills(telemetry: Telemetry, slices: pl.DataFrame) -> pl.DataFrame:
 
 
 def _in_whole_millis(cu_seconds: pl.Series) -> pl.Series:
-    """A median often lies halfway between two, where float noise must not pick the side."""
+    """Return costs rounded twice, so that float noise picks no side for a halfway median."""
     millis = np.rint(np.round(cu_seconds.to_numpy() * 1000, 4))
     return pl.Series(cu_seconds.name, millis / 1000)
 
 
 def _rows(telemetry: Telemetry) -> pl.DataFrame:
-    """All rows, narrow: names become hashes, and a missing name matches nothing."""
+    """Return all rows, narrow: names become hashes, and a missing name matches nothing."""
     wanted = [*_NAMES, "start", "end", "cu_seconds", "status", "delay_seconds", "count"]
     parts, offset = [], 0
     for batch in telemetry.batches(wanted):
@@ -97,20 +96,10 @@ def _rows(telemetry: Telemetry) -> pl.DataFrame:
 
 
 def _operations(rows: pl.DataFrame, slices: pl.DataFrame) -> pl.DataFrame:
-    """One row per operation, with its own cost and its duration less any delay."""
+    """Return a row per operation, with its own cost and its duration less any delay."""
     if not slices.is_empty():
-        whole = (
-            rows.join(slices.select("row", "first_row"), on="row")
-            .sort("start", *_NAMES)
-            .group_by("first_row")
-            .agg(
-                pl.col(*_NAMES, "start", "delay_seconds", "count").first(),
-                pl.col("end").max(),
-                pl.col("cu_seconds").sum(),
-            )
-            .drop("first_row")
-        )
-        rows = pl.concat([rows.join(slices, on="row", how="anti").select(whole.columns), whole])
+        keys = slices.select("row", "first_row")
+        rows = join_slices(rows.join(keys, on="row", how="left"), ["first_row"])
     return rows.select(
         *_NAMES,
         "count",
@@ -120,7 +109,7 @@ def _operations(rows: pl.DataFrame, slices: pl.DataFrame) -> pl.DataFrame:
 
 
 def _median(name: str, weighted: bool) -> pl.Expr:
-    """With weights, the median as if each row stood there `count` times."""
+    """Return the median, with weights as if each row stood there `count` times."""
     if not weighted:
         return pl.col(name).median()
     values, doubled = pl.col(name).sort(), 2 * pl.col("count").sort_by(name).cum_sum()

@@ -3,19 +3,16 @@
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore import _engine
 from fabcore._ledger.arguments import Batch, Ticks
 from fabcore._ledger.fills import find_fills
-from fabcore._util.dictionary import dictionary_encode
-from fabcore.telemetry import Telemetry
-from fabcore.telemetry.schema import KIND, REQUIRED_OPERATIONS
-from fabcore.telemetry.slices import find_slices
+from fabcore._native import engine
+from fabcore._util import dictionary_encode
+from fabcore.telemetry import KIND, REQUIRED_OPERATIONS, Telemetry, find_slices
 
 _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _KINDS = set(KIND.categories)
@@ -23,16 +20,16 @@ _PROFILE = ("kind", "status", "billable", "billing_mode", "operation", "item_kin
 _MEASURES = ("delay_seconds", "smoothing_start", "smoothing_end", "count")
 # Below this, joining a frame's chunks costs less than handing each to the engine.
 _SMALLEST_CHUNK_ROWS = 20_000
-# A piece is traced whole, which takes memory for each row.
-MOST_PIECE_ROWS = 1_000_000
+# A batch is traced whole, which takes memory for each row.
+MOST_BATCH_ROWS = 1_000_000
 # Coding text costs more than a replay, so the codes are kept where memory allows.
 _MOST_KEPT_ROWS = 20_000_000
 
 
 class Prepared(NamedTuple):
-    """A batch, and what its codes stand for. A profile holds the columns that decide a class."""
+    """Batches, and what their codes stand for. A profile holds the columns that decide a class."""
 
-    pieces: list[Batch]
+    batches: list[Batch]
     profiles: list[dict[str, Any]]
     capacities: list[str | None]
 
@@ -46,18 +43,9 @@ class Preparation:
         self.kept: dict[bool, list[Prepared]] = {}
 
 
-_PREPARATIONS: WeakKeyDictionary[Telemetry, Preparation] = WeakKeyDictionary()
-
-
-def preparation_of(telemetry: Telemetry) -> Preparation:
-    if telemetry not in _PREPARATIONS:
-        _PREPARATIONS[telemetry] = Preparation(telemetry)
-    return _PREPARATIONS[telemetry]
-
-
 def prepared_batches(telemetry: Telemetry, by_workspace: bool) -> Iterator[Prepared]:
-    """Yield every operation, in order. Raises `_engine.BadInput` on values it cannot convert."""
-    whole = preparation_of(telemetry)
+    """Yield every operation, in order. Raises `engine.BadInput` on values it cannot convert."""
+    whole = telemetry.derived(Preparation)
     if by_workspace in whole.kept:
         yield from whole.kept[by_workspace]
         return
@@ -76,18 +64,18 @@ def prepared_batches(telemetry: Telemetry, by_workspace: bool) -> Iterator[Prepa
 
 
 def _cuts(batch: pl.DataFrame) -> Iterator[slice]:
-    """Cut a frame where its memory is cut, so that the engine reads each piece in place."""
+    """Yield the runs of rows that lie together in memory, which the engine reads in place."""
     lengths = batch["start"].chunk_lengths()
     if len(lengths) * _SMALLEST_CHUNK_ROWS > batch.height:
         lengths = [batch.height]
     for end, length in zip(accumulate(lengths), lengths, strict=True):
-        for first in range(end - length, end, MOST_PIECE_ROWS):
-            yield slice(first, min(end, first + MOST_PIECE_ROWS))
+        for first in range(end - length, end, MOST_BATCH_ROWS):
+            yield slice(first, min(end, first + MOST_BATCH_ROWS))
 
 
 def _prepare(batch: pl.DataFrame, profile: list[str], whole: Preparation, offset: int) -> Prepared:
     if any(batch[name].has_nulls() for name in REQUIRED_OPERATIONS):
-        raise _engine.BadInput("null")
+        raise engine.BadInput("null")
     batch = _in_one_time_unit(batch)
     ticks_per_second = _TICKS_PER_SECOND[batch.schema["start"].time_unit]  # type: ignore[attr-defined]
     start: Any = batch["start"].to_physical()
@@ -95,7 +83,7 @@ def _prepare(batch: pl.DataFrame, profile: list[str], whole: Preparation, offset
     cu_seconds: Any = batch["cu_seconds"]
     delay_seconds, count = _optional(batch, "delay_seconds", 0.0), _optional(batch, "count", 1)
     if count is not None and count.min() < 1:
-        raise _engine.BadInput("count")
+        raise engine.BadInput("count")
     traits = batch[[name for name in profile if name in batch.columns]]
     if delay_seconds is not None:
         traits = traits.with_columns(delayed=delay_seconds > 0)
@@ -173,7 +161,7 @@ def _profiles(traits: pl.DataFrame) -> tuple[Any, list[dict[str, Any]]]:
         return traits["kind"].to_physical(), [{"kind": k} for k in kind.categories]
     codes, profiles = dictionary_encode(traits)
     if not set(profiles["kind"]) <= _KINDS:
-        raise _engine.BadInput("kind")
+        raise engine.BadInput("kind")
     return codes, profiles.to_dicts()
 
 

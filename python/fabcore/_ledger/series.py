@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from fabcore import _engine, throttling
+from fabcore import throttling
 from fabcore._ledger import controls
 from fabcore._ledger.arguments import RULES
+from fabcore._ledger.controls import KnownState
+from fabcore._native import engine
 from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, Scenario
-from fabcore.telemetry.recorded import Recorded
-from fabcore.throttling import GAUGES, TIMEPOINT_SECONDS
+from fabcore.telemetry import Recorded
+from fabcore.throttling import GAUGES, budget_cu_seconds
 from fabcore.timepoints import TIMEPOINT_MICROS, timepoints_of
 
 _USAGE = ("interactive_cu_seconds", "background_cu_seconds")
@@ -39,9 +41,9 @@ class Commitments(NamedTuple):
     def used_cu_seconds(self) -> float:
         return float(sum(self.rows[name].to_numpy().sum() for name in _USAGE))
 
-    def for_engine(self, growth_pct: float = 0.0) -> _engine.Series:
+    def for_engine(self, growth_pct: float = 0.0) -> engine.Series:
         amounts = self.rows.select(_AMOUNTS).to_numpy() * (1 + growth_pct / 100)
-        return _engine.Series(self.rows["timepoint"].to_numpy(), amounts)
+        return engine.Series(self.rows["timepoint"].to_numpy(), amounts)
 
 
 def commitments(recorded: Recorded, capacity: str) -> Commitments:
@@ -55,14 +57,14 @@ def commitments(recorded: Recorded, capacity: str) -> Commitments:
     if not has_carryforward:
         rows = rows.with_columns(pl.col(_CARRY).fill_null(_rebuilt(rows, recorded, capacity)))
 
-    budget, carry = pl.col("base_cu") * TIMEPOINT_SECONDS, pl.col(_CARRY)
+    cu, carry = pl.col("base_cu"), pl.col(_CARRY)
     usage = pl.sum_horizontal(_USAGE)
     # Background windows hold their level through a block, whatever else is committed.
     at_least = pl.col(_USAGE[0]) + throttling.BACKGROUND_BLOCK_TIMEPOINTS * pl.col(_USAGE[1])
-    left_over = (carry + usage - budget).clip(0).shift(1, fill_value=0.0)
+    left_over = (carry + usage - budget_cu_seconds(cu)).clip(0).shift(1, fill_value=0.0)
     rows = rows.with_columns(
         *(
-            (pl.col(gauge.column) / 100 * gauge.horizon_timepoints * budget - carry)
+            (gauge.load_cu_seconds(pl.col(gauge.column), cu) - carry)
             .clip(0)
             # A lost event must not end an episode.
             .forward_fill(limit=throttling.BACKGROUND_BLOCK_TIMEPOINTS)
@@ -75,9 +77,7 @@ def commitments(recorded: Recorded, capacity: str) -> Commitments:
     has_gauges = not any(rows[name].has_nulls() for name in _COMMITTED)
     rows = rows.with_columns(pl.col(_COMMITTED).fill_null(at_least))
     rejecting = pl.any_horizontal(
-        pl.coalesce(
-            gauge.column, 100 * (carry + pl.col(name)) / (gauge.horizon_timepoints * budget)
-        )
+        pl.coalesce(gauge.column, gauge.reading_pct(carry + pl.col(name), cu))
         > throttling.THROTTLE_PCT
         for gauge, name in zip(GAUGES[1:], _COMMITTED[1:], strict=True)
     )
@@ -96,25 +96,21 @@ def commitments(recorded: Recorded, capacity: str) -> Commitments:
 def _rebuilt(rows: pl.DataFrame, recorded: Recorded, capacity: str) -> pl.Series:
     """The carryforward that the usage leaves on the recorded SKU."""
     timepoints = rows["timepoint"].to_numpy()
-    sizes = recorded.sizes(capacity)
-    assert sizes[0].sku is not None
-    first, last, scenario = int(timepoints[0]), int(timepoints[-1]), Scenario(RECORDED)
-    history = controls.states(
-        scenario, sizes[0].sku, sizes + recorded.pauses(capacity), first, last
-    )
-    setup = controls.setup(scenario, history, [])
+    first, scenario = int(timepoints[0]), Scenario(RECORDED)
+    span_micros = first * TIMEPOINT_MICROS, int(timepoints[-1]) * TIMEPOINT_MICROS
+    history = recorded.states(scenario, capacity, span_micros, keep_pauses=True)
     # Each stretch without a recorded value goes on from the last one that has it.
     known = rows.filter(pl.col(_CARRY).is_not_null() & pl.col(_CARRY).shift(-1).is_null())
-    seeds = [(t, "carryforward", c) for t, c in known.select("timepoint", _CARRY).iter_rows()]
-    setup = setup._replace(changes=sorted([*setup.changes, *seeds], key=lambda c: c[0]))  # type: ignore[list-item]
+    seeds = [KnownState(*row) for row in known.select("timepoint", _CARRY).iter_rows()]
+    setup = controls.setup(scenario, history, known=seeds)
     amounts = np.zeros((rows.height, len(_AMOUNTS)))
     amounts[:, :2] = rows.select(_USAGE).to_numpy()
-    runs = _engine.run([(_engine.Series(timepoints, amounts), setup)], RULES, "timeline")
+    runs = engine.run([(engine.Series(timepoints, amounts), setup)], RULES, "timeline")
     return pl.Series(runs.take_timeline()["carryforward"][timepoints - first])
 
 
 def _with_unrecorded_settlements(rows: pl.DataFrame, pauses: Sequence[int]) -> pl.DataFrame:
-    """Where a pause left no spike, it settled what the row before it still had committed."""
+    """Return the amounts. A pause with no spike settled what was still committed before it."""
     timepoints, spikes = rows["timepoint"].to_numpy(), rows["pause_cu_seconds"].fill_null(0)
     still_committed = (rows[_COMMITTED[-1]] - rows[_USAGE[0]] - rows[_USAGE[1]]).clip(0)
     added = []

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from fabcore import _engine, billing
-from fabcore._ledger.replayer import Job
+from fabcore import billing
+from fabcore._ledger.capacity import Capacity
+from fabcore._native import engine
 from fabcore.scenario import RECORDED, Scenario
-from fabcore.telemetry.schema import TIME
-from fabcore.throttling import GAUGES, TIMEPOINT_MINUTES
-from fabcore.timepoints import DAY_MICROS
+from fabcore.throttling import GAUGES
+from fabcore.timepoints import DAY_MICROS, TIME, TIMEPOINT_MINUTES
 
-_JOB_SCHEMA = {
+_CAPACITY_SCHEMA = {
     "capacity": pl.String,
     "sku": pl.String,
     "scenario": pl.String,
@@ -55,28 +55,30 @@ COLUMNS = (
 
 
 def summarise(
-    replays: Sequence[tuple[Scenario, Sequence[Job]]], runs: _engine.Runs
+    replays: Sequence[tuple[Scenario, Sequence[Capacity]]], runs: engine.Runs
 ) -> pl.DataFrame:
-    """`runs` holds a run for each job of each scenario, in order."""
+    """Return the summary. `runs` holds a run for each capacity of each scenario, in order."""
     rows = []
-    for scenario, jobs in replays:
+    for scenario, capacities in replays:
         label, given = scenario.label, scenario.prices
-        costs = billing.running_costs([(job.span_micros, job.states) for job in jobs], given)
+        costs = billing.running_costs(
+            [(each.span_micros, each.states) for each in capacities], given
+        )
         rows += [
             (
-                job.capacity,
-                job.states[0].sku.name if scenario.sku == RECORDED else scenario.sku,
+                each.name,
+                each.states[0].sku.name if scenario.sku == RECORDED else scenario.sku,
                 label,
-                *job.span_micros,
-                job.commitments is not None,
-                job.missing is not None,
-                max(state.overage_cu_hours for state in job.states),
+                *each.span_micros,
+                each.is_series,
+                bool(each.lacks - {"no_gauges"}),
+                max(state.overage_cu_hours for state in each.states),
                 given.currency,
                 *running,
             )
-            for job, running in zip(jobs, costs, strict=True)
+            for each, running in zip(capacities, costs, strict=True)
         ]
-    table, totals = pl.DataFrame(rows, _JOB_SCHEMA, orient="row"), runs.totals()
+    table, totals = pl.DataFrame(rows, _CAPACITY_SCHEMA, orient="row"), runs.totals()
     # polars divides by a constant through its reciprocal, which can spoil a round figure.
     totals |= {f"{name}_cu_hours": totals[name] / 3600 for name in _CU_HOURS}
     totals["overage_quota_cu"] = table["overage_threshold_cu_hours"].to_numpy() / 24
@@ -105,7 +107,7 @@ def summarise(
 
 
 def combined(summaries: pl.DataFrame, by: str) -> pl.DataFrame:
-    """Join the capacities of each scenario into one row."""
+    """Return a row per value of `by`, over all its capacities."""
     highest = ("end", "days", "at_least", "overage_threshold_cu_hours", "overage_quota_cu")
     shared = ("sku", "scenario", "currency", "cu_hour_price")
 

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore import _engine, throttling
-from fabcore._ledger.arguments import EXPERIENCES, VERDICTS
-from fabcore.telemetry.schema import TIME
+from fabcore import throttling
+from fabcore._ledger.arguments import VERDICTS
+from fabcore.experiences import EXPERIENCES
 from fabcore.throttling import GAUGES, STAGES
-from fabcore.timepoints import TIMEPOINT_MICROS, times_of
+from fabcore.timepoints import TIME, TIMEPOINT_MICROS, TIMEPOINT_MINUTES, times_of
 
 Arrays = Mapping[str, NDArray[Any]]
 _WORKSPACE_LIMIT = VERDICTS.index(("rejected", "workspace_limit"))
@@ -27,9 +27,13 @@ def labels(names: Sequence[str | None], codes: NDArray[Any]) -> pl.Series:
     return pl.Series(names, dtype=pl.String).gather(pl.Series(codes))
 
 
-def timeline(capacities: Sequence[str], runs: _engine.Runs) -> pl.DataFrame:
-    """Moves the timelines out of `runs`."""
-    rows, episodes = runs.take_timeline(), runs.episodes()
+def traced(trace: Arrays) -> pl.DataFrame:
+    """Return the engine's trace with each verdict as an `outcome` and a `reason`."""
+    outcome, reason = (labels(names, trace["verdict"]) for names in zip(*VERDICTS, strict=True))
+    return pl.DataFrame({**trace, "outcome": outcome, "reason": reason}).drop("verdict")
+
+
+def timeline(capacities: Sequence[str], rows: Arrays, episodes: Arrays) -> pl.DataFrame:
     lengths = rows["timepoints"]
     # A run's timepoints are its row numbers plus a constant.
     shifts = rows["first"] - (np.cumsum(lengths) - lengths)
@@ -85,7 +89,7 @@ def episodes(capacities: Sequence[str], workspaces: Sequence[str], rows: Arrays)
             **{f"peak_{gauge.column}": rows[f"gauge_{n}"] for n, gauge in enumerate(GAUGES)},
             "delayed": rows["delayed"],
             "rejected": rows["rejected"],
-            "minutes": (rows["end"] - rows["start"]) * throttling.TIMEPOINT_MINUTES,
+            "minutes": (rows["end"] - rows["start"]) * TIMEPOINT_MINUTES,
             "cause": labels([cause for _, cause in VERDICTS], rows["verdict"]),
             "subject": pl.Series(subjects, dtype=pl.String),
         }
@@ -95,7 +99,7 @@ def episodes(capacities: Sequence[str], workspaces: Sequence[str], rows: Arrays)
 
 
 def worst_first(table: pl.DataFrame) -> pl.DataFrame:
-    """Order episodes by what users felt: rejections, then delays, stage and length."""
+    """Return episodes by what users felt: rejections, then delays, stage and length."""
     severity = pl.col("stage").cast(pl.Enum(STAGES))
     keys = [pl.col("rejected"), pl.col("delayed"), severity, pl.col("minutes")]
     return table.sort(keys, descending=True, maintain_order=True)

@@ -6,13 +6,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore import _engine
+from fabcore._native import columns as native
+
+Floats = NDArray[np.float64]
 
 
 def dictionary_encode(columns: pl.DataFrame) -> tuple[NDArray[np.uint32], pl.DataFrame]:
     """Return a code per row, and the distinct rows in the order of their codes."""
     hashes = columns.select(pl.all().hash())
-    codes, first_rows = _engine.distinct([column.to_numpy() for column in hashes])
+    codes, first_rows = native.distinct([column.to_numpy() for column in hashes])
     return codes, columns[first_rows]
 
 

@@ -76,10 +76,10 @@ def moment(time: datetime | None) -> str:
     return UNKNOWN if time is None else f"{time:%Y-%m-%d %H:%M:%S}"
 
 
-def stage(name: str) -> str:
+def heading(name: str) -> str:
     """The name of a stage, a cause or a line of the bill, for a table.
 
-    >>> stage("interactive_delay"), stage("on_demand_limit")
+    >>> heading("interactive_delay"), heading("on_demand_limit")
     ('Interactive delay', 'On-demand limit')
     """
     return name.replace("on_demand", "on-demand").replace("_", " ").capitalize()

@@ -1,14 +1,11 @@
 """Checks of the arguments that several questions share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
 
+from fabcore._ledger import Replay
 from fabcore.errors import InputError, suggestion
 from fabcore.timepoints import timepoint_of
-
-if TYPE_CHECKING:
-    from fabcore.result import Result
 
 By = str | Sequence[str]
 NAMES = ("workspace", "item", "operation", "user", "item_kind", "experience", "capacity")
@@ -27,15 +24,15 @@ def columns_of(by: By, present: Sequence[str], known: Sequence[str] = NAMES) -> 
     return [str(name) for name in names]
 
 
-def chosen_capacities(capacities: Sequence[str], capacity: str | None) -> list[str]:
+def chosen_capacities(capacities: Collection[str], capacity: str | None) -> list[str]:
     if capacity is not None and capacity not in capacities:
-        hint = suggestion(str(capacity), capacities) or f" It has {', '.join(capacities[:10])}."
+        hint = suggestion(str(capacity), capacities) or f" It has {', '.join([*capacities][:10])}."
         raise InputError(f'capacity: the telemetry has no capacity "{capacity}".{hint}')
     return list(capacities) if capacity is None else [capacity]
 
 
-def require_operations(result: "Result", question: str) -> None:
-    if not result.telemetry.has_operations:
+def require_operations(replay: Replay, question: str) -> None:
+    if not replay.telemetry.has_operations:
         raise InputError(
             f"{question} needs operations, and the input is a series, which does not say who used "
             "what. Use capacity operation events or the Metrics app's Item History."

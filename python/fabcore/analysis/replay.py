@@ -1,33 +1,31 @@
 """A replay's answer in a few sentences."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
-from fabcore._util.wording import counted, duration, listed, money, percent
+from fabcore._ledger import Replay
+from fabcore._util import counted, duration, listed, money, percent
 from fabcore.scenario import RECORDED
 from fabcore.throttling import GAUGES
 
-if TYPE_CHECKING:
-    from fabcore.result import Result
+
+def replay_answer(replay: Replay) -> str:
+    return " ".join(filter(None, (_throttling(replay), _turned_away(replay), _cost(replay))))
 
 
-def replay_answer(result: "Result") -> str:
-    return " ".join(filter(None, (_throttling(result), _turned_away(result), _cost(result))))
-
-
-def setup(result: "Result") -> str:
-    """The scenario's label, with the names of recorded SKUs."""
-    label = result.scenario.label
-    if result.scenario.sku != RECORDED:
+def setup_name(replay: Replay) -> str:
+    """Return the scenario's label, with the names of recorded SKUs."""
+    label = replay.scenario.label
+    if replay.scenario.sku != RECORDED:
         return label
-    names = dict.fromkeys(state.sku.name for job in result.jobs for state in job.states)
+    names = dict.fromkeys(
+        state.sku.name for each in replay.capacities.values() for state in each.states
+    )
     return label.replace("the recorded SKUs", f"the recorded {listed(list(names))}", 1)
 
 
-def _throttling(result: "Result") -> str:
-    summary = result.summary
-    opening = f"On {setup(result)}{', as recorded' if result.as_recorded else ''},"
+def _throttling(replay: Replay) -> str:
+    summary = replay.summary
+    opening = f"On {setup_name(replay)}{', as recorded' if replay.as_recorded else ''},"
     throttled = summary.filter(pl.col("throttled_minutes") > 0)
     if throttled.is_empty():
         peak = max(max(summary[f"peak_{gauge.column}"]) for gauge in GAUGES)
@@ -36,18 +34,17 @@ def _throttling(result: "Result") -> str:
             if summary.height == 1
             else f"none of {summary.height} capacities was"
         )
-        series = [job.commitments for job in result.jobs if job.commitments]
-        if missing := {job.missing for job in result.jobs} - {None}:
+        if missing := replay.lacks - {"no_gauges"}:
             what = (
                 "the work that the real capacity rejected"
-                if "rejected" in missing
+                if "rejected_work_missing" in missing
                 else "most of the series' work"
             )
             return (
                 f"{opening} the recorded usage is not throttled, but {what} is missing from it, "
                 "so this setup may not be enough."
             )
-        if not all(found.has_gauges for found in series):
+        if replay.lacks:
             return (
                 f"{opening} the recorded usage shows no throttling, but without gauges in the "
                 "series it cannot be ruled out."
@@ -60,31 +57,31 @@ def _throttling(result: "Result") -> str:
         if summary.height == 1
         else f"{throttled.height} of {summary.height} capacities were"
     )
-    episodes = result.episodes.filter(pl.col("cause") == "throttling").height
+    episodes = replay.episodes.filter(pl.col("cause") == "throttling").height
     minutes = duration(float(throttled["throttled_minutes"].sum()))
     return f"{opening} {who} throttled for {minutes} in {counted(episodes, 'episode')}."
 
 
-def _turned_away(result: "Result") -> str:
+def _turned_away(replay: Replay) -> str:
     total, delayed, rejected = (
-        int(result.summary[name].sum()) for name in ("operations", "delayed", "rejected")
+        int(replay.summary[name].sum()) for name in ("operations", "delayed", "rejected")
     )
     if not delayed + rejected:
         return ""
     hit = ""
-    if rejected and "workspace" in result.telemetry.columns:
-        hit = _hardest_hit(result)
+    if rejected and "workspace" in replay.telemetry.columns:
+        hit = _hardest_hit(replay)
     return (
         f"Of {counted(total, 'operation')}, {delayed:,} {'was' if delayed == 1 else 'were'} "
         f"delayed and {rejected:,} rejected{hit}."
     )
 
 
-def _hardest_hit(result: "Result") -> str:
-    weight = pl.col("count").fill_null(1).sum() if "count" in result.telemetry.columns else pl.len()
+def _hardest_hit(replay: Replay) -> str:
+    weight = pl.col("count").fill_null(1).sum() if "count" in replay.telemetry.columns else pl.len()
     counts = pl.concat(
         batch.filter(pl.col("outcome") == "rejected").group_by("workspace").agg(rejected=weight)
-        for batch in result.traced(["workspace", "count"])
+        for batch in replay.rows(["workspace", "count"])
     )
     totals = counts.drop_nulls().group_by("workspace").sum()
     names = totals.sort("rejected", "workspace", descending=[True, False])["workspace"]
@@ -93,8 +90,8 @@ def _hardest_hit(result: "Result") -> str:
     return f", in {names[0]}" if len(names) == 1 else f", most often in {names[0]}"
 
 
-def _cost(result: "Result") -> str:
-    summary, currency = result.summary, result.scenario.prices.currency
+def _cost(replay: Replay) -> str:
+    summary, currency = replay.summary, replay.scenario.prices.currency
     if summary["total_cost"].has_nulls():
         return "The cost is unknown without a price."
     at_least = "at least " if summary["at_least"].any() else ""

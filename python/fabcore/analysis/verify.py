@@ -1,22 +1,18 @@
 """Compares a replay of operations with the series that Fabric recorded for them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
 import polars as pl
 
-from fabcore._ledger import controls
-from fabcore._ledger.folding import UNNAMED_CAPACITY
-from fabcore._ledger.replayer import Job, Replayer
-from fabcore._util.wording import counted, listed, moment
-from fabcore.errors import InputError
-from fabcore.result import Result
+from fabcore._ledger import KnownState, Replay
+from fabcore._util import counted, listed, moment
+from fabcore.errors import InputError, option
 from fabcore.scenario import RECORDED, Scenario
-from fabcore.telemetry import load, read
-from fabcore.telemetry.recorded import Recorded
-from fabcore.throttling import GAUGES, TIMEPOINT_SECONDS
-from fabcore.timepoints import EPOCH, TIMEPOINT_MICROS, time_of, timepoint_of, timepoints_of
+from fabcore.telemetry import UNNAMED_CAPACITY, Recorded, Telemetry
+from fabcore.throttling import GAUGES, budget_cu_seconds
+from fabcore.timepoints import EPOCH, time_of, timepoint_of, timepoints_of
 
 _USAGE = ("interactive_cu_seconds", "background_cu_seconds")
 _CARRY = "carryforward_cu_seconds"
@@ -48,38 +44,32 @@ class Verification:
     notes: list[str]
 
 
-def verify(operations: Any, against: Any, tolerance_pct: float = 1.0) -> Verification:
-    """Replay operations as recorded, on the SKUs of the series `against`, and compare the two."""
+def verification_of(
+    telemetry: Telemetry, reference: Telemetry, tolerance_pct: float
+) -> Verification:
     if not tolerance_pct >= 0:
         raise InputError(f"tolerance_pct: got {tolerance_pct}; use 0 or more")
-    telemetry, reference = load(operations), read(against)
-    replayer, recorded = Replayer(telemetry, as_recorded=True), Recorded(reference)
+    telemetry.require_replayable()
+    replay, recorded = Replay(telemetry, Scenario(RECORDED), as_recorded=True), Recorded(reference)
     if not telemetry.has_operations:
         raise InputError(
-            "verify replays operations, and the input is a series; it goes in --against"
+            f"verify replays operations, and the input is a series; it goes in {option('against')}"
         )
     if not recorded.series:
-        raise InputError(
-            "--against: it holds no series; use Summary events, FUAM or the app's chart"
-        )
-    scenario = Scenario(RECORDED)
-    folded = replayer.folded(scenario)
+        raise InputError("against: it holds no series; use Summary events, FUAM or the app's chart")
+    names = replay.with_operations
     notes = [*telemetry.notes, *reference.notes]
     tables, uncompared = [pl.DataFrame(schema=_SCHEMA)], []
-    for name, series_name in _pairs(list(folded.cells), list(recorded.series), notes):
-        cells = folded.cells[name]
-        sizes = recorded.sizes(series_name)
-        assert sizes[0].sku is not None
-        first, last = (micros // TIMEPOINT_MICROS for micros in cells.span_micros)
-        events = sizes + recorded.pauses(series_name)
-        states = controls.states(scenario, sizes[0].sku, events, first, last)
-        job = Job(name, cells, cells.span_micros, states, controls.setup(scenario, states, []))
-        comparison = _Comparison(replayer, job, recorded.series[series_name], tolerance_pct)
+    for name, series_name in _pairs(names, list(recorded.series), notes):
+        states = recorded.states(replay.scenario, series_name, replay.spans_micros[name], True)
+        own = replay.only([name]).with_history(name, states)
+        comparison = _Comparison(own, recorded.series[series_name], tolerance_pct)
         rows = comparison.comparable_rows()
-        whose = f"{name}: " if len(folded.cells) > 1 else ""
+        whose = f"{name}: " if len(names) > 1 else ""
         notes += [whose + note for note in comparison.notes]
         tables.append(_worst_errors(rows, series_name, tolerance_pct))
-        uncompared += [series_name] * rows.is_empty()
+        if rows.is_empty():
+            uncompared.append(series_name)
     columns = pl.concat(tables)
     passed = not uncompared and bool(columns["passed"].all())
     return Verification(passed, _answer(columns, uncompared, tolerance_pct), columns, notes)
@@ -92,7 +82,7 @@ def _pairs(replayed: list[str], recorded: list[str], notes: list[str]) -> list[t
     pairs = [(name, by_lower[name.lower()]) for name in replayed if name.lower() in by_lower]
     if not pairs:
         raise InputError(
-            f"--against: the series is of {listed(recorded)}, and the operations of "
+            f"against: the series is of {listed(recorded)}, and the operations of "
             f"{listed(replayed)}; no capacity is in both"
         )
     if unmatched := [name for name in replayed if name.lower() not in by_lower]:
@@ -115,7 +105,7 @@ def _replayed(name: str) -> str:
 
 def _error_pct(name: str) -> pl.Expr:
     """Signed: above zero where the series has more than the replay."""
-    budget = pl.col("base_cu") * TIMEPOINT_SECONDS
+    budget = budget_cu_seconds(pl.col("base_cu"))
     near_zero = (
         _NEAR_ZERO_GAUGE_PCT if name.endswith("_pct") else budget * _NEAR_ZERO_BUDGET_PCT / 100
     )
@@ -125,10 +115,9 @@ def _error_pct(name: str) -> pl.Expr:
 class _Comparison:
     """One capacity's series beside its replay, cut to the rows that the operations can explain."""
 
-    def __init__(
-        self, replayer: Replayer, job: Job, series: pl.DataFrame, tolerance_pct: float
-    ) -> None:
-        self._replayer, self._job, self._series = replayer, job, _as_sent(series)
+    def __init__(self, replay: Replay, series: pl.DataFrame, tolerance_pct: float) -> None:
+        self._replay, self._series = replay, _as_sent(series)
+        ((self._name, self._span_micros),) = replay.spans_micros.items()
         self._tolerance_pct = tolerance_pct
         self.notes: list[str] = []
         self._follow_payments()
@@ -139,16 +128,18 @@ class _Comparison:
             after = self._series.filter(pl.col("overage_cu_seconds").shift() > 0).drop_nulls(_CARRY)
             if after.height:
                 left = after.select(timepoints_of(pl.col("timepoint")), _CARRY).rows()
-                self._job = self._job.with_carryforwards(left)
+                self._replay = self._replay.starting_from(
+                    self._name, *(KnownState(*s) for s in left)
+                )
                 self.notes.append(
                     f"The carryforward after {counted(after.height, 'overage payment')} is the "
                     "recorded one."
                 )
 
     def comparable_rows(self) -> pl.DataFrame:
-        began, ended = (EPOCH + timedelta(microseconds=micros) for micros in self._job.span_micros)
+        began, ended = (EPOCH + timedelta(microseconds=micros) for micros in self._span_micros)
         began = time_of(timepoint_of(began))
-        rows = self._beside_replay(self._job)
+        rows = self._beside(self._replay)
         head = rows.filter(pl.col("timepoint") <= max(began, rows["timepoint"][0]))
         if head["timepoint"][0] < began + _DAY and self._has_more(head, (*_USAGE, _CARRY)):
             rows = self._after_first_day(began + _DAY)
@@ -177,21 +168,22 @@ class _Comparison:
         return self._from_recorded_carryforward(start)
 
     def _from_recorded_carryforward(self, start: datetime) -> pl.DataFrame:
-        job, rest = self._job, self._series.filter(pl.col("timepoint") >= start)
+        replay, rest = self._replay, self._series.filter(pl.col("timepoint") >= start)
         if _CARRY in rest.columns and (known := rest.drop_nulls(_CARRY)).height:
             start = known["timepoint"][0]
-            job = job.with_carryforward(timepoint_of(start), known[_CARRY][0])
+            state = KnownState(timepoint_of(start), known[_CARRY][0])
+            replay = replay.starting_from(self._name, state)
             self.notes.append(f"The carryforward at {moment(start)} UTC is taken from the series.")
-        return self._beside_replay(job).filter(pl.col("timepoint") >= start)
+        return self._beside(replay).filter(pl.col("timepoint") >= start)
 
-    def _beside_replay(self, job: Job) -> pl.DataFrame:
-        scenario = Scenario(RECORDED)
-        timeline = Result(self._replayer, scenario, self._replayer.folded(scenario), [job]).timeline
-        replayed = timeline.select("timepoint", *(pl.col(n).alias(_replayed(n)) for n in _COLUMNS))
+    def _beside(self, replay: Replay) -> pl.DataFrame:
+        replayed = replay.timeline.select(
+            "timepoint", *(pl.col(n).alias(_replayed(n)) for n in _COLUMNS)
+        )
         joined = self._series.join(replayed, on="timepoint", how="left").sort("timepoint")
         return joined.with_columns(pl.col(_replayed(name)).fill_null(0) for name in _COLUMNS)
 
-    def _has_more(self, rows: pl.DataFrame, names: Any) -> bool:
+    def _has_more(self, rows: pl.DataFrame, names: Iterable[str]) -> bool:
         """Whether the series has more in any of these columns than the replay explains."""
         errors = (_error_pct(name) > self._tolerance_pct for name in names if name in rows.columns)
         return any(rows.select(error.any()).item() for error in errors)

@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
+from fabcore._native import __version__
+from fabcore.cli.address_space import share_one_heap_if_capped
 from fabcore.cli.terminal import printable
-from fabcore.errors import InputError
+from fabcore.errors import FLAGS, InputError
 
 COMMANDS = (
     "replay",
@@ -37,18 +39,34 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"fabcore.cli.{cmd_name}").command
         return command
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        options = [p for p in command.params if isinstance(p, click.Option)] if command else []
+        # Python takes a SKU as the scenario.
+        FLAGS.update({str(each.name): each.opts[0] for each in options}, scenario="--sku")
+        if any(word.startswith("--scenario") for word in rest):
+            self._file_keys = {"sku", "overage"}
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
+        share_one_heap_if_capped()
+        self._file_keys = set()
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise _BadInput(printable(str(error))) from error
+            # A message about an argument begins with its name in Python.
+            name, colon, problem = str(error).partition(": ")
+            name = name if name in self._file_keys else FLAGS.get(name, name)
+            raise _BadInput(printable(name + colon + problem)) from error
         except KeyboardInterrupt:
             # click's own status for this is 1, which here means a failed check.
             click.echo("Stopped.", err=True)
             ctx.exit(130)
+        finally:
+            FLAGS.clear()
 
 
 @click.group("fabcore", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="fabcore")
+@click.version_option(__version__)
 def main() -> None:
     """Replay Microsoft Fabric telemetry: what would have happened, why, and at what cost."""

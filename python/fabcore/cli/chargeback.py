@@ -2,8 +2,9 @@ import click
 import polars as pl
 
 from fabcore import billing
-from fabcore._util import output, wording
-from fabcore.analysis.chargeback.allocation import Chargeback, chargeback
+from fabcore._util import heading, money, number, percent, write_table
+from fabcore.analysis import Chargeback
+from fabcore.api import chargeback
 from fabcore.cli import shares, terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options
@@ -44,7 +45,7 @@ def command(
         inputs.telemetry(), scenario, by=by, month=month, invoice=invoice, as_recorded=as_recorded
     )
     if path is not None:
-        output.write_table(found.table, path)
+        write_table(found.table, path)
     if as_json:
         terminal.print_json(found)
         return
@@ -70,17 +71,17 @@ def _print_table(found: Chargeback, by: list[str]) -> None:
     terminal.table(
         "",
         [
-            *map(wording.stage, by),
+            *map(heading, by),
             "CU-seconds",
-            *(wording.stage(name.removesuffix("_cost")) for name in costs),
+            *(heading(name.removesuffix("_cost")) for name in costs),
             "Share",
         ],
         (
             [
                 *(row[name] for name in by),
-                "" if row.get("idle") else wording.number(row["cu_seconds"]),
-                *(wording.money(row[name], found.currency) for name in costs),
-                "" if row["share_pct"] is None else wording.percent(row["share_pct"], 1),
+                "" if row.get("idle") else number(row["cu_seconds"]),
+                *(money(row[name], found.currency) for name in costs),
+                "" if row["share_pct"] is None else percent(row["share_pct"], 1),
             ]
             for row in rows
         ),

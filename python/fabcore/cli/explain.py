@@ -1,7 +1,8 @@
 import click
 
-from fabcore._util import output, wording
-from fabcore.analysis.explain.explanation import Explanation, explain
+from fabcore._util import duration, heading, moment, money, number, percent, write_table
+from fabcore.analysis import Explanation
+from fabcore.api import explain
 from fabcore.cli import shares, terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import as_recorded_option, scenario_options
@@ -49,7 +50,7 @@ def command(
         as_recorded=as_recorded,
     )
     if path is not None:
-        output.write_table(found.causes, path)
+        write_table(found.causes, path)
     if as_json:
         terminal.print_json(found)
         return
@@ -67,13 +68,13 @@ def _print_causes(found: Explanation, by: list[str]) -> None:
         0, named=True
     )
     terminal.table(
-        f"CU-seconds at {wording.moment(found.timepoint)} UTC",
-        [*map(wording.stage, by), "Usage", "Carryforward", "Share"],
+        f"CU-seconds at {moment(found.timepoint)} UTC",
+        [*map(heading, by), "Usage", "Carryforward", "Share"],
         (
             [
                 *(row[name] for name in by),
-                *(wording.number(row[name], 1) for name in amounts),
-                wording.percent(row["share_pct"], 1),
+                *(number(row[name], 1) for name in amounts),
+                percent(row["share_pct"], 1),
             ]
             for row in [*shares.shortened(found.causes, by).to_dicts(), total | {by[0]: "Total"}]
         ),
@@ -84,21 +85,21 @@ def _print_causes(found: Explanation, by: list[str]) -> None:
 def _print_replays(found: Explanation, currency: str) -> None:
     if found.replays.height == 1:
         return
-    in_episode = found.episode is not None
+    lengths = {"episode_minutes": "This episode"} if found.episode else {}
+    lengths["throttled_minutes"] = "All throttling"
     terminal.table(
         "Without the largest causes",
-        ["Replay", *["This episode"] * in_episode, "All throttling", "Delayed", "Rejected", "Cost"],
+        ["Replay", *lengths.values(), "Delayed", "Rejected", "Cost"],
         (
             [
-                f"{'And without' if number > 1 else 'Without'} {row['without'][-1]}"
-                if number
+                f"{'And without' if step > 1 else 'Without'} {row['without'][-1]}"
+                if step
                 else "As it is",
-                *[wording.duration(row["episode_minutes"])] * in_episode,
-                wording.duration(row["throttled_minutes"]),
-                wording.number(row["delayed"]),
-                wording.number(row["rejected"]),
-                wording.money(row["total_cost"], currency),
+                *(duration(row[name]) for name in lengths),
+                number(row["delayed"]),
+                number(row["rejected"]),
+                money(row["total_cost"], currency),
             ]
-            for number, row in enumerate(found.replays.to_dicts())
+            for step, row in enumerate(found.replays.to_dicts())
         ),
     )

@@ -2,10 +2,9 @@ from datetime import datetime
 
 import click
 
-from fabcore._util import output, wording
+from fabcore._util import check_distinct, check_table_path, counted, listed, write_table
 from fabcore.cli import terminal
-from fabcore.synthetic import generate, generate_jobs, generate_queries
-from fabcore.synthetic.operations import FIRST_DAY
+from fabcore.synthetic import FIRST_DAY, generate, generate_jobs, generate_queries
 
 
 @click.command("generate", context_settings={"show_default": True})
@@ -47,8 +46,8 @@ def command(
     """
     paths = [path for path in (file, jobs, queries) if path is not None]
     for path in paths:
-        output.check_table_path(path)
-    output.check_distinct(paths, [])
+        check_table_path(path)
+    check_distinct(paths, [])
     table = generate(
         days,
         sku,
@@ -58,20 +57,20 @@ def command(
         start=start.date(),
         seed=seed,
     )
-    output.write_table(table, file)
+    write_table(table, file)
     counts = {"file": file, "operations": table.height}
-    period = wording.counted(days, "day")
-    said = [f"{wording.counted(table.height, 'operation')} over {period} to {file}"]
+    period = counted(days, "day")
+    said = [f"{counted(table.height, 'operation')} over {period} to {file}"]
     for key, noun, target, make in (
         ("jobs", "Spark job", jobs, generate_jobs),
         ("queries", "request", queries, generate_queries),
     ):
         if target is not None:
             rows = make(table, seed)
-            output.write_table(rows, target)
+            write_table(rows, target)
             counts |= {f"{key}_file": target, key: rows.height}
-            said.append(f"{wording.counted(rows.height, noun)} to {target}")
+            said.append(f"{counted(rows.height, noun)} to {target}")
     if as_json:
         terminal.print_json(counts)
     else:
-        terminal.say(f"Wrote {wording.listed(said)}.")
+        terminal.say(f"Wrote {listed(said)}.")

@@ -2,8 +2,8 @@ import click
 import polars as pl
 from rich.text import Text
 
-from fabcore._util import wording
-from fabcore.analysis.health import health
+from fabcore._util import UNKNOWN, duration, heading, number, percent
+from fabcore.api import health
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options
@@ -73,11 +73,11 @@ def _print_capacities(capacities: pl.DataFrame) -> None:
         (
             [
                 row["capacity"],
-                row["sku"] or wording.UNKNOWN,
-                wording.stage(row["state"]),
-                wording.percent(row["average_utilization_pct"]),
-                *(wording.percent(row[f"peak_{gauge.column}"], 1) for gauge in GAUGES),
-                wording.duration(row["minimum_recovery_minutes"]),
+                row["sku"] or UNKNOWN,
+                heading(row["state"]),
+                percent(row["average_utilization_pct"]),
+                *(percent(row[f"peak_{gauge.column}"], 1) for gauge in GAUGES),
+                duration(row["minimum_recovery_minutes"]),
             ]
             for row in capacities.iter_rows(named=True)
         ),
@@ -88,16 +88,18 @@ def _print_capacities(capacities: pl.DataFrame) -> None:
 def _print_items(items: pl.DataFrame, total: int) -> None:
     if items.is_empty():
         return
-    names = ["capacity"] * (items["capacity"].n_unique() > 1) + ["workspace", "item"]
+    names = ["workspace", "item"]
+    if items["capacity"].n_unique() > 1:
+        names.insert(0, "capacity")
     terminal.table(
         "Items" if items.height == total else f"{items.height:,} of {total:,} items",
         [*map(str.capitalize, names), "CU-seconds", "Users", "Performance delta", "Colour"],
         (
             [
-                *(row[name] or wording.UNKNOWN for name in names),
-                wording.number(row["cu_seconds"]),
-                wording.number(row["users"]),
-                wording.percent(row["performance_delta_pct"], 1),
+                *(row[name] or UNKNOWN for name in names),
+                number(row["cu_seconds"]),
+                number(row["users"]),
+                percent(row["performance_delta_pct"], 1),
                 Text(row["colour"] or "", _STYLES.get(row["colour"], "")),
             ]
             for row in items.iter_rows(named=True)

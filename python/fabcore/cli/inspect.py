@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from fabcore._util.wording import counted, listed, moment, number, percent
+from fabcore._util import counted, listed, moment, number, percent
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, progress_bar, reading_options
-from fabcore.telemetry.inspection import FileFacts, Inspection, inspect
+from fabcore.telemetry import FileFacts, Inspection, inspect_sources
 
 _MOST_FILES = 40
 
@@ -71,7 +71,7 @@ def _show(found: Inspection) -> None:
 def command(inputs: Inputs, as_json: bool) -> None:
     """Say what is in these files, and what is missing."""
     with progress_bar() as progress:
-        found = inspect(*inputs.files, options=inputs.options, progress=progress)
+        found = inspect_sources(inputs.files, inputs.options, progress)
     if as_json:
         terminal.print_json(found)
     else:

@@ -3,14 +3,14 @@ from typing import Any
 
 import click
 
-from fabcore._util import output
-from fabcore.analysis.plan import Plan, plan
-from fabcore.analysis.plan.space import LEVERS
+from fabcore._util import check_distinct, check_path
+from fabcore.analysis import LEVERS
+from fabcore.api import Plan, plan
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.reporting import report_option, write_report
 from fabcore.cli.scenarios import scenario_options
-from fabcore.report import rows
+from fabcore.report import own_plans_table, trade_off_table
 from fabcore.scenario import Scenario
 
 
@@ -82,8 +82,8 @@ def command(
     and prices hold for every setup. Exits with 1 if none meets the goal.
     """
     if write_scenario is not None:
-        output.check_path(write_scenario, [".toml"])
-    output.check_distinct([path for path in (write_scenario, report) if path], inputs.files)
+        check_path(write_scenario, [".toml"])
+    check_distinct([path for path in (write_scenario, report) if path], inputs.files)
     found = plan(inputs.telemetry(), today=scenario, **question)
     if write_scenario is not None and found.best:
         found.write_scenario(write_scenario)
@@ -111,8 +111,8 @@ def command(
 
 def _print(found: Plan) -> None:
     terminal.say(found.answer, "bold")
-    terminal.table(*rows.trade_off(found))
+    terminal.table(*trade_off_table(found))
     if found.by_capacity:
-        own = rows.own_plans(found)
+        own = own_plans_table(found)
         terminal.table(*own._replace(title=f"{own.title} (--capacity NAME gives its full plan)"))
     terminal.notes(found.notes)

@@ -10,11 +10,9 @@ from typing import Any
 
 import click
 
-from fabcore._files.options import DATE_ORDERS, Options
+from fabcore._files import DATE_ORDERS, Options
 from fabcore.errors import InputError
-from fabcore.telemetry import Telemetry
-from fabcore.telemetry.reading import open_sources
-from fabcore.telemetry.scanning import Progress
+from fabcore.telemetry import Progress, Telemetry, open_sources
 
 _QUIET_SECONDS = 0.5
 
@@ -77,7 +75,7 @@ _PARAMETERS = (
     ),
     click.option(
         "--column",
-        "column_pairs",
+        "columns",
         metavar="NAME=HEADER",
         multiple=True,
         help='Your header for one of fabcore\'s columns, such as cu_seconds="My cost". Repeatable.',
@@ -103,12 +101,12 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         *args: Any,
         files: tuple[str, ...],
         timezone: str | None,
-        column_pairs: tuple[str, ...],
+        columns: tuple[str, ...],
         date_order: str | None,
         decimal: str | None,
         **others: Any,
     ) -> Any:
-        options = Options.parse(timezone, _columns(column_pairs), date_order, decimal)
+        options = Options.parse(timezone, _columns(columns), date_order, decimal)
         return command(*args, inputs=Inputs(files, options), **others)
 
     decorated: Callable[..., Any] = with_inputs

@@ -3,8 +3,9 @@ from typing import Any
 
 import click
 
-from fabcore._util import wording
-from fabcore.analysis.recover.recovery import Recovery, option_text, recover, wait_text
+from fabcore._util import heading, money, percent
+from fabcore.analysis import Recovery, option_text, wait_text
+from fabcore.api import recover
 from fabcore.cli import shares, terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options
@@ -82,17 +83,17 @@ def _percent(text: str) -> float:
 
 
 def _print_stages(found: Recovery) -> None:
-    is_busy = found.usual_load_pct is not None
+    waits = {"minimum_minutes": "Minimum wait", "wait_minutes": "With no new work"}
+    if found.usual_load_pct is not None:
+        waits["busy_wait_minutes"] = "With the usual work"
     terminal.table(
         "",
-        ["Stage", "Gauge", "Minimum wait", "With no new work", *["With the usual work"] * is_busy],
+        ["Stage", "Gauge", *waits.values()],
         (
             [
-                wording.stage(row["stage"]),
-                f"{gauge(row['stage']).label}: {wording.percent(row['gauge_pct'], 1)}",
-                wait_text(row["minimum_minutes"]),
-                wait_text(row["wait_minutes"]),
-                *[wait_text(row["busy_wait_minutes"])] * is_busy,
+                heading(row["stage"]),
+                f"{gauge(row['stage']).label}: {percent(row['gauge_pct'], 1)}",
+                *(wait_text(row[name]) for name in waits),
             ]
             for row in found.stages.to_dicts()
         ),
@@ -106,7 +107,7 @@ def _print_options(found: Recovery, title: str, prefix: str) -> None:
             text[0].upper() + text[1:],
             wait_text(row[f"{prefix}wait_minutes"]),
             "" if keep is None else wait_text(keep),
-            "ongoing" if keep == math.inf else wording.money(row[f"{prefix}cost"], found.currency),
+            "ongoing" if keep == math.inf else money(row[f"{prefix}cost"], found.currency),
         ]
 
     rows = found.options.drop_nulls(f"{prefix}wait_minutes").to_dicts()

@@ -1,13 +1,15 @@
 import click
 
-from fabcore._util import output
+from fabcore._ledger import Replay
+from fabcore._util import check_distinct, check_table_path, write_table
+from fabcore.analysis import replay_answer
+from fabcore.api import Result
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.reporting import report_option, write_report
 from fabcore.cli.scenarios import as_recorded_option, scenario_options
 from fabcore.errors import InputError
-from fabcore.replaying import replay
-from fabcore.report import rows
+from fabcore.report import bill_table, capacities_table, episodes_table, stages_table
 from fabcore.scenario import Scenario
 
 _WORST_EPISODES = 5
@@ -37,29 +39,30 @@ def command(
     """
     tables = [path for path in (timeline, outcomes) if path is not None]
     for path in tables:
-        output.check_table_path(path)
-    output.check_distinct([*tables, report] if report else tables, inputs.files)
-    result = replay(inputs.telemetry(), scenario, as_recorded)
+        check_table_path(path)
+    check_distinct([*tables, report] if report else tables, inputs.files)
+    replay = Replay(inputs.telemetry(), scenario, as_recorded)
     if outcomes is not None:
-        if not result.telemetry.has_operations:
+        replay.telemetry.require_replayable()
+        if not replay.telemetry.has_operations:
             raise InputError("--outcomes: the input is a series, which has no operations")
-        output.write_table(result.operations, outcomes)
+        write_table(replay.operations, outcomes)
     if timeline is not None:
-        output.write_table(result.timeline, timeline)
-    write_report(result, report)
+        write_table(replay.timeline, timeline)
+    write_report(Result(replay), report)
     if as_json:
         terminal.print_json(
-            {"summary": result.summary, "episodes": result.episodes, "notes": result.notes}
+            {"summary": replay.summary, "episodes": replay.episodes, "notes": replay.notes}
         )
         return
-    terminal.say(result.answer, "bold")
-    summary = result.summary
+    terminal.say(replay_answer(replay), "bold")
+    summary = replay.summary
     if summary.height > 1:
-        terminal.table(*rows.capacities(summary))
+        terminal.table(*capacities_table(summary))
     else:
-        terminal.table(*rows.stages(summary.row(0, named=True)))
+        terminal.table(*stages_table(summary.row(0, named=True)))
     if not summary["total_cost"].has_nulls():
-        terminal.table(*rows.bill(result))
-    if result.episodes.height:
-        terminal.table(*rows.episodes(result, _WORST_EPISODES))
-    terminal.notes(result.notes)
+        terminal.table(*bill_table(replay))
+    if replay.episodes.height:
+        terminal.table(*episodes_table(replay, _WORST_EPISODES))
+    terminal.notes(replay.notes)

@@ -2,14 +2,14 @@
 
 import click
 
-from fabcore._util import output
+from fabcore._util import REPORT_SUFFIXES, check_path
 from fabcore.cli.terminal import printable
-from fabcore.report.reportable import Reportable
+from fabcore.report import Reportable
 
 
 def _checked(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
     if path is not None:
-        output.check_path(path, output.REPORT_SUFFIXES)
+        check_path(path, REPORT_SUFFIXES)
     return path
 
 

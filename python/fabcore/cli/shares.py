@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 import polars as pl
 
-from fabcore._util import output, wording
+from fabcore._util import check_distinct, check_table_path, number
 from fabcore.cli.reading import Inputs
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -31,8 +31,8 @@ def by_option(default: str) -> Callable[[_Command], _Command]:
 
 def check_output(path: str | None, inputs: Inputs) -> None:
     if path is not None:
-        output.check_table_path(path)
-        output.check_distinct([path], inputs.files)
+        check_table_path(path)
+        check_distinct([path], inputs.files)
 
 
 def shortened(table: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
@@ -42,6 +42,6 @@ def shortened(table: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     rest = table.slice(MOST_ROWS)
     numbers = pl.selectors.float()
     others = rest.select(pl.when(numbers.null_count() == 0).then(numbers.sum()).name.keep())
-    names = dict.fromkeys(by, "") | {by[0]: f"({wording.number(rest.height)} others)"}
+    names = dict.fromkeys(by, "") | {by[0]: f"({number(rest.height)} others)"}
     others = others.with_columns(**{column: pl.lit(name) for column, name in names.items()})
     return pl.concat([table.head(MOST_ROWS), others], how="diagonal")

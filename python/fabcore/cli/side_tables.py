@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from fabcore._files.options import Options
-from fabcore.telemetry.schema import OPERATIONS
+from fabcore._files import Options
+from fabcore.telemetry import OPERATIONS
 
 
 def split_options(options: Options, side_columns: Collection[str]) -> tuple[Options, Options]:

@@ -3,14 +3,22 @@ from dataclasses import replace
 import click
 import polars as pl
 
-from fabcore._util import output, wording
+from fabcore._util import (
+    check_distinct,
+    check_table_path,
+    duration,
+    moment,
+    number,
+    percent,
+    write_table,
+)
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options
 from fabcore.cli.side_tables import split_options
 from fabcore.errors import InputError
 from fabcore.scenario import Scenario
-from fabcore.spark import Simulation, jobs, sentences, simulate
+from fabcore.spark import COLUMNS, REASONS, Simulation, name_of, open_jobs, simulate
 
 _SHOWN_HOLDERS = 8
 
@@ -26,13 +34,18 @@ _SHOWN_HOLDERS = 8
 )
 @click.option(
     "--pool",
-    "pools",
     metavar="[WORKSPACE=]SIZE:MIN-MAX",
     multiple=True,
     help="The size of jobs that record none, such as medium:1-10. Repeatable.",
 )
 @click.option("--job-bursting/--no-job-bursting", default=True, help="Let one job use the burst.")
-@click.option("--autoscale", type=int, metavar="CU", help="Autoscale billing, up to this many CU.")
+@click.option(
+    "--autoscale",
+    "autoscale_max_cu",
+    type=int,
+    metavar="CU",
+    help="Autoscale billing, up to this many CU.",
+)
 @click.option("--why", metavar="JOB", help="Explain this job: its number from 1, id or item.")
 @click.option("--timeline", metavar="FILE", help="Write the vCores in use and the queue length.")
 @click.option("--outcomes", metavar="FILE", help="Write each job with its outcome.")
@@ -42,9 +55,9 @@ def command(
     inputs: Inputs,
     scenario: Scenario,
     operations: tuple[str, ...],
-    pools: tuple[str, ...],
+    pool: tuple[str, ...],
     job_bursting: bool,
-    autoscale: int | None,
+    autoscale_max_cu: int | None,
     why: str | None,
     timeline: str | None,
     outcomes: str | None,
@@ -57,22 +70,22 @@ def command(
     written = {"timeline": timeline, "jobs": outcomes}
     paths = [path for path in written.values() if path is not None]
     for path in paths:
-        output.check_table_path(path)
-    output.check_distinct(paths, [*inputs.files, *operations])
-    for_jobs, for_operations = split_options(inputs.options, jobs.COLUMNS)
+        check_table_path(path)
+    check_distinct(paths, [*inputs.files, *operations])
+    for_jobs, for_operations = split_options(inputs.options, COLUMNS)
     result = simulate(
-        jobs.open_jobs(inputs.files, pools, for_jobs),
+        open_jobs(inputs.files, pool, for_jobs),
         scenario,
         job_bursting,
         operations=replace(inputs, options=for_operations).read(*operations)
         if operations
         else None,
-        autoscale_max_cu=autoscale,
+        autoscale_max_cu=autoscale_max_cu,
     )
     row = result.first_trouble if why is None else _row_of(result, why)
     for table, target in written.items():
         if target is not None:
-            output.write_table(getattr(result, table), target)
+            write_table(getattr(result, table), target)
     if as_json:
         explained = None
         if row is not None:
@@ -123,19 +136,23 @@ def _print_why(result: Simulation, row: int) -> None:
     shown = holders.head(_SHOWN_HOLDERS).select("row", "vcores", "started", "finished")
     if shown.is_empty():
         return
-    rest = f" (the largest {shown.height} of {holders.height:,})" * (holders.height > shown.height)
+    rest = (
+        f" (the largest {shown.height} of {holders.height:,})"
+        if holders.height > shown.height
+        else ""
+    )
     lines = []
-    for number, vcores, started, finished in shown.iter_rows():
-        job = result.source.rows.row(number, named=True)
-        names = [sentences.name_of(job, number), job["workspace"] or "", job["origin"]]
-        lines.append([*names, *map(wording.moment, (started, finished)), wording.number(vcores)])
+    for holder, vcores, started, finished in shown.iter_rows():
+        job = result.source.rows.row(holder, named=True)
+        names = [name_of(job, holder), job["workspace"] or "", job["origin"]]
+        lines.append([*names, *map(moment, (started, finished)), number(vcores)])
     headers = ["Job", "Workspace", "Origin", "Started (UTC)", "Finished", "vCores"]
     terminal.table(f"Jobs that held the vCores{rest}", headers, lines, text_columns=5)
 
 
 def _print_reasons(result: Simulation) -> None:
     lines = [
-        [outcome.replace("ran", "queued").capitalize(), sentences.REASONS[reason], f"{count:,}"]
+        [outcome.replace("ran", "queued").capitalize(), REASONS[reason], f"{count:,}"]
         for outcome, reason, count in _reasons(result).iter_rows()
     ]
     if lines:
@@ -149,11 +166,11 @@ def _print_capacities(result: Simulation) -> None:
         (
             [
                 row["capacity"],
-                wording.number(row["jobs"]),
+                number(row["jobs"]),
                 f"{row['peak_vcores']:,} of {row['limit_vcores']:,}",
                 f"{row['peak_queue_length']:,} of {row['limit_queue_length']:,}",
-                wording.number(row["cu_seconds"] / 3600, 1),
-                wording.percent(row["peak_background_rejection_pct"], 1),
+                number(row["cu_seconds"] / 3600, 1),
+                percent(row["peak_background_rejection_pct"], 1),
             ]
             for row in result.summary.iter_rows(named=True)
         ),
@@ -167,10 +184,10 @@ def _print_alternatives(result: Simulation) -> None:
         ["Setup", "vCores", "Refused", "Expired", "Queued", "Longest wait", "Longest run"],
         (
             [
-                row["setup"] + " (this one)" * row["current"],
-                *(wording.number(row[name]) for name in counts),
-                wording.duration(row["longest_wait_seconds"] / 60),
-                wording.duration(row["longest_run_seconds"] / 60),
+                f"{row['setup']} (this one)" if row["current"] else row["setup"],
+                *(number(row[name]) for name in counts),
+                duration(row["longest_wait_seconds"] / 60),
+                duration(row["longest_run_seconds"] / 60),
             ]
             for row in result.alternatives.iter_rows(named=True)
         ),

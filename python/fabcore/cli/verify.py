@@ -2,8 +2,8 @@ import sys
 
 import click
 
-from fabcore._util import wording
-from fabcore.analysis.verify import verify
+from fabcore._util import moment, number, percent
+from fabcore.api import verify
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
 
@@ -18,6 +18,7 @@ from fabcore.cli.reading import Inputs, reading_options
 )
 @click.option(
     "--tolerance",
+    "tolerance_pct",
     type=float,
     default=1.0,
     show_default=True,
@@ -26,13 +27,13 @@ from fabcore.cli.reading import Inputs, reading_options
 )
 @reading_options
 @terminal.json_option
-def command(inputs: Inputs, against: tuple[str, ...], tolerance: float, as_json: bool) -> None:
+def command(inputs: Inputs, against: tuple[str, ...], tolerance_pct: float, as_json: bool) -> None:
     """Does the replay match what Fabric recorded?
 
     Replays the operations as recorded, on the series' own SKUs. Exits with 1 if a column is off
     by more than the tolerance, or if nothing is left to compare.
     """
-    found = verify(inputs.telemetry(), inputs.read(*against), tolerance)
+    found = verify(inputs.telemetry(), inputs.read(*against), tolerance_pct)
     if as_json:
         terminal.print_json(found)
     else:
@@ -44,10 +45,10 @@ def command(inputs: Inputs, against: tuple[str, ...], tolerance: float, as_json:
                 (
                     [
                         row["column"],
-                        wording.percent(row["worst_error_pct"], 3),
-                        wording.moment(row["timepoint"]),
-                        wording.number(row["recorded"], 4),
-                        wording.number(row["replayed"], 4),
+                        percent(row["worst_error_pct"], 3),
+                        moment(row["timepoint"]),
+                        number(row["recorded"], 4),
+                        number(row["replayed"], 4),
                         "ok" if row["passed"] else "off",
                     ]
                     for row in columns.iter_rows(named=True)

@@ -3,13 +3,21 @@ from dataclasses import replace
 import click
 import polars as pl
 
-from fabcore._util import output, wording
+from fabcore._util import (
+    UNKNOWN,
+    check_distinct,
+    check_table_path,
+    duration,
+    moment,
+    number,
+    write_table,
+)
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.side_tables import split_options
 from fabcore.errors import InputError
 from fabcore.telemetry import Telemetry
-from fabcore.warehouse import Bursting, analyse, insights
+from fabcore.warehouse import COLUMNS, Bursting, analyse, open_queries
 
 
 @click.command("warehouse")
@@ -38,17 +46,17 @@ def command(
     and at least how much longer it would run there.
     """
     if outcomes is not None:
-        output.check_table_path(outcomes)
-        output.check_distinct([outcomes], [*inputs.files, *queries])
+        check_table_path(outcomes)
+        check_distinct([outcomes], [*inputs.files, *queries])
     requests = None
     if queries:
-        for_queries, for_operations = split_options(inputs.options, insights.COLUMNS)
+        for_queries, for_operations = split_options(inputs.options, COLUMNS)
         # Query insights are in UTC, whatever clock the Metrics app is set to.
-        requests = insights.open_queries(queries, replace(for_queries, zone=None))
+        requests = open_queries(queries, replace(for_queries, zone=None))
         inputs = replace(inputs, options=for_operations)
     result = analyse(_telemetry(inputs), sku, queries=requests)
     if outcomes is not None:
-        output.write_table(result.operations, outcomes)
+        write_table(result.operations, outcomes)
     bursting = result.operations.filter("bursts")
     highest = bursting.sort("scale_factor", descending=True, maintain_order=True).head(top)
     if as_json:
@@ -77,7 +85,7 @@ def _telemetry(inputs: Inputs) -> Telemetry:
         return inputs.telemetry()
     except InputError as error:
         try:
-            requests = insights.open_queries(inputs.files, inputs.options).rows
+            requests = open_queries(inputs.files, inputs.options).rows
         except InputError:
             raise error from None
         if not requests["operation_id"].count():
@@ -93,23 +101,23 @@ def _factor(value: float) -> str:
 
 
 def _longer(seconds: float) -> str:
-    return wording.duration(max(seconds, 1) / 60) if seconds else ""
+    return duration(max(seconds, 1) / 60) if seconds else ""
 
 
 def _print_operations(highest: pl.DataFrame) -> None:
     if highest.is_empty():
         return
     terminal.table(
-        "Highest scale factors" + " (~ marks an estimate)" * bool(highest["estimated"].any()),
+        "Highest scale factors" + (" (~ marks an estimate)" if highest["estimated"].any() else ""),
         ["Start (UTC)", "Item", "Pool", "CU-seconds", "Lasted", "Factor", "Longer by at least"],
         (
             [
-                wording.moment(row["start"]),
+                moment(row["start"]),
                 row["item"] or row["operation_id"] or "",
                 row["pool"],
-                wording.number(row["cu_seconds"] / row["count"]),
-                wording.duration(row["duration_seconds"] / 60),
-                "~" * row["estimated"] + _factor(row["scale_factor"]),
+                number(row["cu_seconds"] / row["count"]),
+                duration(row["duration_seconds"] / 60),
+                ("~" if row["estimated"] else "") + _factor(row["scale_factor"]),
                 _longer(row["extra_seconds"]),
             ]
             for row in highest.iter_rows(named=True)
@@ -119,28 +127,28 @@ def _print_operations(highest: pl.DataFrame) -> None:
 
 
 def _print_workspaces(result: Bursting, top: int) -> None:
-    named = result.summary.height > 1
+    named = ["capacity"] if result.summary.height > 1 else []
     if not top:
         return
     terminal.table(
         "Overlapping work, estimated",
         [
-            *["Capacity"] * named,
+            *map(str.capitalize, named),
             *("Workspace", "Pool", "Peak at (UTC)", "Factor", "Guardrail", "Longer by at least"),
         ],
         (
             [
-                *[row["capacity"]] * named,
-                row["workspace"] or wording.UNKNOWN,
+                *(row[name] for name in named),
+                row["workspace"] or UNKNOWN,
                 row["pool"],
-                wording.moment(row["peak_at"]),
+                moment(row["peak_at"]),
                 _factor(row["peak_scale_factor"]),
                 f"{row['guardrail']}x",
                 _longer(row["extra_seconds"]),
             ]
             for row in result.workspaces.head(top).iter_rows(named=True)
         ),
-        text_columns=3 + named,
+        text_columns=3 + len(named),
     )
 
 
@@ -152,7 +160,7 @@ def _print_capacities(summary: pl.DataFrame) -> None:
             [
                 row["capacity"],
                 row["sku"],
-                wording.number(row["workspaces"]),
+                number(row["workspaces"]),
                 _factor(row["peak_scale_factor"]),
                 f"{row['ceiling']:,.0f}x",
             ]
@@ -170,8 +178,8 @@ def _print_skus(table: pl.DataFrame) -> None:
             [
                 row["sku"],
                 f"{row['guardrail']}x, {row['guardrail_cu']:,} CU",
-                wording.number(row["guardrail_hits"]),
-                wording.number(row["workspaces_hit"]),
+                number(row["guardrail_hits"]),
+                number(row["workspaces_hit"]),
                 _longer(row["extra_seconds"]),
                 _longer(row["longest_extra_seconds"]),
             ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from fabcore._util.wording import counted, listed
+from fabcore._util import counted, listed
 from fabcore.collecting.clock import DAY
 
 DAYS_SCHEMA: dict[str, pl.DataType] = {

@@ -1,27 +1,26 @@
 """Which capacity the user means, and the region under which the model answers for it."""
 
-import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 import polars as pl
 
-from fabcore._util.wording import listed
+from fabcore._util import listed
 from fabcore.collecting import dax
 from fabcore.collecting.connection import Connection, Trouble, trouble
 from fabcore.collecting.replies import conform
 from fabcore.collecting.source import Source
 from fabcore.collecting.tables import CAPACITIES, SERIES
 from fabcore.errors import InputError, suggestion
+from fabcore.telemetry import GUID
 
-_GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _Entry = dict[str, str]
 
 
 def capacity_id(connection: Connection, id_or_name: str) -> str:
     """The capacity's GUID in lower case, which is safe in a query and in a file name."""
     wanted = id_or_name.strip().lower()
-    if _GUID.fullmatch(wanted):
+    if GUID.fullmatch(wanted):
         return wanted
     entries = _listed(connection)
     ids = {e["Capacity Id"] for e in entries if e.get("Capacity name", "").lower() == wanted}
@@ -79,7 +78,7 @@ def _recent_series(source: Source, now: datetime) -> pl.DataFrame:
 def _listed(connection: Connection) -> list[_Entry]:
     rows = conform(connection.ask(dax.query(dax.rows(CAPACITIES))).rows, CAPACITIES, timedelta())
     ids = CAPACITIES.col("Capacity Id").str.to_lowercase()
-    rows = rows.with_columns(ids).filter(ids.str.contains(f"^{_GUID.pattern}$"))
+    rows = rows.with_columns(ids).filter(ids.str.contains(f"^{GUID.pattern}$"))
     names = [*CAPACITIES.required, *CAPACITIES.optional]
     return [
         {name: row[CAPACITIES.header(name)] for name in names if row.get(CAPACITIES.header(name))}

@@ -4,7 +4,7 @@ from datetime import date, datetime, time, timedelta, timezone
 
 import polars as pl
 
-from fabcore._util.wording import duration
+from fabcore._util import duration
 from fabcore.collecting.tables import SERIES
 from fabcore.errors import InputError
 

@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 import polars as pl
 
-from fabcore._util.wording import counted, number
+from fabcore._util import counted, number
 from fabcore.collecting.account import DAYS_SCHEMA, spans
 from fabcore.collecting.clock import DAY, days_from, midnight
 from fabcore.collecting.connection import Trouble, trouble

@@ -9,10 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from fabcore._util.wording import listed
+from fabcore._util import listed
 from fabcore.collecting.tables import Table
 from fabcore.errors import InputError
-from fabcore.telemetry.schema import TIME
+from fabcore.timepoints import TIME
 
 
 @dataclass(frozen=True)

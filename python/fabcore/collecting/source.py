@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from fabcore._util.wording import moment
+from fabcore._util import moment
 from fabcore.collecting import dax
 from fabcore.collecting.connection import Connection
 from fabcore.collecting.replies import conform

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from fabcore._util.output import whole_file, write_text
+from fabcore._util import whole_file, write_text
 from fabcore.collecting.tables import History
 from fabcore.errors import InputError
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fabcore.telemetry.schema import TIME
+from fabcore.timepoints import TIME
 
 _TEXT, _NUMBER, _WHOLE = pl.String(), pl.Float64(), pl.Int64()
 KEY = "ItemHistoryUniquKey"  # so spelled in the model

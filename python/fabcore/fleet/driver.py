@@ -5,11 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fabcore._ledger.folding import check_workspaces
 from fabcore.errors import InputError
 from fabcore.fleet.frames import SparkFrame, leaves, per_group
 from fabcore.fleet.tasks import OUTPUTS, Replays
-from fabcore.scenario import Scenario, ScenarioLike, as_scenario, as_scenarios
+from fabcore.scenario import (
+    Scenario,
+    ScenarioLike,
+    as_scenario,
+    as_scenarios,
+    check_workspaces,
+    named_workspaces,
+)
 
 
 def replay(
@@ -94,20 +100,10 @@ def _text_of(frame: SparkFrame, names: Sequence[str]) -> list[Any]:
 
 
 def _check_workspaces(frame: SparkFrame, scenarios: Sequence[Scenario], header: str | None) -> None:
-    named = {
-        "workload.without_workspaces": [
-            n for s in scenarios for n in s.workload.without_workspaces
-        ],
-        "workspace_limit.mission_critical": [
-            name
-            for s in scenarios
-            if s.workspace_limit
-            for name in s.workspace_limit.mission_critical
-        ],
-    }
-    if any(named.values()):
+    named = [pair for s in scenarios for pair in named_workspaces(s).items() if pair[1]]
+    if named:
         columns = _text_of(frame, [header or "workspace", "workspaceName", "workspaceId"])
         rows = frame.select(*columns).distinct().collect() if columns else []
         known = {name for row in rows for name in row if name}
-        for key, names in named.items():
+        for key, names in named:
             check_workspaces(names, known, key)

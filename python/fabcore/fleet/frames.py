@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from fabcore.telemetry.schema import TIME
+from fabcore.timepoints import TIME
 
 SparkFrame = Any
 Work = Callable[[pl.DataFrame], pl.DataFrame]

@@ -8,17 +8,14 @@ import msgspec
 import polars as pl
 
 from fabcore import billing
-from fabcore._ledger.controls import State
-from fabcore._ledger.replayer import Replayer
-from fabcore._ledger.sweeping import summaries_of
+from fabcore._ledger import Replay
 from fabcore.errors import InputError
-from fabcore.replaying import replay_with
-from fabcore.scenario import Scenario
+from fabcore.scenario import CapacityState, Scenario
 from fabcore.synthetic import generate
 from fabcore.telemetry import Telemetry, read
 
 OUTPUTS = ("summary", "timeline", "episodes")
-_Billed = tuple[tuple[int, int], list[State]]
+_Billed = tuple[tuple[int, int], list[CapacityState]]
 
 
 @dataclass(frozen=True)
@@ -57,22 +54,22 @@ class Replays:
         return self._tables(telemetry)
 
     def _tables(self, telemetry: Telemetry) -> pl.DataFrame:
-        replayer = Replayer(telemetry, self.as_recorded, is_partial=True)
+        replay = Replay(telemetry, self.scenarios[0], self.as_recorded, is_partial=True)
         if self.output != "summary":
             tables: list[pl.DataFrame] = [
-                getattr(replay_with(replayer, scenario), self.output).with_columns(
+                getattr(replay.under(scenario), self.output).with_columns(
                     number=pl.lit(number, pl.Int64)
                 )
                 for number, scenario in enumerate(self.scenarios)
             ]
             return pl.concat(tables)
-        summaries = summaries_of(replayer, self.scenarios)
+        summaries = replay.sweep(self.scenarios)
         if not self.pools_a_reservation:
             return summaries
         billed = [
-            msgspec.json.encode((job.span_micros, job.states)).decode()
+            msgspec.json.encode((each.span_micros, each.states)).decode()
             for scenario in self.scenarios
-            for job in replayer.jobs(scenario, replayer.folded(scenario))
+            for each in replay.under(scenario).capacities.values()
         ]
         return summaries.with_columns(billed=pl.Series(billed))
 
@@ -81,7 +78,4 @@ class Replays:
         summaries = summaries.sort("capacity")
         capacities = [msgspec.json.decode(text, type=_Billed) for text in summaries["billed"]]
         running = billing.running_costs(capacities, self.scenarios[summaries["number"][0]].prices)
-        costs = pl.DataFrame(
-            running, dict.fromkeys(billing.Running._fields, pl.Float64), orient="row"
-        )
-        return billing.totalled(summaries.with_columns(costs.fill_nan(None)))
+        return billing.totalled(summaries.with_columns(billing.running_table(running)))

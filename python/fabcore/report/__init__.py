@@ -1,1 +1,12 @@
-"""Results and plans as people read them: shared tables, the HTML report and notebook displays."""
+"""The HTML report, the notebook display, and the tables that the terminal shares."""
+
+from fabcore.report.pages import plan_display, plan_page, replay_display, replay_page
+from fabcore.report.reportable import Reportable
+from fabcore.report.rows import (
+    bill_table,
+    capacities_table,
+    episodes_table,
+    own_plans_table,
+    stages_table,
+    trade_off_table,
+)

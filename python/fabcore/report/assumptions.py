@@ -1,34 +1,28 @@
 """The rules that Microsoft does not document, as far as they bear on a replay."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from fabcore import prices
-from fabcore._util.wording import duration
+from fabcore._ledger import Replay
+from fabcore._util import duration
 from fabcore.report import rows
-from fabcore.throttling import (
-    INTERACTIVE_WINDOW_TIMEPOINTS,
-    LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS,
-    TIMEPOINT_MINUTES,
-)
-
-if TYPE_CHECKING:
-    from fabcore.result import Result
+from fabcore.throttling import INTERACTIVE_WINDOW_TIMEPOINTS, LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
+from fabcore.timepoints import TIMEPOINT_MINUTES
 
 
-def assumed_rules(results: Iterable["Result"]) -> list[str]:
-    return list(dict.fromkeys(rule for result in results for rule in _rules(result)))
+def assumed_rules(replays: Iterable[Replay]) -> list[str]:
+    return list(dict.fromkeys(rule for replay in replays for rule in _rules(replay)))
 
 
-def _rules(result: "Result") -> list[str]:
-    scenario, summary, columns = result.scenario, result.summary, result.telemetry.columns
-    has_operations = bool(result.folded.cells)
+def _rules(replay: Replay) -> list[str]:
+    scenario, summary, columns = replay.scenario, replay.summary, replay.telemetry.columns
+    has_operations = bool(replay.with_operations)
     usual, longest = (
         duration(timepoints * TIMEPOINT_MINUTES)
         for timepoints in (INTERACTIVE_WINDOW_TIMEPOINTS, LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS)
     )
-    unrecorded = " where the telemetry records no window" * ("smoothing_end" in columns)
-    enforced = has_operations and not result.as_recorded
+    unrecorded = " where the telemetry records no window" if "smoothing_end" in columns else ""
+    enforced = has_operations and not replay.as_recorded
     discount_pct = scenario.prices.reservation_discount_pct
     rules = [
         (
@@ -47,7 +41,7 @@ def _rules(result: "Result") -> list[str]:
             "retry, which adds load.",
         ),
         (
-            result.folded.has_work_that_escapes_throttling and summary["throttled_minutes"].sum(),
+            replay.has_work_that_escapes_throttling and summary["throttled_minutes"].sum(),
             "Real-Time Intelligence that throttling does not stop runs at its full cost.",
         ),
         (

@@ -1,19 +1,15 @@
 """Which capacities get charts, and what the page's script needs to draw them."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
-from fabcore._ledger.replayer import timepoints_of_all
-from fabcore._ledger.tables import worst_first
-from fabcore._util.wording import duration
+from fabcore._ledger import Replay, worst_first
+from fabcore._util import duration
 from fabcore.report import samples
-from fabcore.throttling import GAUGES, THROTTLE_PCT, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
-from fabcore.timepoints import timepoint_of, timepoints_of
-
-if TYPE_CHECKING:
-    from fabcore.result import Result
+from fabcore.throttling import GAUGES, THROTTLE_PCT
+from fabcore.timepoints import TIMEPOINT_MINUTES, TIMEPOINT_SECONDS, timepoint_of, timepoints_of
 
 MOST_VIEWS = 12
 _MOST_SPANS = 50_000
@@ -26,9 +22,9 @@ def worst_capacities(summary: pl.DataFrame) -> pl.DataFrame:
     return summary.sort(pl.col(keys).fill_null(0), descending=True, maintain_order=True)
 
 
-def affordable(result: "Result", most: int, replays: int = 1) -> int:
+def affordable(replay: Replay, most: int, replays: int = 1) -> int:
     """Of how many capacities to read the timelines, where several replays share `most`."""
-    longest = max(timepoints_of_all([job]) for job in result.jobs)
+    longest = max(each.timeline_rows for each in replay.capacities.values())
     return max(min(most, _MOST_READ_TIMEPOINTS // longest) // replays, 1)
 
 
@@ -42,23 +38,24 @@ def with_zoom(episodes: pl.DataFrame) -> pl.DataFrame:
 class Charts:
     """A view is one capacity in one replay. `replays` names them, if there are several."""
 
-    def __init__(self, replays: Mapping[str, "Result"]) -> None:
+    def __init__(self, replays: Mapping[str, Replay]) -> None:
         self._numbers: dict[tuple[str, str], int] = {}
         self.labels: list[str] = []
         self._each = min(
-            affordable(result, MOST_VIEWS, len(replays)) for result in replays.values()
+            affordable(replay, MOST_VIEWS, len(replays)) for replay in replays.values()
         )
-        self._capacities = max(len(result.jobs) for result in replays.values())
+        self._capacities = max(len(replay.capacities) for replay in replays.values())
         timelines: list[pl.DataFrame] = []
         episodes, self._extents = [], []
-        for name, result in replays.items():
-            charted = worst_capacities(result.summary).head(self._each)
+        for name, replay in replays.items():
+            charted = worst_capacities(replay.summary).head(self._each)
             for capacity, end in charted.select("capacity", "end").rows():
                 number = self._numbers[name, capacity] = len(timelines)
-                parts = [name] * (len(replays) > 1) + [capacity] * (self._capacities > 1)
+                counts = ((name, len(replays)), (capacity, self._capacities))
+                parts = [part for part, count in counts if count > 1]
                 self.labels.append(": ".join(parts))
-                timelines.append(result.with_timeline_of([capacity]).timeline)
-                episodes.append(result.episodes.filter(capacity=capacity).with_columns(view=number))
+                timelines.append(replay.only([capacity]).timeline)
+                episodes.append(replay.episodes.filter(capacity=capacity).with_columns(view=number))
                 first = timepoint_of(timelines[-1]["timepoint"][0])
                 self._extents.append({"first": first, "telemetry_end": timepoint_of(end)})
         worst = with_zoom(worst_first(pl.concat(episodes)))

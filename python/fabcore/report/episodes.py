@@ -1,17 +1,14 @@
 """The worst episodes of a replay, each with its causes and its place in the charts."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
-from fabcore._ledger.tables import worst_first
-from fabcore._util.wording import percent
-from fabcore.analysis.explain.causes import episode_causes
+from fabcore._ledger import Replay, worst_first
+from fabcore._util import percent
+from fabcore.analysis import causes_of_episodes
 from fabcore.report import rows
 from fabcore.report.charts import Charts, affordable, with_zoom
-
-if TYPE_CHECKING:
-    from fabcore.result import Result
 
 MOST_EPISODES = 100
 _LEAST_SHARE_PCT = 1
@@ -45,35 +42,35 @@ class Episodes(NamedTuple):
     has_causes: bool
 
 
-def worst_episodes(result: "Result", replay: str, charts: Charts) -> Episodes:
-    worst = with_zoom(worst_first(result.episodes).head(MOST_EPISODES))
-    causes = _causes(result, worst)
+def worst_episodes(replay: Replay, name: str, charts: Charts) -> Episodes:
+    worst = with_zoom(worst_first(replay.episodes).head(MOST_EPISODES))
+    causes = _causes(replay, worst)
     details = [
         Episode(
             episode["stage" if episode["cause"] == "throttling" else "cause"],
-            charts.view(replay, episode["capacity"]),
+            charts.view(name, episode["capacity"]),
             (episode["zoom_start"], episode["zoom_end"]),
             causes.get(position, []),
         )
         for position, episode in enumerate(worst.iter_rows(named=True))
     ]
-    return Episodes(replay, rows.episodes(result, MOST_EPISODES), details, bool(causes))
+    return Episodes(name, rows.episodes_table(replay, MOST_EPISODES), details, bool(causes))
 
 
-def _causes(result: "Result", episodes: pl.DataFrame) -> dict[int, list[Cause]]:
+def _causes(replay: Replay, episodes: pl.DataFrame) -> dict[int, list[Cause]]:
     """The largest shares at each episode's peak, by its position."""
-    present = result.telemetry.columns
+    present = replay.telemetry.columns
     by = [name for name in _NAMES if name in present]
     by = by or [name for name in _OTHER_NAMES if name in present][:1]
     asked = episodes.with_row_index("position").filter(
-        pl.col("cause").is_in(_CAUSED_BY_USAGE), pl.col("capacity").is_in(list(result.folded.cells))
+        pl.col("cause").is_in(_CAUSED_BY_USAGE), pl.col("capacity").is_in(replay.with_operations)
     )
     if not by or asked.is_empty():
         return {}
     found: dict[int, list[Cause]] = {}
-    names = asked["capacity"].unique(maintain_order=True).head(affordable(result, MOST_EPISODES))
+    names = asked["capacity"].unique(maintain_order=True).head(affordable(replay, MOST_EPISODES))
     asked = asked.filter(pl.col("capacity").is_in(names.to_list()))
-    for share in episode_causes(result, asked, by).iter_rows(named=True):
+    for share in causes_of_episodes(replay, asked, by).iter_rows(named=True):
         listed = found.setdefault(asked["position"][share["episode"]], [])
         if not listed or share["share_pct"] >= _LEAST_SHARE_PCT:
             place = share[by[1]] if len(by) > 1 else ""

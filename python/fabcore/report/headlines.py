@@ -1,19 +1,23 @@
 """What a reader should grasp in ten seconds: one line, and a few figures."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from fabcore._ledger.summaries import combined
-from fabcore._util.wording import counted, duration, money, number, percent
-from fabcore.analysis.plan.schedules import LEAST_DAYS, LICENCE_CU
+from fabcore._ledger import Replay, combined
+from fabcore._util import counted, duration, money, number, percent
+from fabcore.analysis import LEAST_DAYS, Advice, plan_answer, replay_answer
+from fabcore.billing import LICENCE_CU
 from fabcore.report.rows import Row, period
 from fabcore.throttling import GAUGES
 
-if TYPE_CHECKING:
-    from fabcore.analysis.plan import Plan
-    from fabcore.result import Result
-
 Tone = Literal["good", "unsure", "bad"]
+_LACKS = {
+    "rejected_work_missing": "Work that the real capacity rejected is missing, so the real need may"
+    " be larger.",
+    "operations_incomplete": "The operations hold only part of the recorded work, so the real need"
+    " may be larger.",
+    "no_gauges": "The telemetry has no gauges, so there may be more throttling than this shows.",
+}
 
 
 class Tile(NamedTuple):
@@ -32,15 +36,15 @@ class Headline(NamedTuple):
     caveats: list[str]
 
 
-def overall(result: "Result") -> Row:
+def overall(replay: Replay) -> Row:
     """The summary over all capacities."""
-    return combined(result.summary.with_columns(number=0), "number").row(0, named=True)
+    return combined(replay.summary.with_columns(number=0), "number").row(0, named=True)
 
 
-def replay_headline(result: "Result") -> Headline:
-    total = overall(result)
-    episodes = result.episodes.filter(cause="throttling").height
-    where = ", over all capacities" if len(result.jobs) > 1 else ""
+def replay_headline(replay: Replay) -> Headline:
+    total = overall(replay)
+    episodes = replay.episodes.filter(cause="throttling").height
+    where = ", over all capacities" if len(replay.capacities) > 1 else ""
     throttled = duration(total["throttled_minutes"])
     tiles = [Tile("Throttled", throttled, f"in {counted(episodes, 'episode')}{where}")]
     if total["operations"] is None:
@@ -50,35 +54,29 @@ def replay_headline(result: "Result") -> Headline:
     else:
         tiles += [_share(total, "delayed"), _share(total, "rejected")]
     tiles.append(_cost(total, total["at_least"]))
-    title, tone = _outcome(result, total)
-    caveats = list(_series_caveats(result))
-    return Headline("Capacity replay", period(total), title, tone, result.answer, tiles, caveats)
+    title, tone = _outcome(replay, total)
+    caveats = _series_caveats(replay)
+    return Headline(
+        "Capacity replay", period(total), title, tone, replay_answer(replay), tiles, caveats
+    )
 
 
-def _series_caveats(result: "Result") -> Iterator[str]:
-    series = [job.commitments for job in result.jobs if job.commitments]
-    missing = {job.missing for job in result.jobs}
-    if "rejected" in missing:
-        yield "Work that the real capacity rejected is missing, so the real need may be larger."
-    if "most" in missing:
-        yield "The operations hold only part of the recorded work, so the real need may be larger."
-    if not all(found.has_gauges for found in series):
-        yield "The telemetry has no gauges, so there may be more throttling than this shows."
+def _series_caveats(replay: Replay) -> list[str]:
+    return [sentence for lack, sentence in _LACKS.items() if lack in replay.lacks]
 
 
-def _outcome(result: "Result", total: Row) -> tuple[str, Tone]:
-    rejected = int(result.summary["rejected"].sum())
+def _outcome(replay: Replay, total: Row) -> tuple[str, Tone]:
+    rejected = int(replay.summary["rejected"].sum())
     lost = f"{counted(rejected, 'operation')} rejected"
     if total["throttled_minutes"]:
         throttled = f"Throttled for {duration(total['throttled_minutes'])}"
-        if (count := result.summary.height) > 1:
-            hit = (result.summary["throttled_minutes"] > 0).sum()
+        if (count := replay.summary.height) > 1:
+            hit = (replay.summary["throttled_minutes"] > 0).sum()
             throttled = f"{hit:,} of {count:,} capacities throttled"
         return (f"{throttled}, with {lost}" if rejected else throttled), "bad"
     if rejected:
         return f"No throttling, but {lost}", "unsure"
-    series = [job.commitments for job in result.jobs if job.commitments]
-    if total["at_least"] or not all(found.has_gauges for found in series):
+    if replay.lacks:
         return "Throttling cannot be ruled out", "unsure"
     if total["overage_cu_hours"]:
         return "No throttling, because overage paid for the peaks", "good"
@@ -104,11 +102,11 @@ def _cost(total: Row, at_least: bool) -> Tile:
         return Tile("Cost", "Unknown", "only F SKUs have a list price")
     details = [] if monthly is None else [f"{money(monthly, currency)} a month"]
     details += ["before viewer licences"] if total.get("licence_cost") else []
-    label = f"Cost for {_days(total)}{', at least' * at_least}"
+    label = f"Cost for {_days(total)}{', at least' if at_least else ''}"
     return Tile(label, money(cost, currency), ", ".join(details))
 
 
-def plan_headline(plan: "Plan") -> Headline:
+def plan_headline(plan: Advice) -> Headline:
     best, today = plan.summary, plan.today
     shown, tiles = best or plan.closest, []
     if shown:
@@ -129,17 +127,21 @@ def plan_headline(plan: "Plan") -> Headline:
         tiles.append(Tile("Headroom", percent(plan.headroom_pct), more))
     title, tone = _advice(plan)
     span = period({"start": plan.space.first, "end": plan.space.last})
-    return Headline("Capacity plan", span, title, tone, plan.answer, tiles, list(_risks(plan)))
+    return Headline(
+        "Capacity plan", span, title, tone, plan_answer(plan), tiles, list(_risks(plan))
+    )
 
 
-def _risks(plan: "Plan") -> Iterator[str]:
+def _risks(plan: Advice) -> Iterator[str]:
     """The notes that could turn the decision."""
     yield from _series_caveats(plan.space.unthrottled)
     if plan.space.shortest_days < LEAST_DAYS:
         yield f"This rests on only {duration(plan.space.shortest_days * 1440)} of telemetry."
-    if plan.result is None or plan.keeps_today:
+    if plan.best_replay is None or plan.keeps_today:
         return
-    smallest_cu = min(state.sku.cu for job in plan.result.jobs for state in job.states)
+    smallest_cu = min(
+        state.sku.cu for each in plan.best_replay.capacities.values() for state in each.states
+    )
     if smallest_cu < LICENCE_CU and not plan.licences.viewers:
         yield "Below F64, Power BI viewers need licences, which are not in these costs."
     if (long := plan.with_long_windows) and not long["meets_goal"]:
@@ -157,13 +159,16 @@ def _felt(option: Row, today: Row | None, hides_demand: bool) -> Tile:
     return Tile(label, figure(option), "some demand is missing" if hides_demand else detail)
 
 
-def _advice(plan: "Plan") -> tuple[str, Tone]:
+def _advice(plan: Advice) -> tuple[str, Tone]:
     best = plan.summary
     if best is None:
         return "No setup meets the goal", "bad"
     monthly = best["monthly_cost"]
     cost = money(best["total_cost"] if monthly is None else monthly, best["currency"])
-    cost += " a month" * (monthly is not None) + " plus licences" * bool(best["licence_cost"])
+    if monthly is not None:
+        cost += " a month"
+    if best["licence_cost"]:
+        cost += " plus licences"
     if plan.at_least:
         return f"Meeting the goal costs at least {cost}", "unsure"
     if plan.keeps_today:

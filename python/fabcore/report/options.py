@@ -1,19 +1,14 @@
 """The setups that a report compares: a plan's options, or the neighbours of a replay's."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from fabcore import skus
-from fabcore._ledger.summaries import combined
-from fabcore._ledger.sweeping import summaries_of
-from fabcore.analysis import replay
+from fabcore._ledger import Replay, combined
+from fabcore.analysis import Advice, setup_name
 from fabcore.report import rows
 from fabcore.scenario import RECORDED, Scenario
-
-if TYPE_CHECKING:
-    from fabcore.analysis.plan import Plan
-    from fabcore.result import Result
 
 # What new capacities start with.
 _USUAL_OVERAGE = {"threshold_pct": 25}
@@ -21,20 +16,20 @@ _MOST_POINTS = 1000
 _DEAREST_SHOWN = 1.5
 
 
-class Options(NamedTuple):
+class Setups(NamedTuple):
     """`badges` marks rows of `table` by position."""
 
     table: rows.Table
     badges: dict[int, str]
 
 
-def nearby_setups(result: "Result") -> Options | None:
+def nearby_setups(replay: Replay) -> Setups | None:
     """The replay beside the next sizes and overage, if it runs on one size throughout."""
-    scenario = result.scenario
-    sizes = {state.sku for job in result.jobs for state in job.states}
+    scenario = replay.scenario
+    sizes = {state.sku for each in replay.capacities.values() for state in each.states}
     resizes = any(c.sku for c in scenario.changes) or any(e.sku for e in scenario.schedule)
     # A named SKU would drop recorded pauses, and so differ in more than its size.
-    keeps_pauses = scenario.sku == RECORDED and result.summary["paused_minutes"].sum()
+    keeps_pauses = scenario.sku == RECORDED and replay.summary["paused_minutes"].sum()
     if len(sizes) > 1 or resizes or keeps_pauses:
         return None
     (size,) = sizes
@@ -42,29 +37,29 @@ def nearby_setups(result: "Result") -> Options | None:
     others: list[Scenario] = [scenario.replace(sku=sku.name) for sku in nearby if sku != size]
     if size.family == "F" and not scenario.overage:
         others.append(scenario.replace(sku=size.name, overage=_USUAL_OVERAGE))
-    summaries = combined(summaries_of(result.replayer, [scenario, *others]), "number")
+    summaries = combined(replay.sweep([scenario, *others]), "number")
     in_order = summaries.sort("total_cost", maintain_order=True).rows(named=True)
     cells = [[row["scenario"], *rows.figures(row)] for row in in_order]
     own = [row["number"] for row in in_order].index(0)
-    cells[own][0] = replay.setup(result)
-    return Options(rows.Table("", ["Setup", *rows.FIGURES], cells), {own: "This replay"})
+    cells[own][0] = setup_name(replay)
+    return Setups(rows.Table("", ["Setup", *rows.FIGURES], cells), {own: "This replay"})
 
 
-def plan_options(plan: "Plan") -> Options:
+def plan_options(plan: Advice) -> Setups:
     """Today's setup, if it is known, and then the trade-off."""
-    table, today = rows.trade_off(plan), plan.today
+    table, today = rows.trade_off_table(plan), plan.today
     first = []
-    if today and plan.today_result:
-        name = replay.setup(plan.today_result)
+    if today and plan.today_replay:
+        name = setup_name(plan.today_replay)
         first = [[name, rows.verdict(plan, today), *rows.figures(today)]]
     badges = {0: "Today"} if today else {}
     for position, option in enumerate(plan.trade_off.iter_rows(named=True), len(first)):
         if option == (plan.summary or plan.closest):
             badges[position] = chosen_name(plan)
-    return Options(table._replace(rows=[*first, *table.rows]), badges)
+    return Setups(table._replace(rows=[*first, *table.rows]), badges)
 
 
-def chosen_name(plan: "Plan") -> str:
+def chosen_name(plan: Advice) -> str:
     if plan.best is None:
         return "Closest"
     if plan.at_least:
@@ -72,7 +67,7 @@ def chosen_name(plan: "Plan") -> str:
     return "Best found" if plan.keeps_today else "Recommended"
 
 
-def trade_off_chart(plan: "Plan") -> dict[str, Any] | None:
+def trade_off_chart(plan: Advice) -> dict[str, Any] | None:
     """Cost against what users feel, for the setups that are not far dearer than the choice."""
     chosen, today = plan.summary or plan.closest, plan.today
     if chosen is None:

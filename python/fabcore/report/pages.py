@@ -1,39 +1,37 @@
 """The report and the notebook display of a replay and of a plan."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from fabcore._ledger import Replay
+from fabcore.analysis import Advice
 from fabcore.report import assumptions, episodes, headlines, options, rendering, rows
 from fabcore.report.charts import Charts, worst_capacities
 from fabcore.throttling import DELAY_SECONDS, GAUGES
-
-if TYPE_CHECKING:
-    from fabcore.analysis.plan import Plan
-    from fabcore.result import Result
 
 MOST_CAPACITIES = 200
 _NOTEBOOK_ROWS = 5
 
 
-def result_page(result: "Result") -> str:
+def replay_page(replay: Replay) -> str:
     return _page(
         "replay.html",
-        {"": result},
-        headline=headlines.replay_headline(result),
-        options=options.nearby_setups(result),
-        stages=rows.stages(result.summary.row(0, named=True)),
-        capacities=_capacities(result, MOST_CAPACITIES),
-        as_recorded=result.as_recorded,
-        at_least=result.summary["at_least"].any(),
-        notes=result.notes,
+        {"": replay},
+        headline=headlines.replay_headline(replay),
+        options=options.nearby_setups(replay),
+        stages=rows.stages_table(replay.summary.row(0, named=True)),
+        capacities=_capacities(replay, MOST_CAPACITIES),
+        as_recorded=replay.as_recorded,
+        at_least=replay.summary["at_least"].any(),
+        notes=replay.notes,
     )
 
 
-def plan_page(plan: "Plan") -> str:
-    chosen = {options.chosen_name(plan): plan.result or plan.closest_result}
-    today = {"Today": plan.today_result}
+def plan_page(plan: Advice, notes: list[str]) -> str:
+    chosen = {options.chosen_name(plan): plan.best_replay or plan.closest_replay}
+    today = {"Today": plan.today_replay}
     in_order = today | chosen if plan.keeps_today else chosen | today
-    replays = {name: result for name, result in in_order.items() if result}
+    replays = {name: replay for name, replay in in_order.items() if replay}
     return _page(
         "plan.html",
         replays or {"With no limit": plan.space.unthrottled},
@@ -41,14 +39,14 @@ def plan_page(plan: "Plan") -> str:
         headline=headlines.plan_headline(plan),
         goal=str(plan.goal),
         options=options.plan_options(plan),
-        own_plans=_first(rows.own_plans(plan), MOST_CAPACITIES),
+        own_plans=_first(rows.own_plans_table(plan), MOST_CAPACITIES),
         has_licences=bool(plan.licences.viewers),
         at_least=plan.at_least,
-        notes=plan.notes,
+        notes=notes,
     )
 
 
-def _page(template: str, replays: Mapping[str, "Result"], **context: Any) -> str:
+def _page(template: str, replays: Mapping[str, Replay], **context: Any) -> str:
     charts = Charts(replays)
     return rendering.page(
         template,
@@ -56,23 +54,23 @@ def _page(template: str, replays: Mapping[str, "Result"], **context: Any) -> str
         data={**charts.data, "trade_off": context.get("trade_off")},
         gauges=GAUGES,
         delay_seconds=DELAY_SECONDS,
-        has_overage=any(result.summary["overage_cu_hours"].sum() for result in replays.values()),
+        has_overage=any(replay.summary["overage_cu_hours"].sum() for replay in replays.values()),
         episodes=[
-            episodes.worst_episodes(result, name, charts) for name, result in replays.items()
+            episodes.worst_episodes(replay, name, charts) for name, replay in replays.items()
         ],
-        bills={name: rows.bill(result) for name, result in replays.items()},
-        scenarios={name: result.scenario.to_toml() for name, result in replays.items()},
+        bills={name: rows.bill_table(replay) for name, replay in replays.items()},
+        scenarios={name: replay.scenario.to_toml() for name, replay in replays.items()},
         rules=assumptions.assumed_rules(replays.values()),
         **context,
     )
 
 
-def _capacities(result: "Result", most: int) -> rows.Table | None:
-    count = result.summary.height
+def _capacities(replay: Replay, most: int) -> rows.Table | None:
+    count = replay.summary.height
     if count == 1:
         return None
     title = "Capacities" if count <= most else f"The {most} most throttled of {count:,} capacities"
-    return rows.capacities(worst_capacities(result.summary).head(most))._replace(title=title)
+    return rows.capacities_table(worst_capacities(replay.summary).head(most))._replace(title=title)
 
 
 def _first(table: rows.Table, most: int) -> rows.Table:
@@ -82,22 +80,22 @@ def _first(table: rows.Table, most: int) -> rows.Table:
     return table._replace(title=title, rows=table.rows[:most])
 
 
-def result_display(result: "Result") -> str:
+def replay_display(replay: Replay) -> str:
     tables = [
-        _capacities(result, _NOTEBOOK_ROWS),
-        rows.episodes(result, _NOTEBOOK_ROWS),
-        None if result.summary["total_cost"].has_nulls() else rows.bill(result),
+        _capacities(replay, _NOTEBOOK_ROWS),
+        rows.episodes_table(replay, _NOTEBOOK_ROWS),
+        None if replay.summary["total_cost"].has_nulls() else rows.bill_table(replay),
     ]
     return rendering.fragment(
         "notebook.html",
-        headline=headlines.replay_headline(result),
+        headline=headlines.replay_headline(replay),
         tables=tables,
-        notes=result.notes,
+        notes=replay.notes,
     )
 
 
-def plan_display(plan: "Plan") -> str:
-    tables = [rows.trade_off(plan), _first(rows.own_plans(plan), _NOTEBOOK_ROWS)]
+def plan_display(plan: Advice, notes: list[str]) -> str:
+    tables = [rows.trade_off_table(plan), _first(rows.own_plans_table(plan), _NOTEBOOK_ROWS)]
     return rendering.fragment(
-        "notebook.html", headline=headlines.plan_headline(plan), tables=tables, notes=plan.notes
+        "notebook.html", headline=headlines.plan_headline(plan), tables=tables, notes=notes
     )

@@ -4,11 +4,12 @@ import hashlib
 import re
 from base64 import b64encode
 from functools import cache
-from importlib import metadata, resources
+from importlib import resources
 from typing import Any
 
-import jinja2
 from markupsafe import Markup
+
+from fabcore._native import __version__
 
 _OWN_SCRIPTS = ("samples.js", "timeline.js", "trade_off.js", "page.js")
 # Control characters, and those that turn the text after them around.
@@ -24,7 +25,9 @@ def _as_text(value: Any) -> Any:
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment() -> Any:
+    import jinja2  # slow to load, and few commands need it
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fabcore.report"),
         autoescape=True,
@@ -37,15 +40,8 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _version() -> str:
-    try:
-        return metadata.version("fabcore")
-    except metadata.PackageNotFoundError:
-        return "from source"
-
-
 def fragment(template: str, **context: Any) -> str:
-    return _environment().get_template(template).render(context)
+    return str(_environment().get_template(template).render(context))
 
 
 def page(template: str, **context: Any) -> str:
@@ -65,6 +61,6 @@ def page(template: str, **context: Any) -> str:
         template,
         policy=Markup(policy),
         scripts=map(Markup, scripts),
-        version=_version(),
+        version=__version__,
         **context,
     )

@@ -1,14 +1,14 @@
-"""What gives a result or a plan its report and its notebook display."""
+"""What gives a replay or a plan its report and its notebook display."""
 
 import os
 from pathlib import Path
 from typing import overload
 
-from fabcore._util import output
+from fabcore._util import REPORT_SUFFIXES, check_path, write_text
 
 
 class Reportable:
-    """Subclasses import the pages when first asked, which keeps `import fabcore` quick."""
+    """A subclass gives the page."""
 
     @overload
     def report(self, path: None = None) -> str: ...
@@ -18,8 +18,8 @@ class Reportable:
         """Write one HTML file that works offline and return its path, or return the HTML."""
         if path is None:
             return self._page()
-        output.check_path(path, output.REPORT_SUFFIXES)
-        output.write_text(self._page(), path)
+        check_path(path, REPORT_SUFFIXES)
+        write_text(self._page(), path)
         return Path(path)
 
     def _page(self) -> str:

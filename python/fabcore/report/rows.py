@@ -1,17 +1,15 @@
 """The tables that the terminal, the report and notebooks share, as rows of text."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from fabcore._ledger.tables import worst_first
-from fabcore._util import wording
+from fabcore import billing
+from fabcore._ledger import Replay, worst_first
+from fabcore._util import counted, duration, heading, moment, money, number, percent
+from fabcore.analysis import Advice
 from fabcore.throttling import GAUGES
-
-if TYPE_CHECKING:
-    from fabcore.analysis.plan import Plan
-    from fabcore.result import Result
 
 Row = Mapping[str, Any]
 FIGURES = ("Cost", "Delayed", "Rejected", "Throttled")
@@ -28,30 +26,30 @@ class Table(NamedTuple):
 
 
 def period(summary: Row) -> str:
-    return f"{wording.moment(summary['start'])} to {wording.moment(summary['end'])} UTC"
+    return f"{moment(summary['start'])} to {moment(summary['end'])} UTC"
 
 
-def stages(summary: Row) -> Table:
+def stages_table(summary: Row) -> Table:
     lines = [
         [
-            wording.stage(gauge.stage),
-            wording.duration(summary[f"{gauge.stage}_minutes"]),
-            f"{gauge.label}: {wording.percent(summary[f'peak_{gauge.column}'], 1)}",
+            heading(gauge.stage),
+            duration(summary[f"{gauge.stage}_minutes"]),
+            f"{gauge.label}: {percent(summary[f'peak_{gauge.column}'], 1)}",
         ]
         for gauge in GAUGES
     ]
     lines += [
-        [wording.stage(name), wording.duration(summary[f"{column}_minutes"]), ""]
+        [heading(name), duration(summary[f"{column}_minutes"]), ""]
         for name, column in (("surge_protection", "surge_protection"), ("pause", "paused"))
         if summary[f"{column}_minutes"]
     ]
     operations = summary["operations"]
-    work = "" if operations is None else f"{wording.counted(operations, 'operation')}, "
-    title = f"{period(summary)}: {work}{wording.number(summary['cu_seconds'])} CU-seconds"
+    work = "" if operations is None else f"{counted(operations, 'operation')}, "
+    title = f"{period(summary)}: {work}{number(summary['cu_seconds'])} CU-seconds"
     return Table(title, ["Stage", "Time", "Peak of its gauge"], lines)
 
 
-def capacities(summary: pl.DataFrame) -> Table:
+def capacities_table(summary: pl.DataFrame) -> Table:
     return Table(
         "",
         ["Capacity", "SKU", "Operations", "Delayed", "Rejected", "Throttled", "Cost"],
@@ -59,9 +57,9 @@ def capacities(summary: pl.DataFrame) -> Table:
             [
                 row["capacity"],
                 row["sku"],
-                *(wording.number(row[name]) for name in ("operations", "delayed", "rejected")),
-                wording.duration(row["throttled_minutes"]),
-                wording.money(row["total_cost"], row["currency"]),
+                *(number(row[name]) for name in ("operations", "delayed", "rejected")),
+                duration(row["throttled_minutes"]),
+                money(row["total_cost"], row["currency"]),
             ]
             for row in summary.iter_rows(named=True)
         ],
@@ -75,15 +73,15 @@ def monthly_days(summary: pl.DataFrame) -> list[str]:
     return list(dict.fromkeys(f"{round(days, 1 if days >= 1 else 2):g}" for days in ends))
 
 
-def bill(result: "Result") -> Table:
+def bill_table(replay: Replay) -> Table:
     """The charges that arose, over all capacities, and their total."""
-    currency, days = result.scenario.prices.currency, monthly_days(result.summary)
+    currency, days = replay.scenario.prices.currency, monthly_days(replay.summary)
     # One unknown price makes a sum unknown.
     sums = [
         pl.when(pl.col(name).null_count() == 0).then(pl.col(name).sum())
         for name in ("cu_hours", "cost", "monthly_cost")
     ]
-    lines = result.bill.group_by("line", maintain_order=True).agg(sums)
+    lines = billing.bill(replay.summary).group_by("line", maintain_order=True).agg(sums)
     arose = (pl.coalesce("cost", "cu_hours") >= 0.005) | (pl.col("line") == "capacity")
     charges = [*lines.filter(arose).rows(), ("total", None, *lines.select(sums[1:]).row(0))]
     return Table(
@@ -91,10 +89,10 @@ def bill(result: "Result") -> Table:
         ["Bill", "CU-hours", "Cost", f"Monthly, from {' to '.join(days)} days"],
         [
             [
-                wording.stage(line),
-                "" if cu_hours is None else wording.number(cu_hours, 1),
-                wording.money(cost, currency),
-                wording.money(monthly, currency),
+                heading(line),
+                "" if cu_hours is None else number(cu_hours, 1),
+                money(cost, currency),
+                money(monthly, currency),
             ]
             for line, cu_hours, cost, monthly in charges
         ],
@@ -102,58 +100,56 @@ def bill(result: "Result") -> Table:
 
 
 def episode_name(episode: Row) -> str:
-    name = wording.stage(episode["stage" if episode["cause"] == "throttling" else "cause"])
+    name = heading(episode["stage" if episode["cause"] == "throttling" else "cause"])
     return f"{name}: {episode['subject']}" if episode["subject"] else name
 
 
-def episodes(result: "Result", most: int) -> Table:
+def episodes_table(replay: Replay, most: int) -> Table:
     """The worst episodes, worst first."""
-    worst, count = worst_first(result.episodes).head(most), result.episodes.height
-    named = len(result.jobs) > 1
+    worst, count = worst_first(replay.episodes).head(most), replay.episodes.height
+    named = len(replay.capacities) > 1
     # A series has no operations to count.
-    series = {job.capacity for job in result.jobs if job.commitments}
+    series = {each.name for each in replay.capacities.values() if each.is_series}
     return Table(
         "Episodes" if worst.height == count else f"The {worst.height} worst of {count:,} episodes",
-        [*["Capacity"] * named, "Start (UTC)", "What", "Lasted", "Delayed", "Rejected"],
+        [*(["Capacity"] if named else []), "Start (UTC)", "What", "Lasted", "Delayed", "Rejected"],
         [
             [
-                *[episode["capacity"]] * named,
-                wording.moment(episode["start"]),
+                *([episode["capacity"]] if named else []),
+                moment(episode["start"]),
                 episode_name(episode),
-                wording.duration(episode["minutes"]),
+                duration(episode["minutes"]),
                 *(
-                    wording.number(None if episode["capacity"] in series else episode[name])
+                    number(None if episode["capacity"] in series else episode[name])
                     for name in ("delayed", "rejected")
                 ),
             ]
             for episode in worst.iter_rows(named=True)
         ],
-        text_columns=2 + named,
+        text_columns=3 if named else 2,
     )
 
 
 def figures(summary: Row) -> list[str]:
     """The cells under `FIGURES`. A plan's costs include viewer licences."""
     return [
-        wording.money(
-            summary.get("cost_with_licences", summary["total_cost"]), summary["currency"]
-        ),
-        wording.number(summary["delayed"]),
-        wording.number(summary["rejected"]),
-        wording.duration(summary["throttled_minutes"]),
+        money(summary.get("cost_with_licences", summary["total_cost"]), summary["currency"]),
+        number(summary["delayed"]),
+        number(summary["rejected"]),
+        duration(summary["throttled_minutes"]),
     ]
 
 
-def verdict(plan: "Plan", option: Row) -> str:
+def verdict(plan: Advice, option: Row) -> str:
     if not option["meets_goal"]:
         return "missed"
     passing = "at least" if plan.at_least else "met"
     return f"{passing}, best" if option == plan.summary else passing
 
 
-def trade_off(plan: "Plan") -> Table:
+def trade_off_table(plan: Advice) -> Table:
     return Table(
-        f"What more or less money buys ({wording.counted(plan.options.height, 'setup')} tried)",
+        f"What more or less money buys ({counted(plan.options.height, 'setup')} tried)",
         ["Setup", "Goal", *FIGURES],
         [
             [option["scenario"], verdict(plan, option), *figures(option)]
@@ -163,12 +159,16 @@ def trade_off(plan: "Plan") -> Table:
     )
 
 
-def own_plans(plan: "Plan") -> Table:
+def own_plans_table(plan: Advice) -> Table:
     return Table(
         "Each capacity on its own",
         ["Capacity", "Setup", *FIGURES],
         [
-            [name, "at least " * each.at_least + each.summary["scenario"], *figures(each.summary)]
+            [
+                name,
+                ("at least " if each.at_least else "") + each.summary["scenario"],
+                *figures(each.summary),
+            ]
             if each.summary
             else [name, "none", *[""] * len(FIGURES)]
             for name, each in plan.by_capacity.items()

@@ -1,25 +1,21 @@
 """Refuses a scenario that cannot exist, naming the key at fault."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
 from msgspec.structs import replace
 
 from fabcore import experiences, limits, skus
 from fabcore.errors import InputError, suggestion
-from fabcore.scenario.sections import WEEKDAYS, Change, Schedule
+from fabcore.scenario.sections import RECORDED, WEEKDAYS, Change, ScenarioKeys, Schedule
 from fabcore.timepoints import in_utc
 
-if TYPE_CHECKING:
-    from fabcore.scenario.model import Scenario
-
-RECORDED = "recorded"
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _Entry = TypeVar("_Entry", Change, Schedule)
 
 
-def usual_spellings(scenario: "Scenario") -> dict[str, Any]:
+def usual_spellings(scenario: ScenarioKeys) -> dict[str, Any]:
     """Return the keys that hold names, with each name known and spelled the usual way."""
     recorded = scenario.sku.strip().lower() == RECORDED
     keys: dict[str, Any] = {
@@ -77,12 +73,12 @@ def check_timezone(name: str, key: str) -> None:
         ) from None
 
 
-def _entries(scenario: "Scenario") -> Iterator[tuple[str, Change | Schedule]]:
+def _entries(scenario: ScenarioKeys) -> Iterator[tuple[str, Change | Schedule]]:
     yield from ((f"changes[{n}]", change) for n, change in enumerate(scenario.changes))
     yield from ((f"schedule[{n}]", entry) for n, entry in enumerate(scenario.schedule))
 
 
-def check(scenario: "Scenario") -> None:
+def check(scenario: ScenarioKeys) -> None:
     overage, surge = scenario.overage, scenario.surge_protection
     if overage and (overage.threshold_cu_hours is None) == (overage.threshold_pct is None):
         raise InputError("overage: give one of threshold_cu_hours and threshold_pct")
@@ -104,7 +100,7 @@ def check(scenario: "Scenario") -> None:
             check_controls(scenario, skus.sku(str(name)))
 
 
-def check_controls(scenario: "Scenario", sku: skus.Sku) -> None:
+def check_controls(scenario: ScenarioKeys, sku: skus.Sku) -> None:
     """Refuse controls that only F SKUs have, if this is another kind."""
     if sku.has_controls:
         return
@@ -123,7 +119,7 @@ def check_controls(scenario: "Scenario", sku: skus.Sku) -> None:
             raise InputError(f"{key}: {control} exists on F SKUs only, not on {sku.name}")
 
 
-def _check_pauses(scenario: "Scenario") -> None:
+def _check_pauses(scenario: ScenarioKeys) -> None:
     scheduled = {entry.action for entry in scenario.schedule}
     if "pause" in scheduled or scenario.sku == RECORDED:
         return
@@ -138,3 +134,19 @@ def _check_pauses(scenario: "Scenario") -> None:
         for n, entry in enumerate(scenario.schedule):
             if entry.action == "resume":
                 raise InputError(f'schedule[{n}].action: a "resume" needs a "pause"')
+
+
+def named_workspaces(scenario: ScenarioKeys) -> dict[str, tuple[str, ...]]:
+    """Return the workspaces that each key names."""
+    limit = scenario.workspace_limit
+    return {
+        "workspace_limit.mission_critical": limit.mission_critical if limit else (),
+        "workload.without_workspaces": scenario.workload.without_workspaces,
+    }
+
+
+def check_workspaces(names: Sequence[str], known: Collection[str], key: str) -> None:
+    for name in names:
+        if name not in known:
+            hint = suggestion(name, known)
+            raise InputError(f'{key}: the telemetry has no workspace "{name}".{hint}')

@@ -1,18 +1,12 @@
 """A scenario in a few words."""
 
-from typing import TYPE_CHECKING
-
-from fabcore._util.wording import counted, listed
-from fabcore.scenario.checks import RECORDED
-from fabcore.scenario.sections import WEEKDAYS, Change, Schedule
-
-if TYPE_CHECKING:
-    from fabcore.scenario.model import Scenario
+from fabcore._util import counted, listed
+from fabcore.scenario.sections import RECORDED, WEEKDAYS, Change, ScenarioKeys, Schedule
 
 _MOST_ENTRIES = 4
 
 
-def label(scenario: "Scenario") -> str:
+def label(scenario: ScenarioKeys) -> str:
     parts = ["the recorded SKUs" if scenario.sku == RECORDED else scenario.sku]
     if overage := scenario.overage:
         in_hours = overage.threshold_pct is None
@@ -53,7 +47,7 @@ def _effect(entry: Change | Schedule) -> str:
     return listed([effect for effect in (entry.action, entry.sku, overage) if effect])
 
 
-def _schedule(scenario: "Scenario") -> list[str]:
+def _schedule(scenario: ScenarioKeys) -> list[str]:
     if len(scenario.schedule) == 2:
         on, off = scenario.schedule
         same_days = (_days(on), on.timezone) == (_days(off), off.timezone)

@@ -5,40 +5,20 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta
 
-from fabcore import skus, throttling
-from fabcore._util import output
-from fabcore._util.charsets import encoding_of
+from fabcore import skus
+from fabcore._util import encoding_of, write_text
 from fabcore.errors import InputError, suggestion
 from fabcore.scenario import checks, labels
-from fabcore.scenario.sections import (
-    Change,
-    OnDemand,
-    Overage,
-    Prices,
-    Schedule,
-    Section,
-    SurgeProtection,
-    Workload,
-    WorkspaceLimit,
-)
+from fabcore.scenario.sections import RECORDED, ScenarioKeys, Section
 
-RECORDED = checks.RECORDED
 _MAX_FILE_BYTES = 10_000_000
-_Window = Annotated[
-    int,
-    Meta(
-        ge=throttling.INTERACTIVE_WINDOW_TIMEPOINTS,
-        le=throttling.LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS,
-    ),
-]
 
 
-class Scenario(Section, frozen=True):
+class Scenario(ScenarioKeys, frozen=True):
     """A setup to replay. Its tables may be given as dicts, with the keys of the scenario file.
 
     A `sku` of "recorded" follows the SKUs and pauses that the telemetry records.
@@ -46,17 +26,6 @@ class Scenario(Section, frozen=True):
     >>> Scenario("f64", overage={"threshold_pct": 25}).label
     'F64, overage 25%'
     """
-
-    sku: str
-    interactive_window: _Window | None = None
-    overage: Overage | None = None
-    surge_protection: SurgeProtection | None = None
-    workspace_limit: WorkspaceLimit | None = None
-    on_demand: OnDemand | None = None
-    workload: Workload = Workload()
-    changes: tuple[Change, ...] = ()
-    schedule: tuple[Schedule, ...] = ()
-    prices: Prices = Prices()
 
     def __post_init__(self) -> None:
         for field, kind in _fields():
@@ -105,7 +74,7 @@ class Scenario(Section, frozen=True):
         """Return the scenario file's text, and write it to `path` if given."""
         text = msgspec.toml.encode(self).decode()
         if path is not None:
-            output.write_text(text, path)
+            write_text(text, path)
         return text
 
 
@@ -113,20 +82,19 @@ ScenarioLike = Scenario | skus.Sku | str | os.PathLike[str] | Mapping[str, Any] 
 
 
 def as_scenario(scenario: ScenarioLike) -> Scenario:
-    """Take a scenario, a SKU, a dict of keys, the path of a TOML file, or None for "recorded"."""
+    """Return the scenario for a SKU, a dict, the path of a TOML file, or None for "recorded"."""
     if isinstance(scenario, Scenario):
         return scenario
     if isinstance(scenario, Mapping):
         return Scenario.from_dict(scenario)
     if isinstance(scenario, os.PathLike) or str(scenario).lower().endswith(".toml"):
         return Scenario.from_toml(str(scenario))
-    if isinstance(scenario, skus.Sku):
-        return Scenario(scenario.name)
-    return Scenario(RECORDED if scenario is None else scenario)
+
+    return Scenario.from_dict({"sku": RECORDED if scenario is None else scenario})
 
 
 def as_scenarios(scenarios: Iterable[ScenarioLike]) -> list[Scenario]:
-    is_one = isinstance(scenarios, str | Scenario | Mapping)
+    is_one = isinstance(scenarios, str | Scenario | Mapping | skus.Sku | os.PathLike)
     found = [as_scenario(each) for each in ([scenarios] if is_one else scenarios)]  # type: ignore[arg-type]
     if not found:
         raise InputError("scenarios: give at least one")
@@ -150,6 +118,8 @@ def _plain(value: Any, kind: msgspec.inspect.Type, key: str) -> Any:
         return {name: _plain(item, kinds[name], f"{key}.{name}") for name, item in value.items()}
     if isinstance(kind, msgspec.inspect.VarTupleType) and isinstance(value, list | tuple):
         return [_plain(item, kind.item_type, f"{key}[{n}]") for n, item in enumerate(value)]
+    if isinstance(value, skus.Sku):
+        return value.name
     # numpy's numbers are what a loop over a grid of values hands in.
     return value.item() if hasattr(value, "dtype") and getattr(value, "ndim", 1) == 0 else value
 

@@ -3,13 +3,15 @@
 import datetime as dt
 from typing import Annotated, Literal
 
+import polars as pl
 from msgspec import Meta, Struct
 
-from fabcore import limits, prices
+from fabcore import limits, prices, throttling
 
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Percent = Annotated[float, Meta(gt=0, le=100)]
 Action = Literal["pause", "resume"]
+RECORDED = "recorded"
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
@@ -51,6 +53,13 @@ class Workload(Section, frozen=True):
     without_workspaces: tuple[str, ...] = ()
     merge_capacities: bool = False
 
+    @property
+    def left_out(self) -> pl.Expr:
+        """Whether an operation is of a workspace that is left out."""
+        if not self.without_workspaces:
+            return pl.lit(False)
+        return pl.col("workspace").cast(pl.String).is_in(self.without_workspaces).fill_null(False)
+
 
 class Change(Section, frozen=True):
     """Something an admin does once. A time without an offset is UTC."""
@@ -78,3 +87,27 @@ class Prices(Section, frozen=True):
     reserved_cu: Annotated[int, Meta(ge=0, le=10**9)] = 0
     reservation_discount_pct: Annotated[float, Meta(ge=0, le=100)] = prices.RESERVATION_DISCOUNT_PCT
     currency: Annotated[str, Meta(pattern="^[A-Z]{3}$")] = prices.CURRENCY
+
+
+_Window = Annotated[
+    int,
+    Meta(
+        ge=throttling.INTERACTIVE_WINDOW_TIMEPOINTS,
+        le=throttling.LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS,
+    ),
+]
+
+
+class ScenarioKeys(Section, frozen=True):
+    """The keys of a scenario, for the modules that `Scenario` is built on."""
+
+    sku: str
+    interactive_window: _Window | None = None
+    overage: Overage | None = None
+    surge_protection: SurgeProtection | None = None
+    workspace_limit: WorkspaceLimit | None = None
+    on_demand: OnDemand | None = None
+    workload: Workload = Workload()
+    changes: tuple[Change, ...] = ()
+    schedule: tuple[Schedule, ...] = ()
+    prices: Prices = Prices()

@@ -7,15 +7,14 @@ from typing import Any
 import polars as pl
 
 from fabcore import limits, skus
-from fabcore._files import Options
+from fabcore._files import Options, SourceLike
 from fabcore.errors import InputError
 from fabcore.spark import cluster, pools
 from fabcore.spark.jobs import Jobs, open_jobs
 from fabcore.spark.limits import CU_PER_VCORE, QUEUE_EXPIRY_SECONDS, Limits
 from fabcore.spark.metering import Meter
-from fabcore.telemetry.recorded import by_capacity
-from fabcore.telemetry.schema import TIME
-from fabcore.timepoints import micros_of
+from fabcore.telemetry import by_capacity
+from fabcore.timepoints import TIME, micros_of
 
 OUTCOMES = {
     "outcome": pl.String(),
@@ -119,7 +118,7 @@ def outcomes_of(runs: list[Run]) -> pl.DataFrame:
 
 
 def admit(
-    jobs: Any,
+    jobs: Jobs | SourceLike,
     sku: str | skus.Sku,
     job_bursting: bool = True,
     *,

@@ -36,7 +36,7 @@ class Change(NamedTuple):
     paused: bool
 
 
-class Capacity(Protocol):
+class Metered(Protocol):
     """The ledger behind the cluster."""
 
     @property
@@ -53,7 +53,7 @@ class Capacity(Protocol):
 class Cluster:
     """Runs the jobs. A job that never started has None in `started` and `finished`."""
 
-    def __init__(self, jobs: Requests, limits: Limits, capacity: Capacity | None = None) -> None:
+    def __init__(self, jobs: Requests, limits: Limits, capacity: Metered | None = None) -> None:
         count = len(jobs.submitted)
         self.started: list[int | None] = [None] * count
         self.finished: list[int | None] = [None] * count

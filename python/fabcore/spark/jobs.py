@@ -8,15 +8,20 @@ from typing import Any
 import polars as pl
 
 from fabcore import limits
-from fabcore._files import ChunkReader, Options, list_sources
-from fabcore._files.chunk import squash
-from fabcore._util.wording import counted, listed
-from fabcore.errors import InputError
+from fabcore._files import ChunkReader, Options, SourceLike, list_sources, squash
+from fabcore._util import counted, listed
+from fabcore.errors import InputError, option
 from fabcore.spark import livy, pools
 from fabcore.spark.limits import MAX_NODES, NODE_SIZES, ORIGINS
-from fabcore.telemetry import checks
-from fabcore.telemetry.schema import TIME
-from fabcore.telemetry.side_tables import checked_times, read_side_table, require_columns
+from fabcore.telemetry import (
+    check_amount,
+    checked_times,
+    read_side_table,
+    require,
+    require_columns,
+    whole_numbers,
+)
+from fabcore.timepoints import TIME
 
 CONTRACT = ("submitted", "duration_seconds", "origin", "node_vcores", "min_nodes", "nodes")
 _NAMES = {
@@ -81,12 +86,12 @@ def _plain_jobs(reader: ChunkReader) -> pl.DataFrame:
         reader.number("duration_seconds"),
         reader.choice("origin", _ORIGINS, pl.String, _ORIGIN_ADVICE).alias("origin"),
         reader.number("node_vcores"),
-        *(checks.whole_numbers(reader, name, 1, MAX_NODES) for name in ("min_nodes", "nodes")),
+        *(whole_numbers(reader, name, 1, MAX_NODES) for name in ("min_nodes", "nodes")),
     )
     reader.refuse(frame["origin"].is_null(), "origin", _ORIGIN_ADVICE)
-    checks.require(frame, reader, ["duration_seconds"])
+    require(frame, reader, ["duration_seconds"])
     most_seconds = limits.MAX_SPAN.total_seconds()
-    checks.check_amount(frame["duration_seconds"], reader, most_seconds, "seconds")
+    check_amount(frame["duration_seconds"], reader, most_seconds, "seconds")
     sizes = [float(size) for size in NODE_SIZES.values()]
     advice = f"use one of {', '.join(map(str, NODE_SIZES.values()))}"
     reader.refuse(~frame["node_vcores"].is_in(sizes), "node_vcores", advice)
@@ -145,7 +150,9 @@ def open_jobs(sources: Sequence[Any], pool: pools.Pools, options: Options) -> Jo
         jobs = livy.with_running_times(livy.without_repeats(jobs, notes), notes)
     jobs = pools.sized(jobs, given_pools).with_columns(livy.duration_seconds())
     if given_pools and (recorded := jobs.filter(size_source="recorded").height):
-        notes.append(f"--pool leaves the recorded size of {counted(recorded, 'job')} as it is.")
+        notes.append(
+            f"{option('pool')} leaves the recorded size of {counted(recorded, 'job')} as it is."
+        )
     given = listing.sources[0].frame if len(listing.sources) == 1 and not has_sessions else None
     if given is not None and given.height != jobs.height:
         given = given[pl.concat(rows) - 1] if rows else given.clear()
@@ -163,7 +170,7 @@ def _on_capacities(jobs: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_jobs(
-    *sources: Any,
+    *sources: SourceLike,
     pool: pools.Pools = None,
     timezone: str | float | tzinfo | None = None,
     columns: Mapping[str, str] | None = None,

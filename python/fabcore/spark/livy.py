@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from fabcore import limits
-from fabcore._files import ChunkReader, Source, Vocabulary, chunks
-from fabcore._util.wording import counted, listed
+from fabcore._files import ChunkReader, Source, Vocabulary, chunks_of
+from fabcore._util import counted, listed
 from fabcore.spark.limits import MAX_NODES, NODE_SIZES, SCALE_UP_SECONDS
-from fabcore.telemetry import checks
+from fabcore.telemetry import check_amount, whole_numbers
 
 FIELDS = {
     "livy_submitted": ("submittedDateTime",),
@@ -45,7 +45,7 @@ def _running_seconds(reader: ChunkReader) -> pl.Series:
     stated = (value * unit).alias("running")
     between = ((end - start).dt.total_microseconds() / 1e6).alias("livy_end")
     for seconds in (stated, between):
-        checks.check_amount(seconds, reader, limits.MAX_SPAN.total_seconds(), "seconds")
+        check_amount(seconds, reader, limits.MAX_SPAN.total_seconds(), "seconds")
     return stated.set((stated == 0).fill_null(False), None).fill_null(between)
 
 
@@ -68,7 +68,7 @@ def _sizes(reader: ChunkReader) -> pl.DataFrame:
     largest = max(NODE_SIZES.values())
     most = {"driver_cores": largest, "executor_cores": largest}
     most |= dict.fromkeys(("executors", "most_executors"), MAX_NODES - 1)
-    figures = pl.DataFrame([checks.whole_numbers(reader, name, 0, most[name]) for name in most])
+    figures = pl.DataFrame([whole_numbers(reader, name, 0, most[name]) for name in most])
     cores, dynamic = pl.max_horizontal("driver_cores", "executor_cores"), pl.col("dynamic")
     executors = (
         pl.when(dynamic)
@@ -154,7 +154,7 @@ class Paging:
     def add(self, source: Source, pages: int, workspaces: frozenset[str]) -> None:
         if pages and source.path and source.path.is_file():
             vocabulary = Vocabulary(header for (header,) in _PAGING.values())
-            wrappers = (ChunkReader(chunk, _PAGING) for chunk in chunks(source, vocabulary))
+            wrappers = (ChunkReader(chunk, _PAGING) for chunk in chunks_of(source, vocabulary))
             tokens = sum(reader.text("token").count() for reader in wrappers)
             self._files.setdefault(workspaces, []).append((source.name, tokens >= pages))
 

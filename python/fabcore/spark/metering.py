@@ -1,21 +1,19 @@
 """Joins the cluster to the ledger: held vCores become usage, and throttling refuses jobs."""
 
-from collections.abc import Sequence
 from itertools import groupby
 
 import polars as pl
 from msgspec import structs
 
 from fabcore import billing, limits
-from fabcore._ledger.controls import State
-from fabcore._ledger.stepping import Stepper, idle_job
-from fabcore.errors import InputError
+from fabcore._ledger import Replay, Stepper
+from fabcore.errors import InputError, option
 from fabcore.experiences import SPARK
 from fabcore.scenario import RECORDED, OnDemand, Scenario, Workload
 from fabcore.spark.cluster import Change
 from fabcore.spark.limits import CU_PER_VCORE, Limits
 from fabcore.spark.other_work import OtherWork
-from fabcore.telemetry.executed import names_experiences
+from fabcore.telemetry import names_experiences
 from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS
 from fabcore.timepoints import TIMEPOINT_MICROS
 
@@ -26,12 +24,14 @@ _MAX_SPAN_MICROS = int(limits.MAX_SPAN.total_seconds()) * 1_000_000
 def check_scenario(scenario: Scenario, autoscale: bool) -> None:
     """Refuse what would apply to the operations but not to the jobs."""
     if scenario.sku == RECORDED:
-        raise InputError("sku: Spark's limits depend on it; name one, such as --sku F64")
+        raise InputError(
+            f"sku: Spark's limits depend on it; name one, such as {option('scenario', 'F64')}"
+        )
     moves_spark = scenario.on_demand is not None and SPARK in scenario.on_demand.experiences
     if moves_spark and not autoscale:
         raise InputError(
             "on_demand.experiences: Spark's vCores then depend on the most CU that you allow; give"
-            " it with --autoscale (autoscale_max_cu in Python)"
+            f" it with {option('autoscale_max_cu')}"
         )
     unsupported = {
         "workspace_limit": scenario.workspace_limit is not None,
@@ -65,10 +65,9 @@ class Meter:
     `changes` from a later time on.
     """
 
-    def __init__(
-        self, stepper: Stepper, first_micros: int, spark: Limits, states: Sequence[State]
-    ) -> None:
+    def __init__(self, stepper: Stepper, first_micros: int, spark: Limits) -> None:
         self._stepper, self._autoscale = stepper, spark.autoscale_max_cu is not None
+        states = stepper.capacity.states
         changes = [
             Change(next(together).timepoint * TIMEPOINT_MICROS, spark.on(sku), paused)
             for (sku, paused), together in groupby(states, key=lambda s: (s.sku, s.paused))
@@ -125,13 +124,14 @@ class Meter:
 
 
 def _with_on_demand(summary: pl.DataFrame, cu_seconds: float) -> pl.DataFrame:
-    """Jobs under autoscale billing never meet the ledger, but they are on the bill."""
+    """Return the summary with the jobs under autoscale billing, which never meet the ledger."""
     cu_hours = cu_seconds / 3600
     return billing.totalled(
         summary.with_columns(
             pl.col("cu_seconds") + cu_seconds,
             pl.col("on_demand_cu_hours") + cu_hours,
-            pl.col("on_demand_cost") + cu_hours * pl.col("cu_hour_price"),
+            pl.col("on_demand_cost")
+            + billing.charge("on_demand", pl.lit(cu_hours), pl.col("cu_hour_price")),
         )
     )
 
@@ -143,20 +143,17 @@ def meter(
     capacity: str,
     span: tuple[int, int],
 ) -> Meter:
-    """`span` is from the first submission to the latest that a job could end, in microseconds."""
+    """Return a meter for a `span` from the first submission to the latest possible end."""
     autoscale = spark.autoscale_max_cu is not None
     scenario = scenario.replace(sku=spark.sku.name)
     span = span[0], min(span[1], span[0] + _MAX_SPAN_MICROS)
-    job = idle_job(scenario, capacity, (span[0], span[0]))
-    if others and (replayer := others.replayer):
-        if autoscale and names_experiences(replayer.telemetry.columns):
+    replay, source = Replay(None, scenario), capacity
+    if others and others.replay:
+        if autoscale and names_experiences(others.replay.telemetry.columns):
             moved = scenario.on_demand.experiences if scenario.on_demand else ()
             scenario = scenario.replace(on_demand=OnDemand((*moved, SPARK)))
-        for found in replayer.jobs(scenario, replayer.folded(scenario)):
-            if found.capacity == others.capacities[capacity] and found.commitments is None:
-                job = found._replace(capacity=capacity)
-    first = min(span[0], job.span_micros[0])
-    if max(span[0], job.span_micros[1]) - first > _MAX_SPAN_MICROS:
-        raise InputError("--with: the operations and the jobs are years apart; give one period")
-    states = idle_job(scenario, capacity, (first, span[1])).states
-    return Meter(Stepper(scenario, job, span), span[0], spark, states)
+        replay, source = others.replay.under(scenario), others.capacities[capacity]
+        first, last = replay.spans_micros.get(source, (span[0], span[0]))
+        if max(span[0], last) - min(span[0], first) > _MAX_SPAN_MICROS:
+            raise InputError("operations: they and the jobs are years apart; give one period")
+    return Meter(replay.stepper(source, span, capacity), span[0], spark)

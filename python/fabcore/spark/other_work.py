@@ -7,16 +7,23 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore._ledger.folding import UNNAMED_CAPACITY
-from fabcore._ledger.replayer import Replayer
-from fabcore._util.wording import counted, listed, moment, number
+from fabcore._ledger import Replay
+from fabcore._util import counted, listed, moment, number
 from fabcore.errors import InputError
 from fabcore.experiences import SPARK
+from fabcore.scenario import as_scenario
 from fabcore.spark import livy
 from fabcore.spark.jobs import Jobs
 from fabcore.spark.limits import CU_PER_VCORE, MAX_NODES
-from fabcore.telemetry import executed, load, read
-from fabcore.telemetry.merging.capacities import GUID
+from fabcore.telemetry import (
+    GUID,
+    UNNAMED_CAPACITY,
+    TelemetryLike,
+    has_experience,
+    load,
+    names_experiences,
+    read,
+)
 
 _KEYS = ("capacity", "workspace", "item", "operation_id")
 # Item History rounds a start down to the minute.
@@ -27,7 +34,7 @@ _SLACK_MICROS = 60_000_000
 class OtherWork:
     """`capacities` gives the operations' name for each of the jobs' capacities."""
 
-    replayer: Replayer | None
+    replay: Replay | None
     capacities: dict[str, str]
     notes: list[str]
 
@@ -43,7 +50,7 @@ def _paired(of_jobs: list[str], of_operations: list[str]) -> dict[str, str]:
     if unpaired := [name for name in of_jobs if name not in pairs]:
         where = "name no capacity" if unpaired == [UNNAMED_CAPACITY] else "are on"
         raise InputError(
-            f"--with: the operations are on {listed(of_operations)}, but jobs {where}"
+            f"operations: the operations are on {listed(of_operations)}, but jobs {where}"
             f" {listed([name for name in unpaired if name != UNNAMED_CAPACITY])}".rstrip()
             + "; give both the same capacity column"
         )
@@ -85,7 +92,8 @@ def _held_by_name(spark: pl.DataFrame, jobs: pl.DataFrame, ids_agree: bool) -> p
     """Rows that overlap a job, and agree with it in every name that both have."""
     # Livy has a workspace's id where operations have its name.
     share_workspaces = not jobs.join(spark, on="workspace", how="semi").is_empty()
-    names = ["item", *["workspace"] * share_workspaces, *["operation_id"] * ids_agree]
+    shared = {"item": True, "workspace": share_workspaces, "operation_id": ids_agree}
+    names = [name for name in shared if shared[name]]
     has = [pl.col(name).is_not_null().alias(f"has_{name}") for name in names]
 
     def by_names_present(table: pl.DataFrame) -> dict[Any, pl.DataFrame]:
@@ -117,11 +125,11 @@ def _sized_by_cost(jobs: pl.DataFrame, by_id: pl.DataFrame) -> pl.DataFrame:
     ).with_columns(livy.duration_seconds())
 
 
-def beside(jobs: Jobs, operations: Any) -> tuple[Jobs, OtherWork]:
+def beside(jobs: Jobs, operations: TelemetryLike) -> tuple[Jobs, OtherWork]:
     """Take the jobs out of the operations, so that none counts twice."""
     telemetry = load(operations)
     if not telemetry.has_operations:
-        raise InputError("--with: it holds no operations; a series may hold the jobs already")
+        raise InputError("operations: it holds no operations; a series may hold the jobs already")
     telemetry.check()
     table = telemetry.operations
     rows = table.select(
@@ -129,7 +137,7 @@ def beside(jobs: Jobs, operations: Any) -> tuple[Jobs, OtherWork]:
         "cu_seconds",
         *_keys(table),
         row=pl.int_range(pl.len()),
-        is_spark=pl.Series(executed.has_experience(table, SPARK)),
+        is_spark=pl.Series(has_experience(table, SPARK)),
     )
     of_operations = table["capacity"].unique() if "capacity" in table.columns else [None]
     capacities = _paired(
@@ -160,7 +168,7 @@ def beside(jobs: Jobs, operations: Any) -> tuple[Jobs, OtherWork]:
     if held.all():
         return jobs, OtherWork(None, capacities, notes)
     rest = read(table.filter(~held)) if held.any() else telemetry
-    return jobs, OtherWork(Replayer(rest), capacities, notes)
+    return jobs, OtherWork(Replay(rest, as_scenario(None)), capacities, notes)
 
 
 def _notes(
@@ -168,8 +176,8 @@ def _notes(
 ) -> list[str]:
     notes = []
     if count := int(held.sum()):
-        ways = [f"{by_id:,} by id"] * (by_id > 0)
-        ways += [f"{count - by_id:,} by name and time"] * (count > by_id)
+        counts = {"id": by_id, "name and time": count - by_id}
+        ways = [f"{rows:,} by {way}" for way, rows in counts.items() if rows]
         cu_seconds = float(table["cu_seconds"].filter(pl.Series(held)).sum())
         notes.append(
             f"The operations hold these jobs in {counted(count, 'row')} ({listed(ways)}), worth"
@@ -181,7 +189,7 @@ def _notes(
             f"Spark work in {counted(unlisted, 'row')} of the operations matches no job. It loads"
             " the capacity but holds no vCores here, so contention reads low."
         )
-    if not executed.names_experiences(table.columns) and not by_id:
+    if not names_experiences(table.columns) and not by_id:
         notes.append(
             "The operations do not say which of them are Spark's, so they are taken as work other"
             " than these jobs."

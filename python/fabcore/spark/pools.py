@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fabcore._util.wording import listed
+from fabcore._util import listed
 from fabcore.errors import InputError, suggestion
 from fabcore.spark.limits import MAX_NODES, NODE_SIZES
 
@@ -32,13 +32,15 @@ class Pool(NamedTuple):
             if vcores in NODE_SIZES.values() and 1 <= least <= most <= MAX_NODES:
                 return cls(vcores, least, most)
         raise InputError(
-            f'--pool: got "{text}"; use SIZE:NODES or SIZE:MIN-MAX, such as medium:1-10, with a'
+            f'pool: got "{text}"; use SIZE:NODES or SIZE:MIN-MAX, such as medium:1-10, with a'
             f" size of {', '.join(f'{name} ({vcores})' for name, vcores in NODE_SIZES.items())}"
         )
 
     def __str__(self) -> str:
-        span = f"{self.min_nodes} to " * (self.min_nodes < self.nodes)
-        return f"{span}{self.nodes} node{'s' * (self.nodes > 1)} of {self.node_vcores} vCores"
+        span = f"{self.min_nodes} to " if self.min_nodes < self.nodes else ""
+        return (
+            f"{span}{self.nodes} node{'s' if self.nodes > 1 else ''} of {self.node_vcores} vCores"
+        )
 
 
 # What a starter pool gives every job. How far one grew is not recorded.
@@ -61,7 +63,7 @@ def by_workspace(pools: Pools) -> dict[str | None, Pool]:
         name = (workspace or "").strip() or None
         pool = Pool.parse("{}:{}-{}".format(*given) if isinstance(given, Pool) else str(given))
         if found.setdefault(name, pool) != pool:
-            raise InputError(f"--pool: got two sizes for {name or 'all workspaces'}; give one")
+            raise InputError(f"pool: got two sizes for {name or 'all workspaces'}; give one")
     return found
 
 
@@ -75,7 +77,7 @@ def sized(jobs: pl.DataFrame, pools: Mapping[str | None, Pool]) -> pl.DataFrame:
             continue
         if name.lower() not in map(str.lower, known):
             hint = suggestion(name, known) or f" They cover {listed(known) or 'none by name'}."
-            raise InputError(f'--pool: the jobs have no workspace "{name}".{hint}')
+            raise InputError(f'pool: the jobs have no workspace "{name}".{hint}')
         choices.append((workspace == name.lower(), pool, "pool"))
     if None in pools:
         choices.append((pl.lit(True), pools[None], "pool"))

@@ -1,17 +1,16 @@
 """A Spark simulation in words."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from fabcore import prices
-from fabcore._util.wording import counted, duration, listed, moment, money
+from fabcore._util import counted, duration, listed, moment, money
+from fabcore.errors import option
+from fabcore.spark.admitted import Admitted
 from fabcore.spark.limits import starter_pool_nodes
 from fabcore.spark.pools import ASSUMED, Pool
-
-if TYPE_CHECKING:
-    from fabcore.spark.simulation import Simulation
 
 REASONS = {
     "no_free_vcores": "too few vCores were free",
@@ -35,7 +34,7 @@ def _trouble(totals: Mapping[str, Any]) -> str:
     return listed([f"{totals[name]:,} {text}" for name, text in parts.items() if totals[name]])
 
 
-def outcome(simulation: "Simulation") -> str:
+def outcome(simulation: Admitted) -> str:
     totals, label = simulation.totals, simulation.label
     if trouble := _trouble(totals):
         return f"{label}, {counted(totals['jobs'], 'job')}: {trouble}."
@@ -45,7 +44,7 @@ def outcome(simulation: "Simulation") -> str:
     return f"On {label} {jobs} at once, with at most {peak:,} of {most:,} vCores."
 
 
-def answer(simulation: "Simulation") -> str:
+def answer(simulation: Admitted) -> str:
     parts = [outcome(simulation)]
     if simulation.turned_away:
         clean = simulation.alternatives.filter(pl.col("refused") + pl.col("expired") == 0)
@@ -56,7 +55,8 @@ def answer(simulation: "Simulation") -> str:
         )
     if assumed := simulation.source.rows.filter(size_source="assumed").height:
         parts.append(
-            f"That assumes {ASSUMED} for {counted(assumed, 'job')} of unknown size; --pool sets it."
+            f"That assumes {ASSUMED} for {counted(assumed, 'job')} of unknown size;"
+            f" {option('pool')} sets it."
         )
     return " ".join(parts)
 
@@ -65,7 +65,7 @@ def name_of(job: Mapping[str, Any], row: int) -> str:
     return f"#{row + 1} {job['item'] or job['operation_id'] or ''}".rstrip()
 
 
-def why(simulation: "Simulation", row: int) -> str:
+def why(simulation: Admitted, row: int) -> str:
     limits, holders = simulation.limits_met(row), simulation.holders(row)
     job = simulation.source.rows.row(row, named=True) | simulation.outcomes.row(row, named=True)
     reason = job["reason"]
@@ -91,13 +91,13 @@ def why(simulation: "Simulation", row: int) -> str:
     )
 
 
-def notes(simulation: "Simulation") -> list[str]:
+def notes(simulation: Admitted) -> list[str]:
     others = simulation.others.notes if simulation.others else []
     parts = (_coverage, _sizes, _resizes, _pools, _ledger)
     return [*simulation.source.notes, *(n for part in parts for n in part(simulation)), *others]
 
 
-def _coverage(simulation: "Simulation") -> Iterator[str]:
+def _coverage(simulation: Admitted) -> Iterator[str]:
     names = simulation.source.workspaces
     covered = f"cover {counted(len(names), 'workspace')}: {listed(names, 10)}"
     yield (
@@ -106,16 +106,17 @@ def _coverage(simulation: "Simulation") -> Iterator[str]:
     )
 
 
-def _sizes(simulation: "Simulation") -> Iterator[str]:
+def _sizes(simulation: Admitted) -> Iterator[str]:
     rows = simulation.source.rows
     sources = dict(rows["size_source"].value_counts().iter_rows())
     if "assumed" in sources:
         most = starter_pool_nodes(simulation.limits.sku)
         trouble = _trouble(simulation.on_full_starter_pools().totals) if most > 1 else None
-        grown = f" If each grew to {most} nodes: {trouble or 'still no wait'}." * (most > 1)
+        grown = f" If each grew to {most} nodes: {trouble or 'still no wait'}." if most > 1 else ""
         yield (
-            f"The assumed size is the least that a starter pool gives.{grown} Set yours with --pool"
-            " medium:1-10, or per workspace with --pool WORKSPACE=medium:1-10."
+            f"The assumed size is the least that a starter pool gives.{grown} Set yours with"
+            f" {option('pool', 'medium:1-10')}, or per workspace with"
+            f" {option('pool', 'WORKSPACE=medium:1-10')}."
         )
     if "cost" in sources:
         yield f"The size of {counted(sources['cost'], 'job')} is estimated from its recorded cost."
@@ -124,7 +125,7 @@ def _sizes(simulation: "Simulation") -> Iterator[str]:
         yield "Livy does not say how far a session grew, so each asks for its most nodes."
 
 
-def _resizes(simulation: "Simulation") -> Iterator[str]:
+def _resizes(simulation: Admitted) -> Iterator[str]:
     if len(simulation.sizes) > 1:
         yield (
             "A resize is taken to change the limits at once. Running jobs keep their nodes, and"
@@ -132,7 +133,7 @@ def _resizes(simulation: "Simulation") -> Iterator[str]:
         )
 
 
-def _pools(simulation: "Simulation") -> Iterator[str]:
+def _pools(simulation: Admitted) -> Iterator[str]:
     limits, size = simulation.sizes[-1], pl.col("node_vcores")
     never = (size * pl.col("min_nodes") > limits.job_vcores) | (size > limits.node_vcores)
     capped = ~never & (size * pl.col("nodes") > limits.job_vcores)
@@ -149,11 +150,16 @@ def _pools(simulation: "Simulation") -> Iterator[str]:
             )
 
 
-def _ledger(simulation: "Simulation") -> Iterator[str]:
+def _ledger(simulation: Admitted) -> Iterator[str]:
     if simulation.limits.autoscale_max_cu is not None:
         given = simulation.scenario.prices
         cost = money(float(simulation.summary["autoscale_cost"].sum()), given.currency)
-        listed_price = f", at the US list price ({prices.AS_OF:%B %Y})" * (given.cu_hour is None)
+        listed_price = (
+            f", at the US list price ({prices.AS_OF:%B %Y})" if given.cu_hour is None else ""
+        )
         yield f"With autoscale billing the jobs cost {cost} on top of the capacity{listed_price}."
     elif simulation.others is None:
-        yield "Only these jobs load the capacity. Add its other work with --with OPERATIONS."
+        yield (
+            "Only these jobs load the capacity. Add its other work with"
+            f" {option('operations', 'OPERATIONS')}."
+        )

@@ -5,9 +5,8 @@ import polars as pl
 
 from fabcore import skus
 from fabcore.experiences import SPARK
-from fabcore.spark.jobs import CONTRACT
-from fabcore.spark.limits import CU_PER_VCORE, MAX_NODES
-from fabcore.telemetry import executed
+from fabcore.spark import CONTRACT, CU_PER_VCORE, MAX_NODES
+from fabcore.telemetry import has_experience
 
 _NAMES = ("capacity", "workspace", "item")
 _RUSH_HOUR = 9.5
@@ -32,7 +31,7 @@ def generate_jobs(operations: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
         .clip(1, min(sku.spark_burst_vcores // node_vcores, MAX_NODES))
     )
     from_pipeline = pl.col("operation").str.contains("Pipeline")
-    recorded = operations.filter(executed.has_experience(operations, SPARK)).select(
+    recorded = operations.filter(has_experience(operations, SPARK)).select(
         *_NAMES,
         submitted="start",
         duration_seconds=(node_seconds / nodes).round(3),

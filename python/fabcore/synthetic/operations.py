@@ -7,17 +7,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fabcore import experiences, limits, skus
+from fabcore._util import Floats
 from fabcore.errors import InputError
 from fabcore.synthetic.tenant import ACTIVITIES, SPIKING, USERS, Activity
-from fabcore.telemetry.schema import KIND, OPERATIONS, TIME
-from fabcore.timepoints import micros_of
+from fabcore.telemetry import KIND, OPERATIONS
+from fabcore.timepoints import TIME, micros_of
 
 FIRST_DAY = date(2026, 3, 2)
 _DAY_SECONDS = 86_400
 _OPERATIONS_PER_DAY = 10_000
 _MOST_OPERATIONS = 50_000_000
 _SPIKE_ROW_SHARE = 0.03
-Floats = NDArray[np.float64]
 
 
 def generate(

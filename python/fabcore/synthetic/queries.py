@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fabcore.experiences import WAREHOUSE
-from fabcore.telemetry import executed
+from fabcore.telemetry import has_experience
 
 _COMMANDS = {
     "SELECT": "SELECT region, SUM(amount) FROM dbo.sales GROUP BY region",
@@ -22,7 +22,7 @@ def generate_queries(operations: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
     Each warehouse operation of the first capacity is a billing interval with one to three requests.
     """
     billed = operations.filter(
-        executed.has_experience(operations, WAREHOUSE), capacity=operations["capacity"].min()
+        has_experience(operations, WAREHOUSE), capacity=operations["capacity"].min()
     )
     random = np.random.default_rng([seed, 2])
     counts = random.integers(1, 4, billed.height)

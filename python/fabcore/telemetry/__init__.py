@@ -1,10 +1,31 @@
-"""Reading: `tables` turns files into cells, `formats` gives them meaning, `merging` joins them."""
+"""Reading: `formats` gives the columns of files their meaning, and `merging` joins them."""
 
-from fabcore.telemetry.address_space import share_one_heap_if_capped
-from fabcore.telemetry.reading import load, read
-from fabcore.telemetry.telemetry import Telemetry
-
-__all__ = ["Telemetry", "load", "read"]
-
-# Before the first table starts polars' threads.
-share_one_heap_if_capped()
+from fabcore.telemetry.checks import check_amount, require, whole_numbers
+from fabcore.telemetry.executed import (
+    Load,
+    cu_load,
+    has_experience,
+    measurable_end,
+    names_experiences,
+    operations_that_ran,
+    rows_that_ran,
+)
+from fabcore.telemetry.formats import operation_id
+from fabcore.telemetry.ids import GUID, real_ids
+from fabcore.telemetry.inspection import FileFacts, Inspection, inspect, inspect_sources
+from fabcore.telemetry.reading import load, open_sources, read
+from fabcore.telemetry.recorded import Recorded
+from fabcore.telemetry.scanning import Progress
+from fabcore.telemetry.schema import (
+    KIND,
+    OPERATIONS,
+    REQUIRED_OPERATIONS,
+    UNNAMED_CAPACITY,
+    USAGE,
+    by_capacity,
+    is_on_demand,
+    is_rejected,
+)
+from fabcore.telemetry.side_tables import checked_times, read_side_table, require_columns
+from fabcore.telemetry.slices import find_slices, join_slices
+from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike

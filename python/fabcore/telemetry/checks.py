@@ -10,6 +10,7 @@ from fabcore import limits, skus
 from fabcore._files import ChunkReader
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
+from fabcore.timepoints import TIME, TIMEPOINT_MICROS
 
 _MICROSECOND = timedelta(microseconds=1)
 _EARLIEST_US = int(limits.EARLIEST.timestamp()) * 1_000_000
@@ -136,10 +137,10 @@ def series(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
     _check_time(frame["timepoint"], reader)
     micros = frame["timepoint"].to_physical()
     # A spreadsheet keeps times as fractions of a day, a few milliseconds off.
-    nearest = (micros + 15_000_000) // 30_000_000 * 30_000_000
+    nearest = (micros + TIMEPOINT_MICROS // 2) // TIMEPOINT_MICROS * TIMEPOINT_MICROS
     advice = "a timepoint starts at a whole or half minute"
     reader.refuse((micros - nearest).abs() > 1_000_000, "timepoint", advice)
-    frame = frame.with_columns(nearest.cast(schema.TIME))
+    frame = frame.with_columns(nearest.cast(TIME))
     for column in frame:
         if column.name in schema.GAUGES:
             check_amount(column, reader, _MAX_GAUGE_PCT, "percent")

@@ -6,16 +6,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore._ledger.folding import UNNAMED_CAPACITY
-from fabcore._util.dictionary import dictionary_encode, rows_where
+from fabcore._util import Floats, dictionary_encode, rows_where
 from fabcore.experiences import traits
-from fabcore.telemetry import Telemetry
-from fabcore.telemetry.schema import OPERATIONS, is_rejected
+from fabcore.telemetry.schema import OPERATIONS, UNNAMED_CAPACITY, is_rejected
+from fabcore.telemetry.telemetry import Telemetry
 
 _TELLING_COLUMNS = ("operation", "item_kind", "experience")
 # Exports round times to seconds, so a shorter duration says nothing about a rate.
 SHORTEST_MICROS = 1_000_000
-Floats = NDArray[np.float64]
 Micros = NDArray[np.int64]
 
 

@@ -1,24 +1,23 @@
 """What is in some files, and which questions it can and cannot answer."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 import polars as pl
 
 from fabcore import skus
-from fabcore._files import list_sources
-from fabcore._files.options import Options
-from fabcore._util.wording import duration
+from fabcore._files import Options, SourceLike, list_sources
+from fabcore._util import duration
 from fabcore.errors import InputError
-from fabcore.telemetry import Telemetry, merging, schema
-from fabcore.telemetry.merging.operations import deduplicate
-from fabcore.telemetry.merging.pool import stack
-from fabcore.telemetry.merging.series import Gap
+from fabcore.telemetry import merging, schema
+from fabcore.telemetry.merging import Gap, deduplicate, stack
 from fabcore.telemetry.parsed import Tally
 from fabcore.telemetry.reading import from_scans
 from fabcore.telemetry.scanning import Progress, Scan, scan_all
-from fabcore.throttling import TIMEPOINT
+from fabcore.telemetry.telemetry import Telemetry
+from fabcore.timepoints import TIME, TIMEPOINT
 
 _TOP = 5
 _QUIET_FROM = timedelta(hours=6)
@@ -102,7 +101,7 @@ def _period(frames: list[pl.DataFrame]) -> tuple[datetime | None, datetime | Non
         for frame in frames
         for name in ("start", "end", "timepoint", "at", "date")
         if name in frame.columns and frame.height
-        for column in [pl.col(name).cast(schema.TIME)]
+        for column in [pl.col(name).cast(TIME)]
         for edge in frame.select(first=column.min(), last=column.max()).row(0)
     ]
     return min(edges, default=None), max(edges, default=None)
@@ -112,7 +111,7 @@ def _gap_count(frames: list[pl.DataFrame]) -> int | None:
     """Breaks in a series, and long silences between operations."""
     counts = []
     for column, longest in (("timepoint", TIMEPOINT), ("start", _QUIET_FROM)):
-        minute = pl.col(column).dt.truncate("30s")
+        minute = pl.col(column).dt.truncate(TIMEPOINT)
         own = [
             frame.select(pl.col("^capacity$"), minute).unique()
             for frame in frames
@@ -201,11 +200,21 @@ def _answers(telemetry: Telemetry, frames: list[pl.DataFrame]) -> list[Answer]:
 
 
 def inspect(
-    *sources: Any, options: Options | None = None, progress: Progress | None = None
+    *sources: SourceLike,
+    timezone: str | float | tzinfo | None = None,
+    columns: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
 ) -> Inspection:
-    """Read the sources and describe them."""
+    """Return what the sources hold and which questions they answer. The options are `read`'s."""
+    return inspect_sources(sources, Options.parse(timezone, columns, date_order, decimal))
+
+
+def inspect_sources(
+    sources: Sequence[SourceLike], options: Options, progress: Progress | None = None
+) -> Inspection:
     listing = list_sources(*sources)
-    scans = scan_all(listing.sources, options or Options(), progress)
+    scans = scan_all(listing.sources, options, progress)
     before = [[part.frame for part in scan.parts] for scan in scans]
     merged = merging.merge(scans)
     telemetry = from_scans(scans, merged, listing.notes)

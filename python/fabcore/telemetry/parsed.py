@@ -9,7 +9,7 @@ from typing import Literal, SupportsInt
 import polars as pl
 
 from fabcore._files import ChunkReader, Fields
-from fabcore._util.wording import counted
+from fabcore._util import counted
 from fabcore.telemetry.checks import Extent
 
 Holds = Literal[

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from datetime import tzinfo
 from typing import Any
 
-from fabcore._files import Source, list_sources
-from fabcore._files.options import Options
-from fabcore._util.wording import listed
+from fabcore._files import Options, Source, list_sources
+from fabcore._util import listed
 from fabcore.telemetry import merging
 from fabcore.telemetry.scanning import Progress, Scan, scan_all
 from fabcore.telemetry.streaming import Stream
-from fabcore.telemetry.telemetry import Held, Telemetry
+from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike
 
 _TAKE_INSTEAD = (
     "export capacity operation events, Item History (fabcore.collect) or the Metrics app's"
@@ -48,9 +47,9 @@ def from_scans(scans: list[Scan], merged: merging.Merged, notes: list[str]) -> T
 def open_sources(
     given: tuple[Any, ...], options: Options, *, check: bool, progress: Progress | None = None
 ) -> Telemetry:
-    """Without `check`, the values of canonical frames and Parquet files are left to the engine."""
-    if len(given) == 1 and isinstance(given[0], Telemetry):
-        return given[0]
+    """Return the telemetry. Without `check`, the engine checks canonical frames and Parquet."""
+    if len(given) == 1 and isinstance(only := given[0], Telemetry | Replayed):
+        return only if isinstance(only, Telemetry) else only.telemetry
     listing = list_sources(*given)
     if stream := Stream.open(listing.sources, options):
         if check:
@@ -61,7 +60,7 @@ def open_sources(
 
 
 def read(
-    *sources: Any,
+    *sources: TelemetryLike,
     timezone: str | float | tzinfo | None = None,
     columns: Mapping[str, str] | None = None,
     date_order: str | None = None,
@@ -86,7 +85,7 @@ def read(
 
 
 def load(
-    *sources: Any,
+    *sources: TelemetryLike,
     timezone: str | float | tzinfo | None = None,
     columns: Mapping[str, str] | None = None,
     date_order: str | None = None,

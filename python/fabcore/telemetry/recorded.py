@@ -5,24 +5,16 @@ from functools import cached_property
 import polars as pl
 
 from fabcore import skus
-from fabcore._ledger.folding import UNNAMED_CAPACITY
-from fabcore.errors import InputError
-from fabcore.scenario.calendar import Event
-from fabcore.telemetry import Telemetry
+from fabcore.errors import InputError, option
+from fabcore.scenario import RECORDED, CapacityState, Event, Scenario, capacity_states
+from fabcore.telemetry.schema import UNNAMED_CAPACITY, by_capacity
+from fabcore.telemetry.telemetry import Telemetry
 from fabcore.timepoints import timepoint_of, timepoints_of
 
 
-def by_capacity(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """Split a table that may have no `capacity` column."""
-    if table.is_empty():
-        return {}
-    if "capacity" not in table.columns:
-        return {UNNAMED_CAPACITY: table}
-    parts = table.partition_by("capacity", as_dict=True)
-    return {str(name or UNNAMED_CAPACITY): part for (name,), part in parts.items()}
-
-
 class Recorded:
+    """What the real capacities were set to."""
+
     def __init__(self, telemetry: Telemetry) -> None:
         self._telemetry = telemetry
 
@@ -43,11 +35,20 @@ class Recorded:
         series = self._telemetry.series
         return "overage_cu_seconds" in series.columns and bool(series["overage_cu_seconds"].sum())
 
+    def states(
+        self, scenario: Scenario, capacity: str, span_micros: tuple[int, int], keep_pauses: bool
+    ) -> list[CapacityState]:
+        """Return a capacity's states under a scenario, which may follow the recorded ones."""
+        follows = scenario.sku == RECORDED
+        sizes = self.sizes(capacity) if follows else []
+        pauses = self.pauses(capacity) if follows or keep_pauses else []
+        return capacity_states(scenario, span_micros, sizes + pauses)
+
     def has_sizes(self, capacity: str) -> bool:
         return capacity in self.series or capacity in self._sizes_of_operations
 
     def sizes(self, capacity: str) -> list[Event]:
-        """The first SKU and each resize. A series knows best, for as long as it lasts."""
+        """Return the first SKU and each resize. A series knows best, for as long as it lasts."""
         found = self._sizes_of_operations.get(capacity, [])
         if (series := self.series.get(capacity)) is not None:
             exact = _sizes_of_series(series)
@@ -57,8 +58,8 @@ class Recorded:
         if not found:
             whose = "" if capacity == UNNAMED_CAPACITY else f' for the capacity "{capacity}"'
             raise InputError(
-                f"sku: the telemetry records no SKU{whose}; name one, such as --sku F64 or "
-                'replay(telemetry, "F64")'
+                f"sku: the telemetry records no SKU{whose}; name one, such as "
+                f"{option('scenario', 'F64')}"
             )
         return found
 
@@ -86,7 +87,7 @@ class Recorded:
 
 
 def _sizes_of_sightings(sightings: pl.DataFrame) -> list[Event]:
-    """Place as few resizes as the operations allow: each saw its SKU at some time while it ran."""
+    """Return as few resizes as the operations allow: each saw its SKU while it ran."""
     if sightings["sku"].n_unique() == 1:
         sightings = sightings.head(1)
     found: list[Event] = []

@@ -8,14 +8,22 @@ from typing import TypeVar
 
 import polars as pl
 
-from fabcore._files import Chunk, ChunkReader, Locale, Source, UnsettledError, chunks
-from fabcore._files.chunk import quoted, split_header
-from fabcore._files.options import Options
-from fabcore._files.sampling import is_sample
-from fabcore._util.wording import counted, listed
-from fabcore.errors import InputError, suggestion
+from fabcore._files import (
+    Chunk,
+    ChunkReader,
+    Locale,
+    Options,
+    Source,
+    UnsettledError,
+    chunks_of,
+    is_sample,
+    quoted,
+    split_header,
+)
+from fabcore._util import counted, listed
+from fabcore.errors import InputError, option, suggestion
 from fabcore.telemetry import checks, formats
-from fabcore.telemetry.formats import timepoints
+from fabcore.telemetry.formats import CHART
 from fabcore.telemetry.parsed import TO_THE_MINUTE, Context, Format, ParsedRows, Tally, Trust
 
 # Hears the bytes read so far, and the bytes in all.
@@ -23,7 +31,7 @@ Progress = Callable[[int, int], object]
 _T = TypeVar("_T")
 # Power BI's caps on a CSV export, on the rows of a visual or a reply, and on an xlsx export.
 _ROW_CAPS = (30_000, 100_000, 150_000)
-_SAMPLED_CHART = replace(timepoints.CHART, name="Metrics app chart, sampled", holds="peaks")
+_SAMPLED_CHART = replace(CHART, name="Metrics app chart, sampled", holds="peaks")
 
 
 @dataclass
@@ -104,7 +112,7 @@ def _note_row_caps(scan: Scan) -> None:
 
 
 def _set_sampled_chart_aside(scan: Scan) -> None:
-    charts = [p for p in scan.parts if p.format is timepoints.CHART and p.frame.height]
+    charts = [p for p in scan.parts if p.format is CHART and p.frame.height]
     if not charts:
         return
     capacity = pl.coalesce(pl.col("^capacity$").cast(pl.String), pl.lit("")).alias("capacity")
@@ -120,7 +128,7 @@ def _set_sampled_chart_aside(scan: Scan) -> None:
             part.frame = part.frame.filter(~own)
     if count := int(sampled.sum()):
         scan.notes.append(
-            f"Left out {'part of ' * (count < len(sampled))}{scan.source.name}"
+            f"Left out {'part of ' if count < len(sampled) else ''}{scan.source.name}"
             f" ({counted(count, 'row')}): it is a sampled chart, which keeps only the peak of every"
             " few minutes and so runs high."
         )
@@ -135,12 +143,16 @@ def _scan(
 ) -> Scan:
     scan = Scan(source, locale)
     context = Context(scan.tally, lookups)
-    for chunk in _ahead(chunks(source, formats.vocabulary(options.columns), on_bytes)):
+    for chunk in _ahead(chunks_of(source, formats.vocabulary(options.columns), on_bytes)):
         _read_chunk(scan, chunk, options, context)
     _note_row_caps(scan)
     _set_sampled_chart_aside(scan)
     if locale.date_order == "ymd" != options.date_order:
-        sentence = "Read {} with two-digit years first; if they are last, give --date-order dmy."
+        sentence = (
+            "Read {} with two-digit years first; if they are last, give "
+            + option("date_order", "dmy")
+            + "."
+        )
         scan.tally.add(1, "file", sentence)
     if not scan.unsettled and not any(part.frame.height for part in scan.parts):
         scan.notes.append(f"{source.name} has no rows that fabcore can use.")
@@ -179,7 +191,7 @@ def _check_columns_used(scans: list[Scan], options: Options) -> None:
         if split_header(header)[1] not in keys:
             raise InputError(
                 f'{listed([scan.source.name for scan in scans], 3)}: no column "{header}", which'
-                f" --column names for {column}.{suggestion(header, headers)}"
+                f" {option('columns')} names for {column}.{suggestion(header, headers)}"
             )
 
 

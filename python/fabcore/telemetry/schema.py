@@ -2,7 +2,9 @@
 
 import polars as pl
 
-TIME = pl.Datetime("us", "UTC")
+from fabcore.timepoints import TIME
+
+UNNAMED_CAPACITY = "default"
 KIND = pl.Enum(["interactive", "background"])
 
 REQUIRED_OPERATIONS = ("start", "end", "kind", "cu_seconds")
@@ -28,8 +30,6 @@ OPERATIONS: dict[str, pl.DataType] = {
     "sku": pl.String(),
     "count": pl.Int64(),
 }
-# What exports put in place of an `operation_id`. Rows that share one of these are not slices.
-NO_IDS = ["00000000-0000-0000-0000-000000000000", "", "null", "NULL", "None", "N/A"]
 
 GAUGES = ("interactive_delay_pct", "interactive_rejection_pct", "background_rejection_pct")
 REQUIRED_SERIES = ("timepoint", "base_cu", "interactive_cu_seconds", "background_cu_seconds")
@@ -80,3 +80,13 @@ def is_rejected(status: str | None) -> bool:
 
 def is_on_demand(billing_mode: str | None) -> bool:
     return "".join(filter(str.isalpha, (billing_mode or "").lower())) == "ondemand"
+
+
+def by_capacity(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """Return the rows of each capacity, of a table that may have no `capacity` column."""
+    if table.is_empty():
+        return {}
+    if "capacity" not in table.columns:
+        return {UNNAMED_CAPACITY: table}
+    parts = table.partition_by("capacity", as_dict=True)
+    return {str(name or UNNAMED_CAPACITY): part for (name,), part in parts.items()}

@@ -6,10 +6,9 @@ from dataclasses import replace
 import polars as pl
 
 from fabcore import limits
-from fabcore._files import ChunkReader, Fields, Options, Source, read_chunks
-from fabcore._files.chunk import quoted
-from fabcore._util.wording import listed
-from fabcore.errors import InputError, suggestion
+from fabcore._files import ChunkReader, Fields, Options, Source, quoted, read_chunks
+from fabcore._util import listed
+from fabcore.errors import InputError, option, suggestion
 
 
 def read_side_table(
@@ -19,10 +18,11 @@ def read_side_table(
     for column in options.columns:
         if column not in columns:
             raise InputError(
-                f'--column: got "{column}"; put one of {", ".join(columns)} before the "=".'
+                f'columns: got "{column}"; map one of {", ".join(columns)}.'
                 f"{suggestion(column, columns)}"
             )
     given = source.frame if source.path is None else source.path
+    assert given is not None
     reader = None
     for reader in read_chunks(given, fields={**columns, **(more or {})}, options=options):
         if reader.chunk.cut_short:
@@ -38,7 +38,7 @@ def require_columns(reader: ChunkReader, columns: Sequence[str], table: str) -> 
         wanted = [reader.header(column) for column in missing]
         raise InputError(
             f"{reader.chunk.name}: missing column {listed([quoted(name) for name in wanted])},"
-            f' which {table} needs; name yours with --column {missing[0]}="…".'
+            f" which {table} needs; name yours with {option('columns', {missing[0]: '…'})}."
             f"{suggestion(wanted[0], headers)} Its columns are"
             f" {listed([quoted(header, 40) for header in headers], 20)}."
         )

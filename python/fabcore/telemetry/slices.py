@@ -1,10 +1,12 @@
 """Rows that share an `operation_id` are slices of one operation, which is admitted once."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
-from fabcore.telemetry import Telemetry
-from fabcore.telemetry.schema import NO_IDS
+from fabcore.telemetry.ids import real_ids
+from fabcore.telemetry.telemetry import Telemetry
 
 _NONE = pl.DataFrame(
     schema={
@@ -23,7 +25,7 @@ def find_slices(telemetry: Telemetry) -> pl.DataFrame:
     """
     if "operation_id" not in telemetry.columns:
         return _NONE
-    named = ~pl.col("operation_id").cast(pl.String).is_in(NO_IDS)
+    named = real_ids(pl.col("operation_id")).is_not_null()
     id_hash = pl.col("operation_id").cast(pl.String).hash()
     hashes = np.concatenate(
         [
@@ -57,3 +59,16 @@ def find_slices(telemetry: Telemetry) -> pl.DataFrame:
         )
         .sort("row")
     )
+
+
+def join_slices(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
+    """Return a row per operation, in order, with the names and the delay of its first slice.
+
+    Rows that share `key` are slices of one, unless the last of those columns is null.
+    """
+    rows, is_slice = rows.with_row_index("position"), pl.col(key[-1]).is_not_null()
+    joined = [pl.min("position"), pl.col("end", "count").max(), pl.sum("cu_seconds")]
+    others = pl.exclude(*key, "position", "end", "count", "cu_seconds")
+    whole = rows.filter(is_slice).sort("start", others.exclude("start")).group_by(key)
+    parts = [rows.filter(~is_slice), whole.agg(*joined, others.first())[rows.columns]]
+    return pl.concat(parts).sort("position").drop("position")

@@ -8,18 +8,31 @@ from itertools import pairwise
 
 import polars as pl
 
-from fabcore._files import Chunk, ChunkReader, Locale, Source, bounds, containers
-from fabcore._files.chunk import numbered, split_header
-from fabcore._files.options import Options
-from fabcore._files.sources import unreadable
-from fabcore._util.dictionary import dictionary_encode
+from fabcore._files import (
+    BATCH_ROWS,
+    PARQUET_MAGIC,
+    READ_ERRORS,
+    Chunk,
+    ChunkReader,
+    Locale,
+    Options,
+    Source,
+    numbered,
+    partitions,
+    scan_parquet,
+    slices,
+    split_header,
+    unreadable,
+)
+from fabcore._util import dictionary_encode
 from fabcore.errors import InputError
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.copies import may_be_copies
-from fabcore.telemetry.formats import canonical
-from fabcore.telemetry.merging import capacities
+from fabcore.telemetry.formats import CANONICAL
+from fabcore.telemetry.merging import unify
 from fabcore.telemetry.parsed import Context, ParsedRows
 from fabcore.telemetry.scanning import Progress, parse_rows
+from fabcore.timepoints import TIME
 
 _BY_KEY = {split_header(name)[1]: name for name in schema.OPERATIONS}
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
@@ -28,7 +41,7 @@ _TEXT = (pl.String, pl.Categorical, pl.Enum)
 def _is_ready(name: str, dtype: pl.DataType, options: Options) -> bool:
     """Whether the engine can read the column as it is."""
     wanted = schema.OPERATIONS[name]
-    if wanted == schema.TIME:
+    if wanted == TIME:
         zones = ("UTC",) if options.zone else ("UTC", None)
         return isinstance(dtype, pl.Datetime) and dtype.time_zone in zones
     return isinstance(dtype, _TEXT) if wanted in (pl.String, schema.KIND) else dtype == wanted
@@ -37,7 +50,7 @@ def _is_ready(name: str, dtype: pl.DataType, options: Options) -> bool:
 def _is_typed(name: str, dtype: pl.DataType) -> bool:
     """Whether a batch of the column can be converted without knowing the other batches."""
     wanted = schema.OPERATIONS[name]
-    if wanted == schema.TIME:
+    if wanted == TIME:
         return isinstance(dtype, pl.Datetime) or dtype == pl.Null
     return dtype.is_numeric() or dtype == pl.Null if wanted.is_numeric() else not dtype.is_nested()
 
@@ -67,16 +80,16 @@ class _Table:
         assert self.source.path
         try:
             self._require_unchanged()
-            table = containers.scan_parquet(self.source.path)
-            for frame in containers.slices(table, columns, _batch_rows(columns)):
+            table = scan_parquet(self.source.path)
+            for frame in slices(table, columns, _batch_rows(columns)):
                 self._require_unchanged()
                 yield frame
-        except containers.READ_ERRORS as error:
+        except READ_ERRORS as error:
             raise unreadable(self.source.name, error) from error
 
     def scan(self) -> pl.LazyFrame:
         path, frame = self.source.path, self.source.frame
-        rows = containers.scan_parquet(path) if path else frame.lazy()  # type: ignore[union-attr]
+        rows = scan_parquet(path) if path else frame.lazy()  # type: ignore[union-attr]
         return rows.select(self.columns)
 
     @cached_property
@@ -92,7 +105,7 @@ class _Table:
             return [None] if self.height else []
         if self.source.frame is not None:
             coded = self.coded_capacity
-            return [*coded.dtype.categories, *[None] * coded.has_nulls()]  # type: ignore[attr-defined]
+            return [*coded.dtype.categories, *([None] if coded.has_nulls() else [])]  # type: ignore[attr-defined]
         found = (f["capacity"].unique().cast(pl.String).sort() for f in self.slices(["capacity"]))
         return list(dict.fromkeys(name for column in found for name in column))
 
@@ -102,7 +115,7 @@ class _Table:
 
 
 def _batch_rows(columns: Sequence[str]) -> int:
-    return bounds.BATCH_ROWS * 4 // max(len(columns), 4)
+    return BATCH_ROWS * 4 // max(len(columns), 4)
 
 
 def _table(source: Source, options: Options) -> _Table | None:
@@ -111,18 +124,18 @@ def _table(source: Source, options: Options) -> _Table | None:
         types, height = source.frame.schema, source.frame.height
     else:
         assert source.path
-        is_partition = any(split_header(key)[1] in _BY_KEY for key in containers.partitions(source))
+        is_partition = any(split_header(key)[1] in _BY_KEY for key in partitions(source))
         if is_partition or not source.path.is_file():
             return None
         try:
             with source.path.open("rb") as stream:
-                if stream.read(4) != containers.PARQUET_MAGIC:
+                if stream.read(4) != PARQUET_MAGIC:
                     return None
             # The working folder may change before the next scan.
             source = Source(source.name, source.path.absolute(), None, source.size_bytes)
-            stamp, table = _stamp(source), containers.scan_parquet(source.path)  # type: ignore[arg-type]
+            stamp, table = _stamp(source), scan_parquet(source.path)  # type: ignore[arg-type]
             types, height = table.collect_schema(), table.select(pl.len()).collect().item()
-        except containers.READ_ERRORS as error:
+        except READ_ERRORS as error:
             raise unreadable(source.name, error) from error
     known = tuple(name for name in types if split_header(name)[1] in _BY_KEY)
     is_exact = set(schema.REQUIRED_OPERATIONS) <= set(known) <= set(schema.OPERATIONS)
@@ -160,7 +173,7 @@ def _may_be_copies(tables: list[_Table]) -> bool:
     as_long = (group for height, group in by_height.items() if height and len(group) > 1)
     try:
         return any(may_be_copies([table.scan() for table in group]) for group in as_long)
-    except containers.READ_ERRORS:
+    except READ_ERRORS:
         return True  # The full reader names the damaged file.
 
 
@@ -205,8 +218,8 @@ class Stream:
     @staticmethod
     def _checked(table: _Table, frame: pl.DataFrame, first_row: int) -> ParsedRows:
         chunk = Chunk(table.source.name, frame, numbered(first_row, frame.height))
-        reader = ChunkReader(chunk, canonical.OPERATIONS.fields, Locale.from_options(table.options))
-        return parse_rows(canonical.OPERATIONS, reader, Context(), table.source.name)
+        reader = ChunkReader(chunk, CANONICAL.fields, Locale.from_options(table.options))
+        return parse_rows(CANONICAL, reader, Context(), table.source.name)
 
     def check(self, progress: Progress | None = None) -> None:
         extents, done = [], 0
@@ -228,10 +241,10 @@ class Stream:
             names = table.capacity_names()
             frame = pl.DataFrame({"capacity": names}, {"capacity": pl.String})
             chunk = Chunk(table.source.name, frame, numbered(1, len(names)))
-            tidy = ChunkReader(chunk, canonical.OPERATIONS.fields).label("capacity").to_frame()
-            parts.append(ParsedRows(canonical.OPERATIONS, table.source.name, 0, tidy))
+            tidy = ChunkReader(chunk, CANONICAL.fields).label("capacity").to_frame()
+            parts.append(ParsedRows(CANONICAL, table.source.name, 0, tidy))
             spellings += names
-        capacities.unify(parts)
+        unify(parts)
         usual = [name for part in parts for name in part.frame["capacity"]]
         return dict(zip(spellings, usual, strict=True))
 

@@ -1,18 +1,20 @@
 """What was read, in the schema's tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import polars as pl
 
-from fabcore._util.wording import counted
+from fabcore._files import SourceLike
+from fabcore._util import counted
 from fabcore.errors import InputError
+from fabcore.scenario import Scenario
 from fabcore.telemetry import schema
-from fabcore.telemetry.merging import Merged
-from fabcore.telemetry.merging.pool import conform, stack
+from fabcore.telemetry.merging import Merged, conform, stack
 
 _SMALL_BATCH_ROWS = 10_000
+_Derived = TypeVar("_Derived")
 
 
 class Rows(Protocol):
@@ -59,6 +61,17 @@ class Telemetry:
         self._merged = merged
         self._why_empty = why_empty
         self.notes = notes
+        self._derived: dict[Callable[..., Any], Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_derived": {}}
+
+    def derived(self, scan: "Callable[[Telemetry], _Derived]") -> _Derived:
+        """Return `scan(self)`, which is computed only once."""
+        if scan not in self._derived:
+            self._derived[scan] = scan(self)
+        found: _Derived = self._derived[scan]
+        return found
 
     def __repr__(self) -> str:
         return (
@@ -123,6 +136,17 @@ class Telemetry:
         """Raise unless there are operations or a series, saying which export to take."""
         if not self.has_operations and self.series.is_empty():
             raise InputError(self._why_empty)
+
+
+@runtime_checkable
+class Replayed(Protocol):
+    """A `Result`, which stands for its telemetry wherever that is asked for."""
+
+    telemetry: Telemetry
+    scenario: Scenario
+
+
+TelemetryLike: TypeAlias = Telemetry | Replayed | SourceLike
 
 
 def _in_schema(batch: pl.DataFrame, types: dict[str, pl.DataType]) -> pl.DataFrame:

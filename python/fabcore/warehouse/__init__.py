@@ -9,8 +9,8 @@ from fabcore.warehouse.guardrails import (
     minimum_duration_seconds,
     scale_factor,
 )
-from fabcore.warehouse.insights import Queries, read_queries
-from fabcore.warehouse.work import guardrail_hits
+from fabcore.warehouse.insights import COLUMNS, Queries, open_queries, read_queries
+from fabcore.warehouse.work import guardrail_hits, operations_of
 
 __all__ = [
     "Bursting",

@@ -7,14 +7,22 @@ from typing import Any
 import polars as pl
 
 from fabcore import skus
-from fabcore._files import Options
-from fabcore._util.wording import counted, duration, listed
-from fabcore.errors import InputError
-from fabcore.telemetry import executed, load
-from fabcore.telemetry.recorded import Recorded
-from fabcore.telemetry.schema import TIME
+from fabcore._files import Options, SourceLike
+from fabcore._util import counted, duration, listed
+from fabcore.errors import InputError, option
+from fabcore.scenario import RECORDED
+from fabcore.telemetry import (
+    Recorded,
+    Replayed,
+    TelemetryLike,
+    cu_load,
+    load,
+    measurable_end,
+    names_experiences,
+)
+from fabcore.timepoints import TIME
 from fabcore.warehouse import guardrails
-from fabcore.warehouse.insights import open_queries
+from fabcore.warehouse.insights import Queries, open_queries
 from fabcore.warehouse.matching import with_requests
 from fabcore.warehouse.work import NAMES, extra_seconds, measured_seconds, operations_of
 
@@ -27,7 +35,7 @@ def _stretches(work: pl.DataFrame) -> pl.DataFrame:
     """Each run of overlapping work in one pool, as if it were one operation."""
     begins = pl.col("start") >= pl.col("end").cum_max().shift()
     return (
-        work.with_columns(executed.measurable_end())
+        work.with_columns(measurable_end())
         .sort("start")
         .with_columns(stretch=begins.fill_null(True).cum_sum().over(_POOL))
         .group_by(*_POOL, "stretch")
@@ -38,7 +46,7 @@ def _stretches(work: pl.DataFrame) -> pl.DataFrame:
 def _peaks(work: pl.DataFrame, by: list[str]) -> pl.DataFrame:
     rows = []
     for key, part in work.partition_by(by, as_dict=True).items():
-        load = executed.cu_load(part)
+        load = cu_load(part)
         peak = int(load.levels.argmax())
         totals = part.select(pl.col("count", "cu_seconds").sum()).row(0)
         rows.append((*key, *totals, float(load.levels[peak]), int(load.times[peak])))
@@ -182,7 +190,7 @@ class Bursting:
         on = listed(self.summary["sku"].unique(maintain_order=True).to_list())
         return (
             f"On {on}, {bursting:,} of {counted(total, 'warehouse operation')} burst and {verdict}"
-            f"{' (estimated)' * bool(self.operations['estimated'].any())}. "
+            f"{' (estimated)' if self.operations['estimated'].any() else ''}. "
             + (
                 f"The smallest SKU on which no workspace passes it is {clear[0]}."
                 if len(clear)
@@ -208,7 +216,8 @@ class Bursting:
         if self._unknown_pools:
             yield (
                 f"For {counted(self._unknown_pools, 'operation')} it is not known whether they read"
-                " or wrote, so they count as queries. Query insights (--queries) tell them apart."
+                f" or wrote, so they count as queries. Query insights ({option('queries')}) tell"
+                " them apart."
             )
         if self._work["workspace"].has_nulls():
             yield "Operations that name no workspace count as one workspace."
@@ -217,18 +226,25 @@ class Bursting:
         return f"<fabcore.warehouse.Bursting: {self.answer}>"
 
 
-def analyse(telemetry: Any, sku: str | skus.Sku | None = None, *, queries: Any = None) -> Bursting:
-    """Measure the warehouse operations of telemetry against a SKU, or the last one it records.
+def analyse(
+    telemetry: TelemetryLike,
+    sku: str | skus.Sku | None = None,
+    *,
+    queries: Queries | SourceLike | None = None,
+) -> Bursting:
+    """Return how the warehouse operations burst on a SKU, or on the last one recorded.
 
     `queries` are query insights: anything that `read_queries` takes or returns.
     """
+    if sku is None and isinstance(telemetry, Replayed) and telemetry.scenario.sku != RECORDED:
+        sku = telemetry.scenario.sku
     chosen = None if sku is None else skus.sku(sku)
     loaded = load(telemetry)
     if not loaded.has_operations:
         loaded.require_replayable()
         raise InputError("the input is a series; scale factors need operations")
     notes = list(loaded.notes)
-    is_told = executed.names_experiences(loaded.columns)
+    is_told = names_experiences(loaded.columns)
     if not is_told:
         notes.append("No column names the operations, so all background ones count as warehouse's.")
     work = operations_of(loaded, all_background=not is_told)
@@ -238,5 +254,9 @@ def analyse(telemetry: Any, sku: str | skus.Sku | None = None, *, queries: Any =
         work = with_requests(work, requests.rows, notes)
     recorded, sizes = Recorded(loaded), {}
     for capacity in work["capacity"].unique():
+        if not (chosen or recorded.has_sizes(capacity)):
+            raise InputError(
+                f"sku: the telemetry records no SKU; name one, such as {option('sku', 'F64')}"
+            )
         sizes[capacity] = chosen or skus.sku(recorded.sizes(capacity)[-1].sku or "")
     return Bursting(work, sizes, notes)

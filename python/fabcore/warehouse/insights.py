@@ -8,12 +8,16 @@ from typing import Any
 import polars as pl
 
 from fabcore import limits
-from fabcore._files import ChunkReader, Options, list_sources
-from fabcore._util.wording import counted
+from fabcore._files import ChunkReader, Options, SourceLike, list_sources
+from fabcore._util import counted
 from fabcore.errors import InputError
-from fabcore.telemetry import checks
-from fabcore.telemetry.formats.common import operation_id
-from fabcore.telemetry.side_tables import checked_times, read_side_table, require_columns
+from fabcore.telemetry import (
+    check_amount,
+    checked_times,
+    operation_id,
+    read_side_table,
+    require_columns,
+)
 
 COLUMNS = {
     "start_time": ("start_time",),
@@ -53,8 +57,8 @@ def _requests(reader: ChunkReader) -> pl.DataFrame:
     require_columns(reader, ["start_time", length], "query insights")
     start, end = checked_times(reader, "start_time"), checked_times(reader, "end_time", False)
     elapsed_ms, cpu_ms = map(reader.number, ("total_elapsed_time_ms", "allocated_cpu_time_ms"))
-    checks.check_amount(elapsed_ms, reader, _MOST_MS, "ms")
-    checks.check_amount(cpu_ms, reader, limits.MAX_CU_SECONDS * 1000, "ms")
+    check_amount(elapsed_ms, reader, _MOST_MS, "ms")
+    check_amount(cpu_ms, reader, limits.MAX_CU_SECONDS * 1000, "ms")
     reader.refuse(end < start, "end_time", "the request ends before it starts")
     reader.refuse(end.is_null() & elapsed_ms.is_null(), length, "it needs a value")
     ids = operation_id(reader)
@@ -94,7 +98,7 @@ def open_queries(sources: Sequence[Any], options: Options) -> Queries:
 
 
 def read_queries(
-    *sources: Any,
+    *sources: SourceLike,
     timezone: str | float | tzinfo | None = None,
     columns: Mapping[str, str] | None = None,
     date_order: str | None = None,

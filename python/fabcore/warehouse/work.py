@@ -1,39 +1,35 @@
 """The warehouse operations of telemetry, one row each, and which of them a guardrail stops."""
 
-from typing import Any
-from weakref import WeakKeyDictionary
-
 import polars as pl
 
 from fabcore import skus
 from fabcore.experiences import WAREHOUSE
-from fabcore.telemetry import Telemetry, executed, load
+from fabcore.telemetry import (
+    Telemetry,
+    TelemetryLike,
+    join_slices,
+    load,
+    measurable_end,
+    operations_that_ran,
+    real_ids,
+)
 from fabcore.warehouse.guardrails import guardrail_cu
 
 NAMES = ("workspace", "item", "operation", "operation_id", "user")
-_WORK: WeakKeyDictionary[Telemetry, pl.DataFrame] = WeakKeyDictionary()
 
 
 def operations_of(telemetry: Telemetry, all_background: bool = False) -> pl.DataFrame:
-    """The slices of an operation are joined. `start` and `end` are in microseconds.
+    """Return a row per warehouse operation. `start` and `end` are in microseconds.
 
     `pool` is null where the name does not say whether it read or wrote.
     """
     experience = None if all_background else WAREHOUSE
-    rows = executed.operations_that_ran(
-        telemetry, experience, [*NAMES, "count", "kind"]
-    ).with_row_index()
+    rows = operations_that_ran(telemetry, experience, [*NAMES, "count", "kind"])
     if all_background:
         rows = rows.filter(kind="background")
-    named = pl.col("operation_id").fill_null("") != ""
-    joined = rows.group_by("capacity", "operation_id", alone=pl.when(~named).then("index")).agg(
-        pl.col("index", "start").min(),
-        pl.col("end", "count").max(),
-        pl.col("cu_seconds").sum(),
-        pl.col(NAMES).exclude("operation_id").first(),
-    )
+    rows = rows.with_columns(real_ids(pl.col("operation_id")))
     name = pl.col("operation")
-    return joined.sort("index").select(
+    return join_slices(rows, ["capacity", "operation_id"]).select(
         "capacity",
         *NAMES,
         "start",
@@ -49,7 +45,7 @@ def operations_of(telemetry: Telemetry, all_background: bool = False) -> pl.Data
 
 
 def measured_seconds() -> pl.Expr:
-    return (executed.measurable_end() - pl.col("start")) / 1e6
+    return (measurable_end() - pl.col("start")) / 1e6
 
 
 def extra_seconds(limit_cu: pl.Expr | int) -> pl.Expr:
@@ -61,16 +57,17 @@ def extra_seconds(limit_cu: pl.Expr | int) -> pl.Expr:
 
 
 def guardrail_hits(
-    telemetry: Any, sku: str | skus.Sku, capacity: str | None = None, growth_pct: float = 0
+    telemetry: TelemetryLike,
+    sku: str | skus.Sku,
+    capacity: str | None = None,
+    growth_pct: float = 0,
 ) -> int:
     """How many warehouse operations would each, on their own, pass the SKU's guardrail.
 
-    Without `capacity`, all count. The scan is kept for as long as the `Telemetry` is.
+    Without `capacity`, all count.
     """
-    loaded = load(telemetry)
-    if loaded not in _WORK:
-        _WORK[loaded] = operations_of(loaded).drop(NAMES)
-    work = _WORK[loaded].with_columns(pl.col("cu_seconds") * (1 + growth_pct / 100))
+    work = load(telemetry).derived(operations_of)
+    work = work.with_columns(pl.col("cu_seconds") * (1 + growth_pct / 100))
     if capacity is not None:
         work = work.filter(pl.col("capacity") == capacity)
     return int(work.filter(extra_seconds(guardrail_cu(sku)) > 0)["count"].sum())

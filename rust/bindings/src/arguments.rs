@@ -126,6 +126,7 @@ pub struct Setup {
     mission_critical: Vec<u32>,
     on_demand_experiences: Vec<u32>,
     on_demand_limit_cu_seconds: Option<f64>,
+    open_windows: Vec<(bool, i32, u16, f64)>,
 }
 
 impl TryFrom<Setup> for engine::Setup {
@@ -143,6 +144,11 @@ impl TryFrom<Setup> for engine::Setup {
             };
             Ok(engine::Change { at: Timepoint(at), action })
         };
+        let open_window = |(background, opens, length, cu_seconds)| engine::OpenWindow {
+            kind: kind(background),
+            window: engine::Window { opens: Timepoint(opens), length },
+            cost: units(cu_seconds),
+        };
         Ok(Self {
             cu: setup.cu,
             changes: setup.changes.into_iter().map(change).collect::<PyResult<_>>()?,
@@ -157,6 +163,7 @@ impl TryFrom<Setup> for engine::Setup {
                 experiences: setup.on_demand_experiences,
                 limit: setup.on_demand_limit_cu_seconds.map(units),
             },
+            open_windows: setup.open_windows.into_iter().map(open_window).collect(),
         })
     }
 }

@@ -1,14 +1,13 @@
 use std::sync::Arc;
 
 use fabcore_engine as engine;
-use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::arguments::{self, Columns, Lookups, Rules, Smoothing};
 use crate::bad_input;
 use crate::threads::in_pool;
 
-#[pyclass(module = "fabcore._engine")]
+#[pyclass(module = "fabcore._native.engine")]
 pub struct Fold {
     smoothing: engine::Smoothing,
     fold: engine::Fold,
@@ -22,9 +21,9 @@ impl Fold {
         Self { smoothing, fold: engine::Fold::new(smoothing) }
     }
 
-    fn add(&mut self, py: Python, pieces: Vec<Columns>, lookups: Lookups) -> PyResult<()> {
+    fn add(&mut self, py: Python, batches: Vec<Columns>, lookups: Lookups) -> PyResult<()> {
         let batches: Vec<_> =
-            pieces.iter().map(|piece| piece.batch(&lookups)).collect::<PyResult<_>>()?;
+            batches.iter().map(|batch| batch.batch(&lookups)).collect::<PyResult<_>>()?;
         in_pool(py, |cancel| self.fold.add(&batches, cancel))?.map_err(bad_input)
     }
 
@@ -36,7 +35,7 @@ impl Fold {
     }
 }
 
-#[pyclass(module = "fabcore._engine", frozen)]
+#[pyclass(module = "fabcore._native.engine", frozen)]
 pub struct Cells(pub Arc<engine::Cells>);
 
 #[pymethods]
@@ -57,17 +56,4 @@ impl Cells {
     fn span_micros(&self) -> (i64, i64) {
         (self.0.span.first_micros, self.0.span.last_micros)
     }
-}
-
-#[pyfunction]
-pub fn distinct<'py>(
-    py: Python<'py>,
-    hashes: Vec<PyReadonlyArray1<u64>>,
-) -> PyResult<(Bound<'py, PyArray1<u32>>, Vec<usize>)> {
-    let hashes: Vec<&[u64]> = hashes.iter().map(|h| h.as_slice()).collect::<Result<_, _>>()?;
-    let codes = PyArray1::zeros(py, hashes.first().map_or(0, |column| column.len()), false);
-    let mut writable = codes.readwrite();
-    let target = writable.as_slice_mut()?;
-    let first_rows = in_pool(py, |_| engine::distinct(&hashes, target))?;
-    Ok((codes, first_rows))
 }

@@ -1,6 +1,7 @@
-//! Converts columns and errors between Python and the engine. `_engine.pyi` documents it.
+//! Converts columns and errors between Python and Rust. The stubs in `_native/` document it.
 
 mod arguments;
+mod columns;
 mod fold;
 mod runs;
 mod stepping;
@@ -13,19 +14,32 @@ use pyo3::prelude::*;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-pyo3::create_exception!(_engine, BadInput, PyValueError);
+pyo3::create_exception!(engine, BadInput, PyValueError);
 
 fn bad_input(error: fabcore_engine::BadInput) -> PyErr {
     BadInput::new_err(format!("{error:?}"))
 }
 
 #[pymodule]
-mod _engine {
+mod _native {
     #[pymodule_export]
-    use super::{
-        BadInput,
-        fold::{Cells, Fold, distinct},
-        runs::{Runs, Series, run},
-        stepping::Ledger,
-    };
+    #[allow(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyo3::pymodule]
+    mod engine {
+        #[pymodule_export]
+        use crate::{
+            BadInput,
+            fold::{Cells, Fold},
+            runs::{Runs, Series, run},
+            stepping::Ledger,
+        };
+    }
+
+    #[pyo3::pymodule]
+    mod columns {
+        #[pymodule_export]
+        use crate::columns::distinct;
+    }
 }

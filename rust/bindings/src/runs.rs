@@ -13,7 +13,7 @@ use crate::bad_input;
 use crate::fold::Cells;
 use crate::threads::in_pool;
 
-#[pyclass(module = "fabcore._engine", frozen)]
+#[pyclass(module = "fabcore._native.engine", frozen)]
 pub struct Series(Arc<engine::Series>);
 
 #[pymethods]
@@ -87,7 +87,7 @@ fn column<'py, T: Element>(
 
 const GAUGES: [&str; 3] = ["gauge_0", "gauge_1", "gauge_2"];
 
-#[pyclass(module = "fabcore._engine")]
+#[pyclass(module = "fabcore._native.engine")]
 pub struct Runs(pub Vec<Run>);
 
 impl Runs {
@@ -175,6 +175,7 @@ impl Runs {
         timeline.set_item("background", self.take(py, |t| &mut t.background)?)?;
         timeline.set_item("utilization_pct", self.take(py, |t| &mut t.utilization_pct)?)?;
         timeline.set_item("carryforward", self.take(py, |t| &mut t.carryforward)?)?;
+        timeline.set_item("carryforward_change", self.take(py, |t| &mut t.carryforward_change)?)?;
         timeline.set_item("overage", self.take(py, |t| &mut t.overage)?)?;
         timeline.set_item("pause", self.take(py, |t| &mut t.pause)?)?;
         for (gauge, name) in GAUGES.into_iter().enumerate() {
@@ -199,7 +200,14 @@ impl Runs {
         column(&table, "on_demand", rows.iter().map(|row| row.billing == Billing::OnDemand))?;
         column(&table, "opens", rows.iter().map(|row| row.window.opens.0))?;
         column(&table, "length", rows.iter().map(|row| i32::from(row.window.length)))?;
-        column(&table, "cu_seconds", rows.iter().map(|row| row.milli as f64 / 1000.0))?;
+        column(&table, "closes", rows.iter().map(|row| row.closes.0))?;
+        column(&table, "replayed_cu_seconds", rows.iter().map(|row| row.milli as f64 / 1000.0))?;
+        let parts = in_pool(py, |_| {
+            rows.par_iter().map(|row| row.parts().map(cu_seconds)).collect::<Vec<_>>()
+        })?;
+        for (part, name) in ["rate", "remainder", "settled"].into_iter().enumerate() {
+            column(&table, &format!("{name}_cu_seconds"), parts.iter().map(|row| row[part]))?;
+        }
         Ok(table)
     }
 }

@@ -8,7 +8,7 @@ use crate::fold::Cells;
 use crate::runs::{Runs, verdict_code};
 use crate::threads::in_pool;
 
-#[pyclass(module = "fabcore._engine")]
+#[pyclass(module = "fabcore._native.engine")]
 pub struct Ledger {
     rules: engine::Rules,
     ledger: Option<engine::Ledger>,

@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use crate::time::{BLOCK_TIMEPOINTS, Clock, TIMEPOINT_SECONDS};
 use crate::units::{UNITS_PER_MILLI, nearest};
-use crate::{Batch, Kind, Limits, Rules, Timepoint};
+use crate::{Batch, Kind, Limits, Rules, Timepoint, Units};
 
 /// The choices of a replay that decide where cost lands. Scenarios that agree on them share a fold.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,16 @@ pub struct Window {
 }
 
 impl Window {
+    /// The rate in each timepoint, and the remainder, which falls in the first.
+    #[inline]
+    pub fn spread(self, cost: Units) -> (Units, Units) {
+        // A 128-bit division is a library call.
+        match (u64::try_from(cost), u64::from(self.length)) {
+            (Ok(cost), length) => ((cost / length).into(), (cost % length).into()),
+            (Err(_), length) => (cost / Units::from(length), cost % Units::from(length)),
+        }
+    }
+
     /// The window of an operation that ends in `ends`, where none was recorded.
     pub fn usual(rules: &Rules, kind: Kind, ends: Timepoint) -> Self {
         let length = match kind {

@@ -1,6 +1,6 @@
 //! A capacity and its controls, as one replay sees them.
 
-use crate::{Timepoint, Units};
+use crate::{Kind, Timepoint, Units, Window};
 
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
@@ -10,6 +10,15 @@ pub struct Setup {
     pub surge: Option<Surge>,
     pub workspace_limit: Option<WorkspaceLimit>,
     pub on_demand: OnDemand,
+    pub open_windows: Vec<OpenWindow>,
+}
+
+/// Work that was admitted before the replay, and is still being smoothed.
+#[derive(Clone, Copy, Debug)]
+pub struct OpenWindow {
+    pub kind: Kind,
+    pub window: Window,
+    pub cost: Units,
 }
 
 #[derive(Clone, Copy, Debug)]

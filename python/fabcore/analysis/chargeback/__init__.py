@@ -1,4 +1,4 @@
-"""Who pays?
+"""Who pays?"""
 
-`Result` imports from here and `allocation` imports `Result`, so this file exports nothing.
-"""
+from fabcore.analysis.chargeback.allocation import Chargeback, chargeback_of
+from fabcore.analysis.chargeback.periods import Month

@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
 import polars as pl
 
-from fabcore._util import wording
+from fabcore._ledger import Replay
+from fabcore._util import counted, duration, money, share
 from fabcore.analysis.arguments import By
 from fabcore.analysis.chargeback import charges, daily_charges
 from fabcore.analysis.chargeback.periods import Month, Period
-from fabcore.analysis.subject import result_of
-from fabcore.result import Result
-from fabcore.scenario import RECORDED, ScenarioLike, as_scenario
-from fabcore.telemetry import load
+from fabcore.scenario import RECORDED
 from fabcore.timepoints import EPOCH, HOUR_MICROS, MINUTE_MICROS
 
 # Data that lacks less than this of a month is taken to cover it.
@@ -39,33 +36,17 @@ class Chargeback:
         return f"<fabcore.Chargeback: {self.answer}>"
 
 
-def chargeback(
-    telemetry: Any,
-    scenario: ScenarioLike = None,
-    *,
-    by: By = "workspace",
-    month: Month = None,
-    invoice: float | None = None,
-    as_recorded: bool | None = None,
+def chargeback_of(
+    replay: Replay, by: By, month: Month, invoice: float | None, as_recorded: bool | None
 ) -> Chargeback:
-    """Split the bill, or `invoice`, for all the data or for a `month` such as "2026-03".
-
-    `telemetry` holds operations or daily totals, or is a `Result`. A real bill is for the work
-    that really ran, so with an invoice or on the recorded SKUs the default is `as_recorded`.
-
-    >>> day = {"Date": "2026-03-02", "Workspace": "Finance", "CU (s)": 43_200}
-    >>> table = chargeback(pl.DataFrame([day]), "F2").table
-    >>> table.select("workspace", pl.col("cost").round(2)).rows()
-    [('Finance', 2.16), ('(idle)', 6.48)]
-    """
-    source = telemetry if isinstance(telemetry, Result) else load(telemetry)
-    chosen = source.scenario if isinstance(source, Result) else as_scenario(scenario)
-    if isinstance(source, Result) or source.has_operations or source.totals.is_empty():
+    """Return the bill by name. A real bill is by default for the work that really ran."""
+    source, chosen = replay.telemetry, replay.scenario
+    if source.has_operations or source.totals.is_empty():
         is_real = invoice is not None or chosen.sku == RECORDED
-        result = result_of(source, scenario, as_recorded, by_default=is_real)
-        table = charges.chargeback(result, by, month, invoice)
-        period: Period | None = charges.period(result, month)
-        notes = [*_enforced(result), *result.notes]
+        replay = replay.under(chosen, is_real if as_recorded is None else as_recorded)
+        table = charges.chargeback(replay, by, month, invoice)
+        period: Period | None = charges.period(replay, month)
+        notes = [*_enforced(replay), *replay.notes]
     else:
         table, period, notes = daily_charges.chargeback(source, chosen, by, month, invoice)
 
@@ -76,7 +57,7 @@ def chargeback(
     total, currency = total if invoice is None else float(invoice), chosen.prices.currency
     when = ""
     if period:
-        when = f" for {wording.duration((period.billed[1] - period.billed[0]) / MINUTE_MICROS)}"
+        when = f" for {duration((period.billed[1] - period.billed[0]) / MINUTE_MICROS)}"
         if period.month and _gap_micros(period) < _SLACK_MICROS:
             when = f" for {start:%B %Y}"
         elif period.month:
@@ -86,7 +67,7 @@ def chargeback(
         elif invoice is not None:
             notes.insert(0, f"The shares of the invoice come from{when[4:]} of data.")
             when = ""
-    what = f"the {'bill' if invoice is None else 'invoice'} of {wording.money(total, currency)}"
+    what = f"the {'bill' if invoice is None else 'invoice'} of {money(total, currency)}"
     answer = _answer(table, total, f"{what}{when}", currency)
     return Chargeback(answer, table, total, currency, start, end, notes)
 
@@ -96,12 +77,12 @@ def _gap_micros(period: Period) -> int:
     return (period.month[1] - period.month[0]) - (period.billed[1] - period.billed[0])
 
 
-def _enforced(result: Result) -> list[str]:
-    rejected = int(result.summary["rejected"].sum())
-    if result.as_recorded or not rejected:
+def _enforced(replay: Replay) -> list[str]:
+    rejected = int(replay.summary["rejected"].sum())
+    if replay.as_recorded or not rejected:
         return []
     return [
-        f"The replay rejects {wording.counted(rejected, 'operation')}, which nobody pays for. "
+        f"The replay rejects {counted(rejected, 'operation')}, which nobody pays for. "
         "To charge for all that really ran, replay as recorded."
     ]
 
@@ -115,18 +96,18 @@ def _answer(table: pl.DataFrame, total: float | None, what: str, currency: str) 
     first = users.row(0, named=True)
     name = " / ".join(users.row(0)[: table.columns.index("cu_seconds")])
     if total is None:
-        share = wording.share(100 * first["cu_seconds"] / users["cu_seconds"].sum())
+        part = share(100 * first["cu_seconds"] / users["cu_seconds"].sum())
         return (
-            f"{name} used the most: {share} of the CU-seconds. "
+            f"{name} used the most: {part} of the CU-seconds. "
             "The cost is unknown without a priced SKU or an invoice."
         )
     answer = (
-        f"Of {what}, {name} pays the most: {wording.money(first['cost'], currency)} "
-        f"({wording.share(first['share_pct'] or 0)})."
+        f"Of {what}, {name} pays the most: {money(first['cost'], currency)} "
+        f"({share(first['share_pct'] or 0)})."
     )
     idle = table.filter("idle")
     if idle.is_empty():
         return answer
     cost, share_pct = idle.select(pl.col("cost", "share_pct").sum()).row(0)
-    amount = wording.money(cost, currency)
-    return f"{answer} Idle capacity is {amount} ({wording.share(share_pct)})."
+    amount = money(cost, currency)
+    return f"{answer} Idle capacity is {amount} ({share(share_pct)})."

@@ -1,60 +1,60 @@
 """A replay's bill by name: who used the capacity, and whose debt each charge paid."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from fabcore import billing
-from fabcore._ledger.replayer import Job
-from fabcore._util.dictionary import dictionary_encode
+from fabcore._ledger import Capacity, Debts, Replay, sums
+from fabcore._util import Floats, dictionary_encode
 from fabcore.analysis import arguments, attribution
 from fabcore.analysis.arguments import By
-from fabcore.analysis.attribution import Debts, Floats, sums
 from fabcore.analysis.chargeback import splitting
 from fabcore.analysis.chargeback.periods import Month, Period, period_of
 from fabcore.experiences import traits
 from fabcore.timepoints import TIMEPOINT_MICROS
 
-if TYPE_CHECKING:
-    from fabcore.result import Result
-
 _TRAITS = ("operation", "item_kind", "experience")
 
 
-def period(result: "Result", month: Month) -> Period:
-    return period_of(month, [job.span_micros for job in result.jobs])
+def period(replay: Replay, month: Month) -> Period:
+    return period_of(month, list(replay.spans_micros.values()))
 
 
 def chargeback(
-    result: "Result", by: By = "workspace", month: Month = None, invoice: float | None = None
+    replay: Replay, by: By = "workspace", month: Month = None, invoice: float | None = None
 ) -> pl.DataFrame:
-    """The table of `Result.chargeback`."""
-    arguments.require_operations(result, "chargeback")
-    columns = arguments.columns_of(by, result.telemetry.columns)
+    """Return the table of `Result.chargeback`."""
+    arguments.require_operations(replay, "chargeback")
+    columns = arguments.columns_of(by, replay.telemetry.columns)
     splitting.check_invoice(invoice)
-    chosen, prices = period(result, month), result.scenario.prices
-    if invoice is not None and not result.summary["total_cost"].fill_null(0).gt(0).all():
+    chosen, prices = period(replay, month), replay.scenario.prices
+    if invoice is not None and not replay.summary["total_cost"].fill_null(0).gt(0).all():
         prices = splitting.with_any_price(prices)
-    spans = [(chosen.clip(job.span_micros), job.states) for job in result.jobs]
-    running = dict(zip(result.capacities, billing.running_costs(spans, prices), strict=True))
-    return splitting.split(_usage(result, columns, chosen), running, columns, invoice)
+    spans = [
+        (chosen.clip(capacity.span_micros), capacity.states)
+        for capacity in replay.capacities.values()
+    ]
+    running = dict(zip(replay.capacities, billing.running_costs(spans, prices), strict=True))
+    return splitting.split(_usage(replay, columns, chosen), running, columns, invoice)
 
 
 class _Charges:
     """Of each timepoint's usage on one capacity, the part that each charge paid for."""
 
-    def __init__(self, debts: Debts, job: Job, debt_cu_seconds: float, chosen: Period) -> None:
+    def __init__(
+        self, debts: Debts, capacity: Capacity, debt_cu_seconds: float, chosen: Period
+    ) -> None:
         micros = (debts.first + np.arange(debts.length)) * TIMEPOINT_MICROS
         self.debts = debts
         self.in_period = (chosen.counted[0] <= micros) & (micros < chosen.counted[1])
         debt = np.zeros(debts.length)
-        last = min(job.span_micros[1] // TIMEPOINT_MICROS - debts.first, debts.length - 1)
-        if debt_cu_seconds and not job.commitments:
+        last = min(capacity.span_micros[1] // TIMEPOINT_MICROS - debts.first, debts.length - 1)
+        if debt_cu_seconds and not capacity.is_series:
             debt[last] = debt_cu_seconds / debts.carryforward[last]
         # Debt is billed in the period that the capacity's data ends in.
-        ends_here = chosen.counted[0] < job.span_micros[1] <= chosen.counted[1]
+        ends_here = chosen.counted[0] < capacity.span_micros[1] <= chosen.counted[1]
         self.debt_cu_seconds = debt_cu_seconds * ends_here
         paid = {
             "overage": (debts.overage > 0) * self.in_period,
@@ -94,16 +94,12 @@ class _Charges:
             amounts["debt"] / 3600,
         )
         table = pl.DataFrame(dict(zip(splitting.AMOUNTS, figures, strict=True)))
-        return names.select(attribution.named(keys)).hstack(table)
+        return names.select(map(attribution.named, keys)).hstack(table)
 
-    def of_series(self, timeline: pl.DataFrame) -> tuple[float, ...]:
+    def of_series(self) -> tuple[float, ...]:
         usage, overage, pause = (
             float(amounts[self.in_period].sum())
-            for amounts in (
-                self.debts.usage,
-                self.debts.overage,
-                timeline["pause_cu_seconds"].to_numpy(),
-            )
+            for amounts in (self.debts.usage, self.debts.overage, self.debts.pause)
         )
         served = max(usage - overage - self.debt_cu_seconds, 0)
         return usage, served, overage / 3600, pause / 3600, 0, self.debt_cu_seconds / 3600
@@ -118,12 +114,12 @@ def _multipliers(rows: pl.DataFrame) -> Floats:
     return multipliers
 
 
-def _usage(result: "Result", by: Sequence[str], chosen: Period) -> pl.DataFrame:
-    debts = attribution.debts_of(result, result.capacities)
-    owed = dict(result.summary.select("capacity", 3600 * pl.col("debt_cu_hours")).rows())
+def _usage(replay: Replay, by: Sequence[str], chosen: Period) -> pl.DataFrame:
+    debts = replay.debts
+    owed = dict(replay.summary.select("capacity", 3600 * pl.col("debt_cu_hours")).rows())
     charges = {
-        job.capacity: _Charges(debts[job.capacity], job, owed[job.capacity], chosen)
-        for job in result.jobs
+        capacity.name: _Charges(debts[capacity.name], capacity, owed[capacity.name], chosen)
+        for capacity in replay.capacities.values()
     }
     keys = list(dict.fromkeys(["capacity", *by]))
     schema = dict.fromkeys(keys, pl.String) | dict.fromkeys(splitting.AMOUNTS, pl.Float64)
@@ -131,22 +127,22 @@ def _usage(result: "Result", by: Sequence[str], chosen: Period) -> pl.DataFrame:
         (
             name,
             *[attribution.UNATTRIBUTED] * (len(keys) - 1),
-            *charges[name].of_series(result.timeline.filter(capacity=name)),
+            *charges[name].of_series(),
         )
-        for name in result.capacities
-        if name not in result.folded.cells
+        for name in replay.capacities
+        if name not in replay.with_operations
     ]
     parts = [pl.DataFrame(of_series, schema, orient="row")]
 
     columns, counts = list(keys), pl.lit(True)
-    if result.summary["on_demand_cu_hours"].sum():
+    if replay.summary["on_demand_cu_hours"].sum():
         columns += _TRAITS
     if chosen.month:
         columns += ["start", "end"]
         # An operation belongs to the month of its last instant.
         last = pl.max_horizontal(pl.col("start").dt.epoch("us"), pl.col("end").dt.epoch("us") - 1)
         counts = last.is_between(*chosen.counted, closed="left")
-    for name, rows in attribution.admitted(result, columns):
+    for name, rows in attribution.admitted(replay, columns):
         parts.append(charges[name].of_operations(rows.with_columns(counts=counts), keys))
     usage = pl.concat(parts).group_by(keys).sum()
     return usage.filter(pl.sum_horizontal(splitting.AMOUNTS) > 0)

@@ -6,19 +6,15 @@ from collections.abc import Sequence
 import polars as pl
 
 from fabcore import billing
-from fabcore._ledger.controls import State
-from fabcore._ledger.folding import UNNAMED_CAPACITY
-from fabcore._ledger.replayer import Replayer
-from fabcore._ledger.stepping import idle_job
-from fabcore._util.wording import listed, number
+from fabcore._util import listed, number
 from fabcore.analysis import arguments, attribution
 from fabcore.analysis.arguments import By
 from fabcore.analysis.chargeback import splitting
 from fabcore.analysis.chargeback.periods import Month, Period, Span, period_of
 from fabcore.errors import InputError
-from fabcore.scenario import RECORDED, Scenario
-from fabcore.telemetry import Telemetry
-from fabcore.timepoints import DAY_MICROS, HOUR_MICROS
+from fabcore.scenario import RECORDED, CapacityState, Scenario, capacity_states
+from fabcore.telemetry import UNNAMED_CAPACITY, Recorded, Telemetry
+from fabcore.timepoints import DAY_MICROS, HOUR_MICROS, TIMEPOINT, micros_of
 
 _MATRIX_DAYS = 14
 _NEED_OPERATIONS = ("overage", "surge_protection", "workspace_limit", "on_demand", "workload")
@@ -46,7 +42,7 @@ def chargeback(
 
     has_names = "capacity" in rows.columns
     rows = rows.with_columns(
-        capacity=attribution.named(["capacity"], UNNAMED_CAPACITY)
+        capacity=attribution.named("capacity", UNNAMED_CAPACITY)
         if has_names
         else pl.lit(UNNAMED_CAPACITY),
         day=pl.col("date").cast(pl.Int64) * DAY_MICROS,
@@ -60,7 +56,9 @@ def chargeback(
         rows = rows.filter(pl.col("billable").fill_null(True))
     keys = list(dict.fromkeys(["capacity", *columns]))
     usage = (
-        rows.with_columns(attribution.named(keys)).group_by(keys).agg(pl.col("cu_seconds").sum())
+        rows.with_columns(map(attribution.named, keys))
+        .group_by(keys)
+        .agg(pl.col("cu_seconds").sum())
     )
     usage = usage.with_columns(
         *(pl.lit(0.0).alias(name) for name in splitting.CHARGES), served_cu_seconds="cu_seconds"
@@ -89,8 +87,9 @@ def chargeback(
             n for n, r in zip(spans, running, strict=True) if used[n] / 3600 > r.capacity_cu_hours
         ]
         if over:
+            where = f" on {listed(over)}" if len(spans) > 1 else ""
             notes.append(
-                f"More was used than the SKU gives{f' on {listed(over)}' * (len(spans) > 1)}. "
+                f"More was used than the SKU gives{where}. "
                 "Check the SKU, or give the invoice, which holds any overage."
             )
     table = splitting.split(usage, dict(zip(spans, running, strict=True)), columns, invoice)
@@ -112,17 +111,16 @@ def _spans(rows: pl.DataFrame) -> dict[str, Span]:
 
 def _histories(
     telemetry: Telemetry, scenario: Scenario, spans: dict[str, Span]
-) -> list[Sequence[State]] | None:
+) -> list[Sequence[CapacityState]] | None:
     """Each capacity's SKUs and pauses. A series tells them only if it covers all the days."""
     if scenario.sku != RECORDED:
-        return [idle_job(scenario, name, span).states for name, span in spans.items()]
-    if telemetry.series.is_empty():
-        return None
-    replayer = Replayer(telemetry)
+        return [capacity_states(scenario, span) for span in spans.values()]
+    recorded = Recorded(telemetry)
     for name, (first, last) in spans.items():
-        if name not in replayer.recorded.series:
+        if name not in recorded.series:
             return None
-        since, until = replayer.commitments(name).span_micros
+        times = recorded.series[name]["timepoint"]
+        since, until = micros_of(times[0]), micros_of(times[-1] + TIMEPOINT)
         if since > first + HOUR_MICROS or until < last - HOUR_MICROS:
             return None
-    return [replayer.states(scenario, name, span, keep_pauses=True) for name, span in spans.items()]
+    return [recorded.states(scenario, name, span, keep_pauses=True) for name, span in spans.items()]

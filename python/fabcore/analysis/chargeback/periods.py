@@ -5,7 +5,7 @@ from datetime import date, datetime, timezone
 from typing import NamedTuple
 
 from fabcore import limits
-from fabcore._util.wording import moment
+from fabcore._util import moment
 from fabcore.errors import InputError
 from fabcore.timepoints import TIMEPOINT_MICROS, micros_of, time_of
 

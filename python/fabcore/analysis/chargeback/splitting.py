@@ -93,12 +93,8 @@ def split(
 
 def _paid(running: Mapping[str, billing.Running]) -> pl.DataFrame:
     """Each capacity's own cost and the CU-seconds that it bought, unused reservation included."""
-    schema = dict.fromkeys(billing.Running._fields, pl.Float64)
-    rows = [tuple(map(float, each)) for each in running.values()]
-    table = pl.DataFrame(rows, schema, orient="row").with_columns(
-        capacity=pl.Series(list(running)), days=0.0
+    return billing.running_table(running.values()).with_columns(
+        capacity=pl.Series(list(running)),
+        days=0.0,
+        paid=3600 * pl.sum_horizontal(billing.unreserved_cu_hours(), "reserved_cu_hours"),
     )
-    none = (pl.lit(0.0).alias(name) for name in (*CHARGES, "on_demand_cu_hours"))
-    lines = billing.bill(billing.priced(table.with_columns(none)))
-    paid = lines.group_by("capacity").agg(paid=3600 * pl.col("cu_hours").sum())
-    return table.join(paid, on="capacity")

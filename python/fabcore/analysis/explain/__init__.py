@@ -1,4 +1,4 @@
-"""Who caused it?
+"""Who caused it?"""
 
-`Result` imports from here and `explanation` imports `Result`, so this file exports nothing.
-"""
+from fabcore.analysis.explain.causes import causes_at, causes_of_episodes
+from fabcore.analysis.explain.explanation import Explanation, explanation_of

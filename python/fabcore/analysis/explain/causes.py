@@ -2,23 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fabcore._ledger.tables import worst_first
-from fabcore._util.dictionary import dictionary_encode
-from fabcore._util.wording import moment
+from fabcore._ledger import Debts, Replay, Windows, worst_first
+from fabcore._util import Floats, dictionary_encode, moment
 from fabcore.analysis import arguments, attribution
 from fabcore.analysis.arguments import By
-from fabcore.analysis.attribution import Debts, Floats, Windows
 from fabcore.errors import InputError
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 from fabcore.timepoints import time_of, timepoint_of, times_of
-
-if TYPE_CHECKING:
-    from fabcore.result import Result
 
 _AMOUNTS = ("cu_seconds", "carryforward_cu_seconds")
 
@@ -28,43 +23,40 @@ class Moment(NamedTuple):
     timepoint: int
 
 
-def explain(
-    result: "Result", at: datetime | str | None = None, by: By = "item", capacity: str | None = None
+def causes_at(
+    replay: Replay, at: datetime | str | None = None, by: By = "item", capacity: str | None = None
 ) -> pl.DataFrame:
-    """The table of `Result.explain`."""
-    arguments.require_operations(result, "explain")
-    columns = arguments.columns_of(by, result.telemetry.columns)
-    return summed(result, *moments_at(result, at, capacity), columns)
+    """Return the table of `Result.explain`."""
+    arguments.require_operations(replay, "explain")
+    columns = arguments.columns_of(by, replay.telemetry.columns)
+    return summed(replay, *moments_at(replay, at, capacity), columns)
 
 
 def summed(
-    result: "Result", debts: Mapping[str, Debts], moments: Sequence[Moment], by: Sequence[str]
+    replay: Replay, debts: Mapping[str, Debts], moments: Sequence[Moment], by: Sequence[str]
 ) -> pl.DataFrame:
     """A row per name, over capacities at one timepoint."""
-    rows = _shares(result, debts, moments, by).group_by(by).agg(pl.col(_AMOUNTS).sum())
+    rows = _shares(replay, debts, moments, by).group_by(by).agg(pl.col(_AMOUNTS).sum())
     time = times_of(pl.lit(moments[0].timepoint))
     return _ranked(rows.with_columns(timepoint=time), by, "timepoint").select(
         *by, *_AMOUNTS, "share_pct", "timepoint"
     )
 
 
-def episode_causes(
-    result: "Result", episodes: pl.DataFrame | None = None, by: By = "item", top: int = 3
+def causes_of_episodes(
+    replay: Replay, episodes: pl.DataFrame | None = None, by: By = "item", top: int = 3
 ) -> pl.DataFrame:
-    """Return the `top` names at the peak of each episode, from one scan of the operations.
-
-    `episodes` holds rows of `result.episodes`, by default all. In the table, `episode` is the
-    position there, and `capacity`, `start` and `timepoint` say which peak was explained.
-    """
-    arguments.require_operations(result, "explain")
-    columns = arguments.columns_of(by, result.telemetry.columns)
-    episodes = result.episodes if episodes is None else episodes
-    debts = attribution.debts_of(result, episodes["capacity"].to_list())
+    """Return the table of `fabcore.episode_causes`."""
+    arguments.require_operations(replay, "explain")
+    columns = arguments.columns_of(by, replay.telemetry.columns)
+    episodes = replay.episodes if episodes is None else episodes
+    names = episodes["capacity"].to_list()
+    debts = replay.only(names).debts if names else {}
     spans = episodes.select("capacity", "start", "end").iter_rows()
     peaks = [
         _peak(debts, name, timepoint_of(start), timepoint_of(end)) for name, start, end in spans
     ]
-    rows = _ranked(_shares(result, debts, peaks, columns), columns, "moment")
+    rows = _ranked(_shares(replay, debts, peaks, columns), columns, "moment")
     rows = rows.filter(pl.int_range(pl.len()).over("moment") < top)
     places = episodes.select("capacity", "start").with_columns(
         timepoint=times_of(pl.lit(pl.Series([p.timepoint for p in peaks], dtype=pl.Int64)))
@@ -73,25 +65,25 @@ def episode_causes(
     return rows.select(episode="moment").hstack(places[rows["moment"]]).hstack(own)
 
 
-def _worst_episode(result: "Result", capacities: Sequence[str]) -> pl.DataFrame:
+def _worst_episode(replay: Replay, capacities: Sequence[str]) -> pl.DataFrame:
     """The worst stretch of throttling as a table of one row, or of none."""
     throttling = pl.col("capacity").is_in(list(capacities)) & (pl.col("cause") == "throttling")
-    return worst_first(result.episodes.filter(throttling)).head(1)
+    return worst_first(replay.episodes.filter(throttling)).head(1)
 
 
 def moments_at(
-    result: "Result", at: datetime | str | None, capacity: str | None
+    replay: Replay, at: datetime | str | None, capacity: str | None
 ) -> tuple[dict[str, Debts], list[Moment]]:
     """Each capacity at a time, busiest first, and their debts. With no time, the worst moment."""
-    capacities = arguments.chosen_capacities(result.capacities, capacity)
+    capacities = arguments.chosen_capacities(replay.capacities, capacity)
     if at is None:
-        capacities = [name for name in capacities if name in result.folded.cells] or capacities
-        worst = _worst_episode(result, capacities)
+        capacities = [name for name in capacities if name in replay.with_operations] or capacities
+        worst = _worst_episode(replay, capacities)
         if worst.height:
             name, start, end = worst.select("capacity", "start", "end").row(0)
-            debts = attribution.debts_of(result, [name])
+            debts = replay.only([name]).debts
             return debts, [_peak(debts, name, timepoint_of(start), timepoint_of(end))]
-    debts = attribution.debts_of(result, capacities)
+    debts = replay.only(capacities).debts
     spans = {
         name: (debts[name].first, debts[name].first + debts[name].length) for name in capacities
     }
@@ -155,7 +147,7 @@ def _steps(debts: Debts, rows: Sequence[tuple[int, int]]) -> list[_Step]:
 
 
 def _shares(
-    result: "Result", debts: Mapping[str, Debts], moments: Sequence[Moment], by: Sequence[str]
+    replay: Replay, debts: Mapping[str, Debts], moments: Sequence[Moment], by: Sequence[str]
 ) -> pl.DataFrame:
     """A row per moment's position and name."""
     schema = (
@@ -165,7 +157,7 @@ def _shares(
     of_series = []
     for number, (name, timepoint) in enumerate(moments):
         row = timepoint - debts[name].first
-        if name in result.folded.cells:
+        if name in replay.with_operations:
             asked.setdefault(name, []).append((row, number))
         else:
             names = (name if column == "capacity" else attribution.UNATTRIBUTED for column in by)
@@ -174,7 +166,7 @@ def _shares(
             )
     steps = {name: _steps(debts[name], rows) for name, rows in asked.items()}
     parts = [pl.DataFrame(of_series, schema, orient="row")]
-    for name, batch in attribution.admitted(result, by) if steps else ():
+    for name, batch in attribution.admitted(replay, by) if steps else ():
         if name in steps:
             parts += _batch_shares(batch, debts[name], steps[name], by)
     rows = pl.concat(parts).group_by("moment", *by).agg(pl.col(_AMOUNTS).sum())
@@ -187,7 +179,7 @@ def _batch_shares(
     opens = batch["opens"].to_numpy() - debts.first
     firsts = np.array([*(step.first for step in steps), np.iinfo(np.int64).max])
     following = np.searchsorted([step.row for step in steps], opens)
-    matters = firsts[following] < opens + batch["length"].to_numpy()
+    matters = firsts[following] < batch["closes"].to_numpy() - debts.first
     batch = batch.filter(pl.Series(matters) & ~batch["on_demand"])
     if batch.is_empty():
         return []
@@ -207,7 +199,7 @@ def _batch_shares(
             (np.full(len(owners), step.number), owners, usage[owners], owed_by_name[owners])
         )
     numbers, owners, *amounts = map(np.concatenate, zip(*found, strict=True))
-    rows = names.select(attribution.named(by))[owners]
+    rows = names.select(map(attribution.named, by))[owners]
     rows = rows.with_columns(pl.Series(n, a) for n, a in zip(_AMOUNTS, amounts, strict=True))
     return [rows.insert_column(0, pl.Series("moment", numbers, pl.Int64))]
 

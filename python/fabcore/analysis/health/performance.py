@@ -5,8 +5,7 @@ Source: Microsoft Learn's page on the Metrics app's calculations, 2026.
 
 import polars as pl
 
-from fabcore.telemetry import Telemetry, executed
-from fabcore.telemetry.schema import OPERATIONS
+from fabcore.telemetry import OPERATIONS, Telemetry, rows_that_ran
 from fabcore.timepoints import HOUR_MICROS, MINUTE_MICROS
 
 FAST_MS = 200
@@ -17,23 +16,13 @@ ORANGE_PCT, RED_PCT = -10, -25
 ITEM = ["capacity", "workspace", "item", "item_kind"]
 
 
-def _colours(delta_pct: pl.Expr) -> pl.Expr:
+def colours(delta_pct: pl.Expr) -> pl.Expr:
     return (
         pl.when(delta_pct < RED_PCT)
         .then(pl.lit("red"))
         .when(delta_pct <= ORANGE_PCT)
         .then(pl.lit("orange"))
     )
-
-
-def colour(delta_pct: float | None) -> str | None:
-    """The colour of a performance delta in the app's matrix.
-
-    >>> colour(-9.9), colour(-10), colour(-25), colour(-25.1)
-    (None, 'orange', 'orange', 'red')
-    """
-    found: str | None = pl.select(_colours(pl.lit(delta_pct, pl.Float64))).item()
-    return found
 
 
 def _hours(work: pl.DataFrame) -> pl.DataFrame:
@@ -59,7 +48,7 @@ def items(telemetry: Telemetry) -> pl.DataFrame:
     batches = telemetry.batches(wanted) if telemetry.has_operations else None
     hours, users = [], []
     for batch in batches or [pl.DataFrame(schema=OPERATIONS)]:
-        work = executed.rows_that_ran(batch, names)
+        work = rows_that_ran(batch, names)
         hours.append(_hours(work))
         users.append(work.select(*ITEM, "user").unique())
     hour, age = pl.col("hour"), pl.col("age")
@@ -92,6 +81,6 @@ def items(telemetry: Telemetry) -> pl.DataFrame:
             # Rounded, so that 100 ms against 110 ms is -10 and has that colour.
             performance_delta_pct=pl.when(is_known).then((100 * (before - now) / before).round(9)),
         )
-        .with_columns(colour=_colours(pl.col("performance_delta_pct")))
+        .with_columns(colour=colours(pl.col("performance_delta_pct")))
         .sort("performance_delta_pct", -pl.col("cu_seconds"), *ITEM, nulls_last=True)
     )

@@ -12,17 +12,14 @@ from typing import Any
 import polars as pl
 
 from fabcore import limits, throttling
-from fabcore._ledger.replayer import Replayer
-from fabcore._util.wording import counted, duration, listed, percent
+from fabcore._ledger import Replay
+from fabcore._util import counted, duration, listed, percent
 from fabcore.analysis.health import performance
-from fabcore.errors import InputError
-from fabcore.replaying import replay_with
-from fabcore.result import Result
-from fabcore.scenario import RECORDED, ScenarioLike, as_scenario
-from fabcore.telemetry import Telemetry, load
-from fabcore.telemetry.recorded import Recorded, by_capacity
-from fabcore.telemetry.schema import TIME
-from fabcore.throttling import GAUGES, THROTTLE_PCT, TIMEPOINT
+from fabcore.errors import InputError, option
+from fabcore.scenario import RECORDED, as_scenario
+from fabcore.telemetry import Recorded, by_capacity
+from fabcore.throttling import GAUGES, THROTTLE_PCT, budget_cu_seconds
+from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_MINUTES
 
 AT_RISK_PCT = 90.0
 # From the best to the worst. The app calls an interactive delay "throttling".
@@ -78,12 +75,13 @@ class Health:
     def _about_capacities(self) -> Iterator[str]:
         table = self.capacities
         if table.is_empty() and len(self.unrated) < 2:
-            yield "The capacity's state is unknown without --sku."
+            yield f"The capacity's state is unknown without {option('scenario')}."
             return
         if table.height:
             yield from self._about_rated()
         if self.unrated:
-            yield f"The state of {listed(self.unrated, 10)} is unknown without --sku."
+            names = listed(self.unrated, 10)
+            yield f"The state of {names} is unknown without {option('scenario')}."
 
     def _about_rated(self) -> Iterator[str]:
         table, capacities = self.capacities, "rated capacities" if self.unrated else "capacities"
@@ -129,7 +127,7 @@ def _rated(timeline: pl.DataFrame, end: datetime, hours: float | None) -> dict[s
     timeline = timeline.with_columns(absent).with_columns(throttling.recovery_columns())
     start = timeline["timepoint"][0] if timeline.height else end
     usage = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
-    budgets = usage / (pl.col("base_cu") * throttling.TIMEPOINT_SECONDS)
+    budgets = usage / budget_cu_seconds(pl.col("base_cu"))
     is_throttled = (
         pl.col("stage") != "none"
         if "stage" in timeline.columns
@@ -142,7 +140,7 @@ def _rated(timeline: pl.DataFrame, end: datetime, hours: float | None) -> dict[s
         *(pl.col(gauge.column).max().alias(f"peak_{gauge.column}") for gauge in GAUGES),
         pl.col("minimum_recovery_minutes", "minutes_to_burn_down").max(),
         average_utilization_pct=budgets.filter(pl.col("timepoint") < end).sum() * 100 / timepoints,
-        throttled_minutes=is_throttled.sum() * throttling.TIMEPOINT_MINUTES,
+        throttled_minutes=is_throttled.sum() * TIMEPOINT_MINUTES,
     )
     return {"start": start, "end": end, **figures.row(0, named=True)}
 
@@ -158,51 +156,51 @@ def _from_series(recorded: Recorded, hours: float | None) -> dict[str, dict[str,
 
 
 def _from_replay(
-    result: Result, hours: float | None, notes: list[str]
+    replay: Replay, hours: float | None, notes: list[str]
 ) -> dict[str, dict[str, Any]]:
-    timelines, found = by_capacity(result.timeline), {}
-    for job, end in zip(result.jobs, result.summary["end"], strict=True):
-        timeline = timelines[job.capacity]
+    timelines, found = by_capacity(replay.timeline), {}
+    for each, end in zip(replay.capacities.values(), replay.summary["end"], strict=True):
+        timeline = timelines[each.name]
         last = timeline.filter(pl.col("timepoint") <= end).tail(1).row(0, named=True)
-        sizes = [each.sku for each in job.states if each.sku.cu == last["base_cu"]]
-        found[job.capacity] = {
+        sizes = [state.sku for state in each.states if state.sku.cu == last["base_cu"]]
+        found[each.name] = {
             "sku": sizes[-1].name if sizes else None,
             "basis": "replayed",
             "suspended": last["paused"],
             **_rated(timeline, end, hours),
         }
-    if result.folded.cells:
+    if replay.with_operations:
         notes.append(
             "A replay does not know the work before the input, so its first day reads low."
         )
-    if result.summary["overage_cu_hours"].sum():
+    if replay.summary["overage_cu_hours"].sum():
         notes.append(
             "A state follows the gauges before overage pays, so it can name a stage that no work"
             " met."
         )
-    if any(job.commitments and not job.commitments.has_gauges for job in result.jobs):
+    if "no_gauges" in replay.lacks:
         notes.append("The series has no gauges, so the state may be worse than shown.")
     return found
 
 
 def _capacities(
-    telemetry: Telemetry, named: set[str], scenario: ScenarioLike, hours: float | None
+    replay: Replay, named: set[str], hours: float | None
 ) -> tuple[pl.DataFrame, list[str], list[str]]:
     """The table, its notes, and the capacities that it lacks."""
-    recorded, chosen = Recorded(telemetry), as_scenario(scenario)
+    telemetry, recorded, chosen = replay.telemetry, replay.recorded, replay.scenario
     follows, as_recorded = chosen == as_scenario(None), chosen.sku == RECORDED
     notes: list[str] = []
     found = _from_series(recorded, hours) if follows else {}
     wanted = {*named, *recorded.series} - set(found)
     lacking = sorted(name for name in wanted if as_recorded and not recorded.has_sizes(name))
     if lacking:
-        whose = f" of {listed(lacking)}" * (len(wanted) + len(found) > 1)
-        notes.append(f"The state{whose} needs a SKU that the input lacks; give --sku.")
+        whose = f" of {listed(lacking)}" if len(wanted) + len(found) > 1 else ""
+        notes.append(
+            f"The state{whose} needs a SKU that the input lacks; give {option('scenario')}."
+        )
     if sized := sorted(wanted.difference(lacking)):
-        whole = Replayer(telemetry, as_recorded)
-        # A replay of all capacities needs a SKU for each.
-        for replayer in map(whole.only, sized) if lacking else [whole]:
-            found = _from_replay(replay_with(replayer, chosen), hours, notes) | found
+        replay = replay.under(chosen, as_recorded)
+        found = _from_replay(replay.only(sized) if lacking else replay, hours, notes) | found
     for name, pauses in by_capacity(telemetry.pauses).items() if follows else ():
         if pauses["resumed"].has_nulls():
             found.setdefault(name, {"basis": "recorded"})["suspended"] = True
@@ -240,19 +238,14 @@ def _item_notes(items: pl.DataFrame) -> Iterator[str]:
         yield "The delta of an item with little CU or few users can swing widely."
 
 
-def health(telemetry: Any, scenario: ScenarioLike = None, *, hours: float | None = None) -> Health:
-    """Rate each capacity by its worst timepoint, and give each item's performance delta.
-
-    Without a SKU or scenario, a state comes from the recorded gauges, or else from a replay as
-    recorded. `hours` limits it to the end of the input, as the app's page does to 24 or 1.
-    """
+def health_of(replay: Replay, hours: float | None) -> Health:
     most_hours = limits.MAX_SPAN / timedelta(hours=1)
     if hours is not None and not (isinstance(hours, Real) and 0 < hours <= most_hours):
         raise InputError(f"hours: got {hours!r}; use a number above 0, such as 24")
-    loaded = load(telemetry)
+    loaded = replay.telemetry
     if loaded.pauses.is_empty():
         loaded.require_replayable()
     items = performance.items(loaded)
-    capacities, notes, unrated = _capacities(loaded, set(items["capacity"]), scenario, hours)
+    capacities, notes, unrated = _capacities(replay, set(items["capacity"]), hours)
     notes = [*loaded.notes, *notes, *_item_notes(items)]
     return Health(capacities, items.drop("history_hours"), notes, unrated)

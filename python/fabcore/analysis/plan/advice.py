@@ -1,48 +1,28 @@
-"""`plan`, and what it returns."""
+"""The setups that were tried, the best of them, and how it compares with today."""
 
-import os
-import textwrap
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import polars as pl
 
 from fabcore import limits, skus
-from fabcore._ledger.replayer import Replayer
-from fabcore._util import output
-from fabcore.analysis.plan import sentences
-from fabcore.analysis.plan.goal import Goal
-from fabcore.analysis.plan.search import Licences, Search
-from fabcore.analysis.plan.space import LEVERS, Space
-from fabcore.errors import InputError, suggestion
-from fabcore.replaying import replay_with
-from fabcore.report.reportable import Reportable
-from fabcore.result import Result
-from fabcore.scenario import RECORDED, Scenario, ScenarioLike, as_scenario
-from fabcore.scenario.checks import check_timezone
-from fabcore.telemetry import load
+from fabcore._ledger import Replay
+from fabcore.analysis.plan.question import Question
+from fabcore.analysis.plan.search import Search
+from fabcore.analysis.plan.space import Space
+from fabcore.billing import Licences
+from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 
 HEADROOM_STEPS_PCT = (2, 5, 10, 15, 20, 30, 50, 75, 100)
 _SHOWN_CHEAPER = 4
 _NOTABLE_SHARE = 0.01
+_Advice = TypeVar("_Advice", bound="Advice")
 
 
-@dataclass(frozen=True)
-class _Question:
-    replayer: Replayer
-    goal: Goal
-    today: Scenario
-    sizes: list[skus.Sku]
-    levers: list[str]
-    licences: Licences
-    timezone: str
-
-
-class Plan(Reportable):
+class Advice:
     """`best` is the cheapest setup that meets the goal, or None if there is none.
 
     `options` holds the summaries of the setups tried, cheapest first, with `meets_goal`, and
@@ -50,9 +30,9 @@ class Plan(Reportable):
     demand or has pauses that `best` lacks, so the real need may be larger than `best`.
     """
 
-    def __init__(self, question: _Question) -> None:
+    def __init__(self, question: Question) -> None:
         self._question, self.goal, self.licences = question, question.goal, question.licences
-        today = question.today
+        today = question.today.scenario
         base = Scenario(
             skus.F_SKUS[-1].name,
             today.interactive_window,
@@ -60,7 +40,11 @@ class Plan(Reportable):
             prices=today.prices,
         )
         self.space = Space(
-            question.replayer, base, question.sizes, question.levers, self.goal, question.timezone
+            question.today.under(base),
+            question.sizes,
+            question.levers,
+            self.goal,
+            question.timezone,
         )
         self._search = Search(self.space, question.licences)
         tried, scenarios = self._search.run()
@@ -70,12 +54,10 @@ class Plan(Reportable):
         self.scenarios = [s for s, out in zip(scenarios, unsafe, strict=True) if not out]
         meeting = self.options["meets_goal"].arg_true()
         self.best = self.scenarios[meeting[0]] if len(meeting) else None
-        jobs = self.space.unthrottled.jobs
-        self.hides_demand = any(
-            job.missing or (job.commitments and not job.commitments.has_gauges) for job in jobs
-        )
+        capacities = self.space.unthrottled.capacities.values()
+        self.hides_demand = bool(self.space.unthrottled.lacks)
         # Every replay of a series keeps its pauses, and no scenario for a series can hold them.
-        self.rests_on_pauses = any(state.paused for job in jobs for state in job.states)
+        self.rests_on_pauses = any(state.paused for each in capacities for state in each.states)
         best = self.summary
         self.gaps_hide_cost = bool(best and best["gap_cost"] > _NOTABLE_SHARE * best["total_cost"])
         self.at_least = self.hides_demand or self.rests_on_pauses or self.gaps_hide_cost
@@ -86,9 +68,8 @@ class Plan(Reportable):
         return self.options.filter("meets_goal").row(0, named=True) if self.best else None
 
     @cached_property
-    def result(self) -> Result | None:
-        """The replay of the best setup."""
-        return replay_with(self._question.replayer, self.best) if self.best else None
+    def best_replay(self) -> Replay | None:
+        return self._question.today.under(self.best) if self.best else None
 
     @cached_property
     def closest(self) -> dict[str, Any] | None:
@@ -97,10 +78,10 @@ class Plan(Reportable):
         return None if position is None else self.options.row(position, named=True)
 
     @cached_property
-    def closest_result(self) -> Result | None:
+    def closest_replay(self) -> Replay | None:
         if (position := self._closest_position) is None:
             return None
-        return replay_with(self._question.replayer, self.scenarios[position])
+        return self._question.today.under(self.scenarios[position])
 
     @property
     def _closest_position(self) -> int | None:
@@ -112,19 +93,18 @@ class Plan(Reportable):
     @cached_property
     def today(self) -> dict[str, Any] | None:
         """The summary of today's setup under the same workload, if that setup is known."""
-        question = self._question
-        if question.today.sku == RECORDED and not all(
-            question.replayer.recorded.has_sizes(name) for name in self.space.unthrottled.capacities
-        ):
+        today = self._question.today
+        scenario, recorded = today.scenario, today.recorded
+        if scenario.sku == RECORDED and not all(map(recorded.has_sizes, today.spans_micros)):
             return None
-        if question.replayer.recorded.paid_overage and not question.today.overage:
+        if recorded.paid_overage and not scenario.overage:
             return None
-        return self._search.judge([question.today]).row(0, named=True)
+        return self._search.judge([scenario]).row(0, named=True)
 
-    @cached_property
-    def today_result(self) -> Result | None:
+    @property
+    def today_replay(self) -> Replay | None:
         """The replay of today's setup, if that is known."""
-        return replay_with(self._question.replayer, self._question.today) if self.today else None
+        return self._question.today if self.today else None
 
     @property
     def keeps_today(self) -> bool:
@@ -197,97 +177,13 @@ class Plan(Reportable):
         return self.options[sorted(set(shown))]
 
     @cached_property
-    def by_capacity(self) -> "dict[str, Plan]":
+    def by_capacity(self: _Advice) -> dict[str, _Advice]:
         """With several capacities, a plan for each on its own. `best` is one setup for all."""
         names, question = self.space.unthrottled.capacities, self._question
         if len(names) == 1:
             return {}
         # Viewers and a reservation that is already held belong to no one capacity.
-        unreserved = msgspec.structs.replace(question.today.prices, reserved_cu=0)
-        alone = replace(
-            question, licences=Licences(), today=question.today.replace(prices=unreserved)
-        )
-        return {name: Plan(replace(alone, replayer=question.replayer.only(name))) for name in names}
-
-    @cached_property
-    def answer(self) -> str:
-        return sentences.answer(self)
-
-    @cached_property
-    def notes(self) -> list[str]:
-        return sentences.notes(self)
-
-    def write_scenario(self, path: str | os.PathLike[str]) -> None:
-        """Write `best` as a scenario file, under a comment that says what it was chosen for."""
-        if self.best is None:
-            raise InputError(f"{path}: no setup meets the goal, so there is nothing to write")
-        comment = "".join(f"# {line}\n" for line in textwrap.wrap(self.answer, 98))
-        output.write_text(comment + self.best.to_toml(), path)
-
-    def _page(self) -> str:
-        from fabcore.report import pages
-
-        return pages.plan_page(self)
-
-    def _repr_html_(self) -> str:
-        from fabcore.report import pages
-
-        return pages.plan_display(self)
-
-    def __repr__(self) -> str:
-        return f"<fabcore.Plan: {self.answer}>"
-
-
-def plan(
-    telemetry: Any,
-    max_delayed_pct: float | None = None,
-    max_rejected_pct: float | None = None,
-    growth_pct: float = 0,
-    max_throttled_minutes: float | None = None,
-    *,
-    min_sku: str = "F2",
-    max_sku: str = "F8192",
-    today: ScenarioLike = None,
-    without: Collection[str] = (),
-    capacity: str | None = None,
-    viewers: int | None = None,
-    viewer_monthly_price: float | None = None,
-    schedule_timezone: str = "UTC",
-) -> Plan:
-    """Find the cheapest F setup that meets a goal: by default, no operation delayed or rejected.
-
-    `today` is the setup to compare with (by default the recorded one); its workload and prices
-    hold for every setup. `without` rules out levers: "overage", "reservation",
-    "surge_protection", "on_demand" or "schedules".
-    """
-    goal = Goal.from_limits(max_delayed_pct, max_rejected_pct, max_throttled_minutes)
-    current = as_scenario(today)
-    if growth_pct:
-        current = current.replace(
-            workload=msgspec.structs.replace(current.workload, growth_pct=growth_pct)
-        )
-    sizes = [s for s in skus.F_SKUS if skus.sku(min_sku).cu <= s.cu <= skus.sku(max_sku).cu]
-    if not sizes:
-        raise InputError(f"min_sku: got {min_sku}, which is larger than max_sku ({max_sku})")
-    ruled_out = [without] if isinstance(without, str) else without
-    for lever in ruled_out:
-        if lever not in LEVERS:
-            raise InputError(f'without: got "{lever}"; use {", ".join(LEVERS)}')
-    if (viewers is None) != (viewer_monthly_price is None):
-        raise InputError("viewers: give both the number of viewers and their monthly price")
-    licences = Licences(viewers or 0, viewer_monthly_price or 0)
-    if not (0 <= licences.viewers <= 10**9 and 0 <= licences.monthly_price <= 10**9):
-        raise InputError(f"viewers: got {viewers} at {viewer_monthly_price}; use 0 or more")
-    check_timezone(schedule_timezone, "schedule_timezone")
-
-    replayer = Replayer(load(telemetry))
-    if capacity is not None:
-        any_size = current.replace(sku=sizes[0].name)
-        names = [job.capacity for job in replayer.jobs(any_size, replayer.folded(any_size))]
-        if capacity not in names:
-            raise InputError(
-                f'capacity: the telemetry has no "{capacity}".{suggestion(capacity, names)}'
-            )
-        replayer = replayer.only(capacity)
-    levers = [lever for lever in LEVERS if lever not in ruled_out]
-    return Plan(_Question(replayer, goal, current, sizes, levers, licences, schedule_timezone))
+        unreserved = msgspec.structs.replace(question.today.scenario.prices, reserved_cu=0)
+        today = question.today.under(question.today.scenario.replace(prices=unreserved))
+        alone = replace(question, licences=Licences())
+        return {name: type(self)(replace(alone, today=today.only([name]))) for name in names}

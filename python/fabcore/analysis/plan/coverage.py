@@ -3,16 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore.result import Result
-from fabcore.telemetry import Telemetry
-from fabcore.telemetry.recorded import by_capacity
-from fabcore.telemetry.schema import USAGE
+from fabcore._ledger import Replay
+from fabcore.telemetry import USAGE, Telemetry, by_capacity
 from fabcore.timepoints import EPOCH, HOUR_MICROS, TIMEPOINT_MICROS
 
 # A weekend and one holiday are ordinary quiet.
@@ -22,7 +19,6 @@ _DAY = timedelta(days=1)
 
 # Numbers of hours, which count from 1970.
 Hours = NDArray[np.int64]
-_OPERATION_HOURS: WeakKeyDictionary[Telemetry, dict[str, Hours]] = WeakKeyDictionary()
 
 
 class Span(NamedTuple):
@@ -59,13 +55,13 @@ def month_ends(first: datetime, last: datetime, silences: Sequence[Span] = ()) -
 class Coverage:
     """A silence holds a whole weekday without data. One that is too long for a holiday is a gap."""
 
-    def __init__(self, unthrottled: Result) -> None:
+    def __init__(self, unthrottled: Replay) -> None:
         rows = unthrottled.summary.select("capacity", "start", "end").rows()
         spans = {name: Span(first, last) for name, first, last in rows}
         silences = {}
-        for job in unthrottled.jobs:
-            hours = _hours_seen(unthrottled, job.capacity, is_series=bool(job.commitments))
-            silences[job.capacity] = list(_silences(spans[job.capacity], hours))
+        for each in unthrottled.capacities.values():
+            hours = _hours_seen(unthrottled, each.name, is_series=each.is_series)
+            silences[each.name] = list(_silences(spans[each.name], hours))
         self.silences = [silence for own in silences.values() for silence in own]
         self.gaps = {
             name: gaps
@@ -100,10 +96,10 @@ def _silences(span: Span, hours: Hours) -> Iterator[Span]:
             yield silence
 
 
-def _hours_seen(result: Result, capacity: str, is_series: bool) -> Hours:
+def _hours_seen(replay: Replay, capacity: str, is_series: bool) -> Hours:
     """The hours with an operation, a row of the series or a recorded pause, in order."""
-    recorded, operations = result.replayer.recorded, _operation_hours(result.telemetry)
-    merged = result.scenario.workload.merge_capacities
+    recorded, operations = replay.recorded, replay.telemetry.derived(_operation_hours)
+    merged = replay.scenario.workload.merge_capacities
     found = [np.empty(0, np.int64)]
     for name in {*operations, *recorded.series} if merged else [capacity]:
         if name in operations and not is_series:
@@ -125,19 +121,17 @@ def _hours_seen(result: Result, capacity: str, is_series: bool) -> Hours:
 
 
 def _operation_hours(telemetry: Telemetry) -> dict[str, Hours]:
-    """Only starts and ends count, or one long session would hide a gap."""
-    if telemetry not in _OPERATION_HOURS:
-        parts = [
-            batch.with_columns(_hour("start", "end"))
-            .unique()
-            .with_columns(pl.exclude("start", "end").cast(pl.String).fill_null(""))
-            for batch in telemetry.batches(["capacity", "start", "end"])
-        ]
-        _OPERATION_HOURS[telemetry] = {
-            name: np.union1d(part["start"].to_numpy(), part["end"].to_numpy())
-            for name, part in by_capacity(pl.concat(parts) if parts else pl.DataFrame()).items()
-        }
-    return _OPERATION_HOURS[telemetry]
+    """Return the hours of starts and ends. All that lies between would let a session hide a gap."""
+    parts = [
+        batch.with_columns(_hour("start", "end"))
+        .unique()
+        .with_columns(pl.exclude("start", "end").cast(pl.String).fill_null(""))
+        for batch in telemetry.batches(["capacity", "start", "end"])
+    ]
+    return {
+        name: np.union1d(part["start"].to_numpy(), part["end"].to_numpy())
+        for name, part in by_capacity(pl.concat(parts) if parts else pl.DataFrame()).items()
+    }
 
 
 def _hour(*names: str) -> pl.Expr:

@@ -5,10 +5,11 @@ from numbers import Real
 
 import polars as pl
 
-from fabcore import prices
-from fabcore._util.wording import duration, listed
+from fabcore import billing
+from fabcore._util import duration, listed
 from fabcore.errors import InputError
-from fabcore.throttling import GAUGES, TIMEPOINT_MINUTES
+from fabcore.throttling import GAUGES
+from fabcore.timepoints import TIMEPOINT_MINUTES
 
 # Carryforward below this throttles nothing, so it is no debt to worry about.
 _HARMLESS_MINUTES = GAUGES[0].horizon_timepoints * TIMEPOINT_MINUTES
@@ -106,7 +107,7 @@ def daily_shortfall_cu_hours() -> pl.Expr:
 def hidden_overage_cost() -> pl.Expr:
     """Over a summary: the overage that this period would also pay if the work went on."""
     unbilled_cu_hours = (daily_shortfall_cu_hours() * _days() - pl.col("overage_cu_hours")).clip(0)
-    return unbilled_cu_hours * pl.col("cu_hour_price") * prices.OVERAGE_MULTIPLIER
+    return billing.charge("overage", unbilled_cu_hours, pl.col("cu_hour_price"))
 
 
 def gap_cost() -> pl.Expr:

@@ -8,18 +8,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fabcore._ledger import Replay
 from fabcore.analysis.plan.coverage import Coverage, month_ends
-from fabcore.result import Result
-from fabcore.scenario import Schedule
-from fabcore.scenario.sections import WEEKDAYS
+from fabcore.billing import LICENCE_CU
+from fabcore.scenario import WEEKDAYS, Schedule
 from fabcore.skus import Sku
-from fabcore.throttling import GAUGES, TIMEPOINT_SECONDS
-from fabcore.timepoints import TIMEPOINT_MICROS
+from fabcore.throttling import GAUGES
+from fabcore.timepoints import TIMEPOINT_MICROS, TIMEPOINT_SECONDS
 
 # Each weekday must be seen once to choose, and once more to test.
 LEAST_DAYS = 13
-# Below this size Power BI viewers need licences, so a schedule across it would lock them out.
-LICENCE_CU = 64
 _MOST_SCALE = 8
 _MONTH_END_DAYS = 5
 _NEVER = 2**63 - 1
@@ -28,19 +26,19 @@ Entries = tuple[Schedule, ...]
 Week = NDArray[np.bool_]
 
 
-def cuts_work(unthrottled: Result) -> bool:
+def cuts_work(unthrottled: Replay) -> bool:
     """Whether anything that a replay admits is still running in one of its pauses.
 
     The ledger only rejects what starts in a pause, so a goal does not see this.
     """
     pauses = {}
-    for job in unthrottled.jobs:
-        edges = [state.timepoint * TIMEPOINT_MICROS for state in job.states]
-        paused = np.array([state.paused for state in job.states])
+    for each in unthrottled.capacities.values():
+        edges = [state.timepoint * TIMEPOINT_MICROS for state in each.states]
+        paused = np.array([state.paused for state in each.states])
         # A last pause that never comes gives every operation a next one.
         begins, ends = np.array(edges)[paused], np.array([*edges[1:], _NEVER])[paused]
-        pauses[job.capacity] = np.append(begins, _NEVER), ends
-    for batch in unthrottled.traced(["end"]):
+        pauses[each.name] = np.append(begins, _NEVER), ends
+    for batch in unthrottled.rows(["end"]):
         ran = batch.filter(pl.col("outcome") != "rejected").select(
             "capacity", pl.col("start", "end").dt.epoch("us")
         )
@@ -65,12 +63,12 @@ class Fitter:
         local = times.dt.convert_time_zone(self._timezone)
         return (local.dt.weekday().cast(pl.Int32) - 1) * 24 + local.dt.hour()
 
-    def pauses(self, unthrottled: Result) -> list[Entries]:
+    def pauses(self, unthrottled: Replay) -> list[Entries]:
         """Pauses over the hours in which nothing at all ran."""
-        if any(job.commitments for job in unthrottled.jobs):
+        if any(each.is_series for each in unthrottled.capacities.values()):
             return []
         week = np.zeros(7 * 24, np.bool_)
-        for batch in unthrottled.traced(["end"]):
+        for batch in unthrottled.rows(["end"]):
             spans = (
                 batch.select(
                     pl.col("start", "end").dt.cast_time_unit("us").dt.replace_time_zone("UTC"),
@@ -80,7 +78,6 @@ class Fitter:
                 .filter(
                     pl.col("start") < self._cut,
                     pl.col("outcome").is_not_null(),
-                    pl.col("capacity").is_in(unthrottled.capacities),
                 )
                 .select(
                     self._hour_of_week(pl.col("start", "end")),
@@ -93,7 +90,7 @@ class Fitter:
                 week[(first + np.arange(hours)) % len(week)] = True
         return list(self._around(week, {"action": "resume"}, {"action": "pause"}))
 
-    def scalings(self, unthrottled: Result, skus: Sequence[Sku]) -> Iterator[tuple[Sku, Entries]]:
+    def scalings(self, unthrottled: Replay, skus: Sequence[Sku]) -> Iterator[tuple[Sku, Entries]]:
         """For each small SKU, the larger one for the hours in which the load exceeds it."""
         cu = (
             pl.sum_horizontal("interactive_cu_seconds", "background_cu_seconds") / TIMEPOINT_SECONDS

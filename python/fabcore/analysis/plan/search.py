@@ -6,22 +6,20 @@ is skipped only where its least possible cost is no better than the best found.
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from fabcore import prices, skus
-from fabcore._ledger.summaries import combined
-from fabcore._ledger.sweeping import summaries_of
+from fabcore import skus
+from fabcore._ledger import combined
 from fabcore.analysis.plan.goal import (
     daily_shortfall_cu_hours,
     gap_cost,
     hidden_overage_cost,
     leaves_debt,
 )
-from fabcore.analysis.plan.schedules import LICENCE_CU
 from fabcore.analysis.plan.space import Candidate, Space
+from fabcore.billing import Licences
 from fabcore.scenario import Scenario
 
 _BATCH = 64
@@ -34,18 +32,6 @@ _UNSEEN_COST = pl.col("hidden_overage_cost") + pl.col("gap_cost")
 _LASTING_COST = pl.col("cost_with_licences") + _UNSEEN_COST
 # The unseen cost is an estimate, so it overrules the bill only where it makes this difference.
 _LASTING_MARGIN = 1.1
-
-
-@dataclass(frozen=True)
-class Licences:
-    """What Power BI viewers cost below F64."""
-
-    viewers: int = 0
-    monthly_price: float = 0.0
-
-    def cost(self, sku: str, days: float) -> float:
-        needed = skus.sku(sku).cu < LICENCE_CU
-        return needed * self.viewers * self.monthly_price * 24 * days / prices.HOURS_PER_MONTH
 
 
 def _with_overage(scenario: Scenario, cu_hours: float) -> Scenario:
@@ -68,7 +54,7 @@ class Search:
 
     def judge(self, scenarios: Sequence[Scenario]) -> pl.DataFrame:
         """A summary per scenario, over all capacities, with what the plan makes of it."""
-        summaries = summaries_of(self.space.replayer, scenarios)
+        summaries = self.space.unthrottled.sweep(scenarios)
         covered = self.space.coverage.without_gaps(summaries)
         verdicts = covered.group_by("number", maintain_order=True).agg(
             meets_goal=self.space.goal.is_met().all(),
@@ -78,7 +64,7 @@ class Search:
             shortfall_cu_hours=daily_shortfall_cu_hours().max(),
         )
         table = combined(summaries, "number").hstack(verdicts.drop("number"))
-        licence_costs = [self.licences.cost(sku, self._days) for sku in table["sku"]]
+        licence_costs = [self.licences.cost(skus.sku(sku), self._days) for sku in table["sku"]]
         return table.with_columns(
             licence_cost=pl.Series(licence_costs, dtype=pl.Float64)
         ).with_columns(
@@ -121,7 +107,9 @@ class Search:
         ]
 
     def _least_cost(self, candidate: Candidate) -> float:
-        return candidate.least_cost + self.licences.cost(candidate.scenario.sku, self._days)
+        return candidate.least_cost + self.licences.cost(
+            skus.sku(candidate.scenario.sku), self._days
+        )
 
     def _may_win(self, candidate: Candidate) -> bool:
         return self._least_cost(candidate) < self._best_cost

@@ -1,20 +1,19 @@
 """A plan in words: the recommendation, and what could make it wrong."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from fabcore import skus
-from fabcore._util.wording import counted, duration, listed, money, percent
+from fabcore import billing, skus
+from fabcore._util import counted, duration, listed, money, percent
 from fabcore.analysis.plan import sku_limits
-from fabcore.analysis.plan.schedules import LEAST_DAYS, LICENCE_CU
+from fabcore.analysis.plan.advice import Advice
+from fabcore.analysis.plan.schedules import LEAST_DAYS
+from fabcore.billing import LICENCE_CU
 from fabcore.scenario import Scenario
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 
-if TYPE_CHECKING:
-    from fabcore.analysis.plan.advice import Plan
 
-
-def _period(plan: "Plan") -> str:
+def _period(plan: Advice) -> str:
     return duration((plan.space.last - plan.space.first).total_seconds() / 60)
 
 
@@ -25,11 +24,11 @@ def felt(row: dict[str, Any]) -> str:
     return f"{row['delayed']:,} delayed and {row['rejected']:,} rejected"
 
 
-def answer(plan: "Plan") -> str:
+def plan_answer(plan: Advice) -> str:
     return " ".join([_recommendation(plan), *_pauses(plan), *_gaps(plan)])
 
 
-def _recommendation(plan: "Plan") -> str:
+def _recommendation(plan: Advice) -> str:
     best = plan.summary
     if best is None:
         if (row := plan.closest) is None:
@@ -45,9 +44,8 @@ def _recommendation(plan: "Plan") -> str:
         cost += f", plus {money(best['licence_cost'], best['currency'])} of viewer licences"
     if plan.at_least:
         hidden = " The input hides some of the demand, so no setup can be called sufficient."
-        return (
-            f"You need at least {best['scenario']}, at a cost of at least {cost}."
-            + hidden * plan.hides_demand
+        return f"You need at least {best['scenario']}, at a cost of at least {cost}." + (
+            hidden if plan.hides_demand else ""
         )
     each = " for every capacity" if plan.by_capacity else ""
     sentences = [
@@ -58,7 +56,7 @@ def _recommendation(plan: "Plan") -> str:
     )
 
 
-def _pauses(plan: "Plan") -> Iterator[str]:
+def _pauses(plan: Advice) -> Iterator[str]:
     if plan.rests_on_pauses and plan.best:
         yield (
             "That rests on the pauses that the series records, which settle debt and are not part "
@@ -66,13 +64,14 @@ def _pauses(plan: "Plan") -> Iterator[str]:
         )
 
 
-def _gaps(plan: "Plan") -> Iterator[str]:
+def _gaps(plan: Advice) -> Iterator[str]:
     coverage, best = plan.space.coverage, plan.summary
     if not coverage.gaps:
         return
     several = len(plan.space.unthrottled.capacities) > 1
     places = [
-        f"{duration(gap.days * 1440)} from {gap.first:%Y-%m-%d}" + f" on {name}" * several
+        f"{duration(gap.days * 1440)} from {gap.first:%Y-%m-%d}"
+        + (f" on {name}" if several else "")
         for name, gaps in coverage.gaps.items()
         for gap in gaps
     ]
@@ -85,14 +84,14 @@ def _gaps(plan: "Plan") -> Iterator[str]:
         yield f"With work like that of the other days, the period would cost about {more} more."
 
 
-def _work_lost(plan: "Plan", best: dict[str, Any]) -> Iterator[str]:
+def _work_lost(plan: Advice, best: dict[str, Any]) -> Iterator[str]:
     demand = float(plan.space.unthrottled.summary["cu_seconds"].sum())
     if best["rejected"] and demand:
         share = percent(100 * (1 - best["cu_seconds"] / demand), 1)
         yield f"It rejects {counted(best['rejected'], 'operation')}, {share} of all CU-seconds."
 
 
-def _against_today(plan: "Plan") -> Iterator[str]:
+def _against_today(plan: Advice) -> Iterator[str]:
     today, saving = plan.today, plan.saving
     if today is None or saving is None:
         return
@@ -110,7 +109,7 @@ def _against_today(plan: "Plan") -> Iterator[str]:
         yield "Today's setup meets the goal too, so keeping it is cheaper."
 
 
-def _one_by_one(plan: "Plan") -> Iterator[str]:
+def _one_by_one(plan: Advice) -> Iterator[str]:
     rows = [each.summary for each in plan.by_capacity.values() if each.summary]
     if plan.summary and rows and len(rows) == len(plan.by_capacity):
         total = sum(row["total_cost"] for row in rows)
@@ -119,8 +118,8 @@ def _one_by_one(plan: "Plan") -> Iterator[str]:
             yield f"With a setup of its own for each capacity, it is {cost}."
 
 
-def notes(plan: "Plan") -> list[str]:
-    replayed = plan.result or plan.space.unthrottled
+def plan_notes(plan: Advice) -> list[str]:
+    replayed = plan.best_replay or plan.space.unthrottled
     return [
         *_robustness(plan),
         *_data(plan),
@@ -129,7 +128,7 @@ def notes(plan: "Plan") -> list[str]:
     ]
 
 
-def _robustness(plan: "Plan") -> Iterator[str]:
+def _robustness(plan: Advice) -> Iterator[str]:
     best = plan.summary
     if best is None:
         return
@@ -161,14 +160,14 @@ def _robustness(plan: "Plan") -> Iterator[str]:
         plan.ruled_out["cost_with_licences"] < best["cost_with_licences"]
     )
     if cheaper.height:
-        or_gap = ", or for counting on a gap in it to be idle" * bool(plan.space.coverage.gaps)
+        or_gap = ", or for counting on a gap in it to be idle" if plan.space.coverage.gaps else ""
         yield (
             f"Ruled out {counted(cheaper.height, 'cheaper setup')}, such as "
             f"{cheaper['scenario'][0]}, for leaving debt past the end of the data{or_gap}."
         )
 
 
-def _data(plan: "Plan") -> Iterator[str]:
+def _data(plan: Advice) -> Iterator[str]:
     space = plan.space
     if space.shortest_days < LEAST_DAYS:
         yield (
@@ -189,17 +188,14 @@ def _data(plan: "Plan") -> Iterator[str]:
         yield "Today's SKU or overage threshold is not known, so no saving is shown."
 
 
-def _limits(plan: "Plan", best: Scenario) -> Iterator[str]:
+def _limits(plan: Advice, best: Scenario) -> Iterator[str]:
     if best.schedule:
         part = "earlier days" if plan.space.coverage.gaps else "first half"
         yield f"The schedule was chosen on the {part} of the data, and tested on all of it."
     if best.prices.reserved_cu and plan.summary:
         row = plan.summary
-        unreserved = (
-            row["total_cost"]
-            - row["capacity_cost"]
-            + row["capacity_cu_hours"] * row["cu_hour_price"]
-        )
+        as_you_go = billing.charge("capacity", row["capacity_cu_hours"], row["cu_hour_price"])
+        unreserved = row["total_cost"] - row["capacity_cost"] + as_you_go
         yield (
             "A reservation binds you for a year or more. "
             f"Without it the cost is {money(unreserved, row['currency'])}."
@@ -216,7 +212,10 @@ def _limits(plan: "Plan", best: Scenario) -> Iterator[str]:
             if licences.viewers
             else "That is not priced here, because the number of viewers was not given."
         )
-    telemetry, capacities = plan.space.replayer.telemetry, plan.space.unthrottled.capacities
+    telemetry, capacities = (
+        plan.space.unthrottled.telemetry,
+        list(plan.space.unthrottled.capacities),
+    )
     if telemetry.has_operations and plan.space.knows_experiences:
         yield from sku_limits.warnings(telemetry, capacities, best, smallest)
     else:

@@ -1,39 +1,23 @@
 """Whether the limits of Spark and the warehouse would bite on the work that a setup keeps."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from fabcore import skus, spark, warehouse
-from fabcore._util.wording import counted, listed
+from fabcore import skus, warehouse
+from fabcore._util import counted, listed
 from fabcore.experiences import SPARK
-from fabcore.scenario import Scenario
-from fabcore.scenario.sections import Workload
+from fabcore.scenario import Scenario, Workload
+from fabcore.spark import peaks_of, spark_operations
 from fabcore.telemetry import Telemetry
-from fabcore.warehouse.work import operations_of
-
-
-class _RowsWithout:
-    """The operations of telemetry, less those of some workspaces."""
-
-    def __init__(self, whole: Telemetry, workspaces: Collection[str]) -> None:
-        self._whole, self.columns = whole, whole.columns
-        self._kept = ~pl.col("workspace").cast(pl.String).is_in(workspaces).fill_null(False)
-        self.height = sum(frame.height for frame in self.frames(()))
-
-    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        return (batch.filter(self._kept) for batch in self._whole.batches([*columns, "workspace"]))
-
-    def check(self) -> None:
-        self._whole.check()
+from fabcore.warehouse import operations_of
 
 
 def warnings(
     telemetry: Telemetry, capacities: Sequence[str], setup: Scenario, sku: skus.Sku
 ) -> Iterator[str]:
-    """`sku` is the smallest that the setup runs at."""
-    if left_out := setup.workload.without_workspaces:
-        telemetry = Telemetry(_RowsWithout(telemetry, left_out), [])
+    """Yield a sentence for each limit that bites on `sku`, the smallest of the setup."""
+
     if not (setup.on_demand and SPARK in setup.on_demand.experiences):
         yield from _spark(telemetry, capacities, setup.workload, sku)
     yield from _warehouse(telemetry, capacities, setup.workload, sku)
@@ -43,7 +27,8 @@ def _spark(
     telemetry: Telemetry, capacities: Sequence[str], workload: Workload, sku: skus.Sku
 ) -> Iterator[str]:
     merged = workload.merge_capacities
-    peaks = [v for name, v in spark.peak_vcores(telemetry).items() if merged or name in capacities]
+    found = peaks_of(telemetry.derived(spark_operations).filter(~workload.left_out))
+    peaks = [v for name, v in found.items() if merged or name in capacities]
     peak = (sum(peaks) if merged else max(peaks, default=0)) * (1 + workload.growth_pct / 100)
     if peak > sku.spark_burst_vcores:
         yield (
@@ -55,7 +40,7 @@ def _spark(
 def _warehouse(
     telemetry: Telemetry, capacities: Sequence[str], workload: Workload, sku: skus.Sku
 ) -> Iterator[str]:
-    work = operations_of(telemetry)
+    work = telemetry.derived(operations_of).filter(~workload.left_out)
     if workload.merge_capacities:
         work = work.with_columns(capacity=pl.lit(capacities[0]))
     work = work.filter(pl.col("capacity").is_in(capacities)).with_columns(

@@ -9,15 +9,14 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
-from fabcore import billing, prices, skus
-from fabcore._ledger.arguments import EXPERIENCES
-from fabcore._ledger.replayer import Replayer
-from fabcore._ledger.sweeping import summaries_of
+from fabcore import billing, skus
+from fabcore._ledger import Replay
 from fabcore.analysis.plan import schedules
 from fabcore.analysis.plan.coverage import Coverage
 from fabcore.analysis.plan.goal import Goal, ledger_cu_hours
-from fabcore.replaying import replay_with
+from fabcore.experiences import EXPERIENCES
 from fabcore.scenario import Scenario
+from fabcore.telemetry import names_experiences
 
 LEVERS = ("overage", "reservation", "surge_protection", "on_demand", "schedules")
 _MOST_EXPERIENCES = 4
@@ -40,30 +39,26 @@ class Candidate(NamedTuple):
 
 
 class Space:
-    """`base` gives the workload and prices that all setups share."""
+    """`unthrottled` is a replay on the largest SKU, with the workload and prices of all setups."""
 
     def __init__(
         self,
-        replayer: Replayer,
-        base: Scenario,
+        unthrottled: Replay,
         sizes: Sequence[skus.Sku],
         levers: Collection[str],
         goal: Goal,
         timezone: str,
     ) -> None:
-        self.replayer, self.sizes, self.goal = replayer, sizes, goal
-        self._base = base.replace(sku=skus.F_SKUS[-1].name)
-        self.unthrottled = replay_with(replayer, self._base)
+        self.unthrottled, self.sizes, self.goal = unthrottled, sizes, goal
+        self._base = unthrottled.scenario
         self.coverage = Coverage(self.unthrottled)
         self.first, self.last = self.coverage.whole
         self.shortest_days = self.coverage.shortest_days
         self.fits_schedules = (
             min(self.shortest_days, self.coverage.longest_stretch.days) >= schedules.LEAST_DAYS
         )
-        self.is_series = any(job.commitments for job in self.unthrottled.jobs)
-        self.knows_experiences = bool(
-            {"experience", "operation", "item_kind"} & set(replayer.telemetry.columns)
-        )
+        self.is_series = any(each.is_series for each in unthrottled.capacities.values())
+        self.knows_experiences = names_experiences(unthrottled.telemetry.columns)
         possible = {
             "overage": True,
             "reservation": self.coverage.has_month_end,
@@ -77,7 +72,7 @@ class Space:
         self._pauses = [
             entries
             for entries in dict.fromkeys(fitted)
-            if not schedules.cuts_work(replay_with(replayer, self._base.replace(schedule=entries)))
+            if not schedules.cuts_work(unthrottled.under(self._base.replace(schedule=entries)))
         ]
         self.pauses_cut_work = any(entries not in self._pauses for entries in fitted)
         self._capacity: dict[tuple[str, schedules.Entries], tuple[int, float, float]] = {}
@@ -87,7 +82,7 @@ class Space:
         for moved in self._on_demand_choices():
             surges = dict.fromkeys(_SURGE_PCT if moved else _SURGE_PCT + _MORE_SURGE_PCT)
             base = self._base.replace(on_demand={"experiences": moved} if moved else None)
-            unthrottled = replay_with(self.replayer, base)
+            unthrottled = self.unthrottled.under(base)
             shapes = [(sku, entries) for sku in self.sizes for entries in [(), *self._pauses]]
             if scheduling:
                 shapes += self._fitter.scalings(unthrottled, self.sizes)
@@ -107,7 +102,7 @@ class Space:
         each = [self._base.replace(on_demand={"experiences": [name]}) for name in EXPERIENCES]
         already = self.unthrottled.summary["on_demand_cu_hours"].sum()
         used = (
-            summaries_of(self.replayer, each)
+            self.unthrottled.sweep(each)
             .group_by("number")
             .agg(pl.col("on_demand_cu_hours").sum())
             .filter(pl.col("on_demand_cu_hours") > float(already) * (1 + 1e-9))
@@ -132,21 +127,21 @@ class Space:
             # the last windows, is billed as overage, or at best as a pause or as debt.
             demand = unthrottled.select(ledger_cu_hours().sum()).item()
             unserved = demand - cu_hours - 3 * sku.cu_hours_per_day * unthrottled.height
-            rate = billing.cu_hour_price(sku, base.prices) * (
-                1 if pauses else prices.OVERAGE_MULTIPLIER
-            )
-            least_cost += max(unserved, 0) * rate
+            price = billing.cu_hour_price(sku, base.prices)
+            least_cost += billing.charge("pause" if pauses else "overage", max(unserved, 0), price)
         return Candidate(base.replace(**keys), least_cost)
 
     def _cheapest_capacity(self, scenario: Scenario) -> tuple[int, float, float]:
         """The best reservation, and the capacity's cost and CU-hours. One that is held, stays."""
-        jobs = self.replayer.jobs(scenario, self.replayer.folded(scenario))
-        capacities = [(job.span_micros, job.states) for job in jobs]
+        replayed = list(self.unthrottled.under(scenario).capacities.values())
+        capacities = [(each.span_micros, each.states) for each in replayed]
         held = scenario.prices.reserved_cu
         levels = {held}
         if "reservation" in self.levers:
-            sizes = {state.sku.cu for state in jobs[0].states}
-            levels |= {max(held, cu * count) for cu in sizes for count in range(1, len(jobs) + 1)}
+            sizes = {state.sku.cu for state in replayed[0].states}
+            levels |= {
+                max(held, cu * count) for cu in sizes for count in range(1, len(replayed) + 1)
+            }
 
         @cache
         def priced(level: int) -> tuple[int, float, float]:

@@ -1,34 +1,23 @@
-"""A capacity's ledger from one timepoint on, to try ways out on."""
+"""A capacity's ledger from one timepoint on, to try remedies on."""
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from fabcore import throttling
-from fabcore._ledger import tables
-from fabcore._ledger.arguments import Action, Setup
-from fabcore._ledger.replayer import Job, Replayer, run
-from fabcore.scenario import Scenario
-from fabcore.skus import F_SKUS
-from fabcore.telemetry import load
-from fabcore.telemetry.schema import KIND
-from fabcore.throttling import DAY_TIMEPOINTS, GAUGES, STAGES, THROTTLE_PCT, TIMEPOINT_MINUTES
-from fabcore.timepoints import timepoint_of, times_of
+from fabcore._ledger import KnownState, Replay
+from fabcore.scenario import RECORDED, CapacityState, Event, Scenario
+from fabcore.telemetry import KIND, UNNAMED_CAPACITY, load
+from fabcore.throttling import GAUGES, STAGES, THROTTLE_PCT
+from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MINUTES, timepoint_of, times_of
 
-Changes = Sequence[tuple[int, Action, float]]
 # New work is followed for a week. What still holds on its last day is taken never to end.
 WORK_TIMEPOINTS = 7 * DAY_TIMEPOINTS
 SETTLED_TIMEPOINTS = WORK_TIMEPOINTS - DAY_TIMEPOINTS
-
-
-class Window(NamedTuple):
-    kind: str
-    opens: int
-    length: int
-    cu_seconds: float
 
 
 class Ahead(NamedTuple):
@@ -62,64 +51,52 @@ class Ahead(NamedTuple):
             # the formula for the minimum is exact.
             gauge = throttling.gauge(stage)
             excess_pct = self.rows[gauge.column][-1] - THROTTLE_PCT / scale
-            count += math.ceil(round(excess_pct / 100 * gauge.horizon_timepoints, 6)) - 1
+            count += math.ceil(round(gauge.idle_minutes(excess_pct) / TIMEPOINT_MINUTES, 6)) - 1
         return count * TIMEPOINT_MINUTES
 
 
 class Outlook(NamedTuple):
-    """A job that has no changes after `now`. With `has_work`, new work keeps arriving."""
+    """One capacity, whose `states` do not change after `now`. With `has_work`, work goes on."""
 
-    job: Job
+    replay: Replay
+    states: Sequence[CapacityState]
     now: int
     has_work: bool = False
 
-    @classmethod
-    def from_job(cls, job: Job, now: int) -> "Outlook":
-        changes = [change for change in job.setup.changes if change[0] <= now]
-        return cls(job._replace(setup=job.setup._replace(changes=changes)), now)
-
-    def ahead(self, changes: Changes = ()) -> Ahead:
-        setup = self.job.setup._replace(changes=[*self.job.setup.changes, *changes])
-        runs = run([self.job._replace(setup=setup)], "timeline")
-        rows = tables.timeline([self.job.capacity], runs)
+    def ahead(self, *changes: Event) -> Ahead:
+        (capacity,) = self.replay.spans_micros
+        *before, last = self.states
+        states = [*before, *accumulate(changes, CapacityState.after, initial=last)]
+        rows = self.replay.with_history(capacity, states).timeline
         skipped = self.now - timepoint_of(rows["timepoint"][0])
         return Ahead(rows.slice(skipped, WORK_TIMEPOINTS if self.has_work else None), self.has_work)
 
 
-def rebuilt(
-    setup: Setup,
-    now: int,
-    windows: Sequence[Window],
-    daily_cu_seconds: Mapping[str, float] | None = None,
-) -> Outlook:
-    """An outlook from open windows, with new work of each kind spread evenly over the day.
+class Standing(NamedTuple):
+    """All that a capacity's future depends on, but for new work."""
 
-    `setup` sets the carryforward in `now`. The windows open in the block of `now`, or later.
-    """
-    before = now - now % throttling.BACKGROUND_BLOCK_TIMEPOINTS - 1
-    schema = pl.Schema(
-        zip(Window._fields, (KIND, pl.Int64(), pl.Int64(), pl.Float64()), strict=True)
-    )
-    # One window of no cost keeps the timeline going until `now`.
-    table = pl.DataFrame([*windows, Window("interactive", now + 1, 1, 0.0)], schema, orient="row")
-    opens = pl.col("opens")
-    parts = [
-        table.select(
-            "kind",
-            "cu_seconds",
-            start=times_of(pl.lit(before)),
-            end=times_of(opens - 1),
-            smoothing_start=times_of(opens),
-            smoothing_end=times_of(opens + pl.col("length")),
+    scenario: Scenario
+    state: CapacityState
+    known: KnownState
+    overage_billed_cu_seconds: float = 0.0
+
+    def outlook(self, daily_cu_seconds: Mapping[str, float] | None = None) -> Outlook:
+        """Return the outlook with new work of each kind spread evenly over the day."""
+        now, work = self.known.timepoint, None
+        if daily_cu_seconds:
+            times = times_of(pl.int_range(now, now + WORK_TIMEPOINTS))
+            each = pl.select(start=times, end=times)
+            kinds = [
+                each.with_columns(kind=pl.lit(kind, KIND), cu_seconds=amount / DAY_TIMEPOINTS)
+                for kind, amount in daily_cu_seconds.items()
+            ]
+            work = load(pl.concat(kinds))
+        # Overage that was billed before stays spent.
+        left_cu_hours = max(self.state.overage_cu_hours - self.overage_billed_cu_seconds / 3600, 0)
+        replay = Replay(work, Scenario(RECORDED, surge_protection=self.scenario.surge_protection))
+        return Outlook(
+            replay.starting_from(UNNAMED_CAPACITY, self.known),
+            [CapacityState(now, self.state.sku, overage_cu_hours=left_cu_hours)],
+            now,
+            has_work=work is not None,
         )
-    ]
-    times = times_of(pl.int_range(now, now + WORK_TIMEPOINTS))
-    parts += [
-        pl.select(
-            start=times, end=times, kind=pl.lit(kind, KIND), cu_seconds=amount / DAY_TIMEPOINTS
-        )
-        for kind, amount in (daily_cu_seconds or {}).items()
-    ]
-    replayer, any_size = Replayer(load(pl.concat(parts, how="diagonal"))), Scenario(F_SKUS[0].name)
-    (job,) = replayer.jobs(any_size, replayer.folded(any_size))
-    return Outlook(job._replace(setup=setup), now, has_work=daily_cu_seconds is not None)

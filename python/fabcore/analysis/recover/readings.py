@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fabcore import throttling
-from fabcore.analysis.recover.outlook import Window
+from fabcore._ledger import Window
 from fabcore.errors import InputError
 from fabcore.skus import Sku
-from fabcore.throttling import GAUGES, THROTTLE_PCT, TIMEPOINT_SECONDS
+from fabcore.throttling import GAUGES, THROTTLE_PCT
 
 _HORIZONS = np.array([gauge.horizon_timepoints for gauge in GAUGES])
 _MOST_PCT = 1e6
@@ -20,7 +20,7 @@ _MOST_PCT = 1e6
 def windows_of(
     committed: Sequence[float], now: int, usage: tuple[float, float] | None = None
 ) -> list[Window]:
-    """`committed` is the CU-seconds behind each gauge, and `usage` is that of `now`, by kind.
+    """Return windows with the CU-seconds `committed` to each gauge, and the `usage` of `now`.
 
     The gauges give the mean rate from 10 to 60 minutes ahead, and only a sum for the rest of the
     day. That sum is taken to come as early as it can, which makes waits as long as they can be.
@@ -33,7 +33,7 @@ def windows_of(
     level = max(rate, min(background, first / near))
     lasts = middle + (rest / rate if rate else 0)
     whole = min(math.floor(lasts + 1e-9), far)
-    part = max(lasts - whole, 0) * (whole < far)
+    part = max(lasts - whole, 0) if whole < far else 0
 
     # Layers from the longest up. Background usage counts from the start of its block.
     block = now - now % throttling.BACKGROUND_BLOCK_TIMEPOINTS
@@ -81,11 +81,11 @@ def loads_from_readings(
         if implied > reading + 2 * slack:
             notes.append(f"T{problem[1:]}, so that is used for {reading:g}%.")
 
-    full = _HORIZONS * TIMEPOINT_SECONDS * sku.cu
-    loads = least / 100 * full
+    loads = np.array([gauge.load_cu_seconds(least[n], sku.cu) for n, gauge in enumerate(GAUGES)])
     for n in (1, 2):
         # A rounded reading must not invent background usage.
-        if least[n] <= THROTTLE_PCT and loads[n] - loads[n - 1] <= rounding[n] / 100 * full[n]:
+        unseen_cu_seconds = GAUGES[n].load_cu_seconds(rounding[n], sku.cu)
+        if least[n] <= THROTTLE_PCT and loads[n] - loads[n - 1] <= unseen_cu_seconds:
             loads[n] = loads[n - 1]
     rate = max(np.diff(loads) / np.diff(_HORIZONS))
     carryforward = max(float(loads[0] - _HORIZONS[0] * rate), 0.0)

@@ -9,16 +9,22 @@ from typing import Any
 import polars as pl
 
 from fabcore import billing, limits, throttling
-from fabcore._util import wording
+from fabcore._ledger import Replay
+from fabcore._util import counted, duration, heading, moment, money, percent, share
 from fabcore.analysis.recover import position, remedies
 from fabcore.analysis.recover.outlook import SETTLED_TIMEPOINTS, Ahead
 from fabcore.analysis.recover.position import Position
-from fabcore.analysis.subject import result_of
 from fabcore.errors import InputError
-from fabcore.scenario import Prices, Scenario, ScenarioLike, as_scenario
-from fabcore.telemetry.schema import TIME
-from fabcore.throttling import DAY_TIMEPOINTS, GAUGES, STAGES, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
-from fabcore.timepoints import in_utc, time_of
+from fabcore.scenario import Prices, Scenario
+from fabcore.throttling import GAUGES, STAGES
+from fabcore.timepoints import (
+    DAY_TIMEPOINTS,
+    TIME,
+    TIMEPOINT_MINUTES,
+    TIMEPOINT_SECONDS,
+    in_utc,
+    time_of,
+)
 
 _MINUTE = timedelta(minutes=1)
 _STAGE_SCHEMA = {
@@ -56,49 +62,27 @@ class Recovery:
         return f"<fabcore.Recovery: {self.answer}>"
 
 
-def recover(
-    telemetry: Any = None,
-    scenario: ScenarioLike = None,
-    *,
-    gauges: Sequence[float] | None = None,
-    at: datetime | str | None = None,
-    capacity: str | None = None,
-    workspace: str | None = None,
-    as_recorded: bool | None = None,
-    now: datetime | None = None,
+def recovery_from_gauges(
+    gauges_pct: Sequence[float], scenario: Scenario, *of_telemetry: object
 ) -> Recovery:
-    """Say how long throttling will last from the end of the telemetry, and what ends it sooner.
+    """Return the way out from three readings. `of_telemetry` are `at`, `capacity`, `workspace`."""
+    for name, value in zip(("at", "capacity", "workspace"), of_telemetry, strict=True):
+        if value is not None:
+            raise InputError(f"{name}: this needs telemetry, not gauge readings")
+    return _recovery(position.position_from_gauges(gauges_pct, scenario), scenario, None, False, [])
 
-    Args:
-        telemetry: Operations, a series or a `Result`. Leave it out to give `gauges`.
-        scenario: The SKU, or a scenario with prices. By default, the recorded SKU.
-        gauges: The 10-minute, 60-minute and 24-hour gauges, in percent.
-        at: Answer as if the telemetry ended then.
-        capacity: By default, the one furthest from recovery at the end of the whole input.
-        workspace: The one to move. By default, the one that brings the most work.
-        as_recorded: By default true, because the real capacity owes what really ran.
-        now: The present, for the data's age. By default, the clock's.
 
-    >>> found = recover(scenario="F2", gauges=(250, 41.7, 1.7))
-    >>> found.stage, found.wait_minutes
-    ('interactive_delay', 15.0)
-    """
-    if (telemetry is None) == (gauges is None):
-        raise InputError(
-            "give either telemetry, or three gauge readings and a SKU: --sku F64 --gauges 250 110 "
-            '45, or recover(scenario="F64", gauges=(250, 110, 45))'
-        )
-    if gauges is not None:
-        for name, value in (("at", at), ("capacity", capacity), ("workspace", workspace)):
-            if value is not None:
-                raise InputError(f"{name}: this needs telemetry, not gauge readings")
-        chosen = as_scenario(scenario)
-        return _recovery(position.position_from_gauges(gauges, chosen), chosen, None, False, [])
-    result = result_of(telemetry, scenario, as_recorded, by_default=True)
-    found = position.position_from_replay(result, at, capacity, workspace)
+def recovery_of(
+    replay: Replay,
+    at: datetime | str | None,
+    capacity: str | None,
+    workspace: str | None,
+    now: datetime | None,
+) -> Recovery:
+    found = position.position_from_replay(replay, at, capacity, workspace)
     present = datetime.now(timezone.utc) if now is None else in_utc(now)
-    notes = list(result.telemetry.notes)
-    return _recovery(found, result.scenario, present, len(result.jobs) > 1, notes)
+    notes = list(replay.telemetry.notes)
+    return _recovery(found, replay.scenario, present, len(replay.capacities) > 1, notes)
 
 
 def _recovery(
@@ -169,8 +153,8 @@ def wait_text(minutes: float | None) -> str:
     ('none', '1 h 30 min', 'over 6 days')
     """
     if minutes == math.inf:
-        return f"over {wording.duration(SETTLED_TIMEPOINTS * TIMEPOINT_MINUTES)}"
-    return "none" if minutes == 0 else wording.duration(minutes)
+        return f"over {duration(SETTLED_TIMEPOINTS * TIMEPOINT_MINUTES)}"
+    return "none" if minutes == 0 else duration(minutes)
 
 
 def option_text(row: dict[str, Any]) -> str:
@@ -178,7 +162,7 @@ def option_text(row: dict[str, Any]) -> str:
     if row["option"] == "scale_up":
         return f"scale up to {row['sku']}"
     if row["option"] == "overage":
-        return f"set overage to {wording.counted(row['threshold_cu_hours'], 'CU-hour')}"
+        return f"set overage to {counted(row['threshold_cu_hours'], 'CU-hour')}"
     if row["option"] == "move_workspace":
         return f"move {row['workspace']} to an {row['sku']}" if row["sku"] else "move a workspace"
     return "pause and resume" if row["option"] == "pause" else "wait"
@@ -187,24 +171,24 @@ def option_text(row: dict[str, Any]) -> str:
 def _standing(found: Position, who: str, stage: str, stages: pl.DataFrame, idle: Ahead) -> str:
     when = "At these readings"
     if found.end is not None:
-        when = f"At {wording.moment(time_of(found.end))} UTC"
+        when = f"At {moment(time_of(found.end))} UTC"
     if found.state.paused:
         return f"{when} {who} is paused, so it owes nothing."
     if stage == "none":
         if hours := idle.rows["overage_cu_seconds"].sum() / 3600:
             return f"{when} {who} is not throttled, because overage will pay {hours:,.1f} CU-hours."
-        highest = wording.share(max(stages["gauge_pct"]))
+        highest = share(max(stages["gauge_pct"]))
         if not idle.wait_minutes():
             return f"{when} {who} is not throttled: its highest gauge is {highest}."
         return f"{when} {who} is not throttled yet."
     gauge_pct = stages.filter(stage=stage)["gauge_pct"].item()
     what = (
-        f"{wording.stage(stage).lower()}, with its {throttling.gauge(stage).label} gauge at "
+        f"{heading(stage).lower()}, with its {throttling.gauge(stage).label} gauge at "
         # Throttling starts above 100, so the gauge must not read 100.
-        f"{wording.percent(gauge_pct) if round(gauge_pct) > 100 else 'just over 100%'}"
+        f"{percent(gauge_pct) if round(gauge_pct) > 100 else 'just over 100%'}"
     )
     if found.end not in (None, found.idle.now):
-        since = wording.moment(time_of(found.idle.now))
+        since = moment(time_of(found.idle.now))
         return f"From {since} UTC, work that has already started puts {who} in {what}."
     return f"{when} {who} is in {what}."
 
@@ -215,11 +199,11 @@ def _waits(stage: str, stages: pl.DataFrame) -> str:
     text = f"it clears in {wait_text(delay['wait_minutes'])}"
     if rejection["wait_minutes"] and worst["wait_minutes"] < delay["wait_minutes"]:
         text = (
-            f"{wording.stage(worst['stage']).lower()} ends in {wait_text(worst['wait_minutes'])} "
+            f"{heading(worst['stage']).lower()} ends in {wait_text(worst['wait_minutes'])} "
             f"and all throttling in {wait_text(delay['wait_minutes'])}"
         )
     if STAGES.index(worst["stage"]) > STAGES.index(stage):
-        text = f"usage that is already committed brings {wording.stage(worst['stage']).lower()}"
+        text = f"usage that is already committed brings {heading(worst['stage']).lower()}"
         text += f", and all throttling ends in {wait_text(delay['wait_minutes'])}"
     busy = delay["busy_wait_minutes"]
     usual = "" if busy is None else f"; with the usual work, that takes {wait_text(busy)}"
@@ -241,19 +225,21 @@ def _cheapest(options: pl.DataFrame, sku: str, currency: str) -> str:
             f" With the usual work the {sku} alone would throttle again: fabcore plan finds a"
             " setup to stay on."
         )
-        return f"To end it at once, {option_text(row)}.{after * (keep == math.inf)}"
+        return f"To end it at once, {option_text(row)}.{after if keep == math.inf else ''}"
     lasting = f" for {wait_text(keep)}" if row["option"] == "scale_up" else ""
     return (
         f"The cheapest way to end it at once is to {option_text(row)}{lasting}, at "
-        f"{wording.money(cost, currency)}."
+        f"{money(cost, currency)}."
     )
 
 
 def _age(minutes: float, wait_minutes: float) -> str:
     if minutes < -TIMEPOINT_MINUTES:
-        return f"The data ends {wording.duration(-minutes)} in the future: check its time zone."
-    stale = ", longer than the wait: read the gauges before you act" * (0 < wait_minutes < minutes)
-    return f"The data is {wording.duration(max(minutes, 0))} old{stale}."
+        return f"The data ends {duration(-minutes)} in the future: check its time zone."
+    stale = ""
+    if 0 < wait_minutes < minutes:
+        stale = ", longer than the wait: read the gauges before you act"
+    return f"The data is {duration(max(minutes, 0))} old{stale}."
 
 
 def _assumptions(found: Position, idle: Ahead, usual_load_pct: float | None) -> Iterator[str]:
@@ -264,7 +250,7 @@ def _assumptions(found: Position, idle: Ahead, usual_load_pct: float | None) -> 
         yield "Work from before the input is unknown, so with under a day of data waits read low."
     if usual_load_pct is not None:
         yield (
-            f"The usual work is {wording.percent(usual_load_pct)} of the SKU: the median of the "
+            f"The usual work is {percent(usual_load_pct)} of the SKU: the median of the "
             "last days, up to 7, spread evenly. In busy hours the wait is longer."
         )
 

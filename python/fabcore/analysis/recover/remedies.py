@@ -1,4 +1,4 @@
-"""What each way out of throttling takes and costs, by replaying it."""
+"""What each remedy for throttling takes and costs, by replaying it."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,22 +8,15 @@ import numpy as np
 import polars as pl
 
 from fabcore import billing, skus
-from fabcore._ledger.controls import State
-from fabcore.analysis.recover.outlook import Ahead, Changes, Outlook
+from fabcore.analysis.recover.outlook import Ahead, Outlook
 from fabcore.analysis.recover.position import Position
-from fabcore.scenario import Prices
+from fabcore.scenario import Event, Prices
 from fabcore.skus import Sku
-from fabcore.throttling import (
-    DAY_TIMEPOINTS,
-    ROLLING_TIMEPOINTS,
-    TIMEPOINT_MINUTES,
-    TIMEPOINT_SECONDS,
-)
-from fabcore.timepoints import TIMEPOINT_MICROS
+from fabcore.throttling import ROLLING_TIMEPOINTS
+from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
 
 # Above any threshold that a scenario can set.
-_UNLIMITED_CU_SECONDS = 1e18
-_HOUR_TIMEPOINTS = DAY_TIMEPOINTS // 24
+_UNLIMITED_CU_HOURS = 1e14
 
 
 class Outcome(NamedTuple):
@@ -48,24 +41,24 @@ SCHEMA = {
 
 def options(position: Position, prices: Prices) -> pl.DataFrame:
     """A row per way out, with no new work and, in the `busy_` columns, with the usual work."""
-    ways = _Remedies(position, prices)
+    remedies = _Remedies(position, prices)
     sku = position.state.sku
-    waiting = ways.both(ways.wait)
+    waiting = remedies.both(remedies.wait)
     rows = [_row("wait", waiting)]
     family = [each for each in skus.SKUS if each.family == sku.family != "Trial"]
     for larger in (each for each in family if each.cu > sku.cu):
-        outcomes = ways.both(lambda outlook: ways.scale(outlook, larger))  # noqa: B023
+        outcomes = remedies.both(lambda outlook: remedies.scale(outlook, larger))  # noqa: B023
         rows.append(_row("scale_up", outcomes, sku=larger.name))
         if not any(outcome.wait_minutes for outcome in outcomes):
             break
     if sku.has_controls:
-        outcomes = ways.both(ways.overage)
+        outcomes = remedies.both(remedies.overage)
         # Overage is armed only below its threshold.
         needed = position.overage_billed_cu_seconds / 3600
         needed += max(outcome.peak_overage_cu_hours for outcome in outcomes)
         rows.append(_row("overage", outcomes, threshold_cu_hours=math.floor(needed) + 1))
-        rows.append(_row("pause", ways.both(ways.pause)))
-    rows.append(ways.move(waiting[0]))
+        rows.append(_row("pause", remedies.both(remedies.pause)))
+    rows.append(remedies.move(waiting[0]))
     return pl.DataFrame(rows, SCHEMA)
 
 
@@ -90,23 +83,23 @@ class _Remedies:
 
     def scale(self, outlook: Outlook, larger: Sku) -> Outcome:
         """Stay on the larger SKU until going back would not throttle."""
-        up: Changes = [(outlook.now, "resize", larger.cu)]
+        up = Event(outlook.now, larger)
         ahead = outlook.ahead(up)
         keep_minutes, tried = ahead.minutes_above(self._sku.cu), -1.0
         # Back on the smaller SKU debt burns more slowly, and a later window may tip it over.
         while tried < keep_minutes < ahead.rows.height * TIMEPOINT_MINUTES:
             back = outlook.now + round(keep_minutes / TIMEPOINT_MINUTES)
-            ahead, tried = outlook.ahead([*up, (back, "resize", self._sku.cu)]), keep_minutes
+            ahead, tried = outlook.ahead(up, Event(back, self._sku)), keep_minutes
             keep_minutes = max(tried, ahead.minutes_above(self._sku.cu))
         return self._outcome(ahead, keep_minutes, [larger])
 
     def overage(self, outlook: Outlook) -> Outcome:
-        ahead = outlook.ahead([(outlook.now, "overage", _UNLIMITED_CU_SECONDS)])
+        ahead = outlook.ahead(Event(outlook.now, overage_cu_hours=_UNLIMITED_CU_HOURS))
         keep = ahead.timepoints_while(pl.col("interactive_delay_pct") > 100)
         return self._outcome(ahead, keep * TIMEPOINT_MINUTES)
 
     def pause(self, outlook: Outlook) -> Outcome:
-        ahead = outlook.ahead([(outlook.now, "pause", 0), (outlook.now + 1, "resume", 0)])
+        ahead = outlook.ahead(Event(outlook.now, paused=True), Event(outlook.now + 1, paused=False))
         found = self._outcome(ahead)
         return found._replace(wait_minutes=max(found.wait_minutes, TIMEPOINT_MINUTES))
 
@@ -136,22 +129,10 @@ class _Remedies:
         lasts = [keep_minutes or 0, ahead.timepoints_while(pl.col("overage_cu_seconds") > 0)]
         if math.inf in lasts:
             return Outcome(ahead.wait_minutes(), keep_minutes, None, peak)
-        charges = {
-            "cu_hour_price": billing.cu_hour_price(self._sku, self._prices),
-            "capacity_cost": self._extra_cost(instead, keep_minutes or 0) if instead else 0,
-            "overage_cu_hours": overage.sum(),
-            "pause_cu_hours": ahead.rows["pause_cu_seconds"].sum() / 3600,
-        }
-        none = [*billing.Running._fields, "on_demand_weighted_cu_hours", "debt_cu_hours", "days"]
-        row = dict.fromkeys(none, 0.0) | {name: float(value) for name, value in charges.items()}
-        cost = billing.priced(pl.DataFrame([row]))["total_cost"].item()
-        return Outcome(ahead.wait_minutes(), keep_minutes, cost, peak)
-
-    def _extra_cost(self, instead: Sequence[Sku], minutes: float) -> float:
-        """Every hour costs the same, so one is priced."""
-        hour = (0, _HOUR_TIMEPOINTS * TIMEPOINT_MICROS)
-        changed, usual = (
-            billing.running_costs([(hour, [State(0, sku)]) for sku in sizes], self._prices)
-            for sizes in (instead, [self._sku])
-        )
-        return (sum(each.capacity_cost for each in changed) - usual[0].capacity_cost) * minutes / 60
+        price = billing.cu_hour_price(self._sku, self._prices)
+        cost = billing.charge("overage", float(overage.sum()), price)
+        cost += billing.charge("pause", float(ahead.rows["pause_cu_seconds"].sum()) / 3600, price)
+        if instead:
+            changed, usual = (billing.hourly_cost(s, self._prices) for s in (instead, [self._sku]))
+            cost += (changed - usual) * (keep_minutes or 0) / 60
+        return Outcome(ahead.wait_minutes(), keep_minutes, None if math.isnan(cost) else cost, peak)

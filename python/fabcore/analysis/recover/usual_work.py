@@ -3,10 +3,9 @@
 import numpy as np
 import polars as pl
 
-from fabcore.analysis.recover.outlook import Window
-from fabcore.result import Result
-from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS, DAY_TIMEPOINTS
-from fabcore.timepoints import timepoints_of
+from fabcore._ledger import Replay, Window
+from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS
+from fabcore.timepoints import DAY_TIMEPOINTS, timepoints_of
 
 KINDS = ("interactive", "background")
 _MOST_USUAL_DAYS = 7
@@ -32,18 +31,18 @@ def usual_day(work: pl.DataFrame, days: int) -> dict[str, float]:
 
 
 def windows_and_work(
-    result: Result, capacity: str, since: int, end: int, now: int
+    replay: Replay, since: int, end: int, now: int
 ) -> tuple[list[Window], pl.DataFrame]:
     """The windows that opened after `since` and count in `now`, and the demand of the last days."""
     col, block = pl.col, now - now % BACKGROUND_BLOCK_TIMEPOINTS
-    loads = (col("capacity") == capacity) & col("outcome").is_not_null() & ~col("on_demand")
-    if "billable" in result.telemetry.columns:
+    loads = col("outcome").is_not_null() & ~col("on_demand")
+    if "billable" in replay.telemetry.columns:
         loads &= col("billable").fill_null(True)
-    workspace = col("workspace") if "workspace" in result.telemetry.columns else pl.lit("")
+    workspace = col("workspace") if "workspace" in replay.telemetry.columns else pl.lit("")
     opens = col("opens").clip(pl.when(col("kind") == "background").then(block).otherwise(now))
     length = col("opens") + col("length") - opens
     cost, windows, work = col("replayed_cu_seconds"), [], []
-    for batch in result.traced(["kind", "workspace", "billable"]):
+    for batch in replay.rows(["kind", "workspace", "billable"]):
         rows = batch.lazy().filter(loads)
         windows.append(
             rows.filter(col("opens") + col("length") > block, col("opens") > since)

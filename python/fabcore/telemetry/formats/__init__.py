@@ -5,18 +5,20 @@ from functools import lru_cache
 
 import polars as pl
 
-from fabcore._files import Chunk, ChunkReader, Fields, Locale, Vocabulary
-from fabcore._files.chunk import quoted, split_header
-from fabcore._util.wording import listed
-from fabcore.errors import InputError, suggestion
+from fabcore._files import Chunk, ChunkReader, Fields, Locale, Vocabulary, quoted, split_header
+from fabcore._util import listed
+from fabcore.errors import InputError, option, suggestion
 from fabcore.telemetry import schema
 from fabcore.telemetry.formats import canonical, details, events, history, timepoints, totals
+from fabcore.telemetry.formats.canonical import CANONICAL
+from fabcore.telemetry.formats.common import operation_id
+from fabcore.telemetry.formats.timepoints import CHART
 from fabcore.telemetry.parsed import Format, Tally
 
 _EVENTS = (events.OPERATIONS, events.SUMMARIES, events.STATES)
 # The first that fits wins, so a format stands before any whose columns it includes.
 FORMATS = (
-    canonical.OPERATIONS,
+    canonical.CANONICAL,
     *_EVENTS,
     details.EXPORT,
     details.SHORT_EXPORT,
@@ -48,7 +50,7 @@ def vocabulary(columns: Mapping[str, str]) -> Vocabulary:
     for column in columns:
         if column not in known:
             raise InputError(
-                f'--column: got "{column}"; put one of fabcore\'s columns before the "=", such as'
+                f'columns: got "{column}"; put one of fabcore\'s columns before the "=", such as'
                 f' cu_seconds="My cost".{suggestion(column, known)}'
             )
     return _vocabulary(tuple(columns.values()))
@@ -105,7 +107,7 @@ def recognise(
     candidates = [(found, _cells(found, chunk, locale, columns)) for found in FORMATS]
     found, reader = next((c for c in candidates if _fits(*c, columns)), (None, None))
     envelope = ChunkReader(chunk, events.OPERATIONS.fields, locale)
-    if found in _EVENTS or (found is not canonical.OPERATIONS and events.are_events(envelope)):
+    if found in _EVENTS or (found is not canonical.CANONICAL and events.are_events(envelope)):
         if chunk.frame.is_empty() and found and reader is not None:
             yield found, reader
         for found, reader in events.by_type(envelope, tally):
@@ -131,7 +133,7 @@ def _unrecognised(
     for column, header in columns.items():
         if split_header(header)[1] not in chunk.headers_by_key:
             return InputError(
-                f'{chunk.name}: no column "{header}", which --column names for {column}.'
+                f'{chunk.name}: no column "{header}", which {option("columns")} names for {column}.'
                 f"{suggestion(header, headers)} {has}"
             )
 
@@ -145,11 +147,16 @@ def _unrecognised(
     if len(found.required) - len(missing) < 2 or not missing:
         return InputError(
             f"{chunk.name}: not a table that fabcore knows. A table of your own needs the columns"
-            ' start, end, kind and cu_seconds, or --column cu_seconds="My cost" and so on for'
+            f" start, end, kind and cu_seconds, or {option('columns', {'cu_seconds': 'My cost'})} "
+            "and so on for"
             f" yours. {has}"
         )
     wanted = [found.fields[column][0] for column in missing]
-    fix = f'name yours with --column {missing[0]}="…"' if found.mappable else "export it again"
+    fix = (
+        f"name yours with {option('columns', {missing[0]: '…'})}"
+        if found.mappable
+        else "export it again"
+    )
     others = [header for header in headers if header not in map(reader.header, found.fields)]
     return InputError(
         f"{chunk.name}: missing column {listed([quoted(name) for name in wanted])}, which the"

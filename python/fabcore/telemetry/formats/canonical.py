@@ -3,8 +3,7 @@
 import polars as pl
 
 from fabcore import limits
-from fabcore._files import ChunkReader
-from fabcore._files.chunk import squash
+from fabcore._files import ChunkReader, squash
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
 from fabcore.telemetry.parsed import Context, Format, Trust
@@ -67,7 +66,7 @@ def _series(reader: ChunkReader, context: Context) -> pl.DataFrame:
     return frame
 
 
-OPERATIONS = Format(
+CANONICAL = Format(
     "fabcore operations",
     "operations",
     Trust.CANONICAL,

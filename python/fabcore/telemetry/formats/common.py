@@ -7,6 +7,7 @@ import polars as pl
 from fabcore import skus
 from fabcore._files import ChunkReader
 from fabcore.telemetry import checks, schema
+from fabcore.telemetry.ids import real_ids
 
 NAMES = ("capacity", "workspace", "item", "item_kind", "operation", "user", "status")
 CAPACITY = ("capacity", "Capacity Id")
@@ -48,9 +49,7 @@ def billable(
 def operation_id(reader: ChunkReader) -> pl.Series | None:
     if "operation_id" not in reader:
         return None
-    ids = reader.text("operation_id")
-    is_none = ids.is_in(schema.NO_IDS).fill_null(False)
-    return ids.set(is_none, None) if is_none.any() else ids
+    return pl.select(real_ids(pl.lit(reader.text("operation_id")))).to_series()
 
 
 def number(reader: ChunkReader, column: str, divisor: float = 1) -> pl.Series | None:

@@ -5,11 +5,11 @@ from dataclasses import replace
 import polars as pl
 
 from fabcore import experiences, limits
-from fabcore._files import ChunkReader
-from fabcore._files.chunk import split_header
+from fabcore._files import ChunkReader, split_header
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
 from fabcore.telemetry.parsed import Context, Format, Trust
+from fabcore.timepoints import TIME, TIMEPOINT_SECONDS
 
 # Between the longest interactive window (128 timepoints) and the background one (2,880), with
 # room for a share that was rounded.
@@ -40,7 +40,7 @@ def _kind(reader: ChunkReader, frame: pl.DataFrame) -> pl.Series:
     kinds = common.kind(reader).cast(pl.String).fill_null(_kind_by_table(reader))
     if {"smoothing_start", "smoothing_end"} <= set(frame.columns):
         window = frame["smoothing_end"] - frame["smoothing_start"]
-        kinds = kinds.fill_null(_by_length(window.dt.total_seconds() / 30))
+        kinds = kinds.fill_null(_by_length(window.dt.total_seconds() / TIMEPOINT_SECONDS))
     kinds = kinds.fill_null(_by_length(frame["cu_seconds"] / frame["_share"].replace(0, None)))
     if kinds.null_count():
         # An export is one table, so rows that show their kind speak for those too small to.
@@ -64,7 +64,7 @@ def end_of(reader: ChunkReader, start: pl.Series, count: pl.Series | int = 1) ->
         return end
     seconds = reader.number("duration_seconds") / count
     checks.check_amount(seconds, reader, limits.MAX_SPAN.total_seconds(), "seconds")
-    return end.fill_null((start.to_physical() + (seconds * 1e6).cast(pl.Int64)).cast(schema.TIME))
+    return end.fill_null((start.to_physical() + (seconds * 1e6).cast(pl.Int64)).cast(TIME))
 
 
 def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 import polars as pl
 
 from fabcore import limits
-from fabcore._files import ChunkReader
-from fabcore._files.chunk import squash
+from fabcore._files import ChunkReader, squash
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
 from fabcore.telemetry.parsed import Context, Format, Tally, Trust
+from fabcore.timepoints import TIME
 
 _MAX_DURATION_MS = limits.MAX_SPAN.total_seconds() * 1000
 # Beside an `event_id`, a plain `id` is the table's own row number.
@@ -45,7 +45,7 @@ def _interval(reader: ChunkReader, begun: pl.Series) -> tuple[pl.Series, pl.Seri
     duration = (duration_ms.fill_null(0) * 1000).cast(pl.Int64)
     consumed = reader.time("end", always_utc=True).to_physical()
     end = pl.select(pl.max_horizontal(consumed, begun.to_physical() + duration)).to_series()
-    return (end - duration).cast(schema.TIME), end.cast(schema.TIME)
+    return (end - duration).cast(TIME), end.cast(TIME)
 
 
 def _operations(reader: ChunkReader, context: Context) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from fabcore._files import ChunkReader
 from fabcore.telemetry import schema
 from fabcore.telemetry.formats import common, events
 from fabcore.telemetry.parsed import Context, Format, Trust
+from fabcore.timepoints import TIMEPOINT_SECONDS
 
 _KINDS = ("interactive", "background")
 _TIMEPOINT = {"timepoint": ("Window start time", "Timepoint"), "capacity": common.CAPACITY}
@@ -40,7 +41,7 @@ def _chart(reader: ChunkReader, context: Context) -> pl.DataFrame:
     _count_unbilled(reader, context)
     return common.table(
         reader.time("timepoint"),
-        budget / 30,
+        budget / TIMEPOINT_SECONDS,
         *usage,
         *common.labels(reader, ["capacity"]),
         *common.gauges_from_fractions(reader),
@@ -93,7 +94,7 @@ def _fuam(reader: ChunkReader, context: Context) -> pl.DataFrame:
     _count_unbilled(reader, context)
     return common.table(
         reader.time("timepoint"),
-        budget / 30,
+        budget / TIMEPOINT_SECONDS,
         *(share * budget for share in usage),
         *common.labels(reader, ["capacity"]),
         *common.gauges_from_fractions(reader),

@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fabcore._util.wording import listed
+from fabcore._util import listed
+from fabcore.errors import option
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging import capacities, operations, pauses, series, totals, workspaces
+from fabcore.telemetry.merging.capacities import unify
+from fabcore.telemetry.merging.operations import deduplicate
+from fabcore.telemetry.merging.pool import conform, stack
 from fabcore.telemetry.merging.series import Gap
 from fabcore.telemetry.parsed import Holds, ParsedRows, Tally, Trust
 from fabcore.telemetry.scanning import Scan
@@ -35,10 +39,12 @@ def _clock_notes(scans: list[Scan]) -> list[str]:
     if apps := names(Trust.MODEL, Trust.COPY_OF_MODEL, Trust.EXPORT, Trust.HISTORY, zoned=False):
         notes.append(
             f"The times in {listed(apps, 1)} have no zone and were read as UTC. If the Metrics app"
-            " has a UTC_offset, give it with --timezone."
+            f" has a UTC_offset, give it with {option('timezone')}."
         )
     if events := names(Trust.EVENTS, zoned=True):
-        notes.append(f"Events are always in UTC, so --timezone did not move {listed(events, 3)}.")
+        notes.append(
+            f"Events are always in UTC, so {option('timezone')} did not move {listed(events, 3)}."
+        )
     if coarse := [scan.source.name for scan in scans if scan.locale.saw_no_seconds]:
         notes.append(
             f"The times in {listed(coarse, 3)} have no seconds, as when Excel saves a CSV, so work"

@@ -1,15 +1,13 @@
 """One name per capacity across all sources."""
 
-import re
 from collections.abc import Iterable
 
 import polars as pl
 
-from fabcore._util.wording import listed
+from fabcore._util import listed
 from fabcore.errors import InputError
+from fabcore.telemetry.ids import GUID
 from fabcore.telemetry.parsed import ParsedRows
-
-GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 def _spellings(names: Iterable[str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from fabcore._files.runs import sorted_runs
+from fabcore._files import sorted_runs
 from fabcore.telemetry.merging.matching import (
     ID,
     IS_COARSE,
@@ -22,6 +22,7 @@ from fabcore.telemetry.merging.pool import (
     shared_columns,
 )
 from fabcore.telemetry.parsed import TO_THE_MINUTE, ParsedRows, Tally
+from fabcore.timepoints import TIMEPOINT_SECONDS
 
 _SECOND = pl.col("start").dt.truncate("1s")
 _COST = (pl.col("cu_seconds") * 1000 + 0.5).floor().alias("_cost")
@@ -51,7 +52,7 @@ def _appended_exports(table: pl.DataFrame, names: list[str]) -> pl.Series | None
     )
     repeats = rows.filter(is_repeat).select(keys).n_unique()
     # One repeat may be chance, unless no single timepoint can hold all of these rows.
-    closes = end.dt.epoch("s") + 30 * cost / pl.col("_share")
+    closes = end.dt.epoch("s") + TIMEPOINT_SECONDS * cost / pl.col("_share")
     is_too_long = rows.select(start.dt.epoch("s").max() > closes.min() + 60).item()
     return runs if repeats >= (1 if is_too_long else 2) else None
 

@@ -3,13 +3,7 @@
 import polars as pl
 
 from fabcore.telemetry.merging.matching import ID, IS_RUNNING, NAMES, REPEATED, keyed, namings_of
-from fabcore.telemetry.merging.pool import (
-    EXPORT,
-    ROW,
-    Pool,
-    repeats_across_exports,
-    shared_columns,
-)
+from fabcore.telemetry.merging.pool import EXPORT, ROW, Pool, repeats_across_exports, shared_columns
 from fabcore.telemetry.parsed import ParsedRows, Tally
 
 

@@ -5,11 +5,7 @@ from itertools import product
 
 import polars as pl
 
-from fabcore.telemetry.merging.pool import (
-    ROW,
-    Pool,
-    occurrence,
-)
+from fabcore.telemetry.merging.pool import ROW, Pool, occurrence
 from fabcore.telemetry.parsed import TO_THE_MINUTE, ParsedRows, Trust
 
 ID = "operation_id"

@@ -4,12 +4,13 @@ from datetime import timedelta
 
 import polars as pl
 
-from fabcore._util.dictionary import rows_where
+from fabcore._util import rows_where
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging.pool import conform, stack
 from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.telemetry.schema import USAGE
-from fabcore.throttling import TIMEPOINT
+from fabcore.throttling import budget_cu_seconds
+from fabcore.timepoints import TIME, TIMEPOINT
 
 # The spike's window and the recorded change of state can differ a little.
 _NEAR = timedelta(minutes=2)
@@ -32,7 +33,7 @@ def _work(part: ParsedRows) -> pl.DataFrame:
     frame = frame.filter(USAGE > 0 if at == "timepoint" else pl.col("cu_seconds") > 0)
     rejected = rows_where(frame, "status", schema.is_rejected)
     frame = frame.filter(~rejected & ~rows_where(frame, "billing_mode", schema.is_on_demand))
-    return conform(frame.rename({at: "at"}), {"capacity": pl.String(), "at": schema.TIME})
+    return conform(frame.rename({at: "at"}), {"capacity": pl.String(), "at": TIME})
 
 
 def _lost_resumes(states: pl.DataFrame, usage: list[ParsedRows]) -> pl.DataFrame:
@@ -57,7 +58,7 @@ def from_states(parts: list[ParsedRows], usage: list[ParsedRows], tally: Tally) 
     """`usage` holds the operations and the series."""
     if not parts:
         return pl.DataFrame(schema=schema.PAUSES)
-    types = {"capacity": pl.String(), "at": schema.TIME, "state": pl.String()}
+    types = {"capacity": pl.String(), "at": TIME, "state": pl.String()}
     states = conform(stack([part.frame for part in parts]), types)
     # Deleting a paused capacity does not resume it.
     states = states.filter(~pl.col("state").str.contains("(?i)delet"))
@@ -99,7 +100,7 @@ def _is_near_pause(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.Series:
 
 
 def _is_spike(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.Series:
-    time, budget = pl.col("timepoint"), pl.col("base_cu") * 30
+    time, budget = pl.col("timepoint"), budget_cu_seconds(pl.col("base_cu"))
     before = pl.when(time - time.shift() < _SHORTEST_WINDOW).then(USAGE.shift())
     after = pl.when(time.shift(-1) - time < _SHORTEST_WINDOW).then(USAGE.shift(-1)).otherwise(0)
     rises, falls = before.fill_null(0) * _STEEP < USAGE, after * _STEEP < USAGE

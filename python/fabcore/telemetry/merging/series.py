@@ -5,14 +5,14 @@ from datetime import datetime
 
 import polars as pl
 
-from fabcore._util.wording import counted, duration, listed, moment
+from fabcore._util import counted, duration, listed, moment
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging import pauses as pausing
 from fabcore.telemetry.merging.pool import ROW, Pool, conform, stack
 from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.telemetry.schema import USAGE
-from fabcore.throttling import TIMEPOINT
+from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_SECONDS
 
 # Background usage is level for ten minutes at a time.
 SHORT_GAP_TIMEPOINTS = 20
@@ -100,7 +100,7 @@ def find_gaps(series: pl.DataFrame, pauses: pl.DataFrame) -> list[Gap]:
         "capacity",
         start=time + TIMEPOINT,
         stop=time.shift(-1),
-        timepoints=(time.shift(-1) - time).dt.total_seconds() // 30 - 1,
+        timepoints=(time.shift(-1) - time).dt.total_seconds() // TIMEPOINT_SECONDS - 1,
         is_pause=settled,
     ).filter(pl.col("timepoints") > 0)
     is_pause = gaps["is_pause"].fill_null(False)
@@ -114,7 +114,7 @@ def _fill(series: pl.DataFrame, gaps: list[Gap]) -> pl.DataFrame:
     times = [g.start + n * TIMEPOINT for g in gaps if g.is_filled for n in range(g.timepoints)]
     if not times:
         return series
-    added = pl.DataFrame({"timepoint": times}, {"timepoint": schema.TIME})
+    added = pl.DataFrame({"timepoint": times}, {"timepoint": TIME})
     kept = [
         c for c in ("capacity", "base_cu", "sku", "background_cu_seconds") if c in series.columns
     ]
@@ -142,17 +142,18 @@ def _gap_notes(gaps: list[Gap], has_several_capacities: bool) -> list[str]:
         ]
         if these:
             missing = counted(sum(gap.timepoints for gap in these), "timepoint")
-            more = " `fabcore inspect --json` lists them all." * (len(these) > _GAPS_LISTED)
+            more = " `fabcore inspect --json` lists them all." if len(these) > _GAPS_LISTED else ""
             notes.append(
                 f"The series has {counted(len(these), 'gap')} ({missing} missing),"
-                f" {'each ' * (len(these) > 1)}{meaning}: {listed(places, _GAPS_LISTED)}.{more}"
+                f" {'each ' if len(these) > 1 else ''}{meaning}: "
+                f"{listed(places, _GAPS_LISTED)}.{more}"
             )
     return notes
 
 
 def _reasons(parts: list[ParsedRows]) -> pl.DataFrame | None:
     frames = [p.frame for p in parts if p.format.holds == "states" and "reason" in p.frame.columns]
-    types = {"capacity": pl.String(), "at": schema.TIME, "reason": pl.String()}
+    types = {"capacity": pl.String(), "at": TIME, "reason": pl.String()}
     return conform(stack(frames), types) if frames else None
 
 

@@ -42,6 +42,8 @@ pub(super) struct Reading<A> {
     pub carryforward: A,
     pub loads: [A; 3],
     pub overage: A,
+    /// What usage added to the carryforward, or below zero, what spare budget burned down.
+    pub carryforward_change: A,
     pub gate: Gate,
 }
 
@@ -126,6 +128,8 @@ impl<A: Amount> Account<A> {
         self.surge = loads[2] >= self.size.surge_from[usize::from(self.surge)];
         let usage = load.usage[0] + load.usage[1];
         self.carryforward = (carryforward - overage + usage - self.size.budget).max(A::ZERO);
-        Reading { carryforward, loads, overage, gate: Gate::new(stage, self.surge, self.paused) }
+        let carryforward_change = self.carryforward - (carryforward - overage);
+        let gate = Gate::new(stage, self.surge, self.paused);
+        Reading { carryforward, loads, overage, carryforward_change, gate }
     }
 }

@@ -83,6 +83,7 @@ impl<A: Amount> Journal<A> {
             timeline.background.push(cu_seconds(load.usage[1]));
             timeline.utilization_pct.push(percent(load.usage[0] + load.usage[1], size.budget));
             timeline.carryforward.push(cu_seconds(read.carryforward));
+            timeline.carryforward_change.push(cu_seconds(read.carryforward_change));
             for (column, gauge) in timeline.gauges_pct.iter_mut().zip(size.gauges_pct(read.loads)) {
                 column.push(gauge);
             }

@@ -38,7 +38,8 @@ pub fn replay(
         Action::Carryforward(amount) => amount,
         _ => 0,
     });
-    let most = cells.cost() + gauge_of(setup.cu) + from_changes.sum::<Units>();
+    let from_before: Units = setup.open_windows.iter().map(|open| open.cost).sum();
+    let most = cells.cost() + from_before + gauge_of(setup.cu) + from_changes.sum::<Units>();
     if most < Units::from(i64::MAX / 4) {
         Ledger::<i64>::new(cells, setup, rules, detail).finish(cancel)
     } else {
@@ -80,7 +81,8 @@ impl<A: Amount> Ledger<A> {
         rules: &Rules,
         detail: Detail,
     ) -> Self {
-        let first = first.min(cells.first_timepoint());
+        let opens = setup.open_windows.iter().map(|open| open.window.opens);
+        let first = opens.fold(first.min(cells.first_timepoint()), Timepoint::min);
         let last_end = Timepoint::holding(cells.span.last_micros);
         let expected_timepoints =
             (last_end - first) as usize + usize::from(rules.background_window);
@@ -98,7 +100,11 @@ impl<A: Amount> Ledger<A> {
             journal: Journal::new(first, expected_timepoints + 64, detail),
         };
         state.admit_due(&cells.pages);
-        Self { cells, state }
+        let mut ledger = Self { cells, state };
+        for open in &setup.open_windows {
+            ledger.add(open.kind, open.window, open.cost);
+        }
+        ledger
     }
 
     /// Replays every timepoint before `end`.
@@ -119,10 +125,10 @@ impl<A: Amount> Ledger<A> {
     /// Adds the cost of work that has been admitted. Its window opens in the future at the earliest.
     pub fn add(&mut self, kind: Kind, window: Window, cost: Units) {
         let State { next, windows, .. } = &mut self.state;
-        let (opens, length) = (window.opens.max(*next), Units::from(window.length));
-        windows.book(*next, kind, Window { opens, ..window }, A::of(cost / length));
-        if cost % length != 0 {
-            windows.book(*next, kind, Window { opens, length: 1 }, A::of(cost % length));
+        let (opens, (rate, remainder)) = (window.opens.max(*next), window.spread(cost));
+        windows.book(*next, kind, Window { opens, ..window }, A::of(rate));
+        if remainder != 0 {
+            windows.book(*next, kind, Window { opens, length: 1 }, A::of(remainder));
         }
     }
 

@@ -26,7 +26,7 @@ class Cells:
 
 class Fold:
     def __init__(self, smoothing: Smoothing) -> None: ...
-    def add(self, pieces: Sequence[Batch], lookups: Lookups) -> None:
+    def add(self, batches: Sequence[Batch], lookups: Lookups) -> None:
         """Check and sum a batch. Later batches keep the numbers of classes and ledgers."""
     def finish(self, classes: Sequence[Class]) -> list[Cells | None]:
         """Return each ledger's cells, or None for one without rows."""
@@ -49,7 +49,7 @@ class Runs:
         smoothing: Smoothing,
         run_of_ledger: Sequence[int | None],
     ) -> _Table:
-        """Return each row's verdict, window and cost, for a batch that was folded."""
+        """Return each row's verdict, window, cost and its parts, for a batch that was folded."""
 
 class Ledger:
     """A replay that is stepped from outside."""
@@ -64,6 +64,3 @@ class Ledger:
 
 def run(jobs: Sequence[tuple[Cells | Series, Setup]], rules: Rules, detail: Detail) -> Runs:
     """Replay the jobs in parallel. Each level of detail keeps those before it too."""
-
-def distinct(hashes: Sequence[NDArray[np.uint64]]) -> tuple[NDArray[np.uint32], list[int]]:
-    """Number the distinct rows, commonest first. Return the numbers and each one's first row."""

@@ -1,0 +1,46 @@
+"""One capacity of a replay: as analyses see it, and as the engine takes it."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from fabcore._ledger.arguments import RULES, Detail, Setup
+from fabcore._native import engine
+from fabcore.scenario import CapacityState
+from fabcore.timepoints import TIMEPOINT_MICROS
+
+# Why a capacity's figures may be too low. Each is also the code of a caveat.
+Lack = Literal["rejected_work_missing", "operations_incomplete", "no_gauges"]
+
+
+class Capacity(NamedTuple):
+    """`series_timepoints` numbers the rows of its series, if that is what is replayed."""
+
+    name: str
+    span_micros: tuple[int, int]
+    states: Sequence[CapacityState]
+    lacks: frozenset[Lack] = frozenset()
+    series_timepoints: pl.Series | None = None
+
+    @property
+    def is_series(self) -> bool:
+        return self.series_timepoints is not None
+
+    @property
+    def timeline_rows(self) -> int:
+        """About how long its timeline is."""
+        first, last = self.span_micros
+        return (last - first) // TIMEPOINT_MICROS + RULES.background_window
+
+
+class Job(NamedTuple):
+    """What the engine runs for one capacity under one scenario."""
+
+    capacity: Capacity
+    work: engine.Cells | engine.Series
+    setup: Setup
+
+
+def run(jobs: Sequence[Job], detail: Detail) -> engine.Runs:
+    return engine.run([(job.work, job.setup) for job in jobs], RULES, detail)

@@ -1,0 +1,273 @@
+"""Telemetry under one scenario, as data. Nothing runs until a table is asked for."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from fabcore import limits
+from fabcore._ledger import controls, summaries, tables
+from fabcore._ledger.arguments import RULES
+from fabcore._ledger.capacity import Capacity, Job, Lack, run
+from fabcore._ledger.caveats import Caveat, Findings, caveats_of
+from fabcore._ledger.controls import KnownState
+from fabcore._ledger.debts import Debts, debts_of
+from fabcore._ledger.folding import Folded, FoldKey
+from fabcore._ledger.preparation import MOST_BATCH_ROWS
+from fabcore._ledger.source import Source
+from fabcore._ledger.stepping import Stepper
+from fabcore._native import engine
+from fabcore.errors import InputError
+from fabcore.scenario import CapacityState, Scenario
+from fabcore.telemetry import Held, Telemetry
+from fabcore.timepoints import TIMEPOINT_MICROS
+
+# A longer timeline would take gigabytes, so it is replayed again if it is asked for.
+_MOST_HELD_TIMEPOINTS = 5_000_000
+
+
+class _Variation(NamedTuple):
+    only: frozenset[str] | None = None
+    without: tuple[pl.Expr, ...] = ()
+    known: Mapping[str, Sequence[KnownState]] = {}
+    histories: Mapping[str, Sequence[CapacityState]] = {}
+
+
+class Replay:
+    """What happens to each capacity. Methods that return another replay share this one's folds."""
+
+    def __init__(
+        self,
+        telemetry: Telemetry | None,
+        scenario: Scenario,
+        as_recorded: bool = False,
+        is_partial: bool = False,
+    ) -> None:
+        """`is_partial` says that a scenario may name workspaces of other parts of the input."""
+        self._source = Source(telemetry or Telemetry(Held([]), []), is_partial)
+        self.telemetry, self.recorded = self._source.telemetry, self._source.recorded
+        self.scenario, self.as_recorded, self._variation = scenario, as_recorded, _Variation()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return what defines the replay, and none of what it has computed."""
+        return {name: value for name, value in vars(self).items() if not hasattr(Replay, name)}
+
+    def _varied(self, **changes: Any) -> "Replay":
+        other = copy.copy(self)
+        other._variation = self._variation._replace(**changes)
+        if "_folded" in vars(self) and "without" not in changes:
+            other._folded = self._folded
+        return other
+
+    def under(self, scenario: Scenario, as_recorded: bool | None = None) -> "Replay":
+        """Return the replay under another scenario, or of another kind."""
+        as_recorded = self.as_recorded if as_recorded is None else as_recorded
+        if scenario is self.scenario and as_recorded == self.as_recorded:
+            return self
+        other = copy.copy(self)
+        other.scenario, other.as_recorded = scenario, as_recorded
+        return other
+
+    def only(self, capacities: Collection[str]) -> "Replay":
+        """Return the replay of some capacities."""
+        if self.spans_micros.keys() <= set(capacities):
+            return self
+        return self._varied(only=frozenset(capacities))
+
+    def without(self, rows: pl.Expr) -> "Replay":
+        """Return the replay without the operations for which `rows` is true."""
+        return self._varied(without=(*self._variation.without, rows))
+
+    def starting_from(self, capacity: str, *known: KnownState) -> "Replay":
+        """Return the replay in which a capacity, with or without work, takes over these states."""
+        before = self._variation.known
+        return self._varied(known={**before, capacity: [*before.get(capacity, ()), *known]})
+
+    def with_history(self, capacity: str, states: Sequence[CapacityState]) -> "Replay":
+        """Return the replay with these SKUs, pauses and thresholds in place of the scenario's."""
+        return self._varied(histories={**self._variation.histories, capacity: states})
+
+    def sweep(self, scenarios: Sequence[Scenario]) -> pl.DataFrame:
+        """Return the summaries under each scenario, in order. `number` is its position."""
+        groups: dict[FoldKey, list[int]] = defaultdict(list)
+        for number, scenario in enumerate(scenarios):
+            groups[FoldKey.for_scenario(scenario, self.as_recorded)].append(number)
+        parts = []
+        for numbers in groups.values():
+            folded = self._fold([scenarios[number] for number in numbers])
+            replays = [self.under(scenarios[number]) for number in numbers]
+            for each in replays:
+                vars(each).setdefault("_folded", folded)
+            runs = run([job for each in replays for job in each._jobs], "totals")
+            rows = summaries.summarise([(r.scenario, r._capacities) for r in replays], runs)
+            owners = [n for n, each in zip(numbers, replays, strict=True) for _ in each._jobs]
+            parts.append(rows.with_columns(number=pl.Series(owners)))
+        return pl.concat(parts).sort("number", maintain_order=True)
+
+    def stepper(self, capacity: str, added_span_micros: tuple[int, int], name: str) -> Stepper:
+        """Return a capacity's ledger under `name`, for work that is added within a span."""
+        has_work = self.telemetry.has_operations and capacity in self._folded.cells
+        job = self.only([capacity])._jobs[0] if has_work else None
+        return Stepper(self.scenario, name, job, added_span_micros)
+
+    def _fold(self, scenarios: Sequence[Scenario]) -> Folded:
+        if not self._variation.known:
+            self.telemetry.require_replayable()
+        return self._source.folded(scenarios, self.as_recorded, self._variation.without)
+
+    @cached_property
+    def _folded(self) -> Folded:
+        return self._fold([self.scenario])
+
+    @cached_property
+    def spans_micros(self) -> dict[str, tuple[int, int]]:
+        """The period of each capacity, in order of name. This needs no SKU."""
+        only, _, known, _ = self._variation
+        spans = {n: (own[0].timepoint * TIMEPOINT_MICROS,) * 2 for n, own in known.items() if own}
+        spans |= self._source.spans_micros(self.scenario, self._folded)
+        return {name: spans[name] for name in sorted(spans) if only is None or name in only}
+
+    @cached_property
+    def _jobs(self) -> list[Job]:
+        jobs = [self._job(name, span) for name, span in self.spans_micros.items()]
+        if (timepoints := sum(job.capacity.timeline_rows for job in jobs)) > limits.MAX_TIMEPOINTS:
+            raise InputError(
+                f"the {len(jobs):,} capacities have {timepoints:,} timepoints together, above the "
+                f"limit of {limits.MAX_TIMEPOINTS:,}; replay fewer at a time, or use fabcore.fleet"
+            )
+        return jobs
+
+    def _job(self, name: str, span: tuple[int, int]) -> Job:
+        scenario, source, folded = self.scenario, self._source, self._folded
+        known, timepoints = list(self._variation.known.get(name, ())), None
+        work: engine.Cells | engine.Series | None = folded.cells.get(name)
+        if work is None and self.recorded.series:
+            work, series = source.series_of(name, scenario), source.commitments(name)
+            timepoints = series.rows["timepoint"]
+            known.insert(0, KnownState(timepoints[0], series.first_carryforward_cu_seconds))
+        # A series has no demand for the time it was paused, so its pauses stay.
+        states = self._variation.histories.get(name) or self.recorded.states(
+            scenario, name, span, keep_pauses=timepoints is not None
+        )
+        critical = scenario.workspace_limit.mission_critical if scenario.workspace_limit else ()
+        exempt = [folded.workspaces[each] for each in critical if each in folded.workspaces]
+        return Job(
+            Capacity(name, span, states, source.lacks(name, scenario, folded), timepoints),
+            work or engine.Cells.idle(*span, RULES),
+            controls.setup(scenario, states, exempt, known),
+        )
+
+    @property
+    def _capacities(self) -> list[Capacity]:
+        return [job.capacity for job in self._jobs]
+
+    @cached_property
+    def capacities(self) -> dict[str, Capacity]:
+        return {each.name: each for each in self._capacities}
+
+    @property
+    def with_operations(self) -> list[str]:
+        """The capacities that are replayed from operations, and not from a series."""
+        return [name for name in self.spans_micros if name in self._folded.cells]
+
+    @property
+    def lacks(self) -> frozenset[Lack]:
+        """Why the figures may be too low, on any capacity. It is empty if they hold."""
+        return frozenset(lack for each in self._capacities for lack in each.lacks)
+
+    @property
+    def has_work_that_escapes_throttling(self) -> bool:
+        return self._folded.has_work_that_escapes_throttling
+
+    @property
+    def _timeline_rows(self) -> int:
+        return sum(each.timeline_rows for each in self._capacities)
+
+    @cached_property
+    def _runs(self) -> engine.Runs:
+        holds_timeline = self._timeline_rows <= _MOST_HELD_TIMEPOINTS
+        return run(self._jobs, "timeline" if holds_timeline else "episodes")
+
+    @cached_property
+    def _timepoints(self) -> tables.Arrays:
+        if self._timeline_rows > limits.MAX_TIMELINE_ROWS:
+            raise InputError(
+                f"the timeline would have {self._timeline_rows:,} rows, above the limit of "
+                f"{limits.MAX_TIMELINE_ROWS:,}; replay fewer capacities, or use fabcore.fleet"
+            )
+        is_held = self._timeline_rows <= _MOST_HELD_TIMEPOINTS
+        return (self._runs if is_held else run(self._jobs, "timeline")).take_timeline()
+
+    @cached_property
+    def summary(self) -> pl.DataFrame:
+        return summaries.summarise([(self.scenario, self._capacities)], self._runs)
+
+    @cached_property
+    def timeline(self) -> pl.DataFrame:
+        return tables.timeline(list(self.capacities), self._timepoints, self._runs.episodes())
+
+    @cached_property
+    def episodes(self) -> pl.DataFrame:
+        workspaces = list(self._folded.workspaces)
+        return tables.episodes(list(self.capacities), workspaces, self._runs.episodes())
+
+    @cached_property
+    def debts(self) -> dict[str, Debts]:
+        """For each capacity, the weights that follow its debt back to usage."""
+        return dict(zip(self.capacities, debts_of(self._timepoints), strict=True))
+
+    @property
+    def carryforward_left_cu_seconds(self) -> dict[str, float]:
+        """What each capacity still owes where its timeline stops."""
+        return dict(zip(self.capacities, self._runs.totals()["carryforward_left"], strict=True))
+
+    @cached_property
+    def caveats(self) -> list[Caveat]:
+        owing = [name for name, left in self.carryforward_left_cu_seconds.items() if left]
+        given = (self.scenario, self._source, self._folded, self._capacities)
+        return caveats_of(Findings(*given, self.summary, owing, self.sweep))
+
+    @property
+    def notes(self) -> list[str]:
+        return [caveat.sentence for caveat in self.caveats]
+
+    @cached_property
+    def operations(self) -> pl.DataFrame:
+        """The input's rows, in order, with `outcome`, its `reason`, and `replayed_cu_seconds`."""
+        schema = {"outcome": pl.String, "reason": pl.String, "replayed_cu_seconds": pl.Float64}
+        outcomes = (trace[list(schema)] for trace in self._traces())
+        return self.telemetry.operations.hstack(pl.concat([pl.DataFrame(schema=schema), *outcomes]))
+
+    def rows(self, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
+        """Yield the operations again, in batches, with what the replay did with each.
+
+        Besides `start` and the input's `columns`, as text where they are names, a batch has
+        `capacity` as the timeline names it, `outcome`, `reason`, `on_demand`, and the window that
+        the row had or would have had: `opens` and `closes` (numbers of timepoints; a pause may cut
+        it short), its whole `length`, and `replayed_cu_seconds`. Of these, each timepoint holds
+        `rate_cu_seconds`, the first one `remainder_cu_seconds` more, and the pause billed
+        `settled_cu_seconds`.
+        """
+        traces, waiting = self._traces(), pl.DataFrame()
+        for whole in self.telemetry.batches(["start", "capacity", *columns]):
+            for batch in whole.iter_slices(MOST_BATCH_ROWS):
+                while waiting.height < batch.height:
+                    waiting = pl.concat([waiting, next(traces)], how="diagonal")
+                trace, waiting = waiting.head(batch.height), waiting.slice(batch.height)
+                batch = batch.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+                rows = self._folded.key.with_capacity_names(batch).hstack(trace)
+                if self._variation.only is not None:
+                    rows = rows.filter(pl.col("capacity").is_in(list(self.capacities)))
+                yield rows
+
+    def _traces(self) -> Iterator[pl.DataFrame]:
+        folded, numbers = self._folded, {name: n for n, name in enumerate(self.capacities)}
+        run_of_ledger = [numbers.get(name) for name in folded.ledgers]
+        with folded.naming_bad_input():
+            for batches, lookups in folded.batches() if folded.cells else ():
+                for batch in batches:
+                    trace = self._runs.trace(batch, lookups, folded.key.smoothing, run_of_ledger)
+                    yield tables.traced(trace)

@@ -1,0 +1,5 @@
+//! Work on whole columns that knows nothing of Fabric.
+
+mod distinct;
+
+pub use distinct::distinct;
