@@ -7,7 +7,7 @@ SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.t
 
 demo: $(VENV)/.built
 	mkdir -p demo
-	$(BIN)/fabcore generate demo/week.parquet
+	$(BIN)/fabcore generate demo/week.parquet --force
 	$(BIN)/fabcore replay demo/week.parquet --sku F64 --report demo/report.html
 
 test: $(VENV)/.built $(VENV)/.test

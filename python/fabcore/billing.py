@@ -11,7 +11,7 @@ from fabcore import prices
 from fabcore._util import Floats
 from fabcore.scenario import CapacityState, Prices
 from fabcore.skus import Sku
-from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_MICROS
+from fabcore.timepoints import DAY_MICROS, HOUR_MICROS, TIMEPOINT_MICROS
 
 COSTS = ("capacity_cost", "overage_cost", "pause_cost", "on_demand_cost", "debt_cost")
 
@@ -31,6 +31,31 @@ class Licences(NamedTuple):
         if sku.cu >= LICENCE_CU:
             return 0.0
         return self.viewers * self.monthly_price * 24 * days / prices.HOURS_PER_MONTH
+
+
+Span = tuple[int, int]
+# A week without a row may be lost data. Longer than a month, it fits no rhythm of work either.
+SILENT_FROM_MICROS = 7 * DAY_MICROS
+_UNBILLED_FROM_MICROS = 35 * DAY_MICROS
+
+
+class Billed(NamedTuple):
+    """The period for which a capacity is billed. `silences` are long stretches without data."""
+
+    span_micros: Span
+    states: Sequence[CapacityState]
+    silences: Sequence[Span] = ()
+
+    @property
+    def unbilled(self) -> list[Span]:
+        """The silences in which nothing says that the capacity existed."""
+        long = [each for each in self.silences if each[1] - each[0] > _UNBILLED_FROM_MICROS]
+        return [tuple(np.clip(each, *self.span_micros).tolist()) for each in long]
+
+    @property
+    def micros(self) -> int:
+        first, last = self.span_micros
+        return last - first - sum(until - since for since, until in self.unbilled)
 
 
 class Running(NamedTuple):
@@ -59,7 +84,9 @@ def charge(line: str, cu_hours: _Amount, price: _Amount) -> _Amount:
 
 def hourly_cost(sizes: Sequence[Sku], given: Prices) -> float:
     """Return what these capacities cost together for an hour."""
-    running = running_costs([((0, HOUR_MICROS), [CapacityState(0, sku)]) for sku in sizes], given)
+    running = running_costs(
+        [Billed((0, HOUR_MICROS), [CapacityState(0, sku)]) for sku in sizes], given
+    )
     return sum(each.capacity_cost for each in running)
 
 
@@ -70,30 +97,36 @@ def running_table(running: Iterable[Running]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
 
 
-def running_costs(
-    capacities: Sequence[tuple[tuple[int, int], Sequence[CapacityState]]], given: Prices
-) -> list[Running]:
-    """Return the cost of the capacities of one replay, each given as its span and states.
+def running_costs(capacities: Sequence[Billed], given: Prices) -> list[Running]:
+    """Return the cost of the capacities of one replay.
 
     A reservation is one pool, applied hour by hour. Each capacity bears it in proportion to the
     CU-hours that it covered there. In the monthly costs, every capacity runs all month.
     """
-    first = min(span[0] for span, _ in capacities)
-    last = max(span[1] for span, _ in capacities)
-    inner = range((first // HOUR_MICROS + 1) * HOUR_MICROS, last, HOUR_MICROS)
-    edges = np.array([first, *(inner if given.reserved_cu else ()), last])
-    used = np.array([_cu_hours(span, states, edges) for span, states in capacities])
-    pool = given.reserved_cu * np.diff(edges) / HOUR_MICROS
-    price = np.array([_highest_price(span, states, given) for span, states in capacities])
+    spans = np.array([each.span_micros for each in capacities])
+    first, last = int(spans.min()), int(spans.max())
+    hours = range((first // HOUR_MICROS + 1) * HOUR_MICROS, last, HOUR_MICROS)
+    cuts = [edge for each in capacities for silence in each.unbilled for edge in silence]
+    inner = {*(hours if given.reserved_cu else ()), *cuts} - {first, last}
+    edges = np.array([first, *sorted(inner), last])
+    is_unbilled = np.zeros((len(capacities), len(edges) - 1), np.bool_)
+    for row, each in zip(is_unbilled, capacities, strict=True):
+        for since, until in each.unbilled:
+            row |= (since <= edges[:-1]) & (edges[:-1] < until)
+    known_micros = np.diff(np.clip(edges, spans[:, :1], spans[:, 1:])) * ~is_unbilled
+    micros = np.diff(edges) * (known_micros.any(axis=0) | ~is_unbilled.any(axis=0))
+    used = np.array([_cu_hours(*each[:2], edges) for each in capacities]) * ~is_unbilled
+    pool = given.reserved_cu * micros / HOUR_MICROS
+    price = np.array([_highest_price(*each[:2], given) for each in capacities])
     discounted = price * (1 - given.reservation_discount_pct / 100)
     reserved, unreserved = _pooled(used, pool)
     reservation = reserved * discounted
     actual = price, used.sum(axis=1), reserved, reservation, reservation + unreserved * price
 
     # Shares of one pool add up only over one period, so all are stretched to the same first.
-    spans = np.array([span for span, _ in capacities])
-    reserved, unreserved = _pooled(_throughout(used, spans, edges), pool)
-    months = max(last - first, 1) / HOUR_MICROS / prices.HOURS_PER_MONTH
+    mean = used.sum(axis=1) / np.maximum(known_micros.sum(axis=1), 1)
+    reserved, unreserved = _pooled(used + mean[:, None] * (micros - known_micros), pool)
+    months = max(micros.sum(), 1) / HOUR_MICROS / prices.HOURS_PER_MONTH
     to_month = np.where(spans[:, 1] > spans[:, 0], 1 / months, np.nan)
     reservation = reserved * discounted * to_month
     columns = *actual, reservation, reservation + unreserved * price * to_month
@@ -111,14 +144,6 @@ def _pooled(used: Floats, pool: Floats) -> tuple[Floats, Floats]:
     covered = used @ np.divide(pool, demand, out=np.ones_like(pool), where=demand > pool)
     shares = covered / covered.sum() if covered.any() else np.full(len(used), 1 / len(used))
     return shares * pool.sum(), used.sum(axis=1) - covered
-
-
-def _throughout(used: Floats, spans: NDArray[np.int64], edges: NDArray[np.int64]) -> Floats:
-    """The CU-hours between the edges if each capacity kept its mean size outside its own span."""
-    starts, ends = spans[:, :1], spans[:, 1:]
-    outside = np.diff(edges) - np.diff(np.clip(edges, starts, ends))
-    filled: Floats = used + used.sum(axis=1)[:, None] * outside / np.maximum(ends - starts, 1)
-    return filled
 
 
 def _cu_hours(

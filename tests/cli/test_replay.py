@@ -71,8 +71,8 @@ def test_options_override_the_scenario_file(cli, day, tmp_path):
         (["--scenario", "missing.toml"], "missing.toml: cannot read it"),
         (["--sku", "F2", "--timeline", "t.txt"], "the extension picks the format"),
         (["--sku", "F2", "--timeline", "nowhere/t.csv"], "its folder does not exist"),
-        (["--sku", "F2", "--outcomes", "day.parquet"], "also reads or writes that file"),
-        (["--sku", "F2", "--timeline", "t.csv", "--outcomes", "t.csv"], "also reads or writes"),
+        (["--sku", "F2", "--outcomes", "day.parquet"], "also reads that file"),
+        (["--sku", "F2", "--timeline", "t.csv", "--outcomes", "t.csv"], "writes that file twice"),
     ],
 )
 def test_bad_input_exits_with_2_and_writes_nothing(cli, day, tmp_path, arguments, message):
@@ -99,7 +99,7 @@ def test_verify_exits_with_1_on_a_mismatch(cli, day):
 def test_generated_telemetry_is_seeded_lifelike_and_throttles(cli, tmp_path, name):
     assert cli("generate", tmp_path / name, "--seed", 3, "--operations", 7_000).exit_code == 0
     written = fabcore.read(tmp_path / name).operations
-    assert_frame_equal(written, fabcore.generate(seed=3, operations=7_000))
+    assert_frame_equal(written.drop("experience"), fabcore.generate(seed=3, operations=7_000))
     assert not written.equals(fabcore.generate(seed=4, operations=7_000))
     hours = written["start"].dt.hour()
     assert (hours == 10).sum() > 4 * (hours == 22).sum()

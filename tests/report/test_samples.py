@@ -26,7 +26,7 @@ def test_thinning_keeps_each_peak_and_the_spans_that_fit(result, monkeypatch):
     monkeypatch.setattr(samples, "MOST_BYTES", 6_000)
     timeline = result.timeline
     first = timepoint_of(timeline["timepoint"][0])
-    spans = [samples.Span(0, first - 9, first + 8000), samples.Span(0, first + 4077, first + 4203)]
+    spans = [samples.Zoom(0, first - 9, first + 8000), samples.Zoom(0, first + 4077, first + 4203)]
     found = samples.sampled([timeline], spans)
     (columns,) = found.timelines
     assert sum(len(column["text"]) for column in columns.values()) <= 6_000

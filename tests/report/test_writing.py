@@ -56,7 +56,7 @@ def test_commands_write_it_beside_their_json(cli, folder, arguments, status, tit
         ("r.pdf", "the extension picks the format"),
         ("nowhere/r.html", "its folder does not exist"),
         ("folder.html", "it is a folder"),
-        ("days.html", "also reads or writes that file"),
+        ("days.html", "also reads that file"),
     ],
 )
 def test_a_bad_path_is_refused_before_the_input_is_read(cli, folder, command, path, message):

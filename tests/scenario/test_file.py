@@ -64,14 +64,14 @@ CHANGE, SCHEDULE = "[[changes]]\nat = 2026-03-02T20:00:00Z\n", "[[schedule]]\nti
         (
             "F8",
             "[surge_protection]\nrejection_pct = 50",
-            "surge_protection: object missing required field `recovery_pct",
+            "surge_protection.recovery_pct: missing",
         ),
         ("F8", '[on_demand]\nexperiences = ["Sprak"]', 'Did you mean "Spark"?'),
         ("F8", '[on_demand]\nexperiences = ["Airflow"]', 'only with all of "Data Factory"'),
         ("F8", "[workload]\ngrowth_pct = -101", "workload.growth_pct: got -101"),
         ("F8", '[prices]\ncurrency = "EUR"', "prices.currency:"),
         ("F8", CHANGE, "changes[0]: it changes nothing"),
-        ("F8", CHANGE + 'action = "stop"', "changes[0].action: got 'stop'"),
+        ("F8", CHANGE + 'action = "stop"', 'changes[0].action: got "stop"'),
         ("F8", CHANGE + 'sku = "G8"', 'changes[0].sku: got "G8"'),
         ("F8", CHANGE + 'action = "resume"', 'changes[0].action: a "resume" needs a "pause"'),
         ("F8", (CHANGE + 'action = "pause"\n') * 2, 'changes[1].action: a second "pause"'),
@@ -90,10 +90,49 @@ CHANGE, SCHEDULE = "[[changes]]\nat = 2026-03-02T20:00:00Z\n", "[[schedule]]\nti
         ),
         ("P1", CHANGE + 'action = "pause"', "changes[0].action: a pause exists on F SKUs only"),
         ("F8", "[overage]\nthreshold_pct = 25\n" + CHANGE + 'sku = "P1"', "not on P1"),
-        ("F8", "= 1", "not valid TOML"),
+        ("F8", "= 1", "line 2: cannot read"),
     ],
 )
 def test_a_scenario_that_cannot_exist_names_the_key(tmp_path, sku, text, message):
     (tmp_path / "s.toml").write_text(f'sku = "{sku}"\n{text}\n')
     with pytest.raises(InputError, match=f"s.toml: .*{re.escape(message)}"):
         Scenario.from_toml(tmp_path / "s.toml")
+
+
+@pytest.mark.parametrize(
+    ("typed", "strict"),
+    [
+        (
+            '[[schedule]]\ntime="8 pm"\naction="Pause"\ndays="Monday"',
+            '[[schedule]]\ntime=20:00:00\naction="pause"\ndays=["mon"]',
+        ),
+        ('[[schedule]]\ntime=7:30\nsku="f4"', '[[schedule]]\ntime=07:30:00\nsku="F4"'),
+        ('[[changes]]\nat=2026-03-17\nsku="F4"', '[[changes]]\nat=2026-03-17T00:00:00Z\nsku="F4"'),
+        (
+            '[[changes]]\nat=2026-03-17 20:00\nsku="F4"',
+            '[[changes]]\nat=2026-03-17T20:00:00Z\nsku="F4"',
+        ),
+        ('[overage]\nthreshold_pct="25 %"', "[overage]\nthreshold_pct=25"),
+    ],
+)
+def test_values_as_people_type_them(tmp_path, typed, strict):
+    for name, text in (("a", typed), ("b", strict)):
+        (tmp_path / name).write_text(f'sku="F8"\n{text}\n')
+    assert fabcore.Scenario.from_toml(tmp_path / "a") == fabcore.Scenario.from_toml(tmp_path / "b")
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("sku=“F8”", "straight quotes"),
+        ("sku=F8", 'sku = "F64"'),
+        ('sku="F8"\noverage="25%"', "a line [overage]"),
+        ('sku="F8"\n[overage]\nthreshold_cu_hours="25%"', "use a number"),
+        ('sku="F8"\n[prices]\nreservation_discount_pct=0.405', "write 40.5"),
+        ('sku="F8"\n[[schedule]]\ntime="noon"\naction="pause"', '"20:00"'),
+    ],
+)
+def test_anything_else_shows_what_to_type(tmp_path, text, advice):
+    (tmp_path / "s.toml").write_text(text, encoding="utf-8")
+    with pytest.raises(fabcore.InputError, match=re.escape(advice)):
+        fabcore.Scenario.from_toml(tmp_path / "s.toml")

@@ -66,7 +66,7 @@ def test_pages_overlap_and_may_be_missing(save, tmp_path):
     save(page(session("B")), "2.json")
     jobs = read_jobs(tmp_path)
     assert jobs.table["duration_seconds"].to_list() == [300] * 3
-    assert jobs.notes == ["Left out 1 repeat of a session, by its livyId."]
+    assert jobs.notes == ["Left out 1 repeat of a job, by its id."]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_pools_per_workspace(save):
         ]
     assert read_jobs(path, pool="w1=8:2").table["size_source"].to_list() == ["pool", "assumed"]
     for bad in ("medium", "7:1", "8:3-2", "8:0", "huge:1", "w3=8:1", ["8:1", "8:2"]):
-        with pytest.raises(InputError, match="pool: got"):
+        with pytest.raises(InputError, match="pool: "):
             read_jobs(path, pool=bad)
 
 
@@ -166,7 +166,10 @@ def test_bad_cells_are_named(save, column, value):
         (session(runningDuration={"value": -1, "timeUnit": "Days"}), 'value: got "-1"'),
         (session(endDateTime="2026-03-01T00:00:00Z"), "ends before it starts"),
         (page(session(), session("b", submittedDateTime=None)), "row 2, column submittedDateTime"),
-        (page(session(capacityId="a"), session("b", capacityId="b"), session("c")), "is blank"),
+        (
+            page(session(capacityId="a"), session("b", capacityId="b"), session("c")),
+            "name no capacity",
+        ),
         ("", "the file is empty"),
         ("submited,duration_seconds,origin\n2026-03-02,1,api", 'Did you mean "submited"'),
     ],

@@ -175,7 +175,6 @@ def test_iso_times_agree_with_python(times, suffix):
         (["26-03-17", "26-03-18"], [17, 18]),
         (["26/03/17"], [17]),
         (["26-Mar-17"], [17]),
-        (["26-03-26", "26-03-27"], [26, 27]),
         (["17-03-26"], [17]),
         (["24.03.26", "25.03.26"], [24, 25]),
         (["25/03/26", "02/03/26"], [25, 2]),
@@ -197,11 +196,6 @@ def test_a_short_year_that_could_be_first_or_last_needs_the_option(text_file, re
     assert read(path, date_order="ymd").operations["start"].item() == w.T0.replace(2025, day=26)
 
 
-def test_a_similar_file_settles_where_a_short_year_is(text_file):
-    files = [text_file(starts(f"26-03-{day} 09:00:00"), f"{day}.csv") for day in (17, 25, 26)]
-    assert read(files).operations["start"].to_list() == [w.T0.replace(day=d) for d in (17, 25, 26)]
-
-
 @pytest.mark.parametrize("date", ["17.03.2026 09:00:00", "17.3.26 9:00"])
 def test_dotted_dates_put_a_point_in_doubt(text_file, refusal, date):
     def table(*cells):
@@ -221,3 +215,16 @@ def test_dotted_dates_put_only_a_workbooks_text_in_doubt(tmp_path, refusal):
     assert "decimal=" in refusal(w.save_xlsx(tmp_path / "a.xlsx", [op | {"cu_seconds": "1.234"}]))
     stored = w.save_xlsx(tmp_path / "b.xlsx", [op | {"cu_seconds": 1.234}])
     assert read(stored).operations["cu_seconds"].item() == 1.234
+
+
+def test_no_neighbour_says_where_a_short_year_is(text_file, refusal):
+    files = [text_file(starts(f"26-03-{day} 09:00:00"), f"{day}.csv") for day in (17, 25)]
+    assert "year could be first or last" in refusal(files)
+    assert read(files, date_order="ymd").operations["start"].dt.day().to_list() == [17, 25]
+
+
+def test_a_file_takes_no_order_from_one_that_writes_dates_differently(text_file, refusal):
+    american = text_file(starts("3/17/2026 9:00:00 AM"), "us.csv")
+    german = text_file(starts("12.03.2026 09:00:00"), "de.csv")
+    assert read(american, german).operations["start"].dt.month().to_list() == [3, 3]
+    assert "could be swapped" in refusal(american, text_file(starts("12/03/2026 09:00:00")))

@@ -33,8 +33,8 @@ def test_a_placeholder_id_makes_no_slices(tmp_path, form, no_id):
     ("recorded", "names"),
     [
         ([("Finance", "a"), ("", "a"), ("", "b")], ["Finance", "Finance", "b"]),
-        ([("Old", "a"), ("New", "a"), ("", "a")], ["Old", "New", "a"]),
-        ([("Finance", "a"), ("Finance", "b")], ["Finance", "Finance"]),
+        ([("Old", "a"), ("New", "a"), ("", "a")], ["New", "New", "New"]),
+        ([("Finance", "a"), ("Finance", "b")], ["Finance (a)", "Finance (b)"]),
         ([("My workspace", "a"), ("Finance", "b")], ["My workspace", "Finance"]),
         (
             [("My workspace", "a"), ("My workspace", "b"), ("", "b")],

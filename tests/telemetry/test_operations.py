@@ -56,7 +56,7 @@ def test_unbilled_and_on_demand_events_stay_as_rows(tmp_path):
     telemetry = read(w.save_lines(tmp_path / "e.jsonl", events))
     found = telemetry.operations.select("billable", "billing_mode").rows()
     assert found == [(False, "Capacity"), (True, "OnDemand"), (True, None)]
-    assert w.noted(telemetry, "1 event with no billingMode")
+    assert w.noted(telemetry, "1 event with no known billingMode")
 
 
 def test_ids_stand_in_for_missing_names(tmp_path):
@@ -86,10 +86,10 @@ def test_exports_repeat_an_operation_as_it_grows(tmp_path, ids):
         return w.save_csv(tmp_path / name, [w.export_row(op, **hide) for op in ops])
 
     twin = OPS[0] | {"operation_id": "twin", "cu_seconds": 3.0}
-    running = OPS[1] | {"cu_seconds": 1.0, "end": OPS[1]["start"]}
+    running = OPS[1] | {"cu_seconds": 1.0, "end": OPS[1]["start"], "status": "InProgress"}
     telemetry = read(export("a.csv", OPS[0], twin, running), export("b.csv", twin, *OPS))
     assert costs(telemetry) == [3, 24.5, 25.5, 26.5, 27.5]
-    assert w.noted(telemetry, "3 repeated rows")
+    assert w.noted(telemetry, "Counted 3 rows once")
 
 
 def test_exports_pasted_into_one_file(tmp_path, text_file):
@@ -117,20 +117,21 @@ def test_events_win_over_every_other_format(tmp_path):
     assert set(telemetry.operations["capacity"]) == {w.CAPACITY}
 
 
-def test_own_rows_are_never_duplicates_within_a_file(tmp_path):
+def test_own_rows_with_one_id_and_start_count_once(tmp_path):
     first = w.save_csv(tmp_path / "a.csv", [OPS[0], OPS[0], OPS[1]])
     second = w.save_csv(tmp_path / "b.csv", [OPS[0], OPS[1] | {"end": w.at(900)}])
-    assert len(read(first).operations) == 3
-    assert len(read(first, second).operations) == 4
+    assert len(read(first).operations) == 2
+    assert len(read(first, second).operations) == 2
 
 
-def test_a_table_without_ids_saved_in_two_formats(tmp_path):
+def test_a_table_without_ids_saved_in_two_formats(tmp_path, refusal):
     rows = [{name: op[name] for name in ("start", "end", "kind", "cu_seconds")} for op in OPS]
     first = w.save_csv(tmp_path / "a.csv", rows)
     assert len(read(first, w.save_lines(tmp_path / "a.jsonl", rows[::-1])).operations) == 4
-    partial = read(first, w.save_lines(tmp_path / "b.jsonl", rows[:2]))
-    assert len(partial.operations) == 6
-    assert w.noted(partial, "Kept 2 rows")
+    assert len(read(first, w.save_lines(tmp_path / "b.jsonl", rows[:2])).operations) == 4
+    more = [*rows[2:], rows[0] | {"start": w.at(99), "end": w.at(99)}]
+    message = refusal(first, w.save_lines(tmp_path / "c.jsonl", more))
+    assert "a.csv, row 4" in message and "c.jsonl, row 1" in message and "operation_id" in message
 
 
 def test_one_timepoint_table_is_half_the_picture():
@@ -182,8 +183,9 @@ def test_a_workbooks_total_footer_and_cut(tmp_path):
 
 def test_an_export_at_its_row_cap():
     row = pl.DataFrame([w.export_row(OPS[0])]).drop("Operation ID")
-    assert w.noted(read(row[[0] * 30_000]), "looks cut")
-    assert not w.noted(read(row[[0] * 29_000]), "looks cut")
+    rows = row[[0] * 30_000].with_columns(pl.int_range(pl.len()).cast(pl.String).alias("User"))
+    assert w.noted(read(rows), "looks cut")
+    assert not w.noted(read(rows[:29_000]), "looks cut")
 
 
 def test_a_partial_reply(tmp_path):
@@ -301,26 +303,65 @@ def test_an_event_id_wins_over_a_row_number(tmp_path):
     ],
     ids=["delayed", "rounded", "placeholder", "user"],
 )
-def test_an_export_without_ids_matches_an_event_that_reads_differently(tmp_path, changes):
+def test_an_export_without_ids_is_refused_beside_an_event_that_reads_differently(tmp_path, changes):
     events = w.save_lines(tmp_path / "e.jsonl", [w.event(OPS[0], **changes)])
     other = OPS[0] | {"item": "Other", "cu_seconds": 99.0}
     export = pl.DataFrame(map(w.export_row, [OPS[0], other])).drop("Operation ID")
-    assert costs(read(events, export)) == [OPS[0]["cu_seconds"], 99]
+    with pytest.raises(InputError, match=r"e\.jsonl, row 1.*Operation ID"):
+        read(events, export)
 
 
-def test_an_export_without_ids_matches_a_session_whose_first_slice_is_lost(tmp_path):
-    events = w.save_lines(tmp_path / "e.jsonl", spark_slices(OPS[0], 3)[1:])
-    export = pl.DataFrame([w.export_row(OPS[0] | {"cu_seconds": 73.5})]).drop("Operation ID")
-    assert costs(read(events, export)) == [24.5, 24.5]
+@pytest.mark.parametrize("ids", [True, False])
+@pytest.mark.parametrize(("first", "last"), [(0, 3), (1, 3), (0, 2), (1, 2)])
+def test_a_session_s_total_adds_what_the_events_lack(tmp_path, first, last, ids):
+    session = w.operation(kind="background", seconds=180)
+    events = w.save_lines(tmp_path / "e.jsonl", spark_slices(session, 3)[first:last])
+    export = pl.DataFrame([w.export_row(session | {"cu_seconds": 73.5})])
+    found = read(events, export if ids else export.drop("Operation ID")).operations
+    assert found["cu_seconds"].sum() == 73.5
+    assert (found["start"].min(), found["end"].max()) == (session["start"], session["end"])
+
+
+def test_own_slices_and_events_of_one_session_add_up_once(tmp_path):
+    events = spark_slices(OPS[0], 8)
+    own = read(w.save_lines(tmp_path / "early.jsonl", events[:5])).operations
+    late = w.save_lines(tmp_path / "late.jsonl", events[3:])
+    assert costs(read(own, late)) == [24.5] * 8
+    assert costs(read(own, read(late).operations)) == [24.5] * 8
+
+
+@pytest.mark.parametrize("save", [w.save_csv, w.save_parquet])
+@pytest.mark.parametrize(
+    "other",
+    [w.operation(begin=3600, seconds=600), w.operation(begin=100, seconds=60, cu_seconds=2.0)],
+    ids=["in another zone", "a slice beside its total"],
+)
+def test_one_id_in_rows_that_are_neither_copies_nor_slices(tmp_path, refusal, save, other):
+    message = refusal(
+        save(tmp_path / "a", [w.operation(seconds=600)]), save(tmp_path / "b", [other])
+    )
+    assert "a, row" in message and "b, row" in message and "time zone" in message
+
+
+def test_a_table_s_own_row_numbers_are_no_event_ids(tmp_path):
+    for name, ops in (("mon", OPS[:3]), ("tue", OPS[2:])):
+        w.save_lines(tmp_path / name, [w.event(op)["data"] | {"id": n} for n, op in enumerate(ops)])
+    w.assert_operations(read(tmp_path), OPS)
+
+
+def test_mapped_columns_of_a_table_with_a_row_per_timepoint(tmp_path):
+    row = {"From": w.T0, "To": w.at(25), "Type": "interactive", "Cost": 500.0, "Throttling": 20}
+    rows = [row | {"TimepointCUs": 50.0, "Timepoint": w.at(30 * n)} for n in range(10)]
+    columns = {"start": "From", "end": "To", "kind": "Type", "cu_seconds": "Cost"}
+    found = read(w.save_csv(tmp_path / "a.csv", rows), columns=columns).operations
+    assert found.select("cu_seconds", "delay_seconds").rows() == [(500, 20)]
 
 
 def test_a_table_saved_with_and_without_its_ids(tmp_path):
     table = pl.DataFrame(OPS)
     whole = w.save_csv(tmp_path / "a.csv", OPS)
     w.assert_operations(read(table.drop("operation_id"), whole), OPS)
-    some = read(table.drop("operation_id")[:2], whole)
-    assert len(some.operations) == 6
-    assert w.noted(some, "Kept 2 rows that another file also has")
+    w.assert_operations(read(table.drop("operation_id")[:2], whole), OPS)
 
 
 def test_a_matrixs_total_row_may_have_a_billing_type(text_file):

@@ -24,6 +24,8 @@ class Locale:
 
     options: Options = field(default_factory=Options)
     date_order: str | None = None
+    # The marks in its dates, such as "//::M". Files that share them share an order.
+    date_marks: str | None = None
     decimal_by_header: dict[str, str] = field(default_factory=dict)
     saw_local_times: bool = False
     saw_no_seconds: bool = False

@@ -65,6 +65,8 @@ def _with_partitions(chunk: Chunk, source: Source, vocabulary: Vocabulary) -> Ch
 
 
 def scan_parquet(path: Path) -> pl.LazyFrame:
+    if not str(path.absolute()).isprintable():  # polars opens only names in UTF-8
+        return pl.read_parquet(path.read_bytes()).lazy()
     return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -76,15 +77,26 @@ def _quotes(data: bytes, separator: str) -> "np.ndarray | None":
 
 
 def _last_row_end(separator: str, data: bytes) -> int:
-    end = text.last_line_end(data)
-    if b'"' not in data or data.count(b'"', 0, end) % 2 == 0:
-        return end
-    at = _quotes(data, separator)
+    """Return the end of the last line that no quoted cell goes on from."""
+    end, at = text.last_line_end(data), _quotes(data, separator)
     if at is None:
-        return end
+        # A quote opens a cell only at its start. Elsewhere it is a character, such as an inch mark.
+        cell = rb'(?:^|%b) *(")[^"]*(?:""[^"]*)*("|\Z)' % re.escape(separator.encode())
+        cells = re.finditer(cell, data, re.MULTILINE)
+        at = np.array([edge for found in cells for edge in (found.start(1), found.start(2))])
     while end and (inside := int(np.searchsorted(at, end))) % 2:
         end = data.rfind(b"\n", 0, at[inside - 1]) + 1
     return end
+
+
+def _is_cut(data: bytes, header: _Header) -> bool:
+    """Return whether the last row lacks cells, where the others have them or its line is open."""
+    body, mark, cuts = data.rstrip(b"\r\n"), header.separator.encode(), len(header.names) - 1
+    before, _, last = body.rpartition(b"\n")
+    if last.count(b'"') % 2 or re.sub(rb'"[^"]*"', b"", last).count(mark) >= cuts:
+        return False
+    others = [line for line in before[-_HEAD_BYTES:].split(b"\n")[-20:] if line.strip()]
+    return body == data or bool(others and all(line.count(mark) >= cuts for line in others))
 
 
 def _parse_fast(data: bytes, header: _Header) -> pl.DataFrame | None:
@@ -127,7 +139,11 @@ def _parse_leniently(name: str, data: bytes, header: _Header, first_row: int) ->
 def _with_bounded_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """An empty line is one byte here, and a whole row of cells once parsed."""
     for block in blocks:
-        step = _MOST_LINES if block.count(b"\n") > 4 * _MOST_LINES else len(block) + 1
+        step = (
+            _MOST_LINES
+            if not block.isspace() and block.count(b"\n") > 4 * _MOST_LINES
+            else len(block) + 1
+        )
         yield from (block[start : start + step] for start in range(0, len(block), step))
 
 
@@ -136,20 +152,35 @@ def chunks(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
     head = first[:_HEAD_BYTES]
     header = _find_header(name, head, vocabulary)
     body = _with_bounded_lines(chain([first[header.end_byte :]], blocks))
-    row, table = header.row + 1, 0
+    row, table, has_rows, ending = header.row + 1, 0, False, None
     # Where cells are split at semicolons, the decimal mark is usually a comma, but not always.
     usual_decimal = None if header.separator == ";" else "."
     for data in text.whole_rows(name, body, partial(_last_row_end, header.separator)):
+        if data.isspace():
+            row += data.count(b"\n")
+            continue
         frame = _parse_fast(data, header)
         if frame is None:
             frame = _parse_leniently(name, data, header, row)
         if usual_decimal and header.separator != "," and numbers.has_dotted_dates(frame):
             usual_decimal = None
         whole = Chunk(name, frame, numbered(row, frame.height), table, usual_decimal, True)
+        if min(column.null_count() for column in frame):
+            whole = whole.filter(
+                frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+            )
+        ending = None
         for chunk in headers_and_footers.tables_in(whole):
             table = chunk.table
+            if len(chunk.rows) and chunk.rows[-1] == whole.rows[-1]:
+                ending = data, chunk.rows[-1]
             yield chunk
-        row += frame.height
-    if row == header.row + 1:
+        row, has_rows = row + frame.height, True
+    if ending and _is_cut(ending[0], header):
+        raise InputError(
+            f"{name}, row {ending[1]}: the last row lacks cells, so the file is cut short; export"
+            " or download it again"
+        )
+    if not has_rows:
         empty = pl.DataFrame(schema=dict.fromkeys(header.names, pl.String))
         yield Chunk(name, empty, numbered(row, 0))

@@ -57,6 +57,9 @@ def _lines(name: str, chunks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
     """A line that wraps lists of records, as an API's reply does, gives tables of its own."""
     row, table = 1, 0
     for data in chunks:
+        if data.isspace():
+            row += data.count(b"\n")
+            continue
         lines = json_lines.parse(data, vocabulary, partial(_row_place, name, row))
         unknown = []
         for index, value in lines.others:
@@ -64,7 +67,7 @@ def _lines(name: str, chunks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
             for chunk in found:
                 table += 1
                 yield replace(chunk, table=table)
-            if not found:
+            if not found and not (isinstance(value, dict) and "FrameType" in value):
                 records.require_objects(name, [value], [row + index])
                 unknown.append((index, value))
         if unknown:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -14,11 +14,13 @@ from fabcore._files.column import NO_VALUE, Column, Locale
 from fabcore._files.containers import chunks_of
 from fabcore._files.options import Options
 from fabcore._files.sources import SourceLike, list_sources
-from fabcore._util import FORMULA_START
+from fabcore._util import FORMULA_START, map_distinct
 from fabcore.errors import InputError
 
 Fields = Mapping[str, Sequence[str]]
 _MAY_NEED_TIDYING = r"^(?:[ ']|$)| $|[^ -~]"
+# A date, a spreadsheet's whole day, or a Unix time in the form 1.77362E+12.
+_NO_CLOCK = r"^\s*(\w{1,9}[-/., ]+\w{1,9}[-/., ]+\d{1,4}\.?|\d{5}|\d([.,]\d{1,7})?[eE]\+?\d+)\s*$"
 _FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 
 
@@ -26,24 +28,17 @@ def _tidy(text: str) -> str | None:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\0") or None
 
 
-def _tidied(values: pl.Series, suspects: pl.Series, chunk: Chunk) -> pl.Series:
-    """Trim, and take off the apostrophe that keeps a spreadsheet from running a cell."""
-    odd = suspects.filter(suspects.str.contains(_MAY_NEED_TIDYING))
+def _tidied(values: pl.Series, chunk: Chunk) -> pl.Series:
+    """Return trimmed text, less the apostrophe that keeps a spreadsheet from running a cell."""
+    values = values.cast(pl.String)
+    odd = values.filter(values.str.contains(_MAY_NEED_TIDYING))
     if odd.is_empty():
         return values
     odd = odd.unique()
     unguarded = odd.str.replace(f"^'({FORMULA_START})", "$1") if chunk.guards_formulas else odd
     pairs = ((old, _tidy(new)) for old, new in zip(odd, unguarded, strict=True))
     changes = {old: new for old, new in pairs if old != new}
-    return values.cast(pl.String).replace(changes) if changes else values
-
-
-def _distinct(values: pl.Series) -> pl.Series:
-    return values.unique().drop_nulls().cast(pl.String)
-
-
-def _categorical(values: pl.Series) -> pl.Series:
-    return values.cast(pl.String).cast(pl.Categorical)
+    return values.replace(changes) if changes else values
 
 
 @dataclass(frozen=True)
@@ -141,33 +136,33 @@ class ChunkReader:
         return values.cast(pl.String)
 
     def text(self, column: str) -> pl.Series:
-        """Trimmed text, null where blank. With few distinct values, `label` is faster."""
-        values = self._textual(column).cast(pl.String)
-        return _tidied(values, values, self.chunk)
+        """Return trimmed text, null where blank. With few distinct values, `label` is faster."""
+        return _tidied(self._textual(column), self.chunk)
 
-    def label(self, column: str) -> pl.Series:
-        """The same as `text`, as a Categorical."""
-        values = self._textual(column)
-        compact = values if values.dtype == pl.Categorical else _categorical(values)
-        tidied = _tidied(compact, _distinct(compact), self.chunk)
-        return compact if tidied is compact else tidied.cast(pl.Categorical)
+    def label(self, column: str, clean: Callable[[pl.Expr], pl.Expr] | None = None) -> pl.Series:
+        """Return `text` as a Categorical, with `clean` applied to each distinct value."""
+
+        def tidy(distinct: pl.Series) -> pl.Series:
+            text = _tidied(distinct, self.chunk)
+            text = text.to_frame().select(clean(pl.col(column))).to_series() if clean else text
+            return text.cast(pl.Categorical)
+
+        return map_distinct(self._textual(column), tidy)
 
     def choice(
         self, column: str, meanings: Mapping[str, Any], dtype: Any, advice: str | None
     ) -> pl.Series:
-        """Look each cell up by its squashed text. With no `advice`, an unknown one is null."""
+        """Return the meaning of each cell's squashed text. With no `advice`, others are null."""
         values = self._textual(column)
-        distinct = _distinct(values).to_list()
-        found = {text: meanings[squash(text)] for text in distinct if squash(text) in meanings}
-        unknown = [t for t in distinct if t not in found and t.strip() not in NO_VALUE]
-        if advice and unknown:
-            self.refuse(values.cast(pl.String).is_in(unknown), column, advice)
-        if not found:
-            return pl.Series(column, dtype=dtype).extend_constant(None, len(self))
-        if values.dtype == dtype and all(found.get(text) == text for text in distinct):
-            return values
-        codes = values.cast(pl.String).cast(pl.Enum(list(found)), strict=False).to_physical()
-        return pl.Series(column, list(found.values()), dtype).gather(codes)
+
+        def look_up(distinct: pl.Series) -> pl.Series:
+            texts = distinct.cast(pl.String).fill_null("").to_list()
+            unknown = [t for t in texts if squash(t) not in meanings and t.strip() not in NO_VALUE]
+            if advice and unknown:
+                self.refuse(values.cast(pl.String).is_in(unknown), column, advice)
+            return pl.Series([meanings.get(squash(text)) for text in texts], dtype=dtype)
+
+        return map_distinct(values, look_up)
 
     def flag(self, column: str) -> pl.Series:
         if self.raw(column).dtype == pl.Boolean:
@@ -182,8 +177,17 @@ class ChunkReader:
         return numbers.parse(reader, self.locale, percent_sign).alias(column)
 
     def time(self, column: str, always_utc: bool = False) -> pl.Series:
-        """UTC times, null where blank. One with no zone is in the caller's, unless `always_utc`."""
+        """Return UTC times. One with no zone is in the caller's, unless `always_utc`."""
         return times.parse(self._column(column), self.locale, always_utc).alias(column)
+
+    def require_time_of_day(self, column: str) -> None:
+        """Raise if the column holds only dates, or numbers that a spreadsheet has rounded."""
+        found = self._headers(column)
+        top = self.chunk.frame[found[0]].head(100).drop_nulls() if found else pl.Series()
+        is_text = top.dtype == pl.String
+        if len(top) and (top.dtype == pl.Date or (is_text and top.str.contains(_NO_CLOCK).all())):
+            advice = "it has no time of day, as when Excel saves a CSV; use the file as exported"
+            self.refuse(self.chunk.frame[found[0]].is_not_null(), column, advice)
 
 
 def read_chunks(

@@ -18,6 +18,8 @@ Record = dict[str, Any]
 Place = Callable[[int], str]
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _STEP = 1 << 20
+# Columns of the tables that Kusto adds to a result.
+_ABOUT_A_QUERY = {"Value", "SeverityName", "PrettyName"}
 
 
 def check_depth(place: str, data: bytes) -> None:
@@ -128,15 +130,32 @@ class Search:
                     yield from self.tables(inner)
         elif is_record(value, self.vocabulary):
             yield [value]
+        elif isinstance(value, dict) and (rows := _kusto_rows(value)) is not None:
+            self.saw_empty_list |= not rows
+            yield from [rows] if rows else []
         elif isinstance(value, dict):
             for key, inner in value.items():
-                if key.lower() == "error" and inner:
+                if key.lower() in ("error", "oneapierrors", "exceptions") and inner:
                     said = inner.get("message") or inner if isinstance(inner, dict) else inner
                     self.errors.append(str(said))
                 elif key == "rows" and inner and isinstance(inner, list) and _are_objects(inner):
                     yield inner  # even of unknown columns, which the refusal then lists
                 else:
                     yield from self.tables(inner)
+
+
+def _kusto_rows(table: Record) -> list[Record] | None:
+    """Return the records of a table that names its columns once, as Kusto's replies do."""
+    keys = {key.lower(): value for key, value in table.items()}
+    columns, rows = keys.get("columns"), keys.get("rows")
+    if not (isinstance(columns, list) and isinstance(rows, list) and _are_objects(columns)):
+        return None
+    names = [str(column.get("ColumnName") or column.get("name")) for column in columns]
+    if keys.get("tablekind", "PrimaryResult") != "PrimaryResult" or _ABOUT_A_QUERY & set(names):
+        return []
+    if not all(isinstance(row, list) and len(row) == len(names) for row in rows):
+        raise InputError(f"the reply of Kusto is incomplete: {quoted(rows[-1], 300)}")
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def _are_objects(values: list[Any]) -> bool:

@@ -6,13 +6,14 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import msgspec
 import polars as pl
 
-from fabcore._util import counted, listed
+from fabcore._util import counted, listed, require_own_threads
 from fabcore.errors import InputError
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
@@ -52,6 +53,28 @@ def is_delta(path: Path) -> bool:
     return (path / "_delta_log").is_dir()
 
 
+def _shown(path: Path) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def would_read(given: str, path: Path) -> bool:
+    """Return whether a path, glob or folder takes in the file at `path`, once that exists."""
+    pattern, target = Path(os.path.expanduser(given)), path.resolve()  # noqa: PTH111
+    matches = [pattern, *map(Path, glob.glob(str(pattern), recursive=True))]  # noqa: PTH207
+    for match in filter(Path.exists, matches):
+        held = list(_walk(match, [], frozenset()))
+        if target.exists() and any(each.exists() and each.samefile(target) for each in held):
+            return True
+        for place in (target, path.parent.resolve() / path.name):
+            if match.is_dir() and match.resolve() in place.parents:
+                parts = map(Path, place.relative_to(match.resolve()).parts)
+                if path.suffix.lower() in _DATA_SUFFIXES and not any(map(_is_hidden, parts)):
+                    return True
+    parents = glob.glob(str(pattern.parent), recursive=True)  # noqa: PTH207
+    is_beside = any(Path(parent).resolve() == path.parent.resolve() for parent in parents)
+    return is_beside and fnmatch(path.name, pattern.name) and not _is_hidden(path)
+
+
 def _is_hidden(path: Path) -> bool:
     return path.name.startswith((".", "_", "~$"))
 
@@ -80,7 +103,7 @@ def _walk(path: Path, passed_over: list[str], above: frozenset[Path]) -> Iterato
             if child.is_dir() or _is_data(child):
                 yield from _walk(child, passed_over, above | {path.resolve()})
             else:
-                passed_over.append(str(child))
+                passed_over.append(_shown(child))
 
 
 def _paths(given: str, passed_over: list[str], notes: list[str]) -> list[Path]:
@@ -163,6 +186,7 @@ def _fingerprint(path: Path) -> object:
 
 def list_sources(*given: Any) -> Listing:
     """Expand globs, folders and lists. A file that comes twice, or its exact copy, counts once."""
+    require_own_threads()
     listing = Listing()
     passed_over: list[str] = []
     repeats: list[str] = []
@@ -186,10 +210,10 @@ def list_sources(*given: Any) -> Listing:
                     (_fingerprint(path), *(f for f in path.resolve().parent.parts if "=" in f)), []
                 )
                 if any(path.samefile(t) or filecmp.cmp(path, t, shallow=False) for t in same_size):
-                    repeats.append(str(path))
+                    repeats.append(_shown(path))
                 else:
                     same_size.append(path)
-                    listing.sources.append(Source(str(path), path, None, path.stat().st_size))
+                    listing.sources.append(Source(_shown(path), path, None, path.stat().st_size))
         except OSError as error:
             raise unreadable(str(error.filename or entry), error) from error
     listing.notes = list(dict.fromkeys(listing.notes))

@@ -26,6 +26,7 @@ _SPELLED = (
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|\+00:00)?", re.ASCII)
 _LOCALE = re.compile(r"\d\d?(?P<mark>[-/.])\d\d?[-/.]\d{4} \d\d?:\d\d:\d\d(?P<half> [AP]M)?")
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_DOTTED = r"^\d\d?\. ?\d\d?\."
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"
 # Spreadsheets count days from here, and programs count from 1970 in one of four units.
 _SERIAL_EPOCH_DAYS = 25_569
@@ -156,14 +157,13 @@ def _order_of_short_years(parts: pl.DataFrame, column: Column) -> str | None:
     """The order, if every date is like 26-03-17, which may have its year at either end."""
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     dates = parts.with_row_index().filter(~pl.col("year_first"))
+    if column.values.cast(pl.String).str.contains(_DOTTED).any():
+        return None
     may_lead = a.is_between(_FIRST_SHORT_YEAR, 31) & c.is_between(1, 31) & pl.col("short_ends")
     may_lead &= pl.coalesce("month_b", b) <= 12
     if dates.is_empty() or not dates.select(may_lead.fill_null(False).all()).item():
         return None
-    # From one day to the next it is not the year that changes.
-    a_varies, c_varies = (dates[end].n_unique() > 1 for end in "ac")
-    if a_varies != c_varies:
-        return "dmy" if a_varies else "ymd"
+
     if (dates["c"] < _FIRST_SHORT_YEAR).any():
         return "ymd"
     # 25-Mar-26 is Excel's own form, and 26-03-26 is one date either way.
@@ -233,7 +233,9 @@ def _from_text(column: Column, locale: Locale) -> tuple[pl.Series, pl.Series]:
         # 26-03-26 says nothing of where the year is.
         is_mirrored = (parts["a"] == parts["c"]) & (parts["a"] >= _FIRST_SHORT_YEAR)
         proven = _proven_orders(parts.filter(~is_mirrored))
-        locale.date_order = min(proven, key=proven.__getitem__, default=None)
+        # No locale writes the month first with dots.
+        usual = "dmy" if text.str.contains(_DOTTED).any() else None
+        locale.date_order = min(proven, key=proven.__getitem__, default=usual)
     if locale.date_order is None and len(doubts := _swappable(parts).arg_true()):
         raise UnsettledError(
             f"{column.describe(doubts[0])}, where day and month could be swapped; settle it with"
@@ -265,7 +267,10 @@ def _naive(column: Column, locale: Locale) -> tuple[pl.Series, pl.Series | bool]
     if isinstance(values.dtype, pl.Duration):
         column.refuse(values.is_not_null(), _ADVICE)
     text = values.cast(pl.String)
-    return _from_iso(text) or _from_locale(text, locale) or _from_text(column, locale)
+    if iso := _from_iso(text):
+        return iso
+    locale.date_marks = re.sub(r"[\d\sAP]", "", text.drop_nulls()[0].upper())
+    return _from_locale(text, locale) or _from_text(column, locale)
 
 
 def parse(column: Column, locale: Locale, always_utc: bool = False) -> pl.Series:
@@ -281,8 +286,7 @@ def parse(column: Column, locale: Locale, always_utc: bool = False) -> pl.Series
     moved = local if isinstance(is_utc, bool) else utc.zip_with(is_utc, local)
     column.refuse(
         moved.is_null() & naive.is_not_null(),
-        f"clocks in {zone} skip or repeat that time; give {option('timezone')} as a fixed offset, "
-        "such as"
-        " +01:00",
+        f"clocks in {zone} skip or repeat that time; give {option('timezone')} as a fixed offset,"
+        " such as +01:00",
     )
     return moved

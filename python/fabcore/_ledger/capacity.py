@@ -7,11 +7,21 @@ import polars as pl
 
 from fabcore._ledger.arguments import RULES, Detail, Setup
 from fabcore._native import engine
+from fabcore._util import require_own_threads
+from fabcore.billing import Billed
 from fabcore.scenario import CapacityState
 from fabcore.timepoints import TIMEPOINT_MICROS
 
 # Why a capacity's figures may be too low. Each is also the code of a caveat.
 Lack = Literal["rejected_work_missing", "operations_incomplete", "no_gauges"]
+
+
+class Silence(NamedTuple):
+    """A week or more without data. `rows_before` counts operations, or timepoints of a series."""
+
+    since_micros: int
+    until_micros: int
+    rows_before: int
 
 
 class Capacity(NamedTuple):
@@ -22,6 +32,11 @@ class Capacity(NamedTuple):
     states: Sequence[CapacityState]
     lacks: frozenset[Lack] = frozenset()
     series_timepoints: pl.Series | None = None
+    silences: Sequence[Silence] = ()
+
+    @property
+    def billed(self) -> Billed:
+        return Billed(self.span_micros, self.states, [each[:2] for each in self.silences])
 
     @property
     def is_series(self) -> bool:
@@ -43,4 +58,5 @@ class Job(NamedTuple):
 
 
 def run(jobs: Sequence[Job], detail: Detail) -> engine.Runs:
+    require_own_threads()
     return engine.run([(job.work, job.setup) for job in jobs], RULES, detail)

@@ -11,10 +11,10 @@ from fabcore._ledger.capacity import Capacity
 from fabcore._ledger.folding import Folded
 from fabcore._ledger.preparation import Preparation
 from fabcore._ledger.source import Source
-from fabcore._util import counted, listed, moment, money, number
+from fabcore._util import counted, duration, listed, moment, money, number
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import LONGEST_TAIL_TIMEPOINTS
-from fabcore.timepoints import TIMEPOINT, in_utc, time_of
+from fabcore.timepoints import EPOCH, MINUTE_MICROS, TIMEPOINT, TIMEPOINT_MICROS, in_utc, time_of
 
 _TAIL = LONGEST_TAIL_TIMEPOINTS * TIMEPOINT
 
@@ -43,12 +43,34 @@ _Caveats = Iterator[tuple[str, str]]
 
 def caveats_of(found: Findings) -> list[Caveat]:
     read = [Caveat("reading", note) for note in found.source.telemetry.notes]
-    parts = (_operations, _series, _controls, _overage, _bill)
+    parts = (_silences, _operations, _series, _controls, _overage, _bill)
     return [*read, *(Caveat(*each) for part in parts for each in part(found))]
 
 
 def _on(found: Findings, capacities: list[str]) -> str:
     return f" on {listed(capacities)}" if len(found.capacities) > 1 else ""
+
+
+def _silences(found: Findings) -> _Caveats:
+    rows = dict(found.summary.select("capacity", "operations").iter_rows())
+    for each in found.capacities:
+        total = rows[each.name] if each.series_timepoints is None else len(each.series_timepoints)
+        for since, until, before in each.silences[:3]:
+            first, last = (moment(EPOCH + timedelta(microseconds=t)) for t in each.span_micros)
+            gap = (
+                f"There is no data{_on(found, [each.name])} for "
+                f"{duration((until - since) / MINUTE_MICROS)} from "
+                f"{time_of(since // TIMEPOINT_MICROS):%Y-%m-%d}"
+            )
+            if (since, until) not in each.billed.unbilled:
+                yield "silence", f"{gap}: that time is billed, though its use is unknown."
+                continue
+            sides = (before, "before", first), (total - before, "after", last)
+            count, side, when = min(sides, key=lambda each: each[0])
+            stray = ""
+            if count <= max(total / 100, 1):
+                stray = f" Check the date of the {counted(count, 'row')} {side} it, at {when} UTC."
+            yield "silence", f"{gap}, so that time is not billed.{stray}"
 
 
 def _operations(found: Findings) -> _Caveats:

@@ -14,7 +14,7 @@ from fabcore._ledger.preparation import prepared_batches
 from fabcore._native import engine
 from fabcore.errors import InputError
 from fabcore.experiences import EXPERIENCES, traits
-from fabcore.scenario import Scenario, Workload
+from fabcore.scenario import Scenario
 from fabcore.telemetry import UNNAMED_CAPACITY, Telemetry, is_on_demand, is_rejected
 
 MERGED_CAPACITY = "merged"
@@ -47,7 +47,7 @@ class FoldKey(NamedTuple):
         """Return operations whose `capacity` is the one that they are replayed on."""
         name = pl.lit(None, pl.String)
         if "capacity" in rows.columns and not self.merge_capacities:
-            name = pl.col("capacity").cast(pl.String).replace("", None)
+            name = pl.col("capacity").cast(pl.String)
         return rows.with_columns(capacity=name.fill_null(self.capacity_name(None)))
 
 
@@ -71,7 +71,7 @@ class Folded:
         if not telemetry.has_operations:
             return
         if key.without_workspaces:
-            without = [*without, Workload(without_workspaces=key.without_workspaces).left_out]
+            without = [*without, telemetry.rows_of("workspace", key.without_workspaces)]
         self._left_out = self._rows_where(pl.any_horizontal(without)) if without else None
         fold = engine.Fold(key.smoothing)
         with self.naming_bad_input():

@@ -38,7 +38,7 @@ class Preparation:
     """What is known of an input as a whole."""
 
     def __init__(self, telemetry: Telemetry) -> None:
-        self.slices = find_slices(telemetry)
+        self.slices = find_slices(telemetry.sharing_ids())
         self.fills = find_fills(telemetry, self.slices)
         self.kept: dict[bool, list[Prepared]] = {}
 
@@ -54,7 +54,7 @@ def prepared_batches(telemetry: Telemetry, by_workspace: bool) -> Iterator[Prepa
     worth_keeping = len(set(wanted) & set(telemetry.columns)) > len(REQUIRED_OPERATIONS)
     kept: list[Prepared] = []
     offset = 0
-    for batch in telemetry.batches(wanted):
+    for batch in telemetry.batches(wanted, derive=False):
         prepared = _prepare(batch, profile, whole, offset)
         offset += batch.height
         kept = [*kept, prepared] if worth_keeping and offset <= _MOST_KEPT_ROWS else []
@@ -77,7 +77,7 @@ def _prepare(batch: pl.DataFrame, profile: list[str], whole: Preparation, offset
     if any(batch[name].has_nulls() for name in REQUIRED_OPERATIONS):
         raise engine.BadInput("null")
     batch = _in_one_time_unit(batch)
-    ticks_per_second = _TICKS_PER_SECOND[batch.schema["start"].time_unit]  # type: ignore[attr-defined]
+    unit = batch.schema["start"].time_unit  # type: ignore[attr-defined]
     start: Any = batch["start"].to_physical()
     end: Any = batch["end"].to_physical()
     cu_seconds: Any = batch["cu_seconds"]
@@ -92,7 +92,8 @@ def _prepare(batch: pl.DataFrame, profile: list[str], whole: Preparation, offset
     slices, rows = _within(whole.slices, offset, batch.height)
     if slices.height:
         first_start = start.to_numpy().copy()
-        first_start[rows] = slices["first_start"].to_numpy() // (10**9 // ticks_per_second)
+        micros = slices["first_start"].cast(pl.Datetime("us"))
+        first_start[rows] = micros.dt.epoch(unit).to_numpy()
         count = np.ones(batch.height, np.int64) if count is None else count.to_numpy().copy()
         count[rows[(slices["row"] != slices["first_row"]).to_numpy()]] = 0
         background = (batch["kind"].cast(KIND, strict=False) == "background").to_numpy().copy()
@@ -106,7 +107,7 @@ def _prepare(batch: pl.DataFrame, profile: list[str], whole: Preparation, offset
     profile_codes, profiles = _profiles(traits)
     capacity_codes, capacities = _capacities(batch)
     columns = Batch(
-        ticks_per_second,
+        _TICKS_PER_SECOND[unit],
         start,
         end,
         cu_seconds,

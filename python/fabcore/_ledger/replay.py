@@ -153,9 +153,12 @@ class Replay:
             scenario, name, span, keep_pauses=timepoints is not None
         )
         critical = scenario.workspace_limit.mission_critical if scenario.workspace_limit else ()
-        exempt = [folded.workspaces[each] for each in critical if each in folded.workspaces]
+        shown = (n for each in critical for n in self.telemetry.names("workspace").meant_by(each))
+        exempt = [folded.workspaces[each] for each in shown if each in folded.workspaces]
+        lacks = source.lacks(name, scenario, folded)
+        whole = source.folded([scenario], self.as_recorded) if self._variation.without else folded
         return Job(
-            Capacity(name, span, states, source.lacks(name, scenario, folded), timepoints),
+            Capacity(name, span, states, lacks, timepoints, source.silences(name, whole)),
             work or engine.Cells.idle(*span, RULES),
             controls.setup(scenario, states, exempt, known),
         )
@@ -229,6 +232,12 @@ class Replay:
         owing = [name for name, left in self.carryforward_left_cu_seconds.items() if left]
         given = (self.scenario, self._source, self._folded, self._capacities)
         return caveats_of(Findings(*given, self.summary, owing, self.sweep))
+
+    @property
+    def silence_notes(self) -> list[str]:
+        """What an answer that shows money must say about weeks without data."""
+        is_silent = any(each.silences for each in self._capacities)
+        return [text for code, text in self.caveats if code == "silence"][:3] if is_silent else []
 
     @property
     def notes(self) -> list[str]:

@@ -1,17 +1,21 @@
 """The work that one telemetry gives each capacity, kept so that a further scenario is cheap."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
+import numpy as np
 import polars as pl
 
+from fabcore import billing
 from fabcore._ledger import series
-from fabcore._ledger.capacity import Lack
+from fabcore._ledger.capacity import Lack, Silence
 from fabcore._ledger.folding import MERGED_CAPACITY, Folded, FoldKey
 from fabcore._ledger.preparation import Preparation
 from fabcore._native import engine
 from fabcore.errors import InputError
 from fabcore.scenario import Scenario, check_workspaces, named_workspaces
 from fabcore.telemetry import Recorded, Telemetry
+from fabcore.timepoints import TIMEPOINT_MICROS
 
 _MOST_KEPT_FOLDS = 4
 # A series may well cover two weeks where the operations cover one.
@@ -60,7 +64,8 @@ class Source:
                 raise InputError(f"{key}: the operations have no {' or '.join(columns)} column")
         for key, names in named_workspaces(scenario).items():
             if names and not self._is_partial:
-                check_workspaces(names, self.telemetry.derived(_workspaces), key)
+                known = self.telemetry.names("workspace")
+                check_workspaces([n for n in names if not known.meant_by(n)], known.shown, key)
 
     def spans_micros(self, scenario: Scenario, folded: Folded) -> dict[str, tuple[int, int]]:
         """Return the period of each capacity. Operations win over a capacity's series."""
@@ -100,11 +105,35 @@ class Source:
             self._series[key] = self.commitments(capacity).for_engine(key[1])
         return self._series[key]
 
+    def silences(self, capacity: str, folded: Folded) -> list[Silence]:
+        """Return the long stretches that no operation, series or recorded pause speaks for."""
+        least = billing.SILENT_FROM_MICROS // TIMEPOINT_MICROS
+        rows = self.commitments(capacity).rows if self._has_series(capacity, folded) else None
+        seen = np.empty(0, np.int32) if rows is None else rows["timepoint"].to_numpy()
+        if cells := folded.cells.get(capacity):
+            gaps = cells.silences(least)
+        else:
+            gaps = [
+                (seen[n] + 1, seen[n + 1], int(n) + 1)
+                for n in np.flatnonzero(np.diff(seen) > least)
+            ]
+        pauses = self.recorded.pauses(capacity) if gaps else []
+        paused = [(a.timepoint, b.timepoint) for a, b in pairwise(pauses) if a.paused]
+        return [
+            Silence(int(since) * TIMEPOINT_MICROS, int(until) * TIMEPOINT_MICROS, int(before))
+            for since, until, before in gaps
+            if np.diff([since, *seen[(since < seen) & (seen < until)], until]).max() >= least
+            and not any(a < since + least and b > until - least for a, b in paused)
+        ]
+
+    def _has_series(self, capacity: str, folded: Folded) -> bool:
+        is_merged = folded.key.merge_capacities and bool(self.recorded.series)
+        return is_merged or capacity in self.recorded.series
+
     def lacks(self, capacity: str, scenario: Scenario, folded: Folded) -> frozenset[Lack]:
         """Return what the replayed work lacks, going by the capacity's series."""
         workload, cells = scenario.workload, folded.cells.get(capacity)
-        is_merged = workload.merge_capacities and self.recorded.series
-        if not (capacity in self.recorded.series or is_merged):
+        if not self._has_series(capacity, folded):
             return frozenset()
         recorded = self.commitments(capacity)
         tests: dict[Lack, object] = {}
@@ -119,8 +148,3 @@ class Source:
             grown = recorded.used_cu_seconds * (1 + workload.growth_pct / 100)
             tests["operations_incomplete"] = grown > _SERIES_OUTWEIGHS_FROM * cells.cu_seconds
         return frozenset(lack for lack, holds in tests.items() if holds)
-
-
-def _workspaces(telemetry: Telemetry) -> set[str]:
-    batches = telemetry.batches(["workspace"])
-    return {name for batch in batches for name in batch["workspace"].unique() if name}

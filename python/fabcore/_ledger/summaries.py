@@ -17,6 +17,7 @@ _CAPACITY_SCHEMA = {
     "scenario": pl.String,
     "start": pl.Int64,
     "end": pl.Int64,
+    "days": pl.Float64,
     "from_series": pl.Boolean,
     "at_least": pl.Boolean,
     "overage_threshold_cu_hours": pl.Float64,
@@ -61,15 +62,14 @@ def summarise(
     rows = []
     for scenario, capacities in replays:
         label, given = scenario.label, scenario.prices
-        costs = billing.running_costs(
-            [(each.span_micros, each.states) for each in capacities], given
-        )
+        costs = billing.running_costs([each.billed for each in capacities], given)
         rows += [
             (
                 each.name,
                 each.states[0].sku.name if scenario.sku == RECORDED else scenario.sku,
                 label,
                 *each.span_micros,
+                each.billed.micros / DAY_MICROS,
                 each.is_series,
                 bool(each.lacks - {"no_gauges"}),
                 max(state.overage_cu_hours for state in each.states),
@@ -82,7 +82,7 @@ def summarise(
     # polars divides by a constant through its reciprocal, which can spoil a round figure.
     totals |= {f"{name}_cu_hours": totals[name] / 3600 for name in _CU_HOURS}
     totals["overage_quota_cu"] = table["overage_threshold_cu_hours"].to_numpy() / 24
-    totals["days"] = (table["end"] - table["start"]).to_numpy() / DAY_MICROS
+
     table = table.hstack(pl.DataFrame(totals))
     col = pl.col
     quantities = table.with_columns(

@@ -18,6 +18,8 @@ class Cells:
 
     @staticmethod
     def idle(first_micros: int, last_micros: int, rules: Rules) -> Cells: ...
+    def silences(self, least_timepoints: int) -> list[tuple[int, int, int]]:
+        """Return each long stretch without operations, and how many come before it."""
     @property
     def cu_seconds(self) -> float: ...
     @property

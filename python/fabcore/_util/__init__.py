@@ -1,13 +1,13 @@
 """Plumbing that knows nothing of Fabric: wording, safe writes, encodings and text codes."""
 
 from fabcore._util.charsets import encoding_of
-from fabcore._util.dictionary import Floats, dictionary_encode, rows_where
+from fabcore._util.dictionary import Floats, dictionary_encode, map_distinct, rows_where
+from fabcore._util.forking import require_own_threads
 from fabcore._util.output import (
     FORMULA_START,
     REPORT_SUFFIXES,
-    check_distinct,
+    TABLE_SUFFIXES,
     check_path,
-    check_table_path,
     whole_file,
     write_table,
     write_text,

@@ -26,3 +26,9 @@ def rows_where(
         return np.zeros(batch.height, dtype=np.bool_)
     codes, values = dictionary_encode(batch.select(name))
     return np.array([test(value) for value in values[name]], dtype=np.bool_)[codes]
+
+
+def map_distinct(values: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Return `change(values)`, computed once per distinct value."""
+    codes, distinct = dictionary_encode(values.to_frame())
+    return change(distinct.to_series()).gather(pl.Series(codes)).alias(values.name)

@@ -2,10 +2,13 @@
 
 import os
 import secrets
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
-from glob import glob
+import shutil
+import signal
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
@@ -18,74 +21,76 @@ _ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
 FORMULA_START = r"'*[=+\-@\t\r]"
 
 
+def _exit(number: int, _frame: object) -> None:
+    raise SystemExit(128 + number)
+
+
 @contextmanager
-def whole_file(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only if the block succeeds."""
-    target = Path(path).resolve()
-    scratch = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+def whole_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """Yield a scratch file that replaces `path`, with its permissions, if the block succeeds."""
+    target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+    scratch = target.with_name(f".fabcore.{secrets.token_hex(4)}.part")
+    # By default SIGTERM ends a process without running `finally`.
+    catches = threading.current_thread() is threading.main_thread()
+    catches &= signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     try:
-        scratch.touch()
-        yield scratch
+        if catches:
+            signal.signal(signal.SIGTERM, _exit)
+        with scratch.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, scratch)
+            yield file
         scratch.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror or error}") from error
+    except (OSError, pl.exceptions.ComputeError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot write it: {reason}") from error
     finally:
-        if scratch.exists():
+        with suppress(OSError):
             scratch.unlink()
+        if catches:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def _write_csv(table: pl.DataFrame, path: Path) -> None:
+def _write_csv(table: pl.DataFrame, file: IO[bytes]) -> None:
     text = pl.col(pl.String, pl.Categorical).cast(pl.String)
     safe = table.with_columns(text.str.replace(f"^({FORMULA_START})", "'$1"))
-    safe.write_csv(path, datetime_format=_ISO_UTC)
+    safe.write_csv(file, datetime_format=_ISO_UTC)
 
 
 def _times_as_text(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.selectors.datetime().dt.to_string(_ISO_UTC))
 
 
-_WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
+_WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
     ".csv": _write_csv,
-    ".parquet": lambda table, path: table.write_parquet(path),
-    ".jsonl": lambda table, path: _times_as_text(table).write_ndjson(path),
-    ".ndjson": lambda table, path: _times_as_text(table).write_ndjson(path),
-    ".json": lambda table, path: _times_as_text(table).write_json(path),
+    ".parquet": lambda table, file: table.write_parquet(file),
+    ".jsonl": lambda table, file: _times_as_text(table).write_ndjson(file),
+    ".ndjson": lambda table, file: _times_as_text(table).write_ndjson(file),
+    ".json": lambda table, file: file.write(_times_as_text(table).write_json().encode()),
 }
 
 
-def check_table_path(path: str | os.PathLike[str]) -> None:
-    check_path(path, _WRITERS)
+TABLE_SUFFIXES = tuple(_WRITERS)
 
 
 def check_path(path: str | os.PathLike[str], suffixes: Collection[str]) -> None:
     """Refuse, before any long work, a path that could not be written in one of these formats."""
     if Path(path).suffix.lower() not in suffixes:
         raise InputError(f"{path}: the extension picks the format; use {', '.join(suffixes)}")
-    if Path(path).is_dir():
-        raise InputError(f"{path}: cannot write it: it is a folder")
-    if not Path(path).resolve().parent.is_dir():
+    real = os.path.realpath(os.path.expanduser(path))  # noqa: PTH111
+    if os.path.exists(real) and not os.path.isfile(real):  # noqa: PTH110, PTH113
+        raise InputError(f"{path}: cannot write it: it is a folder or a device")
+    if not os.path.isdir(Path(real).parent):  # noqa: PTH112
         raise InputError(f"{path}: cannot write it: its folder does not exist")
-
-
-def check_distinct(outputs: Sequence[str], inputs: Sequence[str]) -> None:
-    """Refuse an output that would replace an input, or another output."""
-    matches = [match for name in inputs for match in glob(name, recursive=True)]  # noqa: PTH207
-    taken = {Path(name).resolve() for name in (*inputs, *matches)}
-    folders = [path for path in taken if path.is_dir()]
-    for name in outputs:
-        path = Path(name).resolve()
-        if path in taken or (path.exists() and any(f in path.parents for f in folders)):
-            raise InputError(f"{name}: this command also reads or writes that file; pick another")
-        taken.add(path)
 
 
 def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a table in the format that the path's extension names."""
-    check_table_path(path)
+    check_path(path, TABLE_SUFFIXES)
     with whole_file(path) as scratch:
         _WRITERS[Path(path).suffix.lower()](table, scratch)
 
 
 def write_text(text: str, path: str | os.PathLike[str]) -> None:
     with whole_file(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write(text.encode())

@@ -1,6 +1,6 @@
 """A module or folder per command. Each takes a `Replay` and returns data."""
 
-from fabcore.analysis.arguments import By
+from fabcore.analysis.arguments import DIMENSIONS, By
 from fabcore.analysis.chargeback import Chargeback, Month, chargeback_of
 from fabcore.analysis.explain import Explanation, causes_at, causes_of_episodes, explanation_of
 from fabcore.analysis.health import Health, health_of

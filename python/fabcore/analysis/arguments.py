@@ -1,6 +1,6 @@
 """Checks of the arguments that several questions share."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from fabcore._ledger import Replay
@@ -8,10 +8,19 @@ from fabcore.errors import InputError, suggestion
 from fabcore.timepoints import timepoint_of
 
 By = str | Sequence[str]
-NAMES = ("workspace", "item", "operation", "user", "item_kind", "experience", "capacity")
+DIMENSIONS = (
+    "workspace",
+    "item",
+    "operation",
+    "user",
+    "item_kind",
+    "experience",
+    "domain",
+    "capacity",
+)
 
 
-def columns_of(by: By, present: Sequence[str], known: Sequence[str] = NAMES) -> list[str]:
+def columns_of(by: By, present: Sequence[str], known: Sequence[str] = DIMENSIONS) -> list[str]:
     """Return the columns that `by` names. The telemetry has those in `present`."""
     names = list(dict.fromkeys(by)) if isinstance(by, list | tuple) and by else [by]
     for name in names:
@@ -24,11 +33,16 @@ def columns_of(by: By, present: Sequence[str], known: Sequence[str] = NAMES) -> 
     return [str(name) for name in names]
 
 
-def chosen_capacities(capacities: Collection[str], capacity: str | None) -> list[str]:
-    if capacity is not None and capacity not in capacities:
-        hint = suggestion(str(capacity), capacities) or f" It has {', '.join([*capacities][:10])}."
+def chosen_capacities(replay: Replay, capacity: str | None) -> list[str]:
+    """Return the capacities that a name or an id stands for, or all."""
+    names = list(replay.spans_micros)
+    if capacity is None:
+        return names
+    meant = {capacity, *replay.telemetry.names("capacity").meant_by(str(capacity))}
+    if not (found := [name for name in names if name in meant]):
+        hint = suggestion(str(capacity), names) or f" It has {', '.join(names[:10])}."
         raise InputError(f'capacity: the telemetry has no capacity "{capacity}".{hint}')
-    return list(capacities) if capacity is None else [capacity]
+    return found
 
 
 def require_operations(replay: Replay, question: str) -> None:

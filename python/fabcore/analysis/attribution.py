@@ -12,7 +12,7 @@ UNATTRIBUTED = "(no operations)"
 
 def named(column: str, unnamed: str = UNNAMED) -> pl.Expr:
     """Return a column as text, with one name for all rows that have none."""
-    return pl.col(column).cast(pl.String).replace("", None).fill_null(unnamed)
+    return pl.col(column).cast(pl.String).fill_null(unnamed)
 
 
 def admitted(replay: Replay, columns: Sequence[str]) -> Iterator[tuple[str, pl.DataFrame]]:

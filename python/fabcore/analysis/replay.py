@@ -9,7 +9,8 @@ from fabcore.throttling import GAUGES
 
 
 def replay_answer(replay: Replay) -> str:
-    return " ".join(filter(None, (_throttling(replay), _turned_away(replay), _cost(replay))))
+    parts = (_throttling(replay), _turned_away(replay), _cost(replay), *replay.silence_notes)
+    return " ".join(filter(None, parts))
 
 
 def setup_name(replay: Replay) -> str:
@@ -105,7 +106,9 @@ def _cost(replay: Replay) -> str:
         )
         if summary[column].sum() >= 0.005
     ]
-    period = duration((max(summary["end"]) - min(summary["start"])).total_seconds() / 60)
+    minutes = (max(summary["end"]) - min(summary["start"])).total_seconds() / 60
+    is_cut = any(each.billed.unbilled for each in replay.capacities.values())
+    period = duration(1440 * max(summary["days"]) if is_cut else minutes)
     return (
         f"It cost {at_least}{money(float(summary['total_cost'].sum()), currency)} for {period}"
         f"{', including ' + listed(extras) if extras else ''}."

@@ -1,8 +1,9 @@
 """Compares a replay of operations with the series that Fabric recorded for them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 import polars as pl
 
@@ -59,8 +60,11 @@ def verification_of(
         raise InputError("against: it holds no series; use Summary events, FUAM or the app's chart")
     names = replay.with_operations
     notes = [*telemetry.notes, *reference.notes]
+    counterpart = partial(
+        telemetry.names("capacity").counterpart, other=reference.names("capacity")
+    )
     tables, uncompared = [pl.DataFrame(schema=_SCHEMA)], []
-    for name, series_name in _pairs(names, list(recorded.series), notes):
+    for name, series_name in _pairs(names, list(recorded.series), counterpart, notes):
         states = recorded.states(replay.scenario, series_name, replay.spans_micros[name], True)
         own = replay.only([name]).with_history(name, states)
         comparison = _Comparison(own, recorded.series[series_name], tolerance_pct)
@@ -75,17 +79,21 @@ def verification_of(
     return Verification(passed, _answer(columns, uncompared, tolerance_pct), columns, notes)
 
 
-def _pairs(replayed: list[str], recorded: list[str], notes: list[str]) -> list[tuple[str, str]]:
+def _pairs(
+    replayed: list[str],
+    recorded: list[str],
+    counterpart: Callable[[str], str | None],
+    notes: list[str],
+) -> list[tuple[str, str]]:
     if len(replayed) == len(recorded) == 1 and UNNAMED_CAPACITY in replayed + recorded:
         return [(replayed[0], recorded[0])]
-    by_lower = {name.lower(): name for name in recorded}
-    pairs = [(name, by_lower[name.lower()]) for name in replayed if name.lower() in by_lower]
+    pairs = [(name, str(other)) for name in replayed if (other := counterpart(name)) in recorded]
     if not pairs:
         raise InputError(
             f"against: the series is of {listed(recorded)}, and the operations of "
             f"{listed(replayed)}; no capacity is in both"
         )
-    if unmatched := [name for name in replayed if name.lower() not in by_lower]:
+    if unmatched := [name for name in replayed if name not in dict(pairs)]:
         notes.append(f"There is no series for {listed(unmatched)}, so it was not compared.")
     return pairs
 

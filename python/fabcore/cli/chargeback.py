@@ -40,7 +40,6 @@ def command(
     Splits the bill, or your invoice, by name, from operations or daily totals. Overage goes to
     those who caused it, and idle capacity is a row of its own.
     """
-    shares.check_output(path, inputs)
     found = chargeback(
         inputs.telemetry(), scenario, by=by, month=month, invoice=invoice, as_recorded=as_recorded
     )

@@ -39,7 +39,6 @@ def command(
     Splits one timepoint's usage and carryforward by name. Then replays without the largest
     causes, to see whether the throttling goes away.
     """
-    shares.check_output(path, inputs)
     found = explain(
         inputs.telemetry(),
         scenario,

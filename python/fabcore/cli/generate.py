@@ -1,14 +1,17 @@
+import os
 from datetime import datetime
 
 import click
 
-from fabcore._util import check_distinct, check_table_path, counted, listed, write_table
+from fabcore._util import counted, listed, write_table
 from fabcore.cli import terminal
+from fabcore.cli.paths import Output
+from fabcore.errors import InputError
 from fabcore.synthetic import FIRST_DAY, generate, generate_jobs, generate_queries
 
 
 @click.command("generate", context_settings={"show_default": True})
-@click.argument("file")
+@click.argument("file", type=Output())
 @click.option("--days", default=7, help="How many days.")
 @click.option("--sku", default="F64", help="The SKU that the load is sized for.")
 @click.option("--load", "load_pct", default=55.0, help="Average load, in percent of the SKU.")
@@ -20,10 +23,16 @@ from fabcore.synthetic import FIRST_DAY, generate, generate_jobs, generate_queri
     "--start", type=click.DateTime(["%Y-%m-%d"]), default=str(FIRST_DAY), help="The first day."
 )
 @click.option("--seed", default=0, help="The same seed gives the same file.")
-@click.option("--jobs", metavar="FILE", help="Also write its Spark jobs, for `fabcore spark`.")
 @click.option(
-    "--queries", metavar="FILE", help="Also write its query insights, for `fabcore warehouse`."
+    "--jobs", type=Output(), metavar="FILE", help="Also write its Spark jobs, for `fabcore spark`."
 )
+@click.option(
+    "--queries",
+    type=Output(),
+    metavar="FILE",
+    help="Also write its query insights, for `fabcore warehouse`.",
+)
+@click.option("--force", is_flag=True, help="Replace files that exist.")
 @terminal.json_option
 def command(
     file: str,
@@ -36,6 +45,7 @@ def command(
     seed: int,
     jobs: str | None,
     queries: str | None,
+    force: bool,
     as_json: bool,
 ) -> None:
     """Synthetic telemetry, to try things on.
@@ -44,10 +54,9 @@ def command(
     nightly jobs, and spikes that throttle the SKU. For the performance deltas of `fabcore health`,
     use --days 14.
     """
-    paths = [path for path in (file, jobs, queries) if path is not None]
-    for path in paths:
-        check_table_path(path)
-    check_distinct(paths, [])
+    for path in filter(None, (file, jobs, queries)):
+        if os.path.lexists(os.path.expanduser(path)) and not force:  # noqa: PTH111
+            raise InputError(f"{path}: it exists; pick another name, or replace it with --force")
     table = generate(
         days,
         sku,

@@ -3,10 +3,10 @@ from typing import Any
 
 import click
 
-from fabcore._util import check_distinct, check_path
 from fabcore.analysis import LEVERS
 from fabcore.api import Plan, plan
 from fabcore.cli import terminal
+from fabcore.cli.paths import Output
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.reporting import report_option, write_report
 from fabcore.cli.scenarios import scenario_options
@@ -61,7 +61,10 @@ from fabcore.scenario import Scenario
     help="The zone that office hours keep.  [default: UTC]",
 )
 @click.option(
-    "--write-scenario", metavar="FILE", help="Write the recommendation as a scenario file."
+    "--write-scenario",
+    type=Output([".toml"]),
+    metavar="FILE",
+    help="Write the recommendation as a scenario file.",
 )
 @report_option
 @scenario_options
@@ -81,9 +84,7 @@ def command(
     --sku, --scenario and --overage describe today's setup, to compare with; a scenario's workload
     and prices hold for every setup. Exits with 1 if none meets the goal.
     """
-    if write_scenario is not None:
-        check_path(write_scenario, [".toml"])
-    check_distinct([path for path in (write_scenario, report) if path], inputs.files)
+
     found = plan(inputs.telemetry(), today=scenario, **question)
     if write_scenario is not None and found.best:
         found.write_scenario(write_scenario)

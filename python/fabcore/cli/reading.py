@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from fabcore._files import DATE_ORDERS, Options
+from fabcore.cli.paths import Input
 from fabcore.errors import InputError
 from fabcore.telemetry import Progress, Telemetry, open_sources
 
@@ -66,7 +67,7 @@ def _columns(pairs: Sequence[str]) -> dict[str, str]:
 
 
 _PARAMETERS = (
-    click.argument("files", metavar="FILE...", nargs=-1, required=True),
+    click.argument("files", type=Input(), metavar="FILE...", nargs=-1, required=True),
     click.option(
         "--timezone",
         metavar="ZONE",

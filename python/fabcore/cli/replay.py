@@ -1,10 +1,11 @@
 import click
 
 from fabcore._ledger import Replay
-from fabcore._util import check_distinct, check_table_path, write_table
+from fabcore._util import write_table
 from fabcore.analysis import replay_answer
 from fabcore.api import Result
 from fabcore.cli import terminal
+from fabcore.cli.paths import Output
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.reporting import report_option, write_report
 from fabcore.cli.scenarios import as_recorded_option, scenario_options
@@ -18,8 +19,12 @@ _WORST_EPISODES = 5
 @click.command("replay")
 @scenario_options
 @as_recorded_option
-@click.option("--timeline", metavar="FILE", help="Write the timeline (.csv, .parquet, .jsonl).")
-@click.option("--outcomes", metavar="FILE", help="Write each operation with its outcome.")
+@click.option(
+    "--timeline", type=Output(), metavar="FILE", help="Write the timeline (.csv, .parquet, .jsonl)."
+)
+@click.option(
+    "--outcomes", type=Output(), metavar="FILE", help="Write each operation with its outcome."
+)
 @report_option
 @reading_options
 @terminal.json_option
@@ -37,10 +42,6 @@ def command(
     Replays operations or a series through smoothing, throttling and the scenario's controls.
     --sku and --overage override the scenario file.
     """
-    tables = [path for path in (timeline, outcomes) if path is not None]
-    for path in tables:
-        check_table_path(path)
-    check_distinct([*tables, report] if report else tables, inputs.files)
     replay = Replay(inputs.telemetry(), scenario, as_recorded)
     if outcomes is not None:
         replay.telemetry.require_replayable()

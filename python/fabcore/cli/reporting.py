@@ -2,21 +2,15 @@
 
 import click
 
-from fabcore._util import REPORT_SUFFIXES, check_path
+from fabcore._util import REPORT_SUFFIXES
+from fabcore.cli.paths import Output
 from fabcore.cli.terminal import printable
 from fabcore.report import Reportable
-
-
-def _checked(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
-    if path is not None:
-        check_path(path, REPORT_SUFFIXES)
-    return path
-
 
 report_option = click.option(
     "--report",
     metavar="FILE.html",
-    callback=_checked,
+    type=Output(REPORT_SUFFIXES),
     help="Write a report with charts that works offline.",
 )
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from fabcore.cli.paths import Input
 from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, Scenario
 
@@ -17,7 +18,9 @@ _OPTIONS = (
     click.option(
         "--sku", metavar="SKU", help="Such as F64.  [default: what the telemetry records]"
     ),
-    click.option("--scenario", "scenario_path", metavar="FILE", help="A scenario in TOML."),
+    click.option(
+        "--scenario", "scenario_path", type=Input(), metavar="FILE", help="A scenario in TOML."
+    ),
     click.option(
         "--overage",
         metavar="HOURS|PCT%",

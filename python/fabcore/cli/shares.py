@@ -6,15 +6,20 @@ from typing import Any, TypeVar
 import click
 import polars as pl
 
-from fabcore._util import check_distinct, check_table_path, number
-from fabcore.cli.reading import Inputs
+from fabcore._util import listed, number
+from fabcore.analysis import DIMENSIONS
+from fabcore.cli.paths import Output
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 MOST_ROWS = 15
 
 capacity_option = click.option("--capacity", metavar="NAME", help="Which of several capacities.")
 output_option = click.option(
-    "--output", "path", metavar="FILE", help="Write every row (.csv, .parquet, .jsonl)."
+    "--output",
+    "path",
+    type=Output(),
+    metavar="FILE",
+    help="Write every row (.csv, .parquet, .jsonl).",
 )
 
 
@@ -25,14 +30,8 @@ def by_option(default: str) -> Callable[[_Command], _Command]:
         multiple=True,
         default=[default],
         show_default=True,
-        help="workspace, item, operation, user, item_kind, experience or capacity. Repeatable.",
+        help=f"{listed(DIMENSIONS, 20).replace(' and ', ' or ')}. Repeatable.",
     )
-
-
-def check_output(path: str | None, inputs: Inputs) -> None:
-    if path is not None:
-        check_table_path(path)
-        check_distinct([path], inputs.files)
 
 
 def shortened(table: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:

@@ -3,16 +3,9 @@ from dataclasses import replace
 import click
 import polars as pl
 
-from fabcore._util import (
-    check_distinct,
-    check_table_path,
-    duration,
-    moment,
-    number,
-    percent,
-    write_table,
-)
+from fabcore._util import duration, moment, number, percent, write_table
 from fabcore.cli import terminal
+from fabcore.cli.paths import Input, Output
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options
 from fabcore.cli.side_tables import split_options
@@ -28,6 +21,7 @@ _SHOWN_HOLDERS = 8
 @click.option(
     "--with",
     "operations",
+    type=Input(),
     metavar="OPERATIONS",
     multiple=True,
     help="The capacity's telemetry, which can throttle it. Repeatable.",
@@ -47,8 +41,13 @@ _SHOWN_HOLDERS = 8
     help="Autoscale billing, up to this many CU.",
 )
 @click.option("--why", metavar="JOB", help="Explain this job: its number from 1, id or item.")
-@click.option("--timeline", metavar="FILE", help="Write the vCores in use and the queue length.")
-@click.option("--outcomes", metavar="FILE", help="Write each job with its outcome.")
+@click.option(
+    "--timeline",
+    type=Output(),
+    metavar="FILE",
+    help="Write the vCores in use and the queue length.",
+)
+@click.option("--outcomes", type=Output(), metavar="FILE", help="Write each job with its outcome.")
 @reading_options
 @terminal.json_option
 def command(
@@ -68,10 +67,6 @@ def command(
     FILE holds Livy sessions or a jobs table. --sku, or a scenario, is required.
     """
     written = {"timeline": timeline, "jobs": outcomes}
-    paths = [path for path in written.values() if path is not None]
-    for path in paths:
-        check_table_path(path)
-    check_distinct(paths, [*inputs.files, *operations])
     for_jobs, for_operations = split_options(inputs.options, COLUMNS)
     result = simulate(
         open_jobs(inputs.files, pool, for_jobs),

@@ -25,13 +25,17 @@ def printable(text: str) -> str:
     return shown.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _console() -> Console:
-    return Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH, highlight=False)
+def _print(content: Any, **options: Any) -> None:
+    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH, highlight=False)
+    # rich would end the process with status 1 on a closed pipe.
+    with console.capture() as captured:
+        console.print(content, **options)
+    sys.stdout.write(captured.get())
 
 
 def say(text: str = "", style: str = "") -> None:
     """Print a paragraph, wrapped only on a terminal."""
-    _console().print(Text(printable(text), style=style), soft_wrap=not sys.stdout.isatty())
+    _print(Text(printable(text), style=style), soft_wrap=not sys.stdout.isatty())
 
 
 def table(
@@ -50,7 +54,7 @@ def table(
         )
     for row in rows:
         grid.add_row(*(Text(printable(cell)) if isinstance(cell, str) else cell for cell in row))
-    _console().print(grid)
+    _print(grid)
 
 
 def notes(sentences: Sequence[str]) -> None:

@@ -5,12 +5,14 @@ import click
 from fabcore._util import moment, number, percent
 from fabcore.api import verify
 from fabcore.cli import terminal
+from fabcore.cli.paths import Input
 from fabcore.cli.reading import Inputs, reading_options
 
 
 @click.command("verify")
 @click.option(
     "--against",
+    type=Input(),
     metavar="SERIES",
     required=True,
     multiple=True,

@@ -3,16 +3,9 @@ from dataclasses import replace
 import click
 import polars as pl
 
-from fabcore._util import (
-    UNKNOWN,
-    check_distinct,
-    check_table_path,
-    duration,
-    moment,
-    number,
-    write_table,
-)
+from fabcore._util import UNKNOWN, duration, moment, number, write_table
 from fabcore.cli import terminal
+from fabcore.cli.paths import Input, Output
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.side_tables import split_options
 from fabcore.errors import InputError
@@ -24,12 +17,15 @@ from fabcore.warehouse import COLUMNS, Bursting, analyse, open_queries
 @click.option("--sku", metavar="SKU", help="Such as F8.  [default: the last that is recorded]")
 @click.option(
     "--queries",
+    type=Input(),
     metavar="FILE",
     multiple=True,
     help="An export of queryinsights.exec_requests_history. Repeatable.",
 )
 @click.option("--top", default=10, type=click.IntRange(0), show_default=True, help="Rows to list.")
-@click.option("--outcomes", metavar="FILE", help="Write each operation with its scale factor.")
+@click.option(
+    "--outcomes", type=Output(), metavar="FILE", help="Write each operation with its scale factor."
+)
 @reading_options
 @terminal.json_option
 def command(
@@ -45,9 +41,7 @@ def command(
     Shows which warehouse work in the operations bursts, which would hit the guardrail on each SKU,
     and at least how much longer it would run there.
     """
-    if outcomes is not None:
-        check_table_path(outcomes)
-        check_distinct([outcomes], [*inputs.files, *queries])
+
     requests = None
     if queries:
         for_queries, for_operations = split_options(inputs.options, COLUMNS)

@@ -60,7 +60,7 @@ class Store:
             ) from error
 
     def save(self, table: History, day: date, rows: pl.DataFrame) -> None:
-        with whole_file(self._path(table, day)) as scratch, scratch.open("wb") as file:
+        with whole_file(self._path(table, day)) as file:
             rows.with_columns(capacity=pl.lit(self._capacity)).write_parquet(file)
             # The file replaces history that cannot be fetched again, so it must be on disk first.
             file.flush()

@@ -10,12 +10,11 @@ import polars as pl
 from fabcore import billing
 from fabcore._ledger import Replay
 from fabcore.errors import InputError
-from fabcore.scenario import CapacityState, Scenario
+from fabcore.scenario import Scenario
 from fabcore.synthetic import generate
 from fabcore.telemetry import Telemetry, read
 
 OUTPUTS = ("summary", "timeline", "episodes")
-_Billed = tuple[tuple[int, int], list[CapacityState]]
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Replays:
         if not self.pools_a_reservation:
             return summaries
         billed = [
-            msgspec.json.encode((each.span_micros, each.states)).decode()
+            msgspec.json.encode(each.billed).decode()
             for scenario in self.scenarios
             for each in replay.under(scenario).capacities.values()
         ]
@@ -76,6 +75,8 @@ class Replays:
     def pool_reservation(self, summaries: pl.DataFrame) -> pl.DataFrame:
         """Price one scenario's capacities again, now that they are together."""
         summaries = summaries.sort("capacity")
-        capacities = [msgspec.json.decode(text, type=_Billed) for text in summaries["billed"]]
+        capacities = [
+            msgspec.json.decode(text, type=billing.Billed) for text in summaries["billed"]
+        ]
         running = billing.running_costs(capacities, self.scenarios[summaries["number"][0]].prices)
         return billing.totalled(summaries.with_columns(billing.running_table(running)))

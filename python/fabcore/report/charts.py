@@ -60,7 +60,7 @@ class Charts:
                 self._extents.append({"first": first, "telemetry_end": timepoint_of(end)})
         worst = with_zoom(worst_first(pl.concat(episodes)))
         spans = worst.head(_MOST_SPANS).select("view", "zoom_start", "zoom_end").rows()
-        self._sampled = samples.sampled(timelines, [samples.Span(*span) for span in spans])
+        self._sampled = samples.sampled(timelines, [samples.Zoom(*span) for span in spans])
         self._keeps_episodes = self._sampled.keeps_all_spans and worst.height <= _MOST_SPANS
 
     def view(self, replay: str, capacity: str) -> int | None:

@@ -33,7 +33,7 @@ _STEPS = {
 Columns = dict[str, NDArray[Any]]
 
 
-class Span(NamedTuple):
+class Zoom(NamedTuple):
     """Timepoints of the timeline with this number, from `start` up to `end`."""
 
     timeline: int
@@ -49,7 +49,7 @@ class Sampled(NamedTuple):
     keeps_all_spans: bool
 
 
-def sampled(timelines: Sequence[pl.DataFrame], spans: Sequence[Span]) -> Sampled:
+def sampled(timelines: Sequence[pl.DataFrame], spans: Sequence[Zoom]) -> Sampled:
     """Pack timelines of one capacity each. `spans` come in order of importance."""
     columns = [_columns(timeline) for timeline in timelines]
     firsts = [timepoint_of(timeline["timepoint"][0]) for timeline in timelines]
@@ -75,7 +75,7 @@ def _width(least_timepoints: float) -> int:
 
 
 def _keep_whole(
-    starts: Sequence[NDArray[np.bool_]], firsts: Sequence[int], spans: Sequence[Span], spare: int
+    starts: Sequence[NDArray[np.bool_]], firsts: Sequence[int], spans: Sequence[Zoom], spare: int
 ) -> bool:
     """Start a sample at each timepoint of the spans that fit. Return whether all did."""
     keeps_all = True

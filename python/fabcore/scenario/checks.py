@@ -87,6 +87,11 @@ def check(scenario: ScenarioKeys) -> None:
             f"surge_protection.recovery_pct: got {surge.recovery_pct:g}; "
             f"it cannot be above rejection_pct ({surge.rejection_pct:g})"
         )
+    fractions = {"prices.reservation_discount_pct": scenario.prices.reservation_discount_pct}
+    fractions["surge_protection.rejection_pct"] = surge.rejection_pct if surge else 0
+    for key, value in fractions.items():
+        if 0 < value < 1:
+            raise InputError(f"{key}: got {value:g}; it is in percent, so write {100 * value:g}")
     if scenario.prices.currency != type(scenario.prices)().currency and (
         scenario.prices.cu_hour is None
     ):

@@ -1,7 +1,6 @@
 """The scenario itself, to and from TOML."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -11,9 +10,10 @@ import msgspec
 
 from fabcore import skus
 from fabcore._util import encoding_of, write_text
-from fabcore.errors import InputError, suggestion
+from fabcore.errors import InputError
 from fabcore.scenario import checks, labels
-from fabcore.scenario.sections import RECORDED, ScenarioKeys, Section
+from fabcore.scenario.sections import RECORDED, ScenarioKeys
+from fabcore.scenario.values import parsed_toml, refuse_unknown, typed
 
 _MAX_FILE_BYTES = 10_000_000
 
@@ -28,10 +28,10 @@ class Scenario(ScenarioKeys, frozen=True):
     """
 
     def __post_init__(self) -> None:
-        for field, kind in _fields():
+        for field in _fields():
             value = getattr(self, field.name)
             if value is not field.default:
-                msgspec.structs.force_setattr(self, field.name, _typed(value, field, kind))
+                msgspec.structs.force_setattr(self, field.name, typed(value, field))
         for name, value in checks.usual_spellings(self).items():
             msgspec.structs.force_setattr(self, name, value)
         checks.check(self)
@@ -47,7 +47,7 @@ class Scenario(ScenarioKeys, frozen=True):
 
     @classmethod
     def from_dict(cls, keys: Mapping[str, Any]) -> "Scenario":
-        _refuse_unknown(keys, cls.__struct_fields__, "")
+        refuse_unknown(keys, cls.__struct_fields__, "")
         if "sku" not in keys:
             raise InputError('sku: missing; add a line such as sku = "F64" above the first table')
         return cls(**keys)
@@ -56,17 +56,15 @@ class Scenario(ScenarioKeys, frozen=True):
     def from_toml(cls, path: str | os.PathLike[str]) -> "Scenario":
         """Read a scenario file."""
         try:
-            with Path(path).open("rb") as file:
+            with Path(path).expanduser().open("rb") as file:
                 data = file.read(_MAX_FILE_BYTES + 1)
             if len(data) > _MAX_FILE_BYTES:
                 raise InputError("it is larger than a scenario file can be (10 MB)")
             if (encoding := encoding_of(data)) is None:
                 raise InputError("it is not a text file")
-            return cls.from_dict(msgspec.toml.decode(data.decode(encoding).removeprefix("\ufeff")))
+            return cls.from_dict(parsed_toml(data.decode(encoding).removeprefix("\ufeff")))
         except OSError as error:
             raise InputError(f"{path}: cannot read it: {error.strerror}") from error
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise InputError(f"{path}: it is not valid TOML: {error}") from error
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
@@ -102,42 +100,5 @@ def as_scenarios(scenarios: Iterable[ScenarioLike]) -> list[Scenario]:
 
 
 @cache
-def _fields() -> list[tuple[msgspec.structs.FieldInfo, msgspec.inspect.Type]]:
-    return [(f, msgspec.inspect.type_info(f.type)) for f in msgspec.structs.fields(Scenario)]
-
-
-def _plain(value: Any, kind: msgspec.inspect.Type, key: str) -> Any:
-    """Turn sections into dicts, so that they are checked like a file's, and refuse unknown keys."""
-    if isinstance(kind, msgspec.inspect.UnionType):
-        kind = kind.types[0]
-    if isinstance(value, Section):
-        value = msgspec.structs.asdict(value)
-    if isinstance(kind, msgspec.inspect.StructType) and isinstance(value, Mapping):
-        kinds = {field.name: field.type for field in kind.fields}
-        _refuse_unknown(value, tuple(kinds), f"{key}.")
-        return {name: _plain(item, kinds[name], f"{key}.{name}") for name, item in value.items()}
-    if isinstance(kind, msgspec.inspect.VarTupleType) and isinstance(value, list | tuple):
-        return [_plain(item, kind.item_type, f"{key}[{n}]") for n, item in enumerate(value)]
-    if isinstance(value, skus.Sku):
-        return value.name
-    # numpy's numbers are what a loop over a grid of values hands in.
-    return value.item() if hasattr(value, "dtype") and getattr(value, "ndim", 1) == 0 else value
-
-
-def _refuse_unknown(keys: Mapping[str, Any], known: tuple[str, ...], prefix: str) -> None:
-    for name in keys:
-        if name not in known:
-            hint = suggestion(str(name), known) or f" Use one of {', '.join(known)}."
-            raise InputError(f"{prefix}{name}: unknown key.{hint}")
-
-
-def _typed(value: Any, field: msgspec.structs.FieldInfo, kind: msgspec.inspect.Type) -> Any:
-    plain = _plain(value, kind, field.name)
-    try:
-        return msgspec.convert(plain, field.type)
-    except msgspec.ValidationError as error:
-        problem, _, place = str(error).removesuffix("`").partition(" - at `$")
-        for step in re.findall(r"\w+", place):
-            plain = plain[int(step) if step.isdigit() else step]
-        got = "" if isinstance(plain, dict) else f"got {plain!r}; "
-        raise InputError(f"{field.name}{place}: {got}{problem[0].lower()}{problem[1:]}") from None
+def _fields() -> tuple[msgspec.structs.FieldInfo, ...]:
+    return msgspec.structs.fields(Scenario)

@@ -3,7 +3,6 @@
 import datetime as dt
 from typing import Annotated, Literal
 
-import polars as pl
 from msgspec import Meta, Struct
 
 from fabcore import limits, prices, throttling
@@ -52,13 +51,6 @@ class Workload(Section, frozen=True):
     growth_pct: Annotated[float, Meta(ge=-100, le=limits.MAX_GROWTH_PCT)] = 0.0
     without_workspaces: tuple[str, ...] = ()
     merge_capacities: bool = False
-
-    @property
-    def left_out(self) -> pl.Expr:
-        """Whether an operation is of a workspace that is left out."""
-        if not self.without_workspaces:
-            return pl.lit(False)
-        return pl.col("workspace").cast(pl.String).is_in(self.without_workspaces).fill_null(False)
 
 
 class Change(Section, frozen=True):

@@ -9,14 +9,17 @@ import polars as pl
 
 from fabcore import limits
 from fabcore._files import ChunkReader, Options, SourceLike, list_sources, squash
-from fabcore._util import counted, listed
+from fabcore._util import counted
 from fabcore.errors import InputError, option
 from fabcore.spark import livy, pools
 from fabcore.spark.limits import MAX_NODES, NODE_SIZES, ORIGINS
 from fabcore.telemetry import (
+    Names,
+    caseless,
     check_amount,
     checked_times,
     read_side_table,
+    real_ids,
     require,
     require_columns,
     whole_numbers,
@@ -77,6 +80,8 @@ def _names(reader: ChunkReader) -> pl.DataFrame:
     blank = pl.repeat(None, len(reader), dtype=pl.String, eager=True)
     return pl.DataFrame(
         {name: blank if reader.header(name) in nested else reader.text(name) for name in _NAMES}
+    ).with_columns(
+        caseless(pl.col("user")).alias("user"), operation_id=real_ids(pl.col("operation_id"))
     )
 
 
@@ -143,11 +148,15 @@ def open_jobs(sources: Sequence[Any], pool: pools.Pools, options: Options) -> Jo
             names = frozenset(name for frame in found for name in frame["workspace"].unique())
             paging.add(source, pages, names)
         frames += found
-    jobs = pl.concat(frames)
+    jobs = pl.concat(frames).with_row_index("position")
+    for column in ("capacity", "workspace"):
+        named = Names(column, lambda _: [jobs]).applied(jobs)  # noqa: B023
+        jobs = named.with_columns(pl.col(column).cast(pl.String))
+    jobs = _without_repeats(jobs, notes)
     has_sessions = jobs["is_session"].any()
     if has_sessions:
         notes += paging.notes()
-        jobs = livy.with_running_times(livy.without_repeats(jobs, notes), notes)
+        jobs = livy.with_running_times(jobs, notes)
     jobs = pools.sized(jobs, given_pools).with_columns(livy.duration_seconds())
     if given_pools and (recorded := jobs.filter(size_source="recorded").height):
         notes.append(
@@ -155,18 +164,23 @@ def open_jobs(sources: Sequence[Any], pool: pools.Pools, options: Options) -> Jo
         )
     given = listing.sources[0].frame if len(listing.sources) == 1 and not has_sessions else None
     if given is not None and given.height != jobs.height:
-        given = given[pl.concat(rows) - 1] if rows else given.clear()
-    return Jobs(_on_capacities(jobs), notes, given)
+        given = given[pl.concat(rows).gather(jobs["position"]) - 1] if rows else given.clear()
+    return Jobs(jobs.drop("position"), notes, given)
 
 
-def _on_capacities(jobs: pl.DataFrame) -> pl.DataFrame:
-    named = jobs["capacity"].drop_nulls().unique().sort().to_list()
-    if len(named) > 1 and (unnamed := jobs["capacity"].null_count()):
-        raise InputError(
-            f"column capacity: it is blank for {counted(unnamed, 'job')}, and the others are on"
-            f" {listed(named)}; give each job its capacity"
-        )
-    return jobs.with_columns(capacity=pl.lit(named[0])) if len(named) == 1 else jobs
+def _without_repeats(jobs: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """Return each job once. Of the copies in overlapping lists, the longest is the newest."""
+    col = pl.col
+    # An own table may give every run of a job the same id.
+    attempt, second = col("attempt").fill_null(1), col("submitted").dt.epoch("s")
+    run = pl.when("is_session").then(attempt).otherwise(second)
+    key = pl.struct("capacity", col("operation_id").str.to_lowercase(), run.alias("run"))
+    longest = ("running_seconds", "duration_seconds", "nodes")
+    ranked = jobs.sort(longest, descending=True, nulls_last=True, maintain_order=True)
+    kept = ranked.filter(col("operation_id").is_null() | key.is_first_distinct()).sort("position")
+    if repeats := jobs.height - kept.height:
+        notes.append(f"Left out {counted(repeats, 'repeat')} of a job, by its id.")
+    return kept
 
 
 def read_jobs(

@@ -101,22 +101,6 @@ def sessions(reader: ChunkReader, names: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def without_repeats(jobs: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """Pages and later downloads overlap. The copy that ran longest is the newest."""
-    is_session = pl.col("is_session") & pl.col("operation_id").is_not_null()
-    key = pl.struct(pl.col("operation_id").str.to_lowercase(), pl.col("attempt").fill_null(1))
-    kept = (
-        jobs.with_row_index()
-        .sort("running_seconds", "nodes", descending=True, nulls_last=True, maintain_order=True)
-        .filter(~is_session | key.is_first_distinct())
-        .sort("index")
-        .drop("index")
-    )
-    if repeats := jobs.height - kept.height:
-        notes.append(f"Left out {counted(repeats, 'repeat')} of a session, by its livyId.")
-    return kept
-
-
 def with_running_times(jobs: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """A session that never ran was demand all the same."""
     running = pl.col("running_seconds")

@@ -18,6 +18,7 @@ from fabcore.spark.limits import CU_PER_VCORE, MAX_NODES
 from fabcore.telemetry import (
     GUID,
     UNNAMED_CAPACITY,
+    Names,
     TelemetryLike,
     has_experience,
     load,
@@ -39,9 +40,8 @@ class OtherWork:
     notes: list[str]
 
 
-def _paired(of_jobs: list[str], of_operations: list[str]) -> dict[str, str]:
-    by_lower = {name.lower(): name for name in of_operations}
-    pairs = {name: by_lower[name.lower()] for name in of_jobs if name.lower() in by_lower}
+def _paired(of_jobs: list[str], of_operations: list[str], known: Names) -> dict[str, str]:
+    pairs = {name: meant[0] for name in of_jobs if len(meant := known.meant_by(name)) == 1}
     names = [*of_jobs, *of_operations]
     # One source may have a capacity's id where the other has its name, or nothing.
     ids = sum(bool(GUID.fullmatch(name)) for name in names)
@@ -57,12 +57,12 @@ def _paired(of_jobs: list[str], of_operations: list[str]) -> dict[str, str]:
     return pairs
 
 
-def _assumed_pairs(capacities: dict[str, str]) -> list[str]:
+def _assumed_pairs(capacities: dict[str, str], known: Names) -> list[str]:
     return [
         f"The jobs are on {ours} and the operations on {theirs}. These are taken as the name and"
         " the id of one capacity."
         for ours, theirs in capacities.items()
-        if ours.lower() != theirs.lower() and UNNAMED_CAPACITY not in (ours, theirs)
+        if not known.meant_by(ours) and UNNAMED_CAPACITY not in (ours, theirs)
     ]
 
 
@@ -143,6 +143,7 @@ def beside(jobs: Jobs, operations: TelemetryLike) -> tuple[Jobs, OtherWork]:
     capacities = _paired(
         sorted({name or UNNAMED_CAPACITY for name in jobs.rows["capacity"].unique()}),
         sorted({name or UNNAMED_CAPACITY for name in of_operations}),
+        telemetry.names("capacity"),
     )
     submitted = pl.col("submitted").dt.epoch("us")
     expected_end = submitted + (pl.col("duration_seconds") * 1e6).cast(pl.Int64)
@@ -161,7 +162,7 @@ def beside(jobs: Jobs, operations: TelemetryLike) -> tuple[Jobs, OtherWork]:
     held[by_id["row"].to_numpy()] = True
     held[_held_by_name(spark, unmatched, ids_agree=by_id.height > 0).to_numpy()] = True
 
-    notes = [*_assumed_pairs(capacities), *telemetry.notes]
+    notes = [*_assumed_pairs(capacities, telemetry.names("capacity")), *telemetry.notes]
     notes += _notes(table, held, by_id.height, spark, jobs)
     if by_id.height:
         jobs = replace(jobs, rows=_sized_by_cost(jobs.rows, by_id))

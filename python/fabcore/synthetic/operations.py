@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fabcore import experiences, limits, skus
-from fabcore._util import Floats
+from fabcore._util import Floats, require_own_threads
 from fabcore.errors import InputError
 from fabcore.synthetic.tenant import ACTIVITIES, SPIKING, USERS, Activity
 from fabcore.telemetry import KIND, OPERATIONS
@@ -35,6 +35,7 @@ def generate(
     They use `load_pct` of the SKU on average, and spikes on top of that throttle it. The same
     arguments give the same table.
     """
+    require_own_threads()
     operations = _OPERATIONS_PER_DAY * days if operations is None else operations
     for name, value, least, most in (
         ("days", days, 1, limits.MAX_SPAN.days - 2),

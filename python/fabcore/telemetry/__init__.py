@@ -11,8 +11,9 @@ from fabcore.telemetry.executed import (
     rows_that_ran,
 )
 from fabcore.telemetry.formats import operation_id
-from fabcore.telemetry.ids import GUID, real_ids
+from fabcore.telemetry.ids import GUID, caseless, real_ids
 from fabcore.telemetry.inspection import FileFacts, Inspection, inspect, inspect_sources
+from fabcore.telemetry.names import Names
 from fabcore.telemetry.reading import load, open_sources, read
 from fabcore.telemetry.recorded import Recorded
 from fabcore.telemetry.scanning import Progress
@@ -20,6 +21,7 @@ from fabcore.telemetry.schema import (
     KIND,
     OPERATIONS,
     REQUIRED_OPERATIONS,
+    TELLING_EXPERIENCE,
     UNNAMED_CAPACITY,
     USAGE,
     by_capacity,

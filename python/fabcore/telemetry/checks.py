@@ -4,19 +4,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 
 from fabcore import limits, skus
 from fabcore._files import ChunkReader
+from fabcore._util import rows_where
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
-from fabcore.timepoints import TIME, TIMEPOINT_MICROS
+from fabcore.timepoints import DAY_MICROS, TIME, TIMEPOINT_MICROS
 
 _MICROSECOND = timedelta(microseconds=1)
 _EARLIEST_US = int(limits.EARLIEST.timestamp()) * 1_000_000
 _LATEST_US = int(limits.LATEST.timestamp()) * 1_000_000
 _WINDOW_US = limits.MAX_WINDOW // _MICROSECOND
 _WINDOW = f"{limits.MAX_WINDOW // timedelta(hours=1)} hours"
+_FEWEST_TO_JUDGE = 12
 _MAX_BASE_CU = 1_000_000
 _MAX_GAUGE_PCT = 1e12
 
@@ -89,16 +92,6 @@ def sku_names(reader: ChunkReader) -> pl.Series:
     return reader.choice("sku", names, pl.Categorical, f"use {skus.KNOWN_NAMES}")
 
 
-def is_rejected(frame: pl.DataFrame) -> pl.Series:
-    if "status" not in frame.columns:
-        return pl.repeat(False, frame.height, eager=True)
-    status = frame["status"].cast(pl.String)
-    names = [name for name in status.unique() if schema.is_rejected(name)]
-    return (
-        status.is_in(names).fill_null(False) if names else pl.repeat(False, len(status), eager=True)
-    )
-
-
 def _check_windows(frame: pl.DataFrame, reader: ChunkReader) -> None:
     opens, closes = frame["smoothing_start"].to_physical(), frame["smoothing_end"].to_physical()
     length = closes - opens
@@ -111,10 +104,23 @@ def _check_windows(frame: pl.DataFrame, reader: ChunkReader) -> None:
     reader.refuse(is_far & (length > 0), "smoothing_start", advice)
 
 
+def is_too_regular(rows: pl.DataFrame) -> bool:
+    """Return whether operations look as if their times were cut to the day, or rounded."""
+    if rows.height < _FEWEST_TO_JUDGE:
+        return False
+    for some in (rows.head(_FEWEST_TO_JUDGE), rows):
+        times = np.concatenate([some[n].dt.epoch("us").fill_null(1) for n in ("start", "end")])
+        # Six digits of a Unix time are thousands of seconds.
+        if ((times - times[0]) % DAY_MICROS).any() and (times % 10**10).any():
+            return False
+    # Made-up rows may be as regular, but their costs repeat too.
+    return 3 < len(np.unique(times)) * 3 <= rows.height < 2 * rows["cu_seconds"].n_unique()
+
+
 def operations(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
     """Return the rows, with the blanks that a rejected operation may have filled in."""
     if frame["cu_seconds"].null_count() or frame["end"].null_count():
-        rejected = pl.lit(is_rejected(frame))
+        rejected = pl.lit(pl.Series(rows_where(frame, "status", schema.is_rejected)))
         frame = frame.with_columns(
             pl.col("cu_seconds").fill_null(pl.when(rejected).then(0.0)),
             pl.col("end").fill_null(pl.when(rejected).then("start")),
@@ -124,6 +130,9 @@ def operations(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
     _check_time(frame["end"], reader)
     reader.refuse(frame["end"] < frame["start"], "end", "the operation ends before it starts")
     check_amount(frame["cu_seconds"], reader, limits.MAX_CU_SECONDS, "CU-seconds")
+    if is_too_regular(frame):
+        advice = "every time is as round as that, so the time of day is lost; export it again"
+        reader.fail(0, "start", advice)
     if "delay_seconds" in frame.columns:
         check_amount(frame["delay_seconds"], reader, limits.MAX_DELAY_SECONDS, "seconds")
     if {"smoothing_start", "smoothing_end"} <= set(frame.columns):

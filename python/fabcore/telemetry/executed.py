@@ -8,21 +8,20 @@ from numpy.typing import NDArray
 
 from fabcore._util import Floats, dictionary_encode, rows_where
 from fabcore.experiences import traits
-from fabcore.telemetry.schema import OPERATIONS, UNNAMED_CAPACITY, is_rejected
+from fabcore.telemetry.schema import OPERATIONS, TELLING_EXPERIENCE, UNNAMED_CAPACITY, is_rejected
 from fabcore.telemetry.telemetry import Telemetry
 
-_TELLING_COLUMNS = ("operation", "item_kind", "experience")
 # Exports round times to seconds, so a shorter duration says nothing about a rate.
 SHORTEST_MICROS = 1_000_000
 Micros = NDArray[np.int64]
 
 
 def names_experiences(columns: Sequence[str]) -> bool:
-    return any(name in columns for name in _TELLING_COLUMNS)
+    return any(name in columns for name in TELLING_EXPERIENCE)
 
 
 def has_experience(batch: pl.DataFrame, experience: str) -> NDArray[np.bool_]:
-    telling = [name for name in _TELLING_COLUMNS if name in batch.columns]
+    telling = [name for name in TELLING_EXPERIENCE if name in batch.columns]
     if not telling or batch.is_empty():
         return np.zeros(batch.height, np.bool_)
     codes, names = dictionary_encode(batch.select(telling))
@@ -48,7 +47,7 @@ def rows_that_ran(batch: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     )
     delay_micros = (pl.col("delay_seconds").fill_null(0) * 1e6).cast(pl.Int64)
     return batch.with_columns(
-        pl.col("capacity").replace("", None).fill_null(UNNAMED_CAPACITY),
+        pl.col("capacity").fill_null(UNNAMED_CAPACITY),
         start=pl.min_horizontal(pl.col("start") + delay_micros, "end"),
     ).drop("delay_seconds")
 
@@ -66,7 +65,7 @@ def operations_that_ran(
         rows_that_ran(
             batch.filter(has_experience(batch, experience)) if experience else batch, columns
         )
-        for batch in telemetry.batches([*wanted, *_TELLING_COLUMNS, *columns])
+        for batch in telemetry.batches([*wanted, *TELLING_EXPERIENCE, *columns], derive=False)
     ]
     return pl.concat([nothing, *parts])
 

@@ -5,11 +5,16 @@ import re
 import polars as pl
 
 GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-# What exports put in place of an id.
-_PLACEHOLDERS = ["00000000-0000-0000-0000-000000000000", "", "null", "NULL", "None", "N/A"]
+# What exports and spreadsheets put in place of one: zeros, dashes, or a word for nothing.
+_PLACEHOLDER = r"(?i)^[\W_0]*(n/?a|nan|nat|null|nil|none|blank|empty|unknown|undefined|-1)?[\W_0]*$"
+
+
+def caseless(text: pl.Expr) -> pl.Expr:
+    """Return GUIDs and emails in lower case, and other text as it is."""
+    has_no_case = text.str.contains(rf"(?i)^\{{?{GUID.pattern}\}}?$|^\S+@\S+$")
+    return pl.when(has_no_case).then(text.str.to_lowercase().str.strip_chars("{}")).otherwise(text)
 
 
 def real_ids(ids: pl.Expr) -> pl.Expr:
-    """Return the ids as text, null where one is a placeholder."""
-    text = ids.cast(pl.String)
-    return pl.when(~text.is_in(_PLACEHOLDERS)).then(text)
+    """Return trimmed ids in their usual spelling, null where one is a placeholder."""
+    return pl.when(~ids.str.contains(_PLACEHOLDER)).then(caseless(ids))

@@ -11,8 +11,8 @@ from fabcore import skus
 from fabcore._files import Options, SourceLike, list_sources
 from fabcore._util import duration
 from fabcore.errors import InputError
-from fabcore.telemetry import merging, schema
-from fabcore.telemetry.merging import Gap, deduplicate, stack
+from fabcore.telemetry import schema
+from fabcore.telemetry.merging import Gap, deduplicate, merge_scans, name_parts, stack
 from fabcore.telemetry.parsed import Tally
 from fabcore.telemetry.reading import from_scans
 from fabcore.telemetry.scanning import Progress, Scan, scan_all
@@ -215,8 +215,9 @@ def inspect_sources(
 ) -> Inspection:
     listing = list_sources(*sources)
     scans = scan_all(listing.sources, options, progress)
+    names = name_parts(scans)
     before = [[part.frame for part in scan.parts] for scan in scans]
-    merged = merging.merge(scans)
+    merged = merge_scans(scans, names)
     telemetry = from_scans(scans, merged, listing.notes)
     return Inspection(
         files=[

@@ -13,10 +13,20 @@ from fabcore._util import counted
 from fabcore.telemetry.checks import Extent
 
 Holds = Literal[
-    "operations", "series", "carryforward", "states", "totals", "lookup", "domains", "peaks"
+    "operations",
+    "series",
+    "carryforward",
+    "states",
+    "totals",
+    "lookup",
+    "domains",
+    "peaks",
+    "breakdown",
 ]
 # A column of operations: true where the file has lost the seconds of the start.
 TO_THE_MINUTE = "_to_the_minute"
+# A column of operations: the row's number in its file.
+LINE = "_line"
 
 
 class Trust(IntEnum):

@@ -6,7 +6,7 @@ from typing import Any
 
 from fabcore._files import Options, Source, list_sources
 from fabcore._util import listed
-from fabcore.telemetry import merging
+from fabcore.telemetry.merging import Merged, merge_scans, name_parts
 from fabcore.telemetry.scanning import Progress, Scan, scan_all
 from fabcore.telemetry.streaming import Stream
 from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike
@@ -23,6 +23,7 @@ _NOT_REPLAYABLE = {
     "carryforward": "carryforward alone cannot be replayed; give the table CU Detail too",
     "lookup": "names alone cannot be replayed; give the table Item History Operation Detail too",
     "domains": "domains alone hold no usage; give the table Chargeback too",
+    "breakdown": "usage by workload has no gauges; give the table of the Summary events too",
     "states": f"changes of state hold no usage to replay; {_TAKE_INSTEAD}",
 }
 
@@ -39,9 +40,9 @@ def _why_empty(sources: list[Source], scans: list[Scan]) -> str:
     )
 
 
-def from_scans(scans: list[Scan], merged: merging.Merged, notes: list[str]) -> Telemetry:
+def from_scans(scans: list[Scan], merged: Merged, notes: list[str]) -> Telemetry:
     why_empty = _why_empty([scan.source for scan in scans], scans)
-    return Telemetry(Held(merged.operations), notes + merged.notes, merged, why_empty)
+    return Telemetry(Held(merged.operations, merged.names), notes + merged.notes, merged, why_empty)
 
 
 def open_sources(
@@ -54,9 +55,11 @@ def open_sources(
     if stream := Stream.open(listing.sources, options):
         if check:
             stream.check(progress)
-        return Telemetry(stream, listing.notes, why_empty=_why_empty(listing.sources, []))
+        return Telemetry(
+            stream, [*listing.notes, *stream.notes], why_empty=_why_empty(listing.sources, [])
+        )
     scans = scan_all(listing.sources, options, progress)
-    return from_scans(scans, merging.merge(scans), listing.notes)
+    return from_scans(scans, merge_scans(scans, name_parts(scans)), listing.notes)
 
 
 def read(

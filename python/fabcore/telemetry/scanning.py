@@ -22,9 +22,9 @@ from fabcore._files import (
 )
 from fabcore._util import counted, listed
 from fabcore.errors import InputError, option, suggestion
-from fabcore.telemetry import checks, formats
-from fabcore.telemetry.formats import CHART
-from fabcore.telemetry.parsed import TO_THE_MINUTE, Context, Format, ParsedRows, Tally, Trust
+from fabcore.telemetry import checks
+from fabcore.telemetry.formats import CHART, recognise, vocabulary
+from fabcore.telemetry.parsed import LINE, TO_THE_MINUTE, Context, Format, ParsedRows, Tally, Trust
 
 # Hears the bytes read so far, and the bytes in all.
 Progress = Callable[[int, int], object]
@@ -44,16 +44,18 @@ class Scan:
     tally: Tally = field(default_factory=Tally)
     notes: list[str] = field(default_factory=list)
     headers: set[str] = field(default_factory=set)
-    formats: set[str] = field(default_factory=set)
+
     saw_table: bool = False
     unsettled: UnsettledError | None = None
 
 
 def parse_rows(found: Format, reader: ChunkReader, context: Context, source: str) -> ParsedRows:
     """Read and validate one chunk."""
+    for name in ("start", "timepoint") if found.holds in ("operations", "series") else ():
+        reader.require_time_of_day(name)
     frame, extent = found.read(reader, context), None
     if found.holds == "operations":
-        frame = checks.operations(frame, reader)
+        frame = checks.operations(frame, reader).with_columns(reader.chunk.rows.alias(LINE))
         extent = checks.extent_of(frame, reader, "start", "end")
         if reader.locale.saw_no_seconds:
             frame = frame.with_columns((pl.col("start").dt.second() == 0).alias(TO_THE_MINUTE))
@@ -64,6 +66,8 @@ def parse_rows(found: Format, reader: ChunkReader, context: Context, source: str
             repeats = frame.select(pl.col("^(capacity|timepoint)$")).is_duplicated()
             advice = "the seconds are lost, as when Excel saves a CSV; use the file as exported"
             reader.refuse(repeats, "timepoint", advice)
+    elif found.holds == "breakdown":
+        context.tally.add(len(reader), "row", "Left out {} of usage by workload, which repeat it.")
     elif found.holds == "totals":
         frame = checks.totals(frame, reader)
     return ParsedRows(found, source, reader.chunk.table, frame, extent)
@@ -85,8 +89,7 @@ def _read_chunk(scan: Scan, chunk: Chunk, options: Options, context: Context) ->
         scan.tally.add(count, reason, "Left out {}.")
     if chunk.cut_short:
         scan.notes.append(_cut_note(scan, f"it says {quoted(chunk.cut_short, 200)}"))
-    for found, reader in formats.recognise(chunk, scan.locale, options.columns, scan.tally):
-        scan.formats.add(found.name)
+    for found, reader in recognise(chunk, scan.locale, options.columns, scan.tally):
         try:
             scan.parts.append(parse_rows(found, reader, context, scan.source.name))
         except UnsettledError as error:
@@ -143,7 +146,7 @@ def _scan(
 ) -> Scan:
     scan = Scan(source, locale)
     context = Context(scan.tally, lookups)
-    for chunk in _ahead(chunks_of(source, formats.vocabulary(options.columns), on_bytes)):
+    for chunk in _ahead(chunks_of(source, vocabulary(options.columns), on_bytes)):
         _read_chunk(scan, chunk, options, context)
     _note_row_caps(scan)
     _set_sampled_chart_aside(scan)
@@ -160,18 +163,11 @@ def _scan(
 
 
 def _settle(scan: Scan, scans: list[Scan], options: Options) -> Scan:
-    """Read a source again, with what its later rows and the files like it have shown."""
-    alike = [other.locale for other in scans if other.formats & scan.formats]
-    locale, borrowed = scan.locale, []
-    orders = {other.date_order for other in alike} - {None}
-    if locale.date_order is None and len(orders) == 1:
-        locale.date_order = orders.pop()
-        borrowed.append("order of day and month")
-    marks = {header: mark for other in alike for header, mark in other.decimal_by_header.items()}
-    shown = {mark for other in alike for mark in other.decimal_by_header.values()}
-    if not locale.decimal_by_header and len(shown) == 1:
-        locale.decimal_by_header = marks
-        borrowed.append("decimal mark")
+    """Return a source read again, with what its later rows and the other sources have shown."""
+    orders = {s.locale.date_order for s in scans if s.locale.date_marks == scan.locale.date_marks}
+    borrows = scan.locale.date_order is None and orders - {None} in ({"dmy"}, {"mdy"})
+    if borrows:
+        (scan.locale.date_order,) = orders - {None}
     lookups = [part.frame for s in scans for part in s.parts if part.format.holds == "lookup"]
     assert scan.unsettled
     if scan.source.path and not (scan.source.path.is_file() or scan.source.path.is_dir()):
@@ -179,8 +175,9 @@ def _settle(scan: Scan, scans: list[Scan], options: Options) -> Scan:
     again = _scan(scan.source, scan.locale, options, lookups)
     if again.unsettled:
         raise InputError(str(again.unsettled))
-    if borrowed and not lookups:
-        again.tally.add(1, "file", f"Read {{}} with the {listed(borrowed)} of similar files.")
+
+    if borrows:
+        again.tally.add(1, "file", "Read {} with the order of day and month of files like it.")
     return again
 
 

@@ -1,5 +1,7 @@
 """The tables that every reader ends in. Nothing downstream knows a source's own column names."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from fabcore.timepoints import TIME
@@ -15,7 +17,10 @@ OPERATIONS: dict[str, pl.DataType] = {
     "cu_seconds": pl.Float64(),
     "capacity": pl.String(),
     "workspace": pl.String(),
+    "workspace_id": pl.String(),
+    "domain": pl.String(),
     "item": pl.String(),
+    "item_id": pl.String(),
     "item_kind": pl.String(),
     "operation": pl.String(),
     "operation_id": pl.String(),
@@ -30,6 +35,8 @@ OPERATIONS: dict[str, pl.DataType] = {
     "sku": pl.String(),
     "count": pl.Int64(),
 }
+
+TELLING_EXPERIENCE = ("operation", "item_kind", "experience")
 
 GAUGES = ("interactive_delay_pct", "interactive_rejection_pct", "background_rejection_pct")
 REQUIRED_SERIES = ("timepoint", "base_cu", "interactive_cu_seconds", "background_cu_seconds")
@@ -58,7 +65,9 @@ TOTALS: dict[str, pl.DataType] = {
     "capacity": pl.String(),
     "date": pl.Date(),
     "workspace": pl.String(),
+    "workspace_id": pl.String(),
     "item": pl.String(),
+    "item_id": pl.String(),
     "item_kind": pl.String(),
     "operation": pl.String(),
     "user": pl.String(),
@@ -75,11 +84,11 @@ def is_rejected(status: str | None) -> bool:
 
     Fabric writes `Rejected` and longer forms, such as `RejectedSurgeProtection`.
     """
-    return (status or "").strip().lower().startswith("rejected")
+    return (status or "").lower().startswith("rejected")
 
 
 def is_on_demand(billing_mode: str | None) -> bool:
-    return "".join(filter(str.isalpha, (billing_mode or "").lower())) == "ondemand"
+    return billing_mode == "OnDemand"
 
 
 def by_capacity(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -90,3 +99,11 @@ def by_capacity(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
         return {UNNAMED_CAPACITY: table}
     parts = table.partition_by("capacity", as_dict=True)
     return {str(name or UNNAMED_CAPACITY): part for (name,), part in parts.items()}
+
+
+def conform(frame: pl.DataFrame, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """Exactly these columns in these types, null where the frame lacks one."""
+    return frame.with_columns(
+        (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in types.items()
+    ).select(list(types))[: frame.height]

@@ -1,61 +1,62 @@
 """Rows that share an `operation_id` are slices of one operation, which is admitted once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from fabcore.telemetry.ids import real_ids
-from fabcore.telemetry.telemetry import Telemetry
+from fabcore.telemetry.schema import OPERATIONS, REQUIRED_OPERATIONS, conform
 
-_NONE = pl.DataFrame(
-    schema={
-        "row": pl.Int64(),
-        "first_start": pl.Int64(),
-        "admitted_as": pl.String(),
-        "first_row": pl.Int64(),
-    }
-)
+_FACTS = ("capacity", *REQUIRED_OPERATIONS, "operation")
 
 
-def find_slices(telemetry: Telemetry) -> pl.DataFrame:
+def rows_sharing_ids(scan: Callable[[Sequence[str]], Iterable[pl.DataFrame]]) -> pl.DataFrame:
+    """Return the `row` and the facts of each operation whose id comes more than once.
+
+    `operation_id` is a hash there. Only hashes are held for the whole input.
+    """
+    hashes = np.concatenate([np.empty(0, np.uint64), *map(_id_hashes, scan(["operation_id"]))])
+    in_order = np.sort(hashes)
+    repeated = in_order[1:][(in_order[1:] == in_order[:-1]) & (in_order[1:] > 0)]
+    types = {name: OPERATIONS[name] for name in _FACTS}
+    parts, offset = (
+        [pl.DataFrame(schema=types | {"row": pl.Int64(), "operation_id": pl.UInt64()})],
+        0,
+    )
+    if len(repeated):
+        is_shared = (
+            pl.Series(hashes).to_frame().select(pl.first().is_duplicated() & (pl.first() > 0))
+        )
+        rows = is_shared.to_series().arg_true().cast(pl.Int64).to_numpy()
+        for frame in scan(_FACTS):
+            own = rows[slice(*np.searchsorted(rows, [offset, offset + frame.height]))]
+            some = frame[own - offset].with_columns(pl.col("kind").cast(pl.String))
+            parts.append(conform(some, types).with_columns(row=own, operation_id=hashes[own]))
+            offset += frame.height
+    return pl.concat(parts).with_columns(pl.col("capacity", "operation").fill_null(""))
+
+
+def _id_hashes(frame: pl.DataFrame) -> NDArray[np.uint64]:
+    if "operation_id" not in frame.columns:
+        return np.zeros(frame.height, np.uint64)
+    ids = pl.col("operation_id")
+    return frame.select(pl.when(ids.is_not_null()).then(ids.hash()).otherwise(0))[:, 0].to_numpy()
+
+
+def find_slices(sharing_ids: pl.DataFrame) -> pl.DataFrame:
     """Return, in order of `row`, each slice with its operation's first start, kind and row.
 
-    `first_start` is in nanoseconds. Only hashes of the ids are held for the whole input.
+    `first_start` is in microseconds.
     """
-    if "operation_id" not in telemetry.columns:
-        return _NONE
-    named = real_ids(pl.col("operation_id")).is_not_null()
-    id_hash = pl.col("operation_id").cast(pl.String).hash()
-    hashes = np.concatenate(
-        [
-            batch.select(id_hash.filter(named)).to_series().to_numpy()
-            for batch in telemetry.batches(["operation_id"])
-        ]
-    )
-    hashes.sort()
-    repeated = pl.DataFrame({"hash": np.unique(hashes[1:][hashes[1:] == hashes[:-1]])})
-    if repeated.is_empty():
-        return _NONE
-
-    keys = [name for name in ("capacity", "operation_id") if name in telemetry.columns]
-    candidates, offset = [], 0
-    for batch in telemetry.batches([*keys, "start", "kind"]):
-        numbered = batch.with_columns(row=pl.int_range(offset, offset + batch.height), hash=id_hash)
-        candidates.append(
-            numbered.join(repeated, on="hash", how="semi").select(
-                "row", pl.col(*keys, "kind").cast(pl.String), pl.col("start").dt.epoch("ns")
-            )
-        )
-        offset += batch.height
+    key, kind = ["capacity", "operation_id"], pl.col("kind").cast(pl.String)
     return (
-        pl.concat(candidates)
-        .sort("start", "kind", "row")
+        sharing_ids.sort("start", kind, "row")
         .select(
             "row",
-            first_start=pl.col("start").first().over(keys),
-            admitted_as=pl.col("kind").first().over(keys),
-            first_row=pl.col("row").first().over(keys),
+            first_start=pl.col("start").dt.epoch("us").first().over(key),
+            admitted_as=kind.first().over(key),
+            first_row=pl.col("row").first().over(key),
         )
         .sort("row")
     )

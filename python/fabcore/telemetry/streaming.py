@@ -1,11 +1,12 @@
 """The fast case: canonical frames and Parquet files, which are read in place and never held."""
 
-from collections import defaultdict
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from itertools import accumulate, pairwise
 
+import numpy as np
 import polars as pl
 
 from fabcore._files import (
@@ -24,18 +25,22 @@ from fabcore._files import (
     split_header,
     unreadable,
 )
-from fabcore._util import dictionary_encode
+from fabcore._util import counted
 from fabcore.errors import InputError
 from fabcore.telemetry import checks, schema
-from fabcore.telemetry.copies import may_be_copies
-from fabcore.telemetry.formats import CANONICAL
-from fabcore.telemetry.merging import unify
-from fabcore.telemetry.parsed import Context, ParsedRows
+from fabcore.telemetry.formats import CANONICAL, canonical_column
+from fabcore.telemetry.merging import EXPORT, REPEATED, ROW, quote_row, repeated_slices
+from fabcore.telemetry.names import NAMING, Names
+from fabcore.telemetry.parsed import TO_THE_MINUTE, Context, ParsedRows
 from fabcore.telemetry.scanning import Progress, parse_rows
+from fabcore.telemetry.slices import rows_sharing_ids
 from fabcore.timepoints import TIME
 
-_BY_KEY = {split_header(name)[1]: name for name in schema.OPERATIONS}
+_KNOWN = {split_header(header)[1] for names in CANONICAL.fields.values() for header in names}
+# Headers that make a table one of the app's.
+_KNOWN |= {"timepointcus"}
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
+_FOR_THE_ENGINE = [name for name, kind in schema.OPERATIONS.items() if kind != pl.String]
 
 
 def _is_ready(name: str, dtype: pl.DataType, options: Options) -> bool:
@@ -69,13 +74,44 @@ class _Table:
     options: Options
     is_ready: bool
     stamp: tuple[int, ...] = ()
+    # A frame's cleaned columns.
+    kept: dict[str, pl.Series] = field(default_factory=dict)
+
+    def cleaned(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Yield the columns as any container gives them. The engine checks times and amounts."""
+        own = [name for name in self.columns if name in columns or not self.is_ready]
+        row = 1
+        for frame in self.slices(own or ["cu_seconds"]):
+            has_blanks = any(c.has_nulls() for c in frame if c.name in schema.REQUIRED_OPERATIONS)
+            if has_blanks or not self.is_ready:
+                rows = (
+                    self.scan().slice(row - 1, frame.height).collect() if self.is_ready else frame
+                )
+                yield self.checked(rows, row).frame
+            else:
+                reader = self._reader(frame, row)
+                yield pl.DataFrame([self._column(reader, column) for column in frame])
+            row += frame.height
+
+    def _column(self, reader: ChunkReader, given: pl.Series) -> pl.Series:
+        if not isinstance(given.dtype, _TEXT) or given.dtype == schema.KIND:
+            return given
+        found = self.kept.get(given.name)
+        found = canonical_column(reader, given.name) if found is None else found
+        if self.source.frame is not None and found.dtype != pl.String:
+            self.kept[given.name] = found
+        return found
+
+    def _reader(self, frame: pl.DataFrame, first_row: int) -> ChunkReader:
+        chunk = Chunk(self.source.name, frame, numbered(first_row, frame.height))
+        return ChunkReader(chunk, CANONICAL.fields, Locale.from_options(self.options))
+
+    def checked(self, frame: pl.DataFrame, first_row: int) -> ParsedRows:
+        return parse_rows(CANONICAL, self._reader(frame, first_row), Context(), self.source.name)
 
     def slices(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         if self.source.frame is not None:
-            frame = self.source.frame
-            yield pl.DataFrame(
-                [self.coded_capacity if n == "capacity" else frame[n] for n in columns]
-            )
+            yield self.source.frame[list(columns)]
             return
         assert self.source.path
         try:
@@ -92,23 +128,6 @@ class _Table:
         rows = scan_parquet(path) if path else frame.lazy()  # type: ignore[union-attr]
         return rows.select(self.columns)
 
-    @cached_property
-    def coded_capacity(self) -> pl.Series:
-        """A frame's column as an Enum, so that its text is looked at only once."""
-        assert self.source.frame is not None
-        codes, values = dictionary_encode(self.source.frame.select("capacity"))
-        names = values["capacity"].cast(pl.String)
-        return names.cast(pl.Enum(names.drop_nulls())).gather(pl.Series(codes))
-
-    def capacity_names(self) -> list[str | None]:
-        if "capacity" not in self.columns or not self.height:
-            return [None] if self.height else []
-        if self.source.frame is not None:
-            coded = self.coded_capacity
-            return [*coded.dtype.categories, *([None] if coded.has_nulls() else [])]  # type: ignore[attr-defined]
-        found = (f["capacity"].unique().cast(pl.String).sort() for f in self.slices(["capacity"]))
-        return list(dict.fromkeys(name for column in found for name in column))
-
     def _require_unchanged(self) -> None:
         if _stamp(self.source) != self.stamp:
             raise InputError(f"{self.source.name}: has changed since it was read; read it again")
@@ -124,7 +143,7 @@ def _table(source: Source, options: Options) -> _Table | None:
         types, height = source.frame.schema, source.frame.height
     else:
         assert source.path
-        is_partition = any(split_header(key)[1] in _BY_KEY for key in partitions(source))
+        is_partition = any(split_header(key)[1] in _KNOWN for key in partitions(source))
         if is_partition or not source.path.is_file():
             return None
         try:
@@ -137,7 +156,7 @@ def _table(source: Source, options: Options) -> _Table | None:
             types, height = table.collect_schema(), table.select(pl.len()).collect().item()
         except READ_ERRORS as error:
             raise unreadable(source.name, error) from error
-    known = tuple(name for name in types if split_header(name)[1] in _BY_KEY)
+    known = tuple(name for name in types if split_header(name)[1] in _KNOWN)
     is_exact = set(schema.REQUIRED_OPERATIONS) <= set(known) <= set(schema.OPERATIONS)
     if not is_exact or not all(_is_typed(name, types[name]) for name in known):
         return None
@@ -146,128 +165,128 @@ def _table(source: Source, options: Options) -> _Table | None:
     return _Table(source, known, height, options, is_ready, stamp) if is_ready or stamp else None
 
 
-def _may_overlap(tables: list[_Table]) -> bool:
-    """Whether two tables may hold one operation. Tables of separate periods cannot."""
-    if not all(table.is_ready for table in tables):
-        return True
-    start = pl.col("start").dt.epoch("us").fill_null(0)
+def _may_share_rows(tables: list[_Table]) -> bool:
+    """Return whether a table without ids has a row whose start and cost another table has too."""
+    if len(tables) < 2 or all("operation_id" in table.columns for table in tables):
+        return False
+    micros = pl.col("start").dt.epoch("us")
     periods = []
     for table in tables:
-        edges = (f.select(start.min(), last=start.max()) for f in table.slices(["start"]))
+        edges = (f.select(micros.min(), last=micros.max()) for f in table.cleaned(["start"]))
         firsts, lasts = pl.concat(edges)
         periods.append((min(firsts), max(lasts)))
     if all(earlier[1] < later[0] for earlier, later in pairwise(sorted(periods))):
         return False
-    key = pl.struct(start, pl.col("operation_id").cast(pl.String).str.to_lowercase()).hash()
+    named = ["capacity"] if all("capacity" in table.columns for table in tables) else []
+    names = (pl.col(name).cast(pl.String).str.to_lowercase() for name in named)
+    key = pl.struct(micros // 1_000_000, (pl.col("cu_seconds") * 100 + 0.5).floor(), *names).hash()
     hashes = pl.concat(
-        pl.concat(f.select(key) for f in table.slices(["start", "operation_id"])).unique()
+        pl.concat(f.select(key) for f in table.cleaned(["start", "cu_seconds", *named])).unique()
         for table in tables
     )
     return hashes.n_unique() < hashes.height
-
-
-def _may_be_copies(tables: list[_Table]) -> bool:
-    by_height = defaultdict(list)
-    for table in tables:
-        by_height[table.height].append(table)
-    as_long = (group for height, group in by_height.items() if height and len(group) > 1)
-    try:
-        return any(may_be_copies([table.scan() for table in group]) for group in as_long)
-    except READ_ERRORS:
-        return True  # The full reader names the damaged file.
-
-
-def _needs_care(column: pl.Series) -> bool:
-    """Whether a column has blanks or spellings that the full reader must see to first."""
-    if column.name in schema.REQUIRED_OPERATIONS and column.null_count():
-        return True
-    if column.name == "kind" and isinstance(column.dtype, pl.Enum):
-        return not set(column.dtype.categories) <= set(schema.KIND.categories)
-    return False
 
 
 class Stream:
     """Operations that are scanned anew each time."""
 
     def __init__(self, tables: list[_Table]) -> None:
-        self._tables = tables
+        self._tables, self._names = tables, dict[str, Names]()
         present = {name for table in tables for name in table.columns}
+        present |= {name for name, columns in NAMING.items() if columns[1] in present}
         self.columns = tuple(name for name in schema.OPERATIONS if name in present)
-        self.height = sum(table.height for table in tables)
+        self._ends = list(accumulate(table.height for table in tables))
+        self._repeats, self._is_checked = np.empty(0, np.int64), False
+        self._sharing_ids = rows_sharing_ids(
+            self.frames if "operation_id" in present else lambda _: ()
+        )
+        if self._sharing_ids.height:
+            self._find_repeats()
+        self.height = self._ends[-1] - len(self._repeats)
+        self.notes = (
+            [REPEATED.format(counted(len(self._repeats), "row"))] if len(self._repeats) else []
+        )
 
     @classmethod
     def open(cls, sources: list[Source], options: Options) -> "Stream | None":
-        """Return None unless every source is ready as it is, with nothing to de-duplicate."""
-        if options.columns:
-            return None
+        """Return None unless every source is typed, and ids show all that it repeats."""
         tables = []
         for source in sources:
-            if (table := _table(source, options)) is None:
+            if options.columns or (table := _table(source, options)) is None:
+                return None
+            top = table.scan().select("start", "end", "cu_seconds").head(1000).collect()
+            if top.dtypes[0] == pl.Datetime and checks.is_too_regular(top):
                 return None
             tables.append(table)
-        with_ids = [table for table in tables if "operation_id" in table.columns and table.height]
-        may_repeat = (len(with_ids) > 1 and _may_overlap(with_ids)) or _may_be_copies(tables)
-        return None if may_repeat else cls(tables)
+        return None if _may_share_rows([table for table in tables if table.height]) else cls(tables)
 
-    def _parts(self, table: _Table, columns: Sequence[str]) -> Iterator[tuple[pl.DataFrame, int]]:
-        row = 1
-        for frame in table.slices(columns):
-            yield frame, row
-            row += frame.height
+    def _find_repeats(self) -> None:
+        shared = self._sharing_ids
+        tables = pl.Series(EXPORT, np.searchsorted(self._ends, shared["row"], side="right"))
+        facts = shared.with_columns(
+            tables, pl.col("row").alias(ROW), pl.lit(False).alias(TO_THE_MINUTE)
+        )
+        repeats = repeated_slices(facts, self._quote).sort()
+        kept = shared.join(repeats.to_frame("row"), on="row", how="anti")
+        self._repeats = repeats.to_numpy()
+        self._sharing_ids = kept.with_columns(
+            kept["row"] - np.searchsorted(self._repeats, kept["row"])
+        )
 
-    @staticmethod
-    def _checked(table: _Table, frame: pl.DataFrame, first_row: int) -> ParsedRows:
-        chunk = Chunk(table.source.name, frame, numbered(first_row, frame.height))
-        reader = ChunkReader(chunk, CANONICAL.fields, Locale.from_options(table.options))
-        return parse_rows(CANONICAL, reader, Context(), table.source.name)
+    def _quote(self, row: int) -> str:
+        self.check()  # a bad row is the likelier cause
+        number = bisect_right(self._ends, row)
+        table = self._tables[number]
+        found = self._sharing_ids.filter(row=row).row(0, named=True)
+        return quote_row(table.source.name, row - self._ends[number] + table.height + 1, found)
+
+    def sharing_ids(self) -> pl.DataFrame:
+        return self._sharing_ids
+
+    def names(self, column: str) -> Names:
+        if column not in self._names:
+            is_present = column in self.columns
+            scan = partial(self._scan, unnamed=column) if is_present else lambda _: ()
+            self._names[column] = Names(column, scan)
+        return self._names[column]
 
     def check(self, progress: Progress | None = None) -> None:
+        if self._is_checked:
+            return
         extents, done = [], 0
         for table in self._tables:
-            for frame, row in self._parts(table, table.columns):
-                extents.append(self._checked(table, frame, row).extent)
-                done += frame.height
+            # Text is checked as it is cleaned. A status says which rows may lack a cost.
+            own = [n for n in table.columns if n in (*_FOR_THE_ENGINE, "status", "sku")]
+            row = 1
+            for frame in table.slices(own):
+                extents.append(table.checked(frame, row).extent)
+                row, done = row + frame.height, done + frame.height
                 if progress:
-                    progress(done, self.height)
+                    progress(done, self._ends[-1])
         checks.check_span(extents)
-        if "capacity" in self.columns:
-            _ = self._capacity_names  # raises for rows that no capacity can claim
-
-    @cached_property
-    def _capacity_names(self) -> dict[str | None, str | None]:
-        """What each spelling in the `capacity` column, and a blank, stands for."""
-        spellings, parts = [], []
-        for table in self._tables:
-            names = table.capacity_names()
-            frame = pl.DataFrame({"capacity": names}, {"capacity": pl.String})
-            chunk = Chunk(table.source.name, frame, numbered(1, len(names)))
-            tidy = ChunkReader(chunk, CANONICAL.fields).label("capacity").to_frame()
-            parts.append(ParsedRows(CANONICAL, table.source.name, 0, tidy))
-            spellings += names
-        unify(parts)
-        usual = [name for part in parts for name in part.frame["capacity"]]
-        return dict(zip(spellings, usual, strict=True))
-
-    def _with_capacity(self, frame: pl.DataFrame) -> pl.DataFrame:
-        names = self._capacity_names
-        if "capacity" in frame.columns and all(old == new for old, new in names.items()):
-            return frame
-        if None in names:
-            return frame.with_columns(capacity=pl.lit(names[None], pl.String))
-        return frame.with_columns(pl.col("capacity").cast(pl.String).replace(names))
+        self.names("capacity")  # raises for rows that no capacity can claim
+        self._is_checked = True
 
     def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """Yield at least these columns, as far as each table has them."""
+        return self._scan(columns)
+
+    def _scan(self, columns: Sequence[str], unnamed: str | None = None) -> Iterator[pl.DataFrame]:
+        """Yield the rows, with every name but those of the column `unnamed` as it is shown."""
+        needed = set(columns)
+        for column in reversed(NAMING):
+            needed |= set(NAMING[column]) if column in needed else set()
+        naming = [
+            self.names(n) for n in NAMING if n in needed and n in self.columns and n != unnamed
+        ]
+        offset = 0
         for table in self._tables:
-            own = [name for name in table.columns if name in columns or not table.is_ready]
-            own = own or ["cu_seconds"]
-            for frame, row in self._parts(table, own):
-                if not table.is_ready:
-                    frame = self._checked(table, frame, row).frame
-                elif "kind" in own and not isinstance(frame["kind"].dtype, pl.Enum):
-                    kinds = frame["kind"].cast(pl.String).cast(schema.KIND, strict=False)
-                    frame = frame.with_columns(kinds)
-                if any(map(_needs_care, frame)):
-                    whole_rows = table.scan().slice(row - 1, frame.height).collect()
-                    frame = self._checked(table, whole_rows, row).frame
-                yield self._with_capacity(frame) if "capacity" in columns else frame
+            for frame in table.cleaned(list(needed)):
+                first, offset = offset, offset + frame.height
+                if len(
+                    own := self._repeats[slice(*np.searchsorted(self._repeats, [first, offset]))]
+                ):
+                    frame = frame.filter(
+                        pl.repeat(True, frame.height, eager=True).scatter(own - first, False)
+                    )
+                yield reduce(lambda rows, names: names.applied(rows), naming, frame)

@@ -1,17 +1,21 @@
 """What was read, in the schema's tables."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import polars as pl
 
 from fabcore._files import SourceLike
-from fabcore._util import counted
+from fabcore._util import counted, dictionary_encode, require_own_threads
 from fabcore.errors import InputError
+from fabcore.experiences import traits
 from fabcore.scenario import Scenario
 from fabcore.telemetry import schema
-from fabcore.telemetry.merging import Merged, conform, stack
+from fabcore.telemetry.merging import Merged, stack
+from fabcore.telemetry.names import Names
+from fabcore.telemetry.schema import TELLING_EXPERIENCE, conform
+from fabcore.telemetry.slices import rows_sharing_ids
 
 _SMALL_BATCH_ROWS = 10_000
 _Derived = TypeVar("_Derived")
@@ -27,11 +31,19 @@ class Rows(Protocol):
 
     def check(self) -> None: ...
 
+    def names(self, column: str) -> Names: ...
+
+    def sharing_ids(self) -> pl.DataFrame:
+        """Return `rows_sharing_ids` of the operations."""
+
 
 class Held:
-    """Operations in memory, already validated."""
+    """Operations in memory, already validated and named."""
 
-    def __init__(self, frames: list[pl.DataFrame]) -> None:
+    def __init__(
+        self, frames: list[pl.DataFrame], names: Mapping[str, Names] | None = None
+    ) -> None:
+        self._names = names or {}
         present = {name for frame in frames for name in frame.columns}
         present.update(schema.REQUIRED_OPERATIONS)
         self.columns = tuple(name for name in schema.OPERATIONS if name in present)
@@ -45,6 +57,18 @@ class Held:
 
     def check(self) -> None:
         return
+
+    def names(self, column: str) -> Names:
+        return self._names.get(column) or Names(column, lambda _: ())
+
+    def sharing_ids(self) -> pl.DataFrame:
+        return rows_sharing_ids(self.frames)
+
+
+def _experiences(frame: pl.DataFrame) -> pl.Series:
+    codes, rows = dictionary_encode(frame[[n for n in TELLING_EXPERIENCE if n in frame.columns]])
+    names = [row.get("experience") or traits(**row).experience for row in rows.to_dicts()]
+    return pl.Series(names, dtype=pl.String).cast(pl.Categorical).gather(pl.Series(codes))
 
 
 def _empty(types: dict[str, pl.DataType], columns: Iterable[str]) -> pl.DataFrame:
@@ -81,8 +105,23 @@ class Telemetry:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The names of the operations' columns."""
-        return self._rows.columns
+        """The names of the operations' columns. `experience` may follow from the others."""
+        derived = {"experience"} if set(TELLING_EXPERIENCE) & set(self._rows.columns) else set()
+        return tuple(name for name in schema.OPERATIONS if name in {*self._rows.columns, *derived})
+
+    def names(self, column: str) -> Names:
+        """Return the capacities, workspaces or items, with their ids and former names."""
+        return self._rows.names(column)
+
+    def rows_of(self, column: str, typed: Iterable[str]) -> pl.Expr:
+        """Return whether an operation belongs to any of the things that a user named."""
+        shown = [name for each in typed for name in self.names(column).meant_by(each)]
+        return (
+            pl.col(column).cast(pl.String).is_in(shown).fill_null(False) if shown else pl.lit(False)
+        )
+
+    def sharing_ids(self) -> pl.DataFrame:
+        return self._rows.sharing_ids()
 
     @property
     def has_operations(self) -> bool:
@@ -112,16 +151,25 @@ class Telemetry:
         """Daily totals and the items matrix."""
         return self._merged.totals if self._merged else _empty(schema.TOTALS, ["cu_seconds"])
 
-    def batches(self, columns: Iterable[str] | None = None) -> Iterator[pl.DataFrame]:
+    def batches(
+        self, columns: Iterable[str] | None = None, derive: bool = True
+    ) -> Iterator[pl.DataFrame]:
         """Yield the operations again, with those of `columns` that are in `self.columns`.
 
         Times may be in any unit, UTC or naive, and text may be String, Categorical or Enum.
+        Without `derive`, `experience` is only what the input records.
         """
-        asked = self.columns if columns is None else dict.fromkeys(columns)
-        wanted = [name for name in asked if name in self.columns]
-        for frame in self._rows.frames(wanted):
+        require_own_threads()
+        known = self.columns if derive else self._rows.columns
+        wanted = [
+            name for name in dict.fromkeys(known if columns is None else columns) if name in known
+        ]
+        derives = derive and "experience" in wanted
+        for frame in self._rows.frames([*wanted, *TELLING_EXPERIENCE] if derives else wanted):
             if frame.is_empty():
                 continue
+            if derives and set(TELLING_EXPERIENCE) & set(frame.columns):
+                frame = frame.with_columns(experience=_experiences(frame))
             if frame.columns != wanted:
                 absent = {n: schema.OPERATIONS[n] for n in wanted if n not in frame.columns}
                 nulls = (pl.lit(None, dtype).alias(name) for name, dtype in absent.items())

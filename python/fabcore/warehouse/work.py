@@ -11,7 +11,6 @@ from fabcore.telemetry import (
     load,
     measurable_end,
     operations_that_ran,
-    real_ids,
 )
 from fabcore.warehouse.guardrails import guardrail_cu
 
@@ -27,7 +26,7 @@ def operations_of(telemetry: Telemetry, all_background: bool = False) -> pl.Data
     rows = operations_that_ran(telemetry, experience, [*NAMES, "count", "kind"])
     if all_background:
         rows = rows.filter(kind="background")
-    rows = rows.with_columns(real_ids(pl.col("operation_id")))
+
     name = pl.col("operation")
     return join_slices(rows, ["capacity", "operation_id"]).select(
         "capacity",

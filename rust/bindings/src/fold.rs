@@ -52,6 +52,11 @@ impl Cells {
         engine::cu_seconds(self.0.cost())
     }
 
+    fn silences(&self, least_timepoints: i32) -> Vec<(i32, i32, u64)> {
+        let found = self.0.silences(least_timepoints);
+        found.into_iter().map(|(from, to, before)| (from.0, to.0, before)).collect()
+    }
+
     #[getter]
     fn span_micros(&self) -> (i64, i64) {
         (self.0.span.first_micros, self.0.span.last_micros)

@@ -69,6 +69,10 @@ def chargeback_of(
             when = ""
     what = f"the {'bill' if invoice is None else 'invoice'} of {money(total, currency)}"
     answer = _answer(table, total, f"{what}{when}", currency)
+    silent = [
+        note for note in notes if note.startswith(("There is no data", "There are no totals"))
+    ]
+    answer = " ".join([answer, *silent[:3]])
     return Chargeback(answer, table, total, currency, start, end, notes)
 
 

@@ -13,9 +13,8 @@ from fabcore.analysis.arguments import By
 from fabcore.analysis.chargeback import splitting
 from fabcore.analysis.chargeback.periods import Month, Period, period_of
 from fabcore.experiences import traits
+from fabcore.telemetry import TELLING_EXPERIENCE
 from fabcore.timepoints import TIMEPOINT_MICROS
-
-_TRAITS = ("operation", "item_kind", "experience")
 
 
 def period(replay: Replay, month: Month) -> Period:
@@ -33,7 +32,7 @@ def chargeback(
     if invoice is not None and not replay.summary["total_cost"].fill_null(0).gt(0).all():
         prices = splitting.with_any_price(prices)
     spans = [
-        (chosen.clip(capacity.span_micros), capacity.states)
+        capacity.billed._replace(span_micros=chosen.clip(capacity.span_micros))
         for capacity in replay.capacities.values()
     ]
     running = dict(zip(replay.capacities, billing.running_costs(spans, prices), strict=True))
@@ -107,9 +106,9 @@ class _Charges:
 
 def _multipliers(rows: pl.DataFrame) -> Floats:
     codes, profiles = dictionary_encode(
-        rows.select("on_demand", *(n for n in _TRAITS if n in rows.columns))
+        rows.select("on_demand", *(n for n in TELLING_EXPERIENCE if n in rows.columns))
     )
-    found = [traits(*map(profile.get, _TRAITS)) for profile in profiles.to_dicts()]
+    found = [traits(*map(profile.get, TELLING_EXPERIENCE)) for profile in profiles.to_dicts()]
     multipliers: Floats = np.array([each.on_demand_multiplier or 1.0 for each in found])[codes]
     return multipliers
 
@@ -136,7 +135,7 @@ def _usage(replay: Replay, by: Sequence[str], chosen: Period) -> pl.DataFrame:
 
     columns, counts = list(keys), pl.lit(True)
     if replay.summary["on_demand_cu_hours"].sum():
-        columns += _TRAITS
+        columns += TELLING_EXPERIENCE
     if chosen.month:
         columns += ["start", "end"]
         # An operation belongs to the month of its last instant.

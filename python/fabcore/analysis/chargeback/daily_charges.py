@@ -2,19 +2,29 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import polars as pl
 
 from fabcore import billing
-from fabcore._util import listed, number
+from fabcore._util import duration, listed, number
 from fabcore.analysis import arguments, attribution
 from fabcore.analysis.arguments import By
 from fabcore.analysis.chargeback import splitting
-from fabcore.analysis.chargeback.periods import Month, Period, Span, period_of
+from fabcore.analysis.chargeback.periods import Month, Period, period_of
+from fabcore.billing import Span
 from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, CapacityState, Scenario, capacity_states
 from fabcore.telemetry import UNNAMED_CAPACITY, Recorded, Telemetry
-from fabcore.timepoints import DAY_MICROS, HOUR_MICROS, TIMEPOINT, micros_of
+from fabcore.timepoints import (
+    DAY_MICROS,
+    HOUR_MICROS,
+    MINUTE_MICROS,
+    TIMEPOINT,
+    TIMEPOINT_MICROS,
+    micros_of,
+    time_of,
+)
 
 _MATRIX_DAYS = 14
 _NEED_OPERATIONS = ("overage", "surge_protection", "workspace_limit", "on_demand", "workload")
@@ -25,7 +35,7 @@ def chargeback(
 ) -> tuple[pl.DataFrame, Period | None, list[str]]:
     """Return the table, its period if the totals have dates, and notes."""
     rows = telemetry.totals
-    columns = arguments.columns_of(by, rows.columns, (*arguments.NAMES, "domain"))
+    columns = arguments.columns_of(by, rows.columns)
     splitting.check_invoice(invoice)
     for key in _NEED_OPERATIONS:
         if getattr(scenario, key) != getattr(Scenario(RECORDED), key):
@@ -47,7 +57,7 @@ def chargeback(
         else pl.lit(UNNAMED_CAPACITY),
         day=pl.col("date").cast(pl.Int64) * DAY_MICROS,
     )
-    spans = _spans(rows)
+    spans, silences = _spans(rows), _silences(rows)
     chosen = period_of(month, list(spans.values()))
     rows = rows.filter(pl.col("day").is_between(*chosen.counted, closed="left").fill_null(True))
     if "billable" in rows.columns:
@@ -78,7 +88,17 @@ def chargeback(
             + ("and so is the cost." if invoice is None else "so the invoice is split by usage.")
         )
     else:
-        billed = [(chosen.clip(s), h) for s, h in zip(spans.values(), histories, strict=True)]
+        billed = [
+            billing.Billed(chosen.clip(span), states, silences[name])
+            for (name, span), states in zip(spans.items(), histories, strict=True)
+        ]
+        notes[:0] = [
+            f"There are no totals for {duration((until - since) / MINUTE_MICROS)} from"
+            f" {time_of(since // TIMEPOINT_MICROS):%Y-%m-%d}: that time is"
+            + (" not billed." if (since, until) in each.unbilled else " billed, its use unknown.")
+            for each in billed
+            for since, until in each.silences
+        ]
         running = billing.running_costs(billed, scenario.prices)
         if invoice is not None and not all(each.cu_hour_price > 0 for each in running):
             running = billing.running_costs(billed, splitting.with_any_price(scenario.prices))
@@ -98,6 +118,14 @@ def chargeback(
             capacity_cu_seconds=pl.lit(None, pl.Float64)
         )
     return table, None if undated else chosen, notes
+
+
+def _silences(rows: pl.DataFrame) -> dict[str, list[Span]]:
+    days = rows.group_by("capacity").agg(pl.col("day").drop_nulls().unique().sort()).rows()
+    return {
+        name: [(a + DAY_MICROS, b) for a, b in pairwise(own) if b - a > billing.SILENT_FROM_MICROS]
+        for name, own in days
+    }
 
 
 def _spans(rows: pl.DataFrame) -> dict[str, Span]:

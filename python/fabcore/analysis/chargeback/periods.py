@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from fabcore import limits
 from fabcore._util import moment
+from fabcore.billing import Span
 from fabcore.errors import InputError
 from fabcore.timepoints import TIMEPOINT_MICROS, micros_of, time_of
 
-Span = tuple[int, int]
 Month = str | date | None
 _ALWAYS = (-(2**62), 2**62)
 

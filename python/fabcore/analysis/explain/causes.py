@@ -75,7 +75,7 @@ def moments_at(
     replay: Replay, at: datetime | str | None, capacity: str | None
 ) -> tuple[dict[str, Debts], list[Moment]]:
     """Each capacity at a time, busiest first, and their debts. With no time, the worst moment."""
-    capacities = arguments.chosen_capacities(replay.capacities, capacity)
+    capacities = arguments.chosen_capacities(replay, capacity)
     if at is None:
         capacities = [name for name in capacities if name in replay.with_operations] or capacities
         worst = _worst_episode(replay, capacities)

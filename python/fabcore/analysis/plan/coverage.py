@@ -21,7 +21,7 @@ _DAY = timedelta(days=1)
 Hours = NDArray[np.int64]
 
 
-class Span(NamedTuple):
+class Stretch(NamedTuple):
     first: datetime
     last: datetime
 
@@ -34,19 +34,19 @@ class Span(NamedTuple):
         midnight = self.first + (EPOCH - self.first) % _DAY
         return max(int(np.busday_count(midnight.date(), self.last.date())), 0)
 
-    def outside(self, others: Iterable["Span"]) -> Iterator["Span"]:
+    def outside(self, others: Iterable["Stretch"]) -> Iterator["Stretch"]:
         """The parts of this span that none of the others touches."""
         first = self.first
-        for other in [*sorted(others), Span(self.last, self.last)]:
+        for other in [*sorted(others), Stretch(self.last, self.last)]:
             if first < (last := min(other.first, self.last)):
-                yield Span(first, last)
+                yield Stretch(first, last)
             first = max(first, other.last)
 
 
-def month_ends(first: datetime, last: datetime, silences: Sequence[Span] = ()) -> int:
+def month_ends(first: datetime, last: datetime, silences: Sequence[Stretch] = ()) -> int:
     """How many times the period, less its silences, covers the working hours of a month's end."""
     count = 0
-    for part in Span(first, last).outside(silences):
+    for part in Stretch(first, last).outside(silences):
         sooner, later = part.first + 18 * _HOUR, part.last + 6 * _HOUR
         count += max(12 * (later.year - sooner.year) + later.month - sooner.month, 0)
     return count
@@ -57,7 +57,7 @@ class Coverage:
 
     def __init__(self, unthrottled: Replay) -> None:
         rows = unthrottled.summary.select("capacity", "start", "end").rows()
-        spans = {name: Span(first, last) for name, first, last in rows}
+        spans = {name: Stretch(first, last) for name, first, last in rows}
         silences = {}
         for each in unthrottled.capacities.values():
             hours = _hours_seen(unthrottled, each.name, is_series=each.is_series)
@@ -69,13 +69,19 @@ class Coverage:
             if (gaps := [silence for silence in own if silence.whole_weekdays >= _GAP_WEEKDAYS])
         }
         self.gap_days = {name: sum(gap.days for gap in self.gaps.get(name, ())) for name in spans}
+        self._billed_gap_days = {
+            name: max(self.gap_days[name] - (spans[name].days - days), 0)
+            if self.gap_days[name]
+            else 0
+            for name, days in unthrottled.summary.select("capacity", "days").rows()
+        }
         self.shortest_days = min(span.days - self.gap_days[name] for name, span in spans.items())
         self.has_month_end = all(month_ends(*span, silences[name]) for name, span in spans.items())
-        self.whole = Span(min(row[1] for row in rows), max(row[2] for row in rows))
+        self.whole = Stretch(min(row[1] for row in rows), max(row[2] for row in rows))
         self.longest_stretch = max(
             self.whole.outside(gap for gaps in self.gaps.values() for gap in gaps),
             key=lambda stretch: stretch.days,
-            default=Span(self.whole.first, self.whole.first),
+            default=Stretch(self.whole.first, self.whole.first),
         )
 
     def without_gaps(self, summaries: pl.DataFrame) -> pl.DataFrame:
@@ -83,15 +89,15 @@ class Coverage:
         if not self.gaps:
             return summaries.with_columns(gap_days=pl.lit(0.0))
         col = pl.col
-        gap_days = col("capacity").replace_strict(self.gap_days, return_dtype=pl.Float64)
+        gap_days = col("capacity").replace_strict(self._billed_gap_days, return_dtype=pl.Float64)
         share = pl.when(gap_days > 0).then(1 - gap_days / col("days")).otherwise(1.0)
         return summaries.with_columns(col("days", "capacity_cu_hours") * share, gap_days=gap_days)
 
 
-def _silences(span: Span, hours: Hours) -> Iterator[Span]:
+def _silences(span: Stretch, hours: Hours) -> Iterator[Stretch]:
     for before in np.flatnonzero(np.diff(hours) > 24):
         first, last = (EPOCH + int(hour) * _HOUR for hour in (hours[before] + 1, hours[before + 1]))
-        silence = Span(max(first, span.first), min(last, span.last))
+        silence = Stretch(max(first, span.first), min(last, span.last))
         if silence.whole_weekdays:
             yield silence
 

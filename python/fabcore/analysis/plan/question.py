@@ -56,6 +56,6 @@ class Question:
         if not all(0 <= figure <= 10**9 for figure in licences):
             raise InputError(f"viewers: got {viewers} at {price}; use 0 or more")
         check_timezone(timezone, "schedule_timezone")
-        today = today.only(chosen_capacities(list(today.spans_micros), capacity))
+        today = today.only(chosen_capacities(today, capacity))
         levers = [lever for lever in LEVERS if lever not in ruled_out]
         return cls(today, goal, sizes, levers, licences, timezone)

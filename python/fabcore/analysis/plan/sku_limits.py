@@ -27,7 +27,11 @@ def _spark(
     telemetry: Telemetry, capacities: Sequence[str], workload: Workload, sku: skus.Sku
 ) -> Iterator[str]:
     merged = workload.merge_capacities
-    found = peaks_of(telemetry.derived(spark_operations).filter(~workload.left_out))
+    found = peaks_of(
+        telemetry.derived(spark_operations).filter(
+            ~telemetry.rows_of("workspace", workload.without_workspaces)
+        )
+    )
     peaks = [v for name, v in found.items() if merged or name in capacities]
     peak = (sum(peaks) if merged else max(peaks, default=0)) * (1 + workload.growth_pct / 100)
     if peak > sku.spark_burst_vcores:
@@ -40,7 +44,9 @@ def _spark(
 def _warehouse(
     telemetry: Telemetry, capacities: Sequence[str], workload: Workload, sku: skus.Sku
 ) -> Iterator[str]:
-    work = telemetry.derived(operations_of).filter(~workload.left_out)
+    work = telemetry.derived(operations_of).filter(
+        ~telemetry.rows_of("workspace", workload.without_workspaces)
+    )
     if workload.merge_capacities:
         work = work.with_columns(capacity=pl.lit(capacities[0]))
     work = work.filter(pl.col("capacity").is_in(capacities)).with_columns(

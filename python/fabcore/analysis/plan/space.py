@@ -134,7 +134,7 @@ class Space:
     def _cheapest_capacity(self, scenario: Scenario) -> tuple[int, float, float]:
         """The best reservation, and the capacity's cost and CU-hours. One that is held, stays."""
         replayed = list(self.unthrottled.under(scenario).capacities.values())
-        capacities = [(each.span_micros, each.states) for each in replayed]
+        capacities = [each.billed for each in replayed]
         held = scenario.prices.reserved_cu
         levels = {held}
         if "reservation" in self.levers:

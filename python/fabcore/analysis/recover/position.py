@@ -75,7 +75,7 @@ def position_from_replay(
     replay: Replay, at: datetime | str | None, capacity: str | None, workspace: str | None
 ) -> Position:
     """Of several capacities, take the one named, or else the one furthest from recovery."""
-    names = arguments.chosen_capacities(replay.capacities, capacity)
+    names = arguments.chosen_capacities(replay, capacity)
     candidates = [own for own in replay.capacities.values() if own.name in names]
     asked = None if at is None else arguments.timepoint_at(at)
     if asked is not None:

@@ -54,7 +54,7 @@ def windows_and_work(
         day = days_back(col("start"), end)
         work.append(
             rows.filter(day < _MOST_USUAL_DAYS)
-            .group_by(day, "kind", workspace.replace("", None).alias("workspace"))
+            .group_by(day, "kind", workspace.alias("workspace"))
             .agg(cu_seconds=cost.sum())
             .collect()
         )

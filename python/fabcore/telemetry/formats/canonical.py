@@ -1,5 +1,7 @@
 """Tables in fabcore's own columns, or in a user's, renamed with `--column`."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from fabcore import limits
@@ -8,28 +10,35 @@ from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
 from fabcore.telemetry.parsed import Context, Format, Trust
 from fabcore.throttling import STAGES
+from fabcore.timepoints import TIME
 
 _USAGE = ("interactive_cu_seconds", "background_cu_seconds")
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
 _TRUTH_ADVICE = 'use "true" or "false"'
 
 
+_READERS: dict[str, Callable[[ChunkReader], pl.Series | None]] = {
+    "kind": common.kind,
+    "operation_id": common.operation_id,
+    "billable": lambda reader: common.billable(reader, _TRUTH_ADVICE),
+    "billing_mode": common.billing_mode,
+    "sku": common.sku,
+    "count": lambda reader: checks.whole_numbers(reader, "count", 1, limits.MAX_COUNT),
+}
+
+
+def canonical_column(reader: ChunkReader, name: str) -> pl.Series:
+    """Return one column of the operations, typed and cleaned. Every container is read this way."""
+    if name in common.NAMES:
+        return common.label(reader, name)
+    if read := _READERS.get(name):
+        return pl.Series(name, read(reader))
+    return reader.time(name) if schema.OPERATIONS[name] == TIME else reader.number(name)
+
+
 def _operations(reader: ChunkReader, context: Context) -> pl.DataFrame:
-    billing = {"capacity": True, "ondemand": True}
-    reader.choice("billing_mode", billing, pl.Boolean, 'use "Capacity" or "OnDemand"')
     return common.table(
-        reader.time("start"),
-        reader.time("end"),
-        common.kind(reader),
-        reader.number("cu_seconds"),
-        *common.labels(reader, (*common.NAMES, "experience", "billing_mode")),
-        common.operation_id(reader),
-        common.number(reader, "delay_seconds"),
-        common.billable(reader, _TRUTH_ADVICE),
-        common.time(reader, "smoothing_start"),
-        common.time(reader, "smoothing_end"),
-        common.sku(reader),
-        checks.whole_numbers(reader, "count", 1, limits.MAX_COUNT) if "count" in reader else None,
+        *(canonical_column(reader, name) for name in reader.fields if name in reader)
     )
 
 
@@ -56,7 +65,7 @@ def _series(reader: ChunkReader, context: Context) -> pl.DataFrame:
         reader.time("timepoint"),
         common.base_cu(reader, sku),
         sku,
-        *common.labels(reader, ["capacity"]),
+        *common.labels(reader),
         *(common.number(reader, name) for name in schema.SERIES if name.endswith("cu_seconds")),
         *(reader.number(name, percent_sign=1) for name in schema.GAUGES if name in reader),
         _truth(reader, "paused"),
@@ -70,7 +79,7 @@ CANONICAL = Format(
     "fabcore operations",
     "operations",
     Trust.CANONICAL,
-    {name: (name,) for name in schema.OPERATIONS},
+    {name: (name,) for name in schema.OPERATIONS} | common.CAPACITY,
     schema.REQUIRED_OPERATIONS,
     _operations,
     mappable=True,
@@ -79,7 +88,8 @@ SERIES = Format(
     "fabcore series",
     "series",
     Trust.CANONICAL,
-    {name: (name,) for name in (*schema.SERIES, "stage", "surge_protection", "blocked_workspaces")},
+    {name: (name,) for name in (*schema.SERIES, "stage", "surge_protection", "blocked_workspaces")}
+    | common.CAPACITY,
     ("timepoint", *_USAGE),
     _series,
     mappable=True,

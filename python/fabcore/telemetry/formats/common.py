@@ -1,16 +1,19 @@
 """Columns that several formats spell alike."""
 
-from collections.abc import Iterable
-
 import polars as pl
 
 from fabcore import skus
 from fabcore._files import ChunkReader
 from fabcore.telemetry import checks, schema
-from fabcore.telemetry.ids import real_ids
+from fabcore.telemetry.ids import caseless, real_ids
 
-NAMES = ("capacity", "workspace", "item", "item_kind", "operation", "user", "status")
-CAPACITY = ("capacity", "Capacity Id")
+NAMES = (
+    *("capacity", "capacity_id", "workspace", "workspace_id", "domain", "item", "item_id"),
+    *("item_kind", "operation", "experience", "user", "status"),
+)
+CAPACITY = {"capacity": ("capacity", "Capacity name"), "capacity_id": ("Capacity Id",)}
+IDS = {"workspace_id": ("Workspace Id",), "item_id": ("Item Id", "Artifact Id")}
+_BILLING_MODES = {"capacity": "Capacity", "ondemand": "OnDemand"}
 _KINDS = {"interactive": "interactive", "background": "background"}
 _BILLABLE = dict.fromkeys(("true", "yes", "1", "billable", "public"), True)
 _BILLABLE |= dict.fromkeys(("false", "no", "0", "nonbillable", "notbillable", "preview"), False)
@@ -22,15 +25,20 @@ def table(*columns: pl.Series | None, **named: pl.Series | None) -> pl.DataFrame
     return pl.DataFrame([values for values in columns if values is not None] + aliased)
 
 
-def labels(reader: ChunkReader, columns: Iterable[str] = NAMES) -> list[pl.Series]:
-    return [_user(reader) if c == "user" else reader.label(c) for c in columns if c in reader]
+def label(reader: ChunkReader, column: str) -> pl.Series:
+    """Return a column of names or of ids in its usual spelling."""
+    if column == "user":
+        return reader.label(column, lambda user: caseless(user.str.replace_all("(?i)</?euii>", "")))
+    return reader.label(column, real_ids if column.endswith("_id") else None)
 
 
-def _user(reader: ChunkReader) -> pl.Series:
-    users = reader.label("user")
-    if not users.unique().cast(pl.String).str.contains("(?i)<euii>").any():
-        return users
-    return users.cast(pl.String).str.replace_all("(?i)</?euii>", "").cast(pl.Categorical)
+def labels(reader: ChunkReader) -> list[pl.Series]:
+    return [label(reader, column) for column in NAMES if column in reader]
+
+
+def billing_mode(reader: ChunkReader) -> pl.Series:
+    """Return null for a mode that Microsoft has added since, which counts as the capacity's."""
+    return reader.choice("billing_mode", _BILLING_MODES, pl.Categorical, None)
 
 
 def kind(reader: ChunkReader) -> pl.Series:
@@ -49,7 +57,8 @@ def billable(
 def operation_id(reader: ChunkReader) -> pl.Series | None:
     if "operation_id" not in reader:
         return None
-    return pl.select(real_ids(pl.lit(reader.text("operation_id")))).to_series()
+    ids = reader.text("operation_id").to_frame()
+    return ids.select(operation_id=real_ids(pl.col("operation_id"))).to_series()
 
 
 def number(reader: ChunkReader, column: str, divisor: float = 1) -> pl.Series | None:

@@ -41,7 +41,9 @@ def _kind(reader: ChunkReader, frame: pl.DataFrame) -> pl.Series:
     if {"smoothing_start", "smoothing_end"} <= set(frame.columns):
         window = frame["smoothing_end"] - frame["smoothing_start"]
         kinds = kinds.fill_null(_by_length(window.dt.total_seconds() / TIMEPOINT_SECONDS))
-    kinds = kinds.fill_null(_by_length(frame["cu_seconds"] / frame["_share"].replace(0, None)))
+    kinds = kinds.fill_null(
+        _by_length(frame["cu_seconds"] / reader.number("share").replace(0, None))
+    )
     if kinds.null_count():
         # An export is one table, so rows that show their kind speak for those too small to.
         shown = kinds.drop_nulls().unique()
@@ -79,7 +81,6 @@ def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
         common.billable(reader),
         common.time(reader, "smoothing_start"),
         common.time(reader, "smoothing_end"),
-        _share=reader.number("share"),
         # Several timepoints in one table are several exports.
         _timepoint=reader.text("timepoint") if "timepoint" in reader else None,
     )
@@ -93,10 +94,10 @@ EXPORT = Format(
     {
         "start": ("Start", "Operation start time", "Start time"),
         "end": ("End", "Operation end time", "End time"),
-        "cu_seconds": ("Total CU (s)",),
+        "cu_seconds": ("Total CU (s)", "Total CU in s"),
         "share": ("Timepoint CU (s)",),
-        "kind": ("kind", "Utilization type"),
-        "capacity": common.CAPACITY,
+        "kind": ("kind", "Utilization type", "Operation type"),
+        **common.CAPACITY,
         "workspace": ("Workspace name", "Workspace"),
         "item": ("Item name", "Item", "Items", "Artifact name"),
         "item_kind": ("Item kind", "Artifact kind"),
@@ -104,8 +105,9 @@ EXPORT = Format(
         "operation_id": ("Operation ID",),
         "user": ("User",),
         "status": ("Status",),
-        "delay_seconds": ("Throttling (s)",),
-        "duration_seconds": ("Duration (s)",),
+        **common.IDS,
+        "delay_seconds": ("Throttling (s)", "Throttling"),
+        "duration_seconds": ("Duration (s)", "Duration in s"),
         "billable": ("Billing type",),
         "smoothing_start": ("Smoothing start", "Smoothing start time"),
         "smoothing_end": ("Smoothing end", "Smoothing end time"),

@@ -11,28 +11,38 @@ from fabcore import limits
 from fabcore._files import ChunkReader, squash
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
+from fabcore.telemetry.ids import real_ids
 from fabcore.telemetry.parsed import Context, Format, Tally, Trust
 from fabcore.timepoints import TIME
 
 _MAX_DURATION_MS = limits.MAX_SPAN.total_seconds() * 1000
 # Beside an `event_id`, a plain `id` is the table's own row number.
 _ENVELOPE = {"event": ("eventId", "id"), "type": ("type", "eventType")}
-_CAPACITY = {"capacity": ("capacityId",), "sku": ("capacitySku",)}
+_CAPACITY = {
+    "capacity": ("capacityFriendlyName", "capacityName"),
+    "capacity_id": ("capacityId",),
+    "sku": ("capacitySku",),
+}
 
 
 def _name(reader: ChunkReader, column: str) -> pl.Series | None:
-    """The name, or the id where there is no name or only a placeholder."""
-    if f"{column}_id" not in reader:
-        return reader.label(column) if column in reader else None
+    """Return the names, less those that the event marks as placeholders beside an id."""
+    if column not in reader:
+        return None
     names = reader.label(column)
-    use_id = names.is_null()
-    if f"{column}_is_virtual" in reader:
-        use_id |= reader.flag(f"{column}_is_virtual").fill_null(False)
-    if not use_id.any():
+    if f"{column}_is_virtual" not in reader or f"{column}_id" not in reader:
         return names
-    names = names.cast(pl.String)
-    ids = reader.label(f"{column}_id").cast(pl.String).fill_null(names)
-    return ids.zip_with(use_id, names).cast(pl.Categorical)
+    is_real = (
+        ~reader.flag(f"{column}_is_virtual") | reader.label(f"{column}_id", real_ids).is_null()
+    )
+    return pl.select(pl.when(is_real.fill_null(True)).then(names)).to_series()
+
+
+def _event_ids(reader: ChunkReader) -> pl.Series:
+    """Return a hash of each event's id. A plain number is a table's own row number."""
+    ids = pl.col("event")
+    own = pl.when(~ids.str.contains(r"^\d{1,12}$")).then(real_ids(ids))
+    return reader.text("event").to_frame().select(pl.when(own.is_not_null()).then(own.hash()))[:, 0]
 
 
 def _interval(reader: ChunkReader, begun: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -51,15 +61,20 @@ def _interval(reader: ChunkReader, begun: pl.Series) -> tuple[pl.Series, pl.Seri
 def _operations(reader: ChunkReader, context: Context) -> pl.DataFrame:
     begun = reader.time("start", always_utc=True)
     start, end = _interval(reader, begun)
-    modes = {"capacity": "Capacity", "ondemand": "OnDemand"}
-    mode = reader.choice("billing_mode", modes, pl.Categorical, 'use "Capacity" or "OnDemand"')
+    mode = common.billing_mode(reader)
     context.tally.add(
-        mode.null_count(), "event", "Counted {} with no billingMode as billed to the capacity."
+        mode.null_count(),
+        "event",
+        "Counted {} with no known billingMode as billed to the capacity.",
     )
     return common.table(
         common.kind(reader),
         common.number(reader, "cu_seconds", 1000),
-        *common.labels(reader, ("capacity", "item_kind", "operation", "user", "status")),
+        *(
+            common.label(reader, n)
+            for n in common.NAMES
+            if n in reader and n not in ("workspace", "item")
+        ),
         common.operation_id(reader),
         common.number(reader, "delay_seconds", 1000),
         common.billable(reader, 'use "Public" or "Preview"'),
@@ -71,9 +86,8 @@ def _operations(reader: ChunkReader, context: Context) -> pl.DataFrame:
         end=end,
         workspace=_name(reader, "workspace"),
         item=_name(reader, "item"),
-        _workspace_id=reader.label("workspace_id") if "workspace_id" in reader else None,
         _begun=begun,
-        _event=reader.raw("event").cast(pl.String),
+        _event=_event_ids(reader),
     )
 
 
@@ -87,7 +101,7 @@ def _summaries(reader: ChunkReader, context: Context) -> pl.DataFrame:
         reader.time("timepoint", always_utc=True),
         common.base_cu(reader, sku),
         sku,
-        *common.labels(reader, ["capacity"]),
+        *common.labels(reader),
         interactive.fill_null((total - background).clip(0)),
         background.fill_null((total - interactive).clip(0)),
         common.number(reader, "carryforward_cu_seconds", 1000),
@@ -104,7 +118,8 @@ def states(reader: ChunkReader, always_utc: bool) -> pl.DataFrame:
     frame = common.table(
         reader.time("at", always_utc),
         reader.text("state"),
-        *common.labels(reader, ["capacity", "reason"]),
+        reader.text("reason"),
+        *common.labels(reader),
     )
     checks.require(frame, reader, ("at", "state"))
     return frame
@@ -130,6 +145,7 @@ OPERATIONS = Format(
         "status": ("status",),
         "workspace": ("workspaceName",),
         "workspace_id": ("workspaceId",),
+        "domain": ("workspaceDomain",),
         "workspace_is_virtual": ("isVirtualWorkspaceName",),
         "item": ("itemName",),
         "item_id": ("itemId",),
@@ -212,3 +228,13 @@ def by_type(reader: ChunkReader, tally: Tally) -> Iterator[tuple[Format, ChunkRe
             yield found, own.filter(mine)
     reader.refuse(left & types.is_null(), "type", "the row is not a capacity event")
     tally.add(left.sum(), "event", "Left out {} of types that say nothing about capacity.")
+
+
+WORKLOADS = Format(
+    "Summary events by workload",
+    "breakdown",
+    Trust.EVENTS,
+    {"workload": ("workloadKind",), "timepoint": ("windowStartTime",), "usage": ("interactiveCU",)},
+    ("workload", "timepoint"),
+    lambda reader, context: common.table(reader.text("workload")),
+)

@@ -82,7 +82,7 @@ def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
         kinds,
         costs.fill_null(0),
         count,
-        *common.labels(reader, (*common.NAMES, "experience")),
+        *common.labels(reader),
         _delay_seconds(reader, count, context),
         common.billable(reader),
         _window=common.time(reader, "window"),
@@ -99,7 +99,8 @@ OPERATIONS = Format(
     {
         **_KEY,
         **_MAIN,
-        "capacity": common.CAPACITY,
+        **common.CAPACITY,
+        **common.IDS,
         "start": ("OperationStartTime",),
         "end": ("OperationEndTime",),
         "cu_seconds": ("CU (s)",),

@@ -9,10 +9,11 @@ from fabcore._files import ChunkReader
 from fabcore.telemetry import schema
 from fabcore.telemetry.formats import common, events
 from fabcore.telemetry.parsed import Context, Format, Trust
+from fabcore.throttling import budget_cu_seconds
 from fabcore.timepoints import TIMEPOINT_SECONDS
 
 _KINDS = ("interactive", "background")
-_TIMEPOINT = {"timepoint": ("Window start time", "Timepoint"), "capacity": common.CAPACITY}
+_TIMEPOINT = {"timepoint": ("Window start time", "Timepoint"), **common.CAPACITY}
 _GAUGES = {
     gauge: (f"{words} %", f"{words} Percentage", words)
     for gauge in schema.GAUGES
@@ -43,7 +44,7 @@ def _chart(reader: ChunkReader, context: Context) -> pl.DataFrame:
         reader.time("timepoint"),
         budget / TIMEPOINT_SECONDS,
         *usage,
-        *common.labels(reader, ["capacity"]),
+        *common.labels(reader),
         *common.gauges_from_fractions(reader),
     )
 
@@ -51,12 +52,16 @@ def _chart(reader: ChunkReader, context: Context) -> pl.DataFrame:
 def _cu_detail(reader: ChunkReader, context: Context) -> pl.DataFrame:
     sku = common.sku(reader)
     _count_unbilled(reader, context)
+    cu, usage = common.base_cu(reader, sku), [reader.number(f"{k}_cu_seconds") for k in _KINDS]
+    # The report's own measures are shares of the capacity, whose limit they give as 1.
+    if any((reader.number(name) == 1).any() for name in ("limit", "size")):
+        usage = [share * budget_cu_seconds(cu) for share in usage]
     return common.table(
         reader.time("timepoint"),
-        common.base_cu(reader, sku),
+        cu,
         sku,
-        *(reader.number(f"{kind}_cu_seconds").fill_null(0) for kind in _KINDS),
-        *common.labels(reader, ["capacity"]),
+        *(amount.fill_null(0) for amount in usage),
+        *common.labels(reader),
         *common.gauges_from_fractions(reader),
         *(_carryforward(reader) if "carryforward_cu_seconds" in reader else ()),
         common.paid_overage(reader),
@@ -79,7 +84,7 @@ def _carryforward(reader: ChunkReader, budget: pl.Series | None = None) -> list[
 
 
 def _overage_detail(reader: ChunkReader, context: Context) -> pl.DataFrame:
-    capacity = common.labels(reader, ["capacity"])
+    capacity = common.labels(reader)
     return common.table(reader.time("timepoint"), *capacity, *_carryforward(reader))
 
 
@@ -96,7 +101,7 @@ def _fuam(reader: ChunkReader, context: Context) -> pl.DataFrame:
         reader.time("timepoint"),
         budget / TIMEPOINT_SECONDS,
         *(share * budget for share in usage),
-        *common.labels(reader, ["capacity"]),
+        *common.labels(reader),
         *common.gauges_from_fractions(reader),
         *(_carryforward(reader, budget) if "carryforward_cu_seconds" in reader else ()),
     )
@@ -137,6 +142,8 @@ CU_DETAIL = Format(
         **_CARRYFORWARD,
         "base_cu": ("Base capacity units",),
         "sku": ("SKU",),
+        "limit": ("CU limit",),
+        "size": ("SKU CU",),
         "overage_cu_seconds": ("Processed overage",),
         **{f"{kind}_cu_seconds": (kind.title(),) for kind in _KINDS},
         **{f"unbilled_{kind}": (f"{kind} non billable", f"{kind} preview") for kind in _KINDS},
@@ -160,7 +167,7 @@ SYSTEM_EVENTS = Format(
         "at": ("Capacity state transition time", "State transition time"),
         "state": ("Capacity state", "State"),
         "reason": ("Capacity state change reason", "State change reason"),
-        "capacity": common.CAPACITY,
+        **common.CAPACITY,
     },
     ("at", "state"),
     lambda reader, context: events.states(reader, always_utc=False),

@@ -6,14 +6,16 @@ import polars as pl
 
 from fabcore import limits
 from fabcore._files import ChunkReader
+from fabcore.errors import InputError, option
 from fabcore.telemetry import checks
 from fabcore.telemetry.formats import common
 from fabcore.telemetry.parsed import Context, Format, Trust
 
 _FIELDS = {
-    "capacity": common.CAPACITY,
-    "workspace": ("Workspace name", "Workspace", "Workspace Id"),
-    "item": ("Item name", "Item", "Items", "Item Id"),
+    **common.CAPACITY,
+    "workspace": ("Workspace name", "Workspace"),
+    **common.IDS,
+    "item": ("Item name", "Item", "Items"),
     "item_kind": ("Item kind",),
     "operation": ("Operation name", "Operation"),
     "user": ("User",),
@@ -24,31 +26,35 @@ _FIELDS = {
     "cu_seconds": ("CU (s)",),
     "count": ("OperationCount", "Operations"),
 }
-_LABELS = (
-    "capacity",
-    "workspace",
-    "item",
-    "item_kind",
-    "operation",
-    "user",
-    "experience",
-    "domain",
-)
 
 
 def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
     # A day is the app's own, so no zone moves it.
-    days = reader.time("date", always_utc=True).dt.date() if "date" in reader else None
+    times = common.time(reader, "date", always_utc=True)
+    days = None if times is None else times.dt.date()
     frame = common.table(
         days,
         reader.number("cu_seconds").fill_null(0),
-        *common.labels(reader, _LABELS),
+        *common.labels(reader),
         common.billable(reader),
         checks.whole_numbers(reader, "count", 0, limits.MAX_COUNT) if "count" in reader else None,
         _domain_key=reader.text("domain_key") if "domain_key" in reader else None,
+        _time=times,
     )
     checks.require(frame, reader, ["date"] if days is not None else [])
+    if days is None and (timed := [c.name for c in reader.chunk.frame if _looks_timed(c)]):
+        raise InputError(
+            f'{reader.chunk.name}: if "{timed[0].strip()}" says when the work ran, give'
+            f" {option('columns', {'date': timed[0].strip()})}; if not, remove that column"
+        )
     return frame
+
+
+def _looks_timed(column: pl.Series) -> bool:
+    top = column.head(20).drop_nulls()
+    if column.dtype != pl.String:
+        return column.dtype in (pl.Date, pl.Datetime)
+    return bool(len(top) and top.str.contains(r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}([ T]|$)").all())
 
 
 def _domains(reader: ChunkReader, context: Context) -> pl.DataFrame:
@@ -67,9 +73,10 @@ CHARGEBACK = Format(
     "Chargeback daily totals",
     "totals",
     Trust.MODEL,
-    _FIELDS | {"date": ("Date",)},
-    ("date", "cu_seconds", "item|workspace"),
+    _FIELDS | {"date": ("Date", "Datetime", "Day")},
+    ("date", "cu_seconds", "item|workspace|item_id|workspace_id"),
     _read,
+    mappable=True,
 )
 FUAM = replace(
     CHARGEBACK,
@@ -78,5 +85,10 @@ FUAM = replace(
     fields={**CHARGEBACK.fields, "cu_seconds": ("TotalCUs",)},
 )
 MATRIX = Format(
-    "Metrics app items matrix", "totals", Trust.EXPORT, _FIELDS, ("item", "cu_seconds"), _read
+    "Metrics app items matrix",
+    "totals",
+    Trust.EXPORT,
+    _FIELDS,
+    ("item|item_id", "cu_seconds"),
+    _read,
 )

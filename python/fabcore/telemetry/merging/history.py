@@ -2,12 +2,21 @@
 
 import polars as pl
 
-from fabcore.telemetry.merging.matching import ID, IS_RUNNING, NAMES, REPEATED, keyed, namings_of
-from fabcore.telemetry.merging.pool import EXPORT, ROW, Pool, repeats_across_exports, shared_columns
-from fabcore.telemetry.parsed import ParsedRows, Tally
+from fabcore.telemetry.merging.pool import (
+    EXPORT,
+    ID,
+    IN_PROGRESS,
+    NAMES,
+    REPEATED,
+    ROW,
+    Pool,
+    repeats_across_exports,
+    shared_columns,
+)
+from fabcore.telemetry.parsed import ParsedRows, Tally, Trust
 
 
-def drop_history_repeats(parts: list[ParsedRows], tally: Tally) -> None:
+def drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
     pool = Pool(parts)
     if pool.has_several_exports:
         keys = shared_columns(parts, (*NAMES, "item_kind", "status", "_window", "start", "end"))
@@ -24,7 +33,7 @@ def _overtaken(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
     rows = rows.with_columns(_key=lasting.hash_rows(), _state=rows.select(keys).hash_rows())
     # A row that both pulls have is no later state of its neighbour.
     rows = rows.filter(pl.col(EXPORT).n_unique().over("_state") == 1)
-    running = rows.filter(IS_RUNNING)
+    running = rows.filter(pl.col("status").str.contains(IN_PROGRESS))
     return running.join(rows, on="_key").filter(
         pl.col(EXPORT) != pl.col(f"{EXPORT}_right"),
         pl.col("end") < pl.col("end_right"),
@@ -34,19 +43,26 @@ def _overtaken(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
 
 def _by_minute(pool: Pool, keys: list[str]) -> pl.DataFrame:
     """Item History files every slice under the minute in which its operation began."""
-    rows = keyed(pool.rows((*keys, ID, "_begun", "start", "cu_seconds")))
+    rows = pool.rows((*keys, ID, "_begun", "start", "cu_seconds"))
+    rows = rows.with_columns(
+        pl.col(keys).cast(pl.String).fill_null(""),
+        pl.coalesce(pl.col(f"^{ID}$"), pl.lit(None, pl.String)).alias(ID),
+    )
     first = pl.when(pl.col(ID).is_not_null()).then(pl.col("start").min().over(ID))
     begun = pl.coalesce(pl.col("^_begun$"), first, "start")
     return rows.with_columns(_minute=begun.dt.truncate("1m"))
 
 
-def weigh_history(history: list[ParsedRows], single: list[ParsedRows], tally: Tally) -> None:
+def weigh(history: list[ParsedRows], single: list[ParsedRows], tally: Tally) -> None:
     """Either side may be partial, so per item, operation and minute the fuller one stays."""
     names = [*shared_columns([*history, *single], NAMES), "kind"]
     pools = Pool(history), Pool(single)
     sums, rows = (_by_minute(pool, names) for pool in pools)
     lost_sums, lost_rows = [], []
-    for keys in ([*names, "_minute"] for names in namings_of(names, single)):
+    # An item may have been renamed between two of Fabric's sources. An own table's is other work.
+    namings = [names, [name for name in names if name in ("capacity", "operation", "kind")]]
+    has_own = any(part.format.trust == Trust.CANONICAL for part in single)
+    for keys in ([*each, "_minute"] for each in (namings[:1] if has_own else namings)):
         both = sums.group_by(keys).agg(summed=pl.sum("cu_seconds"))
         both = both.join(rows.group_by(keys).agg(listed=pl.sum("cu_seconds")), on=keys)
         is_listed = pl.col("listed") >= pl.col("summed") * 0.999

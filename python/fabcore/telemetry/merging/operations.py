@@ -1,145 +1,181 @@
-"""Each operation once, however many files and formats hold it."""
+"""Each operation once, however many files and formats hold it.
 
-from itertools import chain
+A row of a timepoint table is an operation's total. Events and own tables hold its slices.
+"""
+
+from collections.abc import Callable
+from datetime import timedelta
 
 import polars as pl
 
-from fabcore.telemetry import schema
-from fabcore.telemetry.merging.exports import ALIKE, drop_export_repeats
-from fabcore.telemetry.merging.history import drop_history_repeats, weigh_history
-from fabcore.telemetry.merging.matching import (
-    FACTS,
-    ID,
-    NAMES,
-    REPEATED,
-    comparable,
-    keyed,
-    matches,
-    namings_of,
-    with_trust,
-)
+from fabcore.errors import InputError
+from fabcore.telemetry.merging import history, without_ids
 from fabcore.telemetry.merging.pool import (
     EXPORT,
+    ID,
+    IS_TOTAL,
+    NAMES,
+    REPEATED,
     ROW,
+    TRUST,
     Pool,
     occurrence,
     repeats_across_exports,
     shared_columns,
 )
-from fabcore.telemetry.parsed import ParsedRows, Tally, Trust
+from fabcore.telemetry.parsed import TO_THE_MINUTE, ParsedRows, Tally, Trust
+from fabcore.telemetry.schema import OPERATIONS, REQUIRED_OPERATIONS, conform
+from fabcore.timepoints import TIME
 
-_OUTRANKED = "Dropped {} that a better source also has: events win over exports."
+_KEY = ("capacity", ID)
+_IS_EVENT = pl.col(TRUST) == int(Trust.EVENTS)
+# An export may round a total to two decimals, and a time to the second.
+_ROUNDING_CU_SECONDS = 0.0051
+_SLACK = pl.duration(seconds=pl.when(pl.col(TO_THE_MINUTE)).then(61).otherwise(2))
+_FACTS = {name: OPERATIONS[name] for name in (*REQUIRED_OPERATIONS, *NAMES, ID, "status")}
+_FACTS |= {"_begun": TIME, "_timepoint": pl.String(), TO_THE_MINUTE: pl.Boolean()}
+
+
+def _facts(pool: Pool) -> pl.DataFrame:
+    rows = conform(
+        pool.rows(_FACTS), _FACTS | {ROW: pl.UInt32(), EXPORT: pl.UInt32(), TRUST: pl.UInt8()}
+    )
+    return rows.with_columns(
+        pl.col(NAMES).fill_null(""),
+        pl.col(TO_THE_MINUTE).fill_null(False),
+        pl.col("_begun").fill_null(pl.col("start")),
+    )
 
 
 def _drop_event_copies(parts: list[ParsedRows], tally: Tally) -> None:
     pool = Pool(parts)
     ids = pl.concat((part.frame["_event"] for part in pool.parts), rechunk=False)
-    if pool.has_several_exports:
-        ids = ids.str.to_lowercase()
-    hashes = ids.hash()
-    lacks_id = ids.is_null() | (ids == "")
-    if not lacks_id.any() and hashes.n_unique() == len(ids):
+    if not ids.has_nulls() and ids.n_unique() == len(ids):
         return
-    rows = pool.rows(("capacity", ID, "operation", "status", *FACTS)).with_columns(_event=ids)
-    content = [name for name in rows.columns if name not in (ROW, EXPORT, "_event")]
-    copies = rows.filter(hashes.is_duplicated() & ~lacks_id)
+    rows = _facts(pool).with_columns(_event=ids)
+    content = [*NAMES, ID, *REQUIRED_OPERATIONS]
+    copies = rows.filter(ids.is_duplicated() & ids.is_not_null())
     copies = copies.sort(["cu_seconds", "end", ROW], descending=[True, True, False])
-    extra = copies.filter(~pl.col("_event").is_first_distinct())[ROW]
-    versions = copies.unique(["_event", *content])["_event"]
-    tally.add(
-        versions.filter(versions.is_duplicated()).n_unique(),
-        "event",
-        "The copies of {} disagree; kept the dearest copy.",
-    )
-    if lacks_id.any():
-        # Without its id, an event is known by its content.
-        known = keyed(rows.with_columns(_lacks_id=lacks_id)).sort("_lacks_id", ROW)
-        in_export = pl.when(pl.col(ID).is_null()).then(occurrence([*content, EXPORT]))
-        known = known.with_columns(_occurrence=in_export)
-        again = occurrence([*content, "_occurrence"]) > 0
-        extra = pl.concat([extra, known.filter(again & pl.col("_lacks_id"))[ROW]])
-    tally.add(pool.drop(extra), "duplicate event", "Dropped {}.")
-
-
-def _drop_canonical_copies(parts: list[ParsedRows], tally: Tally) -> None:
-    """Only an id shows that like rows of two files are the same operation."""
-    pool = Pool(part for part in parts if ID in part.frame.columns)
-    if pool.has_several_exports:
-        rows = keyed(pool.rows(("capacity", ID, *FACTS))).drop_nulls(ID)
-        rows = rows.filter(pl.col(ID).hash().is_duplicated())
-        keys = [name for name in rows.columns if name not in (ROW, EXPORT)]
-        tally.add(pool.drop(repeats_across_exports(rows, keys)), "operation", REPEATED)
-
-
-def _drop_canonical_twins(parts: list[ParsedRows], tally: Tally) -> None:
-    """With no ids, only a whole table saved twice, in whatever formats, is surely a repeat."""
-    with_ids = [part for part in parts if ID in part.frame.columns]
-    without = [part for part in parts if ID not in part.frame.columns]
-    pool = Pool([*with_ids, *without])
-    if not without or not pool.has_several_exports:
-        return
-    lacks_id = pl.col(ROW) >= sum(part.frame.height for part in with_ids)
-    rows = pool.rows(shared_columns(parts, (*NAMES, *FACTS)))
-    rows = rows.select(ROW, EXPORT, hash=rows.drop(ROW, EXPORT).hash_rows())
-    tables = rows.group_by(EXPORT, maintain_order=True).agg(pl.len(), pl.sum("hash"), pl.min(ROW))
-    twins = tables.filter(lacks_id & ~pl.struct("len", "hash").is_first_distinct())
-    others = rows.join(twins, on=EXPORT, how="anti").unique([EXPORT, "hash"]).sort(ROW)
-    tally.add(
-        others.filter(lacks_id & ~pl.col("hash").is_first_distinct()).height,
-        "row",
-        "Kept {} that another file also has: with no operation_id they are separate operations.",
-    )
-    tally.add(pool.drop(rows.join(twins, on=EXPORT, how="semi")[ROW]), "operation", REPEATED)
-
-
-def _drop_outranked(worse: list[ParsedRows], better: list[ParsedRows], tally: Tally) -> None:
-    names = shared_columns([*worse, *better], NAMES)
-    pool = Pool(worse)
-    losers, winners = (comparable(p, (*names, "_begun")) for p in (pool, Pool(better)))
-    same_id = [ID, *(name for name in names if name == "capacity")]
-    extra = losers.join(winners.drop_nulls(ID), on=same_id, how="semi")[ROW]
-    # What is left can match only where one side has no id to say otherwise.
-    unpaired = winners.join(losers.drop_nulls(ID), on=same_id, how="anti")
-    left = losers.join(extra.to_frame(), on=ROW, how="anti")
-    has_no_id = pl.col(ID).is_null()
-    namings = namings_of(names, [*worse, *better])
-    found = chain(
-        matches(left.filter(has_no_id), unpaired, namings),
-        matches(left.filter(~has_no_id), unpaired.filter(has_no_id), namings),
-    )
-    extra = pl.concat([extra, *(pairs[ROW] for pairs in found)])
-    tally.add(pool.drop(extra), "row", _OUTRANKED)
-
-
-def _note_unbilled(parts: list[ParsedRows], tally: Tally) -> None:
-    for frame in (part.frame for part in parts if "billable" in part.frame.columns):
-        tally.add(
-            (~frame["billable"]).sum(), "row", "Not billable, so no load on the capacity: {}."
+    # The id may be a table's own, so rows of different operations are never copies.
+    event = pl.struct("_event", ID, "_begun")
+    disagreeing = copies.unique(["_event", *content]).filter(~event.is_first_distinct()).height
+    tally.add(disagreeing, "event", "The copies of {} disagree; kept the dearest copy.")
+    extra = [copies.filter(~event.is_first_distinct())[ROW]]
+    if ids.has_nulls():
+        # With no id at all, equal rows of one export are different operations.
+        rows = rows.sort("_event", ROW, nulls_last=True).with_columns(
+            _nth=pl.when(pl.col(ID).is_null()).then(occurrence([*content, EXPORT]))
         )
+        is_again = (occurrence([*content, "_nth"]) > 0) & pl.col("_event").is_null()
+        extra.append(rows.filter(is_again)[ROW])
+    tally.add(pool.drop(pl.concat(extra)), "duplicate event", "Dropped {}.")
+
+
+def _lesser_totals(totals: pl.DataFrame) -> pl.Series:
+    """Return all but the largest total of each operation, which grows while it runs."""
+    ranked = totals.sort(["cu_seconds", ROW], descending=[True, False])
+    is_again = occurrence([*_KEY, "operation", "start", EXPORT]) > 0
+    across = repeats_across_exports(ranked.filter(~is_again), _KEY)
+    return pl.concat([ranked.filter(is_again)[ROW], across])
+
+
+def repeated_slices(slices: pl.DataFrame, quote: Callable[[int], str]) -> pl.Series:
+    """Return the rows of own tables that repeat a slice of the same operation."""
+    col, key = pl.col, list(_KEY)
+    is_copy = occurrence([*key, EXPORT, *REQUIRED_OPERATIONS, "operation"]) > 0
+    left = slices.filter(~is_copy).filter(col(EXPORT).n_unique().over(key) > 1)
+    start = pl.when(col(TO_THE_MINUTE).any().over(key)).then(col("start").dt.truncate("1m"))
+    left = left.with_columns(_start=start.otherwise("start")).sort(*key, "_start", ROW)
+    is_next = pl.struct(key).is_first_distinct() | (col("_start").diff() > timedelta(seconds=1))
+    left = left.with_columns(_slice=is_next.cum_sum())
+    across = repeats_across_exports(left, ["_slice"])
+
+    left = left.join(across.to_frame(), on=ROW, how="anti").sort(*key, "start", ROW)
+    length, before = col("end") - col("start"), col("start", "end", "cu_seconds", EXPORT, ROW)
+    pairs = left.with_columns(before.shift().over(key).name.suffix("_0"), _rows=pl.len().over(key))
+    shared = pl.min_horizontal("end", "end_0") - col("start")
+    shorter = pl.min_horizontal(length, col("end_0") - col("start_0"))
+    overlaps = (shared * 2 > shorter) & (shared > _SLACK)
+    is_moved = (col("_rows") == 2) & (col("start") - col("end_0") > timedelta(minutes=10))
+    is_moved &= (col("cu_seconds") - col("cu_seconds_0")).abs() < _ROUNDING_CU_SECONDS
+    for pair in (
+        pairs.filter(col(EXPORT) != col(f"{EXPORT}_0"), overlaps | is_moved).head(1).to_dicts()
+    ):
+        raise InputError(
+            f"{quote(pair[f'{ROW}_0'])} and {quote(pair[ROW])} share an operation_id, but are"
+            " neither one row twice nor slices in succession; check that both files keep one"
+            " time zone, or give only one of them"
+        )
+    return pl.concat([slices.filter(is_copy)[ROW], across])
+
+
+def _outranked(worse: pl.DataFrame, better: pl.DataFrame, pool: Pool) -> pl.Series:
+    """Return the rows that `better` covers. One that reaches further keeps the cost beyond it."""
+    col, key = pl.col, list(_KEY)
+    covered = better.group_by(key).agg(
+        first=pl.min("start"), last=pl.max("end"), known=pl.sum("cu_seconds")
+    )
+    rows = worse.join(covered, on=key)
+    is_apart = (col("end") <= col("first") + _SLACK) | (col("start") >= col("last") - _SLACK)
+    is_earlier, is_later = col("start") < col("first") - _SLACK, col("end") > col("last") + _SLACK
+    is_same = (pl.len().over(key) == 1) & (
+        (col("cu_seconds") - col("known")).abs() < _ROUNDING_CU_SECONDS
+    )
+    rows = rows.filter(IS_TOTAL | is_same | ~(is_apart & (is_earlier | is_later)))
+    rest = (
+        rows.with_columns(beyond=col("cu_seconds").sum().over(key) - col("known"))
+        .filter(is_earlier | is_later, col("beyond") > _ROUNDING_CU_SECONDS)
+        .sort("start", ROW)
+        .unique(key, keep="first")
+    )
+    unrecorded = pl.lit(None, TIME)
+    pool.update(
+        rest.select(
+            ROW,
+            cu_seconds=col("beyond").round(6),
+            end=pl.when(is_later).then("end").otherwise(pl.min_horizontal("end", "first")),
+            smoothing_start=unrecorded,
+            smoothing_end=unrecorded,
+        )
+    )
+    return rows.join(rest, on=ROW, how="anti")[ROW]
+
+
+def _drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
+    pool = Pool(parts)
+    rows, names = _facts(pool), shared_columns(pool.parts, NAMES)
+    # Each timepoint of a table is an export of its own.
+    rows = rows.with_columns(pl.struct(EXPORT, "_timepoint").hash().alias(EXPORT))
+    extra = [without_ids.contained_tables(rows, names, pool.quote)]
+    rows = without_ids.identified(rows, names, pool.quote, tally)
+    rows = rows.filter(pl.col(ID).is_not_null() & pl.col(ID).hash().is_duplicated())
+    extra.append(_lesser_totals(rows.filter(IS_TOTAL)))
+    extra.append(repeated_slices(rows.filter(~IS_TOTAL & ~_IS_EVENT), pool.quote))
+    for is_worse, is_better in ((~IS_TOTAL & ~_IS_EVENT, _IS_EVENT), (IS_TOTAL, ~IS_TOTAL)):
+        rows = rows.join(pl.concat(extra).to_frame(), on=ROW, how="anti")
+        if rows.filter(is_worse).height and rows.filter(is_better).height:
+            extra.append(_outranked(rows.filter(is_worse), rows.filter(is_better), pool))
+            rows = rows.drop("cu_seconds").join(
+                pool.rows(["cu_seconds"])[ROW, "cu_seconds"], on=ROW
+            )
+    tally.add(pool.drop(pl.concat(extra)), "row", REPEATED)
 
 
 def deduplicate(parts: list[ParsedRows], tally: Tally) -> None:
     """Drop repeated rows from the parts, and the columns that only served to find them."""
-    exports = (Trust.MODEL, Trust.EXPORT)
-    for trusts, drop_repeats in (
-        ((Trust.EVENTS,), _drop_event_copies),
-        ((Trust.CANONICAL,), _drop_canonical_copies),
-        ((Trust.CANONICAL,), _drop_canonical_twins),
-        (exports, drop_export_repeats),
-        ((Trust.HISTORY,), drop_history_repeats),
-    ):
-        if own := with_trust(parts, *trusts):
-            drop_repeats(own, tally)
-    complete = (Trust.EVENTS, Trust.CANONICAL)
-    for first, second, settle in (
-        ((Trust.CANONICAL,), (Trust.EVENTS,), _drop_outranked),
-        (exports, complete, _drop_outranked),
-        ((Trust.HISTORY,), (*complete, *exports), weigh_history),
-    ):
-        if (these := with_trust(parts, *first)) and (those := with_trust(parts, *second)):
-            settle(these, those, tally)
-    _note_unbilled(parts, tally)
+    held = [part for part in parts if part.frame.height]
+    events = [part for part in held if part.format.trust == Trust.EVENTS]
+    sums = [part for part in held if part.format.trust == Trust.HISTORY]
+    single = [part for part in held if part.format.trust != Trust.HISTORY]
+    if events:
+        _drop_event_copies(events, tally)
+    if len(single) > len(events):
+        _drop_repeats(single, tally)
+    if sums:
+        history.drop_repeats(sums, tally)
+    if sums and single:
+        history.weigh(sums, single, tally)
     for part in parts:
-        if "_alike" in part.frame.columns:  # only now, as events may have replaced them
-            tally.add(part.frame["_alike"].count(), "row", ALIKE)
-        part.frame = part.frame.select(c for c in schema.OPERATIONS if c in part.frame.columns)
+        unbilled = (~part.frame["billable"]).sum() if "billable" in part.frame.columns else 0
+        tally.add(unbilled, "row", "Not billable, so no load on the capacity: {}.")
+        part.frame = part.frame.select(c for c in OPERATIONS if c in part.frame.columns)

@@ -6,9 +6,9 @@ import polars as pl
 
 from fabcore._util import rows_where
 from fabcore.telemetry import schema
-from fabcore.telemetry.merging.pool import conform, stack
+from fabcore.telemetry.merging.pool import stack
 from fabcore.telemetry.parsed import ParsedRows, Tally
-from fabcore.telemetry.schema import USAGE
+from fabcore.telemetry.schema import USAGE, conform
 from fabcore.throttling import budget_cu_seconds
 from fabcore.timepoints import TIME, TIMEPOINT
 

@@ -1,23 +1,25 @@
 """Rows of many parts, numbered through, so that they can be compared and some dropped."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fabcore.telemetry.parsed import ParsedRows
+from fabcore._util import moment
+from fabcore.telemetry.parsed import LINE, ParsedRows, Trust
+from fabcore.telemetry.schema import conform
 
 ROW = "_row"
 EXPORT = "_export"
-
-
-def conform(frame: pl.DataFrame, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
-    """Exactly these columns in these types, null where the frame lacks one."""
-    return frame.with_columns(
-        (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
-        for name, dtype in types.items()
-    ).select(list(types))[: frame.height]
+TRUST = "_trust"
+ID = "operation_id"
+NAMES = ("capacity", "workspace", "item", "operation", "user")
+IS_TOTAL = pl.col(TRUST) >= int(Trust.MODEL)
+IN_PROGRESS = "(?i)^in ?progress"
+REPEATED = "Counted {} once that overlapping exports repeat."
 
 
 def stack(frames: Sequence[pl.DataFrame], columns: Iterable[str] | None = None) -> pl.DataFrame:
@@ -36,6 +38,12 @@ def shared_columns(parts: Sequence[ParsedRows], columns: Iterable[str]) -> list[
     return [c for c in columns if all(c in p.frame.columns and p.frame[c].count() for p in parts)]
 
 
+def quote_row(source: str, line: int, row: Mapping[str, Any]) -> str:
+    """Return where an operation stands and what it holds, for a message."""
+    name, start = row.get("item") or row.get("operation") or row["kind"], moment(row["start"])
+    return f"{source}, row {line} ({name}, {start} UTC, {row['cu_seconds']:g} CU-seconds)"
+
+
 class Pool:
     def __init__(self, parts: Iterable[ParsedRows]) -> None:
         self.parts = [part for part in parts if part.frame.height]
@@ -52,23 +60,30 @@ class Pool:
         """These columns, as far as they exist, with each row's number and its export's."""
         frames = [
             part.frame.with_columns(
-                pl.lit(self._exports[part.source, part.table], pl.UInt32).alias(EXPORT)
+                pl.lit(self._exports[part.source, part.table], pl.UInt32).alias(EXPORT),
+                pl.lit(int(part.format.trust), pl.UInt8).alias(TRUST),
             )
             for part in self.parts
         ]
-        return stack(frames, [*columns, EXPORT]).with_row_index(ROW)
+        return stack(frames, [*columns, EXPORT, TRUST]).with_row_index(ROW)
 
-    def fill(self, rows: pl.Series, values: pl.Series) -> None:
-        """Write text into the column of that name, at rows given by number."""
-        if rows.is_empty():
-            return
-        filled = pl.repeat(None, self._starts[-1], dtype=pl.String, eager=True)
-        filled = filled.scatter(rows.sort(), values.gather(rows.arg_sort()))
+    def quote(self, row: int) -> str:
+
+        number = bisect_right(self._starts, row) - 1
+        part = self.parts[number]
+        found = part.frame.row(row - self._starts[number], named=True)
+        return quote_row(part.source, found[LINE], found)
+
+    def update(self, changed: pl.DataFrame) -> None:
+        """Write the values of `changed` into the rows that it numbers."""
         for part, start in zip(self.parts, self._starts, strict=False):
-            own = filled[start : start + part.frame.height]
-            if own.count():
-                old = pl.col(f"^{values.name}$").cast(pl.String)
-                part.frame = part.frame.with_columns(pl.coalesce(own, old).alias(values.name))
+            own = changed.filter(pl.col(ROW).is_between(start, start + part.frame.height - 1))
+            own = own.sort(ROW)
+            for new in own.drop(ROW) if own.height else ():
+                if new.name in part.frame.columns:
+                    old = part.frame[new.name].to_physical().clone()
+                    written = old.scatter(own[ROW] - start, new.to_physical()).cast(new.dtype)
+                    part.frame = part.frame.with_columns(written)
 
     def drop(self, rows: pl.Series) -> int:
         """Drop rows by number, which ends this pool's use. Returns how many."""

@@ -9,9 +9,9 @@ from fabcore._util import counted, duration, listed, moment
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging import pauses as pausing
-from fabcore.telemetry.merging.pool import ROW, Pool, conform, stack
+from fabcore.telemetry.merging.pool import ROW, TRUST, Pool, stack
 from fabcore.telemetry.parsed import ParsedRows, Tally
-from fabcore.telemetry.schema import USAGE
+from fabcore.telemetry.schema import USAGE, conform
 from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_SECONDS
 
 # Background usage is level for ten minutes at a time.
@@ -54,22 +54,15 @@ def _entering_carryforward(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
 
 def _rows(parts: list[ParsedRows], tally: Tally) -> pl.DataFrame:
     """Every row, the most trusted first, each format's carryforward settled on its own."""
-    pool = Pool(parts)
-    rows = pool.rows([*schema.SERIES, "_change"])
-    sizes = [part.frame.height for part in pool.parts]
-    trust = pl.concat(
-        pl.repeat(int(part.format.trust), size, eager=True)
-        for part, size in zip(pool.parts, sizes, strict=True)
-    )
-    rows = rows.with_columns(_trust=trust)
+    rows = Pool(parts).rows([*schema.SERIES, "_change"])
     if "capacity" not in rows.columns:
         rows = rows.with_columns(capacity=pl.lit(None, pl.String))
-    return pl.concat(_entering_carryforward(own, tally) for own in rows.partition_by("_trust"))
+    return pl.concat(_entering_carryforward(own, tally) for own in rows.partition_by(TRUST))
 
 
 def _one_per_timepoint(parts: list[ParsedRows], tally: Tally) -> pl.DataFrame:
     rows = _rows(parts, tally)
-    rows = rows.sort([*_KEY, "_trust", USAGE, ROW], descending=[False, False, False, True, False])
+    rows = rows.sort([*_KEY, TRUST, USAGE, ROW], descending=[False, False, False, True, False])
     is_first = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in _KEY)
     extra = rows.filter(~is_first)[ROW]
     if extra.is_empty():

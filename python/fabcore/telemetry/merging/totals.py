@@ -3,8 +3,9 @@
 import polars as pl
 
 from fabcore.telemetry import schema
-from fabcore.telemetry.merging.pool import ROW, Pool, conform, repeats_across_exports, stack
+from fabcore.telemetry.merging.pool import ROW, Pool, repeats_across_exports, stack
 from fabcore.telemetry.parsed import ParsedRows, Tally
+from fabcore.telemetry.schema import conform
 
 _KEY = "_domain_key"
 _SUMS = ("cu_seconds", "count")
@@ -25,8 +26,10 @@ def merge(parts: list[ParsedRows], domains: list[ParsedRows], tally: Tally) -> p
     days: set[tuple[object, ...]] = set()
     for trust in sorted({part.format.trust for part in parts if part.frame.height}):
         pool = Pool(part for part in parts if part.format.trust == trust)
-        rows = pool.rows(schema.TOTALS)
-        keys = [name for name in schema.TOTALS if name in rows.columns and name not in _SUMS]
+        rows = pool.rows([*schema.TOTALS, "_time"])
+        keys = [
+            name for name in (*schema.TOTALS, "_time") if name in rows.columns and name not in _SUMS
+        ]
         own = conform(rows, {name: schema.TOTALS[name] for name in ("capacity", "date")}).rows()
         # A total with no date overlaps any day of its capacity.
         covered = days | {(capacity, None) for capacity, _ in days}

@@ -1,0 +1,101 @@
+"""The `fabcore` command. Each subcommand is the `command` of the module of its name."""
+
+import copy
+import os
+import sys
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from fabcore._native import __version__
+from fabcore.cli.address_space import share_one_heap_if_capped
+from fabcore.cli.paths import check_paths
+from fabcore.cli.terminal import printable
+from fabcore.errors import FLAGS, InputError
+
+COMMANDS = (
+    "replay",
+    "verify",
+    "plan",
+    "explain",
+    "recover",
+    "chargeback",
+    "health",
+    "spark",
+    "warehouse",
+    "generate",
+    "inspect",
+)
+
+
+def _fail(message: str) -> NoReturn:
+    with suppress(OSError):
+        click.echo(f"Error: {printable(message)}", err=True)
+    sys.exit(2)
+
+
+def _unwritable(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return "out of memory; read fewer files at a time"
+    if error.filename is not None:
+        return f"{error.filename}: {error.strerror}"
+    # Python would try to flush the rest at exit, and fail again.
+    with suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return f"cannot write the output: {error.strerror or error}"
+
+
+def _run(callback: Any, **values: Any) -> None:
+    context = click.get_current_context()
+    options = [each for each in context.command.params if isinstance(each, click.Option)]
+    # Python takes a SKU as the scenario.
+    FLAGS.update({str(each.name): each.opts[0] for each in options}, scenario="--sku")
+    share_one_heap_if_capped()
+    try:
+        check_paths(context)
+        callback(**values)
+    except InputError as error:
+        # A message about an argument begins with its name in Python.
+        name, colon, problem = str(error).partition(": ")
+        is_file_key = values.get("scenario_path") and not values.get(name)
+        _fail((name if is_file_key else FLAGS.get(name, name)) + colon + problem)
+    finally:
+        FLAGS.clear()
+        sys.stdout.flush()
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = copy.copy(import_module(f"fabcore.cli.{cmd_name}").command)
+        command.callback = partial(_run, command.callback)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            # click's own status for this is 1, which here means a failed check.
+            click.echo("Stopped.", err=True)
+            ctx.exit(130)
+        except (OSError, MemoryError) as error:
+            _fail(_unwritable(error))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except OSError as error:  # from printing the help
+            _fail(_unwritable(error))
+
+
+@click.group("fabcore", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Replay Microsoft Fabric telemetry: what would have happened, why, and at what cost."""

@@ -1,0 +1,46 @@
+"""Options that name files, and the check that no output harms an input."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+import click
+
+from fabcore._files import would_read
+from fabcore._util import TABLE_SUFFIXES, check_path
+from fabcore.errors import InputError
+
+
+class Input(click.types.StringParamType):
+    """A file, folder or glob that the command reads."""
+
+
+class Output(click.types.StringParamType):
+    """A file that the command writes, in a format that its extension picks."""
+
+    def __init__(self, suffixes: Collection[str] = TABLE_SUFFIXES) -> None:
+        self.suffixes = suffixes
+
+
+def check_paths(context: click.Context) -> None:
+    """Raise, before any long work, for an output that cannot be written or would be read back."""
+    given: list[tuple[object, str]] = []
+    for parameter in context.command.params:
+        value = context.params.get(str(parameter.name))
+        if isinstance(parameter.type, Input | Output) and value is not None:
+            given += [
+                (parameter.type, each) for each in ([value] if isinstance(value, str) else value)
+            ]
+    inputs, written = [name for kind, name in given if isinstance(kind, Input)], set()
+    for kind, name in given:
+        if isinstance(kind, Output):
+            check_path(name, kind.suffixes)
+            path = Path(os.path.expanduser(name))  # noqa: PTH111
+            if path.resolve() in written:
+                raise InputError(f"{name}: this command writes that file twice; pick another")
+            if found := next((each for each in inputs if would_read(each, path)), None):
+                raise InputError(
+                    f"{name}: this command also reads that file, or would next time, as part of"
+                    f" {found}; write it elsewhere"
+                )
+            written.add(path.resolve())

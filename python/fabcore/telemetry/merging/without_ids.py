@@ -1,0 +1,163 @@
+"""Operations that have no id: one exact rule for each kind of table, and refusal beyond it."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from fabcore.errors import InputError
+from fabcore.telemetry.merging.pool import (
+    EXPORT,
+    ID,
+    IN_PROGRESS,
+    IS_TOTAL,
+    NAMES,
+    ROW,
+    TRUST,
+    occurrence,
+)
+from fabcore.telemetry.parsed import TO_THE_MINUTE, Tally, Trust
+
+Quote = Callable[[int], str]
+
+_IS_BARE = pl.col(ID).is_null()
+_IS_BACKGROUND = pl.col("kind") == "background"
+_COST = (pl.col("cu_seconds") * 100 + 0.5).floor()
+# Above this share, equal rows are no coincidence.
+_MOST_EQUAL = 0.1
+_WITH_IDS = "export the column Operation ID too"
+
+
+def _undecided(first: int, second: int, quote: Quote, advice: str) -> InputError:
+    return InputError(
+        f"{quote(first)} and {quote(second)} may be one operation or two, and no id tells; {advice}"
+    )
+
+
+def contained_tables(rows: pl.DataFrame, names: list[str], quote: Quote) -> pl.Series:
+    """Return the rows of own tables without ids that another table holds in full.
+
+    Raises where two tables share many rows, but not all.
+    """
+    col, is_own = pl.col, _IS_BARE & (pl.col(TRUST) == int(Trust.CANONICAL))
+    if rows[EXPORT].n_unique() == 1 or rows.filter(is_own).is_empty():
+        return rows[ROW].clear()
+    start = col("_begun").dt.truncate("1m" if rows[TO_THE_MINUTE].any() else "1s")
+    rows = rows.select(
+        ROW,
+        EXPORT,
+        "start",
+        "cu_seconds",
+        own=is_own,
+        key=pl.struct(*names, "kind", start, _COST).hash(),
+    )
+    rows = rows.with_columns(occurrence(["key", EXPORT]), size=pl.len().over(EXPORT))
+    # Of equal rows, the first is that of a table with ids, or else of the longest.
+    ranked = rows.sort(["own", "size", ROW], descending=[False, True, False])
+    ranked = ranked.with_columns(
+        col(ROW, EXPORT).first().over("key", "_occurrence").name.suffix("_0")
+    )
+    is_equal = col("own") & (col(ROW) != col(f"{ROW}_0"))
+    contained = is_equal.all().over(EXPORT)
+    partly = ranked.filter(is_equal & ~contained, col("cu_seconds") > 0)
+    periods = rows.group_by(EXPORT).agg(first=pl.min("start"), last=pl.max("start"))
+    for (export, other), equal in partly.group_by(EXPORT, f"{EXPORT}_0", maintain_order=True):
+        _, first, last = periods.filter(col(EXPORT) == pl.lit(other, pl.UInt64)).row(0)
+        own = rows.filter(col(EXPORT) == pl.lit(export, pl.UInt64), col("cu_seconds") > 0)
+        if equal.height > _MOST_EQUAL * own.filter(col("start").is_between(first, last)).height:
+            advice = "add a column operation_id, give files that do not overlap, or, if every row"
+            advice += " is an operation of its own, join them in one file"
+            raise _undecided(equal[f"{ROW}_0"][0], equal[ROW][0], quote, advice)
+    return ranked.filter(contained)[ROW]
+
+
+def _check_single_exports(bare: pl.DataFrame, names: list[str], quote: Quote, tally: Tally) -> None:
+    """Raise where a timepoint table has so many equal rows that it holds several exports."""
+    same = (
+        pl.col(EXPORT, *names, "kind", "start"),
+        pl.when(~_IS_BACKGROUND).then("end").alias("_until"),
+    )
+    rows = bare.filter(pl.col("_timepoint").is_null(), pl.col("cu_seconds") > 0)
+    # A job that is still running is dearer in the next export.
+    cost = pl.when(~(_IS_BACKGROUND & ~pl.col(TO_THE_MINUTE))).then("cu_seconds").alias("_cost")
+    rows = rows.with_columns(key=pl.struct(*same, cost).hash(), size=pl.len().over(EXPORT))
+    rows = rows.with_columns(first=pl.col(ROW).first().over("key"))
+    is_grown = pl.col("end").n_unique().over("first") > 1
+    rows = rows.filter(is_grown | pl.struct("first", "cu_seconds").is_duplicated())
+    equal = rows.filter(pl.col(ROW) != pl.col("first"))
+    many = equal.filter(pl.len().over(EXPORT) > pl.max_horizontal(1, _MOST_EQUAL * pl.col("size")))
+    if many.height:
+        advice = f"give each export as a file of its own, or {_WITH_IDS}"
+        raise _undecided(many["first"][0], many[ROW][0], quote, advice)
+    tally.add(equal.height, "row", "Kept {} like another of the same table, which has no ids.")
+
+
+def _check_near_misses(unmatched: pl.DataFrame, quote: Quote) -> None:
+    """Raise where operations of different exports agree in all but a name or a rounding."""
+    col = pl.col
+    is_coarse = col(TO_THE_MINUTE) | col(f"{TO_THE_MINUTE}_0")
+    apart = (col("_begun") - col("_begun_0")).dt.total_milliseconds()
+    is_near = (
+        pl.when(is_coarse)
+        .then(apart < 60_000)
+        .when(col("total") & col("total_0"))
+        .then((apart < 1000) & ((col("end") - col("end_0")).dt.total_milliseconds().abs() < 1000))
+        .otherwise(apart <= 1000)
+    )
+
+    for key, test in (
+        (["operation", _COST], is_near),
+        (["operation", "item", "user"], is_near & _IS_BACKGROUND & is_coarse),
+    ):
+        rows = unmatched.filter(col("cu_seconds") > 0)
+        rows = rows.with_columns(key=pl.struct("capacity", "kind", *key).hash()).sort(
+            "key", "_begun"
+        )
+        pairs = rows.hstack(rows.select(pl.all().shift().name.suffix("_0"))).filter(
+            col("key") == col("key_0"), col("bare") | col("bare_0"), test
+        )
+        for first, second, one, other in pairs[f"{ROW}_0", ROW, "exports_0", "exports"].iter_rows():
+            if set(one).isdisjoint(other):
+                advice = f"{_WITH_IDS}, or give files that do not overlap"
+                raise _undecided(first, second, quote, advice)
+
+
+def identified(rows: pl.DataFrame, names: list[str], quote: Quote, tally: Tally) -> pl.DataFrame:
+    """Return the rows with an id for each of a timepoint table: its equal's, or a made-up one.
+
+    Equal rows have the same names and start, to the second, and if interactive the same end.
+    """
+    col, is_bare = pl.col, _IS_BARE & IS_TOTAL
+    if (bare := rows.filter(is_bare)).is_empty():
+        return rows
+    _check_single_exports(bare, names, quote, tally)
+    if rows[EXPORT].n_unique() == 1:
+        return rows
+    # Slices are joined, over all events and own tables.
+    source = pl.when(IS_TOTAL).then(EXPORT).otherwise(col(TRUST).cast(pl.UInt64))
+    whole = (
+        rows.with_columns(source=source, alone=pl.when(_IS_BARE).then(ROW))
+        .group_by("source", "capacity", ID, "alone", maintain_order=True)
+        .agg(
+            col(ROW, *NAMES[1:], "kind", "status", TO_THE_MINUTE, TRUST).first(),
+            pl.min("_begun"),
+            pl.max("end"),
+            pl.sum("cu_seconds"),
+        )
+    )
+    begun, is_running = col("_begun").dt.truncate("1s"), col("status").str.contains(IN_PROGRESS)
+    end = pl.when(is_running).then(col("end").max().over(*names, "kind", begun)).otherwise("end")
+    second = [begun, pl.when(~_IS_BACKGROUND).then(end.dt.truncate("1s")).alias("end")]
+    # Without its seconds, a row equals no other.
+    lone = pl.when(col(TO_THE_MINUTE)).then(ROW).alias("lone")
+    whole = whole.with_columns(key=pl.struct(*names, "kind", *second, lone).hash())
+    whole = whole.sort(["cu_seconds", ROW], descending=[True, False])
+    whole = whole.with_columns(occurrence(["key", "source"]), bare=is_bare, total=IS_TOTAL)
+    made_up = pl.format("\n{}/{}", "key", "_occurrence")
+    shared = col(ID).drop_nulls().first().over("key", "_occurrence")
+    whole = whole.with_columns(pl.coalesce(ID, shared, made_up).alias(ID))
+    listed_in = whole.group_by("capacity", ID).agg(
+        pl.exclude("source", "bare").first(), col("bare").all(), exports=col("source").unique()
+    )
+    _check_near_misses(listed_in, quote)
+    given = whole.filter(col("alone").is_not_null()).select(ROW, given=ID)
+    return rows.join(given, on=ROW, how="left").with_columns(pl.coalesce(ID, "given")).sort(ROW)

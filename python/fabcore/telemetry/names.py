@@ -1,0 +1,142 @@
+"""Capacities, workspaces and items: known by id where there is one, shown by their latest name."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fabcore._util import dictionary_encode, listed
+from fabcore.errors import InputError
+from fabcore.telemetry.ids import GUID
+
+# The columns that say which one a row belongs to. An item's name holds only in its workspace.
+NAMING = {
+    "capacity": ("capacity", "capacity_id"),
+    "workspace": ("workspace", "workspace_id"),
+    "item": ("item", "item_id", "workspace"),
+}
+_Key = tuple[str | None, str | None, str | None]
+_Scan = Callable[[Sequence[str]], Iterable[pl.DataFrame]]
+_TIMES = ("start", "timepoint", "at", "date")
+
+
+def _encoded(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[NDArray[np.uint32], list[_Key]]:
+    """Return a code per row, and each code's name, id and place."""
+    if not (present := [name for name in columns if name in frame.columns]):
+        return np.zeros(frame.height, np.uint32), [(None, None, None)]
+    codes, distinct = dictionary_encode(frame[present])
+    rows = distinct.to_dicts()
+    return codes, [(*map(row.get, columns), None, None)[:3] for row in rows]  # type: ignore[misc]
+
+
+class Names:
+    """The things of one kind in an input. `scan` yields its rows with the columns asked for."""
+
+    def __init__(self, column: str, scan: _Scan) -> None:
+        self._column, self._columns = column, NAMING[column]
+        frames = (frame for frame in scan(self._columns) if frame.height)
+        keys = {key for frame in frames for key in _encoded(frame, self._columns)[1]}
+        self._ids = {id_ for _, id_, _ in keys if id_}
+        self._ids_named: dict[tuple[str | None, str | None], set[str]] = defaultdict(set)
+        names_of: dict[str | None, set[str]] = defaultdict(set)
+        for key in keys:
+            if (name := key[0]) and (id_ := key[1]) and name.lower() != id_.lower():
+                self._ids_named[self._folded(name), key[2]].add(id_)
+                names_of[id_].add(name)
+        is_renamed = any(len(names) > 1 for names in names_of.values())
+        seen = self._last_seen(scan) if is_renamed else {}
+        latest = {
+            id_: max(sorted(names), key=lambda name: seen.get((name, id_), (0, 0)))
+            for id_, names in names_of.items()
+        }
+        holders = Counter(map(self._folded, latest.values()))
+        self._shown = {
+            id_: name if holders[self._folded(name)] == 1 else f"{name} ({id_})"
+            for id_, name in latest.items()
+        }
+
+        spellings = sorted({key[0] or key[1] or "" for key in keys}, reverse=True)
+        self._spelling = {self._folded(name): name for name in spellings}
+        self._meaning = {key: self._resolved(key) for key in keys}
+        self.shown = sorted({name for name in self._meaning.values() if name})
+        if column == "capacity" and self.shown and (None, None, None) in keys:
+            self._meaning[None, None, None] = self._only_capacity()
+        self._changes = any(key[0] != meant for key, meant in self._meaning.items())
+
+    def _folded(self, name: str) -> str:
+        return name.lower() if self._column == "capacity" or GUID.fullmatch(name) else name
+
+    def _id(self, key: _Key) -> str | None:
+        name, id_, _ = key
+        return id_ or (name.lower() if name and GUID.fullmatch(name) else None)
+
+    def _last_seen(self, scan: _Scan) -> dict[tuple[str | None, str | None], tuple[int, int]]:
+        """Return the latest time, and then row, of each name and id."""
+        seen: dict[tuple[str | None, str | None], tuple[int, int]] = {}
+        offset = 0
+        for frame in scan([*self._columns[:2], *_TIMES]):
+            times = [frame[name].dt.epoch("us") for name in _TIMES if name in frame.columns]
+            codes, keys = _encoded(frame, self._columns[:2])
+            rows = pl.DataFrame({"code": codes}).with_row_index(offset=offset)
+            rows = rows.with_columns(at=times[0].fill_null(0) if times else 0)
+            for code, row, at in rows.group_by("code").max().iter_rows():
+                seen[keys[code][:2]] = max((at, row), seen.get(keys[code][:2], (0, 0)))
+            offset += frame.height
+        return seen
+
+    def _resolved(self, key: _Key) -> str | None:
+        """Return the name to show for a row."""
+        name, id_ = key[0], self._id(key)
+        if id_ is None and name is not None:
+            linked = {name} & self._ids or self._ids_named.get((self._folded(name), key[2]), set())
+            id_ = min(linked) if len(linked) == 1 else None
+        own = name or id_
+        return self._shown.get(id_) or (own and self._spelling[self._folded(own)])
+
+    def _only_capacity(self) -> str:
+        if len(self.shown) > 1:
+            raise InputError(
+                f"some rows name no capacity, while the input has {len(self.shown)}:"
+                f' {listed(self.shown)}; add a column "capacity", or read one capacity\'s files at '
+                "a"
+                " time"
+            )
+        return self.shown[0]
+
+    def applied(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Return rows of the input with the name that is shown for each."""
+        is_named = self._column == "capacity" or {*self._columns[:2]} & {*frame.columns}
+        if not (self._changes and is_named and frame.height):
+            return frame
+        codes, keys = _encoded(frame, self._columns)
+        shown = pl.Series(self._column, [self._meaning[key] for key in keys], pl.String)
+        return frame.with_columns(shown.cast(pl.Categorical).gather(pl.Series(codes)))
+
+    @cached_property
+    def aliases(self) -> dict[str, set[str]]:
+        """For every name and id that the input has, in lower case, the names that are shown."""
+        found = defaultdict(set)
+        for (name, id_, _), shown in self._meaning.items():
+            for alias in filter(None, (name, id_, shown)) if shown else ():
+                found[alias.lower()].add(str(shown))
+        return dict(found)
+
+    def meant_by(self, typed: str) -> list[str]:
+        """Return the things that a user's word stands for: a name, a former name, or an id."""
+        if typed in self.shown:
+            return [typed]
+        # A name with its id added stays valid when its namesake is no longer in the data.
+        within = typed.removesuffix(")").rpartition(" (")[2].lower()
+        return sorted(
+            self.aliases.get(typed.strip().lower())
+            or (self.aliases.get(within, set()) if within in map(str.lower, self._ids) else ())
+        )
+
+    def counterpart(self, shown: str, other: "Names") -> str | None:
+        """Return the name in another input of what is shown here as `shown`."""
+        own = (alias for alias, names in self.aliases.items() if shown in names)
+        found = {name for alias in own for name in other.aliases.get(alias, ())}
+        return min(found) if len(found) == 1 else None
