@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fabcore._ledger.arguments import Action, Setup
-from fabcore.experiences import EXPERIENCES
+from fabcore.experiences import CATEGORIES
 from fabcore.scenario import CapacityState, Scenario
 from fabcore.timepoints import TIMEPOINT_SECONDS
 
@@ -62,7 +62,7 @@ def setup(
         workspace_daily_pct=limit.daily_pct if limit else None,
         block_timepoints=None if block_hours is None else round(block_hours * hour_timepoints),
         mission_critical=mission_critical,
-        on_demand_experiences=[EXPERIENCES.index(e) for e in on_demand.experiences]
+        on_demand_experiences=[CATEGORIES.index(e) for e in on_demand.experiences]
         if on_demand
         else [],
         on_demand_limit_cu_seconds=None

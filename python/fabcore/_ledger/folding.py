@@ -13,9 +13,15 @@ from fabcore._ledger.arguments import OUTCOMES, Batch, Class, Lookups, Smoothing
 from fabcore._ledger.preparation import prepared_batches
 from fabcore._native import engine
 from fabcore.errors import InputError
-from fabcore.experiences import EXPERIENCES, traits
+from fabcore.experiences import CATEGORIES, traits
 from fabcore.scenario import Scenario
-from fabcore.telemetry import UNNAMED_CAPACITY, Telemetry, is_on_demand, is_rejected
+from fabcore.telemetry import (
+    TELLING_EXPERIENCE,
+    UNNAMED_CAPACITY,
+    Telemetry,
+    is_on_demand,
+    is_rejected,
+)
 
 MERGED_CAPACITY = "merged"
 
@@ -128,9 +134,7 @@ class Folded:
         name = profile.get("workspace")
         workspace = _number(self.workspaces, name) if name else None
 
-        named = traits(
-            profile.get("operation"), profile.get("item_kind"), profile.get("experience")
-        )
+        named = traits(*map(profile.get, TELLING_EXPERIENCE))
         background = profile["kind"] == "background"
         found = Class(
             background,
@@ -150,11 +154,11 @@ class Folded:
                 surge_exempt=named.surge_exempt,
                 workspace=workspace if limited else None,
             )
-        movable = named.experience in self.experiences
+        movable = named.category in self.experiences
         if found.billable and (movable or found.on_demand):
             self.has_unknown_multiplier |= named.on_demand_multiplier is None
             found = found._replace(
-                experience=EXPERIENCES.index(str(named.experience)) if movable else None,
+                experience=CATEGORIES.index(str(named.category)) if movable else None,
                 on_demand_multiplier_pct=round(100 * (named.on_demand_multiplier or 1)),
             )
         return _number(self._classes, found)

@@ -12,11 +12,11 @@ from fabcore._ledger.arguments import Batch, Ticks
 from fabcore._ledger.fills import find_fills
 from fabcore._native import engine
 from fabcore._util import dictionary_encode
-from fabcore.telemetry import KIND, REQUIRED_OPERATIONS, Telemetry, find_slices
+from fabcore.telemetry import KIND, REQUIRED_OPERATIONS, TELLING_EXPERIENCE, Telemetry, find_slices
 
 _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _KINDS = set(KIND.categories)
-_PROFILE = ("kind", "status", "billable", "billing_mode", "operation", "item_kind", "experience")
+_PROFILE = ("kind", "status", "billable", "billing_mode", *TELLING_EXPERIENCE)
 _MEASURES = ("delay_seconds", "smoothing_start", "smoothing_end", "count")
 # Below this, joining a frame's chunks costs less than handing each to the engine.
 _SMALLEST_CHUNK_ROWS = 20_000

@@ -57,7 +57,11 @@ class Source:
         needs = [
             ("workspace_limit", scenario.workspace_limit, ["workspace"]),
             ("workload.without_workspaces", scenario.workload.without_workspaces, ["workspace"]),
-            ("on_demand", scenario.on_demand, ["experience", "operation", "item_kind"]),
+            (
+                "on_demand",
+                scenario.on_demand,
+                ["experience", "operation", "item_kind", "billing_category"],
+            ),
         ]
         for key, used, columns in needs:
             if used and not set(columns) & set(self.telemetry.columns):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fabcore import throttling
 from fabcore._ledger.arguments import VERDICTS
-from fabcore.experiences import EXPERIENCES
+from fabcore.experiences import CATEGORIES
 from fabcore.throttling import GAUGES, STAGES
 from fabcore.timepoints import TIME, TIMEPOINT_MICROS, TIMEPOINT_MINUTES, times_of
 
@@ -77,7 +77,7 @@ def timeline(capacities: Sequence[str], rows: Arrays, episodes: Arrays) -> pl.Da
 
 def episodes(capacities: Sequence[str], workspaces: Sequence[str], rows: Arrays) -> pl.DataFrame:
     subjects = [
-        None if number < 0 else (workspaces if verdict == _WORKSPACE_LIMIT else EXPERIENCES)[number]
+        None if number < 0 else (workspaces if verdict == _WORKSPACE_LIMIT else CATEGORIES)[number]
         for verdict, number in zip(rows["verdict"], rows["subject"], strict=True)
     ]
     table = pl.DataFrame(

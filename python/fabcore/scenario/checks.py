@@ -28,7 +28,11 @@ def usual_spellings(scenario: ScenarioKeys) -> dict[str, Any]:
     }
     if scenario.on_demand:
         key = "on_demand.experiences"
-        names = (experiences.experience_named(name, key) for name in scenario.on_demand.experiences)
+        names = (
+            c
+            for name in scenario.on_demand.experiences
+            for c in experiences.categories_named(name, key)
+        )
         keys["on_demand"] = replace(scenario.on_demand, experiences=tuple(dict.fromkeys(names)))
     return keys
 

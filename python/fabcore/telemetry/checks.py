@@ -87,9 +87,10 @@ def whole_numbers(reader: ChunkReader, column: str, least: int, most: int) -> pl
 
 
 def sku_names(reader: ChunkReader) -> pl.Series:
-    """The `sku` column in its usual spelling."""
-    names = {entry.name.lower(): entry.name for entry in skus.SKUS}
-    return reader.choice("sku", names, pl.Categorical, f"use {skus.KNOWN_NAMES}")
+    """Return the `sku` column in its usual spelling. One that Microsoft has added since stays."""
+    usual = {entry.name.upper(): entry.name for entry in skus.SKUS}
+    name = pl.col("sku").str.replace_all(r"[\s_-]", "").str.to_uppercase().replace(usual)
+    return reader.label("sku", lambda _: pl.when(~name.is_in(["", "NULL", "NONE"])).then(name))
 
 
 def _check_windows(frame: pl.DataFrame, reader: ChunkReader) -> None:
@@ -160,7 +161,10 @@ def series(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
         whole = (size + 0.5).floor()
         bad = ~size.is_between(0, _MAX_BASE_CU) | ((size - whole).abs() > 0.01)
         reader.refuse(bad, "base_cu", "that is not the size of a capacity")
-        frame = frame.with_columns(whole.cast(pl.Int64).replace(0, None))
+        # Sources write zero for a size that they lack.
+        is_f0 = (pl.col("sku") == skus.F0.name) if "sku" in frame.columns else pl.lit(False)
+        known = pl.when(is_f0).then(0).when(pl.lit(whole) > 0).then(whole)
+        frame = frame.with_columns(base_cu=known.cast(pl.Int64))
     return frame
 
 

@@ -1,5 +1,6 @@
 """What is in some files, and which questions it can and cannot answer."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, tzinfo
@@ -90,7 +91,7 @@ def _distinct(frames: list[pl.DataFrame], column: str) -> list[Any]:
 
 def _skus(frames: list[pl.DataFrame]) -> list[str]:
     if names := _distinct(frames, "sku"):
-        return sorted(names, key=lambda name: skus.sku(name).cu)
+        return sorted(names, key=lambda name: found.cu if (found := skus.find(name)) else math.inf)
     sizes = _distinct(frames, "base_cu")
     return [f"{cu} CU ({sku.name})" if (sku := skus.f_sku_of(cu)) else f"{cu} CU" for cu in sizes]
 

@@ -22,6 +22,7 @@ Holds = Literal[
     "domains",
     "peaks",
     "breakdown",
+    "facts",
 ]
 # A column of operations: true where the file has lost the seconds of the start.
 TO_THE_MINUTE = "_to_the_minute"

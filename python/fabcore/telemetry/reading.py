@@ -24,6 +24,7 @@ _NOT_REPLAYABLE = {
     "lookup": "names alone cannot be replayed; give the table Item History Operation Detail too",
     "domains": "domains alone hold no usage; give the table Chargeback too",
     "breakdown": "usage by workload has no gauges; give the table of the Summary events too",
+    "facts": f"regions and model sizes hold no usage to replay; {_TAKE_INSTEAD}",
     "states": f"changes of state hold no usage to replay; {_TAKE_INSTEAD}",
 }
 

@@ -1,5 +1,6 @@
 """The SKUs and pauses that telemetry records, as events."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import polars as pl
@@ -45,10 +46,27 @@ class Recorded:
         return capacity_states(scenario, span_micros, sizes + pauses)
 
     def has_sizes(self, capacity: str) -> bool:
-        return capacity in self.series or capacity in self._sizes_of_operations
+        is_recorded = capacity in self.series or capacity in self._sizes_of_operations
+        return is_recorded and capacity not in self.unknown_skus
+
+    @cached_property
+    def unknown_skus(self) -> dict[str, str]:
+        """For each capacity that was on a SKU of unknown size, that SKU's name."""
+        return {
+            capacity: name
+            for capacity, rows in self._sightings.items()
+            for name in rows["sku"].unique().sort()
+            if not skus.find(name) and capacity not in self.series
+        }
 
     def sizes(self, capacity: str) -> list[Event]:
         """Return the first SKU and each resize. A series knows best, for as long as it lasts."""
+        if unknown := self.unknown_skus.get(capacity):
+            raise InputError(
+                f'sku: the telemetry records "{unknown}", whose size fabcore does not know; name '
+                "one, such as "
+                f"{option('scenario', 'F64')}"
+            )
         found = self._sizes_of_operations.get(capacity, [])
         if (series := self.series.get(capacity)) is not None:
             exact = _sizes_of_series(series)
@@ -72,6 +90,10 @@ class Recorded:
 
     @cached_property
     def _sizes_of_operations(self) -> dict[str, list[Event]]:
+        return {name: _sizes_of_sightings(rows) for name, rows in self._sightings.items()}
+
+    @cached_property
+    def _sightings(self) -> dict[str, pl.DataFrame]:
         if "sku" not in self._telemetry.columns or not self._telemetry.has_operations:
             return {}
         names = [name for name in ("capacity", "sku") if name in self._telemetry.columns]
@@ -83,7 +105,7 @@ class Recorded:
             for batch in self._telemetry.batches([*names, "start", "end"])
         ]
         in_order = pl.concat(sightings).sort("end", "start", "sku")
-        return {name: _sizes_of_sightings(part) for name, part in by_capacity(in_order).items()}
+        return by_capacity(in_order)
 
 
 def _sizes_of_sightings(sightings: pl.DataFrame) -> list[Event]:
@@ -94,7 +116,8 @@ def _sizes_of_sightings(sightings: pl.DataFrame) -> list[Event]:
     # The latest timepoint in which each SKU is known, or may be assumed, to have held.
     held_until: dict[skus.Sku, int] = {}
     for name, start in sightings.select("sku", "start").iter_rows():
-        sku = skus.sku(name)
+        if (sku := skus.find(name)) is None:
+            continue
         if not found:
             found.append(Event(start, sku))
         elif sku != (current := found[-1].sku) and start > held_until.get(sku, start - 1):
@@ -117,5 +140,9 @@ def _sku_of(cu: int, name: str | None) -> skus.Sku:
     named = skus.find(name or "")
     if named and named.cu == cu:
         return named
-    # A size that no F SKU has, such as a P SKU with autoscale, gets no controls and no price.
+    if named and named.family == "P" and named.cu < cu:
+        return replace(named, cu=cu)  # autoscale has added v-cores
+    if name and not named:
+        return skus.Sku(name, "P", cu)
+    # A size that no F SKU has gets no controls and no price.
     return skus.f_sku_of(cu) or skus.Sku(f"{cu} CU", "P", cu)

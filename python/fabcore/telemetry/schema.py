@@ -30,13 +30,14 @@ OPERATIONS: dict[str, pl.DataType] = {
     "billable": pl.Boolean(),
     "experience": pl.String(),
     "billing_mode": pl.String(),
+    "billing_category": pl.String(),
     "smoothing_start": TIME,
     "smoothing_end": TIME,
     "sku": pl.String(),
     "count": pl.Int64(),
 }
 
-TELLING_EXPERIENCE = ("operation", "item_kind", "experience")
+TELLING_EXPERIENCE = ("operation", "item_kind", "experience", "billing_category")
 
 GAUGES = ("interactive_delay_pct", "interactive_rejection_pct", "background_rejection_pct")
 REQUIRED_SERIES = ("timepoint", "base_cu", "interactive_cu_seconds", "background_cu_seconds")
@@ -76,6 +77,13 @@ TOTALS: dict[str, pl.DataType] = {
     "billable": pl.Boolean(),
     "cu_seconds": pl.Float64(),
     "count": pl.Int64(),
+}
+
+
+# What is known of a capacity or a semantic model besides its usage. Any value may be null.
+FACTS: dict[str, pl.DataType] = {
+    **dict.fromkeys(("capacity", "region", "workspace", "item"), pl.String()),
+    "model_gb": pl.Float64(),
 }
 
 

@@ -74,7 +74,7 @@ def check_gauges(series: pl.DataFrame, parts: Sequence[ParsedRows]) -> None:
     gauge, col = GAUGES[0], pl.col
     if gauge.column not in series.columns:
         return
-    rows = series.drop_nulls(gauge.column)
+    rows = series.drop_nulls(gauge.column).filter(col("base_cu") > 0)
     cu, reading = col("base_cu"), col(gauge.column)
     # The source may have rounded it.
     slack_pct = 0.5 if (rows[gauge.column] % 1 == 0).all() else 0.005

@@ -151,6 +151,11 @@ class Telemetry:
         """Daily totals and the items matrix."""
         return self._merged.totals if self._merged else _empty(schema.TOTALS, ["cu_seconds"])
 
+    @property
+    def facts(self) -> pl.DataFrame:
+        """The `region` of capacities and the `model_gb` of semantic models, where recorded."""
+        return self._merged.facts if self._merged else _empty(schema.FACTS, schema.FACTS)
+
     def batches(
         self, columns: Iterable[str] | None = None, derive: bool = True
     ) -> Iterator[pl.DataFrame]:

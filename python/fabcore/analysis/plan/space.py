@@ -14,7 +14,7 @@ from fabcore._ledger import Replay
 from fabcore.analysis.plan import schedules
 from fabcore.analysis.plan.coverage import Coverage
 from fabcore.analysis.plan.goal import Goal, ledger_cu_hours
-from fabcore.experiences import EXPERIENCES
+from fabcore.experiences import CATEGORIES
 from fabcore.scenario import Scenario
 from fabcore.telemetry import names_experiences
 
@@ -99,7 +99,7 @@ class Space:
         """Every combination of the experiences that use the most."""
         if "on_demand" not in self.levers:
             return [()]
-        each = [self._base.replace(on_demand={"experiences": [name]}) for name in EXPERIENCES]
+        each = [self._base.replace(on_demand={"experiences": [name]}) for name in CATEGORIES]
         already = self.unthrottled.summary["on_demand_cu_hours"].sum()
         used = (
             self.unthrottled.sweep(each)
@@ -108,7 +108,7 @@ class Space:
             .filter(pl.col("on_demand_cu_hours") > float(already) * (1 + 1e-9))
             .sort("on_demand_cu_hours", "number", descending=True)
         )
-        names = sorted(EXPERIENCES[number] for number in used["number"].head(_MOST_EXPERIENCES))
+        names = sorted(CATEGORIES[number] for number in used["number"].head(_MOST_EXPERIENCES))
         return [moved for size in range(len(names) + 1) for moved in combinations(names, size)]
 
     def _candidate(

@@ -1,10 +1,11 @@
 """Tables in fabcore's own columns, or in a user's, renamed with `--column`."""
 
+import re
 from collections.abc import Callable
 
 import polars as pl
 
-from fabcore import limits
+from fabcore import limits, skus
 from fabcore._files import ChunkReader, squash
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
@@ -17,12 +18,23 @@ _TRUTH = {"true": True, "false": False, "1": True, "0": False}
 _TRUTH_ADVICE = 'use "true" or "false"'
 
 
+def _own_sku(reader: ChunkReader) -> pl.Series:
+    """Return the SKUs. In a table of one's own, a size between Microsoft's is a slip."""
+    names = checks.sku_names(reader)
+    slips = [
+        n for n in names.unique().drop_nulls() if re.fullmatch(r"F\d{1,3}", n) and not skus.find(n)
+    ]
+    if slips:
+        reader.refuse(names.cast(pl.String).is_in(slips), "sku", f"use {skus.KNOWN_NAMES}")
+    return names
+
+
 _READERS: dict[str, Callable[[ChunkReader], pl.Series | None]] = {
     "kind": common.kind,
     "operation_id": common.operation_id,
     "billable": lambda reader: common.billable(reader, _TRUTH_ADVICE),
     "billing_mode": common.billing_mode,
-    "sku": common.sku,
+    "sku": _own_sku,
     "count": lambda reader: checks.whole_numbers(reader, "count", 1, limits.MAX_COUNT),
 }
 

@@ -9,7 +9,7 @@ from fabcore.telemetry.ids import caseless, real_ids
 
 NAMES = (
     *("capacity", "capacity_id", "workspace", "workspace_id", "domain", "item", "item_id"),
-    *("item_kind", "operation", "experience", "user", "status"),
+    *("item_kind", "operation", "experience", "billing_category", "user", "status"),
 )
 CAPACITY = {"capacity": ("capacity", "Capacity name"), "capacity_id": ("Capacity Id",)}
 IDS = {"workspace_id": ("Workspace Id",), "item_id": ("Item Id", "Artifact Id")}

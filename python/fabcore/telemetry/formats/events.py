@@ -119,6 +119,7 @@ def states(reader: ChunkReader, always_utc: bool) -> pl.DataFrame:
         reader.time("at", always_utc),
         reader.text("state"),
         reader.text("reason"),
+        reader.text("activation"),
         *common.labels(reader),
     )
     checks.require(frame, reader, ("at", "state"))
@@ -142,6 +143,7 @@ OPERATIONS = Format(
         "delay_seconds": ("throttlingDelayMs",),
         "billable": ("releaseType",),
         "billing_mode": ("billingMode",),
+        "billing_category": ("billingCategory",),
         "status": ("status",),
         "workspace": ("workspaceName",),
         "workspace_id": ("workspaceId",),
@@ -191,6 +193,7 @@ STATES = Format(
         "at": ("transitionTime",),
         "state": ("capacityState",),
         "reason": ("stateChangeReason",),
+        "activation": ("activationId",),
     },
     ("at", "state"),
     lambda reader, context: states(reader, always_utc=True),

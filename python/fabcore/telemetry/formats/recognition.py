@@ -19,7 +19,7 @@ from fabcore._files import (
 from fabcore._util import listed
 from fabcore.errors import InputError, option, suggestion
 from fabcore.telemetry import schema
-from fabcore.telemetry.formats import canonical, details, events, history, timepoints, totals
+from fabcore.telemetry.formats import canonical, details, events, facts, history, timepoints, totals
 from fabcore.telemetry.parsed import Format, Tally
 
 _EVENTS = (events.OPERATIONS, events.SUMMARIES, events.STATES)
@@ -42,12 +42,19 @@ FORMATS = (
     totals.FUAM,
     totals.MATRIX,
     totals.DOMAINS,
+    facts.MODEL_SIZES,
+    facts.REGIONS,
 )
 _OWN = ("cu_seconds", "delay_seconds", "billable")
 # Queries copied from the report mark their total rows.
 _TOTAL_FLAG = "IsGrandTotalRowTotal"
 _OTHER_UNIT = r"(?i:%|percent|pct|milli|timepoint[ _]?cu|[ _(]ms\)?$|cu[ _-]?h(ou)?r)|[a-z]Ms$"
 _TIMES: Fields = {"time": ("Start", "Operation start time", "Timepoint", "End")}
+
+
+_USAGE: Fields = {
+    "any": (*_TIMES["time"], "cu_seconds", "CU (s)", "Total CU (s)", "capacityUnitMs")
+}
 
 
 def _headers(*formats: Format) -> list[str]:
@@ -107,6 +114,9 @@ def _fits(found: Format, reader: ChunkReader, columns: Mapping[str, str]) -> boo
     if found is details.EXPORT and "cu_seconds" in columns:
         # A user's own table that lacks only its kind is not an export of the app.
         return "share" in reader or "operation" in reader or "smoothing_start" in reader
+    if found.holds == "facts":
+        # A table of usage that lacks a column must not pass for a list of capacities.
+        return "any" not in ChunkReader(reader.chunk, _USAGE)
     # Rows with times are operations that lack a column, never totals.
     return found.holds != "totals" or "time" not in ChunkReader(reader.chunk, _TIMES)
 

@@ -58,7 +58,7 @@ def _cu_detail(reader: ChunkReader, context: Context) -> pl.DataFrame:
         usage = [share * budget_cu_seconds(cu) for share in usage]
     return common.table(
         reader.time("timepoint"),
-        cu,
+        cu + reader.number("autoscale_cu").fill_null(0),
         sku,
         *(amount.fill_null(0) for amount in usage),
         *common.labels(reader),
@@ -141,6 +141,7 @@ CU_DETAIL = Format(
         **_GAUGES,
         **_CARRYFORWARD,
         "base_cu": ("Base capacity units",),
+        "autoscale_cu": ("Auto scale capacity units",),
         "sku": ("SKU",),
         "limit": ("CU limit",),
         "size": ("SKU CU",),

@@ -23,6 +23,7 @@ class Merged:
     gaps: list[Gap]
     notes: list[str]
     names: dict[str, Names]
+    facts: pl.DataFrame
 
 
 def _clock_notes(scans: list[Scan]) -> list[str]:
@@ -97,6 +98,7 @@ def merge_scans(scans: list[Scan], names: dict[str, Names]) -> Merged:
     own_notes = dict.fromkeys(note for scan in scans for note in scan.notes)
     notes = [*own_notes, *tally.sentences(), *gap_notes]
     notes += _coverage_notes(holding("operations")) + _clock_notes(scans)
-    return Merged(
-        [part.frame for part in holding("operations")], rows, paused, sums, gaps, notes, names
-    )
+    known = [schema.conform(part.frame, schema.FACTS) for part in holding("facts")]
+    facts = pl.concat([pl.DataFrame(schema=schema.FACTS), *known])
+    frames = [part.frame for part in holding("operations")]
+    return Merged(frames, rows, paused, sums, gaps, notes, names, facts)

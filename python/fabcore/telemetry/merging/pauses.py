@@ -27,6 +27,21 @@ def _in_order(states: pl.DataFrame) -> pl.DataFrame:
     return states.sort("capacity", "at", "is_paused", descending=[False, False, True])
 
 
+def _is_of_paused_run() -> pl.Expr:
+    """Return whether a change only reports on overload, with nothing to show that it is a resume.
+
+    Pausing an overloaded capacity logs "NotOverloaded" afterwards. A resume has a reason of its
+    own, or a new activation id.
+    """
+    paused_run = pl.when("is_paused").then("activation").forward_fill().over("capacity")
+    is_new_run = (pl.col("activation") != paused_run).fill_null(False)
+    return (
+        pl.col("reason").str.contains("(?i)not ?overloaded").fill_null(False)
+        & ~is_new_run
+        & ~pl.col("is_paused")
+    )
+
+
 def _work(part: ParsedRows) -> pl.DataFrame:
     """When a part shows its capacity running something."""
     frame, at = part.frame, "timepoint" if part.format.holds == "series" else "start"
@@ -58,12 +73,13 @@ def from_states(parts: list[ParsedRows], usage: list[ParsedRows], tally: Tally) 
     """`usage` holds the operations and the series."""
     if not parts:
         return pl.DataFrame(schema=schema.PAUSES)
-    types = {"capacity": pl.String(), "at": TIME, "state": pl.String()}
+    types = {"at": TIME} | dict.fromkeys(("capacity", "state", "reason", "activation"), pl.String())
     states = conform(stack([part.frame for part in parts]), types)
     # Deleting a paused capacity does not resume it.
     states = states.filter(~pl.col("state").str.contains("(?i)delet"))
     is_paused = pl.col("state").str.contains("(?i)suspend|pause")
-    states = _in_order(states.select("capacity", "at", is_paused=is_paused))
+    states = _in_order(states.with_columns(is_paused=is_paused))
+    states = states.filter(~_is_of_paused_run()).select("capacity", "at", "is_paused")
     resumes = _lost_resumes(states, usage)
     tally.add(resumes.height, "pause", "Ended {} with no recorded resume where work begins again.")
     changes = (
@@ -123,7 +139,7 @@ def _is_spike(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.Series:
     if "pause_cu_seconds" in series.columns:
         # A source that gives a pause's bill apart has no spikes.
         is_spike &= pl.col("pause_cu_seconds").is_null()
-    return series.select(is_spike.fill_null(False)).to_series()
+    return series.select(is_spike.fill_null(False) & (budget > 0)).to_series()
 
 
 def settle_spikes(
