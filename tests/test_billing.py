@@ -81,7 +81,7 @@ def test_monthly_costs_of_different_periods_share_one_reservation(reserved_cu, s
     for monthly in (result.summary["monthly_cost"], result.bill["monthly_cost"]):
         assert monthly.sum() == pytest.approx(reservation + rest)
     shown = report_rows.bill_table(result._replay)
-    assert shown.headers[-1] == "Monthly, from 1 to 10 days" and "own days" in shown.title
+    assert shown.headers[-1] == "Monthly, from 1 to 10 days" and "runs all month" in shown.title
     assert shown.rows[-1][-1] == f"${reservation + rest:,.2f}"
     assert shown.title in result.report()
     assert f"Cost for {max(240, start_hour + 24) / 24:g} days" in result.report()

@@ -45,6 +45,8 @@ class Billed(NamedTuple):
     span_micros: Span
     states: Sequence[CapacityState]
     silences: Sequence[Span] = ()
+    # Its own pay-as-you-go price, where the scenario gives one.
+    cu_hour: float | None = None
 
     @property
     def unbilled(self) -> list[Span]:
@@ -74,7 +76,8 @@ def cu_hour_price(sku: Sku, given: Prices) -> float:
     """The pay-as-you-go price, or NaN if Microsoft lists none and the scenario gives none."""
     if given.cu_hour is not None:
         return given.cu_hour
-    return prices.CU_HOUR_BY_FAMILY.get(sku.family, np.nan)
+    is_listed = given.currency == prices.CURRENCY
+    return prices.CU_HOUR_BY_FAMILY.get(sku.family, np.nan) if is_listed else np.nan
 
 
 def charge(line: str, cu_hours: _Amount, price: _Amount) -> _Amount:
@@ -100,8 +103,8 @@ def running_table(running: Iterable[Running]) -> pl.DataFrame:
 def running_costs(capacities: Sequence[Billed], given: Prices) -> list[Running]:
     """Return the cost of the capacities of one replay.
 
-    A reservation is one pool, applied hour by hour. Each capacity bears it in proportion to the
-    CU-hours that it covered there. In the monthly costs, every capacity runs all month.
+    A reservation is one pool for the F SKUs, applied hour by hour. Each bears it in proportion to
+    the CU-hours that it covered there. In the monthly costs, every capacity runs all month.
     """
     spans = np.array([each.span_micros for each in capacities])
     first, last = int(spans.min()), int(spans.max())
@@ -117,15 +120,25 @@ def running_costs(capacities: Sequence[Billed], given: Prices) -> list[Running]:
     micros = np.diff(edges) * (known_micros.any(axis=0) | ~is_unbilled.any(axis=0))
     used = np.array([_cu_hours(*each[:2], edges) for each in capacities]) * ~is_unbilled
     pool = given.reserved_cu * micros / HOUR_MICROS
-    price = np.array([_highest_price(*each[:2], given) for each in capacities])
+    price = np.array([_highest_price(each, given) for each in capacities])
+    is_f = np.array([any(state.sku.has_controls for state in each.states) for each in capacities])
+    covered = used
+    if given.reserved_cu:
+        covered = (
+            np.array([_cu_hours(*each[:2], edges, f_only=True) for each in capacities])
+            * ~is_unbilled
+        )
     discounted = price * (1 - given.reservation_discount_pct / 100)
-    reserved, unreserved = _pooled(used, pool)
+    reserved, unreserved = _pooled(used, covered, pool, is_f)
     reservation = reserved * discounted
     actual = price, used.sum(axis=1), reserved, reservation, reservation + unreserved * price
 
     # Shares of one pool add up only over one period, so all are stretched to the same first.
-    mean = used.sum(axis=1) / np.maximum(known_micros.sum(axis=1), 1)
-    reserved, unreserved = _pooled(used + mean[:, None] * (micros - known_micros), pool)
+    lacking = (micros - known_micros) / np.maximum(known_micros.sum(axis=1, keepdims=True), 1)
+    used, covered = (
+        hours + hours.sum(axis=1, keepdims=True) * lacking for hours in (used, covered)
+    )
+    reserved, unreserved = _pooled(used, covered, pool, is_f)
     months = max(micros.sum(), 1) / HOUR_MICROS / prices.HOURS_PER_MONTH
     to_month = np.where(spans[:, 1] > spans[:, 0], 1 / months, np.nan)
     reservation = reserved * discounted * to_month
@@ -133,26 +146,31 @@ def running_costs(capacities: Sequence[Billed], given: Prices) -> list[Running]:
     return [Running(*row) for row in np.transpose(columns).tolist()]
 
 
-def _highest_price(span: tuple[int, int], states: Sequence[CapacityState], given: Prices) -> float:
-    billed = [s for s in states if s.timepoint * TIMEPOINT_MICROS < span[1]] or states[:1]
+def _highest_price(capacity: Billed, given: Prices) -> float:
+    if capacity.cu_hour is not None:
+        return capacity.cu_hour
+    (_, last), states = capacity[:2]
+    billed = [s for s in states if s.timepoint * TIMEPOINT_MICROS < last] or states[:1]
     return float(np.max([cu_hour_price(sku, given) for sku in {s.sku for s in billed}]))
 
 
-def _pooled(used: Floats, pool: Floats) -> tuple[Floats, Floats]:
-    """Each capacity's share of the pool's CU-hours, used or not, and its CU-hours beyond it."""
-    demand = used.sum(axis=0)
-    covered = used @ np.divide(pool, demand, out=np.ones_like(pool), where=demand > pool)
-    shares = covered / covered.sum() if covered.any() else np.full(len(used), 1 / len(used))
+def _pooled(
+    used: Floats, coverable: Floats, pool: Floats, is_f: NDArray[np.bool_]
+) -> tuple[Floats, Floats]:
+    """Return each capacity's share of the pool's CU-hours, used or not, and its CU-hours beyond."""
+    demand = coverable.sum(axis=0)
+    covered = coverable @ np.divide(pool, demand, out=np.ones_like(pool), where=demand > pool)
+    shares = covered / covered.sum() if covered.any() else is_f / max(is_f.sum(), 1)
     return shares * pool.sum(), used.sum(axis=1) - covered
 
 
 def _cu_hours(
-    span: tuple[int, int], states: Sequence[CapacityState], edges: NDArray[np.int64]
+    span: Span, states: Sequence[CapacityState], edges: NDArray[np.int64], f_only: bool = False
 ) -> Floats:
     """The CU-hours for which a capacity ran between each pair of edges."""
     starts = [span[0], *(state.timepoint * TIMEPOINT_MICROS for state in states[1:]), span[1]]
     times = np.clip(starts, *span) - span[0]
-    cu = [0 if state.paused else state.sku.cu for state in states]
+    cu = [0 if s.paused or (f_only and not s.sku.has_controls) else s.sku.cu for s in states]
     so_far = np.concatenate([[0], np.cumsum(np.diff(times) / HOUR_MICROS * cu)])
     between: Floats = np.diff(np.interp(edges - span[0], times, so_far))
     return between

@@ -35,6 +35,12 @@ def budget_cu_seconds(cu: _Amount) -> _Amount:
     return budget
 
 
+def budgets(cu_seconds: pl.Expr) -> pl.Expr:
+    """Return an amount in budgets of the timeline's `base_cu`. An F0 has none, and reads 0."""
+    cu = pl.col("base_cu")
+    return pl.when(cu > 0).then(cu_seconds / budget_cu_seconds(cu)).otherwise(cu_seconds * 0)
+
+
 @dataclass(frozen=True)
 class Gauge:
     """A look-ahead that starts a stage of throttling when it reads above 100."""
@@ -113,8 +119,8 @@ def minutes_to_burn_down(carryforward_pct: float) -> float:
 def recovery_columns() -> list[pl.Expr]:
     """Return both formulas over a timeline. The recovery is the longest of the three gauges'."""
     recoveries = (each.idle_minutes(pl.col(each.column) - THROTTLE_PCT) for each in GAUGES)
-    budgets = pl.col("carryforward_cu_seconds") / budget_cu_seconds(pl.col("base_cu"))
+    owed = budgets(pl.col("carryforward_cu_seconds"))
     return [
         pl.max_horizontal(*recoveries, 0.0).alias("minimum_recovery_minutes"),
-        (budgets * TIMEPOINT_MINUTES).alias("minutes_to_burn_down"),
+        (owed * TIMEPOINT_MINUTES).alias("minutes_to_burn_down"),
     ]

@@ -125,7 +125,7 @@ def test_a_real_bill_is_for_what_really_ran():
     enforced = fabcore.chargeback(rows, "F2")
     assert "B" not in costs(enforced.table)
     assert enforced.notes[0].startswith("The replay rejects 1 operation")
-    assert "B" in costs(fabcore.chargeback(rows, "F2", invoice=9).table)
+    assert "B" in costs(fabcore.chargeback(rows, "F2", invoice=900).table)
     assert "B" in costs(fabcore.chargeback(rows.with_columns(sku=pl.lit("F2"))).table)
 
 

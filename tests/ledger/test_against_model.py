@@ -1,17 +1,21 @@
 """The engine against the literal model, on seeded random workloads."""
 
+from datetime import datetime, timezone
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import fabcore
 from tests.support.model import UNIT, Model
 from tests.support.workloads import frame, random_rows, random_scenario
 
 
-def compare(seed, plain, as_recorded):
+def compare(seed, plain, as_recorded, change=dict):
     rows = random_rows(seed, plain)
-    scenario = random_scenario(seed, rows, plain)
+    scenario = change(random_scenario(seed, rows, plain))
     model = Model(rows, scenario, as_recorded)
     result = fabcore.replay(frame(rows, plain), scenario, as_recorded)
 
@@ -38,6 +42,8 @@ def compare(seed, plain, as_recorded):
     weighted_cu_hours = float(model.on_demand_weighted) / UNIT / 3600
     assert summary["on_demand_cost"] == pytest.approx(0.18 * weighted_cu_hours)
     assert summary["debt_cost"] == pytest.approx(0.18 * model.debt_cu_seconds() / 3600)
+    sizes = [row["base_cu"] for row in model.timeline]
+    assert summary["resizes"] == sum(a != b for a, b in pairwise(sizes))
     return model
 
 
@@ -58,3 +64,25 @@ def test_real_columns_enforced_under_every_rule():
         seen |= set(compare(seed, plain=False, as_recorded=False).outcomes)
     rules = ["throttling", "pause", "surge_protection", "workspace_limit", "on_demand_limit"]
     assert seen == {None, "ran", "delayed", *(f"rejected {rule}" for rule in rules)}
+
+
+@pytest.mark.parametrize("seed", range(300, 308))
+def test_resizes_to_and_from_f0(seed):
+    def with_f0(scenario):
+        first = min(row["start"] for row in random_rows(seed)) // 1000
+        times = (datetime.fromtimestamp(first + 60 * m, timezone.utc) for m in (12, 50))
+        changes = [{"at": at, "sku": sku} for at, sku in zip(times, ("F0", "F4"), strict=True)]
+        moved = {"experiences": ["Spark"]}
+        return {"sku": scenario["sku"], "changes": changes, "on_demand": moved}
+
+    assert 0 in {row["base_cu"] for row in compare(seed, False, False, with_f0).timeline}
+
+
+@pytest.mark.parametrize("seed", range(400, 404))
+def test_a_sweep_in_lanes_gives_the_summaries_of_single_replays(seed):
+    rows = random_rows(seed)
+    shared = {"interactive_window": None, "workload": {}}
+    scenarios = [random_scenario(seed + 10 * n, rows) | shared for n in range(14)]
+    telemetry = fabcore.read(frame(rows))
+    alone = pl.concat(fabcore.replay(telemetry, each).summary for each in scenarios)
+    assert_frame_equal(fabcore.sweep(telemetry, scenarios), alone)

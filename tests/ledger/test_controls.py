@@ -138,7 +138,7 @@ def test_exempt_items_do_not_count_against_a_workspace(item_kind):
         ("Data Factory", "Dataflow Gen2 Refresh", None, 1.2),
         ("Data Factory", "ApacheAirflowJob Small", None, 1.5),
         ("warehouse", "SQL Endpoint Query", None, 1.3),
-        ("Real-Time Intelligence", "EventHouse UpTime", None, 1.36),
+        ("Real-Time Intelligence - Eventhouse", "EventHouse UpTime", None, 1.36),
         ("Real-Time Intelligence", "Eventstream Per Hour", None, 3),
         ("Databases", "SQL Usage", None, 2),
         ("API for GraphQL", "Query", "GraphQL", 2),

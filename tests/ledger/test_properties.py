@@ -129,14 +129,6 @@ def test_replays_run_side_by_side_in_threads_and_spawned_processes():
         assert_frame_equal(pl.concat(result.summary for result in results), expected)
 
 
-def test_a_timeline_too_long_to_hold_is_replayed_when_asked_for(monkeypatch):
-    held = fabcore.replay(*random_replay(7))
-    monkeypatch.setattr("fabcore._ledger.replay._MOST_HELD_TIMEPOINTS", 0)
-    late = fabcore.replay(*random_replay(7))
-    for name in ("episodes", "operations", "timeline", "summary"):
-        assert_frame_equal(getattr(late, name), getattr(held, name), check_exact=True)
-
-
 @pytest.mark.timeout(60, method="thread")
 def test_ctrl_c_stops_a_sweep_inside_the_engine():
     years = table(operation(0, 1), operation(1_800 * 86_400, 1))

@@ -88,7 +88,11 @@ CHANGE, SCHEDULE = "[[changes]]\nat = 2026-03-02T20:00:00Z\n", "[[schedule]]\nti
             "[overage]\nthreshold_pct = 25",
             "overage: overage exists on F SKUs only, not on P1",
         ),
-        ("P1", CHANGE + 'action = "pause"', "changes[0].action: a pause exists on F SKUs only"),
+        (
+            "P1",
+            CHANGE + 'action = "pause"',
+            "changes[0].action: a pause exists on F and A SKUs only",
+        ),
         ("F8", "[overage]\nthreshold_pct = 25\n" + CHANGE + 'sku = "P1"', "not on P1"),
         ("F8", "= 1", "line 2: cannot read"),
     ],

@@ -58,7 +58,7 @@ def admit(
     """`resizes` are (microseconds, SKU), in order, and `pauses` (from, until) in microseconds."""
     queueing = ["pipeline", "scheduler", "job_definition"]
     if autoscale_cu:
-        queueing += ["api", "lakehouse"]
+        queueing += ["api"]
     jobs = [
         Job(round((at - T0).total_seconds() * SECOND), round(seconds * SECOND), *others)
         for at, seconds, *others in table.iter_rows()

@@ -95,7 +95,7 @@ def test_origin(save, item_type, operation, origin):
             (4, 1, 10),
         ),
         ({"driverCores": 0, "executorCores": 0, "numExecutors": 3}, (16, 2, 6)),
-        ({"jobType": "JupyterSession"}, (4, 1, 1)),
+        ({"jobType": "JupyterSession"}, (2, 1, 1)),
     ],
 )
 def test_sizes_keep_the_recorded_running_time(save, fields, size):

@@ -74,7 +74,7 @@ def test_who_queues(origin):
     expected = ("ran", 599, "no_free_vcores") if queues else ("refused", 0, "no_free_vcores")
     assert admit(jobs, "F8").select("outcome", "wait_seconds", "reason").row(1) == expected
     on_autoscale = admit(jobs, "F8", autoscale_max_cu=24)["outcome"][1]
-    assert on_autoscale == ("refused" if origin == "interactive" else "ran")
+    assert on_autoscale == ("refused" if origin in ("interactive", "lakehouse") else "ran")
 
 
 def test_autoscale_has_two_vcores_and_one_place_per_cu():

@@ -14,9 +14,9 @@ TIMEPOINT = 30_000
 DAY = 2880
 UNIT = 2880 * 1000  # ledger units per CU-second
 HORIZONS = {"interactive_delay": 20, "interactive_rejection": 120, "background_rejection": DAY}
-# What the model knows of operation names: experience, multiplier, exempt from the workspace limit.
+# What the model knows of operation names: category, multiplier, exempt from the workspace limit.
 NAMES = {
-    "Query": ("Power BI", 3, False),
+    "Query": ("Power BI Semantic Models", 3, False),
     "Notebook Run": ("Spark", 1, False),
     "Warehouse Query": ("Data Warehouse", Fraction(13, 10), False),
     "OneLake Read via Proxy": ("OneLake", 1, False),
@@ -59,6 +59,8 @@ class Model:
     def __init__(self, rows, scenario, as_recorded=False):
         self.rows, self.scenario, self.as_recorded = rows, scenario, as_recorded
         self.cu = int(scenario["sku"][1:])
+        self.smallest_cu, self.has_left_f0 = self.cu, False
+        self.order, self.last_resize, self.above, self.below = None, None, 0, 0
         self.carryforward = 0
         self.paused = self.armed = self.surge = False
         self.threshold = scenario.get("overage", {}).get("threshold_cu_hours", 0) * 3600 * UNIT
@@ -107,7 +109,7 @@ class Model:
     def timepoint(self, t):
         settled = self.apply_changes(t)
         for kind, length, cost in self.unopened.pop(t, []):
-            if self.paused:
+            if self.paused or not self.cu:
                 settled += cost
             else:
                 at = t - self.origin
@@ -125,12 +127,14 @@ class Model:
                     + int(self.usage["interactive"][now : now + horizon].sum())
                     + int(self.usage["background"][block : block + horizon].sum())
                 ),
-                horizon * budget,
+                horizon * budget or 1,
             )
             for stage, horizon in HORIZONS.items()
         }
         stage = ["none", *(stage for stage, gauge in gauges.items() if gauge > 100)][-1]
         entering, overage = self.carryforward, 0
+        if "autoscale" in self.scenario:
+            self.autoscale(t, gauges, self.scenario["autoscale"])
 
         if t == self.first or t % 10 == 0:
             self.arm(t)
@@ -154,7 +158,7 @@ class Model:
                 "base_cu": self.cu,
                 "interactive_cu_seconds": interactive / UNIT,
                 "background_cu_seconds": background / UNIT,
-                "utilization_pct": 100 * (interactive + background) / budget,
+                "utilization_pct": 100 * (interactive + background) / (budget or 1),
                 "carryforward_cu_seconds": entering / UNIT,
                 **{f"{stage}_pct": float(gauge) for stage, gauge in gauges.items()},
                 "stage": stage,
@@ -167,12 +171,36 @@ class Model:
         )
         return stage
 
+    def autoscale(self, t, gauges, rule):
+        self.above = self.above + 1 if gauges["interactive_delay"] > rule["up_above_pct"] else 0
+        self.below = (
+            self.below + 1 if gauges["interactive_rejection"] < rule["down_below_pct"] else 0
+        )
+        if self.order or (self.last_resize and t - self.last_resize < 2 * rule["cooldown_minutes"]):
+            return
+        due = t + 1 + 2 * rule["lag_minutes"]
+        if self.above >= max(2 * rule["up_after_minutes"], 1) and self.cu < int(
+            rule["max_sku"][1:]
+        ):
+            self.order = due, 2 * self.cu
+        elif self.below >= max(2 * rule["down_after_minutes"], 1) and self.cu > self.smallest_cu:
+            self.order = due, self.cu // 2
+
     def apply_changes(self, t):
         settled = 0
+        if self.order and self.order[0] == t:
+            self.cu, self.order, self.last_resize, self.above, self.below = (
+                self.order[1],
+                None,
+                t,
+                0,
+                0,
+            )
         for change in self.scenario.get("changes", []):
             if max(int(change["at"].timestamp()) // 30, self.first) != t:
                 continue
             if "sku" in change:
+                self.has_left_f0 |= not self.cu and change["sku"] != "F0"
                 self.cu = int(change["sku"][1:])
             if change.get("overage_cu_hours", -1) * 3600 * UNIT not in (
                 -3600 * UNIT,
@@ -182,7 +210,7 @@ class Model:
                 self.arm(t)
             if "action" in change:
                 self.paused = change["action"] == "pause"
-            if self.paused:
+            if self.paused or not self.cu:
                 settled += self.carryforward
                 self.carryforward, self.last_close = 0, min(self.last_close, t)
                 for usage in self.usage.values():
@@ -217,7 +245,8 @@ class Model:
 
     def is_on_demand(self, row):
         moved = self.scenario.get("on_demand", {}).get("experiences", [])
-        return row["billing_mode"] == "OnDemand" or NAMES[row["operation"]][0] in moved
+        is_moved = NAMES[row["operation"]][0] in moved and not self.has_left_f0
+        return row["billing_mode"] == "OnDemand" or is_moved or not self.cu
 
     def verdict(self, kind, row, stage):
         experience, _, exempt = NAMES[row["operation"]]

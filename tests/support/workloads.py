@@ -123,11 +123,21 @@ def random_scenario(seed, rows, plain=False):
             **rng.choice([{}, {"block_hours": 0.25}, {"block_hours": 30}]),
         }
         optional["on_demand"] = {
-            "experiences": rng.sample(["Spark", "Power BI", "Data Warehouse"], rng.randint(1, 2)),
+            "experiences": rng.sample(
+                ["Spark", "Power BI Semantic Models", "Data Warehouse"], rng.randint(1, 2)
+            ),
             **rng.choice([{}, {"limit_cu_hours": 0.5}]),
         }
     chosen = {key: value for key, value in optional.items() if rng.random() < 0.4}
-    return {"sku": rng.choice(["F2", "F4", "F8"]), "changes": changes, **chosen}
+    sku, roll = rng.choice(["F2", "F4", "F8"]), rng.random()
+    if roll < 0.4:
+        minutes = ("up_after", "down_after", "cooldown", "lag")
+        chosen["autoscale"] = {f"{name}_minutes": rng.choice([0, 1, 5, 30]) for name in minutes} | {
+            "max_sku": rng.choice(["F8", "F64"]),
+            "up_above_pct": rng.choice([50, 80, 100]),
+            "down_below_pct": rng.choice([10, 40]),
+        }
+    return {"sku": sku, "changes": changes, **chosen}
 
 
 def frame(rows, plain=False):

@@ -72,13 +72,26 @@ class Class(NamedTuple):
     never_delayed: bool = False
     never_throttled: bool = False
     surge_exempt: bool = False
-    experience: int | None = None
+    category: int | None = None
     on_demand_multiplier_pct: int = 100
     workspace: int | None = None
 
 
 Detail = Literal["totals", "episodes", "timeline"]
 Action = Literal["resize", "pause", "resume", "overage", "carryforward"]
+
+
+class AutoscaleRule(NamedTuple):
+    """Lengths are in timepoints."""
+
+    min_cu: int
+    max_cu: int
+    up_above_pct: float
+    up_after: int
+    down_below_pct: float
+    down_after: int
+    cooldown: int
+    lag: int
 
 
 class Setup(NamedTuple):
@@ -90,8 +103,11 @@ class Setup(NamedTuple):
     workspace_daily_pct: float | None = None
     block_timepoints: int | None = None
     mission_critical: Sequence[int] = ()
-    on_demand_experiences: Sequence[int] = ()
-    on_demand_limit_cu_seconds: float | None = None
+    # Each category's number, and its limit in CU-seconds.
+    on_demand: Sequence[tuple[int, float | None]] = ()
+    autoscale: AutoscaleRule | None = None
+    # A period to replay even where it holds no operation.
+    span_micros: tuple[int, int] | None = None
     # Whether it is background work, its first timepoint, its length, and its CU-seconds.
     open_windows: Sequence[tuple[bool, int, int, float]] = ()
 

@@ -9,7 +9,7 @@ from fabcore._ledger.arguments import RULES, Detail, Setup
 from fabcore._native import engine
 from fabcore._util import require_own_threads
 from fabcore.billing import Billed
-from fabcore.scenario import CapacityState
+from fabcore.scenario import CapacityState, Scenario, with_resizes
 from fabcore.timepoints import TIMEPOINT_MICROS
 
 # Why a capacity's figures may be too low. Each is also the code of a caveat.
@@ -25,10 +25,11 @@ class Silence(NamedTuple):
 
 
 class Capacity(NamedTuple):
-    """`series_timepoints` numbers the rows of its series, if that is what is replayed."""
+    """`scenario` is what holds on it. `series_timepoints` numbers a replayed series."""
 
     name: str
     span_micros: tuple[int, int]
+    scenario: Scenario
     states: Sequence[CapacityState]
     lacks: frozenset[Lack] = frozenset()
     series_timepoints: pl.Series | None = None
@@ -36,7 +37,8 @@ class Capacity(NamedTuple):
 
     @property
     def billed(self) -> Billed:
-        return Billed(self.span_micros, self.states, [each[:2] for each in self.silences])
+        silences = [each[:2] for each in self.silences]
+        return Billed(self.span_micros, self.states, silences, self.scenario.prices.cu_hour)
 
     @property
     def is_series(self) -> bool:
@@ -55,6 +57,16 @@ class Job(NamedTuple):
     capacity: Capacity
     work: engine.Cells | engine.Series
     setup: Setup
+
+
+def as_replayed(jobs: Sequence[Job], runs: engine.Runs, first_run: int = 0) -> list[Capacity]:
+    """Return the capacities, with the sizes that autoscale gave them."""
+    return [
+        each._replace(states=with_resizes(each.states, runs.resizes(number)))
+        if setup.autoscale
+        else each
+        for number, (each, _, setup) in enumerate(jobs, first_run)
+    ]
 
 
 def run(jobs: Sequence[Job], detail: Detail) -> engine.Runs:

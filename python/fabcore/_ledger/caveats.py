@@ -1,6 +1,6 @@
 """What qualifies a replay's figures: a sentence for people, and a stable code for programs."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ from fabcore._ledger.capacity import Capacity
 from fabcore._ledger.folding import Folded
 from fabcore._ledger.preparation import Preparation
 from fabcore._ledger.source import Source
-from fabcore._util import counted, duration, listed, moment, money, number
+from fabcore._util import counted, duration, listed, moment, money, number, shown_zone
+from fabcore.errors import FLAGS, option
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import LONGEST_TAIL_TIMEPOINTS
 from fabcore.timepoints import EPOCH, MINUTE_MICROS, TIMEPOINT, TIMEPOINT_MICROS, in_utc, time_of
@@ -36,6 +37,7 @@ class Findings(NamedTuple):
     summary: pl.DataFrame
     owing: Collection[str]
     sweep: Callable[[Sequence[Scenario]], pl.DataFrame]
+    unreplayed: Mapping[str, str]
 
 
 _Caveats = Iterator[tuple[str, str]]
@@ -52,6 +54,8 @@ def _on(found: Findings, capacities: list[str]) -> str:
 
 
 def _silences(found: Findings) -> _Caveats:
+    for name, sku in found.unreplayed.items():
+        yield "sku_unknown", f'Left out {name}: fabcore does not know the size of its SKU, "{sku}".'
     rows = dict(found.summary.select("capacity", "operations").iter_rows())
     for each in found.capacities:
         total = rows[each.name] if each.series_timepoints is None else len(each.series_timepoints)
@@ -69,7 +73,8 @@ def _silences(found: Findings) -> _Caveats:
             count, side, when = min(sides, key=lambda each: each[0])
             stray = ""
             if count <= max(total / 100, 1):
-                stray = f" Check the date of the {counted(count, 'row')} {side} it, at {when} UTC."
+                stray = f" Check the date of the {counted(count, 'row')} {side} it, at {when}"
+                stray += f" {shown_zone()}."
             yield "silence", f"{gap}, so that time is not billed.{stray}"
 
 
@@ -169,8 +174,8 @@ def _series(found: Findings) -> _Caveats:
 
 def _controls(found: Findings) -> _Caveats:
     scenario, summary = found.scenario, found.summary
-    if scenario.sku == RECORDED:
-        for each in found.capacities[:5]:
+    for each in found.capacities[:5]:
+        if each.scenario.sku == RECORDED:
             names = list(dict.fromkeys(state.sku.name for state in each.states))
             pauses = " and its recorded pauses" if any(s.paused for s in each.states) else ""
             if len(each.states) > 1:
@@ -184,7 +189,7 @@ def _controls(found: Findings) -> _Caveats:
                     "first_sku_assumed",
                     (
                         f"No SKU is recorded{_on(found, [each.name])} before {moment(known_from)} "
-                        f"UTC, so the {names[0]} is assumed until then."
+                        f"{shown_zone()}, so the {names[0]} is assumed until then."
                     ),
                 )
     if found.folded.key.smoothing.as_recorded and (
@@ -203,7 +208,8 @@ def _controls(found: Findings) -> _Caveats:
         yield (
             "changes_outside_data",
             (
-                f"The telemetry runs from {moment(first)} to {moment(last)} UTC, and the scenario "
+                f"The telemetry runs from {moment(first)} to {moment(last)} {shown_zone()}, and "
+                "the scenario "
                 "has "
                 f"{counted(len(outside), 'change')} outside it, the first at "
                 f"{moment(min(outside))}."
@@ -246,10 +252,14 @@ def _overage(found: Findings) -> _Caveats:
             "recorded_overage_dropped",
             "The real capacity paid overage, and this replay has none.",
         )
-    if scenario.sku == RECORDED and any(len(each.states) > 1 for each in found.capacities):
+    if scenario.autoscale or (
+        scenario.sku == RECORDED and any(len(each.states) > 1 for each in found.capacities)
+    ):
         return
-    if not with_overage["overage_cu_hours"].sum() or any(
-        len({s.sku for s in each.states}) > 1 for each in found.capacities
+    if (
+        scenario.capacities
+        or not with_overage["overage_cu_hours"].sum()
+        or any(len({s.sku for s in each.states}) > 1 for each in found.capacities)
     ):
         return
     for (name,), rows in with_overage.partition_by("sku", as_dict=True).items():
@@ -275,16 +285,19 @@ def _overage(found: Findings) -> _Caveats:
 
 def _bill(found: Findings) -> _Caveats:
     summary = found.summary
+    if any(c.scenario.on_demand or skus.F0 in {s.sku for s in c.states} for c in found.capacities):
+        yield "preview", "On-demand billing and F0 are previews, whose prices may change."
     unpriced = summary.filter(pl.col("total_cost").is_null())["capacity"].to_list()
     if unpriced:
         yield (
             "price_unknown",
             (
                 f"Only F SKUs have a list price, so the costs{_on(found, unpriced)} are unknown. "
-                "Set cu_hour under [prices] in a scenario."
+                f"Give one with {option('price') if FLAGS else 'cu_hour under [prices]'}, or per "
+                "capacity in a scenario."
             ),
         )
-    if len(unpriced) < summary.height and found.scenario.prices.cu_hour is None:
+    if any(c.name not in unpriced and c.scenario.prices.cu_hour is None for c in found.capacities):
         price = money(prices.CU_HOUR_BY_FAMILY["F"])
         yield (
             "list_price",

@@ -1,12 +1,14 @@
 """A capacity's states, controls and known starting point, as the engine's `Setup`."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fabcore._ledger.arguments import Action, Setup
-from fabcore.experiences import CATEGORIES
-from fabcore.scenario import CapacityState, Scenario
-from fabcore.timepoints import TIMEPOINT_SECONDS
+from fabcore import skus
+from fabcore._ledger.arguments import Action, AutoscaleRule, Setup
+from fabcore.experiences import CATEGORIES, VNET_GATEWAY
+from fabcore.scenario import Autoscale, CapacityState, OnDemand, Scenario
+from fabcore.timepoints import TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
 
 _SECONDS_PER_HOUR = 3600
 
@@ -28,6 +30,24 @@ class KnownState(NamedTuple):
     windows: Sequence[Window] = ()
 
 
+def _moved(on_demand: OnDemand, category: str) -> tuple[int, float | None]:
+    # Fabric does not enforce a gateway's limit.
+    cu_hours = None if category == VNET_GATEWAY else on_demand.limit_of(category)
+    return CATEGORIES.index(category), None if cu_hours is None else cu_hours * _SECONDS_PER_HOUR
+
+
+def _rule(rule: Autoscale, smallest: str) -> AutoscaleRule:
+    minutes = (
+        rule.up_after_minutes,
+        rule.down_after_minutes,
+        rule.cooldown_minutes,
+        rule.lag_minutes,
+    )
+    up, down, cooldown, lag = (math.ceil(each / TIMEPOINT_MINUTES) for each in minutes)
+    sizes = skus.sku(smallest).cu, skus.sku(rule.max_sku).cu
+    return AutoscaleRule(*sizes, rule.up_above_pct, up, rule.down_below_pct, down, cooldown, lag)
+
+
 def setup(
     scenario: Scenario,
     history: Sequence[CapacityState],
@@ -39,7 +59,7 @@ def setup(
     ]
     before = CapacityState(0, history[0].sku)
     for state in history:
-        if state.sku.cu != before.sku.cu:
+        if state.sku.cu != before.sku.cu or state.resized_at != before.resized_at:
             changes.append((state.timepoint, "resize", state.sku.cu))
         if state.paused != before.paused:
             changes.append((state.timepoint, "pause" if state.paused else "resume", 0))
@@ -53,7 +73,7 @@ def setup(
         scenario.on_demand,
     )
     block_hours = limit.block_hours if limit else None
-    limit_cu_hours = on_demand.limit_cu_hours if on_demand else None
+
     hour_timepoints = _SECONDS_PER_HOUR / TIMEPOINT_SECONDS
     return Setup(
         cu=history[0].sku.cu,
@@ -62,12 +82,8 @@ def setup(
         workspace_daily_pct=limit.daily_pct if limit else None,
         block_timepoints=None if block_hours is None else round(block_hours * hour_timepoints),
         mission_critical=mission_critical,
-        on_demand_experiences=[CATEGORIES.index(e) for e in on_demand.experiences]
-        if on_demand
-        else [],
-        on_demand_limit_cu_seconds=None
-        if limit_cu_hours is None
-        else limit_cu_hours * _SECONDS_PER_HOUR,
+        on_demand=[_moved(on_demand, name) for name in on_demand.experiences] if on_demand else [],
+        autoscale=_rule(scenario.autoscale, scenario.sku) if scenario.autoscale else None,
         open_windows=[
             (kind == "background", opens, length, round(cu_seconds, 3))
             for each in known

@@ -64,7 +64,8 @@ class Debts:
     def __init__(self, first: int, rows: Mapping[str, NDArray[Any]]) -> None:
         self.first, self.length = first, len(rows["paused"])
         self.carryforward, self.overage = rows["carryforward"], rows["overage"]
-        self.paused, self.pause = rows["paused"], rows["pause"]
+        # An F0 settles smoothed usage as a pause does.
+        self.paused, self.pause = rows["paused"] | (rows["base_cu"] == 0), rows["pause"]
         self.usage = rows["interactive"] + rows["background"]
         self.budget = budget_cu_seconds(rows["base_cu"])
         change = rows["carryforward_change"]

@@ -1,5 +1,6 @@
 """Folds operations into cells, with classes only as fine as the scenarios need."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -10,11 +11,12 @@ from numpy.typing import NDArray
 
 from fabcore import limits
 from fabcore._ledger.arguments import OUTCOMES, Batch, Class, Lookups, Smoothing
+from fabcore._ledger.edits import Edited, placed
 from fabcore._ledger.preparation import prepared_batches
 from fabcore._native import engine
 from fabcore.errors import InputError
 from fabcore.experiences import CATEGORIES, traits
-from fabcore.scenario import Scenario
+from fabcore.scenario import CapacitySetup, Edit, Scenario
 from fabcore.telemetry import (
     TELLING_EXPERIENCE,
     UNNAMED_CAPACITY,
@@ -27,34 +29,34 @@ MERGED_CAPACITY = "merged"
 
 
 class FoldKey(NamedTuple):
-    """Scenarios with the same key share a fold."""
+    """Scenarios with the same key share a fold. `placement` pairs workspaces with capacities."""
 
     smoothing: Smoothing
     without_workspaces: tuple[str, ...]
     merge_capacities: bool
     limits_workspaces: bool
+    placement: tuple[tuple[str, str], ...]
+    edits: tuple[Edit, ...]
 
     @classmethod
     def for_scenario(cls, scenario: Scenario, as_recorded: bool) -> "FoldKey":
-        workload, on_demand = scenario.workload, scenario.on_demand
-        limits_workspaces = scenario.workspace_limit is not None
-        keep_ends = limits_workspaces or bool(on_demand and on_demand.limit_cu_hours is not None)
+        workload = scenario.workload
+        setups: list[Scenario | CapacitySetup] = [scenario, *scenario.capacities.values()]
+        limits_workspaces = any(own.workspace_limit for own in setups)
+        keep_ends = limits_workspaces or any(
+            own.on_demand and own.on_demand.limit_cu_hours is not None for own in setups
+        )
         return cls(
             Smoothing(as_recorded, scenario.interactive_window, workload.growth_pct, keep_ends),
             workload.without_workspaces,
             workload.merge_capacities,
             limits_workspaces,
+            tuple(sorted(scenario.placement.items())),
+            workload.edits,
         )
 
     def capacity_name(self, recorded: str | None) -> str:
         return MERGED_CAPACITY if self.merge_capacities else recorded or UNNAMED_CAPACITY
-
-    def with_capacity_names(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Return operations whose `capacity` is the one that they are replayed on."""
-        name = pl.lit(None, pl.String)
-        if "capacity" in rows.columns and not self.merge_capacities:
-            name = pl.col("capacity").cast(pl.String)
-        return rows.with_columns(capacity=name.fill_null(self.capacity_name(None)))
 
 
 class Folded:
@@ -64,11 +66,14 @@ class Folded:
         self,
         telemetry: Telemetry,
         key: FoldKey,
-        experiences: frozenset[str],
+        categories: frozenset[str],
         without: Sequence[pl.Expr] = (),
+        is_partial: bool = False,
     ) -> None:
-        """`experiences` are those that a scenario may move to on-demand billing."""
-        self.telemetry, self.key, self.experiences = telemetry, key, experiences
+        """`categories` are those that a scenario may move to on-demand billing."""
+        self.telemetry, self.key, self.categories = telemetry, key, categories
+        # For each capacity, the recorded ones whose work it has, where any workspace has moved.
+        self.sources: dict[str, set[str]] = defaultdict(set)
         self.ledgers: dict[str, int] = {}
         self.workspaces: dict[str, int] = {}
         self.has_unknown_multiplier = False
@@ -78,7 +83,11 @@ class Folded:
             return
         if key.without_workspaces:
             without = [*without, telemetry.rows_of("workspace", key.without_workspaces)]
+        self._edited = Edited(telemetry, key.edits, is_partial)
+        self._targets, self._target_of = placed(telemetry, key.placement)
         self._left_out = self._rows_where(pl.any_horizontal(without)) if without else None
+        if (runs := self._edited.runs) is not None:
+            self._left_out = (runs == 0) | (False if self._left_out is None else self._left_out)
         fold = engine.Fold(key.smoothing)
         with self.naming_bad_input():
             for batches, lookups in self.batches():
@@ -99,36 +108,72 @@ class Folded:
             self.telemetry.check()
             raise InputError(f"the operations cannot be replayed: {error}") from error
 
+    def as_replayed(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Yield the operations as edited, each with the `capacity` that it is replayed on."""
+        offset = 0
+        for frame in self.telemetry.batches(["start", "capacity", *columns]):
+            rows, offset = slice(offset, offset + frame.height), offset + frame.height
+            name = pl.lit(None, pl.String)
+            if "capacity" in frame.columns and not self.key.merge_capacities:
+                name = pl.col("capacity").cast(pl.String)
+            if self._target_of is not None:
+                targets = pl.Series([None, *self._targets], dtype=pl.String)
+                name = pl.coalesce(pl.lit(targets.gather(self._target_of[rows])), name)
+            named = frame.with_columns(capacity=name.fill_null(self.key.capacity_name(None)))
+            yield self._edited.table(named, rows)
+
     def _rows_where(self, test: pl.Expr) -> NDArray[np.bool_]:
-        columns = self.telemetry.batches(["start", *test.meta.root_names()])
-        parts = (self.key.with_capacity_names(rows).with_columns(found=test) for rows in columns)
+        parts = (rows.with_columns(found=test) for rows in self.as_replayed(test.meta.root_names()))
         return pl.concat(rows["found"].fill_null(False) for rows in parts).to_numpy()
 
     def batches(self) -> Iterator[tuple[list[Batch], Lookups]]:
         """Yield the engine's input.
 
-        Rows are left out after preparation, so filled-in costs and slices stay as they were.
+        Rows change after preparation, so filled-in costs and slices stay as they were.
         """
         offset, prepared = 0, prepared_batches(self.telemetry, self.key.limits_workspaces)
-        for batches, profiles, capacities in prepared:
-            in_use = np.full(len(profiles) + 1, self._left_out is None)
-            if self._left_out is not None:
-                whole, batches = batches, []
-                for batch in whole:
+        for given, profiles, capacities in prepared:
+            names = [self.key.capacity_name(name) for name in capacities]
+            is_background = np.array([each["kind"] == "background" for each in profiles])
+            if self._edited.billing is not None:
+                profiles = [
+                    *profiles,
+                    *(p | {"billable": b} for b in (True, False) for p in profiles),
+                ]
+            in_use, batches = np.full(len(profiles) + 1, self._left_out is None), []
+            for batch in given:
+                rows, offset = slice(offset, offset + len(batch.start)), offset + len(batch.start)
+                batch = self._moved(self._edited.batch(batch, rows, is_background), rows, names)
+                if self._edited.billing is not None:
+                    batch = batch._replace(
+                        profile=batch.profile + self._edited.billing[rows] * len(is_background)
+                    )
+                if self._left_out is not None:
                     codes = batch.profile.astype(np.uint32)
-                    codes[self._left_out[offset : offset + len(codes)]] = len(profiles)
-                    in_use[codes], offset = True, offset + len(codes)
-                    batches.append(batch._replace(profile=codes))
+                    codes[self._left_out[rows]] = len(profiles)
+                    in_use[codes], batch = True, batch._replace(profile=codes)
+                batches.append(batch)
             class_of = [
                 self._class_number(p) if in_use[n] else None for n, p in enumerate(profiles)
             ]
-            ledger_of = [_number(self.ledgers, self.key.capacity_name(c)) for c in capacities]
+            ledger_of = [_number(self.ledgers, name) for name in (*names, *self._targets)]
             if len(self.ledgers) > limits.MAX_CAPACITIES:
                 raise InputError(
                     f"column capacity: it has more than {limits.MAX_CAPACITIES:,} different "
                     f'values, such as "{capacities[-1]}"; is it the right column?'
                 )
             yield batches, Lookups([*class_of, None], ledger_of, list(self._classes))
+
+    def _moved(self, batch: Batch, rows: slice, names: Sequence[str]) -> Batch:
+        """Return the batch with the placement's capacities, whose codes follow those of `names`."""
+        if self._target_of is None:
+            return batch
+        own = np.zeros(len(batch.start), np.uint32) if batch.capacity is None else batch.capacity
+        codes = np.where(self._target_of[rows], self._target_of[rows] + (len(names) - 1), own)
+        for pair in np.flatnonzero(np.bincount(codes.astype(np.int64) * len(names) + own)):
+            target, source = divmod(int(pair), len(names))
+            self.sources[[*names, *self._targets][target]].add(names[source])
+        return batch._replace(capacity=codes.astype(np.uint32))
 
     def _class_number(self, profile: dict[str, Any]) -> int:
         name = profile.get("workspace")
@@ -154,11 +199,13 @@ class Folded:
                 surge_exempt=named.surge_exempt,
                 workspace=workspace if limited else None,
             )
-        movable = named.category in self.experiences
-        if found.billable and (movable or found.on_demand):
+        movable = named.category in self.categories
+        if found.billable and (
+            movable or found.on_demand or len(self.categories) == len(CATEGORIES)
+        ):
             self.has_unknown_multiplier |= named.on_demand_multiplier is None
             found = found._replace(
-                experience=CATEGORIES.index(str(named.category)) if movable else None,
+                category=CATEGORIES.index(str(named.category)) if movable else None,
                 on_demand_multiplier_pct=round(100 * (named.on_demand_multiplier or 1)),
             )
         return _number(self._classes, found)

@@ -4,6 +4,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -11,7 +12,7 @@ import polars as pl
 from fabcore import limits
 from fabcore._ledger import controls, summaries, tables
 from fabcore._ledger.arguments import RULES
-from fabcore._ledger.capacity import Capacity, Job, Lack, run
+from fabcore._ledger.capacity import Capacity, Job, Lack, as_replayed, run
 from fabcore._ledger.caveats import Caveat, Findings, caveats_of
 from fabcore._ledger.controls import KnownState
 from fabcore._ledger.debts import Debts, debts_of
@@ -21,12 +22,9 @@ from fabcore._ledger.source import Source
 from fabcore._ledger.stepping import Stepper
 from fabcore._native import engine
 from fabcore.errors import InputError
-from fabcore.scenario import CapacityState, Scenario
+from fabcore.scenario import RECORDED, CapacityState, Scenario
 from fabcore.telemetry import Held, Telemetry
 from fabcore.timepoints import TIMEPOINT_MICROS
-
-# A longer timeline would take gigabytes, so it is replayed again if it is asked for.
-_MOST_HELD_TIMEPOINTS = 5_000_000
 
 
 class _Variation(NamedTuple):
@@ -102,7 +100,12 @@ class Replay:
             for each in replays:
                 vars(each).setdefault("_folded", folded)
             runs = run([job for each in replays for job in each._jobs], "totals")
-            rows = summaries.summarise([(r.scenario, r._capacities) for r in replays], runs)
+            firsts = accumulate((len(each._jobs) for each in replays), initial=0)
+            replayed = [
+                (each.scenario, as_replayed(each._jobs, runs, first))
+                for each, first in zip(replays, firsts, strict=False)
+            ]
+            rows = summaries.summarise(replayed, runs)
             owners = [n for n, each in zip(numbers, replays, strict=True) for _ in each._jobs]
             parts.append(rows.with_columns(number=pl.Series(owners)))
         return pl.concat(parts).sort("number", maintain_order=True)
@@ -132,7 +135,8 @@ class Replay:
 
     @cached_property
     def _jobs(self) -> list[Job]:
-        jobs = [self._job(name, span) for name, span in self.spans_micros.items()]
+        spans = self.spans_micros.items()
+        jobs = [self._job(name, span) for name, span in spans if name not in self.unreplayed]
         if (timepoints := sum(job.capacity.timeline_rows for job in jobs)) > limits.MAX_TIMEPOINTS:
             raise InputError(
                 f"the {len(jobs):,} capacities have {timepoints:,} timepoints together, above the "
@@ -140,31 +144,72 @@ class Replay:
             )
         return jobs
 
+    @cached_property
+    def _own_scenarios(self) -> dict[str, Scenario]:
+        return self.own_scenarios(
+            [*self._folded.ledgers, *self.recorded.series, *self.spans_micros]
+        )
+
+    def own_scenarios(self, capacities: Collection[str]) -> dict[str, Scenario]:
+        """Return what holds on those capacities that have a table of their own."""
+        return self._source.own_scenarios(self.scenario, capacities)
+
+    def scenario_of(self, capacity: str) -> Scenario:
+        """Return what holds on one capacity."""
+        return (
+            self._own_scenarios.get(capacity, self.scenario)
+            if self.scenario.capacities
+            else self.scenario
+        )
+
+    @cached_property
+    def unreplayed(self) -> dict[str, str]:
+        """The capacities left out for a recorded SKU of unknown size, each with its name."""
+        following = [n for n in self.spans_micros if self.scenario_of(n).sku == RECORDED]
+        found = {n: sku for n in following if (sku := self.recorded.unknown_skus.get(n))}
+        return found if len(found) < len(self.spans_micros) else {}
+
     def _job(self, name: str, span: tuple[int, int]) -> Job:
-        scenario, source, folded = self.scenario, self._source, self._folded
+        scenario, source, folded = self.scenario_of(name), self._source, self._folded
+        if (
+            scenario.sku == RECORDED
+            and name in folded.sources
+            and name not in source.unchanged(folded).cells
+        ):
+            raise InputError(
+                f'placement: "{name}" is a new capacity; give its sku under [capacities.{name}]'
+            )
         known, timepoints = list(self._variation.known.get(name, ())), None
         work: engine.Cells | engine.Series | None = folded.cells.get(name)
         if work is None and self.recorded.series:
             work, series = source.series_of(name, scenario), source.commitments(name)
             timepoints = series.rows["timepoint"]
             known.insert(0, KnownState(timepoints[0], series.first_carryforward_cu_seconds))
+        whole = (
+            span
+            if not isinstance(work, engine.Cells)
+            else (min(span[0], work.span_micros[0]), max(span[1], work.span_micros[1]))
+        )
         # A series has no demand for the time it was paused, so its pauses stay.
         states = self._variation.histories.get(name) or self.recorded.states(
-            scenario, name, span, keep_pauses=timepoints is not None
+            scenario, name, whole, keep_pauses=timepoints is not None
         )
         critical = scenario.workspace_limit.mission_critical if scenario.workspace_limit else ()
         shown = (n for each in critical for n in self.telemetry.names("workspace").meant_by(each))
         exempt = [folded.workspaces[each] for each in shown if each in folded.workspaces]
-        lacks = source.lacks(name, scenario, folded)
-        whole = source.folded([scenario], self.as_recorded) if self._variation.without else folded
+        lacks, silences = source.blind_spots(
+            name, self.scenario, folded, bool(self._variation.without)
+        )
         return Job(
-            Capacity(name, span, states, lacks, timepoints, source.silences(name, whole)),
+            Capacity(name, span, scenario, states, lacks, timepoints, silences),
             work or engine.Cells.idle(*span, RULES),
-            controls.setup(scenario, states, exempt, known),
+            controls.setup(scenario, states, exempt, known)._replace(span_micros=span),
         )
 
-    @property
+    @cached_property
     def _capacities(self) -> list[Capacity]:
+        if any(job.setup.autoscale for job in self._jobs):
+            return as_replayed(self._jobs, self._runs)
         return [job.capacity for job in self._jobs]
 
     @cached_property
@@ -174,12 +219,14 @@ class Replay:
     @property
     def with_operations(self) -> list[str]:
         """The capacities that are replayed from operations, and not from a series."""
-        return [name for name in self.spans_micros if name in self._folded.cells]
+        return [
+            n for n in self.spans_micros if n in self._folded.cells and n not in self.unreplayed
+        ]
 
     @property
     def lacks(self) -> frozenset[Lack]:
         """Why the figures may be too low, on any capacity. It is empty if they hold."""
-        return frozenset(lack for each in self._capacities for lack in each.lacks)
+        return frozenset(lack for job in self._jobs for lack in job.capacity.lacks)
 
     @property
     def has_work_that_escapes_throttling(self) -> bool:
@@ -187,12 +234,11 @@ class Replay:
 
     @property
     def _timeline_rows(self) -> int:
-        return sum(each.timeline_rows for each in self._capacities)
+        return sum(job.capacity.timeline_rows for job in self._jobs)
 
     @cached_property
     def _runs(self) -> engine.Runs:
-        holds_timeline = self._timeline_rows <= _MOST_HELD_TIMEPOINTS
-        return run(self._jobs, "timeline" if holds_timeline else "episodes")
+        return run(self._jobs, "episodes")
 
     @cached_property
     def _timepoints(self) -> tables.Arrays:
@@ -201,8 +247,7 @@ class Replay:
                 f"the timeline would have {self._timeline_rows:,} rows, above the limit of "
                 f"{limits.MAX_TIMELINE_ROWS:,}; replay fewer capacities, or use fabcore.fleet"
             )
-        is_held = self._timeline_rows <= _MOST_HELD_TIMEPOINTS
-        return (self._runs if is_held else run(self._jobs, "timeline")).take_timeline()
+        return run(self._jobs, "timeline").take_timeline()
 
     @cached_property
     def summary(self) -> pl.DataFrame:
@@ -231,13 +276,14 @@ class Replay:
     def caveats(self) -> list[Caveat]:
         owing = [name for name, left in self.carryforward_left_cu_seconds.items() if left]
         given = (self.scenario, self._source, self._folded, self._capacities)
-        return caveats_of(Findings(*given, self.summary, owing, self.sweep))
+        return caveats_of(Findings(*given, self.summary, owing, self.sweep, self.unreplayed))
 
     @property
     def silence_notes(self) -> list[str]:
-        """What an answer that shows money must say about weeks without data."""
-        is_silent = any(each.silences for each in self._capacities)
-        return [text for code, text in self.caveats if code == "silence"][:3] if is_silent else []
+        """What an answer that shows money must say about weeks and capacities that it lacks."""
+        if not (self.unreplayed or any(each.silences for each in self._capacities)):
+            return []
+        return [text for code, text in self.caveats if code in ("silence", "sku_unknown")][:3]
 
     @property
     def notes(self) -> list[str]:
@@ -261,14 +307,14 @@ class Replay:
         `settled_cu_seconds`.
         """
         traces, waiting = self._traces(), pl.DataFrame()
-        for whole in self.telemetry.batches(["start", "capacity", *columns]):
+        for whole in self._folded.as_replayed(columns):
             for batch in whole.iter_slices(MOST_BATCH_ROWS):
                 while waiting.height < batch.height:
                     waiting = pl.concat([waiting, next(traces)], how="diagonal")
                 trace, waiting = waiting.head(batch.height), waiting.slice(batch.height)
                 batch = batch.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
-                rows = self._folded.key.with_capacity_names(batch).hstack(trace)
-                if self._variation.only is not None:
+                rows = batch.hstack(trace)
+                if self._variation.only is not None or self.unreplayed:
                     rows = rows.filter(pl.col("capacity").is_in(list(self.capacities)))
                 yield rows
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from fabcore import throttling
+from fabcore import skus, throttling
 from fabcore._ledger import controls
 from fabcore._ledger.arguments import RULES
 from fabcore._ledger.controls import KnownState
 from fabcore._native import engine
 from fabcore.errors import InputError
-from fabcore.scenario import RECORDED, Scenario
+from fabcore.scenario import RECORDED, Scenario, named_skus
 from fabcore.telemetry import Recorded
 from fabcore.throttling import GAUGES, budget_cu_seconds
 from fabcore.timepoints import TIMEPOINT_MICROS, timepoints_of
@@ -77,7 +77,7 @@ def commitments(recorded: Recorded, capacity: str) -> Commitments:
     has_gauges = not any(rows[name].has_nulls() for name in _COMMITTED)
     rows = rows.with_columns(pl.col(_COMMITTED).fill_null(at_least))
     rejecting = pl.any_horizontal(
-        pl.coalesce(gauge.column, gauge.reading_pct(carry + pl.col(name), cu))
+        pl.coalesce(gauge.column, pl.when(cu > 0).then(gauge.reading_pct(carry + pl.col(name), cu)))
         > throttling.THROTTLE_PCT
         for gauge, name in zip(GAUGES[1:], _COMMITTED[1:], strict=True)
     )
@@ -144,6 +144,7 @@ def check_scenario(scenario: Scenario) -> None:
         ("interactive_window", scenario.interactive_window, "is already smoothed"),
         ("workspace_limit", scenario.workspace_limit, no_workspaces),
         ("workload.without_workspaces", scenario.workload.without_workspaces, no_workspaces),
+        ("sku", skus.F0.name in named_skus(scenario), "does not say which category used what"),
         ("on_demand", scenario.on_demand, "does not say which experience used what"),
         *((f"changes[{n}].action", c.action, pauses) for n, c in enumerate(scenario.changes)),
         *((f"schedule[{n}].action", s.action, pauses) for n, s in enumerate(scenario.schedule)),

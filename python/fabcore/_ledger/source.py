@@ -1,19 +1,22 @@
 """The work that one telemetry gives each capacity, kept so that a further scenario is cheap."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from itertools import pairwise, product
 
 import numpy as np
 import polars as pl
 
-from fabcore import billing
+from fabcore import billing, skus
 from fabcore._ledger import series
 from fabcore._ledger.capacity import Lack, Silence
+from fabcore._ledger.edits import capacity_named
 from fabcore._ledger.folding import MERGED_CAPACITY, Folded, FoldKey
 from fabcore._ledger.preparation import Preparation
 from fabcore._native import engine
 from fabcore.errors import InputError
-from fabcore.scenario import Scenario, check_workspaces, named_workspaces
+from fabcore.experiences import CATEGORIES
+from fabcore.scenario import RECORDED, Scenario, check_names, named_skus, named_workspaces
 from fabcore.telemetry import Recorded, Telemetry
 from fabcore.timepoints import TIMEPOINT_MICROS
 
@@ -40,21 +43,58 @@ class Source:
         for scenario in scenarios:
             self._check(scenario)
         key = FoldKey.for_scenario(scenarios[0], as_recorded)
-        moved = frozenset(e for s in scenarios if s.on_demand for e in s.on_demand.experiences)
+        moved = frozenset(name for scenario in scenarios for name in self._on_demand(scenario))
         if without:
-            return Folded(self.telemetry, key, moved, without)
+            return Folded(self.telemetry, key, moved, without, self._is_partial)
         folded = self._folds.pop(key, None)
-        if folded is None or not moved <= folded.experiences:
-            folded = Folded(self.telemetry, key, moved | (folded.experiences if folded else moved))
+        if folded is None or not moved <= folded.categories:
+            moved |= folded.categories if folded else moved
+            folded = Folded(self.telemetry, key, moved, is_partial=self._is_partial)
         self._folds[key] = folded
         if len(self._folds) > _MOST_KEPT_FOLDS:
             del self._folds[next(iter(self._folds))]
         return folded
 
+    def _on_demand(self, scenario: Scenario) -> Sequence[str]:
+        """Return the categories that the scenario may bill on demand."""
+        named = named_skus(scenario)
+        if skus.F0.name in named or (RECORDED in named and self._has_f0):
+            return CATEGORIES
+        sections = [scenario.on_demand, *(own.on_demand for own in scenario.capacities.values())]
+        return [name for section in sections if section for name in section.experiences]
+
+    @cached_property
+    def _has_f0(self) -> bool:
+        return skus.F0 in self.recorded.all_sizes()
+
+    def unchanged(self, folded: Folded) -> Folded:
+        """Return the fold without any row moved, edited or left out by an expression."""
+        key = folded.key._replace(placement=(), edits=())
+        if key not in self._folds:
+            self._folds[key] = Folded(self.telemetry, key, frozenset())
+        return self._folds[key]
+
+    def own_scenarios(self, scenario: Scenario, present: Collection[str]) -> dict[str, Scenario]:
+        """Return what holds on each capacity that has a table of its own."""
+        new, found = sorted(scenario.placement.values()), {}
+        for typed, own in scenario.capacities.items():
+            name = capacity_named(self.telemetry, typed, new)
+            if name in found:
+                raise InputError(f'capacities.{typed}: "{name}" has two tables; join them')
+            if not self._is_partial:
+                known = [*present, *self.telemetry.names("capacity").shown, *map(str.strip, new)]
+                check_names([name], known, f"capacities.{typed}", "capacity")
+            found[name] = scenario.with_setup(own)
+        return found
+
     def _check(self, scenario: Scenario) -> None:
         if not self.telemetry.has_operations:
             series.check_scenario(scenario)
-        needs = [
+            if scenario.placement or scenario.workload.edits:
+                key = "placement" if scenario.placement else "workload.edits"
+                raise InputError(f"{key}: this needs operations, and the input is a series")
+        needs: list[tuple[str, object, list[str]]] = [
+            ("placement", scenario.placement, ["workspace"]),
             ("workspace_limit", scenario.workspace_limit, ["workspace"]),
             ("workload.without_workspaces", scenario.workload.without_workspaces, ["workspace"]),
             (
@@ -69,13 +109,23 @@ class Source:
         for key, names in named_workspaces(scenario).items():
             if names and not self._is_partial:
                 known = self.telemetry.names("workspace")
-                check_workspaces([n for n in names if not known.meant_by(n)], known.shown, key)
+                check_names([n for n in names if not known.meant_by(n)], known.shown, key)
 
     def spans_micros(self, scenario: Scenario, folded: Folded) -> dict[str, tuple[int, int]]:
         """Return the period of each capacity. Operations win over a capacity's series."""
-        of_series = self._series_capacities(scenario, folded)
+        whole = self.unchanged(folded) if folded.key.placement or folded.key.edits else folded
+        of_series = self._series_capacities(scenario, whole)
         spans = {name: self.commitments(name).span_micros for name in of_series}
-        return spans | {name: cells.span_micros for name, cells in folded.cells.items()}
+        for name in folded.cells:
+            if name in spans:
+                raise InputError(f'placement: "{name}" has only a series, which cannot take work')
+            # A capacity is billed for as long as those whose work it has.
+            periods = [
+                whole.cells[each].span_micros
+                for each in {name, *folded.sources.get(name, ())} & whole.cells.keys()
+            ]
+            spans[name] = min(first for first, _ in periods), max(last for _, last in periods)
+        return spans
 
     def _series_capacities(self, scenario: Scenario, folded: Folded) -> list[str]:
         if not scenario.workload.merge_capacities:
@@ -109,7 +159,23 @@ class Source:
             self._series[key] = self.commitments(capacity).for_engine(key[1])
         return self._series[key]
 
-    def silences(self, capacity: str, folded: Folded) -> list[Silence]:
+    def blind_spots(
+        self, capacity: str, scenario: Scenario, folded: Folded, is_varied: bool
+    ) -> tuple[frozenset[Lack], list[Silence]]:
+        """Return what a capacity's work lacks, and the silences that all its sources share."""
+        is_changed = is_varied or folded.key.placement or folded.key.edits
+        whole = self.unchanged(folded) if is_changed else folded
+        first, *others = sources = sorted(folded.sources.get(capacity) or [capacity])
+        silences = self._silences(first, whole)
+        for other in others:
+            pairs = product(silences, self._silences(other, whole))
+            shared = (Silence(max(a[0], b[0]), min(a[1], b[1]), a[2] + b[2]) for a, b in pairs)
+            silences = [each for each in shared if each[1] - each[0] >= billing.SILENT_FROM_MICROS]
+        return frozenset(
+            lack for n in sources for lack in self._lacks(n, scenario, whole)
+        ), silences
+
+    def _silences(self, capacity: str, folded: Folded) -> list[Silence]:
         """Return the long stretches that no operation, series or recorded pause speaks for."""
         least = billing.SILENT_FROM_MICROS // TIMEPOINT_MICROS
         rows = self.commitments(capacity).rows if self._has_series(capacity, folded) else None
@@ -134,7 +200,7 @@ class Source:
         is_merged = folded.key.merge_capacities and bool(self.recorded.series)
         return is_merged or capacity in self.recorded.series
 
-    def lacks(self, capacity: str, scenario: Scenario, folded: Folded) -> frozenset[Lack]:
+    def _lacks(self, capacity: str, scenario: Scenario, folded: Folded) -> frozenset[Lack]:
         """Return what the replayed work lacks, going by the capacity's series."""
         workload, cells = scenario.workload, folded.cells.get(capacity)
         if not self._has_series(capacity, folded):

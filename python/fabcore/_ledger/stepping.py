@@ -26,9 +26,9 @@ class Stepper:
         first = min(first, added_span_micros[0])
         span = first, max(self._last_micros, added_span_micros[1])
         states, lacks = capacity_states(scenario, span), job.capacity.lacks if job else frozenset()
-        self._scenario, self.capacity = scenario, Capacity(name, span, states, lacks)
-        setup = controls.setup(scenario, states)
-        self._ledger = engine.Ledger(cells, setup, RULES, first // TIMEPOINT_MICROS)
+        self._scenario, self.capacity = scenario, Capacity(name, span, scenario, states, lacks)
+        setup = controls.setup(scenario, states)._replace(span_micros=(first, first))
+        self._ledger = engine.Ledger(cells, setup, RULES)
 
     def background_refusal(self, at_micros: int) -> str | None:
         """Return the rule that would turn away background work starting then, if any."""

@@ -52,6 +52,7 @@ COLUMNS = (
     *("capacity_cu_hours", "reserved_cu_hours", "pause_cu_hours", "on_demand_cu_hours"),
     *("debt_cu_hours", "outstanding_cu_hours", "unbilled_cu_seconds"),
     *("peak_overage_cu_hours", "overage_threshold_cu_hours", "overage_quota_cu", "at_least"),
+    "resizes",
 )
 
 
@@ -66,7 +67,7 @@ def summarise(
         rows += [
             (
                 each.name,
-                each.states[0].sku.name if scenario.sku == RECORDED else scenario.sku,
+                each.states[0].sku.name if each.scenario.sku == RECORDED else each.scenario.sku,
                 label,
                 *each.span_micros,
                 each.billed.micros / DAY_MICROS,

@@ -18,6 +18,10 @@ class Cells:
 
     @staticmethod
     def idle(first_micros: int, last_micros: int, rules: Rules) -> Cells: ...
+    def demand(self, edges: Sequence[int]) -> NDArray[np.float64]:
+        """Return the billable cost of each kind that starts between each pair of timepoints."""
+    def drawn(self, stretches: NDArray[np.float64]) -> Cells:
+        """Return new cells. A row has a source's two timepoints, a shift and a scale per kind."""
     def silences(self, least_timepoints: int) -> list[tuple[int, int, int]]:
         """Return each long stretch without operations, and how many come before it."""
     @property
@@ -42,6 +46,8 @@ class Runs:
 
     def totals(self) -> _Table: ...
     def episodes(self) -> _Table: ...
+    def resizes(self, run: int) -> list[tuple[int, int]]:
+        """Return each change of size, as a timepoint and the CU from then on."""
     def take_timeline(self) -> _Table:
         """Move out the joined timelines, with each run's `first` and `timepoints`. Call it once."""
     def trace(
@@ -56,8 +62,7 @@ class Runs:
 class Ledger:
     """A replay that is stepped from outside."""
 
-    def __init__(self, cells: Cells, setup: Setup, rules: Rules, first: int) -> None:
-        """Begin at the timepoint `first`, or with the cells if that is earlier."""
+    def __init__(self, cells: Cells, setup: Setup, rules: Rules) -> None: ...
     def verdict(self, timepoint: int, operation: Class, /) -> int:
         """Replay through `timepoint`, and return the verdict on an operation that starts in it."""
     def add(self, background: bool, ends: int, cu_seconds: float) -> None:
@@ -66,3 +71,15 @@ class Ledger:
 
 def run(jobs: Sequence[tuple[Cells | Series, Setup]], rules: Rules, detail: Detail) -> Runs:
     """Replay the jobs in parallel. Each level of detail keeps those before it too."""
+
+def run_futures(
+    cells: Cells,
+    futures: Sequence[NDArray[np.float64]],
+    setups: Sequence[Setup],
+    marks: Sequence[int],
+    rules: Rules,
+) -> _Table:
+    """Return the totals before each mark, per future of `Cells.drawn`, setup and mark.
+
+    Peaks and the first throttling count from the mark before.
+    """

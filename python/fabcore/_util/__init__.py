@@ -24,3 +24,4 @@ from fabcore._util.wording import (
     percent,
     share,
 )
+from fabcore._util.zones import as_shown, shown_zone, typed_zone, zones_set

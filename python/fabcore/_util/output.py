@@ -15,6 +15,7 @@ import polars as pl
 from fabcore.errors import InputError
 
 REPORT_SUFFIXES = (".html", ".htm")
+_SHEET_ROWS = 1_048_576
 _ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
 # A spreadsheet runs a cell that starts with one of these as a formula. Quotes that already lead
 # it count too, so that a reader can take exactly one off again.
@@ -61,8 +62,22 @@ def _times_as_text(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.selectors.datetime().dt.to_string(_ISO_UTC))
 
 
+def _write_xlsx(table: pl.DataFrame, file: IO[bytes]) -> None:
+    from xlsxwriter import Workbook  # slow to load, and few commands need it
+
+    as_text = dict.fromkeys(("strings_to_formulas", "strings_to_urls"), False)
+    with Workbook(file, as_text | {"nan_inf_to_errors": True, "in_memory": True}) as workbook:
+        sheet = workbook.add_worksheet()
+        # xlsxwriter would still take "{=…}" for a formula.
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        table.with_columns(pl.selectors.datetime().dt.replace_time_zone(None)).write_excel(
+            workbook, sheet, float_precision=2, autofit=True, freeze_panes=(1, 0)
+        )
+
+
 _WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
     ".csv": _write_csv,
+    ".xlsx": _write_xlsx,
     ".parquet": lambda table, file: table.write_parquet(file),
     ".jsonl": lambda table, file: _times_as_text(table).write_ndjson(file),
     ".ndjson": lambda table, file: _times_as_text(table).write_ndjson(file),
@@ -87,6 +102,8 @@ def check_path(path: str | os.PathLike[str], suffixes: Collection[str]) -> None:
 def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a table in the format that the path's extension names."""
     check_path(path, TABLE_SUFFIXES)
+    if Path(path).suffix.lower() == ".xlsx" and table.height >= _SHEET_ROWS:
+        raise InputError(f"{path}: a sheet cannot hold {table.height:,} rows; use .csv or .parquet")
     with whole_file(path) as scratch:
         _WRITERS[Path(path).suffix.lower()](table, scratch)
 

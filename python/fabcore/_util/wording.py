@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from datetime import datetime
 
+from fabcore._util.zones import as_shown
+
 UNKNOWN = "n/a"
 _DAY_MINUTES = 1440
 _YEAR_MINUTES = 365.25 * _DAY_MINUTES
@@ -72,8 +74,8 @@ def duration(minutes: float | None) -> str:
 
 
 def moment(time: datetime | None) -> str:
-    """A UTC time, to the second."""
-    return UNKNOWN if time is None else f"{time:%Y-%m-%d %H:%M:%S}"
+    """Return a time to the second, in `shown_zone`."""
+    return UNKNOWN if time is None else f"{as_shown(time):%Y-%m-%d %H:%M:%S}"
 
 
 def heading(name: str) -> str:

@@ -1,7 +1,15 @@
 """A module or folder per command. Each takes a `Replay` and returns data."""
 
 from fabcore.analysis.arguments import DIMENSIONS, By
-from fabcore.analysis.chargeback import Chargeback, Month, chargeback_of
+from fabcore.analysis.chargeback import (
+    IDLE_CHOICES,
+    Chargeback,
+    Groups,
+    Invoice,
+    Month,
+    Terms,
+    chargeback_of,
+)
 from fabcore.analysis.explain import Explanation, causes_at, causes_of_episodes, explanation_of
 from fabcore.analysis.health import Health, health_of
 from fabcore.analysis.plan import (

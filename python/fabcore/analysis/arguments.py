@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from fabcore._ledger import Replay
+from fabcore._util import typed_zone
 from fabcore.errors import InputError, suggestion
 from fabcore.timepoints import timepoint_of
 
@@ -57,6 +58,7 @@ def timepoint_at(at: datetime | str) -> int:
     """The timepoint that holds a time, given as a datetime or in ISO 8601."""
     try:
         time = at if isinstance(at, datetime) else str(at).strip().upper().replace("Z", "+00:00")
-        return timepoint_of(datetime.fromisoformat(time) if isinstance(time, str) else time)
+        time = datetime.fromisoformat(time) if isinstance(time, str) else time
+        return timepoint_of(time if time.tzinfo else time.replace(tzinfo=typed_zone()))
     except (ValueError, OverflowError):
         raise InputError(f'at: got "{at}"; use a time such as 2026-03-02T09:30:00Z') from None

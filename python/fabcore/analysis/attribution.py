@@ -18,8 +18,7 @@ def named(column: str, unnamed: str = UNNAMED) -> pl.Expr:
 def admitted(replay: Replay, columns: Sequence[str]) -> Iterator[tuple[str, pl.DataFrame]]:
     """Yield each capacity's billable rows that ran and cost something, in bounded batches."""
     counts = pl.col("outcome").is_in(["ran", "delayed"]) & (pl.col("replayed_cu_seconds") > 0)
-    if "billable" in replay.telemetry.columns:
-        counts &= pl.col("billable").fill_null(True)
+    counts &= pl.coalesce(pl.col("^billable$"), True)
     traced = ("capacity", "on_demand", "replayed_cu_seconds", *WINDOW_COLUMNS)
     kept = list(dict.fromkeys([*traced, *columns]))
     for batch in replay.rows([*columns, "billable"]):

@@ -9,7 +9,16 @@ from fabcore.throttling import GAUGES
 
 
 def replay_answer(replay: Replay) -> str:
-    parts = (_throttling(replay), _turned_away(replay), _cost(replay), *replay.silence_notes)
+    resizes = int(replay.summary["resizes"].sum())
+    is_automatic = any(each.scenario.autoscale for each in replay.capacities.values())
+    resized = f"It was resized {counted(resizes, 'time')}." if is_automatic else ""
+    parts = (
+        _throttling(replay),
+        _turned_away(replay),
+        resized,
+        _cost(replay),
+        *replay.silence_notes,
+    )
     return " ".join(filter(None, parts))
 
 
@@ -93,7 +102,8 @@ def _hardest_hit(replay: Replay) -> str:
 
 def _cost(replay: Replay) -> str:
     summary, currency = replay.summary, replay.scenario.prices.currency
-    if summary["total_cost"].has_nulls():
+    unpriced = summary.filter(pl.col("total_cost").is_null())["capacity"].to_list()
+    if (summary := summary.drop_nulls("total_cost")).is_empty():
         return "The cost is unknown without a price."
     at_least = "at least " if summary["at_least"].any() else ""
     extras = [
@@ -111,5 +121,6 @@ def _cost(replay: Replay) -> str:
     period = duration(1440 * max(summary["days"]) if is_cut else minutes)
     return (
         f"It cost {at_least}{money(float(summary['total_cost'].sum()), currency)} for {period}"
-        f"{', including ' + listed(extras) if extras else ''}."
+        f"{', including ' + listed(extras) if extras else ''}"
+        f"{f', without {listed(unpriced)}, whose price is unknown' if unpriced else ''}."
     )

@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 from fabcore._ledger import KnownState, Replay
-from fabcore._util import counted, listed, moment
+from fabcore._util import counted, listed, moment, shown_zone
 from fabcore.errors import InputError, option
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry import UNNAMED_CAPACITY, Recorded, Telemetry
@@ -158,7 +158,8 @@ class _Comparison:
         later = rows.filter(pl.col("timepoint") > ended)
         if self._has_more(later, _USAGE):
             self.notes.append(
-                f"The series has work from after the operations end at {moment(ended)} UTC, so "
+                f"The series has work from after the operations end at {moment(ended)} "
+                f"{shown_zone()}, so "
                 f"its last {counted(later.height, 'timepoint')} are not compared."
             )
             rows = rows.head(rows.height - later.height)
@@ -171,7 +172,7 @@ class _Comparison:
     def _after_first_day(self, start: datetime) -> pl.DataFrame:
         self.notes.append(
             "The series has work from before the operations begin. That work is missing, so the "
-            f"first 24 hours, up to {moment(start)} UTC, are skipped."
+            f"first 24 hours, up to {moment(start)} {shown_zone()}, are skipped."
         )
         return self._from_recorded_carryforward(start)
 
@@ -181,7 +182,9 @@ class _Comparison:
             start = known["timepoint"][0]
             state = KnownState(timepoint_of(start), known[_CARRY][0])
             replay = replay.starting_from(self._name, state)
-            self.notes.append(f"The carryforward at {moment(start)} UTC is taken from the series.")
+            self.notes.append(
+                f"The carryforward at {moment(start)} {shown_zone()} is taken from the series."
+            )
         return self._beside(replay).filter(pl.col("timepoint") >= start)
 
     def _beside(self, replay: Replay) -> pl.DataFrame:
@@ -226,6 +229,6 @@ def _answer(columns: pl.DataFrame, uncompared: list[str], tolerance_pct: float) 
         )
     return (
         f"The replay does not match the series: {worst['column']} is off by "
-        f"{worst['worst_error_pct']:,.3f}% at {moment(worst['timepoint'])} UTC, "
+        f"{worst['worst_error_pct']:,.3f}% at {moment(worst['timepoint'])} {shown_zone()}, "
         f"above {tolerance_pct:g}%."
     )

@@ -1,7 +1,8 @@
 """A function for each question about a replay."""
 
+import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 
 import polars as pl
 
@@ -9,9 +10,12 @@ from fabcore.analysis import (
     By,
     Chargeback,
     Explanation,
+    Groups,
     Health,
+    Invoice,
     Month,
     Recovery,
+    Terms,
     Verification,
     causes_of_episodes,
     chargeback_of,
@@ -67,15 +71,24 @@ def chargeback(
     telemetry: TelemetryLike,
     scenario: ScenarioLike = None,
     *,
-    by: By = "workspace",
-    month: Month = None,
-    invoice: float | None = None,
+    by: By | None = None,
+    month: Month | Sequence[str | date] = None,
+    invoice: Invoice = None,
+    groups: Groups | None = None,
+    idle: str = "apart",
+    currency: str | None = None,
     as_recorded: bool | None = None,
 ) -> Chargeback:
-    """Return the bill, or `invoice`, by name, for all the data or a `month` such as "2026-03".
+    """Return the bill by name, from operations, daily totals or a `Result`.
 
-    `telemetry` holds operations or daily totals, or is a `Result`. A real bill is for the work
-    that really ran, so with an invoice or on the recorded SKUs the default is `as_recorded`.
+    Args:
+        by: Such as "workspace" (the default), "cost_centre" (the default with `groups`), "month".
+        month: Such as "2026-03", or several. By default, all the data.
+        invoice: What the parts add up to: an amount, one per capacity, or either per month.
+        groups: A table with the columns "Workspace" and "Cost centre", or a dict.
+        idle: "apart" keeps idle capacity as a row, and "spread" charges it to those who used it.
+        currency: The invoice's, where the scenario has no price in it.
+        as_recorded: By default true with an invoice or on the recorded SKUs, as a real bill is.
 
     >>> day = {"Date": "2026-03-02", "Workspace": "Finance", "CU (s)": 43_200}
     >>> table = chargeback(pl.DataFrame([day]), "F2").table
@@ -84,7 +97,11 @@ def chargeback(
     """
     if as_recorded is None and isinstance(telemetry, Result):
         as_recorded = telemetry._asked_as_recorded
-    return chargeback_of(replay_of(telemetry, scenario), by, month, invoice, as_recorded)
+    if currency is not None and not re.fullmatch("[A-Za-z]{3}", currency):
+        raise InputError(f'currency: got "{currency}"; use three capitals, such as "EUR"')
+    by = ("workspace" if groups is None else "cost_centre") if by is None else by
+    terms = Terms(by, month, invoice, groups, idle, currency)
+    return chargeback_of(replay_of(telemetry, scenario), terms, as_recorded)
 
 
 def recover(

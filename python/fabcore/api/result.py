@@ -8,7 +8,7 @@ import polars as pl
 
 from fabcore import billing
 from fabcore._ledger import Caveat, Replay
-from fabcore.analysis import By, Month, causes_at, chargeback_of, replay_answer
+from fabcore.analysis import By, Invoice, Month, Terms, causes_at, chargeback_of, replay_answer
 from fabcore.report import Reportable, replay_display, replay_page
 from fabcore.scenario import ScenarioLike, as_scenario, as_scenarios
 from fabcore.telemetry import TelemetryLike, load
@@ -74,10 +74,10 @@ class Result(Reportable):
         return causes_at(self._replay, at, by, capacity)
 
     def chargeback(
-        self, by: By = "workspace", *, month: Month = None, invoice: float | None = None
+        self, by: By = "workspace", *, month: Month = None, invoice: Invoice = None
     ) -> pl.DataFrame:
         """Return the table of `fabcore.chargeback`: `cu_seconds` and `cost` by name."""
-        return chargeback_of(self._replay, by, month, invoice, self._asked_as_recorded).table
+        return chargeback_of(self._replay, Terms(by, month, invoice), self._asked_as_recorded).table
 
     def _page(self) -> str:
         return replay_page(self._replay)

@@ -1,6 +1,6 @@
 import click
 
-from fabcore._util import duration, heading, moment, money, number, percent, write_table
+from fabcore._util import duration, heading, moment, money, number, percent, shown_zone, write_table
 from fabcore.analysis import Explanation
 from fabcore.api import explain
 from fabcore.cli import shares, terminal
@@ -13,7 +13,7 @@ from fabcore.scenario import Scenario
 @click.option(
     "--at",
     metavar="TIME",
-    help="Such as 2026-03-02T09:30, in UTC unless it has an offset.  [default: the worst episode]",
+    help="Such as 2026-03-02T09:30, in --local-time.  [default: the worst episode]",
 )
 @shares.by_option("item")
 @shares.capacity_option
@@ -67,7 +67,7 @@ def _print_causes(found: Explanation, by: list[str]) -> None:
         0, named=True
     )
     terminal.table(
-        f"CU-seconds at {moment(found.timepoint)} UTC",
+        f"CU-seconds at {moment(found.timepoint)} {shown_zone()}",
         [*map(heading, by), "Usage", "Carryforward", "Share"],
         (
             [

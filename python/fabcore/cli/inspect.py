@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fabcore._util import counted, listed, moment, number, percent
+from fabcore._util import counted, listed, moment, number, percent, shown_zone
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, progress_bar, reading_options
 from fabcore.telemetry import FileFacts, Inspection, inspect_sources
@@ -24,7 +24,10 @@ def _show_file(facts: FileFacts) -> None:
     terminal.say(f"  {facts.format}: {', '.join(counts)}")
     top = [f"{_consumer(row)} ({percent(row['share_pct'])})" for row in facts.top_consumers[:3]]
     for label, text in (
-        ("Period", f"{moment(facts.start)} to {moment(facts.end)} UTC" if facts.start else ""),
+        (
+            "Period",
+            f"{moment(facts.start)} to {moment(facts.end)} {shown_zone()}" if facts.start else "",
+        ),
         ("Capacity", listed(facts.capacities)),
         ("SKU", listed(facts.skus)),
         ("Top", "; ".join(top)),

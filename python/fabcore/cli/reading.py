@@ -11,6 +11,8 @@ from typing import Any
 import click
 
 from fabcore._files import DATE_ORDERS, Options
+from fabcore._util import zones_set
+from fabcore.api import zone_of
 from fabcore.cli.paths import Input
 from fabcore.errors import InputError
 from fabcore.telemetry import Progress, Telemetry, open_sources
@@ -71,8 +73,13 @@ _PARAMETERS = (
     click.option(
         "--timezone",
         metavar="ZONE",
-        help="Zone or offset of times that have none, such as Europe/Madrid or +05:30."
+        help="Zone or offset of the files' times that have none, such as Europe/Madrid or +05:30."
         "  [default: UTC]",
+    ),
+    click.option(
+        "--local-time",
+        metavar="ZONE",
+        help="The zone in which times are shown and typed.  [default: that of --timezone]",
     ),
     click.option(
         "--column",
@@ -102,13 +109,19 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         *args: Any,
         files: tuple[str, ...],
         timezone: str | None,
+        local_time: str | None,
         columns: tuple[str, ...],
         date_order: str | None,
         decimal: str | None,
         **others: Any,
     ) -> Any:
         options = Options.parse(timezone, _columns(columns), date_order, decimal)
-        return command(*args, inputs=Inputs(files, options), **others)
+        try:
+            zone = zone_of(local_time or timezone)
+        except InputError as error:
+            raise InputError(f"local_time:{str(error).partition(':')[2]}") from None
+        with zones_set(zone, zone_of(None) if others.get("as_json") else zone):
+            return command(*args, inputs=Inputs(files, options), **others)
 
     decorated: Callable[..., Any] = with_inputs
     for parameter in reversed(_PARAMETERS):

@@ -21,7 +21,9 @@ from fabcore.throttling import gauge
     metavar="PCT PCT PCT",
     help="In place of files: the 10-minute, 60-minute and 24-hour gauges. Needs --sku.",
 )
-@click.option("--at", metavar="TIME", help="Answer as if the telemetry ended then (UTC).")
+@click.option(
+    "--at", metavar="TIME", help="Answer as if the telemetry ended then, in --local-time."
+)
 @shares.capacity_option
 @click.option("--workspace", metavar="NAME", help="The one to move.  [default: the busiest]")
 @scenario_options

@@ -20,7 +20,7 @@ _WORST_EPISODES = 5
 @scenario_options
 @as_recorded_option
 @click.option(
-    "--timeline", type=Output(), metavar="FILE", help="Write the timeline (.csv, .parquet, .jsonl)."
+    "--timeline", type=Output(), metavar="FILE", help="Write the timeline (.csv, .xlsx, .parquet)."
 )
 @click.option(
     "--outcomes", type=Output(), metavar="FILE", help="Write each operation with its outcome."
@@ -62,7 +62,7 @@ def command(
         terminal.table(*capacities_table(summary))
     else:
         terminal.table(*stages_table(summary.row(0, named=True)))
-    if not summary["total_cost"].has_nulls():
+    if summary["total_cost"].count():
         terminal.table(*bill_table(replay))
     if replay.episodes.height:
         terminal.table(*episodes_table(replay, _WORST_EPISODES))

@@ -1,11 +1,14 @@
 """The options that say what to replay."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
 import click
+import msgspec
 
+from fabcore import skus
 from fabcore.cli.paths import Input
 from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, Scenario
@@ -29,6 +32,19 @@ _OPTIONS = (
 )
 
 
+_PRICES = (
+    click.option(
+        "--price",
+        type=float,
+        metavar="AMOUNT",
+        help="Pay-as-you-go, per CU-hour.  [default: the US list price]",
+    ),
+    click.option("--currency", metavar="CODE", help="That of the price, such as EUR."),
+    click.option("--reserved", metavar="CU", help="The reservation that you hold, such as 64."),
+)
+_PRICE_FLAGS = {"cu_hour": "--price", "currency": "--currency", "reserved_cu": "--reserved"}
+
+
 def _overage(text: str) -> dict[str, float]:
     key = "threshold_pct" if text.endswith("%") else "threshold_cu_hours"
     try:
@@ -37,20 +53,45 @@ def _overage(text: str) -> dict[str, float]:
         raise InputError(f'--overage: got "{text}"; use CU-hours (384) or a share (25%)') from None
 
 
+def _with_prices(scenario: Scenario, keys: dict[str, Any], **prices: Any) -> Scenario:
+    given = {key: value for key, value in prices.items() if value is not None}
+    try:
+        return scenario.replace(**keys, prices=msgspec.structs.asdict(scenario.prices) | given)
+    except InputError as error:
+        text = str(error)
+        if text.partition(":")[0].removeprefix("prices.") in given:
+            text = re.sub(r"prices\.(\w+)", lambda key: _PRICE_FLAGS[key[1]], text)
+        raise InputError(text) from None
+
+
 def scenario_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add --sku, --scenario and --overage to a command, which gets them as `scenario`."""
+    """Add the setup and its prices to a command, which gets them as `scenario`."""
 
     @functools.wraps(command)
     def with_scenario(
-        *args: Any, sku: str | None, scenario_path: str | None, overage: str | None, **others: Any
+        *args: Any,
+        sku: str | None,
+        scenario_path: str | None,
+        overage: str | None,
+        price: float | None,
+        currency: str | None,
+        reserved: str | None,
+        **others: Any,
     ) -> Any:
         keys: dict[str, Any] = {} if sku is None else {"sku": sku}
         if overage is not None:
             keys["overage"] = _overage(overage.strip())
         base = Scenario(RECORDED) if scenario_path is None else Scenario.from_toml(scenario_path)
-        return command(*args, scenario=base.replace(**keys), **others)
+        if others.get("invoice") and price is None:
+            # An invoice has a currency even where no price is known.
+            others["currency"], currency = currency, None
+        size = skus.find(reserved or "")
+        scenario = _with_prices(
+            base, keys, cu_hour=price, currency=currency, reserved_cu=size.cu if size else reserved
+        )
+        return command(*args, scenario=scenario, **others)
 
     decorated: Callable[..., Any] = with_scenario
-    for option in reversed(_OPTIONS):
+    for option in reversed(_OPTIONS + _PRICES):
         decorated = option(decorated)
     return decorated

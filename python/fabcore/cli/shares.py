@@ -19,18 +19,18 @@ output_option = click.option(
     "path",
     type=Output(),
     metavar="FILE",
-    help="Write every row (.csv, .parquet, .jsonl).",
+    help="Write every row (.csv, .xlsx, .parquet, .jsonl).",
 )
 
 
-def by_option(default: str) -> Callable[[_Command], _Command]:
+def by_option(default: str, more: Sequence[str] = ()) -> Callable[[_Command], _Command]:
     return click.option(
         "--by",
         metavar="NAME",
         multiple=True,
         default=[default],
         show_default=True,
-        help=f"{listed(DIMENSIONS, 20).replace(' and ', ' or ')}. Repeatable.",
+        help=f"{listed([*DIMENSIONS, *more], 20).replace(' and ', ' or ')}. Repeatable.",
     )
 
 

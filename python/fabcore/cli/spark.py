@@ -3,7 +3,7 @@ from dataclasses import replace
 import click
 import polars as pl
 
-from fabcore._util import duration, moment, number, percent, write_table
+from fabcore._util import duration, moment, number, percent, shown_zone, write_table
 from fabcore.cli import terminal
 from fabcore.cli.paths import Input, Output
 from fabcore.cli.reading import Inputs, reading_options
@@ -141,7 +141,7 @@ def _print_why(result: Simulation, row: int) -> None:
         job = result.source.rows.row(holder, named=True)
         names = [name_of(job, holder), job["workspace"] or "", job["origin"]]
         lines.append([*names, *map(moment, (started, finished)), number(vcores)])
-    headers = ["Job", "Workspace", "Origin", "Started (UTC)", "Finished", "vCores"]
+    headers = ["Job", "Workspace", "Origin", f"Started ({shown_zone()})", "Finished", "vCores"]
     terminal.table(f"Jobs that held the vCores{rest}", headers, lines, text_columns=5)
 
 

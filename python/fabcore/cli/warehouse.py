@@ -3,7 +3,7 @@ from dataclasses import replace
 import click
 import polars as pl
 
-from fabcore._util import UNKNOWN, duration, moment, number, write_table
+from fabcore._util import UNKNOWN, duration, moment, number, shown_zone, write_table
 from fabcore.cli import terminal
 from fabcore.cli.paths import Input, Output
 from fabcore.cli.reading import Inputs, reading_options
@@ -103,7 +103,15 @@ def _print_operations(highest: pl.DataFrame) -> None:
         return
     terminal.table(
         "Highest scale factors" + (" (~ marks an estimate)" if highest["estimated"].any() else ""),
-        ["Start (UTC)", "Item", "Pool", "CU-seconds", "Lasted", "Factor", "Longer by at least"],
+        [
+            f"Start ({shown_zone()})",
+            "Item",
+            "Pool",
+            "CU-seconds",
+            "Lasted",
+            "Factor",
+            "Longer by at least",
+        ],
         (
             [
                 moment(row["start"]),
@@ -128,7 +136,14 @@ def _print_workspaces(result: Bursting, top: int) -> None:
         "Overlapping work, estimated",
         [
             *map(str.capitalize, named),
-            *("Workspace", "Pool", "Peak at (UTC)", "Factor", "Guardrail", "Longer by at least"),
+            *(
+                "Workspace",
+                "Pool",
+                f"Peak at ({shown_zone()})",
+                "Factor",
+                "Guardrail",
+                "Longer by at least",
+            ),
         ],
         (
             [
@@ -137,7 +152,7 @@ def _print_workspaces(result: Bursting, top: int) -> None:
                 row["pool"],
                 moment(row["peak_at"]),
                 _factor(row["peak_scale_factor"]),
-                f"{row['guardrail']}x",
+                f"{row['guardrail']:.3g}x",
                 _longer(row["extra_seconds"]),
             ]
             for row in result.workspaces.head(top).iter_rows(named=True)
@@ -171,7 +186,7 @@ def _print_skus(table: pl.DataFrame) -> None:
         (
             [
                 row["sku"],
-                f"{row['guardrail']}x, {row['guardrail_cu']:,} CU",
+                f"{row['guardrail']:.3g}x, {row['guardrail_cu']:,.0f} CU",
                 number(row["guardrail_hits"]),
                 number(row["workspaces_hit"]),
                 _longer(row["extra_seconds"]),

@@ -1,7 +1,8 @@
 """Splits a Spark DataFrame by capacity, and checks what no single capacity can."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,9 +14,18 @@ from fabcore.scenario import (
     ScenarioLike,
     as_scenario,
     as_scenarios,
-    check_workspaces,
+    check_names,
     named_workspaces,
 )
+from fabcore.telemetry import UNNAMED_CAPACITY
+
+_IN_EVENTS = {
+    "capacity": ("capacityId", "capacityName", "capacityFriendlyName"),
+    "workspace": ("workspaceName", "workspaceId"),
+    "item": ("itemName", "itemId"),
+    "operation": ("operationName",),
+    "user": ("identityValue",),
+}
 
 
 def replay(
@@ -60,7 +70,7 @@ def _run(frame: SparkFrame, replays: Replays) -> SparkFrame:
     if len(merging) > 1:
         raise InputError("workload.merge_capacities: sweep merged and separate capacities apart")
     mapped = replays.reading.get("columns") or {}
-    _check_workspaces(frame, replays.scenarios, mapped.get("workspace"))
+    _check_names(frame, replays.scenarios, mapped)
 
     key = functions.lit("")
     named = _text_of(frame, [mapped.get("capacity") or "capacity", "capacityId"])
@@ -69,6 +79,8 @@ def _run(frame: SparkFrame, replays: Replays) -> SparkFrame:
         # Rows without a capacity belong to the only named one, so then all go to one task.
         if frame.select(name.alias("name")).dropna().distinct().limit(2).count() > 1:
             key, replays = name, replace(replays, must_be_named=True)
+            if joined := _joined_by_moves(frame, name, replays.scenarios, mapped):
+                key = functions.when(name.isin(joined), "").otherwise(name)
 
     schema = replays.schema()
     found = per_group(frame, key, replays, schema)
@@ -99,11 +111,44 @@ def _text_of(frame: SparkFrame, names: Sequence[str]) -> list[Any]:
     return [functions.when(functions.trim(text) != "", functions.trim(text)) for text in found]
 
 
-def _check_workspaces(frame: SparkFrame, scenarios: Sequence[Scenario], header: str | None) -> None:
-    named = [pair for s in scenarios for pair in named_workspaces(s).items() if pair[1]]
-    if named:
-        columns = _text_of(frame, [header or "workspace", "workspaceName", "workspaceId"])
+def _names_of(frame: SparkFrame, column: str, mapped: Mapping[str, str]) -> list[Any]:
+    return _text_of(frame, [mapped.get(column) or column, *_IN_EVENTS[column]])
+
+
+def _check_names(
+    frame: SparkFrame, scenarios: Sequence[Scenario], mapped: Mapping[str, str]
+) -> None:
+    """Refuse a name that no capacity has, which a task that sees one capacity cannot tell."""
+    asked: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for scenario in scenarios:
+        asked["workspace"] += [
+            (key, n) for key, names in named_workspaces(scenario).items() for n in names
+        ]
+        new = {UNNAMED_CAPACITY, "merged", *(name.lower() for name in scenario.placement.values())}
+        asked["capacity"] += [
+            (f"capacities.{n}", n) for n in scenario.capacities if n.lower() not in new
+        ]
+        for number, edit in enumerate(scenario.workload.edits):
+            for column, name in edit.chosen_by.items():
+                asked[column].append((f"workload.edits[{number}].{column}", name))
+    for column in (column for column in _IN_EVENTS if asked[column]):
+        columns = _names_of(frame, column, mapped)
         rows = frame.select(*columns).distinct().collect() if columns else []
-        known = {name for row in rows for name in row if name}
-        for key, names in named:
-            check_workspaces(names, known, key)
+        known = {name.lower(): name for row in rows for name in row if name}
+        for key, name in asked[column]:
+            if name.strip().lower() not in known:
+                check_names([name], known.values(), key, column)
+
+
+def _joined_by_moves(
+    frame: SparkFrame, key: Any, scenarios: Sequence[Scenario], mapped: Mapping[str, str]
+) -> list[str]:
+    """Return the keys of the capacities that give or get a workspace, which need one task."""
+    moves = {
+        name.strip().lower() for s in scenarios for move in s.placement.items() for name in move
+    }
+    if not moves:
+        return []
+    names = [*_names_of(frame, "capacity", mapped), *_names_of(frame, "workspace", mapped)]
+    rows = frame.select(key, *names).distinct().collect()
+    return sorted({row[0] for row in rows if row[0] and any(n and n.lower() in moves for n in row)})

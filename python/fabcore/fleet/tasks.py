@@ -10,7 +10,7 @@ import polars as pl
 from fabcore import billing
 from fabcore._ledger import Replay
 from fabcore.errors import InputError
-from fabcore.scenario import Scenario
+from fabcore.scenario import RECORDED, Scenario
 from fabcore.synthetic import generate
 from fabcore.telemetry import Telemetry, read
 
@@ -54,6 +54,12 @@ class Replays:
 
     def _tables(self, telemetry: Telemetry) -> pl.DataFrame:
         replay = Replay(telemetry, self.scenarios[0], self.as_recorded, is_partial=True)
+        follows = self.must_be_named and any(s.sku == RECORDED for s in self.scenarios)
+        if (
+            follows
+            and (unknown := replay.recorded.unknown_skus).keys() >= replay.spans_micros.keys()
+        ):
+            return self._unreplayed(unknown)
         if self.output != "summary":
             tables: list[pl.DataFrame] = [
                 getattr(replay.under(scenario), self.output).with_columns(
@@ -72,11 +78,31 @@ class Replays:
         ]
         return summaries.with_columns(billed=pl.Series(billed))
 
+    def _unreplayed(self, skus_of: Mapping[str, str]) -> pl.DataFrame:
+        """Return summaries with no figures for capacities on a SKU whose size is not known."""
+        rows = [
+            {"capacity": name, "sku": sku, "number": number}
+            for number in range(len(self.scenarios))
+            for name, sku in skus_of.items()
+        ]
+        empty = pl.DataFrame(schema=self.schema())
+        return (
+            pl.concat([empty, pl.DataFrame(rows)], how="diagonal")
+            if self.output == "summary"
+            else empty
+        )
+
     def pool_reservation(self, summaries: pl.DataFrame) -> pl.DataFrame:
         """Price one scenario's capacities again, now that they are together."""
-        summaries = summaries.sort("capacity")
+        unreplayed, summaries = (
+            summaries.filter(pl.col("billed").is_null()),
+            summaries.drop_nulls("billed").sort("capacity"),
+        )
+        if summaries.is_empty():
+            return unreplayed
         capacities = [
             msgspec.json.decode(text, type=billing.Billed) for text in summaries["billed"]
         ]
         running = billing.running_costs(capacities, self.scenarios[summaries["number"][0]].prices)
-        return billing.totalled(summaries.with_columns(billing.running_table(running)))
+        priced = billing.totalled(summaries.with_columns(billing.running_table(running)))
+        return pl.concat([priced, unreplayed], how="diagonal")

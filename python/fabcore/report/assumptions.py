@@ -50,7 +50,7 @@ def _rules(replay: Replay) -> list[str]:
             "does work that ends during it.",
         ),
         (
-            scenario.workspace_limit,
+            any(each.scenario.workspace_limit for each in replay.capacities.values()),
             "A workspace's cost counts towards its limit when an operation ends. A block with no "
             "length stays, and mission-critical workspaces still fall under surge protection.",
         ),

@@ -1,15 +1,23 @@
 """Which capacities get charts, and what the page's script needs to draw them."""
 
 from collections.abc import Mapping
+from datetime import datetime, timedelta
+from itertools import groupby
 from typing import Any
 
 import polars as pl
 
 from fabcore._ledger import Replay, worst_first
-from fabcore._util import duration
+from fabcore._util import as_shown, duration, shown_zone
 from fabcore.report import samples
 from fabcore.throttling import GAUGES, THROTTLE_PCT
-from fabcore.timepoints import TIMEPOINT_MINUTES, TIMEPOINT_SECONDS, timepoint_of, timepoints_of
+from fabcore.timepoints import (
+    TIMEPOINT_MINUTES,
+    TIMEPOINT_SECONDS,
+    time_of,
+    timepoint_of,
+    timepoints_of,
+)
 
 MOST_VIEWS = 12
 _MOST_SPANS = 50_000
@@ -35,6 +43,13 @@ def with_zoom(episodes: pl.DataFrame) -> pl.DataFrame:
     return episodes.with_columns(zoom_start=start - margin, zoom_end=end + margin)
 
 
+def _offsets_ms(first: datetime, last: datetime) -> list[tuple[int, float]]:
+    """Return the shown zone's offset from UTC, from each timepoint at which it changes."""
+    hours = map(time_of, range(timepoint_of(first) // 120 * 120, timepoint_of(last) + 1, 120))
+    runs = groupby(hours, lambda time: as_shown(time).utcoffset() or timedelta())
+    return [(timepoint_of(next(times)), 1000 * offset.total_seconds()) for offset, times in runs]
+
+
 class Charts:
     """A view is one capacity in one replay. `replays` names them, if there are several."""
 
@@ -58,6 +73,10 @@ class Charts:
                 episodes.append(replay.episodes.filter(capacity=capacity).with_columns(view=number))
                 first = timepoint_of(timelines[-1]["timepoint"][0])
                 self._extents.append({"first": first, "telemetry_end": timepoint_of(end)})
+        self._offsets_ms = _offsets_ms(
+            min(each["timepoint"][0] for each in timelines),
+            max(each["timepoint"][-1] for each in timelines),
+        )
         worst = with_zoom(worst_first(pl.concat(episodes)))
         spans = worst.head(_MOST_SPANS).select("view", "zoom_start", "zoom_end").rows()
         self._sampled = samples.sampled(timelines, [samples.Zoom(*span) for span in spans])
@@ -70,6 +89,8 @@ class Charts:
     def data(self) -> dict[str, Any]:
         return {
             "timepoint_ms": 1000 * TIMEPOINT_SECONDS,
+            "zone": str(shown_zone()),
+            "offsets_ms": self._offsets_ms,
             "throttle_pct": THROTTLE_PCT,
             "gauges": [gauge.stage for gauge in GAUGES],
             "states": samples.STATES,

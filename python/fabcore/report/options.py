@@ -30,7 +30,8 @@ def nearby_setups(replay: Replay) -> Setups | None:
     resizes = any(c.sku for c in scenario.changes) or any(e.sku for e in scenario.schedule)
     # A named SKU would drop recorded pauses, and so differ in more than its size.
     keeps_pauses = scenario.sku == RECORDED and replay.summary["paused_minutes"].sum()
-    if len(sizes) > 1 or resizes or keeps_pauses:
+    is_own = scenario.capacities or scenario.autoscale or skus.F0 in sizes
+    if len(sizes) > 1 or resizes or keeps_pauses or is_own:
         return None
     (size,) = sizes
     nearby = filter(None, (skus.f_sku_of(cu) for cu in (size.cu // 2, size.cu, size.cu * 2)))

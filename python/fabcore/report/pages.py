@@ -84,7 +84,7 @@ def replay_display(replay: Replay) -> str:
     tables = [
         _capacities(replay, _NOTEBOOK_ROWS),
         rows.episodes_table(replay, _NOTEBOOK_ROWS),
-        None if replay.summary["total_cost"].has_nulls() else rows.bill_table(replay),
+        rows.bill_table(replay) if replay.summary["total_cost"].count() else None,
     ]
     return rendering.fragment(
         "notebook.html",

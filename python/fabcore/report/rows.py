@@ -7,13 +7,13 @@ import polars as pl
 
 from fabcore import billing
 from fabcore._ledger import Replay, worst_first
-from fabcore._util import counted, duration, heading, moment, money, number, percent
+from fabcore._util import counted, duration, heading, moment, money, number, percent, shown_zone
 from fabcore.analysis import Advice
 from fabcore.throttling import GAUGES
 
 Row = Mapping[str, Any]
 FIGURES = ("Cost", "Delayed", "Rejected", "Throttled")
-OWN_DAYS = "Monthly figures take each capacity to run all month as it did on its own days"
+OWN_DAYS = "Monthly figures assume that every capacity runs all month"
 
 
 class Table(NamedTuple):
@@ -26,7 +26,7 @@ class Table(NamedTuple):
 
 
 def period(summary: Row) -> str:
-    return f"{moment(summary['start'])} to {moment(summary['end'])} UTC"
+    return f"{moment(summary['start'])} to {moment(summary['end'])} {shown_zone()}"
 
 
 def stages_table(summary: Row) -> Table:
@@ -81,11 +81,20 @@ def bill_table(replay: Replay) -> Table:
         pl.when(pl.col(name).null_count() == 0).then(pl.col(name).sum())
         for name in ("cu_hours", "cost", "monthly_cost")
     ]
-    lines = billing.bill(replay.summary).group_by("line", maintain_order=True).agg(sums)
+    priced = replay.summary.drop_nulls("total_cost")
+    lines = (
+        billing.bill(priced if priced.height else replay.summary)
+        .group_by("line", maintain_order=True)
+        .agg(sums)
+    )
     arose = (pl.coalesce("cost", "cu_hours") >= 0.005) | (pl.col("line") == "capacity")
     charges = [*lines.filter(arose).rows(), ("total", None, *lines.select(sums[1:]).row(0))]
     return Table(
-        OWN_DAYS if len(days) > 1 else "",
+        "The capacities that have a price"
+        if 0 < priced.height < replay.summary.height
+        else OWN_DAYS
+        if len(days) > 1
+        else "",
         ["Bill", "CU-hours", "Cost", f"Monthly, from {' to '.join(days)} days"],
         [
             [
@@ -112,7 +121,14 @@ def episodes_table(replay: Replay, most: int) -> Table:
     series = {each.name for each in replay.capacities.values() if each.is_series}
     return Table(
         "Episodes" if worst.height == count else f"The {worst.height} worst of {count:,} episodes",
-        [*(["Capacity"] if named else []), "Start (UTC)", "What", "Lasted", "Delayed", "Rejected"],
+        [
+            *(["Capacity"] if named else []),
+            f"Start ({shown_zone()})",
+            "What",
+            "Lasted",
+            "Delayed",
+            "Rejected",
+        ],
         [
             [
                 *([episode["capacity"]] if named else []),

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fabcore.report.packing import Packed, pack
-from fabcore.throttling import GAUGES, budget_cu_seconds
+from fabcore.throttling import GAUGES, budgets
 from fabcore.timepoints import timepoint_of
 
 # With plotly.js (4.7 MB) and the text, a report stays under 10 MB.
@@ -96,7 +96,7 @@ def _columns(timeline: pl.DataFrame) -> Columns:
         *(col("paused"), col("surge_protection"), col("blocked_workspaces") > 0),
     ]
     table = timeline.with_columns(
-        background_pct=100 * col("background_cu_seconds") / budget_cu_seconds(col("base_cu")),
+        background_pct=100 * budgets(col("background_cu_seconds")),
         states=pl.sum_horizontal(state.cast(pl.UInt8) * 2**bit for bit, state in enumerate(states)),
     )
     return {name: table[name].to_numpy() for name in (*_STEPS, "states")}

@@ -1,12 +1,15 @@
 """What to replay: a SKU, its controls, a change of workload, and prices."""
 
 from fabcore.scenario.calendar import Event
-from fabcore.scenario.checks import check_timezone, check_workspaces, named_workspaces
+from fabcore.scenario.checks import check_names, check_timezone, named_skus, named_workspaces
 from fabcore.scenario.model import Scenario, ScenarioLike, as_scenario, as_scenarios
 from fabcore.scenario.sections import (
     RECORDED,
     WEEKDAYS,
+    Autoscale,
+    CapacitySetup,
     Change,
+    Edit,
     OnDemand,
     Overage,
     Prices,
@@ -15,11 +18,14 @@ from fabcore.scenario.sections import (
     Workload,
     WorkspaceLimit,
 )
-from fabcore.scenario.states import CapacityState, capacity_states
+from fabcore.scenario.states import CapacityState, capacity_states, with_resizes
 
 __all__ = [
     "RECORDED",
+    "Autoscale",
+    "CapacitySetup",
     "Change",
+    "Edit",
     "OnDemand",
     "Overage",
     "Prices",

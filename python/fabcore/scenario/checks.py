@@ -1,14 +1,23 @@
 """Refuses a scenario that cannot exist, naming the key at fault."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
 from msgspec.structs import replace
 
-from fabcore import experiences, limits, skus
+from fabcore import experiences, limits, prices, skus
 from fabcore.errors import InputError, suggestion
-from fabcore.scenario.sections import RECORDED, WEEKDAYS, Change, ScenarioKeys, Schedule
+from fabcore.scenario.sections import (
+    RECORDED,
+    WEEKDAYS,
+    CapacitySetup,
+    Change,
+    OnDemand,
+    ScenarioKeys,
+    Schedule,
+)
 from fabcore.timepoints import in_utc
 
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -27,23 +36,38 @@ def usual_spellings(scenario: ScenarioKeys) -> dict[str, Any]:
         ),
     }
     if scenario.on_demand:
-        key = "on_demand.experiences"
-        names = (
-            c
-            for name in scenario.on_demand.experiences
-            for c in experiences.categories_named(name, key)
-        )
-        keys["on_demand"] = replace(scenario.on_demand, experiences=tuple(dict.fromkeys(names)))
+        keys["on_demand"] = _on_demand(scenario.on_demand)
+    if rule := scenario.autoscale:
+        with under_key("autoscale.max_"):
+            keys["autoscale"] = replace(rule, max_sku=skus.sku(rule.max_sku).name)
     return keys
+
+
+@contextmanager
+def under_key(prefix: str) -> Iterator[None]:
+    """Put the enclosing keys in front of an error's own."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{prefix}{error}") from None
+
+
+def _on_demand(given: OnDemand) -> OnDemand:
+    key, most = "on_demand.experiences", given.limit_cu_hours
+    moved = {c: None for name in given.experiences for c in experiences.categories_named(name, key)}
+    if isinstance(most, dict):
+        key = "on_demand.limit_cu_hours"
+        most = {c: most[name] for name in most for c in experiences.categories_named(name, key)}
+        for name in most.keys() - moved.keys():
+            raise InputError(f'{key}: "{name}" is not among the experiences; add it there')
+    return OnDemand(tuple(moved), most)
 
 
 def _with_effect(entry: _Entry, key: str) -> _Entry:
     if (entry.action, entry.sku, entry.overage_cu_hours) == (None, None, None):
         raise InputError(f"{key}: it changes nothing; add action, sku or overage_cu_hours")
-    try:
+    with under_key(f"{key}."):
         return entry if entry.sku is None else replace(entry, sku=skus.sku(entry.sku).name)
-    except InputError as error:
-        raise InputError(f"{key}.{error}") from None
 
 
 def _change(change: Change, key: str) -> Change:
@@ -96,13 +120,31 @@ def check(scenario: ScenarioKeys) -> None:
     for key, value in fractions.items():
         if 0 < value < 1:
             raise InputError(f"{key}: got {value:g}; it is in percent, so write {100 * value:g}")
-    if scenario.prices.currency != type(scenario.prices)().currency and (
-        scenario.prices.cu_hour is None
-    ):
+    priced = [
+        scenario.prices.cu_hour is not None,
+        *(own.prices for own in scenario.capacities.values()),
+    ]
+    if scenario.prices.currency != prices.CURRENCY and not any(priced):
         raise InputError("prices.currency: the default price is in USD; give prices.cu_hour too")
     if scenario.sku == RECORDED and scenario.workload.merge_capacities:
         raise InputError("workload.merge_capacities: name the sku of the merged capacity")
     _check_pauses(scenario)
+    _check_autoscale(scenario)
+    for n, edit in enumerate(scenario.workload.edits):
+        if (edit.cost_factor, edit.runs_factor, edit.shift_hours, edit.billable) == (None,) * 4:
+            advice = "add cost_factor, runs_factor, shift_hours or billable"
+            raise InputError(f"workload.edits[{n}]: it changes nothing; {advice}")
+    if not all(map(str.strip, (*scenario.placement.values(), *scenario.capacities))):
+        raise InputError("placement: a capacity needs a name")
+    general = skus.find(scenario.sku)
+    if (
+        scenario.prices.reserved_cu
+        and general
+        and not (general.has_controls or scenario.capacities)
+    ):
+        raise InputError(
+            f"prices.reserved_cu: a reservation exists on F SKUs only, not on {general.name}"
+        )
     named = [scenario.sku, *(entry.sku for _, entry in _entries(scenario))]
     for name in named:
         if name not in (None, RECORDED):
@@ -118,14 +160,29 @@ def check_controls(scenario: ScenarioKeys, sku: skus.Sku) -> None:
         "surge_protection": ("surge protection", scenario.surge_protection),
         "workspace_limit": ("the workspace limit", scenario.workspace_limit),
         "on_demand": ("on-demand billing", scenario.on_demand),
-        "prices.reserved_cu": ("a reservation", scenario.prices.reserved_cu),
+        "autoscale": ("an autoscale rule", scenario.autoscale),
     }
     for key, entry in _entries(scenario):
-        used[f"{key}.action"] = ("a pause", entry.action)
+        if entry.action and not sku.can_pause:
+            raise InputError(
+                f"{key}.action: a pause exists on F and A SKUs only, not on {sku.name}"
+            )
         used[f"{key}.overage_cu_hours"] = ("overage", entry.overage_cu_hours)
     for key, (control, value) in used.items():
         if value:
             raise InputError(f"{key}: {control} exists on F SKUs only, not on {sku.name}")
+
+
+def _check_autoscale(scenario: ScenarioKeys) -> None:
+    if (rule := scenario.autoscale) is None:
+        return
+    named = [scenario.sku, *(entry.sku for _, entry in _entries(scenario))]
+    if RECORDED in named or skus.F0.name in named:
+        raise InputError("autoscale: name its smallest size as the sku, from F2 up")
+    if (largest := skus.sku(rule.max_sku)).family != "F" or largest.cu < skus.sku(scenario.sku).cu:
+        raise InputError(
+            f'autoscale.max_sku: got "{rule.max_sku}"; use an F SKU from {scenario.sku} up'
+        )
 
 
 def _check_pauses(scenario: ScenarioKeys) -> None:
@@ -147,15 +204,38 @@ def _check_pauses(scenario: ScenarioKeys) -> None:
 
 def named_workspaces(scenario: ScenarioKeys) -> dict[str, tuple[str, ...]]:
     """Return the workspaces that each key names."""
-    limit = scenario.workspace_limit
+    limits = {"": scenario.workspace_limit}
+    limits |= {
+        f"capacities.{name}.": own.workspace_limit for name, own in scenario.capacities.items()
+    }
     return {
-        "workspace_limit.mission_critical": limit.mission_critical if limit else (),
+        **{
+            f"{prefix}workspace_limit.mission_critical": limit.mission_critical
+            for prefix, limit in limits.items()
+            if limit
+        },
+        "placement": tuple(scenario.placement),
         "workload.without_workspaces": scenario.workload.without_workspaces,
     }
 
 
-def check_workspaces(names: Sequence[str], known: Collection[str], key: str) -> None:
+def check_names(
+    names: Iterable[str], known: Collection[str], key: str, noun: str = "workspace"
+) -> None:
     for name in names:
         if name not in known:
             hint = suggestion(name, known)
-            raise InputError(f'{key}: the telemetry has no workspace "{name}".{hint}')
+            raise InputError(f'{key}: the telemetry has no {noun} "{name}".{hint}')
+
+
+def named_skus(scenario: ScenarioKeys) -> set[str]:
+    """Return every SKU that the scenario sets, on any capacity. "recorded" may be among them."""
+    found = set()
+    setups: list[ScenarioKeys | CapacitySetup] = [scenario, *scenario.capacities.values()]
+    for own in setups:
+        found |= {
+            own.sku,
+            *(each.sku for each in own.changes or ()),
+            *(each.sku for each in own.schedule or ()),
+        }
+    return {name for name in found if name}

@@ -1,12 +1,14 @@
 """A scenario in a few words."""
 
+from collections.abc import Mapping
+
 from fabcore._util import counted, listed
 from fabcore.scenario.sections import RECORDED, WEEKDAYS, Change, ScenarioKeys, Schedule
 
 _MOST_ENTRIES = 4
 
 
-def label(scenario: ScenarioKeys) -> str:
+def _setup(scenario: ScenarioKeys) -> list[str]:
     parts = ["the recorded SKUs" if scenario.sku == RECORDED else scenario.sku]
     if overage := scenario.overage:
         in_hours = overage.threshold_pct is None
@@ -22,11 +24,33 @@ def label(scenario: ScenarioKeys) -> str:
         parts.append(f"workspace limit {scenario.workspace_limit.daily_pct:g}%")
     if scenario.on_demand:
         parts.append(f"{' + '.join(scenario.on_demand.experiences)} on demand")
+    if scenario.autoscale:
+        parts.append(f"autoscale up to {scenario.autoscale.max_sku}")
     if len(scenario.changes) + len(scenario.schedule) > _MOST_ENTRIES:
         parts.append(counted(len(scenario.changes) + len(scenario.schedule), "change"))
     else:
         parts += [f"{_effect(c)} at {c.at:%Y-%m-%d %H:%M}" for c in scenario.changes]
         parts += _schedule(scenario)
+    return parts
+
+
+def label(scenario: ScenarioKeys, own_setups: Mapping[str, ScenarioKeys] = {}) -> str:
+    """Return the scenario in words. `own_setups` holds what its named capacities run on."""
+    parts = _setup(scenario)
+    if own_setups:
+        each = [
+            f"{name} on {' with '.join([first, listed(more)] if more else [first])}"
+            for name, (first, *more) in zip(
+                own_setups, map(_setup, own_setups.values()), strict=True
+            )
+        ]
+        general, parts = parts, each[:_MOST_ENTRIES]
+        if len(each) > _MOST_ENTRIES:
+            parts.append(f"{len(each) - _MOST_ENTRIES} more")
+        if general != ["the recorded SKUs"]:
+            parts.append(f"any other on {', '.join(general)}")
+    if scenario.placement:
+        parts.append(f"{counted(len(scenario.placement), 'workspace')} moved")
     if scenario.prices.reserved_cu:
         parts.append(f"{scenario.prices.reserved_cu} CU reserved")
     workload = scenario.workload
@@ -34,6 +58,8 @@ def label(scenario: ScenarioKeys) -> str:
         parts.append(f"growth {workload.growth_pct:g}%")
     if workload.without_workspaces:
         parts.append(f"without {listed(workload.without_workspaces)}")
+    if workload.edits:
+        parts.append(counted(len(workload.edits), "edit"))
     if workload.merge_capacities:
         parts.append("merged")
     if scenario.interactive_window:

@@ -12,7 +12,14 @@ from fabcore import skus
 from fabcore._util import encoding_of, write_text
 from fabcore.errors import InputError
 from fabcore.scenario import checks, labels
-from fabcore.scenario.sections import RECORDED, ScenarioKeys
+from fabcore.scenario.sections import (
+    F_CONTROLS,
+    RECORDED,
+    CapacitySetup,
+    Prices,
+    ScenarioKeys,
+    Workload,
+)
 from fabcore.scenario.values import parsed_toml, refuse_unknown, typed
 
 _MAX_FILE_BYTES = 10_000_000
@@ -30,16 +37,43 @@ class Scenario(ScenarioKeys, frozen=True):
     def __post_init__(self) -> None:
         for field in _fields():
             value = getattr(self, field.name)
-            if value is not field.default:
+            if value is not field.default and (value != {} or field.default_factory is not dict):
                 msgspec.structs.force_setattr(self, field.name, typed(value, field))
         for name, value in checks.usual_spellings(self).items():
             msgspec.structs.force_setattr(self, name, value)
         checks.check(self)
+        usual = {name: self._usual(name, own) for name, own in self.capacities.items()}
+        msgspec.structs.force_setattr(self, "capacities", usual)
+
+    def __hash__(self) -> int:
+        tables = msgspec.structs.astuple(self)[:-2]
+        return hash((tables, frozenset(self.placement.items()), frozenset(self.capacities.items())))
+
+    def _usual(self, name: str, own: CapacitySetup) -> CapacitySetup:
+        with checks.under_key(f"capacities.{name}."):
+            whole = self.with_setup(own)
+        given = (key for key in own.__struct_fields__[:-1] if getattr(own, key) is not None)
+        return msgspec.structs.replace(own, **{key: getattr(whole, key) for key in given})
+
+    def with_setup(self, own: CapacitySetup) -> "Scenario":
+        """Return what holds on a capacity with that setup. It inherits only what its SKU can do."""
+        keys = {
+            key: value for key, value in msgspec.structs.asdict(own).items() if value is not None
+        }
+        price = own.prices.cu_hour if own.prices else self.prices.cu_hour
+        keys["prices"] = (
+            Prices(price) if price is None else Prices(price, currency=self.prices.currency)
+        )
+        if (sku := skus.find(own.sku or "")) and not sku.has_controls:
+            keys = dict.fromkeys(F_CONTROLS) | {"changes": (), "schedule": ()} | keys
+        return self.replace(
+            **keys, capacities={}, workload=Workload(self.workload.growth_pct), placement={}
+        )
 
     @property
     def label(self) -> str:
         """The setup in a few words."""
-        return labels.label(self)
+        return labels.label(self, {n: self.with_setup(own) for n, own in self.capacities.items()})
 
     def replace(self, **keys: Any) -> "Scenario":
         """Return a copy with some keys or whole tables replaced."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from fabcore import limits, skus, throttling
@@ -24,6 +24,8 @@ class CapacityState(NamedTuple):
     sku: Sku
     paused: bool = False
     overage_cu_hours: float = 0.0
+    # Under autoscale, the timepoint of the last planned resize, which counts even to the same SKU.
+    resized_at: int | None = None
 
     def after(self, event: Event) -> "CapacityState":
         """Return the state from the event's timepoint on."""
@@ -51,12 +53,29 @@ def capacity_states(
     planned = events(scenario, first, last + _AFTERMATH_TIMEPOINTS)
     due = _with_lasting_pauses(sorted([*recorded, *planned], key=lambda event: event.timepoint))
     for timepoint, together in groupby(due, key=lambda event: max(event.timepoint, first)):
-        state = reduce(CapacityState.after, together, found[-1])._replace(timepoint=timepoint)
+        due_now = list(together)
+        state = reduce(CapacityState.after, due_now, found[-1])._replace(timepoint=timepoint)
+        if scenario.autoscale and any(event.sku for event in due_now):
+            state = state._replace(resized_at=timepoint)
         if timepoint == first:
             found[0] = state
         elif state[1:] != found[-1][1:]:
             found.append(state)
     return found
+
+
+def with_resizes(
+    states: Sequence[CapacityState], resizes: Sequence[tuple[int, int]]
+) -> list[CapacityState]:
+    """Return the states with the sizes that a replay went through, as timepoints and CU."""
+    changes = [
+        Event(each.timepoint, None, each.paused, each.overage_cu_hours) for each in states[1:]
+    ]
+    changes += [Event(timepoint, skus.f_sku_of(cu)) for timepoint, cu in resizes]
+    found = accumulate(
+        sorted(changes, key=lambda event: event.timepoint), CapacityState.after, initial=states[0]
+    )
+    return list({state.timepoint: state for state in found}.values())
 
 
 def _with_lasting_pauses(due: list[Event]) -> list[Event]:

@@ -14,6 +14,13 @@ from fabcore import skus
 from fabcore.errors import InputError, suggestion
 from fabcore.scenario.sections import Section
 
+_OF_THE_WHOLE = (
+    "reserved_cu",
+    "reservation_discount_pct",
+    "currency",
+    "workload",
+    "interactive_window",
+)
 _CLOCK = re.compile(r"(\d\d?)(?::(\d\d))?(?::(\d\d))? ?(?:([ap])m)?", re.IGNORECASE)
 
 
@@ -49,7 +56,10 @@ def _plain(value: Any, kind: inspect.Type, key: str) -> Any:
     if isinstance(kind, inspect.UnionType):
         if value is None:
             return None
-        kind = kind.types[0]
+        is_table = isinstance(value, Mapping)
+        kind = next(
+            (k for k in kind.types if is_table and isinstance(k, inspect.DictType)), kind.types[0]
+        )
     if isinstance(value, Section):
         value = msgspec.structs.asdict(value)
     elif isinstance(value, skus.Sku):
@@ -122,6 +132,8 @@ def refuse_unknown(keys: Mapping[str, Any], known: tuple[str, ...], prefix: str)
     for name in keys:
         if name not in known:
             hint = suggestion(str(name), known) or f" Use one of {', '.join(known)}."
+            if prefix.startswith("capacities.") and name in _OF_THE_WHOLE:
+                raise InputError(f"{prefix}{name}: this holds for all capacities, so set it above")
             raise InputError(f"{prefix}{name}: unknown key.{hint}")
 
 

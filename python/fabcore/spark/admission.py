@@ -11,7 +11,13 @@ from fabcore._files import Options, SourceLike
 from fabcore.errors import InputError
 from fabcore.spark import cluster, pools
 from fabcore.spark.jobs import Jobs, open_jobs
-from fabcore.spark.limits import CU_PER_VCORE, QUEUE_EXPIRY_SECONDS, Limits
+from fabcore.spark.limits import (
+    CU_PER_VCORE,
+    QUEUE_EXPIRY_SECONDS,
+    TABLE_MAINTENANCE,
+    Limits,
+    starter_pool_nodes,
+)
 from fabcore.spark.metering import Meter
 from fabcore.telemetry import by_capacity
 from fabcore.timepoints import TIME, micros_of
@@ -39,11 +45,21 @@ class Run:
         self, capacity: str, jobs: pl.DataFrame, spark: Limits, make_meter: MeterMaker | None
     ) -> None:
         self.capacity = capacity
+        is_maintenance = (pl.col("origin") == "lakehouse") & pl.col("operation").str.contains(
+            "(?i)maintenance"
+        )
         self.jobs = jobs = jobs.sort("submitted", "row").with_columns(
             pl.col("submitted").dt.epoch("us"),
             work=(pl.col("duration_seconds") * pl.col("nodes") * 1e6 + 0.5).cast(pl.Int64),
-            may_queue=pl.col("origin").is_in(spark.queueing_origins),
+            may_queue=pl.when(is_maintenance)
+            .then(pl.lit(TABLE_MAINTENANCE))
+            .otherwise("origin")
+            .is_in(spark.queueing_origins),
         )
+        if spark.autoscale_max_cu is None:
+            # A job with no known size is taken to run on a starter pool, with the same work.
+            most = pl.when("is_on_starter_pool").then(starter_pool_nodes(spark.sku))
+            self.jobs = jobs = jobs.with_columns(nodes=pl.min_horizontal("nodes", most))
         longest = pl.col("work") // pl.col("min_nodes") + cluster.EXPIRY_MICROS + 1
         submitted = pl.col("submitted")
         span = jobs.select(first=submitted.min(), last=(submitted + longest).max()).row(0)

@@ -12,7 +12,7 @@ from fabcore._files import ChunkReader, Options, SourceLike, list_sources, squas
 from fabcore._util import counted
 from fabcore.errors import InputError, option
 from fabcore.spark import livy, pools
-from fabcore.spark.limits import MAX_NODES, NODE_SIZES, ORIGINS
+from fabcore.spark.limits import MAX_NODES, NODE_SIZES, ORIGINS, PYTHON_NOTEBOOK_VCORES
 from fabcore.telemetry import (
     Names,
     caseless,
@@ -97,8 +97,8 @@ def _plain_jobs(reader: ChunkReader) -> pl.DataFrame:
     require(frame, reader, ["duration_seconds"])
     most_seconds = limits.MAX_SPAN.total_seconds()
     check_amount(frame["duration_seconds"], reader, most_seconds, "seconds")
-    sizes = [float(size) for size in NODE_SIZES.values()]
-    advice = f"use one of {', '.join(map(str, NODE_SIZES.values()))}"
+    sizes = [float(size) for size in (PYTHON_NOTEBOOK_VCORES, *NODE_SIZES.values())]
+    advice = f"use one of {', '.join(map(str, NODE_SIZES.values()))}, or 2 for a Python notebook"
     reader.refuse(~frame["node_vcores"].is_in(sizes), "node_vcores", advice)
     reader.refuse(frame["min_nodes"] > frame["nodes"], "min_nodes", "it cannot be above nodes")
     has_size = frame.select(pl.any_horizontal(pl.col(pools.Pool._fields).is_not_null())).to_series()

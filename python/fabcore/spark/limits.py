@@ -8,16 +8,19 @@ from dataclasses import dataclass
 from numbers import Real
 
 from fabcore import skus
-from fabcore.errors import InputError
+from fabcore.errors import InputError, option
 
 NODE_SIZES = {"small": 4, "medium": 8, "large": 16, "xlarge": 32, "xxlarge": 64}
+PYTHON_NOTEBOOK_VCORES = 2
 TRIAL_NODE_VCORES = 16
 CU_PER_VCORE = 0.5
 SCALE_UP_SECONDS = 60
 QUEUE_EXPIRY_SECONDS = 86_400
 ORIGINS = ("interactive", "api", "lakehouse", "pipeline", "scheduler", "job_definition")
+# The one lakehouse job that can queue.
+TABLE_MAINTENANCE = "table_maintenance"
 _QUEUEING = ("pipeline", "scheduler", "job_definition")
-_QUEUEING_ON_AUTOSCALE = (*_QUEUEING, "api", "lakehouse")
+_QUEUEING_ON_AUTOSCALE = (*_QUEUEING, "api", TABLE_MAINTENANCE)
 # Limits on input, far above anything real.
 MAX_NODES = 10_000
 MAX_AUTOSCALE_CU = 1_000_000
@@ -48,6 +51,11 @@ class Limits:
         size = skus.sku(sku)
         node = TRIAL_NODE_VCORES if size.family == "Trial" else max(NODE_SIZES.values())
         if autoscale_max_cu is None:
+            if not size.cu:
+                raise InputError(
+                    "sku: on an F0, Spark has only the CU that you allow; give "
+                    f"{option('autoscale_max_cu')}"
+                )
             burst = size.spark_burst_vcores
             one_job = burst if job_bursting else size.spark_vcores
             return cls(size, job_bursting, None, burst, one_job, node, size.spark_queue, _QUEUEING)
@@ -77,5 +85,9 @@ def _checked_autoscale_cu(sku: skus.Sku, cu: float) -> int:
 
 
 def starter_pool_nodes(sku: skus.Sku) -> int:
-    """How many Medium nodes a starter pool grows to, unless an admin changed it."""
-    return {2: 1, 4: 1, 8: 2, 16: 3, 32: 8}.get(sku.cu, 10)
+    """Return the most Medium nodes that a starter pool can have.
+
+    >>> [starter_pool_nodes(skus.sku(name)) for name in ("F2", "F4", "F8", "F64", "F1024")]
+    [1, 1, 2, 16, 200]
+    """
+    return min(max(sku.cu // 4, 1), 200)

@@ -7,7 +7,7 @@ import polars as pl
 from fabcore import limits
 from fabcore._files import ChunkReader, Source, Vocabulary, chunks_of
 from fabcore._util import counted, listed
-from fabcore.spark.limits import MAX_NODES, NODE_SIZES, SCALE_UP_SECONDS
+from fabcore.spark.limits import MAX_NODES, NODE_SIZES, PYTHON_NOTEBOOK_VCORES, SCALE_UP_SECONDS
 from fabcore.telemetry import check_amount, whole_numbers
 
 FIELDS = {
@@ -80,11 +80,11 @@ def _sizes(reader: ChunkReader) -> pl.DataFrame:
     node = pl.coalesce(pl.when(cores <= size).then(size) for size in NODE_SIZES.values())
 
     def choose(recorded: pl.Expr, python: int) -> pl.Expr:
-        # A Python notebook runs on one small machine, whatever the workspace's pool.
+        # A Python notebook runs on one machine, whatever the workspace's pool.
         return pl.when(is_sized).then(recorded).when(pl.lit(is_python)).then(python).cast(pl.Int64)
 
     return figures.with_columns(dynamic=reader.flag("dynamic").fill_null(False)).select(
-        node_vcores=choose(node, NODE_SIZES["small"]),
+        node_vcores=choose(node, PYTHON_NOTEBOOK_VCORES),
         min_nodes=choose(pl.when(dynamic).then(1).otherwise(executors + 1), 1),
         nodes=choose(executors + 1, 1),
     )
@@ -122,7 +122,7 @@ def duration_seconds() -> pl.Expr:
     short_share = 1 - pl.col("min_nodes") / pl.col("nodes")
     with_all_nodes = running - running.clip(upper_bound=SCALE_UP_SECONDS) * short_share
     return (
-        pl.when("is_session")
+        pl.when(pl.col("is_session") & (pl.col("size_source") != "cost"))
         .then(with_all_nodes)
         .otherwise("duration_seconds")
         .alias("duration_seconds")

@@ -36,6 +36,9 @@ def check_scenario(scenario: Scenario, autoscale: bool) -> None:
     unsupported = {
         "workspace_limit": scenario.workspace_limit is not None,
         "workload": scenario.workload != Workload(),
+        "autoscale": scenario.autoscale,
+        "placement": scenario.placement,
+        "capacities": scenario.capacities,
         "on_demand.limit_cu_hours": autoscale
         and scenario.on_demand is not None
         and scenario.on_demand.limit_cu_hours is not None,

@@ -8,11 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fabcore._ledger import Replay
-from fabcore._util import counted, listed, moment, number
+from fabcore._util import counted, listed, moment, number, shown_zone
 from fabcore.errors import InputError
 from fabcore.experiences import SPARK
 from fabcore.scenario import as_scenario
-from fabcore.spark import livy
 from fabcore.spark.jobs import Jobs
 from fabcore.spark.limits import CU_PER_VCORE, MAX_NODES
 from fabcore.telemetry import (
@@ -29,6 +28,7 @@ from fabcore.telemetry import (
 _KEYS = ("capacity", "workspace", "item", "operation_id")
 # Item History rounds a start down to the minute.
 _SLACK_MICROS = 60_000_000
+_NODE_NOISE = 0.1
 
 
 @dataclass(frozen=True)
@@ -112,17 +112,27 @@ def _held_by_name(spark: pl.DataFrame, jobs: pl.DataFrame, ids_agree: bool) -> p
 
 
 def _sized_by_cost(jobs: pl.DataFrame, by_id: pl.DataFrame) -> pl.DataFrame:
-    """A job of unknown size gets the nodes that its recorded cost paid for."""
+    """Return the jobs with the nodes and the work that their recorded costs paid for.
+
+    A listed size is only the most that a session may have.
+    """
     costs = dict(by_id.group_by("operation_id").agg(pl.col("cu_seconds").sum()).iter_rows())
-    ids = pl.col("operation_id").str.to_lowercase()
+    col, ids = pl.col, pl.col("operation_id").str.to_lowercase()
     cost = ids.replace_strict(costs, default=None, return_dtype=pl.Float64)
-    seconds = pl.col("duration_seconds").sum().over(ids)
-    nodes = (cost / CU_PER_VCORE / seconds / pl.col("node_vcores") + 0.5).floor().clip(1, MAX_NODES)
-    known = (pl.col("size_source") == "assumed") & (cost > 0) & (seconds > 0)
+    seconds = pl.coalesce("running_seconds", "duration_seconds")
+    mean_nodes = cost / CU_PER_VCORE / seconds.sum().over(ids) / col("node_vcores")
+    # A session begins with fewer nodes than it ends with, so its mean is a little below its size.
+    nodes = (mean_nodes - _NODE_NOISE).ceil().clip(1, MAX_NODES)
+    known = (cost > 0) & (seconds > 0)
+    sized = {
+        "nodes": nodes.cast(pl.Int64),
+        "min_nodes": pl.min_horizontal("min_nodes", nodes).cast(pl.Int64),
+        "duration_seconds": seconds * mean_nodes / nodes,
+        "size_source": pl.lit("cost"),
+    }
     return jobs.with_columns(
-        nodes=pl.when(known).then(nodes).otherwise("nodes").cast(pl.Int64),
-        size_source=pl.when(known).then(pl.lit("cost")).otherwise("size_source"),
-    ).with_columns(livy.duration_seconds())
+        pl.when(known).then(new).otherwise(name).alias(name) for name, new in sized.items()
+    )
 
 
 def beside(jobs: Jobs, operations: TelemetryLike) -> tuple[Jobs, OtherWork]:
@@ -200,7 +210,8 @@ def _notes(
     inside = pl.col("submitted").is_between(pl.lit(first) - slack, pl.lit(last))
     if outside := jobs.rows.filter(~inside).height:
         notes.append(
-            f"The operations run from {moment(first)} to {moment(last)} UTC, which leaves out"
+            f"The operations run from {moment(first)} to {moment(last)} {shown_zone()}, which "
+            "leaves out"
             f" {counted(outside, 'job')}."
         )
     return notes

@@ -88,4 +88,4 @@ def sized(jobs: pl.DataFrame, pools: Mapping[str | None, Pool]) -> pl.DataFrame:
             pl.when(unsized).then(pl.lit(value)).otherwise(name).alias(name)
             for name, value in values.items()
         )
-    return jobs
+    return jobs.with_columns(is_on_starter_pool=pl.col("size_source") == "assumed")

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from fabcore import prices
-from fabcore._util import counted, duration, listed, moment, money
+from fabcore._util import counted, duration, listed, moment, money, shown_zone
 from fabcore.errors import option
 from fabcore.spark.admitted import Admitted
 from fabcore.spark.limits import starter_pool_nodes
@@ -86,7 +86,8 @@ def why(simulation: Admitted, row: int) -> str:
         held = int(holders["vcores"].sum())
         state = f"{counted(holders.height, 'job')} held {held:,} of {limits.vcores:,}"
     return (
-        f"Job {name_of(job, row)}, submitted {moment(job['submitted'])} UTC, {fate}{because}."
+        f"Job {name_of(job, row)}, submitted {moment(job['submitted'])} {shown_zone()}, "
+        f"{fate}{because}."
         f" It needed {job['min_nodes'] * job['node_vcores']:,} vCores, and {state}."
     )
 

@@ -45,6 +45,10 @@ class Recorded:
         pauses = self.pauses(capacity) if follows or keep_pauses else []
         return capacity_states(scenario, span_micros, sizes + pauses)
 
+    def all_sizes(self) -> set[skus.Sku | None]:
+        """Return every SKU that the operations record."""
+        return {event.sku for own in self._sizes_of_operations.values() for event in own}
+
     def has_sizes(self, capacity: str) -> bool:
         is_recorded = capacity in self.series or capacity in self._sizes_of_operations
         return is_recorded and capacity not in self.unknown_skus

@@ -1,6 +1,6 @@
 """Scale factors of operations, workspaces and capacities, on one SKU and on the others."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from fabcore import skus
 from fabcore._files import Options, SourceLike
 from fabcore._util import counted, duration, listed
 from fabcore.errors import InputError, option
-from fabcore.scenario import RECORDED
+from fabcore.scenario import RECORDED, Event
 from fabcore.telemetry import (
     Recorded,
     Replayed,
@@ -20,15 +20,17 @@ from fabcore.telemetry import (
     measurable_end,
     names_experiences,
 )
-from fabcore.timepoints import TIME
+from fabcore.timepoints import TIME, TIMEPOINT_MICROS
 from fabcore.warehouse import guardrails
 from fabcore.warehouse.insights import Queries, open_queries
 from fabcore.warehouse.matching import with_requests
-from fabcore.warehouse.work import NAMES, extra_seconds, measured_seconds, operations_of
+from fabcore.warehouse.work import NAMES, extra_seconds, limit_cu, measured_seconds, operations_of
 
 _POOL = ["capacity", "workspace", "pool"]
 # Sums of rates are not exact.
 _TOLERANCE = 1 + 1e-9
+# What holds for work on one SKU under one way of metering.
+_TERMS = ["sku", "sku_cu", "limit_cu", "is_by_node"]
 
 
 def _stretches(work: pl.DataFrame) -> pl.DataFrame:
@@ -38,7 +40,7 @@ def _stretches(work: pl.DataFrame) -> pl.DataFrame:
         work.with_columns(measurable_end())
         .sort("start")
         .with_columns(stretch=begins.fill_null(True).cum_sum().over(_POOL))
-        .group_by(*_POOL, "stretch")
+        .group_by(*_POOL, *_TERMS, "stretch")
         .agg(pl.col("start").min(), pl.col("end").max(), pl.col("cu_seconds").sum(), count=1)
     )
 
@@ -51,8 +53,53 @@ def _peaks(work: pl.DataFrame, by: list[str]) -> pl.DataFrame:
         totals = part.select(pl.col("count", "cu_seconds").sum()).row(0)
         rows.append((*key, *totals, float(load.levels[peak]), int(load.times[peak])))
     figures = {"operations": pl.Int64, "cu_seconds": pl.Float64, "peak_cu": pl.Float64}
-    schema = {**dict.fromkeys(by, pl.String), **figures, "peak_at": pl.Int64}
+    schema: dict[str, Any] = {
+        **{name: work.schema[name] for name in by},
+        **figures,
+        "peak_at": pl.Int64,
+    }
     return pl.DataFrame(rows, schema, orient="row").with_columns(pl.col("peak_at").cast(TIME))
+
+
+def _with_terms(work: pl.DataFrame, sizes: Mapping[str, Sequence[Event]]) -> pl.DataFrame:
+    """Return the work with the SKU and the guardrail at its start. An F0 has neither."""
+    name = pl.lit(None, pl.String)
+    for capacity, events in sizes.items():
+        times = pl.Series(
+            [event.timepoint * TIMEPOINT_MICROS for event in events[1:]], dtype=pl.Int64
+        )
+        names = pl.Series([event.sku.name for event in events if event.sku])
+        own = (
+            names.gather(times.search_sorted(work["start"], side="right"))
+            if len(times)
+            else names[0]
+        )
+        name = pl.when(pl.col("capacity") == capacity).then(pl.lit(own)).otherwise(name)
+    known = {e.sku.name: e.sku for events in sizes.values() for e in events if e.sku and e.sku.cu}
+
+    def per_sku(figure: Callable[[skus.Sku], pl.Expr]) -> pl.Expr:
+        each = (pl.when(pl.col("sku") == name).then(figure(sku)) for name, sku in known.items())
+        return pl.coalesce(*each, pl.lit(None, pl.Float64))
+
+    return (
+        work.with_columns(sku=name)
+        .with_columns(
+            sku_cu=per_sku(lambda sku: pl.lit(float(sku.cu))),
+            limit_cu=per_sku(limit_cu),
+            is_by_node=limit_cu(skus.F_SKUS[0]) < guardrails.guardrail_cu(skus.F_SKUS[0]),
+        )
+        .drop_nulls("sku_cu")
+    )
+
+
+def _tightest(peaks: pl.DataFrame, by: list[str]) -> pl.DataFrame:
+    """Return, of the peaks under each SKU and way of metering, the nearest to its guardrail."""
+    col = pl.col
+    totals = peaks.with_columns(col("operations", "cu_seconds").sum().over(by))
+    nearest = totals.sort(col("peak_cu") / col("limit_cu"), "peak_at").unique(by, keep="last")
+    return nearest.with_columns(
+        peak_scale_factor=col("peak_cu") / col("sku_cu"), guardrail=col("limit_cu") / col("sku_cu")
+    )
 
 
 def _how_many(test: pl.Expr) -> pl.Expr:
@@ -62,17 +109,17 @@ def _how_many(test: pl.Expr) -> pl.Expr:
 class Bursting:
     """How hard warehouse work bursts. Every factor is an average, so the real peaks are higher."""
 
-    def __init__(self, work: pl.DataFrame, sizes: Mapping[str, skus.Sku], notes: list[str]) -> None:
-        self._sizes, self._notes = dict(sizes), notes
+    def __init__(
+        self, work: pl.DataFrame, sizes: Mapping[str, Sequence[Event]], notes: list[str]
+    ) -> None:
+        """`sizes` holds each capacity's first SKU and its resizes."""
+        work, self._notes = _with_terms(work, sizes), notes
         self._unknown_pools = int(work.filter(pl.col("pool").is_null())["count"].sum())
         self._work = work.with_columns(pl.col("pool").fill_null("query"))
-        self._stretches, self._pools = _stretches(self._work), _peaks(self._work, _POOL)
-
-    def _per_capacity(self, figure: Any, dtype: Any = pl.Int64) -> pl.Expr:
-        values = {capacity: figure(sku) for capacity, sku in self._sizes.items()}
-        if not values:
-            return pl.lit(None, dtype)
-        return pl.col("capacity").replace_strict(values, return_dtype=dtype)
+        self._stretches = _stretches(self._work)
+        self._pools = _peaks(self._work, [*_POOL, *_TERMS]).with_columns(
+            start=pl.col("peak_at").dt.epoch("us")
+        )
 
     @cached_property
     def operations(self) -> pl.DataFrame:
@@ -82,8 +129,8 @@ class Bursting:
         request's "id", or a "cpu_share" of those it overlaps. Only "id" is not `estimated`.
         """
         cu = pl.col("cu_seconds") / pl.col("count") / measured_seconds()
-        factor = cu / self._per_capacity(lambda sku: sku.cu)
-        extra = extra_seconds(self._per_capacity(guardrails.guardrail_cu))
+        factor = cu / pl.col("sku_cu")
+        extra = extra_seconds(pl.col("limit_cu"))
         return self._work.select(
             "capacity",
             *NAMES,
@@ -106,21 +153,21 @@ class Bursting:
 
         `extra_seconds` is the least by which its worst stretch of work would end later.
         """
-        limit_cu = self._per_capacity(guardrails.guardrail_cu)
+        most_cu = pl.col("limit_cu")
         # Null keys never join, and the option for it has changed its name.
         keys = [pl.col(name).fill_null("\0").alias(name) for name in _POOL]
-        columns = [*_POOL, "start", "end", "cu_seconds", pl.col("count").cast(pl.Int64)]
+        columns = [*_POOL, "start", "end", "cu_seconds", most_cu, pl.col("count").cast(pl.Int64)]
         both = pl.concat(table.select(columns) for table in (self._stretches, self._work))
-        extra = both.group_by(keys).agg(extra_seconds=extra_seconds(limit_cu).max())
+        extra = both.group_by(keys).agg(extra_seconds=extra_seconds(most_cu).max())
         return (
-            self._pools.with_columns(keys)
+            _tightest(self._pools, _POOL)
+            .with_columns(keys)
             .join(extra, on=_POOL)
             .with_columns(
                 pl.col(_POOL).replace("\0", None),
-                peak_scale_factor=pl.col("peak_cu") / self._per_capacity(lambda sku: sku.cu),
-                guardrail=self._per_capacity(guardrails.guardrail),
-                hits_guardrail=pl.col("peak_cu") > limit_cu * _TOLERANCE,
+                hits_guardrail=pl.col("peak_cu") > most_cu * _TOLERANCE,
             )
+            .drop(*_TERMS, "start")
             .sort(-pl.col("peak_scale_factor"), *_POOL)
         )
 
@@ -133,14 +180,10 @@ class Bursting:
             workspaces=pl.col("workspace").n_unique().cast(pl.Int64),
         )
         return (
-            _peaks(self._work, ["capacity"])
+            _tightest(_peaks(self._work, ["capacity", *_TERMS]), ["capacity"])
             .join(counts, on="capacity")
-            .with_columns(
-                sku=self._per_capacity(lambda sku: sku.name, pl.String),
-                peak_scale_factor=pl.col("peak_cu") / self._per_capacity(lambda sku: sku.cu),
-                guardrail=self._per_capacity(guardrails.guardrail),
-                ceiling=self._per_capacity(guardrails.ceiling, pl.Float64) * pl.col("workspaces"),
-            )
+            .with_columns(ceiling=2 * pl.col("guardrail") * pl.col("workspaces"))
+            .drop(_TERMS[1:])
             .sort("capacity")
         )
 
@@ -149,9 +192,11 @@ class Bursting:
         """The same work on each F SKU. The extra time is that of operations on their own."""
         rows = []
         for sku in skus.F_SKUS:
-            limit_cu = guardrails.guardrail_cu(sku)
-            extra = extra_seconds(limit_cu)
-            over = self._pools.filter(pl.col("peak_cu") > limit_cu * _TOLERANCE)
+            most_cu = guardrails.guardrail_cu(
+                sku, guardrails.METERED_BY_NODE if self._work["is_by_node"].any() else None
+            )
+            extra = extra_seconds(limit_cu(sku))
+            over = self._pools.filter(pl.col("peak_cu") > limit_cu(sku) * _TOLERANCE)
             figures = self._work.select(
                 guardrail_hits=_how_many(extra > 0),
                 extra_seconds=(extra * pl.col("count")).sum(),
@@ -160,8 +205,8 @@ class Bursting:
             rows.append(
                 {
                     "sku": sku.name,
-                    "guardrail": guardrails.guardrail(sku),
-                    "guardrail_cu": limit_cu,
+                    "guardrail": most_cu / sku.cu,
+                    "guardrail_cu": float(most_cu),
                     **figures.row(0, named=True),
                     "workspaces_hit": len(set(over.select("capacity", "workspace").iter_rows())),
                 }
@@ -187,7 +232,9 @@ class Bursting:
         else:
             verdict = "none hits the guardrail"
         clear = self.skus.filter(pl.col("workspaces_hit") == 0)["sku"]
-        on = listed(self.summary["sku"].unique(maintain_order=True).to_list())
+        on = listed(
+            self._work.sort("capacity", "start")["sku"].unique(maintain_order=True).to_list()
+        )
         return (
             f"On {on}, {bursting:,} of {counted(total, 'warehouse operation')} burst and {verdict}"
             f"{' (estimated)' if self.operations['estimated'].any() else ''}. "
@@ -232,13 +279,18 @@ def analyse(
     *,
     queries: Queries | SourceLike | None = None,
 ) -> Bursting:
-    """Return how the warehouse operations burst on a SKU, or on the last one recorded.
+    """Return how the warehouse operations burst on a SKU, or on those recorded.
 
     `queries` are query insights: anything that `read_queries` takes or returns.
     """
-    if sku is None and isinstance(telemetry, Replayed) and telemetry.scenario.sku != RECORDED:
+    if (
+        sku is None
+        and isinstance(telemetry, Replayed)
+        and not telemetry.scenario.capacities
+        and telemetry.scenario.sku != RECORDED
+    ):
         sku = telemetry.scenario.sku
-    chosen = None if sku is None else skus.sku(sku)
+    chosen = None if sku is None else guardrails.sized(sku)
     loaded = load(telemetry)
     if not loaded.has_operations:
         loaded.require_replayable()
@@ -258,5 +310,5 @@ def analyse(
             raise InputError(
                 f"sku: the telemetry records no SKU; name one, such as {option('sku', 'F64')}"
             )
-        sizes[capacity] = chosen or skus.sku(recorded.sizes(capacity)[-1].sku or "")
+        sizes[capacity] = [Event(0, chosen)] if chosen else recorded.sizes(capacity)
     return Bursting(work, sizes, notes)

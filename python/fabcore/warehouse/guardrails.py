@@ -4,10 +4,34 @@ Source: Microsoft Learn's page on burstable capacity, 2026. The guardrails are i
 """
 
 import math
+from datetime import date
 from numbers import Real
 
 from fabcore import skus
 from fabcore.errors import InputError
+
+# From this day a warehouse is metered by virtual node, and the same cores count far fewer CU.
+METERED_BY_NODE = date(2026, 8, 1)
+# What bursting then offers one workspace, all pools together, from each size of SKU up.
+_WORKSPACE_CU = {
+    2: 51,
+    8: 77,
+    16: 155,
+    32: 310,
+    64: 620,
+    128: 1240,
+    256: 2481,
+    512: 4962,
+    1024: 9924,
+    2048: 19_849,
+}
+_POOLS = 3
+
+
+def sized(sku: str | skus.Sku) -> skus.Sku:
+    if not (found := skus.sku(sku)).cu:
+        raise InputError("sku: an F0 has no CU, so it has no scale factor; name another SKU")
+    return found
 
 
 def _checked(value: float, name: str, above_zero: bool = False) -> float:
@@ -24,7 +48,7 @@ def scale_factor(cu_seconds: float, duration_seconds: float, sku: str | skus.Sku
     1.875
     """
     seconds = _checked(duration_seconds, "duration_seconds", above_zero=True)
-    return _checked(cu_seconds, "cu_seconds") / seconds / skus.sku(sku).cu
+    return _checked(cu_seconds, "cu_seconds") / seconds / sized(sku).cu
 
 
 def guardrail(sku: str | skus.Sku) -> int:
@@ -36,13 +60,18 @@ def guardrail(sku: str | skus.Sku) -> int:
     return skus.sku(sku).warehouse_burst
 
 
-def guardrail_cu(sku: str | skus.Sku) -> int:
-    """The guardrail in CU. An F4 has no more than an F2.
+def guardrail_cu(sku: str | skus.Sku, at: date | None = None) -> float:
+    """Return the guardrail of one pool in CU, as metered on a date, or else before August 2026.
 
     >>> guardrail_cu("F2"), guardrail_cu("F4"), guardrail_cu("F8")
     (64, 64, 96)
+    >>> round(guardrail_cu("F64", date(2026, 8, 1)))
+    207
     """
-    return guardrail(sku) * skus.sku(sku).cu
+    size = sized(sku)
+    if at is not None and (at.year, at.month) >= (METERED_BY_NODE.year, METERED_BY_NODE.month):
+        return _WORKSPACE_CU[max(cu for cu in _WORKSPACE_CU if cu <= size.cu)] / _POOLS
+    return guardrail(sku) * size.cu
 
 
 def aggregate_scale_factor(query_factor: float, ingestion_factor: float, workspaces: int) -> float:
@@ -66,10 +95,12 @@ def ceiling(sku: str | skus.Sku, workspaces: int = 1) -> float:
     return aggregate_scale_factor(guardrail(sku), guardrail(sku), workspaces)
 
 
-def minimum_duration_seconds(cu_seconds: float, sku: str | skus.Sku) -> float:
+def minimum_duration_seconds(
+    cu_seconds: float, sku: str | skus.Sku, at: date | None = None
+) -> float:
     """The least time in which the guardrail lets this much work run.
 
     >>> minimum_duration_seconds(9600, "F8")
     100.0
     """
-    return _checked(cu_seconds, "cu_seconds") / guardrail_cu(sku)
+    return _checked(cu_seconds, "cu_seconds") / guardrail_cu(sku, at)

@@ -1,5 +1,7 @@
 """The warehouse operations of telemetry, one row each, and which of them a guardrail stops."""
 
+from datetime import datetime, time
+
 import polars as pl
 
 from fabcore import skus
@@ -12,7 +14,8 @@ from fabcore.telemetry import (
     measurable_end,
     operations_that_ran,
 )
-from fabcore.warehouse.guardrails import guardrail_cu
+from fabcore.timepoints import micros_of
+from fabcore.warehouse.guardrails import METERED_BY_NODE, guardrail_cu
 
 NAMES = ("workspace", "item", "operation", "operation_id", "user")
 
@@ -47,9 +50,16 @@ def measured_seconds() -> pl.Expr:
     return (measurable_end() - pl.col("start")) / 1e6
 
 
-def extra_seconds(limit_cu: pl.Expr | int) -> pl.Expr:
+def limit_cu(sku: skus.Sku) -> pl.Expr:
+    """Return the guardrail that held on a SKU at each row's `start`."""
+    since = micros_of(datetime.combine(METERED_BY_NODE, time()))
+    now, before = (float(guardrail_cu(sku, at)) for at in (METERED_BY_NODE, None))
+    return pl.when(pl.col("start") >= since).then(now).otherwise(before)
+
+
+def extra_seconds(most_cu: pl.Expr) -> pl.Expr:
     """At least how much longer each operation of a row runs under a guardrail."""
-    least_seconds = pl.col("cu_seconds") / pl.col("count") / limit_cu
+    least_seconds = pl.col("cu_seconds") / pl.col("count") / most_cu
     # Work exactly at the guardrail must not pass it by a rounding error.
     extra = least_seconds - measured_seconds()
     return pl.when(extra > 1e-9).then(extra).otherwise(0.0)
@@ -69,4 +79,4 @@ def guardrail_hits(
     work = work.with_columns(pl.col("cu_seconds") * (1 + growth_pct / 100))
     if capacity is not None:
         work = work.filter(pl.col("capacity") == capacity)
-    return int(work.filter(extra_seconds(guardrail_cu(sku)) > 0)["count"].sum())
+    return int(work.filter(extra_seconds(limit_cu(skus.sku(sku))) > 0)["count"].sum())

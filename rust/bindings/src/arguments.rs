@@ -84,7 +84,7 @@ pub struct Class {
     never_delayed: bool,
     never_throttled: bool,
     surge_exempt: bool,
-    experience: Option<u32>,
+    category: Option<u32>,
     on_demand_multiplier_pct: u32,
     workspace: Option<u32>,
 }
@@ -109,11 +109,23 @@ impl From<&Class> for engine::Class {
             never_delayed: class.never_delayed,
             never_throttled: class.never_throttled,
             surge_exempt: class.surge_exempt,
-            experience: class.experience,
+            category: class.category,
             on_demand_multiplier_pct: class.on_demand_multiplier_pct,
             workspace: class.workspace,
         }
     }
+}
+
+#[derive(FromPyObject)]
+struct Autoscale {
+    min_cu: u32,
+    max_cu: u32,
+    up_above_pct: f64,
+    up_after: i32,
+    down_below_pct: f64,
+    down_after: i32,
+    cooldown: i32,
+    lag: i32,
 }
 
 #[derive(FromPyObject)]
@@ -124,8 +136,9 @@ pub struct Setup {
     workspace_daily_pct: Option<f64>,
     block_timepoints: Option<i32>,
     mission_critical: Vec<u32>,
-    on_demand_experiences: Vec<u32>,
-    on_demand_limit_cu_seconds: Option<f64>,
+    on_demand: Vec<(u32, Option<f64>)>,
+    autoscale: Option<Autoscale>,
+    span_micros: Option<(i64, i64)>,
     open_windows: Vec<(bool, i32, u16, f64)>,
 }
 
@@ -159,10 +172,21 @@ impl TryFrom<Setup> for engine::Setup {
                 block_timepoints: setup.block_timepoints,
                 mission_critical: setup.mission_critical,
             }),
-            on_demand: engine::OnDemand {
-                experiences: setup.on_demand_experiences,
-                limit: setup.on_demand_limit_cu_seconds.map(units),
-            },
+            on_demand: (setup.on_demand.into_iter())
+                .map(|(category, limit)| engine::OnDemand { category, limit: limit.map(units) })
+                .collect(),
+            autoscale: setup.autoscale.map(|rule| engine::Autoscale {
+                min_cu: rule.min_cu,
+                max_cu: rule.max_cu,
+                up_above_pct: rule.up_above_pct,
+                up_after: rule.up_after,
+                down_below_pct: rule.down_below_pct,
+                down_after: rule.down_after,
+                cooldown: rule.cooldown,
+                lag: rule.lag,
+            }),
+            span: (setup.span_micros)
+                .map(|(first_micros, last_micros)| engine::Span { first_micros, last_micros }),
             open_windows: setup.open_windows.into_iter().map(open_window).collect(),
         })
     }

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
 use fabcore_engine as engine;
+use fabcore_engine::Timepoint;
+use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray2, ToPyArray};
 use pyo3::prelude::*;
 
 use crate::arguments::{self, Columns, Lookups, Rules, Smoothing};
@@ -50,6 +52,15 @@ impl Cells {
     #[getter]
     fn cu_seconds(&self) -> f64 {
         engine::cu_seconds(self.0.cost())
+    }
+
+    fn demand<'py>(&self, py: Python<'py>, edges: Vec<i32>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let costs = self.0.demand(&edges.into_iter().map(Timepoint).collect::<Vec<_>>());
+        costs.as_flattened().to_pyarray(py).reshape([costs.len(), 2])
+    }
+
+    fn drawn(&self, stretches: PyReadonlyArray2<f64>) -> Self {
+        Self(Arc::new(self.0.drawn(&crate::futures::stretches(stretches.as_array()))))
     }
 
     fn silences(&self, least_timepoints: i32) -> Vec<(i32, i32, u64)> {

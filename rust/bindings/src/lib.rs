@@ -3,6 +3,7 @@
 mod arguments;
 mod columns;
 mod fold;
+mod futures;
 mod runs;
 mod stepping;
 mod threads;
@@ -32,6 +33,7 @@ mod _native {
         use crate::{
             BadInput,
             fold::{Cells, Fold},
+            futures::run_futures,
             runs::{Runs, Series, run},
             stepping::Ledger,
         };

@@ -1,5 +1,4 @@
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use fabcore_engine as engine;
 use fabcore_engine::{Billing, Detail, Run, Timeline, Timepoint, Verdict, cu_seconds, units};
@@ -35,6 +34,15 @@ enum Source {
     Series(Arc<engine::Series>),
 }
 
+impl Source {
+    fn address(&self) -> usize {
+        match self {
+            Self::Cells(cells) => Arc::as_ptr(cells).addr(),
+            Self::Series(series) => Arc::as_ptr(series).addr(),
+        }
+    }
+}
+
 #[pyfunction]
 pub fn run(
     py: Python,
@@ -56,14 +64,26 @@ pub fn run(
         Ok((source, setup.try_into()?))
     };
     let jobs: Vec<(Source, engine::Setup)> = jobs.into_iter().map(job).collect::<PyResult<_>>()?;
+    // The jobs of one source are replayed together, and put back in order afterwards.
+    let mut order: Vec<usize> = (0..jobs.len()).collect();
+    order.sort_by_key(|&job| jobs[job].0.address());
+    let together: Vec<_> =
+        order.chunk_by(|&a, &b| jobs[a].0.address() == jobs[b].0.address()).collect();
     in_pool(py, |cancel| {
-        let replay = |(source, setup): (Source, engine::Setup)| match source {
-            Source::Cells(cells) => engine::replay(cells, &setup, &rules, detail, cancel),
-            Source::Series(series) => series.replay(&setup, &rules, detail, cancel),
+        let replay = |numbers: &[usize]| {
+            let setups: Vec<_> = numbers.iter().map(|&job| &jobs[job].1).collect();
+            let runs = match &jobs[numbers[0]].0 {
+                Source::Cells(cells) => engine::sweep(cells, &setups, &rules, detail, cancel),
+                Source::Series(series) => (setups.par_iter())
+                    .map(|setup| series.replay(setup, &rules, detail, cancel))
+                    .collect(),
+            };
+            numbers.iter().copied().zip(runs).collect::<Vec<_>>()
         };
-        let wanted =
-            jobs.into_par_iter().with_max_len(1).filter(|_| !cancel.load(Ordering::Relaxed));
-        Runs(wanted.map(replay).collect())
+        let mut runs: Vec<_> =
+            together.into_par_iter().with_max_len(1).flat_map_iter(replay).collect();
+        runs.sort_by_cached_key(|(job, _)| *job);
+        Runs(runs.into_iter().map(|(_, run)| run).collect())
     })
 }
 
@@ -86,6 +106,41 @@ fn column<'py, T: Element>(
 }
 
 const GAUGES: [&str; 3] = ["gauge_0", "gauge_1", "gauge_2"];
+
+pub fn totals_table<'py>(
+    py: Python<'py>,
+    totals: &[&engine::Totals],
+) -> PyResult<Bound<'py, PyDict>> {
+    let table = PyDict::new(py);
+    let totals = || totals.iter();
+    column(&table, "operations", totals().map(|t| t.operations as i64))?;
+    column(&table, "delayed", totals().map(|t| t.delayed as i64))?;
+    column(&table, "rejected", totals().map(|t| t.rejected as i64))?;
+    column(&table, "admitted", totals().map(|t| cu_seconds(t.admitted)))?;
+    column(&table, "unbilled", totals().map(|t| cu_seconds(t.unbilled)))?;
+    column(&table, "on_demand", totals().map(|t| cu_seconds(t.on_demand)))?;
+    let weighted = totals().map(|t| cu_seconds(t.on_demand_weighted_pct) / 100.0);
+    column(&table, "on_demand_weighted", weighted)?;
+    column(&table, "overage", totals().map(|t| cu_seconds(t.overage)))?;
+    column(&table, "peak_overage", totals().map(|t| cu_seconds(t.peak_rolling_overage)))?;
+    column(&table, "pause", totals().map(|t| cu_seconds(t.pause)))?;
+    column(&table, "debt", totals().map(|t| cu_seconds(t.debt)))?;
+    column(&table, "outstanding", totals().map(|t| cu_seconds(t.outstanding)))?;
+    column(&table, "carryforward_left", totals().map(|t| cu_seconds(t.carryforward_left)))?;
+    column(&table, "after_end_timepoints", totals().map(|t| t.throttled_after_end as i64))?;
+    column(&table, "surge_timepoints", totals().map(|t| t.surge_timepoints as i64))?;
+    column(&table, "paused_timepoints", totals().map(|t| t.paused_timepoints as i64))?;
+    column(&table, "resizes", totals().map(|t| t.resizes as i64))?;
+    column(&table, "cu_timepoints", totals().map(|t| t.cu_timepoints as i64))?;
+    let first_throttled = totals().map(|t| t.first_throttled.unwrap_or(Timepoint::NEVER).0);
+    column(&table, "first_throttled", first_throttled)?;
+    for (gauge, name) in GAUGES.into_iter().enumerate() {
+        column(&table, name, totals().map(|t| t.peak_gauges_pct[gauge]))?;
+        let timepoints = totals().map(|t| t.stage_timepoints[gauge + 1] as i64);
+        column(&table, &format!("{name}_timepoints"), timepoints)?;
+    }
+    Ok(table)
+}
 
 #[pyclass(module = "fabcore._native.engine")]
 pub struct Runs(pub Vec<Run>);
@@ -117,31 +172,11 @@ impl Runs {
 #[pymethods]
 impl Runs {
     fn totals<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let table = PyDict::new(py);
-        let totals = || self.0.iter().map(|run| &run.totals);
-        column(&table, "operations", totals().map(|t| t.operations as i64))?;
-        column(&table, "delayed", totals().map(|t| t.delayed as i64))?;
-        column(&table, "rejected", totals().map(|t| t.rejected as i64))?;
-        column(&table, "admitted", totals().map(|t| cu_seconds(t.admitted)))?;
-        column(&table, "unbilled", totals().map(|t| cu_seconds(t.unbilled)))?;
-        column(&table, "on_demand", totals().map(|t| cu_seconds(t.on_demand)))?;
-        let weighted = totals().map(|t| cu_seconds(t.on_demand_weighted_pct) / 100.0);
-        column(&table, "on_demand_weighted", weighted)?;
-        column(&table, "overage", totals().map(|t| cu_seconds(t.overage)))?;
-        column(&table, "peak_overage", totals().map(|t| cu_seconds(t.peak_rolling_overage)))?;
-        column(&table, "pause", totals().map(|t| cu_seconds(t.pause)))?;
-        column(&table, "debt", totals().map(|t| cu_seconds(t.debt)))?;
-        column(&table, "outstanding", totals().map(|t| cu_seconds(t.outstanding)))?;
-        column(&table, "carryforward_left", totals().map(|t| cu_seconds(t.carryforward_left)))?;
-        column(&table, "after_end_timepoints", totals().map(|t| t.throttled_after_end as i64))?;
-        column(&table, "surge_timepoints", totals().map(|t| t.surge_timepoints as i64))?;
-        column(&table, "paused_timepoints", totals().map(|t| t.paused_timepoints as i64))?;
-        for (gauge, name) in GAUGES.into_iter().enumerate() {
-            column(&table, name, totals().map(|t| t.peak_gauges_pct[gauge]))?;
-            let timepoints = totals().map(|t| t.stage_timepoints[gauge + 1] as i64);
-            column(&table, &format!("{name}_timepoints"), timepoints)?;
-        }
-        Ok(table)
+        totals_table(py, &self.0.iter().map(|run| &run.totals).collect::<Vec<_>>())
+    }
+
+    fn resizes(&self, run: usize) -> Vec<(i32, u32)> {
+        self.0[run].resizes.iter().map(|&(at, cu)| (at.0, cu)).collect()
     }
 
     fn episodes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

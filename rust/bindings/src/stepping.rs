@@ -21,15 +21,10 @@ fn finished() -> PyErr {
 #[pymethods]
 impl Ledger {
     #[new]
-    fn new(cells: &Cells, setup: Setup, rules: Rules, first: i32) -> PyResult<Self> {
+    fn new(cells: &Cells, setup: Setup, rules: Rules) -> PyResult<Self> {
         let rules = rules.into();
-        let ledger = engine::Ledger::beginning_by(
-            Timepoint(first),
-            cells.0.clone(),
-            &setup.try_into()?,
-            &rules,
-            Detail::Timeline,
-        );
+        let ledger =
+            engine::Ledger::new(cells.0.clone(), &setup.try_into()?, &rules, Detail::Timeline);
         Ok(Self { rules, ledger: Some(ledger) })
     }
 

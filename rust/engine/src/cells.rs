@@ -43,6 +43,12 @@ impl Page {
         let side = usize::from(delayed);
         &self.cells[group.bounds[side] as usize..group.bounds[side + 1] as usize]
     }
+
+    #[inline(always)]
+    pub fn cost_of(&self, group: &Group) -> Units {
+        let cells = self.cells_of(group, false).iter();
+        cells.map(|cell| Units::from(cell.rate) * Units::from(cell.length)).sum()
+    }
 }
 
 #[derive(Debug)]

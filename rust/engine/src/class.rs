@@ -34,7 +34,7 @@ pub struct Class {
     pub never_delayed: bool,
     pub never_throttled: bool,
     pub surge_exempt: bool,
-    pub experience: Option<u32>,
+    pub category: Option<u32>,
     pub on_demand_multiplier_pct: u32,
     /// None where the workspace limit does not apply.
     pub workspace: Option<u32>,

@@ -1,18 +1,21 @@
 //! The capacity ledger of fabcore. It has no Python, files, clock or SKU names.
 //!
 //! A [`Fold`] reduces batches of operations to [`Cells`] in one parallel pass. A [`Ledger`] then
-//! steps through the cells of one capacity under one [`Setup`], and ends in a [`Run`]. Every sum
-//! is an exact integer, so no result depends on row order or thread count.
+//! steps through the cells of one capacity under a [`Setup`] per lane, each ending in a [`Run`].
+//! Every sum is an exact integer, so no result depends on row order or thread count.
 
 mod batch;
 mod cells;
 mod class;
+mod drawing;
 mod fold;
+mod lanes;
 mod ledger;
 mod placement;
 mod rules;
 mod run;
 mod setup;
+mod sweep;
 mod time;
 mod trace;
 mod units;
@@ -20,12 +23,14 @@ mod units;
 pub use batch::{BadInput, Batch, Codes};
 pub use cells::Cells;
 pub use class::{Billing, Cause, Class, Kind, Outcome, Stage, Verdict};
+pub use drawing::Stretch;
 pub use fold::Fold;
-pub use ledger::{Detail, Ledger, Series, replay};
+pub use ledger::{Detail, Ledger, Series};
 pub use placement::{Smoothing, Window};
 pub use rules::{Limits, Rules};
 pub use run::{Episode, Run, Timeline, Totals};
-pub use setup::{Action, Change, OnDemand, OpenWindow, Setup, Surge, WorkspaceLimit};
+pub use setup::{Action, Autoscale, Change, OnDemand, OpenWindow, Setup, Surge, WorkspaceLimit};
+pub use sweep::{sweep, totals_at};
 pub use time::{Span, Timepoint};
 pub use trace::{Trace, trace};
 pub use units::{Amount, Units, cu_seconds, units};

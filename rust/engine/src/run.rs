@@ -1,7 +1,9 @@
 //! What one replay of one capacity leaves behind.
 
+use std::ops::Range;
+
 use crate::ledger::{Admission, Gate};
-use crate::{Cause, Stage, Timepoint, Units, Verdict};
+use crate::{Billing, Cause, Stage, Timepoint, Units, Verdict};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Totals {
@@ -30,13 +32,17 @@ pub struct Totals {
     pub surge_timepoints: u64,
     pub paused_timepoints: u64,
     pub peak_gauges_pct: [f64; 3],
+    pub first_throttled: Option<Timepoint>,
+    pub resizes: u64,
+    /// The CU of the running capacity, summed over the timepoints.
+    pub cu_timepoints: u64,
 }
 
 /// A stretch in which one rule held.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Episode {
     pub cause: Cause,
-    /// The workspace or experience that a limit stopped.
+    /// The workspace or category that a limit stopped.
     pub subject: Option<u32>,
     pub start: Timepoint,
     /// The first timepoint after it.
@@ -79,9 +85,11 @@ pub struct Run {
     pub totals: Totals,
     /// In order of start.
     pub episodes: Vec<Episode>,
+    /// Each change of size after the first timepoint, in CU.
+    pub resizes: Vec<(Timepoint, u32)>,
     pub timeline: Timeline,
     pub(crate) gates: Vec<Gate>,
-    pub(crate) admission: Admission,
+    pub(crate) admission: Option<Admission>,
 }
 
 impl Timeline {
@@ -118,9 +126,20 @@ impl Run {
         self.gates.iter().map(|gate| gate.paused())
     }
 
-    /// The verdict that a class got in a timepoint. None if the run never saw that class.
-    pub(crate) fn verdict(&self, class: usize, admitted: Timepoint) -> Option<Verdict> {
+    /// The verdict and billing that a class got in a timepoint. None if the run never saw it.
+    pub(crate) fn verdict(&self, class: usize, admitted: Timepoint) -> Option<(Verdict, Billing)> {
         let gate = self.gates.get((admitted - self.first).max(0) as usize)?;
-        self.admission.past_verdict(class, *gate, admitted)
+        self.admission.as_ref()?.past_verdict(class, *gate, admitted)
+    }
+
+    /// The stretches in which smoothed usage was billed at once.
+    pub(crate) fn settlements(&self) -> Vec<Range<Timepoint>> {
+        let (mut found, mut start) = (Vec::new(), self.first);
+        for gates in self.gates.chunk_by(|one, other| one.settles() == other.settles()) {
+            let end = start + gates.len() as i32;
+            found.extend(gates[0].settles().then_some(start..end));
+            start = end;
+        }
+        found
     }
 }

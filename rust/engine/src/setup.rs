@@ -1,6 +1,6 @@
 //! A capacity and its controls, as one replay sees them.
 
-use crate::{Kind, Timepoint, Units, Window};
+use crate::{Cells, Kind, Span, Timepoint, Units, Window};
 
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
@@ -9,8 +9,34 @@ pub struct Setup {
     pub changes: Vec<Change>,
     pub surge: Option<Surge>,
     pub workspace_limit: Option<WorkspaceLimit>,
-    pub on_demand: OnDemand,
+    pub on_demand: Vec<OnDemand>,
+    pub autoscale: Option<Autoscale>,
     pub open_windows: Vec<OpenWindow>,
+    /// A period to replay even where it holds no operation.
+    pub span: Option<Span>,
+}
+
+impl Setup {
+    /// The first timepoint, and that of the last end.
+    pub(crate) fn period(&self, cells: &Cells) -> (Timepoint, Timepoint) {
+        let span = self.span.map_or(cells.span, |span| span.union(cells.span));
+        let first = Timepoint::holding(span.first_micros).min(cells.first_timepoint());
+        let opens = self.open_windows.iter().map(|open| open.window.opens);
+        (opens.fold(first, Timepoint::min), Timepoint::holding(span.last_micros))
+    }
+}
+
+/// Lengths are in timepoints. The way up goes by the first gauge, and the way down by the second.
+#[derive(Clone, Copy, Debug)]
+pub struct Autoscale {
+    pub min_cu: u32,
+    pub max_cu: u32,
+    pub up_above_pct: f64,
+    pub up_after: i32,
+    pub down_below_pct: f64,
+    pub down_after: i32,
+    pub cooldown: i32,
+    pub lag: i32,
 }
 
 /// Work that was admitted before the replay, and is still being smoothed.
@@ -54,9 +80,10 @@ pub struct WorkspaceLimit {
     pub mission_critical: Vec<u32>,
 }
 
-#[derive(Clone, Debug, Default)]
+/// A billing category that has left the ledger.
+#[derive(Clone, Copy, Debug)]
 pub struct OnDemand {
-    pub experiences: Vec<u32>,
-    /// For each experience, per rolling period.
+    pub category: u32,
+    /// Per rolling period.
     pub limit: Option<Units>,
 }

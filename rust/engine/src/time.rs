@@ -21,6 +21,10 @@ impl Timepoint {
         Self(micros.div_euclid(TIMEPOINT_SECONDS * MICROS_PER_SECOND) as i32)
     }
 
+    pub fn micros(self) -> i64 {
+        i64::from(self.0) * TIMEPOINT_SECONDS * MICROS_PER_SECOND
+    }
+
     /// How far this lies into its period, where periods count from midnight.
     #[inline(always)]
     pub(crate) fn phase(self, period_timepoints: i32) -> i32 {

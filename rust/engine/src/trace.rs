@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::placement::Placer;
 use crate::units::UNITS_PER_MILLI;
-use crate::{BadInput, Batch, Billing, Cause, Run, Smoothing, Timepoint, Units, Verdict, Window};
+use crate::{BadInput, Batch, Billing, Run, Smoothing, Timepoint, Units, Verdict, Window};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Trace {
@@ -31,39 +31,37 @@ impl Trace {
     }
 }
 
-fn pauses(run: &Run) -> Vec<Range<Timepoint>> {
-    let paused = run.episodes.iter().filter(|episode| episode.cause == Cause::Pause);
-    paused.map(|episode| episode.start..episode.end).collect()
-}
-
 fn closes(window: Window, pauses: &[Range<Timepoint>]) -> Timepoint {
     let uncut = window.opens + window.length.into();
     let next = pauses.get(pauses.partition_point(|pause| pause.end <= window.opens));
     next.map_or(uncut, |pause| pause.start.clamp(window.opens, uncut))
 }
 
-/// `runs` holds each ledger's run with its timeline, from a fold of this same batch.
+/// `runs` holds each ledger's run with its episodes, from a fold of this same batch.
 pub fn trace(
     batch: Batch,
     smoothing: Smoothing,
     runs: &[Option<&Run>],
 ) -> Result<Vec<Trace>, BadInput> {
     let placer = Placer::new(batch, smoothing);
-    let pauses: Vec<_> = runs.iter().map(|run| run.map(pauses).unwrap_or_default()).collect();
+    let pauses: Vec<_> =
+        runs.iter().map(|run| run.map(Run::settlements).unwrap_or_default()).collect();
     let trace_row = |row: usize| {
         let number = batch.class_of.get(batch.profile(row))?.map(|number| number as usize);
         let class = number.map_or_else(Default::default, |number| batch.classes[number]);
         let placed = placer.place(row, class.kind)?;
         let traced = runs.get(batch.ledger(row))?.zip(number);
-        let verdict = match traced {
-            Some((run, number)) => Some(run.verdict(number, placed.admitted)?),
-            None => None,
+        let (verdict, billing) = match traced {
+            Some((run, number)) => {
+                run.verdict(number, placed.admitted).map(|(v, billing)| (Some(v), billing))?
+            }
+            None => (None, class.billing),
         };
         let moved = verdict == Some(Verdict::Delayed) && class.may_be_delayed();
         let window = Window { opens: placed.opens[usize::from(moved)], length: placed.length };
         Some(Trace {
             verdict,
-            billing: traced.map_or(class.billing, |(run, number)| run.admission.billing(number)),
+            billing,
             window,
             milli: placed.milli,
             closes: closes(window, &pauses[batch.ledger(row)]),

@@ -1,6 +1,6 @@
 //! The ledger's unit of cost, and the only conversions to and from floats.
 
-use std::ops::{Add, AddAssign, Mul, Sub, SubAssign};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Sub};
 
 use crate::time::TIMEPOINT_SECONDS;
 
@@ -14,18 +14,30 @@ pub trait Amount:
     + Ord
     + std::fmt::Debug
     + From<u16>
+    + From<i32>
     + Into<Units>
     + Add<Output = Self>
     + Sub<Output = Self>
     + Mul<Output = Self>
-    + AddAssign
-    + SubAssign
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + BitXor<Output = Self>
 {
     const ZERO: Self;
     const MAX: Self;
 
     /// The amount must fit.
     fn of(amount: Units) -> Self;
+
+    fn saturating(amount: Units) -> Self {
+        Self::of(amount.min(Self::MAX.into()))
+    }
+
+    /// All bits set, or none.
+    #[inline(always)]
+    fn mask(holds: bool) -> Self {
+        Self::from(-i32::from(holds))
+    }
 }
 
 impl Amount for i64 {
@@ -73,7 +85,7 @@ pub fn cu_seconds(amount: impl Into<Units>) -> f64 {
 
 #[inline]
 pub(crate) fn percent<A: Amount>(part: A, whole: A) -> f64 {
-    100.0 * float(part.into()) / float(whole.into())
+    if whole == A::ZERO { 0.0 } else { 100.0 * float(part.into()) / float(whole.into()) }
 }
 
 #[inline]
@@ -92,8 +104,14 @@ pub(crate) fn budget(cu: u32) -> Units {
     Units::from(cu) * Units::from(TIMEPOINT_SECONDS * UNITS_PER_CU_SECOND)
 }
 
+const PCT_SCALE: Units = 100 * 1_000_000;
+
 /// The least amount that reaches `pct` percent of `whole`, with `pct` read to six decimals.
 pub(crate) fn share(whole: Units, pct: f64) -> Units {
-    const SCALE: Units = 100 * 1_000_000;
-    (whole * (pct * 1e6).round() as Units + SCALE - 1) / SCALE
+    (whole * (pct * 1e6).round() as Units + PCT_SCALE - 1) / PCT_SCALE
+}
+
+/// The largest amount that does not pass `pct` percent of `whole`.
+pub(crate) fn share_rounded_down(whole: Units, pct: f64) -> Units {
+    whole * (pct * 1e6).round() as Units / PCT_SCALE
 }

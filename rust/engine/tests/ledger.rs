@@ -60,6 +60,8 @@ fn classes() -> [Class; 2] {
     [Kind::Interactive, Kind::Background].map(|kind| Class {
         kind,
         admitted_as: kind,
+        category: Some(kind as u32),
+        on_demand_multiplier_pct: 130,
         ..Default::default()
     })
 }
@@ -108,6 +110,44 @@ fn setup(cu: u32) -> Setup {
     Setup { cu, changes, ..Default::default() }
 }
 
+fn setups() -> impl Strategy<Value = Setup> {
+    let action = prop_oneof![
+        prop::sample::select(vec![0, 2, 8, 64]).prop_map(|cu| Action::Resize { cu }),
+        Just(Action::Pause),
+        Just(Action::Resume),
+        (0.0..9e4).prop_map(|cu_seconds| Action::OverageThreshold(units(cu_seconds))),
+    ];
+    let first = Timepoint::holding(FIRST_MILLIS * 1000);
+    let changes = prop::collection::vec((0..1200, action), 0..6);
+    (0..4u32, changes, any::<[bool; 4]>(), 0..30).prop_map(move |(size, mut changes, has, wait)| {
+        changes.sort_by_key(|(at, _)| *at);
+        let (cu, limit) = (2 << size, has[3].then_some(units(5000.0)));
+        Setup {
+            cu,
+            changes: changes
+                .into_iter()
+                .map(|(at, action)| Change { at: first + at, action })
+                .collect(),
+            surge: has[0].then_some(Surge { rejection_pct: 20.0, recovery_pct: 15.0 }),
+            on_demand: has[1]
+                .then_some(OnDemand { category: size % 2, limit })
+                .into_iter()
+                .collect(),
+            autoscale: has[2].then_some(Autoscale {
+                min_cu: cu,
+                max_cu: 64,
+                up_above_pct: 80.0,
+                up_after: wait,
+                down_below_pct: 30.0,
+                down_after: 2 * wait,
+                cooldown: wait,
+                lag: wait / 4,
+            }),
+            ..Default::default()
+        }
+    })
+}
+
 fn ledger(cells: Arc<Cells>, cu: u32) -> Ledger {
     Ledger::new(cells, &setup(cu), &RULES, Detail::Timeline)
 }
@@ -115,7 +155,7 @@ fn ledger(cells: Arc<Cells>, cu: u32) -> Ledger {
 fn run(batches: &[&[Row]], smoothing: Smoothing, with_count: bool, threads: usize) -> Run {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
     let cells = pool.install(|| fold(batches, smoothing, with_count)).unwrap();
-    replay(cells, &setup(2), &RULES, Detail::Timeline, &Cancel::new(false))
+    sweep(&cells, &[&setup(2)], &RULES, Detail::Timeline, &Cancel::new(false)).remove(0)
 }
 
 fn same(one: &Run, other: &Run) -> bool {
@@ -145,6 +185,30 @@ proptest! {
         prop_assert!(same(&plain, &run(&[&rows], SMOOTHING, true, 2)));
         let without_slots = Smoothing { keep_ends: true, ..SMOOTHING };
         prop_assert!(same(&plain, &run(&[&rows], without_slots, false, 2)));
+    }
+
+    #[test]
+    fn lanes_give_the_totals_of_single_replays(rows in rows(), setups in prop::collection::vec(setups(), 2..11)) {
+        let smoothing = Smoothing { keep_ends: true, ..SMOOTHING };
+        let (cells, cancel) = (fold(&[&rows], smoothing, false).unwrap(), Cancel::new(false));
+        let together = sweep(&cells, &setups.iter().collect::<Vec<_>>(), &RULES, Detail::Totals, &cancel);
+        for (setup, run) in setups.iter().zip(together) {
+            let alone = Ledger::<Units>::new(cells.clone(), setup, &RULES, Detail::Timeline).finish(&cancel);
+            prop_assert_eq!((run.totals, run.resizes), (alone.totals, alone.resizes));
+        }
+    }
+
+    #[test]
+    fn drawn_cells_replay_like_rows_that_were_moved_and_scaled(rows in rows(), days in 1..9i32) {
+        let cells = fold(&[&rows], SMOOTHING, false).unwrap();
+        let first = Timepoint::holding(FIRST_MILLIS * 1000);
+        let stretch = |source| Stretch { source, shift: days * 2880, scale: [2.0, 1.0] };
+        let drawn = cells.drawn(&[stretch(first..first + 333), stretch(first + 333..first + 999)]);
+        let later = i64::from(days) * 86_400_000;
+        let moved = |row: &Row| Row { start: row.start + later, end: row.end + later, milli: row.milli << u8::from(!row.background), ..*row };
+        let moved = fold(&[&rows.iter().map(moved).collect::<Vec<_>>()], SMOOTHING, false).unwrap();
+        let [drawn, moved] = [Arc::new(drawn), moved].map(|cells| ledger(cells, 64).finish(&Cancel::new(false)).totals);
+        prop_assert_eq!((drawn.admitted, drawn.delayed, drawn.rejected), (moved.admitted, moved.delayed, moved.rejected));
     }
 
     #[test]

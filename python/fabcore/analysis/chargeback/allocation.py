@@ -1,27 +1,36 @@
 """Who pays? The bill, or an invoice, split by name."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta, timezone
+from typing import NamedTuple
 
 import polars as pl
 
 from fabcore._ledger import Replay
-from fabcore._util import counted, duration, money, share
-from fabcore.analysis.arguments import By
-from fabcore.analysis.chargeback import charges, daily_charges
-from fabcore.analysis.chargeback.periods import Month, Period
+from fabcore._util import listed, money, typed_zone
+from fabcore.analysis.arguments import DIMENSIONS, By, columns_of, require_operations
+from fabcore.analysis.chargeback.charges import usage_of_operations
+from fabcore.analysis.chargeback.costs import costs_of
+from fabcore.analysis.chargeback.daily_charges import usage_of_totals
+from fabcore.analysis.chargeback.groups import COST_CENTRE, UNMAPPED, Groups, cost_centres
+from fabcore.analysis.chargeback.invoices import Invoice
+from fabcore.analysis.chargeback.periods import Month, Period, month_named, months_of
+from fabcore.analysis.chargeback.splitting import Usage, by_name, in_cents, with_idle_spread
+from fabcore.analysis.chargeback.wording import chargeback_answer, period_text
+from fabcore.errors import InputError, option
 from fabcore.scenario import RECORDED
-from fabcore.timepoints import EPOCH, HOUR_MICROS, MINUTE_MICROS
+from fabcore.timepoints import EPOCH
 
-# Data that lacks less than this of a month is taken to cover it.
-_SLACK_MICROS = HOUR_MICROS
+IDLE_CHOICES = ("apart", "spread")
 
 
 @dataclass(frozen=True)
 class Chargeback:
     """`table` is that of `Result.chargeback`. Its costs add up to `total_cost`.
 
-    `start` and `end` bound the data behind it. Totals without dates have neither.
+    An invoice is split in whole cents. `start` and `end` bound the data behind it; totals without
+    dates have neither. `unmapped` names the workspaces that have no cost centre.
     """
 
     answer: str
@@ -31,87 +40,147 @@ class Chargeback:
     start: datetime | None
     end: datetime | None
     notes: list[str]
+    unmapped: list[str]
+
+    @property
+    def rounded(self) -> pl.DataFrame:
+        """The table in whole cents that add up."""
+        return in_cents(self.table)
 
     def __repr__(self) -> str:
         return f"<fabcore.Chargeback: {self.answer}>"
 
 
-def chargeback_of(
-    replay: Replay, by: By, month: Month, invoice: float | None, as_recorded: bool | None
-) -> Chargeback:
+class Terms(NamedTuple):
+    """How to split a bill. `fabcore.chargeback` says what each term means."""
+
+    by: By = "workspace"
+    month: Month | Sequence[str | date] = None
+    invoice: Invoice = None
+    groups: Groups | None = None
+    idle: str = "apart"
+    currency: str | None = None
+
+
+def chargeback_of(replay: Replay, terms: Terms, as_recorded: bool | None) -> Chargeback:
     """Return the bill by name. A real bill is by default for the work that really ran."""
-    source, chosen = replay.telemetry, replay.scenario
+    source, has_invoice = replay.telemetry, terms.invoice is not None
+    if terms.idle not in IDLE_CHOICES:
+        raise InputError(f'idle: got "{terms.idle}"; use "apart" or "spread"')
+    usage_of, present = usage_of_totals, tuple(source.totals.columns)
     if source.has_operations or source.totals.is_empty():
-        is_real = invoice is not None or chosen.sku == RECORDED
-        replay = replay.under(chosen, is_real if as_recorded is None else as_recorded)
-        table = charges.chargeback(replay, by, month, invoice)
-        period: Period | None = charges.period(replay, month)
-        notes = [*_enforced(replay), *replay.notes]
-    else:
-        table, period, notes = daily_charges.chargeback(source, chosen, by, month, invoice)
-
-    start, end = (
-        [EPOCH + timedelta(microseconds=t) for t in period.billed] if period else [None] * 2
+        is_real = has_invoice or replay.scenario.sku == RECORDED
+        replay = replay.under(replay.scenario, is_real if as_recorded is None else as_recorded)
+        source.require_replayable()
+        require_operations(replay, "chargeback")
+        usage_of, present = usage_of_operations, source.columns
+    by = _columns(terms, present)
+    names = list(dict.fromkeys("workspace" if n == COST_CENTRE else n for n in by if n != "month"))
+    centres = (
+        None if terms.groups is None else cost_centres(terms.groups, source.names("workspace"))
     )
-    total = None if table["cost"].has_nulls() else float(table["cost"].sum())
-    total, currency = total if invoice is None else float(invoice), chosen.prices.currency
-    when = ""
-    if period:
-        when = f" for {duration((period.billed[1] - period.billed[0]) / MINUTE_MICROS)}"
-        if period.month and _gap_micros(period) < _SLACK_MICROS:
-            when = f" for {start:%B %Y}"
-        elif period.month:
-            shares = "" if invoice is None else ", whose shares split the whole invoice"
-            notes.insert(0, f"The data covers{when[4:]} of {start:%B %Y}{shares}.")
-            when = f"{when} of {start:%B %Y}" if invoice is None else f" for {start:%B %Y}"
-        elif invoice is not None:
-            notes.insert(0, f"The shares of the invoice come from{when[4:]} of data.")
-            when = ""
-    what = f"the {'bill' if invoice is None else 'invoice'} of {money(total, currency)}"
-    answer = _answer(table, total, f"{what}{when}", currency)
-    silent = [
-        note for note in notes if note.startswith(("There is no data", "There are no totals"))
-    ]
-    answer = " ".join([answer, *silent[:3]])
-    return Chargeback(answer, table, total, currency, start, end, notes)
+    months = _months(terms.month)
+    if "month" in by and months == [None]:
+        months = _all_months(usage_of(replay, names, None).period, source.has_operations)
+    tables, usages, unmapped = [], [], set[str]()
+    for month, invoice in zip(months, _invoice_per_month(terms.invoice, months), strict=True):
+        usages.append(usage := usage_of(replay, names, month))
+        if centres is not None:
+            unmapped.update(set(usage.rows["workspace"]) - centres.keys())
+            centre = pl.Series(
+                COST_CENTRE,
+                [centres.get(name, UNMAPPED) for name in usage.rows["workspace"]],
+                pl.String,
+            )
+            usage = usage._replace(rows=usage.rows.with_columns(centre))
+        rows = costs_of(replay, usage, invoice, terms.currency)
+        rows = with_idle_spread(rows) if terms.idle == "spread" else rows
+        shown = list(dict.fromkeys(["month", *by])) if len(months) > 1 else by
+        tables.append(by_name(rows.with_columns(month=pl.lit(month)), shown))
+    table = in_cents(pl.concat(tables)) if has_invoice else pl.concat(tables)
+    return _worded(
+        table,
+        usages,
+        terms,
+        (terms.currency or replay.scenario.prices.currency).upper(),
+        sorted(unmapped),
+    )
 
 
-def _gap_micros(period: Period) -> int:
-    assert period.month is not None
-    return (period.month[1] - period.month[0]) - (period.billed[1] - period.billed[0])
-
-
-def _enforced(replay: Replay) -> list[str]:
-    rejected = int(replay.summary["rejected"].sum())
-    if replay.as_recorded or not rejected:
-        return []
-    return [
-        f"The replay rejects {counted(rejected, 'operation')}, which nobody pays for. "
-        "To charge for all that really ran, replay as recorded."
-    ]
-
-
-def _answer(table: pl.DataFrame, total: float | None, what: str, currency: str) -> str:
-    users = table.filter(~pl.col("idle"))
-    if not users["cu_seconds"].sum() and not users["cost"].sum():
-        return "Nothing billable ran." + ("" if total is None else f" All of {what} is idle.")
-    if total is None:
-        users = users.sort("cu_seconds", descending=True, maintain_order=True)
-    first = users.row(0, named=True)
-    name = " / ".join(users.row(0)[: table.columns.index("cu_seconds")])
-    if total is None:
-        part = share(100 * first["cu_seconds"] / users["cu_seconds"].sum())
-        return (
-            f"{name} used the most: {part} of the CU-seconds. "
-            "The cost is unknown without a priced SKU or an invoice."
+def _columns(terms: Terms, present: Sequence[str]) -> list[str]:
+    derived = ["month", *([COST_CENTRE] if "workspace" in present else [])]
+    by = columns_of(terms.by, [*present, *derived], [*DIMENSIONS, COST_CENTRE, "month"])
+    if terms.groups is None and COST_CENTRE in by:
+        raise InputError(
+            f"by: cost centres need a table of workspaces; give it with {option('groups')}"
         )
-    answer = (
-        f"Of {what}, {name} pays the most: {money(first['cost'], currency)} "
-        f"({share(first['share_pct'] or 0)})."
+    if terms.groups is not None and COST_CENTRE not in by:
+        return columns_of([COST_CENTRE, *by], [*present, *derived], [*by, COST_CENTRE])
+    return by
+
+
+def _months(month: Month | Sequence[str | date]) -> list[str | None]:
+    given = [month] if isinstance(month, str | date) else month or []
+    if not isinstance(given, list | tuple):
+        given = [str(given)]
+    return [*sorted(set(map(month_named, given)))] or [None]
+
+
+def _all_months(period: Period | None, is_local: bool) -> list[str | None]:
+    if period is None:
+        raise InputError("by: the totals have no dates, so they have no months")
+    zone = typed_zone() if is_local else timezone.utc
+    first, end = period.billed
+    return [
+        *months_of(
+            *(
+                (EPOCH + timedelta(microseconds=t)).astimezone(zone)
+                for t in (first, max(first, end - 1))
+            )
+        )
+    ]
+
+
+def _invoice_per_month(invoice: Invoice, months: Sequence[str | None]) -> list[Invoice]:
+    if isinstance(invoice, Mapping) and set(invoice) == set(months):
+        return [invoice[str(month)] for month in months]
+    if invoice is not None and len(months) > 1:
+        example = option("invoice", dict.fromkeys(months[:2], 1000))
+        raise InputError(f"invoice: give one for each month, as in {example}")
+    return [invoice] * len(months)
+
+
+def _worded(
+    table: pl.DataFrame, usages: Sequence[Usage], terms: Terms, currency: str, unmapped: list[str]
+) -> Chargeback:
+    notes, periods = (
+        list(dict.fromkeys(n for each in usages for n in each.notes)),
+        [each.period for each in usages if each.period],
     )
-    idle = table.filter("idle")
-    if idle.is_empty():
-        return answer
-    cost, share_pct = idle.select(pl.col("cost", "share_pct").sum()).row(0)
-    amount = money(cost, currency)
-    return f"{answer} Idle capacity is {amount} ({share(share_pct)})."
+    start, end = (
+        (EPOCH + timedelta(microseconds=t) for t in (periods[0].billed[0], periods[-1].billed[1]))
+        if periods
+        else (None, None)
+    )
+    total, has_invoice = (
+        None if table["cost"].has_nulls() else float(table["cost"].sum()),
+        terms.invoice is not None,
+    )
+    if has_invoice and total is not None:
+        total = round(total, 2)
+    spans = [period_text(period, has_invoice, notes) for period in periods]
+    when = f" for {listed(spans, 12)}" if any(spans) else ""
+    what = f"the {'invoice' if has_invoice else 'bill'} of {money(total, currency)}"
+    if isinstance(terms.invoice, Mapping) and len(usages) == 1:
+        what = (
+            f"the bill of {money(total, currency)}"
+            if len(terms.invoice) < len(usages[0].billed)
+            else what
+        )
+    elif has_invoice and len(usages[0].billed) > 1:
+        notes.insert(0, "The invoice is split over the capacities by what each costs at its price.")
+    sentences = [chargeback_answer(table, total, f"{what}{when}", currency)]
+    if unmapped:
+        sentences.append(f"No cost centre is given for {listed(unmapped)}.")
+    sentences += [n for n in notes if n.startswith(("There is no data", "There are no totals"))][:3]
+    return Chargeback(" ".join(sentences), table, total, currency, start, end, notes, unmapped)

@@ -5,38 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from fabcore import billing
 from fabcore._ledger import Capacity, Debts, Replay, sums
-from fabcore._util import Floats, dictionary_encode
-from fabcore.analysis import arguments, attribution
-from fabcore.analysis.arguments import By
+from fabcore._util import Floats, counted, dictionary_encode, typed_zone
+from fabcore.analysis import attribution
 from fabcore.analysis.chargeback import splitting
 from fabcore.analysis.chargeback.periods import Month, Period, period_of
+from fabcore.analysis.chargeback.splitting import Usage
 from fabcore.experiences import traits
 from fabcore.telemetry import TELLING_EXPERIENCE
 from fabcore.timepoints import TIMEPOINT_MICROS
 
 
-def period(replay: Replay, month: Month) -> Period:
-    return period_of(month, list(replay.spans_micros.values()))
-
-
-def chargeback(
-    replay: Replay, by: By = "workspace", month: Month = None, invoice: float | None = None
-) -> pl.DataFrame:
-    """Return the table of `Result.chargeback`."""
-    arguments.require_operations(replay, "chargeback")
-    columns = arguments.columns_of(by, replay.telemetry.columns)
-    splitting.check_invoice(invoice)
-    chosen, prices = period(replay, month), replay.scenario.prices
-    if invoice is not None and not replay.summary["total_cost"].fill_null(0).gt(0).all():
-        prices = splitting.with_any_price(prices)
-    spans = [
-        capacity.billed._replace(span_micros=chosen.clip(capacity.span_micros))
-        for capacity in replay.capacities.values()
-    ]
-    running = dict(zip(replay.capacities, billing.running_costs(spans, prices), strict=True))
-    return splitting.split(_usage(replay, columns, chosen), running, columns, invoice)
+def usage_of_operations(replay: Replay, by: Sequence[str], month: Month) -> Usage:
+    """Return what each name ran in a month, and what each charge paid for."""
+    chosen = period_of(month, list(replay.spans_micros.values()), typed_zone())
+    billed = {
+        name: each.billed._replace(span_micros=chosen.clip(each.span_micros))
+        for name, each in replay.capacities.items()
+    }
+    notes = list(replay.notes)
+    if not replay.as_recorded and (rejected := int(replay.summary["rejected"].sum())):
+        notes.insert(
+            0,
+            f"The replay rejects {counted(rejected, 'operation')}, which nobody pays for. "
+            "To charge for all that really ran, replay as recorded.",
+        )
+    return Usage(_usage(replay, by, chosen), billed, chosen, notes)
 
 
 class _Charges:

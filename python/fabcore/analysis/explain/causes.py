@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fabcore._ledger import Debts, Replay, Windows, worst_first
-from fabcore._util import Floats, dictionary_encode, moment
+from fabcore._util import Floats, dictionary_encode, moment, shown_zone
 from fabcore.analysis import arguments, attribution
 from fabcore.analysis.arguments import By
 from fabcore.errors import InputError
@@ -98,7 +98,7 @@ def moments_at(
         first, last = min(s[0] for s in spans.values()), max(s[1] for s in spans.values())
         raise InputError(
             f"at: got {at}, where there is no timeline; it runs from {moment(time_of(first))} to "
-            f"{moment(time_of(last))} UTC"
+            f"{moment(time_of(last))} {shown_zone()}"
         )
     found.sort(key=lambda m: -_load(debts[m.capacity], m.timepoint, m.timepoint + 1)[0])
     return debts, found[:1] if at is None else found
@@ -111,7 +111,7 @@ def _peak(debts: Mapping[str, Debts], capacity: str, start: int, end: int) -> Mo
 
 def _load(debts: Debts, start: int, end: int) -> Floats:
     rows = slice(start - debts.first, end - debts.first)
-    load: Floats = (debts.carryforward[rows] + debts.usage[rows]) / debts.budget[rows]
+    load: Floats = (debts.carryforward[rows] + debts.usage[rows]) / debts.budget[rows].clip(1)
     return load
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from fabcore._ledger import Replay
-from fabcore._util import duration, heading, listed, moment, number, share
+from fabcore._util import duration, heading, listed, moment, number, share, shown_zone
 from fabcore.analysis import arguments, attribution
 from fabcore.analysis.arguments import By
 from fabcore.analysis.explain import causes
@@ -107,13 +107,13 @@ def _opening(
     replay: Replay, peak: causes.Moment, episode: dict[str, Any] | None, is_worst: bool
 ) -> str:
     who = peak.capacity if len(replay.capacities) > 1 else "the capacity"
-    time = f"{moment(time_of(peak.timepoint))} UTC"
+    time = f"{moment(time_of(peak.timepoint))} {shown_zone()}"
     if episode is None and is_worst:
         return f"Nothing was throttled, and {who} was busiest at {time}."
     if episode is None:
         return f"At {time} {who} was not throttled."
     what = (
-        f"{duration(episode['minutes'])} from {moment(episode['start'])} UTC"
+        f"{duration(episode['minutes'])} from {moment(episode['start'])} {shown_zone()}"
         f" and reached {heading(episode['stage']).lower()}"
     )
     if is_worst:

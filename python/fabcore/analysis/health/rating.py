@@ -18,7 +18,7 @@ from fabcore.analysis.health import performance
 from fabcore.errors import InputError, option
 from fabcore.scenario import RECORDED, as_scenario
 from fabcore.telemetry import Recorded, by_capacity
-from fabcore.throttling import GAUGES, THROTTLE_PCT, budget_cu_seconds
+from fabcore.throttling import GAUGES, THROTTLE_PCT, budgets
 from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_MINUTES
 
 AT_RISK_PCT = 90.0
@@ -127,7 +127,7 @@ def _rated(timeline: pl.DataFrame, end: datetime, hours: float | None) -> dict[s
     timeline = timeline.with_columns(absent).with_columns(throttling.recovery_columns())
     start = timeline["timepoint"][0] if timeline.height else end
     usage = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
-    budgets = usage / budget_cu_seconds(pl.col("base_cu"))
+
     is_throttled = (
         pl.col("stage") != "none"
         if "stage" in timeline.columns
@@ -139,7 +139,9 @@ def _rated(timeline: pl.DataFrame, end: datetime, hours: float | None) -> dict[s
     figures = timeline.filter(pl.col("pause_cu_seconds").fill_null(0) == 0).select(
         *(pl.col(gauge.column).max().alias(f"peak_{gauge.column}") for gauge in GAUGES),
         pl.col("minimum_recovery_minutes", "minutes_to_burn_down").max(),
-        average_utilization_pct=budgets.filter(pl.col("timepoint") < end).sum() * 100 / timepoints,
+        average_utilization_pct=budgets(usage).filter(pl.col("timepoint") < end).sum()
+        * 100
+        / timepoints,
         throttled_minutes=is_throttled.sum() * TIMEPOINT_MINUTES,
     )
     return {"start": start, "end": end, **figures.row(0, named=True)}

@@ -7,7 +7,7 @@ import polars as pl
 from fabcore import skus, warehouse
 from fabcore._util import counted, listed
 from fabcore.experiences import SPARK
-from fabcore.scenario import Scenario, Workload
+from fabcore.scenario import Event, Scenario, Workload
 from fabcore.spark import peaks_of, spark_operations
 from fabcore.telemetry import Telemetry
 from fabcore.warehouse import operations_of
@@ -54,7 +54,7 @@ def _warehouse(
     )
     if work.is_empty():
         return
-    bursting = warehouse.Bursting(work, dict.fromkeys(capacities, sku), [])
+    bursting = warehouse.Bursting(work, dict.fromkeys(capacities, (Event(0, sku),)), [])
     over = bursting.workspaces.filter("hits_guardrail")["workspace"].fill_null("one workspace")
     if over.is_empty():
         return

@@ -10,7 +10,7 @@ import polars as pl
 
 from fabcore import skus
 from fabcore._ledger import Capacity, KnownState, Replay
-from fabcore._util import listed, moment
+from fabcore._util import listed, moment, shown_zone
 from fabcore.analysis import arguments
 from fabcore.analysis.recover import readings, usual_work
 from fabcore.analysis.recover.outlook import Outlook, Standing
@@ -87,7 +87,7 @@ def position_from_replay(
             )
             raise InputError(
                 f"at: got {at}, where there is no data; it runs from {moment(since)} to "
-                f"{moment(until)} UTC"
+                f"{moment(until)} {shown_zone()}"
             )
         candidates = covering
     replay = replay.only([own.name for own in candidates])

@@ -10,7 +10,7 @@ import polars as pl
 
 from fabcore import billing, limits, throttling
 from fabcore._ledger import Replay
-from fabcore._util import counted, duration, heading, moment, money, percent, share
+from fabcore._util import counted, duration, heading, moment, money, percent, share, shown_zone
 from fabcore.analysis.recover import position, remedies
 from fabcore.analysis.recover.outlook import SETTLED_TIMEPOINTS, Ahead
 from fabcore.analysis.recover.position import Position
@@ -171,7 +171,7 @@ def option_text(row: dict[str, Any]) -> str:
 def _standing(found: Position, who: str, stage: str, stages: pl.DataFrame, idle: Ahead) -> str:
     when = "At these readings"
     if found.end is not None:
-        when = f"At {moment(time_of(found.end))} UTC"
+        when = f"At {moment(time_of(found.end))} {shown_zone()}"
     if found.state.paused:
         return f"{when} {who} is paused, so it owes nothing."
     if stage == "none":
@@ -189,7 +189,7 @@ def _standing(found: Position, who: str, stage: str, stages: pl.DataFrame, idle:
     )
     if found.end not in (None, found.idle.now):
         since = moment(time_of(found.idle.now))
-        return f"From {since} UTC, work that has already started puts {who} in {what}."
+        return f"From {since} {shown_zone()}, work that has already started puts {who} in {what}."
     return f"{when} {who} is in {what}."
 
 

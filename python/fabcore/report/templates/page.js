@@ -29,7 +29,7 @@ function draw(width = byId("timeline").clientWidth) {
   shown.drawn = { start, end };
   drawTimeline(view, points, { start, end, width, isLog: byId("log").checked });
   const detail = points.widest > 1 ? `peaks of each ${lengthOf(points.widest)}` : "every timepoint";
-  byId("showing").textContent = `${timeOf(start).slice(0, 16)} to ${timeOf(end).slice(0, 16)} UTC, ${detail}`;
+  byId("showing").textContent = `${timeOf(start).slice(0, 16)} to ${timeOf(end).slice(0, 16)} ${DATA.zone}, ${detail}`;
   for (const chart of document.querySelectorAll(".chart.js-plotly-plot:not([data-linked])")) link(chart);
 }
 

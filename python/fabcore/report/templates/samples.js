@@ -61,13 +61,18 @@ function thinned(view, start, end, mostPoints) {
   return { edges, columns, widest };
 }
 
+function offsetOf(timepoint) {
+  return (DATA.offsets_ms.findLast(([since]) => since <= timepoint) ?? DATA.offsets_ms[0])[1];
+}
+
 // Plotly shows a date string as it is, but a number or a Date in the browser's zone.
 function timeOf(timepoint) {
-  return new Date(timepoint * DATA.timepoint_ms).toISOString().slice(0, 19).replace("T", " ");
+  return new Date(timepoint * DATA.timepoint_ms + offsetOf(timepoint)).toISOString().slice(0, 19).replace("T", " ");
 }
 
 // Plotly leaves off the parts of a time that are zero.
 function timepointOf(text) {
   const [year, month, day, hour = 0, minute = 0, second = 0] = text.split(/[- :]/).map(Number);
-  return Date.UTC(year, month - 1, day, hour, minute, second) / DATA.timepoint_ms;
+  const local = Date.UTC(year, month - 1, day, hour, minute, second) / DATA.timepoint_ms;
+  return local - offsetOf(local - offsetOf(local) / DATA.timepoint_ms) / DATA.timepoint_ms;
 }

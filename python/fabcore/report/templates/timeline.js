@@ -101,7 +101,7 @@ function timeAxis(start, end, width) {
   return {
     type: "date", range: [timeOf(start), timeOf(end)], showgrid: false, ticks: "outside", ticklen: 3,
     tickcolor: colour("missing"), tickangle: 0, nticks: Math.max(3, Math.floor(width / 110)),
-    hoverformat: "%a %Y-%m-%d %H:%M:%S UTC",
+    hoverformat: `%a %Y-%m-%d %H:%M:%S ${DATA.zone}`,
     tickformatstops: [
       { dtickrange: [null, 59e3], value: "%H:%M:%S" },
       { dtickrange: [59e3, 2 * 3600e3], value: "%H:%M" },

@@ -1,135 +1,175 @@
 //! One timepoint: changes, gauges, stage, overage, surge protection and carryforward.
 
+use std::mem::take;
+
 use super::admission::Gate;
-use super::rolling::Rolling;
+use super::autoscale::Autoscaler;
+use super::controls::Controls;
+use super::ring::Ring;
 use super::windows::Load;
+use crate::lanes::Lanes;
 use crate::units::{budget, percent, share};
-use crate::{Action, Amount, Change, Rules, Setup, Stage, Surge, Timepoint, Units};
+use crate::{Action, Amount, Rules, Setup, Stage, Timepoint, Units};
 
-/// What follows from the capacity's size.
-#[derive(Clone, Copy)]
-pub(super) struct Size<A> {
-    pub cu: u32,
-    pub budget: A,
-    /// Per gauge, the load at which it reads 100.
-    pub full: [A; 3],
-    throttles_above: [A; 3],
-    /// The loads at which surge protection comes on, and down to which it stays on.
-    surge_from: [A; 2],
-}
-
-impl<A: Amount> Size<A> {
-    fn new(cu: u32, rules: &Rules, surge: Option<Surge>) -> Self {
-        let budget = budget(cu);
-        let full = rules.horizons.map(|horizon| budget * Units::from(horizon));
-        let surge_from = surge.map_or([A::MAX; 2], |surge| {
-            [surge.rejection_pct, surge.recovery_pct].map(|pct| A::of(share(full[2], pct)))
-        });
-        let throttles_above = full.map(|full| A::of(share(full, rules.throttle_pct)));
-        Self { cu, budget: A::of(budget), full: full.map(A::of), throttles_above, surge_from }
-    }
-
-    #[inline(always)]
-    pub fn gauges_pct(&self, loads: [A; 3]) -> [f64; 3] {
-        let [short, medium, long] = loads;
-        [percent(short, self.full[0]), percent(medium, self.full[1]), percent(long, self.full[2])]
-    }
-}
+/// Longer than the rolling period.
+const OVERAGE_RING: usize = 4096;
 
 /// What one timepoint came to.
-pub(super) struct Reading<A> {
+pub(super) struct Reading<V> {
     /// As it entered the timepoint.
-    pub carryforward: A,
-    pub loads: [A; 3],
-    pub overage: A,
-    /// What usage added to the carryforward, or below zero, what spare budget burned down.
-    pub carryforward_change: A,
-    pub gate: Gate,
+    pub carryforward: V,
+    pub loads: [V; 3],
+    pub overage: V,
+    /// Each lane's [`Gate`].
+    pub gates: V,
 }
 
-pub(super) struct Account<A> {
+pub(super) struct Account<A, const N: usize> {
     rules: Rules,
-    surge_rule: Option<Surge>,
-    /// The next one last.
-    changes: Vec<Change>,
+    pub controls: [Controls; N],
     pub next_change: Timepoint,
-    pub size: Size<A>,
-    pub carryforward: A,
-    pub paused: bool,
-    surge: bool,
-    overage_threshold: Units,
-    overage_armed: bool,
-    overage_billed: Rolling,
-    pub peak_rolling_overage: Units,
+    pub budget: Lanes<A, N>,
+    throttles_above: [Lanes<A, N>; 3],
+    /// The loads at which surge protection comes on, and down to which it stays on.
+    surge_from: [Lanes<A, N>; 2],
+    /// The part of the gates that only a change moves.
+    pub settings: Lanes<A, N>,
+    /// Where smoothed usage is billed at once: in a pause, and without any CU.
+    pub settling: Lanes<A, N>,
+    pub carryforward: Lanes<A, N>,
+    surge: Lanes<A, N>,
+    overage_threshold: Lanes<A, N>,
+    overage_armed: Lanes<A, N>,
+    pub overage: Lanes<A, N>,
+    /// `overage` as each recent timepoint began, if any lane has a threshold.
+    overage_before: Option<Ring<Lanes<A, N>, OVERAGE_RING>>,
+    pub peak_rolling_overage: Lanes<A, N>,
+    autoscaler: Option<Autoscaler<Lanes<A, N>>>,
 }
 
-impl<A: Amount> Account<A> {
-    pub fn new(setup: &Setup, rules: &Rules) -> Self {
-        assert!(setup.changes.is_sorted_by_key(|change| change.at));
-        Self {
+impl<A: Amount, const N: usize> Account<A, N> {
+    pub fn new(setups: [&Setup; N], rules: &Rules, first: Timepoint) -> Self {
+        assert!(usize::from(rules.rolling_period) < OVERAGE_RING);
+        let mut changes = setups.iter().flat_map(|setup| &setup.changes);
+        let has_overage =
+            changes.any(|change| matches!(change.action, Action::OverageThreshold(_)));
+        let mut account = Self {
             rules: *rules,
-            surge_rule: setup.surge,
-            changes: setup.changes.iter().rev().copied().collect(),
-            next_change: setup.changes.first().map_or(Timepoint::NEVER, |change| change.at),
-            size: Size::new(setup.cu, rules, setup.surge),
-            carryforward: A::ZERO,
-            paused: false,
-            surge: false,
-            overage_threshold: 0,
-            overage_armed: false,
-            overage_billed: Rolling::new(rules.rolling_period, 1),
-            peak_rolling_overage: 0,
+            controls: setups.map(|setup| Controls::new(setup, first)),
+            next_change: first,
+            budget: Lanes::ZERO,
+            throttles_above: Default::default(),
+            surge_from: Default::default(),
+            settings: Lanes::ZERO,
+            settling: Lanes::ZERO,
+            carryforward: Lanes::ZERO,
+            surge: Lanes::ZERO,
+            overage_threshold: Lanes::ZERO,
+            overage_armed: Lanes::ZERO,
+            overage: Lanes::ZERO,
+            overage_before: has_overage.then(Ring::new),
+            peak_rolling_overage: Lanes::ZERO,
+            autoscaler: setups.iter().any(|setup| setup.autoscale.is_some()).then(Default::default),
+        };
+        (0..N).for_each(|lane| account.follow_controls(lane));
+        if let Some(autoscaler) = &mut account.autoscaler {
+            (0..N).for_each(|lane| autoscaler.take_effect(lane, first, 0));
         }
+        account
     }
 
-    /// Applies the changes that are due. If that pauses the capacity, returns the carryforward
-    /// that the pause settles.
-    #[cold]
-    pub fn apply_changes(&mut self, now: Timepoint) -> Option<A> {
-        while let Some(change) = self.changes.pop_if(|change| change.at <= now) {
-            match change.action {
-                Action::Resize { cu } => self.size = Size::new(cu, &self.rules, self.surge_rule),
-                Action::Pause => self.paused = true,
-                Action::Resume => self.paused = false,
-                Action::Carryforward(amount) => self.carryforward = A::of(amount),
-                Action::OverageThreshold(threshold) => {
-                    self.overage_threshold = threshold;
-                    self.check_overage(now);
-                }
-            }
-        }
-        self.next_change = self.changes.last().map_or(Timepoint::NEVER, |change| change.at);
-        self.paused.then(|| std::mem::take(&mut self.carryforward))
-    }
-
-    pub fn check_overage(&mut self, now: Timepoint) {
-        let billed = self.overage_billed.totals_before(now)[0];
-        self.peak_rolling_overage = self.peak_rolling_overage.max(billed);
-        self.overage_armed = billed < self.overage_threshold;
+    /// Per gauge, the load at which it reads 100.
+    fn full(&self, lane: usize) -> [Units; 3] {
+        self.rules.horizons.map(|horizon| budget(self.controls[lane].cu) * Units::from(horizon))
     }
 
     #[inline(always)]
-    pub fn post(&mut self, now: Timepoint, load: &Load<A>) -> Reading<A> {
-        let carryforward = self.carryforward;
-        let loads = load.committed.map(|committed| carryforward + committed);
-        let over = [0, 1, 2].map(|gauge| loads[gauge] > self.size.throttles_above[gauge]);
-        let mut stage = match over {
-            [_, _, true] => Stage::BackgroundRejection,
-            [_, true, _] => Stage::InteractiveRejection,
-            [true, _, _] => Stage::InteractiveDelay,
-            _ => Stage::None,
-        };
-        let mut overage = A::ZERO;
-        if self.overage_armed && over[0] {
-            overage = carryforward;
-            stage = Stage::None;
-            self.overage_billed.add_past(now, 0, overage.into());
+    pub fn gauges_pct(&self, lane: usize, loads: &[Lanes<A, N>; 3]) -> [f64; 3] {
+        let full = |gauge: usize| self.budget.0[lane] * self.rules.horizons[gauge].into();
+        [0, 1, 2].map(|gauge| percent(loads[gauge].0[lane], full(gauge)))
+    }
+
+    fn follow_controls(&mut self, lane: usize) {
+        let (own, full) = (&self.controls[lane], self.full(lane));
+        self.budget.0[lane] = A::of(budget(own.cu));
+        for (above, full) in self.throttles_above.iter_mut().zip(full) {
+            above.0[lane] = A::of(share(full, self.rules.throttle_pct));
         }
-        self.surge = loads[2] >= self.size.surge_from[usize::from(self.surge)];
-        let usage = load.usage[0] + load.usage[1];
-        self.carryforward = (carryforward - overage + usage - self.size.budget).max(A::ZERO);
-        let carryforward_change = self.carryforward - (carryforward - overage);
-        let gate = Gate::new(stage, self.surge, self.paused);
-        Reading { carryforward, loads, overage, carryforward_change, gate }
+        let surge = own.surge.filter(|_| own.cu > 0);
+        let surge_pct = [surge.map(|s| s.rejection_pct), surge.map(|s| s.recovery_pct)];
+        for (from, pct) in self.surge_from.iter_mut().zip(surge_pct) {
+            from.0[lane] = pct.map_or(A::MAX, |pct| A::of(share(full[2], pct)));
+        }
+        self.settings.0[lane] = u16::from(Gate::of_settings(own.paused, own.metering).0).into();
+        self.settling.0[lane] = A::mask(own.paused || own.cu == 0);
+        if let Some(autoscaler) = &mut self.autoscaler {
+            autoscaler.fit(lane, own, full);
+        }
+    }
+
+    /// Applies a lane's changes that are due. If it is then settling, returns its carryforward.
+    #[cold]
+    pub fn apply_changes(&mut self, now: Timepoint, lane: usize) -> Option<A> {
+        let own = &mut self.controls[lane];
+        if let (Some(autoscaler), Some(rule)) = (&mut self.autoscaler, own.autoscale)
+            && own.order.is_some_and(|(at, _)| at <= now)
+        {
+            autoscaler.take_effect(lane, now, rule.cooldown);
+        }
+        let mut threshold = None;
+        own.apply(now, |action| match action {
+            Action::OverageThreshold(amount) => threshold = Some(amount),
+            Action::Carryforward(amount) => self.carryforward.0[lane] = A::of(amount),
+            _ => unreachable!("the controls keep the other actions"),
+        });
+        if let Some(threshold) = threshold {
+            self.overage_threshold.0[lane] = A::saturating(threshold);
+            self.check_overage(now, Lanes::mask(|each| each == lane));
+        }
+        self.follow_controls(lane);
+        self.settling.holds(lane).then(|| take(&mut self.carryforward.0[lane]))
+    }
+
+    pub fn find_next_change(&mut self) {
+        let each = self.controls.iter().map(Controls::next_change);
+        self.next_change = each.fold(Timepoint::NEVER, Timepoint::min);
+    }
+
+    #[inline(always)]
+    pub fn check_overage(&mut self, now: Timepoint, lanes: Lanes<A, N>) {
+        if let Some(before) = &self.overage_before {
+            let billed = self.overage - before[now + -i32::from(self.rules.rolling_period)];
+            self.peak_rolling_overage = self.peak_rolling_overage.highest(billed & lanes);
+            let armed = self.overage_threshold.above(billed);
+            self.overage_armed = (armed & lanes) | (self.overage_armed & !lanes);
+        }
+    }
+
+    #[inline(always)]
+    pub fn post(&mut self, now: Timepoint, load: &Load<Lanes<A, N>>) -> Reading<Lanes<A, N>> {
+        let (carryforward, [short, medium, long]) = (self.carryforward, load.committed);
+        let loads = [carryforward + short, carryforward + medium, carryforward + long];
+        let over = |gauge: usize| loads[gauge].above(self.throttles_above[gauge]);
+        let bits = |bits: u8| Lanes::each(u16::from(bits).into());
+        let stage = (over(0) & !over(1) & bits(Stage::InteractiveDelay as u8))
+            | (over(1) & bits(Stage::InteractiveRejection as u8))
+            | (over(2) & bits(Stage::BackgroundRejection as u8));
+        let pays = self.overage_armed & over(0);
+        let overage = carryforward & pays;
+        if let Some(before) = &mut self.overage_before {
+            before[now] = self.overage;
+            self.overage += overage;
+        }
+        let [on_from, stays_from] = self.surge_from;
+        self.surge = !((stays_from & self.surge) | (on_from & !self.surge)).above(loads[2]);
+        let excess = load.usage[0] + load.usage[1] - self.budget;
+        self.carryforward = (carryforward - overage + excess).highest(Lanes::ZERO);
+        let gates = (stage & !pays) | (self.surge & bits(Gate::SURGE)) | self.settings;
+        if let Some(autoscaler) = &mut self.autoscaler
+            && autoscaler.watch(now, &loads, &mut self.controls)
+        {
+            self.find_next_change();
+        }
+        Reading { carryforward, loads, overage, gates }
     }
 }

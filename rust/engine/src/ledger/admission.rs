@@ -5,19 +5,50 @@ use std::ops::Range;
 use super::rolling::Rolling;
 use crate::units::share;
 use crate::{
-    Billing, Cause, Class, Episode, Kind, Outcome, Rules, Setup, Stage, Timepoint, Units, Verdict,
+    Billing, Cause, Class, Episode, Kind, OnDemand, Outcome, Rules, Setup, Stage, Timepoint, Units,
+    Verdict,
 };
 
-/// The state of a capacity that admission depends on, packed to serve as an index.
+/// Which categories are on demand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Metering {
+    AsSet,
+    /// On a capacity without CU.
+    AllOnDemand,
+    /// After a resize from such a capacity.
+    NoneOnDemand,
+}
+
+const METERINGS: [Metering; 3] = [Metering::AsSet, Metering::AllOnDemand, Metering::NoneOnDemand];
+
+/// The state of a capacity that admission depends on: its stage, two flags and its metering.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Gate(u8);
+pub(crate) struct Gate(pub u8);
 
 impl Gate {
-    const COUNT: usize = 16;
+    pub const SURGE: u8 = 4;
+    const PAUSED: u8 = 8;
+    const PER_METERING: u8 = 16;
 
-    #[inline(always)]
-    pub fn new(stage: Stage, surge: bool, paused: bool) -> Self {
-        Self(stage as u8 | u8::from(surge) << 2 | u8::from(paused) << 3)
+    pub fn of_settings(paused: bool, metering: Metering) -> Self {
+        Self(u8::from(paused) * Self::PAUSED + metering as u8 * Self::PER_METERING)
+    }
+
+    pub fn all(metering: Metering) -> impl Iterator<Item = Self> {
+        (0..Self::PER_METERING).map(move |state| Self(Self::of_settings(false, metering).0 + state))
+    }
+
+    /// A different bit for each of [`Gate::all`].
+    pub fn bit(self) -> u16 {
+        1 << (self.0 % Self::PER_METERING)
+    }
+
+    pub fn metering(self) -> Metering {
+        METERINGS[usize::from(self.0 / Self::PER_METERING)]
+    }
+
+    pub fn settles(self) -> bool {
+        self.paused() || self.metering() == Metering::AllOnDemand
     }
 
     pub fn stage(self) -> Stage {
@@ -26,11 +57,11 @@ impl Gate {
     }
 
     pub fn surge(self) -> bool {
-        self.0 & 4 != 0
+        self.0 & Self::SURGE != 0
     }
 
     pub fn paused(self) -> bool {
-        self.0 & 8 != 0
+        self.0 & Self::PAUSED != 0
     }
 
     pub fn verdict(self, class: &Class) -> Verdict {
@@ -61,13 +92,13 @@ impl Gate {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Treatment {
     pub class: Class,
-    verdicts: [Verdict; Gate::COUNT],
+
     /// The limit that its cost counts against.
     pub limit: Option<u32>,
 }
 
-/// A workspace or an on-demand experience whose rolling cost is limited.
-#[derive(Debug)]
+/// A workspace or an on-demand category whose rolling cost is limited.
+#[derive(Clone, Debug)]
 struct Limit {
     cause: Cause,
     subject: u32,
@@ -76,72 +107,94 @@ struct Limit {
     blocked: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Admission {
-    pub(super) treatments: Vec<Treatment>,
+    /// Per class and metering.
+    treatments: Vec<[Treatment; 3]>,
     limits: Vec<Limit>,
+    blocking: usize,
     costs: Rolling,
     workspace_daily_pct: f64,
     block_timepoints: Option<i32>,
-    on_demand_limit: Units,
+    on_demand: Vec<OnDemand>,
 }
 
 impl Admission {
     pub(super) fn new(classes: &[Class], setup: &Setup, rules: &Rules) -> Self {
         let mut limits = Vec::new();
         let mut numbers = std::collections::BTreeMap::new();
-        let treat = |class: &Class| {
-            let (class, limit) = under_setup(*class, setup);
+        let mut treat = |class: &Class, metering| {
+            let (class, limit) = under_setup(*class, setup, metering);
             let limit = limit.map(|(cause, subject)| {
                 *numbers.entry((cause, subject)).or_insert_with(|| {
                     limits.push(Limit { cause, subject, blocks: Vec::new(), blocked: false });
                     limits.len() as u32 - 1
                 })
             });
-            let verdicts = std::array::from_fn(|gate| Gate(gate as u8).verdict(&class));
-            Treatment { class, verdicts, limit }
+            Treatment { class, limit }
         };
-        let treatments = classes.iter().map(treat).collect();
+        let treatments =
+            classes.iter().map(|class| METERINGS.map(|each| treat(class, each))).collect();
         let workspaces = setup.workspace_limit.as_ref();
         Self {
             treatments,
             costs: Rolling::new(rules.rolling_period, limits.len()),
             limits,
+            blocking: 0,
             workspace_daily_pct: workspaces.map_or(0.0, |limit| limit.daily_pct),
             block_timepoints: workspaces.and_then(|limit| limit.block_timepoints),
-            on_demand_limit: setup.on_demand.limit.unwrap_or(0),
+            on_demand: setup.on_demand.clone(),
         }
     }
 
-    /// Decides on `count` operations that start now.
-    #[inline(always)]
-    pub(super) fn decide(&mut self, class: usize, gate: Gate, count: u64) -> Verdict {
-        let treatment = &self.treatments[class];
-        let verdict = treatment.verdicts[gate.0 as usize % Gate::COUNT];
-        match treatment.limit.map(|limit| &mut self.limits[limit as usize]) {
-            Some(limit) if limit.blocked && !matches!(verdict, Verdict::Rejected(_)) => {
-                limit.blocks.last_mut().expect("a blocked limit has a block").1 += count;
+    pub(super) fn treatment(&self, class: usize, metering: Metering) -> &Treatment {
+        &self.treatments[class][metering as usize]
+    }
+
+    fn verdict_if(&self, class: usize, gate: Gate, blocks: impl Fn(&Limit) -> bool) -> Verdict {
+        let treatment = self.treatment(class, gate.metering());
+        let limit = treatment.limit.map(|limit| &self.limits[limit as usize]);
+        match (gate.verdict(&treatment.class), limit) {
+            (Verdict::Ran | Verdict::Delayed, Some(limit)) if blocks(limit) => {
                 Verdict::Rejected(limit.cause)
             }
-            _ => verdict,
+            (verdict, _) => verdict,
         }
     }
 
-    pub(crate) fn past_verdict(&self, class: usize, gate: Gate, at: Timepoint) -> Option<Verdict> {
-        let treatment = self.treatments.get(class)?;
-        let verdict = gate.verdict(&treatment.class);
-        let blocking = treatment.limit.map(|limit| &self.limits[limit as usize]).filter(|limit| {
+    /// The verdict on an operation that starts now.
+    pub(super) fn verdict(&self, class: usize, gate: Gate) -> Verdict {
+        self.verdict_if(class, gate, |limit| limit.blocked)
+    }
+
+    /// Like [`Self::verdict`], and counts the operations if a limit turns them away.
+    pub(super) fn decide(&mut self, class: usize, gate: Gate, count: u64) -> Verdict {
+        let verdict = self.verdict(class, gate);
+        if let Some(limit) = self.treatment(class, gate.metering()).limit {
+            let limit = &mut self.limits[limit as usize];
+            if verdict == Verdict::Rejected(limit.cause) {
+                limit.blocks.last_mut().expect("a blocked limit has a block").1 += count;
+            }
+        }
+        verdict
+    }
+
+    pub(crate) fn past_verdict(
+        &self,
+        class: usize,
+        gate: Gate,
+        at: Timepoint,
+    ) -> Option<(Verdict, Billing)> {
+        let billing = self.treatments.get(class)?[gate.metering() as usize].class.billing;
+        let verdict = self.verdict_if(class, gate, |limit| {
             let first_unended = limit.blocks.partition_point(|(block, _)| block.end <= at);
             limit.blocks.get(first_unended).is_some_and(|(block, _)| block.contains(&at))
         });
-        Some(match (verdict, blocking) {
-            (Verdict::Ran | Verdict::Delayed, Some(limit)) => Verdict::Rejected(limit.cause),
-            _ => verdict,
-        })
+        Some((verdict, billing))
     }
 
-    pub(crate) fn billing(&self, class: usize) -> Billing {
-        self.treatments[class].class.billing
+    pub(super) fn is_blocking(&self) -> bool {
+        self.blocking > 0
     }
 
     pub(super) fn has_limits(&self) -> bool {
@@ -153,11 +206,20 @@ impl Admission {
     }
 
     /// Blocks and unblocks. A block that ends here can start again at the next check.
-    pub(super) fn check_limits(&mut self, now: Timepoint, daily_budget: Units) {
+    ///
+    /// Returns whether any changed.
+    pub(super) fn check_limits(&mut self, now: Timepoint, daily_budget: Units) -> bool {
+        let mut changed = false;
         let workspace_limit = share(daily_budget, self.workspace_daily_pct);
         for (limit, &cost) in self.limits.iter_mut().zip(self.costs.totals_before(now)) {
             let is_workspace = limit.cause == Cause::WorkspaceLimit;
-            let over = cost >= if is_workspace { workspace_limit } else { self.on_demand_limit };
+            let own = || self.on_demand.iter().find(|moved| moved.category == limit.subject)?.limit;
+            let over = if is_workspace {
+                daily_budget > 0 && cost >= workspace_limit
+            } else {
+                own().is_some_and(|most| cost >= most)
+            };
+            let was_blocked = limit.blocked;
             match limit.blocks.last_mut().filter(|_| limit.blocked) {
                 Some((block, _)) => {
                     limit.blocked = match (is_workspace, self.block_timepoints) {
@@ -175,7 +237,10 @@ impl Admission {
                 }
                 None => {}
             }
+            changed |= limit.blocked != was_blocked;
         }
+        self.blocking = self.limits.iter().filter(|limit| limit.blocked).count();
+        changed
     }
 
     pub(super) fn episodes(&self, end: Timepoint) -> impl Iterator<Item = Episode> {
@@ -189,15 +254,23 @@ impl Admission {
 }
 
 /// The class with the billing that the setup gives it, and the limit that it falls under.
-fn under_setup(mut class: Class, setup: &Setup) -> (Class, Option<(Cause, u32)>) {
-    let moved = class.experience.filter(|number| setup.on_demand.experiences.contains(number));
-    if moved.is_some() && class.billing == Billing::Capacity {
+fn under_setup(
+    mut class: Class,
+    setup: &Setup,
+    metering: Metering,
+) -> (Class, Option<(Cause, u32)>) {
+    let listed = setup.on_demand.iter().find(|moved| Some(moved.category) == class.category);
+    let moved = listed.filter(|_| metering != Metering::NoneOnDemand);
+    if (moved.is_some() || metering == Metering::AllOnDemand) && class.billing == Billing::Capacity
+    {
         class.billing = Billing::OnDemand;
     }
     let limit = match class.billing {
         _ if class.recorded.is_some() => None,
         Billing::Unbilled => None,
-        Billing::OnDemand => setup.on_demand.limit.and(moved).map(|n| (Cause::OnDemandLimit, n)),
+        Billing::OnDemand => {
+            moved.and_then(|moved| moved.limit.and(Some((Cause::OnDemandLimit, moved.category))))
+        }
         Billing::Capacity => (setup.workspace_limit.as_ref().zip(class.workspace))
             .filter(|(limit, workspace)| !limit.mission_critical.contains(workspace))
             .map(|(_, workspace)| (Cause::WorkspaceLimit, workspace)),

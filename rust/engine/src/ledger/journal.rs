@@ -1,12 +1,15 @@
 //! What a replay writes down as it goes: totals, and in full detail its timeline and episodes.
 
-use super::account::{Account, Reading, Size};
+use std::array::from_fn;
+use std::mem::take;
+
+use super::account::{Account, Reading};
 use super::admission::{Admission, Gate};
+use super::log::Log;
 use super::windows::Load;
+use crate::lanes::Lanes;
 use crate::units::percent;
-use crate::{
-    Amount, Cause, Episode, Run, Stage, Timeline, Timepoint, Totals, Units, Verdict, cu_seconds,
-};
+use crate::{Amount, Run, Timepoint, Totals, cu_seconds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
@@ -17,161 +20,131 @@ pub enum Detail {
     Timeline,
 }
 
-/// The causes that hold for a whole capacity, in the order of their numbers.
-const STRETCHES: [Cause; 3] = [Cause::Throttling, Cause::SurgeProtection, Cause::Pause];
-
-pub(super) struct Journal<A> {
-    first: Timepoint,
-    detail: Detail,
-    pub totals: Totals,
+pub(super) struct Journal<A, const N: usize> {
+    pub detail: Detail,
+    pub operations: u64,
+    pub delayed: Lanes<A, N>,
+    pub rejected: Lanes<A, N>,
+    pause: Lanes<A, N>,
     /// The highest loads since the capacity last changed.
-    peak_loads: [A; 3],
-    /// Overage and pause charges before the last end.
-    billed_by_last_end: Units,
-    throttled_by_last_end: u64,
-    gate: Gate,
-    gate_since: Timepoint,
-    gates: Vec<Gate>,
-    timeline: Timeline,
-    open: [Option<Episode>; 3],
-    episodes: Vec<Episode>,
+    peak_loads: [Lanes<A, N>; 3],
+    pub logs: [Log; N],
 }
 
-impl<A: Amount> Journal<A> {
+impl<A: Amount, const N: usize> Journal<A, N> {
     pub fn new(first: Timepoint, expected_timepoints: usize, detail: Detail) -> Self {
-        let rows = if detail != Detail::Totals { expected_timepoints } else { 0 };
-        Self {
-            first,
-            detail,
-            totals: Totals::default(),
-            peak_loads: [A::ZERO; 3],
-            billed_by_last_end: 0,
-            throttled_by_last_end: 0,
-            gate: Gate::default(),
-            gate_since: first,
-            gates: Vec::with_capacity(rows),
-            timeline: Timeline::with_capacity(rows),
-            open: Default::default(),
-            episodes: Vec::new(),
-        }
+        let (operations, delayed, rejected, pause, peak_loads) = Default::default();
+        let logs = from_fn(|_| Log::new(first, expected_timepoints, detail));
+        Self { detail, operations, delayed, rejected, pause, peak_loads, logs }
     }
 
     #[inline(always)]
-    pub fn record(
+    pub fn record(&mut self, read: &Reading<Lanes<A, N>>, pause: Lanes<A, N>) {
+        self.pause += pause;
+        for gauge in 0..3 {
+            self.peak_loads[gauge] = self.peak_loads[gauge].highest(read.loads[gauge]);
+        }
+    }
+
+    /// Writes a timepoint's rows, beyond [`Detail::Totals`]. `is_blocking` is for a limit.
+    #[inline(always)]
+    pub fn describe(
         &mut self,
         now: Timepoint,
-        size: &Size<A>,
-        load: &Load<A>,
-        read: &Reading<A>,
-        pause: A,
+        account: &Account<A, N>,
+        (load, read, pause): (&Load<Lanes<A, N>>, &Reading<Lanes<A, N>>, Lanes<A, N>),
+        is_blocking: impl Fn(usize) -> bool,
     ) {
-        self.totals.overage += read.overage.into();
-        self.totals.pause += pause.into();
-        for (peak, load) in self.peak_loads.iter_mut().zip(read.loads) {
-            if load > *peak {
-                *peak = load;
+        for (lane, log) in self.logs.iter_mut().enumerate() {
+            if read.gates.holds(lane) || is_blocking(lane) {
+                log.gauges_in_episodes.push((now, account.gauges_pct(lane, &read.loads)));
             }
-        }
-        if read.gate != self.gate {
-            self.switch_gate(now, read.gate);
-        }
-        if self.detail != Detail::Totals {
-            let timeline = &mut self.timeline;
-            self.gates.push(read.gate);
-            timeline.base_cu.push(size.cu.into());
-            timeline.interactive.push(cu_seconds(load.usage[0]));
-            timeline.background.push(cu_seconds(load.usage[1]));
-            timeline.utilization_pct.push(percent(load.usage[0] + load.usage[1], size.budget));
-            timeline.carryforward.push(cu_seconds(read.carryforward));
-            timeline.carryforward_change.push(cu_seconds(read.carryforward_change));
-            for (column, gauge) in timeline.gauges_pct.iter_mut().zip(size.gauges_pct(read.loads)) {
-                column.push(gauge);
-            }
-            timeline.overage.push(cu_seconds(read.overage));
-            timeline.pause.push(cu_seconds(pause));
-        }
-    }
-
-    #[cold]
-    fn switch_gate(&mut self, now: Timepoint, gate: Gate) {
-        let held = (now - self.gate_since) as u64;
-        self.totals.stage_timepoints[self.gate.stage() as usize] += held;
-        self.totals.surge_timepoints += held * u64::from(self.gate.surge());
-        self.totals.paused_timepoints += held * u64::from(self.gate.paused());
-        (self.gate, self.gate_since) = (gate, now);
-        if self.detail == Detail::Totals {
-            return;
-        }
-        let holds = [gate.stage() != Stage::None, gate.surge(), gate.paused()];
-        for ((open, cause), holds) in self.open.iter_mut().zip(STRETCHES).zip(holds) {
-            if holds {
-                open.get_or_insert(Episode::new(cause, None, now, now));
-            } else if let Some(episode) = open.take() {
-                self.episodes.push(Episode { end: now, ..episode });
+            if self.detail == Detail::Timeline {
+                let timeline = &mut log.timeline;
+                let [interactive, background] = load.usage.map(|usage| usage.0[lane]);
+                let change = account.carryforward - (read.carryforward - read.overage);
+                timeline.base_cu.push(account.controls[lane].cu.into());
+                timeline.interactive.push(cu_seconds(interactive));
+                timeline.background.push(cu_seconds(background));
+                let budget = account.budget.0[lane];
+                timeline.utilization_pct.push(percent(interactive + background, budget));
+                timeline.carryforward.push(cu_seconds(read.carryforward.0[lane]));
+                timeline.carryforward_change.push(cu_seconds(change.0[lane]));
+                let gauges = account.gauges_pct(lane, &read.loads);
+                for (column, gauge) in timeline.gauges_pct.iter_mut().zip(gauges) {
+                    column.push(gauge);
+                }
+                timeline.overage.push(cu_seconds(read.overage.0[lane]));
+                timeline.pause.push(cu_seconds(pause.0[lane]));
             }
         }
     }
 
-    /// Turns the highest loads into gauges. Call it before the capacity's size changes.
-    pub fn close_peaks(&mut self, size: &Size<A>) {
-        let gauges = size.gauges_pct(std::mem::take(&mut self.peak_loads));
-        for (peak, gauge) in self.totals.peak_gauges_pct.iter_mut().zip(gauges) {
+    #[inline]
+    pub fn switch_gates(&mut self, now: Timepoint, gates: Lanes<A, N>) {
+        for (log, gate) in self.logs.iter_mut().zip(gates.0) {
+            let gate = Gate(gate.into() as u8);
+            if gate != log.gate {
+                log.switch_gate(now, gate);
+            }
+        }
+    }
+
+    /// Turns a lane's highest loads into gauges. Call it before the capacity's size changes.
+    pub fn close_peaks(&mut self, lane: usize, account: &Account<A, N>) {
+        let gauges = account.gauges_pct(lane, &self.peak_loads);
+        self.peak_loads.iter_mut().for_each(|peak| peak.0[lane] = A::ZERO);
+        for (peak, gauge) in self.logs[lane].totals.peak_gauges_pct.iter_mut().zip(gauges) {
             *peak = peak.max(gauge);
         }
     }
 
-    #[inline(always)]
-    pub fn count(&mut self, verdict: Verdict, operations: u64) {
-        self.totals.operations += operations;
-        let (cause, delayed, rejected) = match verdict {
-            Verdict::Ran => return,
-            Verdict::Delayed => (Cause::Throttling, operations, 0),
-            Verdict::Rejected(Cause::Recorded) => (Cause::Throttling, 0, operations),
-            Verdict::Rejected(cause) => (cause, 0, operations),
-        };
-        self.totals.delayed += delayed;
-        self.totals.rejected += rejected;
-        if let Some(Some(episode)) = self.open.get_mut(cause as usize) {
-            episode.delayed += delayed;
-            episode.rejected += rejected;
-        }
-    }
-
     /// Call it on entering the timepoint of the input's last end.
-    pub fn mark_last_end(&mut self, now: Timepoint, carryforward: A, still_to_come: A) {
-        self.switch_gate(now, self.gate);
-        self.throttled_by_last_end = self.totals.stage_timepoints[1..].iter().sum();
-        self.totals.debt = carryforward.into();
-        self.totals.outstanding = (carryforward + still_to_come).into();
-        self.billed_by_last_end = self.totals.overage + self.totals.pause;
+    pub fn mark_last_end(&mut self, now: Timepoint, account: &Account<A, N>, to_come: Lanes<A, N>) {
+        for (lane, log) in self.logs.iter_mut().enumerate() {
+            log.switch_gate(now, log.gate);
+            log.throttled_by_last_end = log.totals.stage_timepoints[1..].iter().sum();
+            log.totals.debt = account.carryforward.0[lane].into();
+            log.totals.outstanding = (account.carryforward + to_come).0[lane].into();
+            log.billed_by_last_end = (account.overage + self.pause).0[lane].into();
+        }
     }
 
-    pub fn finish(mut self, end: Timepoint, account: &mut Account<A>, admission: Admission) -> Run {
-        self.switch_gate(end, Gate::default());
-        self.close_peaks(&account.size);
-        account.check_overage(end);
-        let mut totals = self.totals;
-        totals.carryforward_left = account.carryforward.into();
-        totals.peak_rolling_overage = account.peak_rolling_overage;
-        let throttled: u64 = totals.stage_timepoints[1..].iter().sum();
-        totals.throttled_after_end = throttled - self.throttled_by_last_end;
-        let billed_later = totals.overage + totals.pause - self.billed_by_last_end;
-        totals.debt = (totals.debt - billed_later).max(0);
-        if self.detail != Detail::Totals {
-            self.episodes.extend(admission.episodes(end));
+    /// A lane's totals before `now`. Its peaks and first throttling then begin anew.
+    pub fn totals(&mut self, lane: usize, now: Timepoint, account: &mut Account<A, N>) -> Totals {
+        self.close_peaks(lane, account);
+        let (log, controls) = (&mut self.logs[lane], &account.controls[lane]);
+        log.switch_gate(now, log.gate);
+        let (overage, pause) = (account.overage.0[lane].into(), self.pause.0[lane].into());
+        let throttled: u64 = log.totals.stage_timepoints[1..].iter().sum();
+        Totals {
+            operations: self.operations,
+            delayed: self.delayed.0[lane].into() as u64,
+            rejected: self.rejected.0[lane].into() as u64,
+            overage,
+            pause,
+            peak_rolling_overage: take(&mut account.peak_rolling_overage.0[lane]).into(),
+            peak_gauges_pct: take(&mut log.totals.peak_gauges_pct),
+            first_throttled: take(&mut log.totals.first_throttled),
+            debt: (log.totals.debt - (overage + pause - log.billed_by_last_end)).max(0),
+            carryforward_left: account.carryforward.0[lane].into(),
+            throttled_after_end: throttled - log.throttled_by_last_end,
+            resizes: controls.resizes.len() as u64,
+            cu_timepoints: controls.cu_timepoints(now),
+            ..log.totals.clone()
         }
-        self.episodes.sort_by_key(|episode| (episode.start, episode.cause, episode.subject));
-        let Self { first, mut episodes, mut timeline, gates, .. } = self;
-        for episode in &mut episodes {
-            let rows = (episode.start - first) as usize..(episode.end - first) as usize;
-            let peak = |gauge: &Vec<f64>| gauge[rows.clone()].iter().copied().fold(0.0, f64::max);
-            episode.peak_gauges_pct = timeline.gauges_pct.each_ref().map(peak);
-            episode.worst_stage =
-                gates[rows].iter().map(|gate| gate.stage()).max().unwrap_or_default();
-        }
-        if self.detail == Detail::Episodes {
-            timeline = Timeline::default();
-        }
-        Run { first, totals, episodes, timeline, gates, admission }
+    }
+
+    pub fn finish(
+        &mut self,
+        lane: usize,
+        end: Timepoint,
+        account: &mut Account<A, N>,
+        admission: &Admission,
+    ) -> Run {
+        account.check_overage(end, Lanes::mask(|each| each == lane));
+        let totals = self.totals(lane, end, account);
+        let log = std::mem::replace(&mut self.logs[lane], Log::new(end, 0, Detail::Totals));
+        log.finish(end, totals, account.controls[lane].resizes.clone(), admission)
     }
 }

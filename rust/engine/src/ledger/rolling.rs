@@ -1,11 +1,11 @@
-//! Sums over a rolling period, for overage and the limits on workspaces and on-demand usage.
+//! Sums over a rolling period, for the limits on workspaces and on-demand usage.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use crate::{Timepoint, Units};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Rolling {
     period: i32,
     coming: BinaryHeap<Reverse<(Timepoint, u32, Units)>>,
@@ -23,19 +23,14 @@ impl Rolling {
         self.coming.push(Reverse((at, account, amount)));
     }
 
-    /// Like `add`, for entries that come in order of time and before the next total is read.
-    pub fn add_past(&mut self, at: Timepoint, account: u32, amount: Units) {
-        self.totals[account as usize] += amount;
-        self.counted.push_back((at, account, amount));
-    }
-
     /// Each account's sum over the period before `now`, which must not go back.
     pub fn totals_before(&mut self, now: Timepoint) -> &[Units] {
         while let Some(&Reverse((at, account, amount))) = self.coming.peek()
             && at < now
         {
             self.coming.pop();
-            self.add_past(at, account, amount);
+            self.totals[account as usize] += amount;
+            self.counted.push_back((at, account, amount));
         }
         while let Some(&(at, account, amount)) = self.counted.front()
             && now - at > self.period

@@ -2,7 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::mem::take;
 
+use super::ring::Ring;
+use crate::lanes::Lanes;
 use crate::time::BLOCK_TIMEPOINTS;
 use crate::{Amount, Kind, Timepoint, Window};
 
@@ -12,173 +15,169 @@ const WAITING_RING: usize = 256;
 
 /// What the open windows put on one timepoint.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Load<A> {
+pub(super) struct Load<V> {
     /// Per kind.
-    pub usage: [A; 2],
+    pub usage: [V; 2],
     /// Per gauge.
-    pub committed: [A; 3],
-}
-
-fn ring<A: Amount, const SIZE: usize>() -> Box<[A; SIZE]> {
-    vec![A::ZERO; SIZE].try_into().expect("the size was just given")
-}
-
-#[inline(always)]
-fn at<A, const SIZE: usize>(ring: &mut [A; SIZE], timepoint: Timepoint) -> &mut A {
-    &mut ring[timepoint.0 as usize % SIZE]
+    pub committed: [V; 3],
 }
 
 /// The windows of one kind.
-struct Track<A> {
+struct Track<V> {
     usual_length: u16,
     /// The rate of windows of the usual length, by the timepoint in which they will open.
-    waiting: Box<[A; WAITING_RING]>,
+    waiting: Ring<V, WAITING_RING>,
     /// The rate of open windows, by the first timepoint after them.
-    closing: Box<[A; CLOSING_RING]>,
-    open: OpenSums<A>,
-}
-
-#[derive(Default)]
-struct OpenSums<A> {
-    rate: A,
+    closing: Ring<V, CLOSING_RING>,
+    rate: V,
     /// Usage from now on.
-    remaining: A,
+    remaining: V,
     /// Per gauge, the part of `remaining` past its horizon, and the rate just past it.
-    beyond: [A; 3],
-    rate_beyond: [A; 3],
+    beyond: [V; 3],
+    rate_beyond: [V; 3],
+    /// Per gauge, the first timepoint in which no window reaches past its horizon.
+    reaches_until: [Timepoint; 3],
 }
 
-impl<A: Amount> Track<A> {
-    fn new(usual_length: u16) -> Self {
-        Self { usual_length, waiting: ring(), closing: ring(), open: OpenSums::default() }
+impl<A: Amount, const N: usize> Track<Lanes<A, N>> {
+    fn new(usual_length: u16, first: Timepoint) -> Self {
+        let (rate, remaining, beyond, rate_beyond) = Default::default();
+        let (waiting, closing, reaches_until) = (Ring::new(), Ring::new(), [first; 3]);
+        Self { usual_length, waiting, closing, rate, remaining, beyond, rate_beyond, reaches_until }
     }
 
     #[inline(always)]
-    fn committed(&self) -> [A; 3] {
-        self.open.beyond.map(|beyond| self.open.remaining - beyond)
+    fn committed(&self) -> [Lanes<A, N>; 3] {
+        let [short, medium, long] = self.beyond;
+        [self.remaining - short, self.remaining - medium, self.remaining - long]
     }
 
     #[inline(always)]
     fn advance(&mut self, next: Timepoint, horizons: [u16; 3]) {
-        let open = &mut self.open;
-        open.remaining -= open.rate;
-        open.rate -= std::mem::take(at(&mut self.closing, next));
+        self.remaining -= self.rate;
+        self.rate -= take(&mut self.closing[next]);
         for (gauge, horizon) in horizons.into_iter().enumerate() {
-            // What does not reach past this horizon does not reach past a longer one.
-            if open.rate_beyond[gauge] == A::ZERO {
+            if next > self.reaches_until[gauge] {
                 break;
             }
-            open.beyond[gauge] -= open.rate_beyond[gauge];
-            open.rate_beyond[gauge] -= *at(&mut self.closing, next + horizon.into());
+            self.beyond[gauge] -= self.rate_beyond[gauge];
+            self.rate_beyond[gauge] -= self.closing[next + horizon.into()];
         }
     }
 }
 
-pub(super) struct Windows<A> {
+type Waiting<V> = Reverse<(Timepoint, u16, Kind, V)>;
+
+pub(super) struct Windows<A, const N: usize> {
     horizons: [u16; 3],
-    tracks: [Track<A>; 2],
+    tracks: [Track<Lanes<A, N>>; 2],
     /// Windows of another length, or that open too late for a track's ring.
-    waiting: BinaryHeap<Reverse<(Timepoint, u16, Kind, A)>>,
+    waiting: BinaryHeap<Waiting<Lanes<A, N>>>,
     /// Background usage per gauge, counted from the start of the current block.
-    background_committed: [A; 3],
+    background_committed: [Lanes<A, N>; 3],
     /// The cost of all windows that have opened.
-    pub opened: A,
-    /// The first timepoint after every window that is known.
-    pub last_close: Timepoint,
+    pub opened: Lanes<A, N>,
+    /// The first timepoint after every window that has opened.
+    last_close: Lanes<A, N>,
 }
 
-impl<A: Amount> Windows<A> {
+impl<A: Amount, const N: usize> Windows<A, N> {
     pub fn new(horizons: [u16; 3], usual_lengths: [u16; 2], first: Timepoint) -> Self {
         assert!(horizons.is_sorted() && usize::from(horizons[2]) < CLOSING_RING);
         Self {
             horizons,
-            tracks: usual_lengths.map(Track::new),
+            tracks: usual_lengths.map(|length| Track::new(length, first)),
             waiting: BinaryHeap::new(),
-            background_committed: [A::ZERO; 3],
-            opened: A::ZERO,
-            last_close: first,
+            background_committed: Default::default(),
+            opened: Lanes::ZERO,
+            last_close: Lanes::each(first.0.into()),
         }
     }
 
     /// Takes note of a window that opens in `next` or later.
     #[inline(always)]
-    pub fn book(&mut self, next: Timepoint, kind: Kind, window: Window, rate: A) {
+    pub fn book(&mut self, next: Timepoint, kind: Kind, window: Window, rate: Lanes<A, N>) {
         debug_assert!(window.opens >= next);
         let track = &mut self.tracks[kind as usize];
         if window.length == track.usual_length && window.opens - next < WAITING_RING as i32 {
-            *at(&mut track.waiting, window.opens) += rate;
+            track.waiting[window.opens] += rate;
         } else {
             self.book_unusual(kind, window, rate);
         }
     }
 
     #[inline(never)]
-    fn book_unusual(&mut self, kind: Kind, window: Window, rate: A) {
+    fn book_unusual(&mut self, kind: Kind, window: Window, rate: Lanes<A, N>) {
         assert!((1..CLOSING_RING).contains(&window.length.into()));
         self.waiting.push(Reverse((window.opens, window.length, kind, rate)));
     }
 
-    /// Opens the windows that are due. While paused, it returns their whole cost instead.
+    /// Opens the windows that are due. For the `settling` lanes, it returns their cost instead.
     #[inline(always)]
-    pub fn open_due(&mut self, now: Timepoint, paused: bool) -> A {
+    pub fn open_due(&mut self, now: Timepoint, settling: Lanes<A, N>) -> Lanes<A, N> {
         if now.phase(BLOCK_TIMEPOINTS) == 0 {
             self.background_committed = self.tracks[Kind::Background as usize].committed();
         }
         let before = self.opened;
-        for kind in [Kind::Interactive, Kind::Background] {
-            let track = &mut self.tracks[kind as usize];
-            let (rate, length) = (std::mem::take(at(&mut track.waiting, now)), track.usual_length);
-            if rate != A::ZERO {
-                self.open(now, kind, length, rate, paused);
-            }
-        }
-        if self.waiting.peek().is_some_and(|first| first.0.0 <= now) {
-            self.open_unusual(now, paused);
-        }
-        if paused { self.opened - before } else { A::ZERO }
-    }
-
-    #[inline(never)]
-    fn open_unusual(&mut self, now: Timepoint, paused: bool) {
+        self.open_usual(now, Kind::Interactive, settling);
+        self.open_usual(now, Kind::Background, settling);
         while let Some(&Reverse((opens, length, kind, rate))) = self.waiting.peek()
             && opens <= now
         {
             self.waiting.pop();
-            self.open(now, kind, length, rate, paused);
+            self.open(now, kind, length, rate, settling);
+        }
+        (self.opened - before) & settling
+    }
+
+    #[inline(always)]
+    fn open_usual(&mut self, now: Timepoint, kind: Kind, settling: Lanes<A, N>) {
+        let track = &mut self.tracks[kind as usize];
+        // Interactive work comes too irregularly for a branch to pay.
+        if kind == Kind::Interactive || track.waiting[now].any() {
+            let (rate, length) = (take(&mut track.waiting[now]), track.usual_length);
+            self.open(now, kind, length, rate, settling);
         }
     }
 
     #[inline(always)]
-    fn open(&mut self, now: Timepoint, kind: Kind, length: u16, rate: A, paused: bool) {
-        let cost = rate * A::from(length);
+    fn open(
+        &mut self,
+        now: Timepoint,
+        kind: Kind,
+        length: u16,
+        rate: Lanes<A, N>,
+        settling: Lanes<A, N>,
+    ) {
+        let cost = rate.times(length);
         self.opened += cost;
-        if paused {
-            return;
-        }
+        let rate = rate & !settling;
         let (track, closes) = (&mut self.tracks[kind as usize], now + length.into());
-        self.last_close = self.last_close.max(closes);
-        *at(&mut track.closing, closes) += rate;
-        track.open.rate += rate;
-        track.open.remaining += cost;
+        self.last_close = self.last_close.highest(Lanes::each(closes.0.into()) & !rate.is_zero());
+        track.closing[closes] += rate;
+        track.rate += rate;
+        track.remaining += cost & !settling;
         for (gauge, horizon) in self.horizons.into_iter().enumerate() {
             if length > horizon {
-                track.open.beyond[gauge] += rate * A::from(length - horizon);
-                track.open.rate_beyond[gauge] += rate;
+                track.beyond[gauge] += rate.times(length - horizon);
+                track.rate_beyond[gauge] += rate;
+                let until = &mut track.reaches_until[gauge];
+                *until = (now + (length - horizon).into()).max(*until);
             }
             if kind == Kind::Background {
                 let left_of_horizon = i32::from(horizon) - now.phase(BLOCK_TIMEPOINTS);
                 let within = left_of_horizon.clamp(0, length.into());
-                self.background_committed[gauge] += rate * A::from(within as u16);
+                self.background_committed[gauge] += rate.times(within as u16);
             }
         }
     }
 
     #[inline(always)]
-    pub fn load(&self) -> Load<A> {
-        let interactive = self.tracks[Kind::Interactive as usize].committed();
+    pub fn load(&self) -> Load<Lanes<A, N>> {
+        let (own, other) = (self.tracks[0].committed(), &self.background_committed);
         Load {
-            usage: self.tracks.each_ref().map(|track| track.open.rate),
-            committed: [0, 1, 2].map(|gauge| interactive[gauge] + self.background_committed[gauge]),
+            usage: [self.tracks[0].rate, self.tracks[1].rate],
+            committed: [own[0] + other[0], own[1] + other[1], own[2] + other[2]],
         }
     }
 
@@ -188,32 +187,36 @@ impl<A: Amount> Windows<A> {
         self.tracks[1].advance(next, self.horizons);
     }
 
+    pub fn last_close(&self, lane: usize) -> Timepoint {
+        Timepoint(self.last_close.0[lane].into() as i32)
+    }
+
     /// Usage of open windows, from now on.
-    pub fn remaining(&self) -> A {
-        self.tracks[0].open.remaining + self.tracks[1].open.remaining
+    pub fn remaining(&self) -> Lanes<A, N> {
+        self.tracks[0].remaining + self.tracks[1].remaining
     }
 
     /// The cost of windows that have yet to open.
-    pub fn unopened(&self) -> A {
-        let usual = |t: &Track<A>| {
-            t.waiting.iter().copied().fold(A::ZERO, A::add) * A::from(t.usual_length)
-        };
-        let others =
-            self.waiting.iter().map(|Reverse((_, length, _, rate))| *rate * A::from(*length));
-        self.tracks.iter().map(usual).chain(others).fold(A::ZERO, A::add)
+    pub fn unopened(&self) -> Lanes<A, N> {
+        let usual = (self.tracks.iter())
+            .flat_map(|track| track.waiting.values().map(|rate| rate.times(track.usual_length)));
+        let others = self.waiting.iter().map(|Reverse((_, length, _, rate))| rate.times(*length));
+        usual.chain(others).fold(Lanes::ZERO, |all, cost| all + cost)
     }
 
-    /// Closes every open window and returns the usage that was left in them.
+    /// Closes a lane's open windows and returns the usage that was left in them.
     #[cold]
-    pub fn settle(&mut self, now: Timepoint) -> A {
-        let remaining = self.remaining();
+    pub fn settle(&mut self, now: Timepoint, lane: usize) -> A {
+        let (remaining, last_close) = (self.remaining().0[lane], self.last_close(lane));
         for track in &mut self.tracks {
-            (1..=self.last_close - now)
-                .for_each(|ahead| *at(&mut track.closing, now + ahead) = A::ZERO);
-            track.open = OpenSums::default();
+            (1..=last_close - now).for_each(|ahead| track.closing[now + ahead].0[lane] = A::ZERO);
+            let sums = [&mut track.rate, &mut track.remaining].into_iter();
+            for sum in sums.chain(&mut track.beyond).chain(&mut track.rate_beyond) {
+                sum.0[lane] = A::ZERO;
+            }
         }
-        self.background_committed = [A::ZERO; 3];
-        self.last_close = self.last_close.min(now);
+        self.background_committed.iter_mut().for_each(|sum| sum.0[lane] = A::ZERO);
+        self.last_close.0[lane] = last_close.min(now).0.into();
         remaining
     }
 }
