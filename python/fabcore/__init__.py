@@ -3,20 +3,32 @@
 from fabcore import fleet, spark, throttling, warehouse
 from fabcore._ledger import Caveat
 from fabcore._native import __version__
-from fabcore.analysis import Chargeback, Explanation, Health, Recovery, Verification
+from fabcore.analysis import (
+    Chargeback,
+    Explanation,
+    Forecast,
+    Health,
+    Hotspots,
+    Recovery,
+    Verification,
+    Watch,
+)
 from fabcore.api import (
     Plan,
     Result,
     chargeback,
     episode_causes,
     explain,
+    forecast,
     health,
+    hotspots,
     local_time,
     plan,
     recover,
     replay,
     sweep,
     verify,
+    watch,
 )
 from fabcore.collecting import Collection, collect
 from fabcore.errors import InputError
@@ -30,7 +42,9 @@ __all__ = [
     "Chargeback",
     "Collection",
     "Explanation",
+    "Forecast",
     "Health",
+    "Hotspots",
     "InputError",
     "Inspection",
     "Plan",
@@ -40,14 +54,17 @@ __all__ = [
     "Sku",
     "Telemetry",
     "Verification",
+    "Watch",
     "__version__",
     "chargeback",
     "collect",
     "episode_causes",
     "explain",
     "fleet",
+    "forecast",
     "generate",
     "health",
+    "hotspots",
     "inspect",
     "local_time",
     "plan",
@@ -60,4 +77,5 @@ __all__ = [
     "throttling",
     "verify",
     "warehouse",
+    "watch",
 ]

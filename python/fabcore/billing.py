@@ -1,7 +1,7 @@
 """What a replay costs: quantities from the ledger, times the scenario's prices."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,21 +16,9 @@ from fabcore.timepoints import DAY_MICROS, HOUR_MICROS, TIMEPOINT_MICROS
 COSTS = ("capacity_cost", "overage_cost", "pause_cost", "on_demand_cost", "debt_cost")
 
 
-_Amount = TypeVar("_Amount", float, pl.Expr)
+_Amount = TypeVar("_Amount", bound=Any)
 # Below this size, everyone who views Power BI content needs a licence.
 LICENCE_CU = 64
-
-
-class Licences(NamedTuple):
-    """Power BI's viewers, and the price of each below F64."""
-
-    viewers: int = 0
-    monthly_price: float = 0.0
-
-    def cost(self, sku: Sku, days: float) -> float:
-        if sku.cu >= LICENCE_CU:
-            return 0.0
-        return self.viewers * self.monthly_price * 24 * days / prices.HOURS_PER_MONTH
 
 
 Span = tuple[int, int]
@@ -80,9 +68,10 @@ def cu_hour_price(sku: Sku, given: Prices) -> float:
     return prices.CU_HOUR_BY_FAMILY.get(sku.family, np.nan) if is_listed else np.nan
 
 
-def charge(line: str, cu_hours: _Amount, price: _Amount) -> _Amount:
+def charge(line: str, cu_hours: _Amount, price: _Amount | float) -> _Amount:
     """Return the cost of CU-hours on one line of the bill, from the pay-as-you-go price."""
-    return cu_hours * price * (prices.OVERAGE_MULTIPLIER if line == "overage" else 1)
+    cost: _Amount = cu_hours * price * (prices.OVERAGE_MULTIPLIER if line == "overage" else 1)
+    return cost
 
 
 def hourly_cost(sizes: Sequence[Sku], given: Prices) -> float:
@@ -237,3 +226,46 @@ def bill(summary: pl.DataFrame) -> pl.DataFrame:
         for name, (cu_hours, cost, monthly_cost) in lines.items()
     ]
     return pl.concat(parts).sort("capacity", maintain_order=True)
+
+
+def usage_costs(
+    totals: Mapping[str, NDArray[Any]], price: float, planned_cu_hours: Floats
+) -> Floats:
+    """Return what periods of a projection cost beyond the planned capacity. Debt is the last one's.
+
+    The sizes that autoscale adds are paid as you go.
+    """
+    owed = np.zeros_like(totals["overage"])
+    owed[..., -1] = totals["carryforward_left"][..., -1]
+    added_cu_hours = (
+        totals["cu_timepoints"] * TIMEPOINT_MICROS / HOUR_MICROS - planned_cu_hours
+    ).round(6)
+    at_list = (totals["pause"] + totals["on_demand_weighted"] + owed) / 3600 + added_cu_hours
+    costs: Floats = charge("overage", totals["overage"] / 3600, price) + at_list * price
+    return costs
+
+
+def hourly_cu(
+    states: Sequence[CapacityState], span: Span, step_micros: int = HOUR_MICROS
+) -> Floats:
+    """Return the CU-hours for which a capacity runs in each hour, or other step, of a span."""
+    return _cu_hours(span, states, np.append(np.arange(*span, step_micros), span[1]))
+
+
+def cheapest_reservation(cu: Floats, sizes: Mapping[float, float], given: Prices) -> int:
+    """Return the CU to reserve for a year, at least those held. `cu` is the use of each hour.
+
+    `sizes` gives, for each factor by which that use may shrink, its share of the year.
+    """
+    uses = np.concatenate([cu * factor for factor in sizes])
+    order = np.argsort(-uses)
+    time_used = np.cumsum(np.repeat(list(sizes.values()), len(cu))[order]) / len(cu)
+    # A reserved CU pays once it is used for more of the year than its discount leaves to pay.
+    paying = uses[order][time_used > 1 - given.reservation_discount_pct / 100]
+    return max(given.reserved_cu, int(paying[0] + 1e-6) if paying.size else 0)
+
+
+def monthly_cu_hours_paid(cu: Floats, reserved_cu: int, given: Prices) -> float:
+    """Return the pay-as-you-go CU-hours that cost as much as a month of this hourly use."""
+    reserved = reserved_cu * (1 - given.reservation_discount_pct / 100)
+    return float(reserved + np.maximum(cu - reserved_cu, 0).mean()) * prices.HOURS_PER_MONTH

@@ -12,5 +12,7 @@ CURRENCY = "USD"
 CU_HOUR_BY_FAMILY = {"F": 0.18}
 # Users report this figure; Microsoft says "about 41%".
 RESERVATION_DISCOUNT_PCT = 40.5
+# Power BI Pro, per user.
+VIEWER_MONTHLY_PRICE = 14.0
 OVERAGE_MULTIPLIER = 3.0
 HOURS_PER_MONTH = 730

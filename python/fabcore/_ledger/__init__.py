@@ -8,3 +8,4 @@ from fabcore._ledger.replay import Replay
 from fabcore._ledger.stepping import Stepper
 from fabcore._ledger.summaries import combined
 from fabcore._ledger.tables import worst_first
+from fabcore._ledger.work import Future, Stretch, Trial, Work, arrivals_of

@@ -1,5 +1,6 @@
 """What qualifies a replay's figures: a sentence for people, and a stable code for programs."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
@@ -11,13 +12,25 @@ from fabcore._ledger.capacity import Capacity
 from fabcore._ledger.folding import Folded
 from fabcore._ledger.preparation import Preparation
 from fabcore._ledger.source import Source
-from fabcore._util import counted, duration, listed, moment, money, number, shown_zone
+from fabcore._util import Aside, counted, duration, listed, moment, money, number, shown_zone
 from fabcore.errors import FLAGS, option
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import LONGEST_TAIL_TIMEPOINTS
 from fabcore.timepoints import EPOCH, MINUTE_MICROS, TIMEPOINT, TIMEPOINT_MICROS, in_utc, time_of
 
 _TAIL = LONGEST_TAIL_TIMEPOINTS * TIMEPOINT
+
+
+_ASIDES = (
+    "first_day_low",
+    "list_price",
+    "overage_quota",
+    "not_billable",
+    "recorded_skus_followed",
+    "carryforward_rebuilt",
+)
+# How the notes begin that only say what reading has tidied.
+_TIDIED = ("Counted", "Dropped", "Took", "Left out")
 
 
 class Caveat(NamedTuple):
@@ -44,9 +57,13 @@ _Caveats = Iterator[tuple[str, str]]
 
 
 def caveats_of(found: Findings) -> list[Caveat]:
-    read = [Caveat("reading", note) for note in found.source.telemetry.notes]
+    read = [
+        Caveat("reading", Aside(note) if note.startswith(_TIDIED) else note)
+        for note in found.source.telemetry.notes
+    ]
     parts = (_silences, _operations, _series, _controls, _overage, _bill)
-    return [*read, *(Caveat(*each) for part in parts for each in part(found))]
+    own = (each for part in parts for each in part(found))
+    return [*read, *(Caveat(code, Aside(text) if code in _ASIDES else text) for code, text in own)]
 
 
 def _on(found: Findings, capacities: list[str]) -> str:
@@ -234,8 +251,9 @@ def _overage(found: Findings) -> _Caveats:
         yield (
             "overage_quota",
             (
-                f"An overage threshold of {threshold:,g} CU-hours needs "
-                f"{round(row['overage_quota_cu'], 2):,g} CU of quota."
+                f"To set overage to {threshold:,g} CU-hours a day, the Azure subscription's Fabric "
+                "quota "
+                f"must have room for {math.ceil(row['overage_quota_cu']):,} more CU."
             ),
         )
         if threshold * prices.OVERAGE_MULTIPLIER > sku.cu_hours_per_day:

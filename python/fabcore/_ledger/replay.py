@@ -20,6 +20,7 @@ from fabcore._ledger.folding import Folded, FoldKey
 from fabcore._ledger.preparation import MOST_BATCH_ROWS
 from fabcore._ledger.source import Source
 from fabcore._ledger.stepping import Stepper
+from fabcore._ledger.work import Work, arrivals_of
 from fabcore._native import engine
 from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, CapacityState, Scenario
@@ -32,6 +33,7 @@ class _Variation(NamedTuple):
     without: tuple[pl.Expr, ...] = ()
     known: Mapping[str, Sequence[KnownState]] = {}
     histories: Mapping[str, Sequence[CapacityState]] = {}
+    works: Mapping[str, Work] = {}
 
 
 class Replay:
@@ -88,6 +90,20 @@ class Replay:
         """Return the replay with these SKUs, pauses and thresholds in place of the scenario's."""
         return self._varied(histories={**self._variation.histories, capacity: states})
 
+    def with_work(self, capacity: str, work: Work) -> "Replay":
+        """Return the replay in which a capacity that starts from a known state gets this work."""
+        return self._varied(works={**self._variation.works, capacity: work})
+
+    def work_of(self, capacity: str) -> Work:
+        """Return a capacity's work, told apart as finely as this scenario needs."""
+        own = self.only([capacity])
+        ((replayed, cells, setup),) = own._jobs
+        first, last = replayed.span_micros
+        end = -(-last // TIMEPOINT_MICROS)
+        if isinstance(cells, engine.Series):
+            return arrivals_of(own.timeline, end)
+        return Work(cells, first // TIMEPOINT_MICROS, end, False, setup.mission_critical)
+
     def sweep(self, scenarios: Sequence[Scenario]) -> pl.DataFrame:
         """Return the summaries under each scenario, in order. `number` is its position."""
         groups: dict[FoldKey, list[int]] = defaultdict(list)
@@ -128,7 +144,7 @@ class Replay:
     @cached_property
     def spans_micros(self) -> dict[str, tuple[int, int]]:
         """The period of each capacity, in order of name. This needs no SKU."""
-        only, _, known, _ = self._variation
+        only, known = self._variation.only, self._variation.known
         spans = {n: (own[0].timepoint * TIMEPOINT_MICROS,) * 2 for n, own in known.items() if own}
         spans |= self._source.spans_micros(self.scenario, self._folded)
         return {name: spans[name] for name in sorted(spans) if only is None or name in only}
@@ -181,6 +197,8 @@ class Replay:
             )
         known, timepoints = list(self._variation.known.get(name, ())), None
         work: engine.Cells | engine.Series | None = folded.cells.get(name)
+        if name in self._variation.works:
+            work = self._variation.works[name].cells
         if work is None and self.recorded.series:
             work, series = source.series_of(name, scenario), source.commitments(name)
             timepoints = series.rows["timepoint"]

@@ -88,7 +88,7 @@ class Source:
         return found
 
     def _check(self, scenario: Scenario) -> None:
-        if not self.telemetry.has_operations:
+        if not self.telemetry.has_operations and self.recorded.series:
             series.check_scenario(scenario)
             if scenario.placement or scenario.workload.edits:
                 key = "placement" if scenario.placement else "workload.edits"
@@ -104,7 +104,11 @@ class Source:
             ),
         ]
         for key, used, columns in needs:
-            if used and not set(columns) & set(self.telemetry.columns):
+            if (
+                used
+                and self.telemetry.has_operations
+                and not set(columns) & set(self.telemetry.columns)
+            ):
                 raise InputError(f"{key}: the operations have no {' or '.join(columns)} column")
         for key, names in named_workspaces(scenario).items():
             if names and not self._is_partial:

@@ -14,6 +14,7 @@ from fabcore._util.output import (
 )
 from fabcore._util.wording import (
     UNKNOWN,
+    Aside,
     counted,
     duration,
     heading,
@@ -23,5 +24,6 @@ from fabcore._util.wording import (
     number,
     percent,
     share,
+    weightiest,
 )
 from fabcore._util.zones import as_shown, shown_zone, typed_zone, zones_set

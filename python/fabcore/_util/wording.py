@@ -12,6 +12,15 @@ _YEAR_MINUTES = 365.25 * _DAY_MINUTES
 _MOST_YEARS = 1000
 
 
+class Aside(str):
+    """A note that is unlikely to change a decision."""
+
+
+def weightiest(notes: Sequence[str], most: int = 3) -> list[str]:
+    """Return the notes that could change a decision, with asides only where there is room."""
+    return sorted(notes, key=lambda note: isinstance(note, Aside))[:most]
+
+
 def counted(count: float, noun: str, plural: str | None = None) -> str:
     """A count with its noun.
 
@@ -38,16 +47,16 @@ def share(value_pct: float) -> str:
     return "under 1%" if 0 < value_pct <= 0.5 else percent(value_pct)
 
 
-def money(amount: float | None, currency: str = "USD") -> str:
-    """An amount to the cent.
+def money(amount: float | None, currency: str = "USD", decimals: int = 2) -> str:
+    """Return an amount, by default to the cent.
 
     >>> money(1234.5), money(-3, "EUR")
     ('$1,234.50', '-3.00 EUR')
     """
     if amount is None:
         return UNKNOWN
-    sign = "-" if round(amount, 2) < 0 else ""
-    figure = f"{abs(amount):,.2f}"
+    sign = "-" if round(amount, decimals) < 0 else ""
+    figure = f"{abs(amount):,.{decimals}f}"
     return f"{sign}${figure}" if currency == "USD" else f"{sign}{figure} {currency}"
 
 

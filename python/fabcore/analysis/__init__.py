@@ -11,15 +11,20 @@ from fabcore.analysis.chargeback import (
     chargeback_of,
 )
 from fabcore.analysis.explain import Explanation, causes_at, causes_of_episodes, explanation_of
+from fabcore.analysis.forecast import Forecast, chance_text
 from fabcore.analysis.health import Health, health_of
+from fabcore.analysis.hotspots import Hotspots, hotspots_of
 from fabcore.analysis.plan import (
-    LEAST_DAYS,
     LEVERS,
     Advice,
     Goal,
     Question,
+    Step,
+    keeps_today,
     plan_answer,
     plan_notes,
+    purchase,
+    steps_of,
 )
 from fabcore.analysis.recover import (
     Recovery,
@@ -30,3 +35,4 @@ from fabcore.analysis.recover import (
 )
 from fabcore.analysis.replay import replay_answer, setup_name
 from fabcore.analysis.verify import Verification, verification_of
+from fabcore.analysis.watch import STALE_STATES, Watch, watch_of

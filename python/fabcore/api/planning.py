@@ -1,13 +1,22 @@
-"""`plan`, and the `Plan` that it gives."""
+"""`plan` and `forecast`, and the `Plan` that the first gives."""
 
 import os
 import textwrap
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property
 
 from fabcore import skus
-from fabcore._util import write_text
-from fabcore.analysis import Advice, Goal, Question, plan_answer, plan_notes
+from fabcore._util import typed_zone, write_text
+from fabcore.analysis import (
+    Advice,
+    Forecast,
+    Goal,
+    Question,
+    Step,
+    plan_answer,
+    plan_notes,
+    steps_of,
+)
 from fabcore.api.result import Result, replay_of
 from fabcore.errors import InputError
 from fabcore.report import Reportable, plan_display, plan_page
@@ -31,11 +40,21 @@ class Plan(Advice, Reportable):
     def notes(self) -> list[str]:
         return plan_notes(self)
 
+    @cached_property
+    def steps(self) -> list[Step]:
+        """What to do, each as a `text` and, where there is one, an `az` `command`."""
+        return list(steps_of(self))
+
     def write_scenario(self, path: str | os.PathLike[str]) -> None:
         """Write `best` as a scenario file, under a comment that says what it was chosen for."""
         if self.best is None:
             raise InputError(f"{path}: no setup meets the goal, so there is nothing to write")
-        comment = "".join(f"# {line}\n" for line in textwrap.wrap(self.answer, 98))
+        comment = "".join(
+            f"# {line}\n"
+            for line in textwrap.wrap(
+                "".join(c if c.isprintable() else " " for c in self.answer), 98
+            )
+        )
         write_text(comment + self.best.to_toml(), path)
 
     def _page(self) -> str:
@@ -55,29 +74,71 @@ def plan(
     growth_pct: float = 0,
     max_throttled_minutes: float | None = None,
     *,
-    min_sku: str | skus.Sku = "F2",
+    horizon_weeks: int = 13,
+    confidence_pct: float = 90,
+    min_sku: str | skus.Sku | None = None,
     max_sku: str | skus.Sku = "F8192",
     today: ScenarioLike = None,
     without: Collection[str] = (),
     capacity: str | None = None,
     viewers: int | None = None,
     viewer_monthly_price: float | None = None,
-    schedule_timezone: str = "UTC",
+    largest_model_gb: float | None = None,
+    rearrange: bool = False,
+    pinned: Collection[str] = (),
+    max_capacities: int | None = None,
+    schedule_timezone: str | None = None,
+    seed: int = 0,
+    progress: Callable[[str], object] = len,
 ) -> Plan:
-    """Return the cheapest F setup that meets a goal: by default, nothing delayed or rejected.
+    """Return the cheapest F setups that will meet a goal: by default, nothing delayed or rejected.
 
-    `today` is the setup to compare with (by default the recorded one); its workload and prices
-    hold for every setup. `without` rules out levers: "overage", "reservation",
-    "surge_protection", "on_demand" or "schedules".
+    Args:
+        growth_pct: Load to add to the history, on top of the growth that it shows.
+        horizon_weeks: How long the goal must hold. 0 judges the history alone.
+        confidence_pct: In how many of the likely futures it must hold.
+        today: The setup to compare with, by default the recorded one. Its workload and prices
+            hold for every setup.
+        without: Levers to rule out: "overage", "reservation", "surge_protection", "on_demand",
+            "schedules" or "autoscale".
+        viewers: Power BI viewers who would need a licence below F64. By default, those seen.
+        largest_model_gb: The size of the largest semantic model, where the telemetry lacks it.
+        rearrange: Also merge and split capacities, up to `max_capacities`, moving any workspace
+            that is not `pinned`.
+        schedule_timezone: The zone that office hours keep, by default that of `local_time`.
+        progress: Hears what the search is doing.
     """
-    question = Question.checked(
-        Goal.from_limits(max_delayed_pct, max_rejected_pct, max_throttled_minutes),
-        growth_pct,
-        (skus.sku(min_sku), skus.sku(max_sku)),
-        without,
-        (viewers, viewer_monthly_price),
-        schedule_timezone,
-        replay_of(telemetry, today, as_recorded=False),
-        capacity,
+    question = Question(
+        today=replay_of(telemetry, today, as_recorded=False),
+        goal=Goal.from_limits(max_delayed_pct, max_rejected_pct, max_throttled_minutes),
+        growth_pct=growth_pct,
+        min_sku=None if min_sku is None else skus.sku(min_sku),
+        max_sku=skus.sku(max_sku),
+        without=without,
+        viewers=viewers,
+        viewer_monthly_price=viewer_monthly_price,
+        largest_model_gb=largest_model_gb,
+        timezone=getattr(typed_zone(), "key", "UTC")
+        if schedule_timezone is None
+        else schedule_timezone,
+        horizon_weeks=horizon_weeks,
+        confidence_pct=confidence_pct,
+        seed=seed,
+        rearrange=rearrange,
+        pinned=pinned,
+        max_capacities=max_capacities,
+        progress=progress,
     )
-    return Plan(question)
+    return Plan(question.checked(), capacity)
+
+
+def forecast(
+    telemetry: TelemetryLike, scenario: ScenarioLike = None, horizon_weeks: int = 13, seed: int = 0
+) -> Forecast:
+    """Return the load, the chance of throttling and the cost of the coming weeks on a setup.
+
+    Without a scenario, each capacity stays on the SKU that it was last recorded on.
+    """
+    return Forecast(
+        replay_of(telemetry, scenario, as_recorded=False), horizon_weeks, seed, typed_zone()
+    )

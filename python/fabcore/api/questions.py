@@ -1,8 +1,8 @@
 """A function for each question about a replay."""
 
 import re
-from collections.abc import Sequence
-from datetime import date, datetime
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, timezone
 
 import polars as pl
 
@@ -12,18 +12,22 @@ from fabcore.analysis import (
     Explanation,
     Groups,
     Health,
+    Hotspots,
     Invoice,
     Month,
     Recovery,
     Terms,
     Verification,
+    Watch,
     causes_of_episodes,
     chargeback_of,
     explanation_of,
     health_of,
+    hotspots_of,
     recovery_from_gauges,
     recovery_of,
     verification_of,
+    watch_of,
 )
 from fabcore.api.result import Result, replay_of
 from fabcore.errors import InputError
@@ -158,3 +162,34 @@ def verify(
 ) -> Verification:
     """Return how a replay as recorded, on the SKUs of the series `against`, compares with it."""
     return verification_of(load(operations), read(against), tolerance_pct)
+
+
+def watch(
+    telemetry: TelemetryLike,
+    scenario: ScenarioLike = None,
+    at: datetime | str | None = None,
+    lookahead_minutes: float = 60,
+    *,
+    stale_minutes: float = 60,
+    capacity: str | None = None,
+    backtest: bool = False,
+) -> Watch:
+    """Return each capacity's state at a time, by default now, and its chance of throttling soon.
+
+    Data that is older than `stale_minutes` is an alert too. With `backtest`, it also gives the
+    warning's track record on this history.
+    """
+    at = datetime.now(timezone.utc) if at is None else at
+    return watch_of(
+        replay_of(telemetry, scenario), at, lookahead_minutes, stale_minutes, capacity, backtest
+    )
+
+
+def hotspots(
+    telemetry: TelemetryLike,
+    scenario: ScenarioLike = None,
+    *,
+    progress: Callable[[str], object] = len,
+) -> Hotspots:
+    """Return the items by what halving their cost would save, and those whose cost has changed."""
+    return hotspots_of(replay_of(telemetry, scenario, as_recorded=False), progress)

@@ -13,7 +13,9 @@ from fabcore.scenario import Scenario
 @click.option(
     "--at",
     metavar="TIME",
-    help="Such as 2026-03-02T09:30, in --local-time.  [default: the worst episode]",
+    help=(
+        "Such as 2026-03-02T09:30, in --local-time.  [default: the episode going on, or the worst]"
+    ),
 )
 @shares.by_option("item")
 @shares.capacity_option

@@ -13,7 +13,9 @@ from fabcore.synthetic import FIRST_DAY, generate, generate_jobs, generate_queri
 @click.command("generate", context_settings={"show_default": True})
 @click.argument("file", type=Output())
 @click.option("--days", default=7, help="How many days.")
-@click.option("--sku", default="F64", help="The SKU that the load is sized for.")
+@click.option(
+    "--sku", default="F64", help="The SKU that the load is sized for, or several: F64,F8."
+)
 @click.option("--load", "load_pct", default=55.0, help="Average load, in percent of the SKU.")
 @click.option(
     "--operations", type=int, help="About this many per capacity.  [default: 10,000 a day]"
@@ -21,6 +23,23 @@ from fabcore.synthetic import FIRST_DAY, generate, generate_jobs, generate_queri
 @click.option("--capacities", default=1, help="How many capacities.")
 @click.option(
     "--start", type=click.DateTime(["%Y-%m-%d"]), default=str(FIRST_DAY), help="The first day."
+)
+@click.option(
+    "--growth", "growth_pct_per_month", default=0.0, metavar="PCT", help="Growth a month."
+)
+@click.option(
+    "--month-end",
+    "month_end_pct",
+    default=0.0,
+    metavar="PCT",
+    help="More load on a month's last two days.",
+)
+@click.option(
+    "--weekly-peak",
+    "weekly_peak_pct",
+    default=0.0,
+    metavar="PCT",
+    help="More interactive load on Monday mornings.",
 )
 @click.option("--seed", default=0, help="The same seed gives the same file.")
 @click.option(
@@ -47,6 +66,7 @@ def command(
     queries: str | None,
     force: bool,
     as_json: bool,
+    **shape: float,
 ) -> None:
     """Synthetic telemetry, to try things on.
 
@@ -65,6 +85,7 @@ def command(
         capacities=capacities,
         start=start.date(),
         seed=seed,
+        **shape,
     )
     write_table(table, file)
     counts = {"file": file, "operations": table.height}

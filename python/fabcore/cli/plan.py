@@ -10,7 +10,7 @@ from fabcore.cli.paths import Output
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.reporting import report_option, write_report
 from fabcore.cli.scenarios import scenario_options
-from fabcore.report import own_plans_table, trade_off_table
+from fabcore.report import purchases_table, trade_off_table
 from fabcore.scenario import Scenario
 
 
@@ -36,29 +36,64 @@ from fabcore.scenario import Scenario
     help="A goal in minutes, in place of the shares.",
 )
 @click.option(
-    "--growth", "growth_pct", default=0.0, metavar="PCT", help="Plan for this much more load."
+    "--growth",
+    "growth_pct",
+    default=0.0,
+    metavar="PCT",
+    help="Load to add, beyond the growth found.",
 )
-@click.option("--min-sku", default="F2", metavar="SKU", help="The smallest SKU to consider.")
+@click.option(
+    "--horizon-weeks",
+    default=13,
+    show_default=True,
+    help="How long the goal must hold. 0 judges the history alone.",
+)
+@click.option(
+    "--confidence",
+    "--confidence-pct",
+    "confidence_pct",
+    default=90.0,
+    show_default=True,
+    metavar="PCT",
+    help="In how many likely futures it must hold.",
+)
+@click.option("--min-sku", metavar="SKU", help="The smallest SKU to consider.")
 @click.option("--max-sku", default="F8192", metavar="SKU", help="The largest.")
 @click.option(
     "--without", type=click.Choice(LEVERS), multiple=True, help="Do not use this. Repeatable."
 )
 @click.option("--capacity", metavar="NAME", help="Plan for this capacity only.")
 @click.option(
-    "--viewers", type=int, metavar="N", help="Power BI viewers, who need licences below F64."
+    "--viewers",
+    type=int,
+    metavar="N",
+    help="Viewers who need a licence below F64.  [default: those seen]",
 )
 @click.option(
     "--viewer-price",
     "viewer_monthly_price",
     type=float,
     metavar="PRICE",
-    help="A licence's monthly price.",
+    help="A licence's monthly price.  [default: $14]",
+)
+@click.option("--largest-model-gb", type=float, metavar="GB", help="The largest semantic model.")
+@click.option(
+    "--rearrange", is_flag=True, help="Also merge and split capacities, moving workspaces."
 )
 @click.option(
+    "--pin",
+    "--pinned",
+    "pinned",
+    metavar="WORKSPACE",
+    multiple=True,
+    help="Do not move this one. Repeatable.",
+)
+@click.option("--max-capacities", type=int, metavar="N", help="The most capacities to end up with.")
+@click.option("--seed", default=0, help="The same seed gives the same futures.")
+@click.option(
     "--schedule-timezone",
-    default="UTC",
     metavar="ZONE",
-    help="The zone that office hours keep.  [default: UTC]",
+    help="The zone that office hours keep.  [default: --local-time]",
 )
 @click.option(
     "--write-scenario",
@@ -80,22 +115,33 @@ def command(
 ) -> None:
     """What is the cheapest setup that meets my goal?
 
-    Searches SKUs, overage, reservations, surge protection, on-demand billing and schedules.
+    Tries SKUs, overage, reservations, on-demand billing, schedules, autoscale and surge protection
+    on likely futures that are drawn from your own days.
     --sku, --scenario and --overage describe today's setup, to compare with; a scenario's workload
     and prices hold for every setup. Exits with 1 if none meets the goal.
     """
 
-    found = plan(inputs.telemetry(), today=scenario, **question)
+    telemetry = inputs.telemetry()
+    with terminal.status() as progress:
+        found = plan(telemetry, today=scenario, progress=progress, **question)
+        answer = found.answer
     if write_scenario is not None and found.best:
         found.write_scenario(write_scenario)
     write_report(found, report)
     if as_json:
         terminal.print_json(
             {
-                "answer": found.answer,
+                "answer": answer,
                 "best": found.best,
                 "at_least": found.at_least,
                 "summary": found.result.summary if found.result else [],
+                **(found.costs or {}),
+                "most_monthly_overage_cost": found.most_monthly_overage_cost,
+                "confidence_pct": found.confidence_pct,
+                "monthly_saving": found.monthly_saving,
+                "forecast": found.forecast.summary if found.forecast else [],
+                "unlockable": found.unlockable._asdict() if found.unlockable else None,
+                "steps": [step._asdict() for step in found.steps],
                 "today": found.today,
                 "saving": found.saving,
                 "headroom_pct": found.headroom_pct,
@@ -112,8 +158,7 @@ def command(
 
 def _print(found: Plan) -> None:
     terminal.say(found.answer, "bold")
-    terminal.table(*trade_off_table(found))
-    if found.by_capacity:
-        own = own_plans_table(found)
-        terminal.table(*own._replace(title=f"{own.title} (--capacity NAME gives its full plan)"))
+    for table in (purchases_table(found), trade_off_table(found)):
+        if table.rows:
+            terminal.table(*table)
     terminal.notes(found.notes)

@@ -66,9 +66,10 @@ def command(
         return
     terminal.say(found.answer, "bold")
     _print_stages(found)
-    _print_options(found, "With no new work", "")
-    if found.usual_load_pct is not None:
-        _print_options(found, "With the usual work", "busy_")
+    if found.options["busy_wait_minutes"].count():
+        _print_options(found, "Ways out that last, with the work expected", "busy_")
+    else:
+        _print_options(found, "With no new work", "")
     terminal.notes(found.notes)
 
 
@@ -87,7 +88,7 @@ def _percent(text: str) -> float:
 def _print_stages(found: Recovery) -> None:
     waits = {"minimum_minutes": "Minimum wait", "wait_minutes": "With no new work"}
     if found.usual_load_pct is not None:
-        waits["busy_wait_minutes"] = "With the usual work"
+        waits["busy_wait_minutes"] = "With the work expected"
     terminal.table(
         "",
         ["Stage", "Gauge", *waits.values()],
@@ -112,6 +113,6 @@ def _print_options(found: Recovery, title: str, prefix: str) -> None:
             "ongoing" if keep == math.inf else money(row[f"{prefix}cost"], found.currency),
         ]
 
-    rows = found.options.drop_nulls(f"{prefix}wait_minutes").to_dicts()
+    rows = found.options.filter("lasts").drop_nulls(f"{prefix}wait_minutes").to_dicts()
     if rows:
         terminal.table(title, ["Way out", "Wait", "Keep it for", "Extra cost"], map(cells, rows))

@@ -1,8 +1,9 @@
 """Sentences, tables and JSON on the terminal. Text from telemetry is never markup here."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any, TypeVar
 
 import click
 import msgspec
@@ -12,7 +13,24 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+from fabcore._util import Aside, weightiest
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def json_option(command: _Command) -> _Command:
+    """Add --json, which a command gets as `as_json`, and --verbose."""
+    verbose = click.option(
+        "--verbose",
+        is_flag=True,
+        expose_value=False,
+        callback=lambda context, _, value: context.meta.update(verbose=value),
+        help="Print every note, and not only the three that matter most.",
+    )
+    return click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")(
+        verbose(command)
+    )
+
 
 # Piped output has no width, and a table squeezed into 80 columns loses digits.
 _PIPED_WIDTH = 200
@@ -61,13 +79,26 @@ def notes(sentences: Sequence[str]) -> None:
     if sentences:
         say()
         say("Notes", "bold")
-    for sentence in sentences:
+    shown = sentences if click.get_current_context().meta.get("verbose") else weightiest(sentences)
+    for sentence in shown:
         say(f"- {sentence}")
+    if len(shown) < len(sentences):
+        say(f"--verbose shows {len(sentences) - len(shown)} more.", "dim")
+
+
+@contextmanager
+def status() -> Iterator[Callable[[str], None]]:
+    """Yield a function that shows what a long search is doing, if stderr is a terminal."""
+    console = Console(stderr=True)
+    with console.status("") if console.is_terminal else nullcontext() as line:
+        yield lambda text: line.update(Text(printable(text))) if line else None
 
 
 def _jsonable(value: Any) -> Any:
     if isinstance(value, pl.DataFrame):
         return value.to_dicts()
+    if isinstance(value, Aside):
+        return "".join(value)
     raise NotImplementedError(type(value))
 
 

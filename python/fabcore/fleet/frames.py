@@ -11,7 +11,7 @@ import polars as pl
 from fabcore.timepoints import TIME
 
 SparkFrame = Any
-Work = Callable[[pl.DataFrame], pl.DataFrame]
+Task = Callable[[pl.DataFrame], pl.DataFrame]
 _SPARK_TYPES = {
     pl.String: "string",
     pl.Boolean: "boolean",
@@ -43,7 +43,7 @@ def leaves(frame: SparkFrame) -> dict[str, tuple[Any, str]]:
 
 
 def per_group(
-    frame: SparkFrame, key: Any, work: Work, schema: Mapping[str, pl.DataType]
+    frame: SparkFrame, key: Any, work: Task, schema: Mapping[str, pl.DataType]
 ) -> SparkFrame:
     """Apply `work` to the rows of each value of `key`. It must return `schema`."""
     from pyspark.sql import functions

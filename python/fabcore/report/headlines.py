@@ -1,13 +1,14 @@
 """What a reader should grasp in ten seconds: one line, and a few figures."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 from fabcore._ledger import Replay, combined
-from fabcore._util import counted, duration, money, number, percent
-from fabcore.analysis import LEAST_DAYS, Advice, plan_answer, replay_answer
-from fabcore.billing import LICENCE_CU
+from fabcore._util import Aside, counted, duration, listed, money, number, percent, weightiest
+from fabcore.analysis import Advice, keeps_today, plan_answer, replay_answer
 from fabcore.report.rows import Row, period
+from fabcore.scenario import RECORDED
 from fabcore.throttling import GAUGES
 
 Tone = Literal["good", "unsure", "bad"]
@@ -101,78 +102,82 @@ def _cost(total: Row, at_least: bool) -> Tile:
     if cost is None:
         return Tile("Cost", "Unknown", "only F SKUs have a list price")
     details = [] if monthly is None else [f"{money(monthly, currency)} a month"]
-    details += ["before viewer licences"] if total.get("licence_cost") else []
+
     label = f"Cost for {_days(total)}{', at least' if at_least else ''}"
     return Tile(label, money(cost, currency), ", ".join(details))
 
 
-def plan_headline(plan: Advice) -> Headline:
-    best, today = plan.summary, plan.today
-    shown, tiles = best or plan.closest, []
-    if shown:
-        tiles.append(_cost(shown, plan.at_least))
-    if today and plan.saving is not None and not plan.at_least:
-        label = "Saving" if plan.saving > -0.005 else "Extra cost"
-        amounts = (abs(plan.saving), today["cost_with_licences"])
-        saving, before = (money(amount, today["currency"]) for amount in amounts)
-        tiles.append(Tile(f"{label} for {_days(today)}", saving, f"against {before} today"))
-    if shown:
-        tiles.append(_felt(shown, today, plan.hides_demand))
-    if not best:
-        tiles = [tile._replace(label=f"Closest setup: {tile.label.lower()}") for tile in tiles]
-    elif plan.keeps_today and today:
-        tiles = [_cost(today, plan.at_least), _felt(today, None, plan.hides_demand)]
-    elif not plan.at_least:
-        more = "more load still meets the goal" if plan.headroom_pct else "no room for growth"
-        tiles.append(Tile("Headroom", percent(plan.headroom_pct), more))
+def plan_headline(plan: Advice, notes: Sequence[str]) -> Headline:
+    tiles, amount = [], partial(money, currency=plan.currency, decimals=0)
+    least = ", at least" if plan.at_least else ""
+    if plan.costs:
+        monthly, low, high = plan.costs.values()
+        spread = (
+            f"9 times in 10, {amount(low)} to {amount(high)}"
+            if amount(low) != amount(high)
+            else "as on these days"
+        )
+        today = plan.today_monthly_cost
+        tiles.append(Tile(f"A month{least}", amount(monthly), spread))
+        tiles.append(
+            Tile(
+                f"A year at that rate{least}",
+                amount(12 * monthly),
+                "" if today is None else f"against {amount(12 * today)} today",
+            )
+        )
+        if today is not None and not plan.at_least:
+            tiles.append(
+                Tile(
+                    "Saving a month" if today - monthly > -0.5 else "Extra cost a month",
+                    amount(abs(today - monthly)),
+                    f"against {amount(today)} today",
+                )
+            )
+    if plan.confidence_pct is not None and not plan.at_least:
+        tiles.append(
+            Tile(
+                "How sure",
+                percent(plan.confidence_pct),
+                f"of likely futures, over {counted(plan.horizon_weeks, 'week')}",
+            )
+        )
     title, tone = _advice(plan)
-    span = period({"start": plan.space.first, "end": plan.space.last})
-    return Headline(
-        "Capacity plan", span, title, tone, plan_answer(plan), tiles, list(_risks(plan))
-    )
-
-
-def _risks(plan: Advice) -> Iterator[str]:
-    """The notes that could turn the decision."""
-    yield from _series_caveats(plan.space.unthrottled)
-    if plan.space.shortest_days < LEAST_DAYS:
-        yield f"This rests on only {duration(plan.space.shortest_days * 1440)} of telemetry."
-    if plan.best_replay is None or plan.keeps_today:
-        return
-    smallest_cu = min(
-        state.sku.cu for each in plan.best_replay.capacities.values() for state in each.states
-    )
-    if smallest_cu < LICENCE_CU and not plan.licences.viewers:
-        yield "Below F64, Power BI viewers need licences, which are not in these costs."
-    if (long := plan.with_long_windows) and not long["meets_goal"]:
-        yield "If Fabric smooths interactive work for longer than assumed, it misses the goal."
-
-
-def _felt(option: Row, today: Row | None, hides_demand: bool) -> Tile:
-    def figure(row: Row) -> str:
-        if row["operations"] is None:
-            return duration(row["throttled_minutes"])
-        return number(row["delayed"] + row["rejected"])
-
-    detail = f"against {figure(today)} today" if today else ""
-    label = "Throttled" if option["operations"] is None else "Delayed or rejected"
-    return Tile(label, figure(option), "some demand is missing" if hides_demand else detail)
+    span = period(overall(plan.tenant.unthrottled)) if plan.tenant else "daily totals"
+    weighty = [note for note in weightiest(notes) if not isinstance(note, Aside)]
+    return Headline("Capacity plan", span, title, tone, plan_answer(plan), tiles, weighty)
 
 
 def _advice(plan: Advice) -> tuple[str, Tone]:
-    best = plan.summary
-    if best is None:
+    """Return a title that names the purchase and the goal."""
+    if plan.best is None:
         return "No setup meets the goal", "bad"
-    monthly = best["monthly_cost"]
-    cost = money(best["total_cost"] if monthly is None else monthly, best["currency"])
-    if monthly is not None:
-        cost += " a month"
-    if best["licence_cost"]:
-        cost += " plus licences"
+    setups = [part.best for part in plan.by_capacity.values()] or [plan.best]
+    sizes = listed(
+        [
+            name
+            for each in setups
+            for name in (
+                [each.sku]
+                if each.sku != RECORDED
+                else [str(own.sku) for own in each.capacities.values()]
+            )
+        ],
+        4,
+    )
     if plan.at_least:
-        return f"Meeting the goal costs at least {cost}", "unsure"
-    if plan.keeps_today:
-        return "Keep today's setup", "good"
-    if change_pct := round(plan.saving_pct or 0):
-        cost += f", {percent(abs(change_pct))} {'less' if change_pct > 0 else 'more'} than today"
-    return f"The goal can be met for {cost}", "good"
+        return f"At least {sizes} for {plan.goal}", "unsure"
+    if keeps_today(plan):
+        return f"Keep today's setup for {plan.goal}", "good"
+    extras = [
+        words
+        for words, key in (
+            ("overage", "overage"),
+            ("on-demand billing", "on_demand"),
+            ("a schedule", "schedule"),
+            ("autoscale", "autoscale"),
+        )
+        if any(getattr(each, key) for each in setups)
+    ]
+    extras += ["a reservation"] if plan.best.prices.reserved_cu else []
+    return f"{sizes}{f' with {listed(extras)}' if extras else ''}, for {plan.goal}", "good"

@@ -1,19 +1,17 @@
 """The setups that a report compares: a plan's options, or the neighbours of a replay's."""
 
-from typing import Any, NamedTuple
-
-import polars as pl
+from typing import NamedTuple
 
 from fabcore import skus
 from fabcore._ledger import Replay, combined
-from fabcore.analysis import Advice, setup_name
+from fabcore._util import money
+from fabcore.analysis import Advice, keeps_today, setup_name
 from fabcore.report import rows
+from fabcore.report.plan_rows import trade_off_table
 from fabcore.scenario import RECORDED, Scenario
 
 # What new capacities start with.
 _USUAL_OVERAGE = {"threshold_pct": 25}
-_MOST_POINTS = 1000
-_DEAREST_SHOWN = 1.5
 
 
 class Setups(NamedTuple):
@@ -47,56 +45,23 @@ def nearby_setups(replay: Replay) -> Setups | None:
 
 
 def plan_options(plan: Advice) -> Setups:
-    """Today's setup, if it is known, and then the trade-off."""
-    table, today = rows.trade_off_table(plan), plan.today
-    first = []
+    """Return today's setup, if it is known, and then the trade-off."""
+    table, today, first = trade_off_table(plan), plan.today, []
     if today and plan.today_replay:
-        name = setup_name(plan.today_replay)
-        first = [[name, rows.verdict(plan, today), *rows.figures(today)]]
-    badges = {0: "Today"} if today else {}
+        verdict, cost = (
+            "met so far" if today["meets_goal"] else "missed",
+            money(plan.today_monthly_cost, plan.currency, 0),
+        )
+        first = [[setup_name(plan.today_replay), verdict, cost, *rows.figures(today)[1:]]]
+    badges = {0: "Today"} if first else {}
     for position, option in enumerate(plan.trade_off.iter_rows(named=True), len(first)):
-        if option == (plan.summary or plan.closest):
+        if option["is_best"]:
             badges[position] = chosen_name(plan)
     return Setups(table._replace(rows=[*first, *table.rows]), badges)
 
 
 def chosen_name(plan: Advice) -> str:
-    if plan.best is None:
-        return "Closest"
+
     if plan.at_least:
         return "Least needed"
-    return "Best found" if plan.keeps_today else "Recommended"
-
-
-def trade_off_chart(plan: Advice) -> dict[str, Any] | None:
-    """Cost against what users feel, for the setups that are not far dearer than the choice."""
-    chosen, today = plan.summary or plan.closest, plan.today
-    if chosen is None:
-        return None
-    in_hours = chosen["operations"] is None or plan.goal.max_throttled_minutes is not None
-
-    def point(row: rows.Row) -> dict[str, Any]:
-        felt = row["throttled_minutes"] / 60 if in_hours else row["delayed"] + row["rejected"]
-        figures = zip(rows.FIGURES, rows.figures(row), strict=True)
-        return {
-            "cost": row["cost_with_licences"],
-            "felt": felt,
-            "meets_goal": row["meets_goal"],
-            "lines": [row["scenario"][:200], *(f"{name}: {cell}" for name, cell in figures)],
-        }
-
-    marked = {chosen_name(plan): chosen}
-    if today and today["cost_with_licences"] is not None:
-        marked["Today"] = today
-    dearest = _DEAREST_SHOWN * max(row["cost_with_licences"] for row in marked.values())
-    near = plan.options.filter(pl.col("cost_with_licences") <= dearest)
-    return {
-        "currency": chosen["currency"],
-        "felt": "Hours throttled" if in_hours else "Operations delayed or rejected",
-        "passing": "May meet the goal" if plan.at_least else "Meets the goal",
-        "points": [
-            point(row)
-            for row in near.gather_every(near.height // _MOST_POINTS + 1).iter_rows(named=True)
-        ],
-        "marked": [{"name": name, **point(row)} for name, row in marked.items()],
-    }
+    return "Best found" if keeps_today(plan) else "Recommended"

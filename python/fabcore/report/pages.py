@@ -4,13 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from fabcore._ledger import Replay
-from fabcore.analysis import Advice
+from fabcore.analysis import Advice, hotspots_of, keeps_today, steps_of
+from fabcore.errors import InputError
 from fabcore.report import assumptions, episodes, headlines, options, rendering, rows
 from fabcore.report.charts import Charts, worst_capacities
+from fabcore.report.figures import Bar, forecast_bands, heat_map, hotspot_bars
+from fabcore.report.plan_rows import purchases_table, trade_off_table
 from fabcore.throttling import DELAY_SECONDS, GAUGES
 
 MOST_CAPACITIES = 200
 _NOTEBOOK_ROWS = 5
+_MOST_ITEMS = 500
+_HOTSPOT_REPLAYS = 20
 
 
 def replay_page(replay: Replay) -> str:
@@ -24,26 +29,41 @@ def replay_page(replay: Replay) -> str:
         as_recorded=replay.as_recorded,
         at_least=replay.summary["at_least"].any(),
         notes=replay.notes,
+        item_table=rows.items_table(replay, _MOST_ITEMS),
+        heat_map=heat_map(replay),
     )
 
 
 def plan_page(plan: Advice, notes: list[str]) -> str:
-    chosen = {options.chosen_name(plan): plan.best_replay or plan.closest_replay}
-    today = {"Today": plan.today_replay}
-    in_order = today | chosen if plan.keeps_today else chosen | today
+    if plan.tenant is None:
+        raise InputError("report: daily totals give only a floor, which has nothing to chart")
+    chosen, today = {options.chosen_name(plan): plan.best_replay}, {"Today": plan.today_replay}
+    in_order = today | chosen if keeps_today(plan) else chosen | today
     replays = {name: replay for name, replay in in_order.items() if replay}
     return _page(
         "plan.html",
-        replays or {"With no limit": plan.space.unthrottled},
-        trade_off=options.trade_off_chart(plan),
-        headline=headlines.plan_headline(plan),
+        replays or {"With no limit": plan.tenant.unthrottled},
+        headline=headlines.plan_headline(plan, notes),
         goal=str(plan.goal),
         options=options.plan_options(plan),
-        own_plans=_first(rows.own_plans_table(plan), MOST_CAPACITIES),
-        has_licences=bool(plan.licences.viewers),
+        purchases=_first(purchases_table(plan), MOST_CAPACITIES),
+        steps=[] if keeps_today(plan) else list(steps_of(plan)),
+        bands=forecast_bands(plan.forecast) if plan.forecast else [],
+        hotspots=next(
+            filter(None, (_hotspots(name, replay) for name, replay in reversed(replays.items()))),
+            None,
+        ),
+        has_licences=bool(plan.choice and plan.choice.licence_cost),
         at_least=plan.at_least,
         notes=notes,
     )
+
+
+def _hotspots(name: str, replay: Replay) -> tuple[str, list[Bar]] | None:
+    if "item" not in replay.telemetry.columns or not replay.with_operations:
+        return None
+    bars = hotspot_bars(hotspots_of(replay, most_replays=_HOTSPOT_REPLAYS))
+    return (name, bars) if bars else None
 
 
 def _page(template: str, replays: Mapping[str, Replay], **context: Any) -> str:
@@ -51,7 +71,7 @@ def _page(template: str, replays: Mapping[str, Replay], **context: Any) -> str:
     return rendering.page(
         template,
         charts=charts,
-        data={**charts.data, "trade_off": context.get("trade_off")},
+        data=charts.data,
         gauges=GAUGES,
         delay_seconds=DELAY_SECONDS,
         has_overage=any(replay.summary["overage_cu_hours"].sum() for replay in replays.values()),
@@ -95,7 +115,7 @@ def replay_display(replay: Replay) -> str:
 
 
 def plan_display(plan: Advice, notes: list[str]) -> str:
-    tables = [rows.trade_off_table(plan), _first(rows.own_plans_table(plan), _NOTEBOOK_ROWS)]
+    tables = [_first(purchases_table(plan), 2 * _NOTEBOOK_ROWS), trade_off_table(plan)]
     return rendering.fragment(
-        "notebook.html", headline=headlines.plan_headline(plan), tables=tables, notes=notes
+        "notebook.html", headline=headlines.plan_headline(plan, notes), tables=tables, notes=notes
     )

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from fabcore._native import __version__
 
-_OWN_SCRIPTS = ("samples.js", "timeline.js", "trade_off.js", "page.js")
+_OWN_SCRIPTS = ("samples.js", "timeline.js", "page.js", "items.js")
 # Control characters, and those that turn the text after them around.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MOST_CHARACTERS = 5000

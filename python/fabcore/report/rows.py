@@ -8,7 +8,6 @@ import polars as pl
 from fabcore import billing
 from fabcore._ledger import Replay, worst_first
 from fabcore._util import counted, duration, heading, moment, money, number, percent, shown_zone
-from fabcore.analysis import Advice
 from fabcore.throttling import GAUGES
 
 Row = Mapping[str, Any]
@@ -156,38 +155,36 @@ def figures(summary: Row) -> list[str]:
     ]
 
 
-def verdict(plan: Advice, option: Row) -> str:
-    if not option["meets_goal"]:
-        return "missed"
-    passing = "at least" if plan.at_least else "met"
-    return f"{passing}, best" if option == plan.summary else passing
-
-
-def trade_off_table(plan: Advice) -> Table:
-    return Table(
-        f"What more or less money buys ({counted(plan.options.height, 'setup')} tried)",
-        ["Setup", "Goal", *FIGURES],
-        [
-            [option["scenario"], verdict(plan, option), *figures(option)]
-            for option in plan.trade_off.iter_rows(named=True)
-        ],
-        text_columns=2,
+def items_table(replay: Replay, most: int) -> Table | None:
+    """Return the items that used the most, with what became of their operations."""
+    names = [name for name in ("item", "workspace") if name in replay.telemetry.columns]
+    if "item" not in names or not replay.with_operations:
+        return None
+    col, count = pl.col, pl.coalesce(pl.col("^count$"), 1).cast(pl.Int64)
+    sums = {
+        "cu_seconds": col("replayed_cu_seconds") * (col("outcome") != "rejected"),
+        "rows": count * col("outcome").is_not_null(),
+    }
+    sums |= {outcome: count * (col("outcome") == outcome) for outcome in ("delayed", "rejected")}
+    parts = (
+        batch.group_by(names).agg(**{n: each.sum() for n, each in sums.items()})
+        for batch in replay.rows([*names, "count"])
     )
-
-
-def own_plans_table(plan: Advice) -> Table:
+    items = (
+        pl.concat(parts)
+        .group_by(names)
+        .sum()
+        .filter(col("rows") > 0)
+        .sort(-col("cu_seconds"), *names)
+    )
+    rows = [
+        [*(name or "(unnamed)" for name in row[: len(names)]), *map(number, row[len(names) :])]
+        for row in items.head(most).rows()
+    ]
+    title = "Items" if items.height <= most else f"The {most:,} largest of {items.height:,} items"
     return Table(
-        "Each capacity on its own",
-        ["Capacity", "Setup", *FIGURES],
-        [
-            [
-                name,
-                ("at least " if each.at_least else "") + each.summary["scenario"],
-                *figures(each.summary),
-            ]
-            if each.summary
-            else [name, "none", *[""] * len(FIGURES)]
-            for name, each in plan.by_capacity.items()
-        ],
-        text_columns=2,
+        title,
+        [*map(heading, names), "CU-seconds", "Operations", "Delayed", "Rejected"],
+        rows,
+        len(names),
     )

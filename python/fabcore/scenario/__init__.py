@@ -4,6 +4,7 @@ from fabcore.scenario.calendar import Event
 from fabcore.scenario.checks import check_names, check_timezone, named_skus, named_workspaces
 from fabcore.scenario.model import Scenario, ScenarioLike, as_scenario, as_scenarios
 from fabcore.scenario.sections import (
+    F_CONTROLS,
     RECORDED,
     WEEKDAYS,
     Autoscale,

@@ -63,7 +63,7 @@ def label(scenario: ScenarioKeys, own_setups: Mapping[str, ScenarioKeys] = {}) -
     if workload.merge_capacities:
         parts.append("merged")
     if scenario.interactive_window:
-        parts.append(f"{scenario.interactive_window}-timepoint windows")
+        parts.append(f"interactive work smoothed over {scenario.interactive_window / 2:g} minutes")
     return ", ".join(parts)
 
 
@@ -83,8 +83,11 @@ def _schedule(scenario: ScenarioKeys) -> list[str]:
                 if _days(on) == "daily":
                     return [f"paused daily {off.time:%H:%M}-{on.time:%H:%M} {on.timezone}"]
                 return [f"paused outside {hours}"]
-            if _effect(on) == scenario.sku and _effect(off) == off.sku:
-                return [f"{off.sku} outside {hours}"]
+            if _effect(on) == on.sku and _effect(off) == off.sku:
+                return [
+                    f"{on.sku} {hours}"
+                    + ("" if off.sku == scenario.sku else f" and else {off.sku}")
+                ]
     return [f"{_effect(e)} {_days(e)} at {e.time:%H:%M} {e.timezone}" for e in scenario.schedule]
 
 

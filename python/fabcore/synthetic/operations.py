@@ -1,12 +1,13 @@
 """Operations of the made-up tenant: office hours, nightly jobs and spikes."""
 
+from collections.abc import Sequence
 from datetime import date, datetime, time
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore import experiences, limits, skus
+from fabcore import experiences, limits, prices, skus
 from fabcore._util import Floats, require_own_threads
 from fabcore.errors import InputError
 from fabcore.synthetic.tenant import ACTIVITIES, SPIKING, USERS, Activity
@@ -18,41 +19,60 @@ _DAY_SECONDS = 86_400
 _OPERATIONS_PER_DAY = 10_000
 _MOST_OPERATIONS = 50_000_000
 _SPIKE_ROW_SHARE = 0.03
+_WAREHOUSE_BURST = 2.5
 
 
 def generate(
     days: int = 7,
-    sku: str = "F64",
+    sku: str | Sequence[str] = "F64",
     *,
     load_pct: float = 55,
     operations: int | None = None,
     capacities: int = 1,
     start: date = FIRST_DAY,
     seed: int = 0,
+    growth_pct_per_month: float = 0,
+    month_end_pct: float = 0,
+    weekly_peak_pct: float = 0,
 ) -> pl.DataFrame:
     """Return about `operations` operations per capacity, in order of start.
 
     They use `load_pct` of the SKU on average, and spikes on top of that throttle it. The same
-    arguments give the same table.
+    arguments give the same table. Several SKUs, as a list or with commas, give a capacity each.
+    A month's last two days cost `month_end_pct` more, and Monday mornings `weekly_peak_pct` more.
     """
     require_own_threads()
+    sizes = [
+        skus.sku(name)
+        for name in (
+            sku.split(",") if isinstance(sku, str) else [sku] if isinstance(sku, skus.Sku) else sku
+        )
+    ]
+    capacities = max(capacities, len(sizes)) if capacities == 1 else capacities
     operations = _OPERATIONS_PER_DAY * days if operations is None else operations
     for name, value, least, most in (
         ("days", days, 1, limits.MAX_SPAN.days - 2),
         ("capacities", capacities, 1, 10_000),
         ("operations", operations, 1, _MOST_OPERATIONS // max(capacities, 1)),
         ("load_pct", load_pct, 0, 10_000),
+        ("growth_pct_per_month", growth_pct_per_month, -90, 100),
+        ("month_end_pct", month_end_pct, 0, 1000),
+        ("weekly_peak_pct", weekly_peak_pct, 0, 1000),
         ("seed", seed, 0, 2**63),
         ("start", start.year, limits.EARLIEST.year, limits.LATEST.year - 7),
     ):
         if not least <= value <= most:
             raise InputError(f"{name}: got {value}; use {least} to {most}")
-    size = skus.sku(sku)
     tables = []
     for number in range(capacities):
-        random = np.random.default_rng([seed, number])
+        random, size = np.random.default_rng([seed, number]), sizes[number % len(sizes)]
         rows = _capacity(random, days, start.weekday(), size.cu, load_pct, operations)
-        tables.append(rows.with_columns(capacity=pl.lit(f"Capacity {number + 1}")))
+        tables.append(
+            rows.with_columns(capacity=pl.lit(f"Capacity {number + 1}"), sku=pl.lit(size.name))
+        )
+        if len(sizes) > 1 and number:
+            # A workspace is on one capacity only.
+            tables[-1] = tables[-1].with_columns(pl.col("workspace") + f" {number + 1}")
     first_micros = micros_of(datetime.combine(start, time()))
 
     def instant(seconds: pl.Expr) -> pl.Expr:
@@ -63,10 +83,23 @@ def generate(
         .with_columns(
             start=instant(pl.col("at")),
             end=instant(pl.col("at") + pl.col("seconds")),
-            sku=pl.lit(size.name),
         )
         .sort("start", maintain_order=True)
     )
+    if growth_pct_per_month or month_end_pct or weekly_peak_pct:
+        when = pl.col("start").dt
+        is_peak = (
+            (when.weekday() == 1)
+            & when.hour().is_between(9, 10)
+            & (pl.col("kind") == "interactive")
+        )
+        factor = pl.lit(1 + growth_pct_per_month / 100).pow(
+            pl.col("at") / 3600 / prices.HOURS_PER_MONTH
+        )
+        factor *= 1 + (when.day() >= when.month_end().dt.day() - 1) * month_end_pct / 100
+        table = table.with_columns(
+            (pl.col("cu_seconds") * factor * (1 + is_peak * weekly_peak_pct / 100)).round(3)
+        )
     return table.select(name for name in OPERATIONS if name in table.columns)
 
 
@@ -93,7 +126,11 @@ def _capacity(
         # In minutes of the whole capacity: over 10 delays users, and over 60 rejects them.
         minutes = random.uniform(85, 100) if number % 3 == 0 else random.uniform(25, 50)
         parts.append(_rows(random, SPIKING[number % len(SPIKING)], at, cu * 60 * minutes))
-    return pl.concat(parts)
+    # Recorded work has met the guardrail, which slows a query that would pass it.
+    most_cu = pl.when(pl.col("item_kind") == "Warehouse").then(_WAREHOUSE_BURST * max(cu, 1))
+    return pl.concat(parts).with_columns(
+        seconds=pl.max_horizontal("seconds", pl.col("cu_seconds") / most_cu)
+    )
 
 
 def _starts(

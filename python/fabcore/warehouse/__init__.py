@@ -1,6 +1,6 @@
 """Warehouse bursting: scale factors, and the guardrail that each SKU puts on them."""
 
-from fabcore.warehouse.bursting import Bursting, analyse
+from fabcore.warehouse.bursting import Bursting, analyse, smallest_clear_cu
 from fabcore.warehouse.guardrails import (
     aggregate_scale_factor,
     ceiling,

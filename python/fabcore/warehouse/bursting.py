@@ -24,7 +24,14 @@ from fabcore.timepoints import TIME, TIMEPOINT_MICROS
 from fabcore.warehouse import guardrails
 from fabcore.warehouse.insights import Queries, open_queries
 from fabcore.warehouse.matching import with_requests
-from fabcore.warehouse.work import NAMES, extra_seconds, limit_cu, measured_seconds, operations_of
+from fabcore.warehouse.work import (
+    NAMES,
+    extra_seconds,
+    in_pools,
+    limit_cu,
+    measured_seconds,
+    operations_of,
+)
 
 _POOL = ["capacity", "workspace", "pool"]
 # Sums of rates are not exact.
@@ -312,3 +319,30 @@ def analyse(
             )
         sizes[capacity] = [Event(0, chosen)] if chosen else recorded.sizes(capacity)
     return Bursting(work, sizes, notes)
+
+
+def smallest_clear_cu(rows: pl.DataFrame) -> int:
+    """Return the CU of the smallest F SKU whose guardrail no workspace passes, or of the largest.
+
+    `rows` are warehouse operations as `rows_that_ran` gives them.
+    """
+    if rows.is_empty():
+        return 0
+    work = _with_terms(
+        in_pools(rows), dict.fromkeys(rows["capacity"].unique(), (Event(0, skus.F_SKUS[0]),))
+    )
+    peaks = _peaks(work.with_columns(pl.col("pool").fill_null("query")), [*_POOL, "is_by_node"])
+    highest = peaks.group_by("is_by_node").agg(pl.max("peak_cu")).rows()
+    return next(
+        (
+            sku.cu
+            for sku in skus.F_SKUS
+            if all(
+                cu
+                <= _TOLERANCE
+                * guardrails.guardrail_cu(sku, guardrails.METERED_BY_NODE if is_new else None)
+                for is_new, cu in highest
+            )
+        ),
+        max(skus.F_SKUS, key=lambda sku: sku.cu).cu,
+    )

@@ -29,7 +29,11 @@ def operations_of(telemetry: Telemetry, all_background: bool = False) -> pl.Data
     rows = operations_that_ran(telemetry, experience, [*NAMES, "count", "kind"])
     if all_background:
         rows = rows.filter(kind="background")
+    return in_pools(rows)
 
+
+def in_pools(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return `operations_of` for warehouse rows that ran."""
     name = pl.col("operation")
     return join_slices(rows, ["capacity", "operation_id"]).select(
         "capacity",

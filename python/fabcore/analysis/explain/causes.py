@@ -66,9 +66,11 @@ def causes_of_episodes(
 
 
 def _worst_episode(replay: Replay, capacities: Sequence[str]) -> pl.DataFrame:
-    """The worst stretch of throttling as a table of one row, or of none."""
+    """Return a row for the worst throttling that is going on, or else the worst, or no row."""
     throttling = pl.col("capacity").is_in(list(capacities)) & (pl.col("cause") == "throttling")
-    return worst_first(replay.episodes.filter(throttling)).head(1)
+    episodes = worst_first(replay.episodes.filter(throttling))
+    going_on = episodes.filter(pl.col("end") >= max(replay.summary["end"]))
+    return (going_on if going_on.height else episodes).head(1)
 
 
 def moments_at(

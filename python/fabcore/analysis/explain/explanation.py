@@ -12,6 +12,7 @@ from fabcore._util import duration, heading, listed, moment, number, share, show
 from fabcore.analysis import arguments, attribution
 from fabcore.analysis.arguments import By
 from fabcore.analysis.explain import causes
+from fabcore.analysis.explain.recurrence import recurrence
 from fabcore.errors import InputError
 from fabcore.timepoints import TIMEPOINT_MINUTES, time_of
 
@@ -67,6 +68,8 @@ def explanation_of(
     answer = f"{_opening(replay, peak, episode, at is None)} {_largest(shares, columns)}"
     if replays.height > 1:
         answer += f" {_outcome(replays)}"
+    if episode and (pattern := recurrence(replay, peak.capacity, episode["start"])):
+        answer += f" Throttling recurs {pattern}."
     notes = list(replay.notes)
     if len(moments) > 1:
         notes.insert(0, f"This explains {peak.capacity}, the busiest capacity at that time.")
@@ -116,6 +119,8 @@ def _opening(
         f"{duration(episode['minutes'])} from {moment(episode['start'])} {shown_zone()}"
         f" and reached {heading(episode['stage']).lower()}"
     )
+    if is_worst and episode["start"] < max(replay.summary["end"]) <= episode["end"]:
+        return f"Where the data ends, {who} is throttled, in an episode of {what}."
     if is_worst:
         return f"The worst episode throttled {who} for {what}."
     return f"At {time} {who} was in an episode that lasted {what}."

@@ -3,6 +3,7 @@
 Source: Microsoft Learn's page on the Metrics app's health page, 2025.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,7 +14,7 @@ import polars as pl
 
 from fabcore import limits, throttling
 from fabcore._ledger import Replay
-from fabcore._util import counted, duration, listed, percent
+from fabcore._util import counted, duration, listed, moment, percent, shown_zone
 from fabcore.analysis.health import performance
 from fabcore.errors import InputError, option
 from fabcore.scenario import RECORDED, as_scenario
@@ -22,9 +23,15 @@ from fabcore.throttling import GAUGES, THROTTLE_PCT, budgets
 from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_MINUTES
 
 AT_RISK_PCT = 90.0
+_SILENT_HOURS = 12
 # From the best to the worst. The app calls an interactive delay "throttling".
 _TROUBLES = ("throttling", "interactive_rejection", "background_rejection")
-STATES = ("healthy", "suspended", *(s for name in _TROUBLES for s in (f"at_risk_of_{name}", name)))
+STATES = (
+    "healthy",
+    "suspended",
+    "no_data",
+    *(s for name in _TROUBLES for s in (f"at_risk_of_{name}", name)),
+)
 _PEAKS = tuple(f"peak_{gauge.column}" for gauge in GAUGES)
 _CAPACITIES = {
     **dict.fromkeys(("capacity", "sku", "state", "basis"), pl.String()),
@@ -96,7 +103,10 @@ class Health:
         else:
             healthy = (table["state"] == "healthy").sum()
             yield f"Healthy: {healthy:,} of {table.height:,} {capacities}."
-            yield f"{worst['capacity']} {rating}."
+            if worst["state"] != "no_data":
+                yield f"{worst['capacity']} {rating}."
+            for name, end in table.filter(state="no_data").select("capacity", "end").head(3).rows():
+                yield f"{name} has no data since {moment(end)} {shown_zone()}."
 
     def _about_items(self) -> Iterator[str]:
         slower = self.items.drop_nulls("colour")
@@ -206,10 +216,17 @@ def _capacities(
     for name, pauses in by_capacity(telemetry.pauses).items() if follows else ():
         if pauses["resumed"].has_nulls():
             found.setdefault(name, {"basis": "recorded"})["suspended"] = True
-    rows = []
+    rows, newest = [], max((row["end"] for row in found.values() if "end" in row), default=None)
     for name, row in sorted(found.items()):
         suspended = row.get("suspended", False)
         rating = state(*(row.get(peak) for peak in _PEAKS), suspended=suspended)
+        silent_hours = (newest - row["end"]) / timedelta(hours=1) if newest and "end" in row else 0
+        # What it did before the hours asked for says nothing about them.
+        if not suspended and (
+            silent_hours > max(hours or math.inf, 1)
+            or (rating == "healthy" and silent_hours > _SILENT_HOURS)
+        ):
+            rating = "no_data"
         rows.append(
             dict.fromkeys(_CAPACITIES)
             | row

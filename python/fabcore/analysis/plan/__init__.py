@@ -2,7 +2,6 @@
 
 from fabcore.analysis.plan.advice import Advice
 from fabcore.analysis.plan.goal import Goal
-from fabcore.analysis.plan.question import Question
-from fabcore.analysis.plan.schedules import LEAST_DAYS
-from fabcore.analysis.plan.sentences import plan_answer, plan_notes
-from fabcore.analysis.plan.space import LEVERS
+from fabcore.analysis.plan.question import LEVERS, Question
+from fabcore.analysis.plan.sentences import keeps_today, plan_answer, plan_notes, purchase
+from fabcore.analysis.plan.steps import Step, steps_of

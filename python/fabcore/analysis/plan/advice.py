@@ -1,189 +1,312 @@
-"""The setups that were tried, the best of them, and how it compares with today."""
+"""The best setups, what they will cost, and how that compares with today."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
-import msgspec
+import numpy as np
 import polars as pl
 
-from fabcore import limits, skus
-from fabcore._ledger import Replay
+from fabcore import billing, prices
+from fabcore._ledger import Replay, Stretch, Trial
+from fabcore.analysis.arguments import chosen_capacities
+from fabcore.analysis.forecast import Forecast
+from fabcore.analysis.plan.floor import floor_of
+from fabcore.analysis.plan.judging import meets_goal
+from fabcore.analysis.plan.layout import rearranged
+from fabcore.analysis.plan.needs import smallest_sku
+from fabcore.analysis.plan.options import options_of, summaries_of
 from fabcore.analysis.plan.question import Question
-from fabcore.analysis.plan.search import Search
-from fabcore.analysis.plan.space import Space
-from fabcore.billing import Licences
+from fabcore.analysis.plan.search import NEAR
+from fabcore.analysis.plan.tenant import Choice, Tenant, todays_sku
+from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, Scenario
-from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
+from fabcore.timepoints import DAY_TIMEPOINTS
 
 HEADROOM_STEPS_PCT = (2, 5, 10, 15, 20, 30, 50, 75, 100)
-_SHOWN_CHEAPER = 4
 _NOTABLE_SHARE = 0.01
-_Advice = TypeVar("_Advice", bound="Advice")
+
+
+class Part(NamedTuple):
+    """One capacity of a plan. `monthly_cost` holds its share of the reservation."""
+
+    best: Scenario
+    today: str | None
+    monthly_cost: float | None
+
+
+class Unlockable(NamedTuple):
+    """A cheaper setup that is not advised until the `facts` are given, as `plan`'s parameters."""
+
+    scenario: Scenario
+    monthly_saving: float
+    facts: dict[str, float]
 
 
 class Advice:
     """`best` is the cheapest setup that meets the goal, or None if there is none.
 
-    `options` holds the summaries of the setups tried, cheapest first, with `meets_goal`, and
-    `scenarios` holds those setups in the same order. Where `at_least` is set, the input hides
-    demand or has pauses that `best` lacks, so the real need may be larger than `best`.
+    Where `at_least` is set, the input hides demand, so the real need may be larger.
     """
 
-    def __init__(self, question: Question) -> None:
-        self._question, self.goal, self.licences = question, question.goal, question.licences
-        today = question.today.scenario
-        base = Scenario(
-            skus.F_SKUS[-1].name,
-            today.interactive_window,
-            workload=today.workload,
-            prices=today.prices,
-        )
-        self.space = Space(
-            question.today.under(base),
-            question.sizes,
-            question.levers,
-            self.goal,
-            question.timezone,
-        )
-        self._search = Search(self.space, question.licences)
-        tried, scenarios = self._search.run()
-        unsafe = tried["meets_goal"] & tried["leaves_debt"]
-        self.ruled_out = tried.filter(unsafe)
-        self.options = tried.filter(~unsafe).drop("eligible", "leaves_debt")
-        self.scenarios = [s for s, out in zip(scenarios, unsafe, strict=True) if not out]
-        meeting = self.options["meets_goal"].arg_true()
-        self.best = self.scenarios[meeting[0]] if len(meeting) else None
-        capacities = self.space.unthrottled.capacities.values()
-        self.hides_demand = bool(self.space.unthrottled.lacks)
-        # Every replay of a series keeps its pauses, and no scenario for a series can hold them.
-        self.rests_on_pauses = any(state.paused for each in capacities for state in each.states)
-        best = self.summary
-        self.gaps_hide_cost = bool(best and best["gap_cost"] > _NOTABLE_SHARE * best["total_cost"])
-        self.at_least = self.hides_demand or self.rests_on_pauses or self.gaps_hide_cost
-
-    @cached_property
-    def summary(self) -> dict[str, Any] | None:
-        """The best setup's row of `options`."""
-        return self.options.filter("meets_goal").row(0, named=True) if self.best else None
+    def __init__(self, question: Question, capacity: str | None) -> None:
+        source = question.today.telemetry
+        self.goal, self.currency = question.goal, question.today.scenario.prices.currency
+        self.tenant: Tenant | None = None
+        self.choice: Choice | None = None
+        self.busiest_cu: dict[str, float] = {}
+        self.horizon_weeks = 0
+        if not source.has_operations and source.series.is_empty() and source.totals.height:
+            self.question, (self.best, self.busiest_cu) = question, floor_of(question, capacity)
+            return
+        if capacity is not None and question.rearrange:
+            raise InputError("capacity: rearranging needs all capacities; pin workspaces instead")
+        if capacity is not None:
+            question = replace(
+                question, today=question.today.only(chosen_capacities(question.today, capacity))
+            )
+        self.question, tenant = question, Tenant(question)
+        self.tenant = tenant = rearranged(tenant) if question.rearrange else tenant
+        self.choice = tenant.cheapest()
+        self.best = tenant.scenario(self.choice.setups) if self.choice else None
+        self.horizon_weeks = max(search.judge.weeks for search in tenant.searches.values())
 
     @cached_property
     def best_replay(self) -> Replay | None:
-        return self._question.today.under(self.best) if self.best else None
+        return self.question.today.under(self.best) if self.best and self.tenant else None
 
-    @cached_property
-    def closest(self) -> dict[str, Any] | None:
-        """Where no setup meets the goal, the row of `options` that users would feel least."""
-        position = self._closest_position
-        return None if position is None else self.options.row(position, named=True)
-
-    @cached_property
-    def closest_replay(self) -> Replay | None:
-        if (position := self._closest_position) is None:
+    def _forecast(self, replay: Replay | None) -> Forecast | None:
+        if replay is None or not self.horizon_weeks:
             return None
-        return self._question.today.under(self.scenarios[position])
+        self.question.progress("Pricing the coming weeks")
+        return Forecast(
+            replay, self.horizon_weeks, self.question.seed, ZoneInfo(self.question.timezone)
+        )
+
+    @cached_property
+    def forecast(self) -> Forecast | None:
+        """The coming weeks on `best`. There is none where only the history is judged."""
+        return self._forecast(self.best_replay)
+
+    @cached_property
+    def summary(self) -> dict[str, Any] | None:
+        """The best setup's summary over the history, as in `options`."""
+        return (
+            summaries_of(self.tenant, [self.best]).row(0, named=True)
+            if self.tenant and self.best
+            else None
+        )
+
+    @cached_property
+    def _options(self) -> tuple[pl.DataFrame, list[Scenario], list[int]]:
+        return options_of(self.tenant, self.choice) if self.tenant else (pl.DataFrame(), [], [])
 
     @property
-    def _closest_position(self) -> int | None:
-        if self.best or self.options.is_empty():
+    def options(self) -> pl.DataFrame:
+        """The summaries of the setups tried, over the history, cheapest first."""
+        return self._options[0]
+
+    @property
+    def scenarios(self) -> list[Scenario]:
+        """The setups of `options`, in its order."""
+        return self._options[1]
+
+    @property
+    def trade_off(self) -> pl.DataFrame:
+        """A few options that show what more or less money buys."""
+        return self.options[self._options[2]] if self.tenant else self.options
+
+    @cached_property
+    def hides_demand(self) -> bool:
+        return self.tenant is None or bool(self.tenant.unthrottled.lacks)
+
+    @cached_property
+    def rests_on_pauses(self) -> bool:
+        """Every replay of a series keeps its pauses, and no scenario for a series can hold them."""
+        capacities = self.tenant.unthrottled.capacities.values() if self.tenant else ()
+        return any(state.paused for each in capacities for state in each.states)
+
+    @cached_property
+    def gaps_hide_cost(self) -> bool:
+        best = None if self.horizon_weeks else self.summary
+        return bool(best and best["gap_cost"] > _NOTABLE_SHARE * best["total_cost"])
+
+    @property
+    def at_least(self) -> bool:
+        return self.hides_demand or self.rests_on_pauses or self.gaps_hide_cost
+
+    @property
+    def confidence_pct(self) -> float | None:
+        """The share of fresh futures in which every capacity met the goal, at the least."""
+        if not (self.choice and self.horizon_weeks):
             return None
-        felt = ("rejected", "delayed", "throttled_minutes", "position")
-        return int(self.options.with_row_index("position").sort(felt)["position"][0])
+        verdicts = filter(None, (entry.verdict for entry in self.choice.entries.values()))
+        return 100 - sum(100 * each.misses / each.futures for each in verdicts)
+
+    def _monthly(
+        self, replay: Replay, forecast: Forecast | None, licence_cost: float
+    ) -> dict[str, float] | None:
+        """Return a month's cost and its range. A capacity without a forecast goes on as it was."""
+        total = (
+            forecast.total
+            if forecast
+            else dict.fromkeys(("monthly_cost", "monthly_cost_low", "monthly_cost_high"), 0.0)
+        )
+        rest = replay.summary.filter(
+            ~pl.col("capacity").is_in([*(forecast.projections if forecast else ()), ""])
+        )["monthly_cost"]
+        if rest.has_nulls() or math.isnan(total["monthly_cost"]):
+            return None
+        return {name: cost + float(rest.sum()) + licence_cost for name, cost in total.items()}
+
+    @cached_property
+    def costs(self) -> dict[str, float] | None:
+        """The expected `monthly_cost` of the tenant, licences included, with its range."""
+        if not (self.best_replay and self.choice):
+            return None
+        return self._monthly(self.best_replay, self.forecast, self.choice.licence_cost)
+
+    @property
+    def monthly_cost(self) -> float | None:
+        return self.costs["monthly_cost"] if self.costs else None
+
+    @property
+    def most_monthly_overage_cost(self) -> float:
+        """What overage would bill if every day used all of its threshold."""
+        rows = (
+            self.best_replay.summary.select("overage_threshold_cu_hours", "cu_hour_price").rows()
+            if self.best_replay
+            else []
+        )
+        return float(
+            sum(
+                billing.charge("overage", hours * prices.HOURS_PER_MONTH / 24, price)
+                for hours, price in rows
+            )
+        )
+
+    @cached_property
+    def by_capacity(self) -> dict[str, Part]:
+        """With several capacities, each one's part of `best`."""
+        if (
+            not (self.choice and self.best_replay)
+            or len(self.choice.entries) + len(self.question.today.spans_micros) == 2
+        ):
+            return {}
+        costs = dict(self.best_replay.summary.select("capacity", "monthly_cost").rows())
+        costs |= (
+            self.forecast.summary.select("capacity", "monthly_cost").rows() if self.forecast else ()
+        )
+        todays = {name: todays_sku(self.question.today, name) for name in costs}
+        return {
+            name: Part(setup, sku.name if (sku := todays[name]) else None, costs[name])
+            for name, setup in self.choice.setups.items()
+        }
+
+    @cached_property
+    def today_replay(self) -> Replay | None:
+        """The replay of today's setup, if that is known."""
+        today = self.question.today
+        if self.tenant is None or not all(todays_sku(today, name) for name in today.spans_micros):
+            return None
+        has_overage = any(today.scenario_of(name).overage for name in today.spans_micros)
+        return None if today.recorded.paid_overage and not has_overage else today
 
     @cached_property
     def today(self) -> dict[str, Any] | None:
-        """The summary of today's setup under the same workload, if that setup is known."""
-        today = self._question.today
-        scenario, recorded = today.scenario, today.recorded
-        if scenario.sku == RECORDED and not all(map(recorded.has_sizes, today.spans_micros)):
+        """The summary of today's setup over the history, if that setup is known."""
+        if not (self.tenant and self.today_replay):
             return None
-        if recorded.paid_overage and not scenario.overage:
+        return summaries_of(
+            Tenant(self.question) if self.tenant.moves else self.tenant,
+            [self.today_replay.scenario],
+        ).row(0, named=True)
+
+    @cached_property
+    def today_forecast(self) -> Forecast | None:
+        """The coming weeks on today's setup, unless that follows recorded pauses or resizes."""
+        replay = self.today_replay
+        if replay and any(
+            each.scenario.sku == RECORDED and len(each.states) > 2
+            for each in replay.capacities.values()
+        ):
             return None
-        return self._search.judge([scenario]).row(0, named=True)
+        return self._forecast(replay)
+
+    @cached_property
+    def today_monthly_cost(self) -> float | None:
+        if not (self.today_replay and self.today):
+            return None
+        costs = self._monthly(
+            self.today_replay, self.today_forecast, self.today["monthly_licence_cost"]
+        )
+        return costs["monthly_cost"] if costs else None
 
     @property
-    def today_replay(self) -> Replay | None:
-        """The replay of today's setup, if that is known."""
-        return self._question.today if self.today else None
-
-    @property
-    def keeps_today(self) -> bool:
-        """Whether today's setup meets the goal and costs no more than the best one found."""
-        today, best, saving = self.today, self.summary, self.saving
-        if not today or not best or saving is None:
-            return False
-        return bool(today["eligible"] and saving + today["gap_cost"] - best["gap_cost"] < 0.005)
+    def monthly_saving(self) -> float | None:
+        """How much less than today's setup the best one is expected to cost."""
+        if self.costs is None or self.today_monthly_cost is None:
+            return None
+        return self.today_monthly_cost - self.costs["monthly_cost"]
 
     @property
     def saving(self) -> float | None:
-        """How much less than today's setup the best one costs over the data, licences included."""
+        """How much less than today's setup the best one would have cost over the history."""
         if not self.summary or not self.today or self.today["total_cost"] is None:
             return None
         return float(self.today["cost_with_licences"] - self.summary["cost_with_licences"])
 
-    @property
-    def saving_pct(self) -> float | None:
-        """The saving as a share of today's cost."""
-        if self.saving is None or not self.today or not self.today["cost_with_licences"]:
+    @cached_property
+    def unlockable(self) -> Unlockable | None:
+        """The cheaper setup that only an unknown fact rules out."""
+        tenant = self.tenant
+        if tenant is None or not any(
+            n.kept_model_gb or n.keeps_licences for n in tenant.needs.values()
+        ):
             return None
-        return float(100 * self.saving / self.today["cost_with_licences"])
+        free = tenant.cheapest(knows_all=True)
+        if free is None or (self.choice and free.cost * NEAR > self.choice.cost):
+            return None
+        facts: dict[str, float] = {}
+        for name, setup in free.setups.items():
+            for fact in tenant.needs[name].unknowns(setup):
+                fits_gb = (smallest_sku(setup).model_memory_gb or 0) / (
+                    2
+                    if tenant.needs[name].refreshes
+                    or name not in tenant.unthrottled.with_operations
+                    else 1
+                )
+                facts[fact] = 0 if fact == "viewers" else min(fits_gb, facts.get(fact, math.inf))
+        return (
+            Unlockable(
+                tenant.scenario(free.setups),
+                self.choice.cost - free.cost if self.choice else 0,
+                facts,
+            )
+            if facts
+            else None
+        )
 
     @cached_property
     def headroom_pct(self) -> int | None:
-        """The further growth, of the steps tried, up to which the best setup meets the goal."""
-        if self.best is None or self.at_least:
+        """How much more than the history's load still meets the goal, of the steps tried."""
+        if self.best_replay is None or self.at_least:
             return None
-        workload, passed = self.best.workload, 0
-        for step in HEADROOM_STEPS_PCT:
-            growth_pct = (100 + workload.growth_pct) * (1 + step / 100) - 100
-            grown = msgspec.structs.replace(
-                workload, growth_pct=min(growth_pct, limits.MAX_GROWTH_PCT)
+        factors, passes = (
+            [1 + step / 100 for step in HEADROOM_STEPS_PCT],
+            np.ones(len(HEADROOM_STEPS_PCT), np.bool_),
+        )
+        for name, own in self.best_replay.capacities.items():
+            work = self.best_replay.work_of(name)
+            futures = [[Stretch(work.first, work.end + 1, 0, factor, factor)] for factor in factors]
+            totals = work.project(
+                futures,
+                [Trial(own.scenario, own.states[:1] if own.scenario.autoscale else own.states)],
+                [work.first, work.end + 1],
             )
-            if not self._search.judge([self.best.replace(workload=grown)])["eligible"].item():
-                break
-            passed = step
-        return passed
-
-    @cached_property
-    def with_long_windows(self) -> dict[str, Any] | None:
-        """The best setup's summary if interactive work is smoothed as long as Microsoft allows."""
-        if self.best is None or self.space.is_series:
-            return None
-        longest = self.best.replace(interactive_window=LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS)
-        return self._search.judge([longest]).row(0, named=True)
-
-    @cached_property
-    def trade_off(self) -> pl.DataFrame:
-        """A few options that show what more or less money buys, cheapest first."""
-        options = self.options.with_row_index("position")
-        col = pl.col
-        pain = pl.coalesce(col("delayed") + 10 * col("rejected"), col("throttled_minutes"))
-        front = options.filter(pain < pain.cum_min().shift(fill_value=float("inf")))
-        best = options.filter("meets_goal")["position"].head(1)
-        cheaper = front.filter(col("position") < (best[0] if len(best) else options.height))
-        # Each step down is about four times as painful as the one before.
-        steps = cheaper.group_by(pain.cast(pl.Float64).log(4).floor().alias("step")).agg(
-            col("position").min()
-        )
-        kinds = [(bool(s.overage), bool(s.on_demand), bool(s.schedule)) for s in self.scenarios]
-        meeting = options.with_columns(kind=pl.Series([str(kind) for kind in kinds])).filter(
-            "meets_goal"
-        )
-        shown = [
-            *steps["position"].sort().tail(_SHOWN_CHEAPER),
-            *meeting.unique("kind", keep="first")["position"],
-            *front.filter(col("position") >= (best[0] if len(best) else 0))["position"].tail(1),
-        ]
-        return self.options[sorted(set(shown))]
-
-    @cached_property
-    def by_capacity(self: _Advice) -> dict[str, _Advice]:
-        """With several capacities, a plan for each on its own. `best` is one setup for all."""
-        names, question = self.space.unthrottled.capacities, self._question
-        if len(names) == 1:
-            return {}
-        # Viewers and a reservation that is already held belong to no one capacity.
-        unreserved = msgspec.structs.replace(question.today.scenario.prices, reserved_cu=0)
-        today = question.today.under(question.today.scenario.replace(prices=unreserved))
-        alone = replace(question, licences=Licences())
-        return {name: type(self)(replace(alone, today=today.only([name]))) for name in names}
+            passes &= meets_goal(
+                self.goal, totals, (work.end - work.first) / DAY_TIMEPOINTS, work.is_series
+            )[:, 0]
+        return (0, *HEADROOM_STEPS_PCT)[int(np.cumprod(passes).sum())]

@@ -43,6 +43,10 @@ class Goal:
     def allows_rejections(self) -> bool:
         return self.max_rejected_pct != 0 and self.max_throttled_minutes != 0
 
+    @property
+    def allows_throttling(self) -> bool:
+        return bool(self.max_delayed_pct or self.max_rejected_pct or self.max_throttled_minutes)
+
     def is_met(self) -> pl.Expr:
         """Over a summary. A series has no operations, so its shares are of time."""
         col, minutes = pl.col, pl.col("days") * 1440

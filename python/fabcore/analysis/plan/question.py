@@ -1,61 +1,97 @@
 """What a plan is asked, checked."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
 
 import msgspec
 
 from fabcore import skus
 from fabcore._ledger import Replay
-from fabcore.analysis.arguments import chosen_capacities
+from fabcore.analysis.forecast import MOST_WEEKS, checked_whole
 from fabcore.analysis.plan.goal import Goal
-from fabcore.analysis.plan.space import LEVERS
-from fabcore.billing import Licences
 from fabcore.errors import InputError, option
 from fabcore.scenario import check_timezone
+
+LEVERS = ("overage", "reservation", "surge_protection", "on_demand", "schedules", "autoscale")
 
 
 @dataclass(frozen=True)
 class Question:
-    """`today` is the replay of today's setup, whose workload and prices hold for every other."""
+    """`today` is the replay of today's setup, whose workload and prices hold for every other.
+
+    `fabcore.plan` says what the other fields mean.
+    """
 
     today: Replay
     goal: Goal
-    sizes: list[skus.Sku]
-    levers: list[str]
-    licences: Licences
+    growth_pct: float
+    min_sku: skus.Sku | None
+    max_sku: skus.Sku
+    without: Collection[str]
+    viewers: int | None
+    viewer_monthly_price: float | None
+    largest_model_gb: float | None
     timezone: str
+    horizon_weeks: int
+    confidence_pct: float
+    seed: int
+    rearrange: bool
+    pinned: Collection[str]
+    max_capacities: int | None
+    progress: Callable[[str], object]
 
-    @classmethod
-    def checked(
-        cls,
-        goal: Goal,
-        growth_pct: float,
-        sku_range: tuple[skus.Sku, skus.Sku],
-        without: Collection[str],
-        viewers_and_price: tuple[int | None, float | None],
-        timezone: str,
-        today: Replay,
-        capacity: str | None,
-    ) -> "Question":
-        if growth_pct:
-            grown = msgspec.structs.replace(today.scenario.workload, growth_pct=growth_pct)
-            today = today.under(today.scenario.replace(workload=grown))
-        (least, most), (viewers, price) = sku_range, viewers_and_price
-        if not (sizes := [sku for sku in skus.F_SKUS if least.cu <= sku.cu <= most.cu]):
+    def checked(self) -> "Question":
+        """Return the question with its growth in `today`, or raise for what cannot be meant."""
+        if self.min_sku and self.min_sku.cu > self.max_sku.cu:
             raise InputError(
-                f"min_sku: got {least.name}, which is larger than {option('max_sku', most.name)}"
+                f"min_sku: got {self.min_sku.name}, which is larger than "
+                f"{option('max_sku', self.max_sku.name)}"
             )
-        ruled_out = [without] if isinstance(without, str) else without
-        for lever in ruled_out:
+        if not self.sizes:
+            raise InputError("max_sku: an F0 needs on-demand billing")
+        without, pinned = (
+            [names] if isinstance(names, str) else list(names)
+            for names in (self.without, self.pinned)
+        )
+        for lever in without:
             if lever not in LEVERS:
                 raise InputError(f'without: got "{lever}"; use {", ".join(LEVERS)}')
-        if (viewers is None) != (price is None):
-            raise InputError("viewers: give both the number of viewers and their monthly price")
-        licences = Licences(viewers or 0, price or 0)
-        if not all(0 <= figure <= 10**9 for figure in licences):
-            raise InputError(f"viewers: got {viewers} at {price}; use 0 or more")
-        check_timezone(timezone, "schedule_timezone")
-        today = today.only(chosen_capacities(today, capacity))
-        levers = [lever for lever in LEVERS if lever not in ruled_out]
-        return cls(today, goal, sizes, levers, licences, timezone)
+        for name in ("viewers", "viewer_monthly_price", "largest_model_gb"):
+            _check_number(getattr(self, name) or 0, name, 0, 10**9)
+        _check_number(self.confidence_pct, "confidence_pct", 50, 100)
+        checked_whole(self.horizon_weeks, "horizon_weeks", 0, MOST_WEEKS)
+        checked_whole(self.seed, "seed", 0, 2**53)
+        if self.max_capacities is not None:
+            checked_whole(self.max_capacities, "max_capacities", 1, 1000)
+        if (pinned or self.max_capacities) and not self.rearrange:
+            raise InputError(
+                f"{'pinned' if pinned else 'max_capacities'}: it applies only with "
+                f"{option('rearrange')}"
+            )
+        check_timezone(self.timezone, "schedule_timezone")
+        today = self.today
+        if self.growth_pct:
+            grown = msgspec.structs.replace(today.scenario.workload, growth_pct=self.growth_pct)
+            today = today.under(today.scenario.replace(workload=grown))
+        return replace(
+            self,
+            today=today,
+            without=without,
+            pinned=pinned,
+            horizon_weeks=int(self.horizon_weeks),
+            seed=int(self.seed),
+        )
+
+    @property
+    def sizes(self) -> list[skus.Sku]:
+        """The SKUs to choose from. An F0 is part of on-demand billing."""
+        least = self.min_sku.cu if self.min_sku else 0
+        known = skus.F_SKUS if "on_demand" in self.without else (skus.F0, *skus.F_SKUS)
+        return [sku for sku in known if least <= sku.cu <= self.max_sku.cu]
+
+
+def _check_number(value: Any, name: str, least: float, most: float) -> None:
+    if not (isinstance(value, Real) and least <= float(value) <= most):
+        raise InputError(f"{name}: got {value!r}; use {least:,} to {most:,}")

@@ -1,6 +1,6 @@
 """Schedules that fit the first half of the data. The search then tests them on all of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import time, timedelta
 from typing import Any
 
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from fabcore._ledger import Replay
 from fabcore.analysis.plan.coverage import Coverage, month_ends
-from fabcore.billing import LICENCE_CU
 from fabcore.scenario import WEEKDAYS, Schedule
 from fabcore.skus import Sku
 from fabcore.throttling import GAUGES
@@ -51,8 +50,9 @@ def cuts_work(unthrottled: Replay) -> bool:
 
 
 class Fitter:
-    def __init__(self, coverage: Coverage, timezone: str) -> None:
-        self._timezone = timezone
+    def __init__(self, coverage: Coverage, timezone: str, has_margin: bool) -> None:
+        """With `has_margin`, a pause keeps an hour clear of the work that was seen."""
+        self._timezone, self._pause_margins = timezone, (1,) if has_margin else (0, 1)
         # Hours that a gap hides would look idle, so each half needs a week without one.
         first, last = coverage.longest_stretch
         self._cut = max(first + (last - first) / 2, first + timedelta(days=7))
@@ -88,10 +88,14 @@ class Fitter:
             for first, last, long in spans.iter_rows():
                 hours = len(week) if long else (last - first) % len(week) + 1
                 week[(first + np.arange(hours)) % len(week)] = True
-        return list(self._around(week, {"action": "resume"}, {"action": "pause"}))
+        return list(
+            self._around(week, {"action": "resume"}, {"action": "pause"}, self._pause_margins)
+        )
 
-    def scalings(self, unthrottled: Replay, skus: Sequence[Sku]) -> Iterator[tuple[Sku, Entries]]:
-        """For each small SKU, the larger one for the hours in which the load exceeds it."""
+    def scalings(
+        self, unthrottled: Replay, skus: Sequence[Sku], may_resize: Callable[[Sku, Sku], bool]
+    ) -> Iterator[tuple[Sku, Entries]]:
+        """Yield small SKUs, each with a larger one for the hours in which the load exceeds it."""
         cu = (
             pl.sum_horizontal("interactive_cu_seconds", "background_cu_seconds") / TIMEPOINT_SECONDS
         )
@@ -103,29 +107,26 @@ class Fitter:
             .with_columns(hour=self._hour_of_week(pl.col("timepoint")))
         )
         for low in skus:
-            highs = [
-                s
-                for s in skus
-                if low.cu < s.cu <= _MOST_SCALE * low.cu
-                and (s.cu < LICENCE_CU) == (low.cu < LICENCE_CU)
-            ]
+            highs = [s for s in skus if may_resize(low, s) and s.cu <= _MOST_SCALE * low.cu]
             # The peaks call for more hours; by the mean, overage or patience covers the rest.
             for measure in ("peak", "mean"):
                 busy = hours.filter(pl.col(measure) > low.cu)
                 week = np.isin(np.arange(7 * 24), busy["hour"].to_numpy())
                 for high in highs:
                     up, down = {"sku": high.name}, {"sku": low.name}
-                    yield from ((high, entries) for entries in self._around(week, up, down))
-                    yield from ((high, e) for e in self._at_month_end(busy["timepoint"], up, down))
+                    yield from ((low, entries) for entries in self._around(week, up, down))
+                    yield from ((low, e) for e in self._at_month_end(busy["timepoint"], up, down))
 
-    def _around(self, week: Week, on: dict[str, Any], off: dict[str, Any]) -> Iterator[Entries]:
+    def _around(
+        self, week: Week, on: dict[str, Any], off: dict[str, Any], margins: Sequence[int] = (0, 1)
+    ) -> Iterator[Entries]:
         """One stretch a day that covers the busy hours: as they are, and with an hour to spare."""
         if not week.any():
             return
         busy = np.flatnonzero(week.reshape(7, 24).any(axis=0))
         gaps = np.diff(busy, append=busy[0] + 24) - 1
         longest = int(gaps.argmax())
-        for spare in (0, 1):
+        for spare in margins:
             idle_hours = int(gaps[longest]) - 2 * spare
             begins = (int(busy[(longest + 1) % len(busy)]) - spare) % 24 if idle_hours > 0 else 0
             busy_days = np.roll(week, -begins).reshape(7, 24)

@@ -1,178 +1,183 @@
-"""Finds the cheapest setup of a space.
+"""Finds one capacity's cheapest setup that meets the goal.
 
-Throttling is not monotonic: a rejection now can spare many later. So nothing is bisected. A setup
-is skipped only where its least possible cost is no better than the best found.
+Throttling is not monotonic: a rejection now can spare many later. So nothing is bisected. The
+setup that looks cheapest always goes on to the next round, until one is confirmed.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
 
-import numpy as np
-import polars as pl
-
-from fabcore import skus
-from fabcore._ledger import combined
-from fabcore.analysis.plan.goal import (
-    daily_shortfall_cu_hours,
-    gap_cost,
-    hidden_overage_cost,
-    leaves_debt,
-)
+from fabcore import billing, prices, skus
+from fabcore.analysis.plan.judging import Judge, Round, Verdict
 from fabcore.analysis.plan.space import Candidate, Space
-from fabcore.billing import Licences
-from fabcore.scenario import Scenario
+from fabcore.scenario import Scenario, named_skus
 
-_BATCH = 64
+# Of setups this close in cost, the simpler one wins.
+NEAR = 1.03
 _UNLIMITED_CU_HOURS = 1e9
-_AMPLE = 1.25
-_THRESHOLD_STEPS = 24
-_ZOOMS = 2
-_MOST_TUNED = 8
-_UNSEEN_COST = pl.col("hidden_overage_cost") + pl.col("gap_cost")
-_LASTING_COST = pl.col("cost_with_licences") + _UNSEEN_COST
-# The unseen cost is an estimate, so it overrules the bill only where it makes this difference.
-_LASTING_MARGIN = 1.1
+# A threshold costs nothing until it is used, so it is set far above the most that a future used.
+_AMPLE, _LEAST_DAILY_SHARE = 2, 0.25
+_LOWER_THRESHOLDS = (0.003, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_TOGETHER = {Round.UNTRIED: 24, Round.SCREENED: 4, Round.CHOSEN: 2}
+# The coming demand is taken to be at least this much of the history's, unless it has shrunk.
+_LEAST_DEMAND = 0.85
 
 
-def _with_overage(scenario: Scenario, cu_hours: float) -> Scenario:
-    return scenario.replace(overage={"threshold_cu_hours": cu_hours})
+@dataclass(frozen=True)
+class Entry:
+    """A setup as far as it has been tried. Costs are a month's."""
+
+    setup: Scenario
+    fixed_cost: float
+    usage_cost: float
+    stage: Round = Round.UNTRIED
+    verdict: Verdict | None = None
+
+    @property
+    def cost(self) -> float:
+        return self.fixed_cost + self.usage_cost
 
 
-def _round_up(cu_hours: float) -> float:
-    """Three significant digits, and no less than a hundredth."""
-    digits = min(2, 2 - math.floor(math.log10(max(cu_hours, 0.01))))
-    return round(math.ceil(max(cu_hours, 0.01) * 10.0**digits) / 10.0**digits, digits)
+def _with_overage(setup: Scenario, cu_hours: float) -> Scenario:
+    """Return the setup with that threshold, rounded up to two significant digits."""
+    digits = min(2, 1 - math.floor(math.log10(max(cu_hours, 0.01))))
+    rounded = round(math.ceil(max(cu_hours, 0.01) * 10.0**digits) / 10.0**digits, digits)
+    return setup.replace(overage={"threshold_cu_hours": min(rounded, _UNLIMITED_CU_HOURS)})
+
+
+def _is_unlimited(setup: Scenario) -> bool:
+    return setup.overage is not None and setup.overage.threshold_cu_hours == _UNLIMITED_CU_HOURS
+
+
+def with_ample_overage(setup: Scenario, verdict: Verdict) -> Scenario:
+    least = _LEAST_DAILY_SHARE * skus.sku(setup.sku).cu_hours_per_day
+    return (
+        _with_overage(setup, max(_AMPLE * verdict.peak_overage_cu_hours, least))
+        if _is_unlimited(setup)
+        else setup
+    )
 
 
 class Search:
-    def __init__(self, space: Space, licences: Licences) -> None:
-        self.space, self.licences = space, licences
-        self._days = (space.last - space.first).total_seconds() / 86_400
-        self._tried: dict[Scenario, None] = {}
-        self._tables: list[pl.DataFrame] = []
-        self._best_cost = math.inf
+    """`risk` is the share of futures that may miss the goal. `today` is tried too, if given."""
 
-    def judge(self, scenarios: Sequence[Scenario]) -> pl.DataFrame:
-        """A summary per scenario, over all capacities, with what the plan makes of it."""
-        summaries = self.space.unthrottled.sweep(scenarios)
-        covered = self.space.coverage.without_gaps(summaries)
-        verdicts = covered.group_by("number", maintain_order=True).agg(
-            meets_goal=self.space.goal.is_met().all(),
-            leaves_debt=leaves_debt().any(),
-            hidden_overage_cost=hidden_overage_cost().sum(),
-            gap_cost=gap_cost().sum(),
-            shortfall_cu_hours=daily_shortfall_cu_hours().max(),
-        )
-        table = combined(summaries, "number").hstack(verdicts.drop("number"))
-        licence_costs = [self.licences.cost(skus.sku(sku), self._days) for sku in table["sku"]]
-        return table.with_columns(
-            licence_cost=pl.Series(licence_costs, dtype=pl.Float64)
-        ).with_columns(
-            cost_with_licences=pl.col("total_cost") + pl.col("licence_cost"),
-            eligible=pl.col("meets_goal") & ~pl.col("leaves_debt"),
-        )
+    def __init__(self, judge: Judge, risk: float, today: Scenario | None) -> None:
+        self.judge, self.space, self._risk, self._today = judge, Space(judge), risk, today
+        self._changing: dict[object, list[Candidate]] = {}
 
-    def run(self) -> tuple[pl.DataFrame, list[Scenario]]:
-        """Return all that was tried, cheapest first. Of equals, the simplest comes first."""
-        candidates = sorted(self.space.candidates(), key=self._least_cost)
-        plain = [candidate for candidate in candidates if candidate.is_plain]
-        others = [candidate for candidate in candidates if not candidate.is_plain]
-        with_overage = self._survey(plain)
-        for offset in range(0, len(others), _BATCH):
-            with_overage += self._survey(
-                [c for c in others[offset : offset + _BATCH] if self._may_win(c)]
+    def passes(self, verdict: Verdict, stage: Round) -> bool:
+        # A few futures cannot tell a small risk from none, so the first round is lenient.
+        allowed = self._risk * verdict.futures + (stage == Round.SCREENED and verdict.futures > 1)
+        return verdict.misses <= allowed + 1e-9
+
+    def cheapest(
+        self, fixed_cost: Callable[[Scenario], float], last: Round = Round.CONFIRMED
+    ) -> Entry | None:
+        """Return the best setup. `fixed_cost` is infinite for one that may not be advised."""
+        entries = self._entries(self.space.fixed_sizes, fixed_cost)
+        if self._today is not None and (cost := fixed_cost(self._today)) < math.inf:
+            entries.append(Entry(self._today, cost, 0))
+        first = self._settle(entries, Round.SCREENED)
+        if last == Round.SCREENED:
+            return first
+        largest = Scenario(skus.F_SKUS[-1].name)
+        for like in dict.fromkeys(
+            [first.setup, first.setup.replace(on_demand=None)] if first else [largest]
+        ):
+            if (key := (like.sku, like.on_demand)) not in self._changing:
+                self._changing[key] = list(self.space.changing_sizes(like))
+            entries += self._entries(self._changing[key], fixed_cost)
+        return self._settle(entries, last)
+
+    def _entries(
+        self, candidates: Iterable[Candidate], fixed_cost: Callable[[Scenario], float]
+    ) -> list[Entry]:
+        """Return each allowed setup with and without overage, at the least that it can cost."""
+        judge, found = self.judge, []
+        sure = 0 if judge.has_shrunk else _LEAST_DEMAND
+        for setup, on_demand_cost, cu_hours in candidates:
+            if (fixed := fixed_cost(setup)) == math.inf:
+                continue
+            unserved = 0.0
+            if not judge.question.goal.allows_rejections and (
+                judge.weeks or judge.coverage.shortest_days > 7
+            ):
+                largest = (
+                    setup.autoscale.max_sku
+                    if setup.autoscale
+                    else max(named_skus(setup), key=lambda name: skus.sku(name).cu)
+                )
+                unserved = max(sure * cu_hours - skus.sku(largest).cu * prices.HOURS_PER_MONTH, 0)
+            pauses = any(entry.action for entry in setup.schedule)
+            least = sure * on_demand_cost + billing.charge(
+                "pause" if pauses else "overage", unserved, judge.price
             )
-        with_overage.sort(key=lambda found: (not found[0].is_plain, found[2]))
-        most = sum(candidate.is_plain for candidate, *_ in with_overage) + _MOST_TUNED
-        for candidate, peak_cu_hours, _ in with_overage[:most]:
-            if self._may_win(candidate):
-                self._tune_threshold(candidate.scenario, peak_cu_hours)
-
-        scenarios = list(self._tried)
-        controls = [
-            sum(map(bool, (s.overage, s.surge_protection, s.on_demand, s.schedule)))
-            for s in scenarios
-        ]
-        table = (
-            pl.concat(self._tables)
-            .with_columns(number=pl.int_range(pl.len()), controls=pl.Series(controls))
-            .sort("cost_with_licences", "controls", "rejected", "delayed", "number")
-        )
-        borrows = (_UNSEEN_COST > 0) & (_LASTING_MARGIN * self._best_cost < _LASTING_COST)
-        table = table.with_columns(
-            pl.col("leaves_debt") | (borrows & (pl.col("cost_with_licences") < self._best_cost))
-        )
-        return table.drop("number", "controls", "shortfall_cu_hours"), [
-            scenarios[n] for n in table["number"]
-        ]
-
-    def _least_cost(self, candidate: Candidate) -> float:
-        return candidate.least_cost + self.licences.cost(
-            skus.sku(candidate.scenario.sku), self._days
-        )
-
-    def _may_win(self, candidate: Candidate) -> bool:
-        return self._least_cost(candidate) < self._best_cost
-
-    def _try(self, scenarios: Iterable[Scenario]) -> pl.DataFrame | None:
-        new = [scenario for scenario in dict.fromkeys(scenarios) if scenario not in self._tried]
-        if not new:
-            return None
-        table = self.judge(new)
-        self._tried |= dict.fromkeys(new)
-        self._tables.append(table)
-        self._best_cost = min(
-            [self._best_cost, *table.filter("eligible").select(_LASTING_COST).to_series()]
-        )
-        return table
-
-    def _survey(self, candidates: list[Candidate]) -> list[tuple[Candidate, float, float]]:
-        """Try each without overage and, if that fails, with as much as it can use.
-
-        Returns the latter, each with its peak of overage in 24 hours and its cost.
-        """
-        table = self._try(candidate.scenario for candidate in candidates)
-        if table is None or "overage" not in self.space.levers:
-            return []
-        failed = [
-            c for c, eligible in zip(candidates, table["eligible"], strict=True) if not eligible
-        ]
-        if not failed:
-            return []
-        unlimited = self.judge([_with_overage(c.scenario, _UNLIMITED_CU_HOURS) for c in failed])
-        found, ample = [], []
-        for candidate, row in zip(failed, unlimited.iter_rows(named=True), strict=True):
-            # The threshold must also cover the average shortfall that a short input hides.
-            peak = max(row["peak_overage_cu_hours"], row["shortfall_cu_hours"])
-            peak = min(peak, _UNLIMITED_CU_HOURS / 2)
-            found.append((candidate, peak, row["cost_with_licences"]))
-            if candidate.is_plain or row["cost_with_licences"] < self._best_cost:
-                ample.append(_with_overage(candidate.scenario, _round_up(_AMPLE * peak)))
-        self._try(ample)
+            if pauses or not unserved:
+                found.append(Entry(setup, fixed, least))
+            if "overage" not in judge.question.without and setup.sku != skus.F0.name:
+                found.append(Entry(_with_overage(setup, _UNLIMITED_CU_HOURS), fixed, least))
         return found
 
-    def _tune_threshold(self, scenario: Scenario, peak_cu_hours: float) -> None:
-        """Scan thresholds up to the peak, then more finely around the cheapest that passes."""
-        if peak_cu_hours <= 0:
-            return
-        shares = [
-            *np.linspace(0, 1, _THRESHOLD_STEPS + 1)[1:],
-            *np.geomspace(1e-3, 1, _THRESHOLD_STEPS),
-        ]
-        thresholds, step = peak_cu_hours * np.array(shares), peak_cu_hours / _THRESHOLD_STEPS
-        passed = []
-        for _ in range(1 + _ZOOMS):
-            # Of thresholds that cost the same, the larger leaves more room.
-            chosen = sorted({_round_up(threshold) for threshold in thresholds}, reverse=True)
-            table = self._try(_with_overage(scenario, threshold) for threshold in chosen)
-            if table is not None:
-                passed += (
-                    table.filter("eligible")
-                    .select("total_cost", "overage_threshold_cu_hours")
-                    .rows()
+    def _simplicity(self, entry: Entry) -> tuple[float, ...]:
+        """Overage needs no upkeep, so it is worth having wherever any future needs it."""
+        setup = entry.setup
+        upkeep = 2 * bool(setup.schedule) + 3 * bool(setup.autoscale) + bool(setup.surge_protection)
+        upkeep += len(setup.on_demand.experiences) if setup.on_demand else setup.sku == skus.F0.name
+        is_risky = bool(entry.verdict and entry.verdict.misses)
+        return (
+            is_risky and setup == self._today,
+            setup != self._today,
+            upkeep,
+            is_risky,
+            bool(setup.overage),
+            round(entry.cost, 6),
+            skus.sku(setup.sku).cu,
+        )
+
+    def _settle(self, entries: list[Entry], last: Round) -> Entry | None:
+        """Try the entries, in place, until the best has passed the `last` round."""
+        while entries:
+            entries.sort(key=lambda each: each.cost)
+            lead = entries[0]
+            if lead.stage >= min(last, Round.CHOSEN):
+                lead = min(
+                    (each for each in entries if each.cost <= NEAR * entries[0].cost + 1e-9),
+                    key=self._simplicity,
                 )
-            if not passed:
-                return
-            around = min(passed)[1]
-            thresholds = np.linspace(max(around - step, 0), around + step, _THRESHOLD_STEPS)
-            step /= _THRESHOLD_STEPS / 4
+            if lead.stage >= last:
+                return lead
+            others = (each for each in entries if each.stage == lead.stage and each is not lead)
+            batch = [lead, *islice(others, _TOGETHER[lead.stage] - 1)]
+            stage = Round(lead.stage + 1)
+            verdicts = self.judge([each.setup for each in batch], stage)
+            entries[:] = [each for each in entries if not any(each is tried for tried in batch)]
+            for entry, verdict in zip(batch, verdicts, strict=True):
+                entries += self._after(entry, stage, verdict)
+        return None
+
+    def _after(self, entry: Entry, stage: Round, verdict: Verdict) -> list[Entry]:
+        if not self.passes(verdict, stage):
+            return []
+        usage_cost = entry.usage_cost if stage == Round.CONFIRMED else verdict.usage_cost
+        found = [replace(entry, usage_cost=usage_cost, stage=stage, verdict=verdict)]
+        if stage == Round.CHOSEN:
+            found[0] = replace(found[0], setup=with_ample_overage(entry.setup, verdict))
+        elif (
+            stage == Round.SCREENED
+            and _is_unlimited(entry.setup)
+            and self.judge.question.goal.allows_throttling
+            and verdict.peak_overage_cu_hours > 0
+        ):
+            # Where some throttling is allowed, a lower threshold saves money.
+            shares = _LOWER_THRESHOLDS[:: 3 if self.judge.weeks else 1]
+            found += [
+                replace(
+                    entry,
+                    setup=_with_overage(entry.setup, part * verdict.peak_overage_cu_hours),
+                    usage_cost=max(entry.usage_cost, part * usage_cost),
+                )
+                for part in shares
+            ]
+        return found

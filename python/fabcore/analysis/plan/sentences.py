@@ -1,223 +1,322 @@
-"""A plan in words: the recommendation, and what could make it wrong."""
+"""A plan in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fabcore import billing, skus
-from fabcore._util import counted, duration, listed, money, percent
-from fabcore.analysis.plan import sku_limits
+from fabcore import skus
+from fabcore._util import Aside, counted, duration, listed, money, percent
+from fabcore.analysis.forecast import chance_text, cost_range_text
 from fabcore.analysis.plan.advice import Advice
+from fabcore.analysis.plan.needs import smallest_sku
+from fabcore.analysis.plan.options import summaries_of
 from fabcore.analysis.plan.schedules import LEAST_DAYS
-from fabcore.billing import LICENCE_CU
-from fabcore.scenario import Scenario
+from fabcore.analysis.plan.tenant import todays_sku
+from fabcore.analysis.replay import setup_name
+from fabcore.errors import option
+from fabcore.scenario import Scenario, named_skus
+from fabcore.telemetry import names_experiences
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 
 
-def _period(plan: Advice) -> str:
-    return duration((plan.space.last - plan.space.first).total_seconds() / 60)
-
-
-def felt(row: dict[str, Any]) -> str:
-    """What users feel under the setup of a summary's row."""
-    if row["operations"] is None:
-        return f"{duration(row['throttled_minutes'])} of throttling"
-    return f"{row['delayed']:,} delayed and {row['rejected']:,} rejected"
+def purchase(scenario: Scenario) -> str:
+    """Return a scenario's setups and reservation, without its workload."""
+    is_preview = (
+        skus.F0.name in named_skus(scenario)
+        or scenario.on_demand
+        or any(own.on_demand for own in scenario.capacities.values())
+    )
+    shown = scenario.replace(
+        workload={"merge_capacities": scenario.workload.merge_capacities}, interactive_window=None
+    )
+    return shown.label + (" (on-demand billing is a preview)" if is_preview else "")
 
 
 def plan_answer(plan: Advice) -> str:
-    return " ".join([_recommendation(plan), *_pauses(plan), *_gaps(plan)])
-
-
-def _recommendation(plan: Advice) -> str:
-    best = plan.summary
-    if best is None:
-        if (row := plan.closest) is None:
-            return f"No setup meets the goal ({plan.goal}) without leaving debt."
-        return (
-            f"No setup meets the goal ({plan.goal}). "
-            f"The closest is {row['scenario']}, with {felt(row)}."
+    if plan.tenant is None:
+        return _floor(plan)
+    if plan.best is None:
+        reasons = [
+            f"{reason}{f' on {name}' if len(plan.tenant.names) > 1 else ''}"
+            for name, needs in plan.tenant.needs.items()
+            for reason in needs.broken_by(Scenario(plan.question.max_sku.name))
+        ]
+        because = f": {listed(reasons, 3)}" if reasons else ""
+        return " ".join(
+            [
+                f"No setup meets the goal of {plan.goal} up to "
+                f"{plan.question.max_sku.name}{because}.",
+                *_unlocking(plan),
+            ]
         )
-    cost = f"{money(best['total_cost'], best['currency'])} for {_period(plan)}"
-    if best["monthly_cost"] is not None:
-        cost += f" ({money(best['monthly_cost'], best['currency'])} a month)"
-    if best["licence_cost"]:
-        cost += f", plus {money(best['licence_cost'], best['currency'])} of viewer licences"
+    parts = (
+        _setup(plan, plan.best),
+        _cost(plan),
+        _against_today(plan),
+        _doubts(plan),
+        _unlocking(plan),
+    )
+    return " ".join(sentence for part in parts for sentence in part)
+
+
+def _floor(plan: Advice) -> str:
+    name, cu = max(plan.busiest_cu.items(), key=lambda each: each[1], default=("", 0))
+    need = (
+        f"You need at least {purchase(plan.best)}"
+        if plan.best
+        else f"No setup meets the goal up to {plan.question.max_sku.name}"
+    )
+    on = f" on {name}" if len(plan.busiest_cu) > 1 else ""
+    return (
+        f"{need}: the busiest day{on} averaged {cu:,.1f} CU. Daily totals do not show the peaks "
+        "within a day, so plan from operations or a series to be sure."
+    )
+
+
+def _setup(plan: Advice, best: Scenario) -> Iterator[str]:
     if plan.at_least:
-        hidden = " The input hides some of the demand, so no setup can be called sufficient."
-        return f"You need at least {best['scenario']}, at a cost of at least {cost}." + (
-            hidden if plan.hides_demand else ""
-        )
-    each = " for every capacity" if plan.by_capacity else ""
-    sentences = [
-        f"The cheapest setup{each} with {plan.goal} is {best['scenario']}. It costs {cost}."
-    ]
-    return " ".join(
-        [*sentences, *_work_lost(plan, best), *_against_today(plan), *_one_by_one(plan)]
-    )
-
-
-def _pauses(plan: Advice) -> Iterator[str]:
-    if plan.rests_on_pauses and plan.best:
+        yield f"You need at least {purchase(best)} for {plan.goal}."
+    elif plan.confidence_pct is None:
+        yield f"The cheapest setup with {plan.goal} on these days is {purchase(best)}."
+    else:
+        yield f"Choose {purchase(best)}."
         yield (
-            "That rests on the pauses that the series records, which settle debt and are not part "
-            "of this setup: without them it may reject work. Plan from operations to be sure."
+            f"It had {plan.goal} in {plan.confidence_pct:.0f} of 100 likely versions of the next "
+            f"{counted(plan.horizon_weeks, 'week')}."
         )
 
 
-def _gaps(plan: Advice) -> Iterator[str]:
-    coverage, best = plan.space.coverage, plan.summary
-    if not coverage.gaps:
+def _cost(plan: Advice) -> Iterator[str]:
+    if plan.costs is None or plan.choice is None or plan.tenant is None:
         return
-    several = len(plan.space.unthrottled.capacities) > 1
-    places = [
-        f"{duration(gap.days * 1440)} from {gap.first:%Y-%m-%d}"
-        + (f" on {name}" if several else "")
-        for name, gaps in coverage.gaps.items()
-        for gap in gaps
-    ]
+    licences = ""
+    if plan.choice.licence_cost:
+        viewers = counted(plan.choice.licence_cost / (plan.tenant.viewer_price or 1), "viewer")
+        licences = (
+            f", including {money(plan.choice.licence_cost, plan.currency, 0)} of Power BI licences "
+            f"for {viewers}"
+        )
     yield (
-        f"The data has {counted(len(places), 'gap')} ({listed(places, 3)}), which the figures "
-        "count as idle time: paid for, with no work and no throttling."
+        f"{'Expect' if plan.horizon_weeks else 'It costs'} "
+        f"{cost_range_text(plan.costs, plan.currency)}{licences}."
     )
-    if best and plan.gaps_hide_cost:
-        more = money(best["gap_cost"], best["currency"])
-        yield f"With work like that of the other days, the period would cost about {more} more."
-
-
-def _work_lost(plan: Advice, best: dict[str, Any]) -> Iterator[str]:
-    demand = float(plan.space.unthrottled.summary["cu_seconds"].sum())
-    if best["rejected"] and demand:
-        share = percent(100 * (1 - best["cu_seconds"] / demand), 1)
-        yield f"It rejects {counted(best['rejected'], 'operation')}, {share} of all CU-seconds."
+    if most := plan.most_monthly_overage_cost:
+        yield f"Used in full every day, overage would bill {money(most, plan.currency, 0)} a month."
 
 
 def _against_today(plan: Advice) -> Iterator[str]:
-    today, saving = plan.today, plan.saving
-    if today is None or saving is None:
+    saving, today = plan.monthly_saving, plan.today
+    if saving is None or today is None or plan.today_replay is None:
         return
-    name = today["scenario"].replace("the recorded SKUs", "the recorded setup")
-    missing = "" if today["meets_goal"] else f", which misses the goal with {felt(today)}"
-    if abs(saving) < 0.005:
-        yield f"That is the same as today ({name}){missing}."
+    name, forecast, trouble = setup_name(plan.today_replay), plan.today_forecast, ""
+    if not today["meets_goal"]:
+        trouble = f", which missed the goal with {felt(today)}"
+    elif (
+        forecast
+        and (chance := max(forecast.summary["throttling_probability"]))
+        > 1 - plan.question.confidence_pct / 100
+    ):
+        trouble = f", whose chance of throttling is {chance_text(chance)}"
+    if abs(saving) < 0.5:
+        yield f"That is the same as today ({name}){trouble}."
         return
-    share = "" if plan.saving_pct is None else f" ({percent(abs(plan.saving_pct))})"
-    yield (
-        f"That is {money(abs(saving), today['currency'])}{share} "
-        f"{'less' if saving > 0 else 'more'} than today ({name}){missing}."
+    part = (
+        f" ({percent(100 * abs(saving) / plan.today_monthly_cost)})"
+        if plan.today_monthly_cost
+        else ""
     )
-    if plan.keeps_today:
+    yield (
+        f"That is {money(abs(saving), plan.currency, 0)} a month{part} "
+        f"{'less' if saving > 0 else 'more'} than today ({name}){trouble}."
+    )
+    if keeps_today(plan):
         yield "Today's setup meets the goal too, so keeping it is cheaper."
 
 
-def _one_by_one(plan: Advice) -> Iterator[str]:
-    rows = [each.summary for each in plan.by_capacity.values() if each.summary]
-    if plan.summary and rows and len(rows) == len(plan.by_capacity):
-        total = sum(row["total_cost"] for row in rows)
-        if total < plan.summary["total_cost"] - 0.005:
-            cost = money(total, rows[0]["currency"])
-            yield f"With a setup of its own for each capacity, it is {cost}."
+def keeps_today(plan: Advice) -> bool:
+    """Return whether a setup that the question ruled out is in place, safe and cheaper."""
+    saving, forecast = plan.monthly_saving, plan.today_forecast
+    if (
+        saving is None
+        or saving > -0.5
+        or not (plan.today and plan.today["meets_goal"] and plan.tenant)
+    ):
+        return False
+    setups = {
+        name: plan.question.today.scenario_of(name)
+        for name in plan.tenant.needs
+        if name in plan.question.today.spans_micros
+    }
+    sizes = {name: sku for name in setups if (sku := todays_sku(plan.question.today, name))}
+    if any(
+        any(
+            plan.tenant.needs[name].broken_by(
+                Scenario(f"F{sku.cu}", on_demand=setups[name].on_demand)
+            )
+        )
+        for name, sku in sizes.items()
+        if skus.f_sku_of(sku.cu)
+    ):
+        return False
+    return (
+        not forecast
+        or max(forecast.summary["throttling_probability"]) <= 1 - plan.question.confidence_pct / 100
+    )
+
+
+def felt(summary: Mapping[str, Any]) -> str:
+    """Return what users would feel on a setup."""
+    if summary["operations"] is None or not summary["delayed"] + summary["rejected"]:
+        return f"{duration(summary['throttled_minutes'])} of throttling"
+    return f"{summary['delayed']:,} operations delayed and {summary['rejected']:,} rejected"
+
+
+def _doubts(plan: Advice) -> Iterator[str]:
+    assert plan.tenant is not None
+    if plan.hides_demand:
+        yield "The input hides some of the demand, so no setup can be called sufficient."
+    if plan.rests_on_pauses:
+        yield (
+            "That rests on the pauses in the series, which settle debt. Plan from operations to be "
+            "sure."
+        )
+    several = len(plan.tenant.names) > 1
+    gaps = [
+        f"{duration(gap.days * 1440)} from {gap.first:%Y-%m-%d}"
+        + (f" on {name}" if several else "")
+        for name, search in plan.tenant.searches.items()
+        for gap in search.judge.coverage.gaps.get(name, ())
+    ]
+    if gaps:
+        taken = "says nothing about the load" if plan.horizon_weeks else "the figures count as idle"
+        yield f"The data has {counted(len(gaps), 'gap')} ({listed(gaps, 3)}), which {taken}."
+    if plan.gaps_hide_cost and plan.summary:
+        yield (
+            "With work like that of the other days, the period would cost about "
+            f"{money(plan.summary['gap_cost'], plan.currency)} more."
+        )
+
+
+def _unlocking(plan: Advice) -> Iterator[str]:
+    if (cheaper := plan.unlockable) is None:
+        return
+    ifs = {
+        "largest_model_gb": "no semantic model is larger than {:g} GB",
+        "viewers": "no viewer needs a Power BI licence",
+    }
+    saves = (
+        f"save {money(cheaper.monthly_saving, plan.currency, 0)} a month"
+        if plan.best
+        else "meet it"
+    )
+    say = [
+        option(name, int(value) if value % 1 == 0 else value)
+        for name, value in cheaper.facts.items()
+    ]
+    if "viewers" in cheaper.facts and plan.tenant and plan.tenant.viewer_price is None:
+        say[-1] += f" (or their price with {option('viewer_monthly_price')})"
+    yield (
+        f"If {' and '.join(ifs[name].format(value) for name, value in cheaper.facts.items())}, "
+        f"{purchase(cheaper.scenario)} would {saves}: say so with {' and '.join(say)}."
+    )
 
 
 def plan_notes(plan: Advice) -> list[str]:
-    replayed = plan.best_replay or plan.space.unthrottled
-    return [
-        *_robustness(plan),
-        *_data(plan),
-        *(_limits(plan, plan.best) if plan.best else ()),
-        *replayed.notes,
-    ]
-
-
-def _robustness(plan: Advice) -> Iterator[str]:
-    best = plan.summary
-    if best is None:
-        return
-    if not plan.at_least:
-        grown = (
-            f"up to {plan.headroom_pct}% more load"
-            if plan.headroom_pct
-            else "this load, but not with 2% more"
-        )
-        paid = (
-            " (overage then costs more)"
-            if plan.headroom_pct and best["overage_threshold_cu_hours"]
-            else ""
-        )
-        yield f"Headroom: the goal holds with {grown}{paid}."
-    windows = f"{LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS}-timepoint interactive windows"
-    if (long := plan.with_long_windows) is None:
-        yield f"A series cannot show whether the choice survives {windows}."
-    elif long["meets_goal"]:
-        yield f"The choice survives {windows}, at {money(long['total_cost'], long['currency'])}."
-    else:
-        yield f"The choice does not survive {windows}: it would have {felt(long)}."
-    if best["hidden_overage_cost"] >= 0.01 * best["total_cost"] > 0:
-        yield (
-            "The work outgrows the SKU, and part of it falls after the data. If it goes on, each "
-            f"such period costs about {money(best['hidden_overage_cost'], best['currency'])} more."
-        )
-    cheaper = plan.ruled_out.filter(
-        plan.ruled_out["cost_with_licences"] < best["cost_with_licences"]
+    if plan.tenant is None:
+        return list(plan.question.today.telemetry.notes)
+    replayed = (plan.best_replay or plan.tenant.unthrottled).caveats
+    # A threshold is set high on purpose, and the plan has compared the sizes.
+    kept = (
+        text
+        for code, text in replayed
+        if code not in ("overage_above_next_sku", "next_sku_cheaper")
     )
-    if cheaper.height:
-        or_gap = ", or for counting on a gap in it to be idle" if plan.space.coverage.gaps else ""
-        yield (
-            f"Ruled out {counted(cheaper.height, 'cheaper setup')}, such as "
-            f"{cheaper['scenario'][0]}, for leaving debt past the end of the data{or_gap}."
-        )
+    return [*_data(plan), *_limits(plan), *_robustness(plan), *kept]
 
 
 def _data(plan: Advice) -> Iterator[str]:
-    space = plan.space
-    if space.shortest_days < LEAST_DAYS:
+    assert plan.tenant is not None
+    searches = plan.tenant.searches.values()
+    days = min(search.judge.coverage.shortest_days for search in searches)
+    if plan.forecast:
+        yield from plan.forecast.demand_notes()
+    elif days < LEAST_DAYS:
         yield (
-            f"The data is too short to be sure: {duration(space.shortest_days * 1440)}, where 14 "
-            "days show each weekday twice. No schedule was considered."
+            f"The data is too short to be sure: {duration(days * 1440)}, where 14 days show each "
+            "weekday twice."
         )
-    elif not space.fits_schedules:
-        yield f"No schedule was considered: that takes {LEAST_DAYS} days without a gap."
-    if max(days := space.unthrottled.summary["days"]) - min(days) >= 1:
-        yield "The capacities cover different periods, so each one's month rests on its own days."
-    if space.pauses_cut_work:
-        yield "Ruled out pauses that would cut through running work on some day of the data."
-    if not space.coverage.has_month_end:
-        yield "The data covers no month end, when load often peaks, so no reservation is advised."
-    if space.is_series and (plan.goal.max_delayed_pct or plan.goal.max_rejected_pct):
+    if plan.question.horizon_weeks and not all(search.judge.weeks for search in searches):
+        yield "With less than a day of data, only the history is judged, and not what is to come."
+    if not all(search.space.fits_schedules for search in searches):
+        yield Aside(
+            f"No schedule or autoscale rule was considered: that takes {LEAST_DAYS} days without a "
+            "gap."
+        )
+    if any(search.space.pauses_cut_work for search in searches):
+        yield Aside("Ruled out pauses that would cut through running work on some day of the data.")
+    if not plan.tenant.may_reserve and "reservation" not in plan.question.without:
+        yield "The data covers no month end and under four weeks, so no reservation is advised."
+    if plan.tenant.unthrottled.with_operations != plan.tenant.names and (
+        plan.goal.max_delayed_pct or plan.goal.max_rejected_pct
+    ):
         yield "A series has no operations, so the goal's shares are taken as shares of time."
     if plan.today is None:
-        yield "Today's SKU or overage threshold is not known, so no saving is shown."
+        yield Aside("Today's SKU or overage threshold is not known, so no saving is shown.")
 
 
-def _limits(plan: Advice, best: Scenario) -> Iterator[str]:
-    if best.schedule:
-        part = "earlier days" if plan.space.coverage.gaps else "first half"
-        yield f"The schedule was chosen on the {part} of the data, and tested on all of it."
-    if best.prices.reserved_cu and plan.summary:
-        row = plan.summary
-        as_you_go = billing.charge("capacity", row["capacity_cu_hours"], row["cu_hour_price"])
-        unreserved = row["total_cost"] - row["capacity_cost"] + as_you_go
+def _limits(plan: Advice) -> Iterator[str]:
+    if not (plan.tenant and plan.choice):
+        return
+    if plan.choice.reserved_cu > plan.tenant.prices.reserved_cu:
         yield (
-            "A reservation binds you for a year or more. "
-            f"Without it the cost is {money(unreserved, row['currency'])}."
+            "A reservation binds you for a year. It is sized to pay over all of it, even if demand "
+            "falls as the data suggests it may."
         )
-    smallest = min(
-        (skus.sku(name) for name in (best.sku, *(e.sku for e in best.schedule)) if name),
-        key=lambda sku: sku.cu,
-    )
-    if smallest.cu < LICENCE_CU:
-        licences = plan.licences
-        monthly = money(licences.viewers * licences.monthly_price, best.prices.currency)
-        yield "Below F64, everyone who views Power BI content needs a Pro licence. " + (
-            f"{counted(licences.viewers, 'viewer')} cost {monthly} a month, which is counted."
-            if licences.viewers
-            else "That is not priced here, because the number of viewers was not given."
+    for name, setup in plan.choice.setups.items():
+        needs, sku = plan.tenant.needs[name], smallest_sku(setup)
+        on = f" on {name}" if len(plan.tenant.names) > 1 else ""
+        if sku.cu > 2 and (
+            reasons := list(needs.broken_by(Scenario(f"F{sku.cu // 2}", on_demand=setup.on_demand)))
+        ):
+            yield f"A smaller SKU{on} is ruled out: {listed(reasons)}."
+        if (
+            needs.serves_models
+            and not needs.model_gb
+            and not needs.kept_model_gb
+            and plan.question.largest_model_gb is None
+        ):
+            yield (
+                f"An {sku.name} holds semantic models of up to {sku.model_memory_gb or 400} GB. "
+                f"Give the largest{on} with {option('largest_model_gb')}."
+            )
+    if plan.choice.licence_cost and plan.question.viewers is None:
+        yield (
+            "Viewers are the users of Power BI content in the data. If some have a licence "
+            f"already, give the rest with {option('viewers')}."
         )
-    telemetry, capacities = (
-        plan.space.unthrottled.telemetry,
-        list(plan.space.unthrottled.capacities),
-    )
-    if telemetry.has_operations and plan.space.knows_experiences:
-        yield from sku_limits.warnings(telemetry, capacities, best, smallest)
-    else:
-        yield "Without operation names, the limits of Spark and the warehouse are not checked."
-    yield "Memory limits, such as the largest semantic model that a SKU holds, are not checked."
+    if plan.tenant.unthrottled.with_operations and not names_experiences(
+        plan.tenant.unthrottled.telemetry.columns
+    ):
+        yield (
+            "Without operation names, model memory, licences below F64 and the limits of Spark and "
+            "the warehouse are not checked."
+        )
+    if plan.tenant.moves:
+        yield "Moving a workspace cancels its running jobs." + (
+            ""
+            if plan.tenant.unthrottled.telemetry.facts["region"].count()
+            else " The data names no regions, so check that the capacities share one."
+        )
+
+
+def _robustness(plan: Advice) -> Iterator[str]:
+    if not (
+        plan.tenant and plan.best and plan.tenant.unthrottled.with_operations == plan.tenant.names
+    ):
+        return
+    longest = plan.best.replace(interactive_window=LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS)
+    row = summaries_of(plan.tenant, [longest]).row(0, named=True)
+    if not row["meets_goal"] and plan.summary and plan.summary["meets_goal"]:
+        yield (
+            "If Fabric spreads interactive work over an hour and not five minutes, which it may, "
+            f"the history would have had {felt(row)}."
+        )

@@ -1,160 +1,171 @@
-"""The setups that a plan chooses from, short of their overage threshold."""
+"""The setups that a plan chooses from for one capacity, short of their overage."""
 
-from bisect import bisect_left
-from collections.abc import Collection, Iterator, Sequence
-from functools import cache
-from itertools import combinations, pairwise
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import combinations
 from typing import Any, NamedTuple
 
-import msgspec
 import polars as pl
 
-from fabcore import billing, skus
-from fabcore._ledger import Replay
+from fabcore import prices, skus
 from fabcore.analysis.plan import schedules
-from fabcore.analysis.plan.coverage import Coverage
-from fabcore.analysis.plan.goal import Goal, ledger_cu_hours
-from fabcore.experiences import CATEGORIES
+from fabcore.analysis.plan.goal import ledger_cu_hours
+from fabcore.analysis.plan.judging import Judge
+from fabcore.billing import LICENCE_CU
+from fabcore.experiences import CATEGORIES, SPARK, WAREHOUSE
 from fabcore.scenario import Scenario
+from fabcore.skus import Sku
 from fabcore.telemetry import names_experiences
 
-LEVERS = ("overage", "reservation", "surge_protection", "on_demand", "schedules")
-_MOST_EXPERIENCES = 4
-_SURGE_PCT = ((90, 70), (70, 50), (50, 40), (30, 20))
-# Without on-demand billing there are few setups, so each can be tried with many.
-_MORE_SURGE_PCT = tuple((pct, pct - gap) for pct in range(100, 10, -10) for gap in (0, 10))
+_MOST_CATEGORIES = 4
+_SURGE_PCT = tuple(
+    (pct, pct - gap) for pct in range(90, 10, -20) for gap in (0, 10, 20) if pct > gap
+)
+# One rule that waits as published ones do, and one that acts at once.
+_AUTOSCALE_RULES: tuple[dict[str, Any], ...] = (
+    {},
+    {"up_above_pct": 70, "up_after_minutes": 0, "down_below_pct": 25, "cooldown_minutes": 5},
+)
 
 
 class Candidate(NamedTuple):
-    """A setup, and a cost that it cannot get below with any overage threshold."""
+    """A setup, and by the history a month's on-demand cost and the CU-hours left for the ledger."""
 
-    scenario: Scenario
-    least_cost: float
+    setup: Scenario
+    on_demand_cost: float
+    ledger_cu_hours: float
 
-    @property
-    def is_plain(self) -> bool:
-        return not (
-            self.scenario.schedule or self.scenario.on_demand or self.scenario.surge_protection
-        )
+
+def may_resize(small: Sku, large: Sku) -> bool:
+    """Return whether a capacity can go back and forth without losing licences or running jobs."""
+    return small.cu < large.cu and all(
+        (small.cu < cu) == (large.cu < cu) for cu in (LICENCE_CU, 512)
+    )
 
 
 class Space:
-    """`unthrottled` is a replay on the largest SKU, with the workload and prices of all setups."""
-
-    def __init__(
-        self,
-        unthrottled: Replay,
-        sizes: Sequence[skus.Sku],
-        levers: Collection[str],
-        goal: Goal,
-        timezone: str,
-    ) -> None:
-        self.unthrottled, self.sizes, self.goal = unthrottled, sizes, goal
-        self._base = unthrottled.scenario
-        self.coverage = Coverage(self.unthrottled)
-        self.first, self.last = self.coverage.whole
-        self.shortest_days = self.coverage.shortest_days
+    def __init__(self, judge: Judge) -> None:
+        self._judge, self._question, coverage = judge, judge.question, judge.coverage
+        self._is_series = judge.demand.work.is_series
         self.fits_schedules = (
-            min(self.shortest_days, self.coverage.longest_stretch.days) >= schedules.LEAST_DAYS
+            min(coverage.shortest_days, coverage.longest_stretch.days) >= schedules.LEAST_DAYS
         )
-        self.is_series = any(each.is_series for each in unthrottled.capacities.values())
-        self.knows_experiences = names_experiences(unthrottled.telemetry.columns)
         possible = {
-            "overage": True,
-            "reservation": self.coverage.has_month_end,
-            "surge_protection": bool(goal.max_rejected_pct) and not self.is_series,
-            "on_demand": self.knows_experiences and not self.is_series,
+            "surge_protection": bool(self._question.goal.max_rejected_pct) and not self._is_series,
+            "on_demand": names_experiences(judge.unthrottled.telemetry.columns)
+            and not self._is_series,
             "schedules": self.fits_schedules,
+            "autoscale": self.fits_schedules,
         }
-        self.levers = [lever for lever in LEVERS if lever in levers and possible[lever]]
-        self._fitter = schedules.Fitter(self.coverage, timezone)
-        fitted = self._fitter.pauses(self.unthrottled) if "schedules" in self.levers else []
-        self._pauses = [
-            entries
-            for entries in dict.fromkeys(fitted)
-            if not schedules.cuts_work(unthrottled.under(self._base.replace(schedule=entries)))
-        ]
-        self.pauses_cut_work = any(entries not in self._pauses for entries in fitted)
-        self._capacity: dict[tuple[str, schedules.Entries], tuple[int, float, float]] = {}
-
-    def candidates(self) -> Iterator[Candidate]:
-        scheduling = "schedules" in self.levers
-        for moved in self._on_demand_choices():
-            surges = dict.fromkeys(_SURGE_PCT if moved else _SURGE_PCT + _MORE_SURGE_PCT)
-            base = self._base.replace(on_demand={"experiences": moved} if moved else None)
-            unthrottled = self.unthrottled.under(base)
-            shapes = [(sku, entries) for sku in self.sizes for entries in [(), *self._pauses]]
-            if scheduling:
-                shapes += self._fitter.scalings(unthrottled, self.sizes)
-            for sku, entries in dict.fromkeys(shapes):
-                found = self._candidate(base, sku, entries, unthrottled.summary)
-                yield found
-                for rejection, recovery in (
-                    surges if not entries and "surge_protection" in self.levers else ()
-                ):
-                    surge = {"rejection_pct": rejection, "recovery_pct": recovery}
-                    yield found._replace(scenario=found.scenario.replace(surge_protection=surge))
-
-    def _on_demand_choices(self) -> list[tuple[str, ...]]:
-        """Every combination of the experiences that use the most."""
-        if "on_demand" not in self.levers:
-            return [()]
-        each = [self._base.replace(on_demand={"experiences": [name]}) for name in CATEGORIES]
-        already = self.unthrottled.summary["on_demand_cu_hours"].sum()
-        used = (
-            self.unthrottled.sweep(each)
-            .group_by("number")
-            .agg(pl.col("on_demand_cu_hours").sum())
-            .filter(pl.col("on_demand_cu_hours") > float(already) * (1 + 1e-9))
-            .sort("on_demand_cu_hours", "number", descending=True)
+        self._levers = {lever for lever, may in possible.items() if may} - set(
+            self._question.without
         )
-        names = sorted(CATEGORIES[number] for number in used["number"].head(_MOST_EXPERIENCES))
-        return [moved for size in range(len(names) + 1) for moved in combinations(names, size)]
+        self._sizes = [sku for sku in self._question.sizes if sku.cu]
+        self._fitter = schedules.Fitter(
+            coverage, self._question.timezone, has_margin=judge.weeks > 0
+        )
+        self.pauses_cut_work = False
 
-    def _candidate(
-        self, base: Scenario, sku: skus.Sku, entries: schedules.Entries, unthrottled: pl.DataFrame
-    ) -> Candidate:
-        keys: dict[str, Any] = {"sku": sku.name, "schedule": entries}
-        if (sku.name, entries) not in self._capacity:
-            self._capacity[sku.name, entries] = self._cheapest_capacity(self._base.replace(**keys))
-        reserved_cu, least_cost, cu_hours = self._capacity[sku.name, entries]
-        keys["prices"] = msgspec.structs.replace(base.prices, reserved_cu=reserved_cu)
-        pauses = any(entry.action for entry in entries)
-        if not (pauses and self.goal.max_rejected_pct):
-            least_cost += float(unthrottled["on_demand_cost"].sum())
-        if not self.goal.allows_rejections:
-            # All work is admitted. What the capacity cannot serve, even with three more days for
-            # the last windows, is billed as overage, or at best as a pause or as debt.
-            demand = unthrottled.select(ledger_cu_hours().sum()).item()
-            unserved = demand - cu_hours - 3 * sku.cu_hours_per_day * unthrottled.height
-            price = billing.cu_hour_price(sku, base.prices)
-            least_cost += billing.charge("pause" if pauses else "overage", max(unserved, 0), price)
-        return Candidate(base.replace(**keys), least_cost)
+    def _monthly(self, setups: list[Scenario]) -> list[Candidate]:
+        judge, col = self._judge, pl.col
+        rows = judge.unthrottled.sweep([judge.whole(each) for each in setups])
+        to_month = prices.HOURS_PER_MONTH / (24 * col("days").clip(1))
+        cost = (col("on_demand_cost") / col("cu_hour_price")).fill_nan(0) * judge.price
+        figures = rows.select(cost * to_month, ledger=ledger_cu_hours() * to_month).rows()
+        return [Candidate(setup, *own) for setup, own in zip(setups, figures, strict=True)]
 
-    def _cheapest_capacity(self, scenario: Scenario) -> tuple[int, float, float]:
-        """The best reservation, and the capacity's cost and CU-hours. One that is held, stays."""
-        replayed = list(self.unthrottled.under(scenario).capacities.values())
-        capacities = [each.billed for each in replayed]
-        held = scenario.prices.reserved_cu
-        levels = {held}
-        if "reservation" in self.levers:
-            sizes = {state.sku.cu for state in replayed[0].states}
-            levels |= {
-                max(held, cu * count) for cu in sizes for count in range(1, len(replayed) + 1)
-            }
+    @cached_property
+    def _billings(self) -> list[Candidate]:
+        """No category on demand, then each combination of the largest and the limited."""
+        largest = skus.F_SKUS[-1].name
 
-        @cache
-        def priced(level: int) -> tuple[int, float, float]:
-            costs = billing.running_costs(
-                capacities, msgspec.structs.replace(scenario.prices, reserved_cu=level)
-            )
-            return (
-                level,
-                sum(c.capacity_cost for c in costs),
-                sum(c.capacity_cu_hours for c in costs),
+        def moving(choices: list[tuple[str, ...]]) -> list[Candidate]:
+            return self._monthly(
+                [
+                    Scenario.from_dict(
+                        {"sku": largest, "on_demand": {"experiences": names} if names else None}
+                    )
+                    for names in choices
+                ]
             )
 
-        # Each further reserved CU is used less than the one before, so the cost has one low.
-        steps = list(pairwise(sorted(levels)))
-        rising = bisect_left(steps, True, key=lambda step: priced(step[1])[1] >= priced(step[0])[1])
-        return priced(sorted(levels)[rising])
+        if "on_demand" not in self._levers:
+            return moving([()])
+        none, *alone = moving([(), *((name,) for name in CATEGORIES)])
+        used = sorted(
+            (each.ledger_cu_hours, name)
+            for name, each in zip(CATEGORIES, alone, strict=True)
+            if each.on_demand_cost > none.on_demand_cost
+        )
+        names = sorted((name for _, name in used), key=lambda name: name not in (SPARK, WAREHOUSE))
+        names = sorted(names[:_MOST_CATEGORIES])
+        return moving(
+            [moved for size in range(len(names) + 1) for moved in combinations(names, size)]
+        )
+
+    @cached_property
+    def fixed_sizes(self) -> list[Candidate]:
+        """Each SKU with each choice of billing."""
+        found = [
+            each._replace(setup=each.setup.replace(sku=sku.name))
+            for each in self._billings
+            for sku in self._sizes
+        ]
+        if "on_demand" in self._levers and skus.F0 in self._question.sizes:
+            found += self._monthly([Scenario(skus.F0.name)])
+        return found
+
+    @cached_property
+    def _pauses(self) -> list[schedules.Entries]:
+        unthrottled = self._judge.unthrottled
+        fitted = list(dict.fromkeys(self._fitter.pauses(unthrottled)))
+        safe = [
+            entries
+            for entries in fitted
+            if not schedules.cuts_work(
+                unthrottled.under(unthrottled.scenario.replace(schedule=entries))
+            )
+        ]
+        self.pauses_cut_work = len(safe) < len(fitted)
+        return safe
+
+    def changing_sizes(self, like: Scenario) -> Iterator[Candidate]:
+        """Yield schedules, autoscale rules and surge protection, with the billing of a setup."""
+        base = next(
+            (each for each in self._billings if each.setup.on_demand == like.on_demand),
+            self._billings[0],
+        )
+        # No setup is the cheapest for being far below the mean load, or far above the best SKU.
+        sizes = [
+            sku
+            for sku in self._sizes
+            if sku.cu * prices.HOURS_PER_MONTH >= base.ledger_cu_hours / 4
+            and sku.cu <= 8 * max(skus.sku(like.sku).cu, 2)
+        ]
+        changes: list[tuple[Sku, dict[str, Any]]] = []
+        if "schedules" in self._levers:
+            changes += [(sku, {"schedule": entries}) for sku in sizes for entries in self._pauses]
+            unthrottled = self._judge.unthrottled.under(self._judge.whole(base.setup))
+            changes += [
+                (sku, {"schedule": entries})
+                for sku, entries in dict.fromkeys(
+                    self._fitter.scalings(unthrottled, sizes, may_resize)
+                )
+            ]
+        for sku in sizes:
+            if "autoscale" in self._levers and (
+                larger := [
+                    each for each in self._sizes if may_resize(sku, each) and each.cu <= 4 * sku.cu
+                ]
+            ):
+                changes += [
+                    (sku, {"autoscale": {"max_sku": larger[-1].name, **rule}})
+                    for rule in _AUTOSCALE_RULES
+                ]
+            if "surge_protection" in self._levers:
+                changes += [
+                    (sku, {"surge_protection": {"rejection_pct": on, "recovery_pct": off}})
+                    for on, off in _SURGE_PCT
+                ]
+        for sku, keys in changes:
+            yield base._replace(setup=base.setup.replace(sku=sku.name, **keys))

@@ -1,7 +1,7 @@
 """A capacity's ledger from one timepoint on, to try remedies on."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -9,12 +9,14 @@ import numpy as np
 import polars as pl
 
 from fabcore import throttling
-from fabcore._ledger import KnownState, Replay
+from fabcore._ledger import KnownState, Replay, Work
 from fabcore.scenario import RECORDED, CapacityState, Event, Scenario
-from fabcore.telemetry import KIND, UNNAMED_CAPACITY, load
+from fabcore.telemetry import UNNAMED_CAPACITY
 from fabcore.throttling import GAUGES, STAGES, THROTTLE_PCT
-from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MINUTES, timepoint_of, times_of
+from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MINUTES, timepoint_of
 
+# With new work, throttling is over once it has stayed away this long. A remedy must last longer.
+_OVER_TIMEPOINTS, LASTING_TIMEPOINTS = 60, 240
 # New work is followed for a week. What still holds on its last day is taken never to end.
 WORK_TIMEPOINTS = 7 * DAY_TIMEPOINTS
 SETTLED_TIMEPOINTS = WORK_TIMEPOINTS - DAY_TIMEPOINTS
@@ -25,16 +27,26 @@ class Ahead(NamedTuple):
 
     rows: pl.DataFrame
     has_work: bool
+    quiet_timepoints: int = _OVER_TIMEPOINTS
 
     def timepoints_while(self, holds: pl.Expr) -> float:
-        """How long until `holds` has been true for the last time."""
+        """Return how long `holds` goes on: with new work, until it stays false for a while."""
         found = np.flatnonzero(self.rows.select(holds).to_series().to_numpy())
+        if self.has_work:
+            found = found[np.cumsum(np.diff(found, prepend=-1) > self.quiet_timepoints) == 0]
         count = int(found[-1]) + 1 if found.size else 0
         return math.inf if self.has_work and count > SETTLED_TIMEPOINTS else count
 
     def wait_minutes(self, stage: str = STAGES[1]) -> float:
         """How long until that stage and the worse ones are over."""
         holds = pl.col("stage").is_in(STAGES[STAGES.index(stage) :])
+        if self.has_work and stage != STAGES[1]:
+            episode = min(self.wait_minutes() / TIMEPOINT_MINUTES, WORK_TIMEPOINTS)
+            within = self._replace(quiet_timepoints=WORK_TIMEPOINTS)
+            return (
+                within.timepoints_while(holds & (pl.int_range(pl.len()) < episode))
+                * TIMEPOINT_MINUTES
+            )
         return self._minutes_while(holds, stage, 1)
 
     def minutes_above(self, cu: int) -> float:
@@ -62,6 +74,7 @@ class Outlook(NamedTuple):
     states: Sequence[CapacityState]
     now: int
     has_work: bool = False
+    quiet_timepoints: int = _OVER_TIMEPOINTS
 
     def ahead(self, *changes: Event) -> Ahead:
         (capacity,) = self.replay.spans_micros
@@ -69,7 +82,11 @@ class Outlook(NamedTuple):
         states = [*before, *accumulate(changes, CapacityState.after, initial=last)]
         rows = self.replay.with_history(capacity, states).timeline
         skipped = self.now - timepoint_of(rows["timepoint"][0])
-        return Ahead(rows.slice(skipped, WORK_TIMEPOINTS if self.has_work else None), self.has_work)
+        return Ahead(
+            rows.slice(skipped, WORK_TIMEPOINTS if self.has_work else None),
+            self.has_work,
+            self.quiet_timepoints,
+        )
 
 
 class Standing(NamedTuple):
@@ -80,23 +97,17 @@ class Standing(NamedTuple):
     known: KnownState
     overage_billed_cu_seconds: float = 0.0
 
-    def outlook(self, daily_cu_seconds: Mapping[str, float] | None = None) -> Outlook:
-        """Return the outlook with new work of each kind spread evenly over the day."""
-        now, work = self.known.timepoint, None
-        if daily_cu_seconds:
-            times = times_of(pl.int_range(now, now + WORK_TIMEPOINTS))
-            each = pl.select(start=times, end=times)
-            kinds = [
-                each.with_columns(kind=pl.lit(kind, KIND), cu_seconds=amount / DAY_TIMEPOINTS)
-                for kind, amount in daily_cu_seconds.items()
-            ]
-            work = load(pl.concat(kinds))
-        # Overage that was billed before stays spent.
+    @property
+    def from_now(self) -> CapacityState:
+        """The state, in which overage that was billed before stays spent."""
         left_cu_hours = max(self.state.overage_cu_hours - self.overage_billed_cu_seconds / 3600, 0)
-        replay = Replay(work, Scenario(RECORDED, surge_protection=self.scenario.surge_protection))
-        return Outlook(
-            replay.starting_from(UNNAMED_CAPACITY, self.known),
-            [CapacityState(now, self.state.sku, overage_cu_hours=left_cu_hours)],
-            now,
-            has_work=work is not None,
+        return CapacityState(self.known.timepoint, self.state.sku, overage_cu_hours=left_cu_hours)
+
+    def outlook(self, work: Work | None = None) -> Outlook:
+        """Return the outlook with this new work, or with none."""
+        controls = {key: getattr(self.scenario, key) for key in ("surge_protection", "on_demand")}
+        replay = Replay(None, Scenario(RECORDED, **controls)).starting_from(
+            UNNAMED_CAPACITY, self.known
         )
+        replay = replay.with_work(UNNAMED_CAPACITY, work) if work else replay
+        return Outlook(replay, [self.from_now], self.known.timepoint, has_work=work is not None)

@@ -9,12 +9,14 @@ import numpy as np
 import polars as pl
 
 from fabcore import skus
-from fabcore._ledger import Capacity, KnownState, Replay
-from fabcore._util import listed, moment, shown_zone
+from fabcore._ledger import Capacity, Future, KnownState, Replay, Work
+from fabcore._util import listed, moment, shown_zone, typed_zone
 from fabcore.analysis import arguments
-from fabcore.analysis.recover import readings, usual_work
-from fabcore.analysis.recover.outlook import Outlook, Standing
+from fabcore.analysis.recover import readings
+from fabcore.analysis.recover.commitments import open_windows
+from fabcore.analysis.recover.outlook import LASTING_TIMEPOINTS, WORK_TIMEPOINTS, Outlook, Standing
 from fabcore.errors import InputError, option, suggestion
+from fabcore.futures import Demand, coming_hours, comparable_shifts
 from fabcore.scenario import RECORDED, CapacityState, Scenario, capacity_states
 from fabcore.telemetry import load
 from fabcore.throttling import GAUGES, ROLLING_TIMEPOINTS
@@ -42,7 +44,7 @@ class Move(NamedTuple):
 
 @dataclass
 class Position:
-    """`idle` gets no new work, and `busy` the usual work, where the data shows what that is.
+    """`idle` gets no new work, and any `futures` the work expected, shortest wait first.
 
     `end` is the timepoint where the data ends. `idle.now` is later if throttling has yet to begin.
     """
@@ -53,10 +55,39 @@ class Position:
     end: int | None
     idle: Outlook
     overage_billed_cu_seconds: float = 0.0
-    busy: Outlook | None = None
+    futures: Sequence[Outlook] = ()
     daily_cu_seconds: float | None = None
     move: Move | None = None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def busy(self) -> Outlook | None:
+        """The future with the median wait."""
+        return self.futures[len(self.futures) // 2] if self.futures else None
+
+    @property
+    def busier(self) -> Outlook | None:
+        """The future that a remedy must stand: four in five have a shorter wait."""
+        found = self.futures[len(self.futures) * 4 // 5] if self.futures else None
+        return found and found._replace(
+            quiet_timepoints=max(found.quiet_timepoints, LASTING_TIMEPOINTS)
+        )
+
+    def expect(self, standing: Standing, demand: Demand) -> Future | None:
+        """Add the futures of the coming hours, and return the one of `busier`."""
+        drawn = coming_hours(demand, WORK_TIMEPOINTS + standing.known.timepoint - demand.now)
+        if not drawn:
+            return None
+        works = [demand.work.drawn(each) for each in drawn]
+        outlooks = [standing.outlook(work) for work in works]
+        order = sorted(range(len(drawn)), key=lambda n: outlooks[n].ahead().wait_minutes())
+        self.futures = [outlooks[n] for n in order]
+        self.daily_cu_seconds = float(np.median([_first_day_cu_seconds(work) for work in works]))
+        return drawn[order[len(order) * 4 // 5]]
+
+
+def _first_day_cu_seconds(work: Work) -> float:
+    return float(work.demand_cu_seconds([work.first, work.first + DAY_TIMEPOINTS]).sum())
 
 
 def position_from_gauges(gauges_pct: Sequence[float], scenario: Scenario) -> Position:
@@ -104,11 +135,11 @@ def position_from_replay(
     if (
         pauses
         and (pauses[-1].timepoint > _end(own) or pauses[-1].paused)
-        and (own.is_series or replay.scenario.sku == RECORDED)
+        and (own.is_series or own.scenario.sku == RECORDED)
     ):
         end = max(pauses[-1].timepoint, _end(own))
         state = _state_at(own, end)._replace(paused=bool(pauses[-1].paused))
-        idle = Standing(replay.scenario, state, KnownState(end, 0)).outlook()
+        idle = Standing(own.scenario, state, KnownState(end, 0)).outlook()
         found = Position("pause", name, state, end, idle)
     elif own.is_series:
         found = _of_series(source, own, _end(own) if asked is None else asked)
@@ -150,11 +181,11 @@ def _freshest(replay: Replay, own: Capacity, asked: int | None) -> tuple[Replay,
         own.is_series
         or asked is not None
         or series is None
-        or replay.scenario.sku != RECORDED
+        or own.scenario.sku != RECORDED
         or timepoint_of(series["timepoint"][-1]) < _end(own)
     ):
         return replay, own
-    alone = Replay(load(series), Scenario(RECORDED, overage=replay.scenario.overage))
+    alone = Replay(load(series), Scenario(RECORDED, overage=own.scenario.overage))
     return alone, alone.capacities[own.name]
 
 
@@ -169,14 +200,14 @@ def _longest_minimum(replay: Replay, own: Capacity, now: int, onwards: bool) -> 
     return float(np.max(minutes.filter(when).to_numpy(), initial=0))
 
 
-def _overage_billed(rows: pl.DataFrame, now: int) -> float:
+def overage_billed(rows: pl.DataFrame, now: int) -> float:
     recent = timepoints_of(pl.col("timepoint")).is_between(now - ROLLING_TIMEPOINTS, now - 1)
     return float(rows.filter(recent)["overage_cu_seconds"].sum())
 
 
 def _of_series(replay: Replay, own: Capacity, asked: int) -> Position:
     assert own.series_timepoints is not None
-    scenario = replay.scenario
+    scenario = own.scenario
     now = int(own.series_timepoints.filter(own.series_timepoints <= asked)[-1])
     timeline = replay.timeline.filter(capacity=own.name)
     row, state = timeline.row(now - _first(own), named=True), _state_at(own, now)
@@ -185,7 +216,7 @@ def _of_series(replay: Replay, own: Capacity, asked: int) -> Position:
         max(gauge.load_cu_seconds(row[gauge.column], row["base_cu"]) - carryforward, 0)
         for gauge in GAUGES
     ]
-    billed, notes = _overage_billed(timeline, now), []
+    billed, notes = overage_billed(timeline, now), []
     series = replay.recorded.series.get(own.name)
     if series is not None and not scenario.workload.growth_pct:
         # Lost events and real overage make a replay drift, so on the real SKU the record wins.
@@ -193,7 +224,7 @@ def _of_series(replay: Replay, own: Capacity, asked: int) -> Position:
         if recorded and recorded[0].get(_CARRY) is not None:
             carryforward = recorded[0][_CARRY]
         if recorded and "overage_cu_seconds" in series.columns:
-            billed = _overage_billed(series, now)
+            billed = overage_billed(series, now)
             if billed and not state.overage_cu_hours:
                 notes.append(
                     "Overage was billed in the last 24 hours, and its threshold is taken as "
@@ -206,24 +237,14 @@ def _of_series(replay: Replay, own: Capacity, asked: int) -> Position:
     found = Position("series", own.name, state, now, standing.outlook(), billed, notes=notes)
     if "no_gauges" in own.lacks:
         notes.append("The series lacks gauges, so the waits and costs are lower bounds.")
-    if days := usual_work.whole_days(_first(own), now):
-        work = pl.concat(
-            timeline.select(
-                usual_work.days_back(pl.col("timepoint"), now),
-                kind=pl.lit(k),
-                cu_seconds=f"{k}_cu_seconds",
-            )
-            for k in usual_work.KINDS
-        )
-        usual = usual_work.usual_day(work, days)
-        found.busy, found.daily_cu_seconds = standing.outlook(usual), sum(usual.values())
+    found.expect(standing, Demand(replay.work_of(own.name), typed_zone(), now))
     return found
 
 
 def _of_operations(
     replay: Replay, own: Capacity, asked: int | None, workspace: str | None
 ) -> Position:
-    end = _end(own) if asked is None else asked
+    end, enforced = _end(own) if asked is None else asked, replay.under(replay.scenario, False)
     if asked is not None:
         replay = replay.without(timepoints_of(pl.col("start")) >= asked)
     replay, state = replay.only([own.name]), _state_at(own, end)
@@ -234,29 +255,56 @@ def _of_operations(
     wait = int(throttled[0]) if throttled.size else 0
     now = end + wait
     past = replay.timeline.filter(pl.col("timepoint") < time_of(end))
-    billed = _overage_billed(pl.concat([past, rows.head(wait)]), now)
+    billed = overage_billed(pl.concat([past, rows.head(wait)]), now)
     found = Position("operations", own.name, state, end, idle._replace(now=now), billed)
     if any(later.timepoint > end for later in own.states):
         found.notes.append("Changes and schedules after that time are left out.")
-    days = usual_work.whole_days(_first(own), end)
-    if not days:
+    demand = Demand(enforced.work_of(own.name), typed_zone(), end)
+    if not comparable_shifts(demand):
         return found
 
     pauses = past.filter("paused")["timepoint"]
     since = timepoint_of(pauses[-1]) if len(pauses) else _first(own) - DAY_TIMEPOINTS * 2
-    windows, work = usual_work.windows_and_work(replay, since, end, now)
-    known = KnownState(now, rows[_CARRY][wait] if rows.height else 0, windows)
-    standing = Standing(replay.scenario, state, known, billed)
-    usual = usual_work.usual_day(work, days)
-    found.busy, found.daily_cu_seconds = standing.outlook(usual), sum(usual.values())
-    if "workspace" in replay.telemetry.columns:
-        totals = work.drop_nulls().group_by("workspace").agg(pl.col("cu_seconds").sum())
-        names = totals.sort("cu_seconds", "workspace", descending=[True, False])["workspace"]
-        if workspace is not None and workspace not in names:
-            hint = suggestion(workspace, names)
-            raise InputError(f'workspace: "{workspace}" has no recent work on this capacity.{hint}')
-        for name in names.head(1) if workspace is None else [workspace]:
-            rest = usual_work.usual_day(work.filter(pl.col("workspace").ne_missing(name)), days)
-            moved = sum(usual_work.usual_day(work.filter(workspace=name), days).values())
-            found.move = Move(name, moved, standing.outlook(rest))
+    known = KnownState(
+        now, rows[_CARRY][wait] if rows.height else 0, open_windows(replay, since, now)
+    )
+    standing = Standing(own.scenario, state, known, billed)
+    future = found.expect(standing, demand)
+    if (
+        future is not None
+        and "workspace" in replay.telemetry.columns
+        and (name := _to_move(replay, end, workspace))
+    ):
+        rest = enforced.without(pl.col("workspace") == name).work_of(own.name).drawn(future)
+        moved = _first_day_cu_seconds(demand.work.drawn(future)) - _first_day_cu_seconds(rest)
+        found.move = Move(
+            name, moved, standing.outlook(rest)._replace(quiet_timepoints=LASTING_TIMEPOINTS)
+        )
     return found
+
+
+def _to_move(replay: Replay, end: int, typed: str | None) -> str | None:
+    """Return the workspace that was asked for, or else the one with the most work of late."""
+    is_recent = (
+        (timepoints_of(pl.col("start")) >= end - 7 * DAY_TIMEPOINTS)
+        & pl.col("outcome").is_not_null()
+        & ~pl.col("on_demand")
+    )
+    parts = (
+        batch.filter(is_recent).group_by("workspace").agg(pl.sum("replayed_cu_seconds"))
+        for batch in replay.rows(["workspace"])
+    )
+    totals = pl.concat(parts).drop_nulls().group_by("workspace").sum()
+    names = totals.sort("replayed_cu_seconds", "workspace", descending=[True, False])[
+        "workspace"
+    ].to_list()
+    meant = (
+        names
+        if typed is None
+        else [n for n in replay.telemetry.names("workspace").meant_by(typed) if n in names]
+    )
+    if typed is not None and not meant:
+        raise InputError(
+            f'workspace: "{typed}" has no recent work on this capacity.{suggestion(typed, names)}'
+        )
+    return meant[0] if meant else None

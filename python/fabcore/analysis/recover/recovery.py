@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from fabcore import billing, limits, throttling
@@ -30,7 +31,7 @@ _MINUTE = timedelta(minutes=1)
 _STAGE_SCHEMA = {
     "stage": pl.String(),
     **dict.fromkeys(("gauge_pct", "minimum_minutes", "wait_minutes"), pl.Float64()),
-    "busy_wait_minutes": pl.Float64(),
+    **{f"busy_wait_minutes{end}": pl.Float64() for end in ("", "_low", "_high")},
     "clears_at": TIME,
 }
 
@@ -40,8 +41,8 @@ class Recovery:
     """One capacity's way out. Waits count from `start`: the data's end, or the throttling's start.
 
     `stages` has a row per stage, with Microsoft's minimum beside the ledger's wait. `options` has
-    a row per way out, and none if there is no throttling. Columns named `busy_` hold the figures
-    if work goes on at `usual_load_pct`: null where that is unknown, infinite for no end.
+    a row per way out, or only a pause if nothing is throttled. `wait_minutes` is with no new work,
+    and `busy_` figures are with the work expected: null where unknown, infinite for no end.
     """
 
     answer: str
@@ -49,6 +50,7 @@ class Recovery:
     sku: str
     stage: str
     wait_minutes: float
+    busy_wait_minutes: float | None
     start: datetime | None
     data_end: datetime | None
     age_minutes: float | None
@@ -82,7 +84,11 @@ def recovery_of(
     found = position.position_from_replay(replay, at, capacity, workspace)
     present = datetime.now(timezone.utc) if now is None else in_utc(now)
     notes = list(replay.telemetry.notes)
-    return _recovery(found, replay.scenario, present, len(replay.capacities) > 1, notes)
+    own = replay.scenario_of(found.capacity or "")
+    held = msgspec.structs.replace(replay.scenario.prices, cu_hour=own.prices.cu_hour)
+    return _recovery(
+        found, replay.scenario.replace(prices=held), present, len(replay.capacities) > 1, notes
+    )
 
 
 def _recovery(
@@ -92,13 +98,11 @@ def _recovery(
     start, end = (
         None if found.end is None else time_of(t or 0) for t in (found.idle.now, found.end)
     )
-    stages = _stages(idle, found.busy.ahead() if found.busy else None, start)
+    stages = _stages(idle, [each.ahead() for each in found.futures], start)
     wait_minutes = idle.wait_minutes()
-    options = pl.DataFrame(schema=remedies.SCHEMA)
-    if wait_minutes:
-        options = remedies.options(found, scenario.prices)
+    options = (remedies.options if wait_minutes else remedies.pause_option)(found, scenario.prices)
     usual_load_pct = None
-    if found.daily_cu_seconds is not None:
+    if found.daily_cu_seconds is not None and sku.cu:
         usual_load_pct = (
             100 * found.daily_cu_seconds / (sku.cu * DAY_TIMEPOINTS * TIMEPOINT_SECONDS)
         )
@@ -109,7 +113,9 @@ def _recovery(
     who = f"{found.capacity} ({sku.name})" if is_named else f"the {sku.name}"
     sentences = [_standing(found, who, stage, stages, idle)]
     if wait_minutes:
-        sentences += [_waits(stage, stages), _cheapest(options, sku.name, currency)]
+        sentences += [_waits(stage, stages), remedy_text(options, sku.name, currency)]
+    elif options["cost"].count():
+        sentences.append(f"A pause now would bill {money(options['cost'][0], currency)} at once.")
     if age_minutes is not None:
         sentences.append(_age(age_minutes, wait_minutes))
     notes = [*found.notes, *_assumptions(found, idle, usual_load_pct), *notes]
@@ -121,6 +127,7 @@ def _recovery(
         sku=sku.name,
         stage=stage,
         wait_minutes=wait_minutes,
+        busy_wait_minutes=stages["busy_wait_minutes"][0],
         start=start,
         data_end=end,
         age_minutes=age_minutes,
@@ -132,7 +139,7 @@ def _recovery(
     )
 
 
-def _stages(idle: Ahead, busy: Ahead | None, start: datetime | None) -> pl.DataFrame:
+def _stages(idle: Ahead, busy: Sequence[Ahead], start: datetime | None) -> pl.DataFrame:
     rows = []
     for gauge in GAUGES:
         gauge_pct = idle.rows[gauge.column][0] if idle.rows.height else 0.0
@@ -141,8 +148,9 @@ def _stages(idle: Ahead, busy: Ahead | None, start: datetime | None) -> pl.DataF
         clears_at = None
         if start and 0 < wait < (limits.LATEST - start) / _MINUTE:
             clears_at = start + wait * _MINUTE
-        busy_wait = busy.wait_minutes(gauge.stage) if busy else None
-        rows.append((gauge.stage, gauge_pct, minimum, wait, busy_wait, clears_at))
+        waits = sorted(each.wait_minutes(gauge.stage) for each in busy)
+        spread = [waits[len(waits) // 2], waits[0], waits[-1]] if waits else [None] * 3
+        rows.append((gauge.stage, gauge_pct, minimum, wait, *spread, clears_at))
     return pl.DataFrame(rows, _STAGE_SCHEMA, orient="row")
 
 
@@ -206,18 +214,21 @@ def _waits(stage: str, stages: pl.DataFrame) -> str:
         text = f"usage that is already committed brings {heading(worst['stage']).lower()}"
         text += f", and all throttling ends in {wait_text(delay['wait_minutes'])}"
     busy = delay["busy_wait_minutes"]
-    usual = "" if busy is None else f"; with the usual work, that takes {wait_text(busy)}"
-    return f"With no new work, {text}{usual}."
+    if busy is None:
+        return f"With no new work, {text}."
+    low, high = (wait_text(delay[f"busy_wait_minutes_{end}"]) for end in ("low", "high"))
+    spread = "" if low == high else f" (from {low} to {high})"
+    return (
+        f"With the work expected, throttling lasts {wait_text(busy)}{spread}. With no new work, "
+        f"{text}."
+    )
 
 
-def _cheapest(options: pl.DataFrame, sku: str, currency: str) -> str:
-    """Judge by the usual work where it is known, since a live capacity keeps getting it."""
-    prefix = "" if options["busy_wait_minutes"][0] is None else "busy_"
-    acting = options.filter(~pl.col("option").is_in(["wait", "move_workspace"]))
-    at_once = acting.filter(pl.col(f"{prefix}wait_minutes") <= TIMEPOINT_MINUTES)
-    if at_once.is_empty():
+def remedy_text(options: pl.DataFrame, sku: str, currency: str, aim: str = "end it at once") -> str:
+    """Return the cheapest remedy that lasts, as a sentence, or nothing."""
+    if (found := remedies.cheapest_lasting(options)) is None:
         return ""
-    row = at_once.sort(f"{prefix}cost", nulls_last=True, maintain_order=True).row(0, named=True)
+    row, prefix = found
     keep, cost = row[f"{prefix}keep_minutes"], row[f"{prefix}cost"]
     if cost is None:
         # The size that clears a debt at once is often far above what the usual work needs.
@@ -225,11 +236,10 @@ def _cheapest(options: pl.DataFrame, sku: str, currency: str) -> str:
             f" With the usual work the {sku} alone would throttle again: fabcore plan finds a"
             " setup to stay on."
         )
-        return f"To end it at once, {option_text(row)}.{after if keep == math.inf else ''}"
-    lasting = f" for {wait_text(keep)}" if row["option"] == "scale_up" else ""
+        return f"To {aim}, {option_text(row)}.{after if keep == math.inf else ''}"
+    lasting = f" for {wait_text(keep)}" if row["option"] == "scale_up" and keep else ""
     return (
-        f"The cheapest way to end it at once is to {option_text(row)}{lasting}, at "
-        f"{money(cost, currency)}."
+        f"The cheapest way to {aim} is to {option_text(row)}{lasting}, at {money(cost, currency)}."
     )
 
 
@@ -250,8 +260,9 @@ def _assumptions(found: Position, idle: Ahead, usual_load_pct: float | None) -> 
         yield "Work from before the input is unknown, so with under a day of data waits read low."
     if usual_load_pct is not None:
         yield (
-            f"The usual work is {percent(usual_load_pct)} of the SKU: the median of the "
-            "last days, up to 7, spread evenly. In busy hours the wait is longer."
+            "The work expected is that of the same hours on comparable days, scaled to how today "
+            "is "
+            f"going: {percent(usual_load_pct)} of the SKU over the next day."
         )
 
 
@@ -262,13 +273,13 @@ def _about_options(found: Position, prices: Prices) -> Iterator[str]:
         yield "Gauges do not say when committed usage comes, so it is taken to come early."
     if found.source == "gauges":
         yield "Gauges do not say how much is carryforward, so overage may cost less."
-    if found.state.sku.has_controls:
+    if found.state.sku.can_pause:
         yield "A pause bills all committed usage, stops running work and takes content offline."
     else:
-        yield "Only F SKUs can pause or use overage."
+        yield "This SKU can neither pause nor use overage."
     yield "A workspace that moves is free at once, but its debt and smoothed usage stay behind."
     price = billing.cu_hour_price(found.state.sku, prices)
     if math.isnan(price):
-        yield "Only F SKUs have a list price. Set cu_hour under [prices] in a scenario."
+        yield "Only F SKUs have a list price. Give one to see the costs."
     else:
         yield f"Costs come on top of the usual bill, at {price:g} {prices.currency} per CU-hour."

@@ -17,6 +17,8 @@ from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MINUTES, TIMEPOINT_SECO
 
 # Above any threshold that a scenario can set.
 _UNLIMITED_CU_HOURS = 1e14
+# Throttling that returns after a break this long has come back, and is not just flickering.
+_RELAPSE_TIMEPOINTS = 4
 
 
 class Outcome(NamedTuple):
@@ -26,6 +28,8 @@ class Outcome(NamedTuple):
     keep_minutes: float | None
     cost: float | None
     peak_overage_cu_hours: float = 0.0
+    # Whether throttling stays away once it has cleared.
+    lasts: bool = True
 
 
 _FIGURES = Outcome._fields[:3]
@@ -36,15 +40,16 @@ SCHEMA = {
     "threshold_cu_hours": pl.Float64(),
     **dict.fromkeys(_FIGURES, pl.Float64()),
     **{f"busy_{name}": pl.Float64() for name in _FIGURES},
+    "lasts": pl.Boolean(),
 }
 
 
 def options(position: Position, prices: Prices) -> pl.DataFrame:
-    """A row per way out, with no new work and, in the `busy_` columns, with the usual work."""
+    """A row per way out, with no new work and, in the `busy_` columns, with the work expected."""
     remedies = _Remedies(position, prices)
     sku = position.state.sku
-    waiting = remedies.both(remedies.wait)
-    rows = [_row("wait", waiting)]
+    waiting = [remedies.wait(each) for each in (position.idle, position.busy) if each]
+    rows = [_row("wait", waiting) | {"lasts": True}]
     family = [each for each in skus.SKUS if each.family == sku.family != "Trial"]
     for larger in (each for each in family if each.cu > sku.cu):
         outcomes = remedies.both(lambda outlook: remedies.scale(outlook, larger))  # noqa: B023
@@ -57,9 +62,17 @@ def options(position: Position, prices: Prices) -> pl.DataFrame:
         needed = position.overage_billed_cu_seconds / 3600
         needed += max(outcome.peak_overage_cu_hours for outcome in outcomes)
         rows.append(_row("overage", outcomes, threshold_cu_hours=math.floor(needed) + 1))
+    if sku.can_pause:
         rows.append(_row("pause", remedies.both(remedies.pause)))
     rows.append(remedies.move(waiting[0]))
     return pl.DataFrame(rows, SCHEMA)
+
+
+def pause_option(position: Position, prices: Prices) -> pl.DataFrame:
+    """Return `options` where nothing is throttled: what a pause would bill, if it can be made."""
+    if position.state.paused or not (position.state.sku.can_pause and position.state.sku.cu):
+        return pl.DataFrame(schema=SCHEMA)
+    return pl.DataFrame([_row("pause", [_Remedies(position, prices).pause(position.idle)])], SCHEMA)
 
 
 def _row(option: str, outcomes: Sequence[Outcome], **details: Any) -> dict[str, Any]:
@@ -68,7 +81,12 @@ def _row(option: str, outcomes: Sequence[Outcome], **details: Any) -> dict[str, 
         for prefix, outcome in zip(("", "busy_"), outcomes, strict=False)
         for name in _FIGURES
     }
-    return dict.fromkeys(SCHEMA) | {"option": option, **details, **figures}
+    return dict.fromkeys(SCHEMA) | {
+        "option": option,
+        "lasts": outcomes[-1].lasts,
+        **details,
+        **figures,
+    }
 
 
 class _Remedies:
@@ -76,7 +94,7 @@ class _Remedies:
         self._position, self._prices, self._sku = position, prices, position.state.sku
 
     def both(self, way: Callable[[Outlook], Outcome]) -> list[Outcome]:
-        return [way(each) for each in (self._position.idle, self._position.busy) if each]
+        return [way(each) for each in (self._position.idle, self._position.busier) if each]
 
     def wait(self, outlook: Outlook) -> Outcome:
         return self._outcome(outlook.ahead())
@@ -123,16 +141,34 @@ class _Remedies:
         self, ahead: Ahead, keep_minutes: float | None = None, instead: Sequence[Sku] = ()
     ) -> Outcome:
         """`instead` are the capacities that run in place of this one for `keep_minutes`."""
-        overage = ahead.rows["overage_cu_seconds"].to_numpy() / 3600
+        paying = ahead.timepoints_while(pl.col("overage_cu_seconds") > 0)
+        # What later days bring is not this remedy's to pay for.
+        overage = (
+            ahead.rows["overage_cu_seconds"].to_numpy()[: int(min(paying, ahead.rows.height))]
+            / 3600
+        )
+        wait_minutes = ahead.wait_minutes()
+        lasts = ahead._replace(quiet_timepoints=_RELAPSE_TIMEPOINTS).wait_minutes() >= wait_minutes
         so_far = np.cumsum(np.concatenate([np.zeros(ROLLING_TIMEPOINTS + 1), overage]))
         peak = float(np.max(so_far[ROLLING_TIMEPOINTS:] - so_far[:-ROLLING_TIMEPOINTS]))
-        lasts = [keep_minutes or 0, ahead.timepoints_while(pl.col("overage_cu_seconds") > 0)]
-        if math.inf in lasts:
-            return Outcome(ahead.wait_minutes(), keep_minutes, None, peak)
+        if math.inf in (keep_minutes, paying):
+            return Outcome(wait_minutes, keep_minutes, None, peak, lasts)
         price = billing.cu_hour_price(self._sku, self._prices)
         cost = billing.charge("overage", float(overage.sum()), price)
         cost += billing.charge("pause", float(ahead.rows["pause_cu_seconds"].sum()) / 3600, price)
         if instead:
             changed, usual = (billing.hourly_cost(s, self._prices) for s in (instead, [self._sku]))
             cost += (changed - usual) * (keep_minutes or 0) / 60
-        return Outcome(ahead.wait_minutes(), keep_minutes, None if math.isnan(cost) else cost, peak)
+        return Outcome(wait_minutes, keep_minutes, None if math.isnan(cost) else cost, peak, lasts)
+
+
+def cheapest_lasting(options: pl.DataFrame) -> tuple[dict[str, Any], str] | None:
+    """Return the cheapest row that ends throttling at once and for good, and its columns' prefix.
+
+    It goes by the work expected where that is known, since a live capacity keeps getting it.
+    """
+    prefix = "" if options["busy_wait_minutes"][0] is None else "busy_"
+    acting = options.filter(~pl.col("option").is_in(["wait", "move_workspace"]))
+    at_once = acting.filter(pl.col(f"{prefix}wait_minutes") <= TIMEPOINT_MINUTES)
+    rows = at_once.sort(f"{prefix}cost", nulls_last=True, maintain_order=True).head(1).to_dicts()
+    return (rows[0], prefix) if rows else None

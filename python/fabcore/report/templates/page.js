@@ -33,10 +33,7 @@ function draw(width = byId("timeline").clientWidth) {
   for (const chart of document.querySelectorAll(".chart.js-plotly-plot:not([data-linked])")) link(chart);
 }
 
-function drawAll(width = byId("timeline").clientWidth) {
-  if (DATA.trade_off) drawTradeOff(byId("trade-off"), DATA.trade_off, width);
-  draw(width);
-}
+
 
 function zoom(start, end, episode = null) {
   start = Math.floor(start);
@@ -79,10 +76,10 @@ byId("all").addEventListener("click", () => zoom(-Infinity, Infinity));
 byId("view").addEventListener("change", () => draw());
 byId("log").addEventListener("change", () => draw());
 addEventListener("resize", () => {
-  if (!matchMedia("print").matches && byId("timeline").clientWidth !== shown.width) drawAll();
+  if (!matchMedia("print").matches && byId("timeline").clientWidth !== shown.width) draw();
 });
-addEventListener("beforeprint", () => drawAll(PRINTED_WIDTH));
-addEventListener("afterprint", () => drawAll());
+addEventListener("beforeprint", () => draw(PRINTED_WIDTH));
+addEventListener("afterprint", () => draw());
 
 document.body.classList.add("scripted");
-drawAll();
+draw();

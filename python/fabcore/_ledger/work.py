@@ -1,0 +1,132 @@
+"""One capacity's work as raw material: stretches of it can be replayed at other times."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fabcore._ledger import controls
+from fabcore._ledger.arguments import RULES, Batch, Class, Lookups, Smoothing
+from fabcore._ledger.controls import KnownState
+from fabcore._native import engine
+from fabcore._util import Floats, require_own_threads
+from fabcore.scenario import CapacityState, Scenario
+from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS, GAUGES
+from fabcore.timepoints import TIMEPOINT_MICROS, TIMEPOINT_SECONDS, timepoint_of
+
+# The engine's figures that hold for one period only. The others add up from the start.
+_OF_THE_PERIOD = ("peak_overage", "first_throttled", "carryforward_left")
+
+
+class Stretch(NamedTuple):
+    """The work that starts from `first` up to `end`, moved by whole blocks and scaled by kind."""
+
+    first: int
+    end: int
+    shift: int = 0
+    interactive_factor: float = 1.0
+    background_factor: float = 1.0
+
+
+# Stretches in order of their new times, or an array with a row for each.
+Future = Sequence[Stretch] | Floats
+
+
+class Trial(NamedTuple):
+    """A capacity's controls and states to try, and what it owes on the way."""
+
+    scenario: Scenario
+    states: Sequence[CapacityState]
+    known: Sequence[KnownState] = ()
+
+
+class Work(NamedTuple):
+    """`first` and `end` are timepoints. In a series, an operation is all that opens together."""
+
+    cells: engine.Cells
+    first: int
+    end: int
+    is_series: bool = False
+    mission_critical: Sequence[int] = ()
+
+    def demand_cu_seconds(self, edges: Sequence[int] | NDArray[np.integer]) -> Floats:
+        """Return the interactive and background cost that starts between each pair of edges."""
+        return self.cells.demand(np.asarray(edges).tolist())
+
+    def drawn(self, future: Future) -> "Work":
+        rows = np.asarray(future, np.float64)
+        first, end = int(rows[0, 0] + rows[0, 2]), int(rows[-1, 1] + rows[-1, 2])
+        return self._replace(cells=self.cells.drawn(rows), first=first, end=end)
+
+    def project(
+        self, futures: Sequence[Future], trials: Sequence[Trial], marks: Sequence[int]
+    ) -> Mapping[str, NDArray[Any]]:
+        """Return the engine's totals by future, trial, and period between two of the `marks`.
+
+        `throttled_timepoints` sums the stages. Costs are CU-seconds.
+        """
+        require_own_threads()
+        setups = [
+            controls.setup(scenario, states, self.mission_critical, known)._replace(
+                span_micros=(states[0].timepoint * TIMEPOINT_MICROS, marks[-1] * TIMEPOINT_MICROS)
+            )
+            for scenario, states, known in trials
+        ]
+        arrays = [np.asarray(future, np.float64) for future in futures]
+        totals = engine.run_futures(self.cells, arrays, setups, marks, RULES)
+        totals["throttled_timepoints"] = np.sum(
+            [totals[f"gauge_{n}_timepoints"] for n in range(len(GAUGES))], axis=0
+        )
+        shaped = {
+            name: each.reshape(len(futures), len(trials), -1) for name, each in totals.items()
+        }
+        return {
+            name: each[..., 1:] if name in _OF_THE_PERIOD else np.diff(each)
+            for name, each in shaped.items()
+        }
+
+
+def arrivals_of(timeline: pl.DataFrame, end: int) -> Work:
+    """Return the work behind one capacity's timeline: what its commitments rose by, and when."""
+    first, col = timepoint_of(timeline["timepoint"][0]), pl.col
+    short, _, day = (
+        gauge.load_cu_seconds(col(gauge.column), col("base_cu")) - col("carryforward_cu_seconds")
+        for gauge in GAUGES
+    )
+    level, block = col("background_cu_seconds"), BACKGROUND_BLOCK_TIMEPOINTS
+    interactive = (short - block * level).clip(0)
+    # The gauges count background usage from the start of its block.
+    background = day - interactive - (pl.int_range(pl.len()) + first) % block * level
+    settles = col("paused") | (col("base_cu") == 0)
+    opened = (
+        # Rounded gauges fall and rise a little, which must not add up to work.
+        pl.when(settles)
+        .then(0.0)
+        .otherwise(committed.diff() + col(usage).shift())
+        .fill_null(0)
+        .cum_sum()
+        .clip(0)
+        .cum_max()
+        .diff()
+        .fill_null(0)
+        .alias(usage)
+        for committed, usage in (
+            (interactive, "interactive_cu_seconds"),
+            (background, "background_cu_seconds"),
+        )
+    )
+    costs = timeline.select(opened).to_numpy().round(3)
+    costs[0] = np.maximum(costs[0], 0.001)
+    rows, kinds = np.nonzero(costs)
+    millis = (first + rows - 1) * TIMEPOINT_SECONDS * 1000
+    classes = [Class(is_background, is_background) for is_background in (False, True)]
+    fold = engine.Fold(Smoothing(False, None, 0.0, False))
+    fold.add(
+        [Batch(1000, millis, millis, costs[rows, kinds], kinds.astype(np.uint32))],
+        Lookups([0, 1], [0], classes),
+    )
+    (cells,) = fold.finish(classes)
+    assert cells is not None
+    return Work(cells, first, end, is_series=True)

@@ -1,0 +1,3 @@
+"""What should we fix first? Items by what fixing them is worth, and those that changed."""
+
+from fabcore.analysis.hotspots.ranking import Hotspots, hotspots_of
