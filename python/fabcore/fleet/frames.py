@@ -27,7 +27,11 @@ def quoted(name: str) -> str:
 
 
 def leaves(frame: SparkFrame) -> dict[str, tuple[Any, str]]:
-    """Each column and its type's name, with the fields of structs as `data.field`."""
+    """Return each column and its type's name, with the fields of structs as `data.field`.
+
+    A map or a VARIANT comes as JSON text, since its fields are in no schema.
+    """
+    from pyspark.sql import functions
 
     def walk(fields: Any, parents: tuple[str, ...]) -> dict[str, tuple[Any, str]]:
         found: dict[str, tuple[Any, str]] = {}
@@ -35,7 +39,10 @@ def leaves(frame: SparkFrame) -> dict[str, tuple[Any, str]]:
             path, kind = (*parents, field.name), field.dataType.typeName()
             if kind == "struct":
                 found |= walk(field.dataType.fields, path)
-            elif kind not in ("array", "map", "binary", "void"):
+            elif kind in ("map", "variant"):
+                text = functions.to_json(frame[".".join(map(quoted, path))])
+                found[".".join(path)] = text, "string"
+            elif kind not in ("array", "binary", "void"):
                 found[".".join(path)] = frame[".".join(map(quoted, path))], kind
         return found
 
