@@ -15,6 +15,7 @@ import polars as pl
 
 from fabcore._files import bounds, delimited, headers_and_footers, json_text, text
 from fabcore._files.chunk import Chunk, Vocabulary, is_envelope, numbered, split_header
+from fabcore._files.delta import read_delta
 from fabcore._files.sources import Source, is_delta, unreadable
 from fabcore.errors import InputError
 
@@ -105,25 +106,6 @@ def _typed(name: str, table: pl.LazyFrame, vocabulary: Vocabulary) -> Iterator[C
         row += frame.height
 
 
-def _delta(source: Source, path: Path, vocabulary: Vocabulary) -> Iterator[Chunk]:
-    try:
-        from deltalake import DeltaTable
-        from deltalake.exceptions import DeltaError
-    except ImportError as error:
-        raise InputError(
-            f'{source.name}: a Delta table needs fabcore\'s "delta" extra; pip install deltalake'
-            " pyarrow"
-        ) from error
-    try:
-        table = DeltaTable(str(path.absolute()))
-        if any("://" in uri and not uri.startswith("file://") for uri in table.file_uris()):
-            raise InputError(f"{source.name}: its data is remote; fabcore reads only local files")
-        frame = pl.read_delta(str(path.absolute()))
-    except DeltaError as error:
-        raise unreadable(source.name, error) from error
-    yield from _typed(source.name, frame.lazy(), vocabulary)
-
-
 def _raw_chunks(
     source: Source, vocabulary: Vocabulary, on_bytes: Callable[[int], object]
 ) -> Iterator[Chunk]:
@@ -131,7 +113,7 @@ def _raw_chunks(
         assert source.frame is not None
         yield from _typed(source.name, source.frame.lazy(), vocabulary)
     elif is_delta(source.path):
-        yield from _delta(source, source.path, vocabulary)
+        yield from _typed(source.name, read_delta(source.name, source.path).lazy(), vocabulary)
     else:
         with source.path.open("rb") as raw:
             if raw.peek(4).startswith(PARQUET_MAGIC) and source.path.is_file():
