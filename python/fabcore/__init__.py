@@ -4,6 +4,7 @@ from fabcore import fleet, spark, throttling, warehouse
 from fabcore._ledger import Caveat
 from fabcore._native import __version__
 from fabcore.analysis import Chargeback, Explanation, Health, Recovery, Verification
+from fabcore.anonymizing import anonymize
 from fabcore.api import (
     Plan,
     Result,
@@ -17,7 +18,7 @@ from fabcore.api import (
     sweep,
     verify,
 )
-from fabcore.collecting import Collection, collect
+from fabcore.collecting import Collection, collect, collect_tenant
 from fabcore.errors import InputError
 from fabcore.scenario import Scenario
 from fabcore.skus import Sku, sku
@@ -40,8 +41,10 @@ __all__ = [
     "Telemetry",
     "Verification",
     "__version__",
+    "anonymize",
     "chargeback",
     "collect",
+    "collect_tenant",
     "episode_causes",
     "explain",
     "fleet",

@@ -4,6 +4,7 @@ import pytest
 
 import fabcore
 from fabcore.collecting import SuspectDataWarning, clock, connection
+from tests.collecting.power_bi import PowerBI, small_tenant
 from tests.collecting.stand_in import CAPACITY, Clock, Model
 
 
@@ -14,6 +15,13 @@ def model(monkeypatch):
     monkeypatch.setattr(clock, "now", lambda: fake.now)
     monkeypatch.setattr(connection, "time", fake)
     return Model(fake)
+
+
+@pytest.fixture
+def power_bi(model):
+    """The REST API on loopback, with two capacities that `model` answers for."""
+    with PowerBI(small_tenant(model)) as server:
+        yield server
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ CAPACITY = "0a1b2c3d-0000-4000-8000-00000000abcd"
 OTHER_CAPACITY = "ffffffff-0000-4000-8000-00000000abcd"
 DETAIL, MAIN = "Item History Operation Detail", "Item History Main"
 SERIES, OVERAGE, EVENTS = "CU Detail", "Timepoint Overage Detail", "System Events"
+SIZES, ITEMS = "Max Memory By Item", "Items"
 KEY = "ItemHistoryUniquKey"
 NOW = datetime(2026, 3, 31, 6, 0, tzinfo=timezone.utc)
 DAY, HOUR, MINUTE = timedelta(days=1), timedelta(hours=1), timedelta(minutes=1)
@@ -28,7 +29,8 @@ RETENTION = {
 
 STRING = r'"(?:[^"]|"")*"'
 QUERY = re.compile(
-    rf"(?:DEFINE\s+MPARAMETER 'CapacitiesList' = \{{(?P<capacity>{STRING})\}}\s+"
+    r"(?:DEFINE\s+MPARAMETER '(?:(?P<list>CapacitiesList)|CapacityID)' = "
+    rf"(?(list)\{{)(?P<capacity>{STRING})(?(list)\}})\s+"
     rf"(?:MPARAMETER 'RegionName' = (?P<region>{STRING})\s+)?)?EVALUATE (?P<body>.+)"
 )
 CONDITION = re.compile(
@@ -151,6 +153,7 @@ class Model:
     max_rows: int = 100_000
     max_values: int = 1_000_000
     max_bytes: int = 15 * 2**20
+    sends_blanks: bool = False
     calls: list = field(default_factory=list)
 
     def add(self, table, rows):
@@ -170,12 +173,16 @@ class Model:
         self.calls.append((self.clock.monotonic(), dax))
         query = QUERY.fullmatch(dax)
         counted = re.fullmatch(r'ROW\("Rows", COUNTROWS\((.+)\)\)', query["body"])
-        table, conditions = self._parse(counted[1] if counted else query["body"])
+        sampled = re.fullmatch(r"TOPN\(1, (.+)\)", query["body"])
+        table, conditions = self._parse((counted or sampled or [0, query["body"]])[1])
         if table not in self.tables:
-            message = f"Query (3, 17) Cannot find table '{table}'."
-            if self.shape == "json":
-                return {"error": {"code": "DatasetExecuteQueriesError", "message": message}}
-            raise RuntimeError(message)
+            return self._refuse(f"Query (3, 17) Cannot find table '{table}'.")
+        for column in (name for each in conditions for name in each.meta.root_names()):
+            if column not in self.tables[table].columns:
+                return self._refuse(
+                    f"Query (3, 9) Column '{column}' in table '{table}' cannot be found or may "
+                    "not be used in this expression."
+                )
         local = (pl.selectors.datetime() + self.utc_offset).dt.replace_time_zone(None)
         rows = self.held(table).with_columns(local).filter(pl.lit(True), *conditions)
         known = unquote(query["capacity"]) in (CAPACITY, OTHER_CAPACITY)
@@ -184,7 +191,13 @@ class Model:
             rows = rows.clear()
         if counted:
             return self._reply(pl.DataFrame({"[Rows]": [rows.height]}))
+        rows = rows.head(1) if sampled else rows
         return self._reply(rows.rename(lambda column: f"{table}[{column}]"))
+
+    def _refuse(self, message):
+        if self.shape == "json":
+            return {"error": {"code": "DatasetExecuteQueriesError", "message": message}}
+        raise RuntimeError(message)
 
     def _parse(self, expression):
         if whole := re.fullmatch(r"'([^']+)'", expression):
@@ -216,13 +229,12 @@ class Model:
             return rows.head(fit)
         if self.shape == "pandas":
             return rows.head(fit).to_pandas().convert_dtypes()
-        without_blanks = [
-            {header: value for header, value in json.loads(line).items() if value is not None}
-            for line in lines.head(fit)
-        ]
+        sent = json.loads(as_text.head(fit).write_json())
+        if not self.sends_blanks:
+            sent = [{h: value for h, value in row.items() if value is not None} for row in sent]
         if self.shape == "rows":
-            return without_blanks
-        result = {"tables": [{"rows": without_blanks}]}
+            return sent
+        result = {"tables": [{"rows": sent}]}
         if fit < rows.height:
             result["error"] = {"message": f"More than {fit} rows in a query result"}
         return {"results": [result]}

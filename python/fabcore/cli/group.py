@@ -28,6 +28,8 @@ COMMANDS = (
     "warehouse",
     "generate",
     "inspect",
+    "collect",
+    "anonymize",
 )
 
 

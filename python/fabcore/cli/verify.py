@@ -8,6 +8,12 @@ from fabcore.cli import terminal
 from fabcore.cli.paths import Input
 from fabcore.cli.reading import Inputs, reading_options
 
+_INVITATION = (
+    "If the notes do not explain it, fabcore may have one of Fabric's rules wrong. Please run"
+    " `fabcore anonymize FILE... SERIES --output copy`, and attach the zipped copy to a"
+    ' "Replay differs from Fabric" issue in fabcore\'s repository.'
+)
+
 
 @click.command("verify")
 @click.option(
@@ -57,5 +63,8 @@ def command(inputs: Inputs, against: tuple[str, ...], tolerance_pct: float, as_j
                 ),
             )
         terminal.notes(found.notes)
+        if not found.columns["passed"].all():
+            terminal.say()
+            terminal.say(_INVITATION)
     if not found.passed:
         sys.exit(1)

@@ -38,6 +38,7 @@ class Collection:
     suspect: tuple[str, ...]
     notes: tuple[str, ...]
     queries: int
+    name: str
 
     @property
     def fetched_rows(self) -> int:
@@ -45,7 +46,7 @@ class Collection:
 
     def __repr__(self) -> str:
         queries = counted(self.queries, "query", "queries")
-        lines = [f"Capacity {self.capacity}: {queries}, into {self.folder}"]
+        lines = [f"Capacity {self.name}: {queries}, into {self.folder}"]
         for (table,), days in self.days.group_by("table", maintain_order=True):
             fetched = days.filter(pl.col("fetched_rows") > 0)
             rows = counted(int(fetched["fetched_rows"].sum()), "row")
@@ -54,6 +55,33 @@ class Collection:
         lines += [f"Suspect: {sentence}" for sentence in self.suspect]
         lines += [f"Note: {sentence}" for sentence in self.notes]
         return "\n".join(lines)
+
+
+@dataclass(frozen=True, repr=False)
+class TenantCollection:
+    """The account of one run of `collect_tenant`. `failures` has a sentence per capacity."""
+
+    folder: Path
+    workspace: str
+    capacities: tuple[Collection, ...]
+    failures: tuple[str, ...]
+    notes: tuple[str, ...]
+    queries: int
+
+    @property
+    def sentences(self) -> list[str]:
+        """Every doubt and note, each capacity's under its name."""
+        found = list(self.notes)
+        for run in self.capacities:
+            own = (*run.suspect, *run.notes)
+            if own and not run.fetched_rows:
+                own = ("The model sent no rows. It may be paused, unused or not yet in the app.",)
+            found += [f"{run.name}: {sentence}" for sentence in own]
+        return found
+
+    def __repr__(self) -> str:
+        lines = [*map(repr, self.capacities), *(f"Note: {note}" for note in self.notes)]
+        return "\n".join([*lines, *(f"Failed: {failure}" for failure in self.failures)])
 
 
 def spans(days: Iterable[date]) -> str:

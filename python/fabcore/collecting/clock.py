@@ -6,7 +6,7 @@ import polars as pl
 
 from fabcore._util import duration
 from fabcore.collecting.tables import SERIES
-from fabcore.errors import InputError
+from fabcore.errors import InputError, option
 
 DAY = timedelta(days=1)
 # Usage takes up to about 15 minutes to appear.
@@ -42,7 +42,7 @@ def doubt(recent_series: pl.DataFrame, present: datetime) -> str | None:
     if newest is None or -_USUAL_LAG <= newest - present <= _CLOCK_SKEW:
         return None
     distance = duration(round(abs(newest - present).total_seconds() / 60))
-    advice = "utc_offset_hours differs from the Metrics app's UTC_offset parameter"
+    advice = f"{option('utc_offset_hours').rstrip('=')} differs from the app's UTC_offset parameter"
     if newest > present:
         return f"The newest timepoint is {distance} in the future, so it seems that {advice}."
     return f"The newest timepoint is {distance} old: the capacity is idle, or {advice}."

@@ -12,6 +12,7 @@ from fabcore.collecting.clock import DAY, days_from, midnight
 from fabcore.collecting.connection import Trouble, trouble
 from fabcore.collecting.items import UNKNOWN_ITEM, Items, is_unnamed
 from fabcore.collecting.merging import merge
+from fabcore.collecting.replies import MissingColumnError
 from fabcore.collecting.source import Source, stack
 from fabcore.collecting.store import Store
 from fabcore.collecting.tables import CARRYFORWARD, OPERATIONS, SERIES, STATES, History
@@ -38,7 +39,7 @@ class Copier:
     def account(self) -> pl.DataFrame:
         return pl.DataFrame(self._account, schema=DAYS_SCHEMA, orient="row")
 
-    def copy(self, days: int) -> None:
+    def copy(self, days: int | None) -> None:
         # The whole plan is on disk first, so that the next run finishes it if this one fails.
         plans = {table: self._plan(table, days) for table in _DAILY_TABLES}
         for table in (STATES, *_DAILY_TABLES):
@@ -47,6 +48,8 @@ class Copier:
                     self._copy_states()
                 else:
                     self._copy_days(table, plans[table])
+            except MissingColumnError as failure:  # the other tables' history is expiring too
+                self.suspect.append(f"The copy of {table.label} stopped, as {failure}.")
             except Exception as failure:
                 if trouble(failure) is not Trouble.NO_TABLE:
                     raise
@@ -60,7 +63,8 @@ class Copier:
         """The day that the app is part way through dropping."""
         return self.now.date() - table.retention_days * DAY
 
-    def _plan(self, table: History, days: int) -> set[date]:
+    def _plan(self, table: History, days: int | None) -> set[date]:
+        """Return the days to fetch. With no `days`, those that the folder lacks."""
         today, oldest = self.now.date(), self._oldest_day(table)
         pending = self.store.pending(table)
         last_run = max(pending, default=today)  # a run always leaves its own day pending
@@ -70,8 +74,11 @@ class Copier:
                 f"The history of {table.label} has a gap: the app dropped {lost} before a run "
                 f"fetched it. Collect at least every {table.retention_days - 1} days."
             )
-        first = min(today - min(days, table.retention_days) * DAY, last_run)
-        plan = {day for day in pending | set(days_from(first, today)) if oldest <= day <= today}
+        first = min(today - min(days or 0, table.retention_days) * DAY, last_run)
+        wanted = pending | set(days_from(first, today))
+        if days is None:
+            wanted |= set(days_from(oldest, today)) - set(self.store.days(table))
+        plan = {day for day in wanted if oldest <= day <= today}
         self.store.set_pending(table, plan)
         return plan
 
@@ -79,9 +86,7 @@ class Copier:
         """A handful of rows, and most days have none: one query takes all that the app has."""
         end = midnight(self.now.date() + DAY)
         changes = self.source.between(STATES, end - (OPERATIONS.retention_days + 1) * DAY, end)
-        if (owner := STATES.header("Capacity Id")) in changes.columns:
-            ours = pl.col(owner).str.to_lowercase() == self.source.capacity
-            changes = changes.filter(ours.fill_null(True)).drop(owner)
+        changes = self.source.own(STATES, changes)
         for day in changes.select(STATES.time.dt.date().unique().sort()).to_series():
             self._store_day(STATES, day, changes.filter(STATES.time.dt.date() == day))
         stored = (self.store.load(STATES, day) for day in self.store.days(STATES))

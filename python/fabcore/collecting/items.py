@@ -2,12 +2,10 @@
 
 import polars as pl
 
-from fabcore.collecting import dax
 from fabcore.collecting.source import Source, stack
 from fabcore.collecting.tables import ITEMS, KEY, OPERATIONS
 
 UNKNOWN_ITEM = "(not in Item History Main)"
-_KEYS_PER_QUERY = 200
 _DETAIL_KEY, _ITEM_KEY = OPERATIONS.header(KEY), ITEMS.header(KEY)
 
 
@@ -52,14 +50,5 @@ class Items:
             self._known, _ = self._source.attempt(ITEMS)
         missing = sorted(keys - set(self._known[_ITEM_KEY]) - self._asked)
         self._asked.update(missing)
-        for first in range(0, len(missing), _KEYS_PER_QUERY):
-            found = self._by_key(missing[first : first + _KEYS_PER_QUERY])
-            self._known = stack([self._known, found])
+        self._known = stack([self._known, *self._source.by_key(ITEMS, KEY, missing)])
         return self._known
-
-    def _by_key(self, keys: list[str]) -> pl.DataFrame:
-        rows, whole = self._source.attempt(ITEMS, [dax.one_of(ITEMS, KEY, keys)])
-        if whole or len(keys) == 1:
-            return rows
-        half = len(keys) // 2
-        return stack([self._by_key(keys[:half]), self._by_key(keys[half:])])

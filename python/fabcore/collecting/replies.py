@@ -1,6 +1,5 @@
 """Whatever `evaluate` returned, as one typed table."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from fabcore._util import listed
-from fabcore.collecting.tables import Table
+from fabcore.collecting.tables import Table, column_in
 from fabcore.errors import InputError
 from fabcore.timepoints import TIME
 
@@ -38,10 +37,28 @@ def unpack(answer: Any) -> Reply:
     )
 
 
+def error_text(error: Any) -> str:
+    """Return the words of an error, which Power BI nests in several ways.
+
+    >>> error_text({"code": "Bad", "pbi.error": {"code": "Bad", "details": [
+    ...     {"code": "DetailsMessage", "detail": {"type": 1, "value": "No <oii>T</oii>."}}]}})
+    'Bad: No T.'
+    """
+
+    def words(part: Any) -> list[str]:
+        if isinstance(part, Mapping):
+            part = [part["detail"]] if "detail" in part else list(part.values())
+        if isinstance(part, list):
+            return [word for each in part for word in words(each)]
+        return [re.sub("</?(oii|pii|ccon)>", "", part)] if isinstance(part, str) else []
+
+    return ": ".join(dict.fromkeys(words(error))) or str(error)
+
+
 def _execute_queries(body: Mapping[str, Any]) -> Reply:
     result = (body.get("results") or [{}])[0]
     table = (result.get("tables") or [{}])[0]
-    errors = [json.dumps(part["error"]) for part in (body, result, table) if part.get("error")]
+    errors = [error_text(part["error"]) for part in (body, result, table) if part.get("error")]
     if "rows" not in table and not errors:
         errors = ["the reply holds no table"]
     return Reply(_from_rows(table.get("rows") or []), " ".join(errors) or None)
@@ -56,22 +73,25 @@ def conform(rows: pl.DataFrame, table: Table, utc_offset: timedelta) -> pl.DataF
     """Keep the table's columns under `Table[Column]` headers, with times moved to UTC."""
     if rows.is_empty():
         return pl.DataFrame(schema={table.header(c): kind for c, kind in table.required.items()})
-    found = {_bare(header): header for header in rows.columns}
-    if missing := [name for name in table.required if _bare(name) not in found]:
-        raise InputError(
-            f"the reply for '{table.name}' lacks {listed(missing)}; "
-            f"this version of the Metrics app has {listed(rows.columns, most=30)}"
-        )
+    found = table.matched(rows.columns)
+    if missing := [name for name in table.required if name not in found]:
+        raise lacking(table, missing, rows.columns)
+    kinds = table.required | table.optional
     return pl.DataFrame(
-        _convert(rows[found[_bare(name)]], kind, utc_offset).alias(table.header(name))
-        for name, kind in (table.required | table.optional).items()
-        if _bare(name) in found
+        _convert(rows[header], kinds[name], utc_offset).alias(table.header(name))
+        for name, header in found.items()
     )
 
 
-def _bare(header: str) -> str:
-    """Case and spacing drift between versions of the app."""
-    return re.sub(r"[^a-z0-9%]", "", header.rpartition("[")[2].lower())
+class MissingColumnError(InputError):
+    """A table lacks a column under every spelling that is known."""
+
+
+def lacking(table: Table, missing: Sequence[str], headers: Sequence[str]) -> InputError:
+    return MissingColumnError(
+        f"the table '{table.name}' lacks {listed(missing)}; "
+        f"this version of the Metrics app has {listed([*map(column_in, headers)], most=30)}"
+    )
 
 
 def _convert(values: pl.Series, kind: pl.DataType, utc_offset: timedelta) -> pl.Series:

@@ -3,18 +3,20 @@
 import os
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
+from pathlib import Path
 from uuid import UUID
 
 from fabcore.collecting import clock
 from fabcore.collecting.account import Collection, SuspectDataWarning
 from fabcore.collecting.capacities import capacity_id, locate
-from fabcore.collecting.connection import Connection
+from fabcore.collecting.connection import Connection, Progress
 from fabcore.collecting.copying import Copier
 from fabcore.collecting.source import Source, stack
 from fabcore.collecting.store import Store, prepare_folder
 from fabcore.collecting.tables import OPERATIONS, SERIES
-from fabcore.errors import InputError
+from fabcore.errors import InputError, option
 
 
 def collect(
@@ -39,17 +41,10 @@ def collect(
     """
     _check_arguments(evaluate, capacity, days, region)
     utc_offset = clock.utc_offset(0 if utc_offset_hours is None else utc_offset_hours)
-    path, now = prepare_folder(folder), clock.now()
-    connection = Connection(evaluate)
+    path, say = prepare_folder(folder), progress or (lambda line: None)
+    connection = Connection(evaluate, say)
     guid = capacity_id(connection, str(capacity))
-    source, recent_series = locate(Source(connection, guid, region, utc_offset), now)
-    store = Store(path, guid)
-    _check_same_clock(source, store, now)
-
-    copier = Copier(source, store, now, progress or (lambda line: None))
-    if doubt := clock.doubt(recent_series, now):
-        copier.suspect.append(doubt)
-    copier.copy(days)
+    source, account = copy_capacity(Source(connection, guid, region, utc_offset), days, path, say)
 
     notes = ["Today is incomplete. The next run fetches it again, with any day still open."]
     if utc_offset_hours is None:
@@ -61,11 +56,33 @@ def collect(
             f"The app keeps {SERIES.retention_days} days of the series "
             f"and {OPERATIONS.retention_days} of operations."
         )
-    if copier.suspect:
-        warnings.warn(f"capacity {guid}: {' '.join(copier.suspect)}", SuspectDataWarning, 2)
-    return Collection(
-        guid, path, copier.account, tuple(copier.suspect), tuple(notes), connection.queries
+    if account.suspect:
+        warnings.warn(f"capacity {guid}: {' '.join(account.suspect)}", SuspectDataWarning, 2)
+    return replace(account, notes=tuple(notes), queries=connection.queries)
+
+
+def copy_capacity(
+    asked: Source, days: int | None, folder: Path, progress: Progress
+) -> tuple[Source, Collection]:
+    """Return the source that answered for a capacity, and the account of copying its history."""
+    connection, guid, now = asked.connection, asked.capacity, clock.now()
+    queries_before = connection.queries
+    source, recent_series = connection.outlasting(lambda: locate(asked, now))
+    store = Store(folder, guid)
+    _check_same_clock(source, store, now)
+    copier = Copier(source, store, now, progress)
+    if doubt := clock.doubt(recent_series, now):
+        copier.suspect.append(doubt)
+    copier.copy(days)
+    queries = connection.queries - queries_before
+    return source, Collection(
+        guid, folder, copier.account, tuple(copier.suspect), (), queries, guid
     )
+
+
+def check_days(days: object) -> None:
+    if not isinstance(days, int) or isinstance(days, bool) or days < 1:
+        raise InputError(f"days: got {days!r}; give a whole number of days, 1 or more")
 
 
 def _check_arguments(evaluate: object, capacity: object, days: object, region: object) -> None:
@@ -76,8 +93,7 @@ def _check_arguments(evaluate: object, capacity: object, days: object, region: o
         )
     if not isinstance(capacity, str | UUID) or not str(capacity).strip():
         raise InputError(f"capacity: got {capacity!r}; give one capacity's id or name")
-    if not isinstance(days, int) or isinstance(days, bool) or days < 1:
-        raise InputError(f"days: got {days!r}; give a whole number of days, 1 or more")
+    check_days(days)
     if region is not None and not (isinstance(region, str) and region.isprintable()):
         raise InputError(f'region: got {region!r}; give a name such as "West Europe"')
 
@@ -92,9 +108,10 @@ def _check_same_clock(source: Source, store: Store, now: datetime) -> None:
     start, end = clock.midnight(days[0] - clock.DAY), clock.midnight(days[-1] + 2 * clock.DAY)
     if moved := clock.shift(stack(parts), source.between(SERIES, start, end)):
         hour = timedelta(hours=1)
+        right = (source.utc_offset + moved) / hour
         raise InputError(
             f"{store.folder}: the stored series is {abs(moved) / hour:g} h away from the same "
             "series in the model, so nothing was stored. If the earlier runs had the right "
-            f"offset, give utc_offset_hours={(source.utc_offset + moved) / hour:g}; "
+            f"offset, give {option('utc_offset_hours', right if right % 1 else int(right))}; "
             "if they did not, collect into a new folder"
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from fabcore._util import whole_file, write_text
-from fabcore.collecting.tables import History
+from fabcore.collecting.tables import OPERATIONS, SERIES, History
 from fabcore.errors import InputError
 
 _LAKEHOUSES = Path("/lakehouse")
@@ -46,6 +46,14 @@ class Store:
     def days(self, table: History) -> list[date]:
         pattern = f"{self._capacity}_{table.label}_????-??-??.parquet"
         return sorted(date.fromisoformat(path.stem[-10:]) for path in self.folder.glob(pattern))
+
+    def has_history(self) -> bool:
+        return bool(self.days(SERIES) or self.days(OPERATIONS))
+
+    def save_facts(self, label: str, rows: pl.DataFrame) -> None:
+        """Replace a small table that describes the present."""
+        with whole_file(self.folder / f"{self._capacity}_{label}.parquet") as file:
+            rows.write_parquet(file)
 
     def load(self, table: History, day: date) -> pl.DataFrame | None:
         path = self._path(table, day)

@@ -1,8 +1,10 @@
 """The tables of the Metrics app's model that are collected, and the columns kept from each.
 
-Names are those of the app's version 54 (March 2026).
+The usual names are those of the app's version 54 (March 2026).
 """
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
@@ -11,6 +13,25 @@ from fabcore.timepoints import TIME
 
 _TEXT, _NUMBER, _WHOLE = pl.String(), pl.Float64(), pl.Int64()
 KEY = "ItemHistoryUniquKey"  # so spelled in the model
+# Besides these, case and spacing drift between versions.
+_OTHER_SPELLINGS = {
+    KEY: "ItemHistoryUniqueKey",
+    "ArtifactName": "ItemName",
+    "ArtifactKind": "ItemKind",
+    "Capacity name": "displayName",
+    "Capacity state": "State",
+    "Capacity state change reason": "State change reason",
+    "Capacity state transition time": "State transition time",
+}
+
+
+def column_in(header: str) -> str:
+    """Return the column's name in a reply's header, such as `Table[Column]`."""
+    return header.rpartition("[")[2].removesuffix("]")
+
+
+def _bare(header: str) -> str:
+    return re.sub(r"[^a-z0-9%]", "", column_in(header).lower())
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +45,21 @@ class Table:
 
     def col(self, column: str) -> pl.Expr:
         return pl.col(self.header(column))
+
+    @property
+    def spellings(self) -> list[str]:
+        """The table's name in each known version. DAX ignores case."""
+        return list(dict.fromkeys([self.name, self.name.replace(" ", "")]))
+
+    def matched(self, headers: Iterable[str]) -> dict[str, str]:
+        """Return, for each of the table's columns that a reply has, its header there."""
+        found = {_bare(header): header for header in headers}
+        return {
+            name: found[_bare(spelling)]
+            for name in self.required | self.optional
+            for spelling in (_OTHER_SPELLINGS.get(name, name), name)  # the usual one wins
+            if _bare(spelling) in found
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +88,7 @@ SERIES = History(
     },
     optional={
         "SKU": _TEXT,
+        "Auto scale capacity units": _NUMBER,
         "Interactive delay %": _NUMBER,
         "Interactive rejection %": _NUMBER,
         "Background rejection %": _NUMBER,
@@ -108,6 +145,16 @@ ITEMS = Table(
         ),
         _TEXT,
     ),
+)
+MODEL_SIZES = Table(
+    name="Max Memory By Item",
+    required={"Item Id": _TEXT, "Item size (GB)": _NUMBER},
+    optional={"Capacity Id": _TEXT},
+)
+ITEM_NAMES = Table(
+    name="Items",
+    required={"Item Id": _TEXT},
+    optional={"Workspace name": _TEXT, "Item name": _TEXT},
 )
 CAPACITIES = Table(
     name="Capacities",

@@ -1,0 +1,77 @@
+"""Telemetry's tables as files that `read` turns back into the same tables."""
+
+import polars as pl
+
+from fabcore.telemetry import OPERATIONS, REQUIRED_OPERATIONS, Telemetry
+
+_TOTALS_HEADERS = {"cu_seconds": "CU (s)", "count": "Operations", "billable": "Billing type"}
+
+
+def tables_of(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
+    """Return each table in fabcore's own columns, which leaves out every unknown one."""
+    # An experience that is only derived would outrank the name that it came from.
+    batches = [
+        batch.with_columns(pl.col("kind").cast(pl.String)).cast(
+            {name: OPERATIONS[name] for name in batch.columns}
+        )
+        for batch in telemetry.batches(derive=False)
+    ]
+    return {
+        "operations": pl.concat(batches) if batches else pl.DataFrame(),
+        "series": telemetry.series,
+        "pauses": telemetry.pauses,
+        "totals": telemetry.totals,
+        "facts": telemetry.facts,
+    }
+
+
+def files_of(tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """Return the rows of each file, by its name."""
+    totals, facts = tables["totals"], tables["facts"]
+    totals = totals.rename({c: header for c, header in _TOTALS_HEADERS.items() if c in totals})
+    is_dated = pl.col("date").is_not_null() if "date" in totals else pl.lit(False)
+    files = {
+        "operations": _with_equal_slices_apart(tables["operations"]),
+        "series": _without_implied_pauses(tables["series"]),
+        "pauses": _as_states(tables["pauses"]),
+        "daily-totals": totals.filter(is_dated),
+        "totals": totals.filter(~is_dated),
+        "regions": facts.filter(pl.col("model_gb").is_null()).drop_nulls("region"),
+        "models": facts.drop_nulls("model_gb"),
+    }
+    return {
+        f"{name}.parquet": rows.select(column.name for column in rows if column.count())
+        for name, rows in files.items()
+        if rows.height
+    }
+
+
+def _with_equal_slices_apart(operations: pl.DataFrame) -> pl.DataFrame:
+    """Two events can be equal in all but their event id. In a table, one would pass for a repeat.
+
+    So their costs are parted in the last binary digits, far below what a replay counts.
+    """
+    if "operation_id" not in operations:
+        return operations
+    key = ["operation_id", *REQUIRED_OPERATIONS]
+    nth = pl.when(pl.col("operation_id").is_not_null()).then(pl.int_range(pl.len()).over(key))
+    return operations.with_columns(pl.col("cu_seconds") * (1 + nth.fill_null(0) * 2.0**-50))
+
+
+def _without_implied_pauses(series: pl.DataFrame) -> pl.DataFrame:
+    """A pause's bill would imply a second pause, some seconds from the one in the pauses' file."""
+    if "pause_cu_seconds" in series and "paused" not in series:
+        return series.with_columns(paused=False)
+    return series
+
+
+def _as_states(pauses: pl.DataFrame) -> pl.DataFrame:
+    changes = (
+        pauses.drop_nulls(column).select(
+            "capacity",
+            pl.col(column).alias("Capacity state transition time"),
+            pl.lit(state).alias("Capacity state"),
+        )
+        for column, state in (("paused", "Suspended"), ("resumed", "Active"))
+    )
+    return pl.concat(changes) if pauses.height else pl.DataFrame()

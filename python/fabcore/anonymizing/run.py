@@ -1,0 +1,105 @@
+"""One run of `anonymize`: the copy is written aside, read back, and only then put in place."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from fabcore._files import would_read
+from fabcore._util import listed, whole_file
+from fabcore.anonymizing.disguise import Disguise
+from fabcore.anonymizing.layout import files_of, tables_of
+from fabcore.errors import InputError
+from fabcore.telemetry import TelemetryLike, read
+
+_REVEALS = (
+    "When each operation ran and what it cost, and so your working hours and time zone.",
+    "Each capacity's SKU, region, pauses and throttling, and so roughly what you pay.",
+    "How many workspaces, items and users there are, which go together, and the sizes of models.",
+    "Fabric's own names for operations, item kinds and statuses.",
+    "Someone who knows when a job or a person works may recognise them.",
+)
+
+
+@dataclass(frozen=True)
+class Anonymized:
+    """`files` has the rows in each file. `reveals` says what the copy still shows."""
+
+    folder: str
+    files: dict[str, int]
+    reveals: list[str]
+    notes: list[str]
+
+
+def anonymize(telemetry: TelemetryLike, output: str | os.PathLike[str]) -> Anonymized:
+    """Return the account of writing a copy that replays to the same figures, into a new folder.
+
+    Every name, id and email is replaced through a random salt that is not stored, so two copies
+    cannot be matched by name. Columns that fabcore does not know are dropped.
+    """
+    folder = check_output(output, telemetry if isinstance(telemetry, list | tuple) else [telemetry])
+    original = read(telemetry)
+    original.check()
+    tables = tables_of(original)
+    disguise = Disguise(list(tables.values()))
+    tables = {name: disguise.applied(table) for name, table in tables.items()}
+    files = files_of(tables)
+    if not files:
+        original.require_replayable()
+    scratch = folder.with_name(f".fabcore.{secrets.token_hex(4)}.part")
+    try:
+        scratch.mkdir()
+        for name, rows in files.items():
+            with whole_file(scratch / name) as file:
+                rows.write_parquet(file)
+        notes = _differences(tables, tables_of(read(scratch)))
+        if folder.exists():
+            folder.rmdir()  # refused unless it is still empty
+        scratch.rename(folder)
+    except OSError as error:
+        raise InputError(f"{output}: cannot write it: {error.strerror or error}") from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    heights = {name: rows.height for name, rows in files.items()}
+    return Anonymized(os.fspath(output), heights, list(_REVEALS), notes)
+
+
+def check_output(output: str | os.PathLike[str], inputs: Iterable[object]) -> Path:
+    """Return the copy's folder, which must hold nothing and lie outside the inputs."""
+    folder = Path(os.path.realpath(os.path.expanduser(output)))  # noqa: PTH111
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{output}: it exists; name a new or empty folder")
+    if not folder.parent.is_dir():
+        raise InputError(f"{output}: cannot write it: the folder above it does not exist")
+    for given in inputs:
+        if isinstance(given, str | os.PathLike) and would_read(
+            os.fspath(given), folder / "operations.parquet"
+        ):
+            raise InputError(
+                f"{output}: the copy would be read as part of {given} next time; write it elsewhere"
+            )
+    return folder
+
+
+def _differences(meant: dict[str, pl.DataFrame], found: dict[str, pl.DataFrame]) -> list[str]:
+    """Return a note if the reader makes something else of the copy than of the original."""
+
+    def figures(table: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
+        rounded = table.select(columns).with_columns(pl.selectors.float().cast(pl.Float32))
+        return rounded.sort(columns)
+
+    changed = []
+    for name, table in meant.items():
+        columns = [c.name for c in table if c.dtype != pl.String and c.count()]
+        if name == "facts" or not columns:
+            continue
+        is_there = set(columns) <= set(found[name].columns)
+        if not (is_there and figures(table, columns).equals(figures(found[name], columns))):
+            changed.append(name)
+    if not changed:
+        return []
+    return [f"The copy's {listed(changed)} do not read back exactly, so a replay may differ."]
