@@ -13,6 +13,7 @@ from fabcore.analysis import (
     Verification,
     Watch,
 )
+from fabcore.anonymizing import anonymize
 from fabcore.api import (
     Plan,
     Result,
@@ -30,7 +31,7 @@ from fabcore.api import (
     verify,
     watch,
 )
-from fabcore.collecting import Collection, collect
+from fabcore.collecting import Collection, collect, collect_tenant
 from fabcore.errors import InputError
 from fabcore.scenario import Scenario
 from fabcore.skus import Sku, sku
@@ -56,8 +57,10 @@ __all__ = [
     "Verification",
     "Watch",
     "__version__",
+    "anonymize",
     "chargeback",
     "collect",
+    "collect_tenant",
     "episode_causes",
     "explain",
     "fleet",

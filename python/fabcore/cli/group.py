@@ -31,6 +31,8 @@ COMMANDS = (
     "warehouse",
     "generate",
     "inspect",
+    "collect",
+    "anonymize",
 )
 
 
