@@ -1,46 +1,63 @@
-"""Times with pytest-benchmark, and ends the run with each figure as a ratio to its yardstick."""
+"""Times fabcore beside its peers, and ends the run with the tables of docs/performance.md."""
 
+import os
 import platform
-from os import cpu_count
+import re
+import time
+from pathlib import Path
 
 import polars as pl
 import pytest
 
-_SECONDS = {}
-_ROWS = []
+_RACES = ["| Work | Time | Peer | Its time | Times faster | At least |", "|---|--:|---|--:|--:|--:|"]
+_FIGURES = ["| Also | Measured | At most |", "|---|--:|--:|"]
+
+
+def best(*works, rounds=3, clock=time.perf_counter):
+    """Return each work's least seconds and last result. They take turns, to share any noise."""
+    found = [(float("inf"), None)] * len(works)
+    for _ in range(rounds):
+        for number, work in enumerate(works):
+            start = clock()
+            result = work()
+            found[number] = min(found[number][0], clock() - start), result
+    return found
+
+
+def _shown(seconds):
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
 @pytest.fixture
-def timed(benchmark):
-    """Time `work` under a name. With `per`, report it as a multiple of other names' times."""
+def race():
+    """Add a row to the first table. Returns fabcore's answer and the peer's."""
 
-    def run(name, work, per=None, at_most=None, rounds=9):
-        result = benchmark.pedantic(work, rounds=rounds)
-        _SECONDS[name] = benchmark.stats["min"]
-        _ROWS.append((name, per, at_most))
-        return result
+    def run(name, work, peer_name, peer, at_least, rounds=3, times=1):
+        (seconds, ours), (peer_seconds, theirs) = best(work, peer, rounds=rounds)
+        seconds /= times
+        ratio = f"{peer_seconds / seconds:.2f}"
+        cells = name, _shown(seconds), peer_name, _shown(peer_seconds), ratio, str(at_least)
+        _RACES.append(f"| {' | '.join(cells)} |")
+        return ours, theirs
 
     return run
 
 
 @pytest.fixture
 def note():
-    """Report a figure that is no time."""
-    return lambda name, figure, at_most: _ROWS.append((name, figure, at_most))
+    """Add a row to the second table."""
+    return lambda name, figure, at_most="": _FIGURES.append(f"| {name} | {figure} | {at_most} |")
+
+
+def _processor():
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return named[1] if named else platform.processor() or platform.machine()
 
 
 def pytest_terminal_summary(terminalreporter):
-    if not _ROWS:
-        return
     write = terminalreporter.write_line
-    write(
-        f"{cpu_count()} cores, {platform.machine()}, polars {pl.__version__}; best of several runs"
-    )
-    write("| Benchmark | Time | Measured | At most |\n|---|--:|---|---|")
-    for name, per, at_most in _ROWS:
-        if name not in _SECONDS:
-            write(f"| {name} | | {per} | {at_most} |")
-            continue
-        others = [other for other in (per if isinstance(per, list) else [per]) if other in _SECONDS]
-        ratio = "; ".join(f"{_SECONDS[name] / _SECONDS[other]:.2f} × {other}" for other in others)
-        write(f"| {name} | {1000 * _SECONDS[name]:,.0f} ms | {ratio} | {at_most or ''} |")
+    write(f"{os.cpu_count()} cores of {_processor()}, polars {pl.__version__}")
+    for table in (_RACES, _FIGURES):
+        if len(table) > 2:
+            write("\n" + "\n".join(table))

@@ -1,9 +1,7 @@
-"""What a capable user would write instead, for the same rules."""
+"""The loop that a capable user would write instead, for the same rules."""
 
-import duckdb
 import numba
 import numpy as np
-import polars as pl
 
 from benches.workloads import CU, TIMEPOINT_MICROS
 
@@ -19,81 +17,6 @@ def arrays(operations):
         (operations["kind"] == "background").to_numpy(),
         operations["cu_seconds"].to_numpy(),
     )
-
-
-def floor(start, end, cu_seconds):
-    return start.sum(), end.sum(), cu_seconds.sum()
-
-
-def _timeline(interactive, background):
-    """Usage, carryforward and gauges from the cost that opens in each timepoint."""
-    rows = len(interactive)
-    blocks = background[::20]
-
-    def per_block(weights):
-        return np.repeat(np.convolve(blocks, weights)[: len(blocks)], 20)[:rows]
-
-    usage = np.convolve(interactive, np.full(10, 0.1))[:rows] + per_block(np.full(144, 1 / 2880))
-    excess = np.concatenate([[0], np.cumsum(usage - BUDGET)[:-1]])
-    carryforward = excess - np.minimum.accumulate(excess)
-    committed = np.convolve(interactive, np.arange(10, 0, -1) / 10)[:rows] + carryforward
-    left = np.arange(2880, 0, -20)
-    gauges = [
-        100 * (committed + per_block(np.minimum(left, h) / 2880)) / (h * BUDGET) for h in HORIZONS
-    ]
-    return usage, carryforward, *gauges
-
-
-def _from_sums(first, opens, background, cu_seconds):
-    """`first` must begin a ten-minute block."""
-    rows = opens.max() - first + 2880
-    both = np.bincount(2 * (opens - first) + background, cu_seconds, 2 * rows)
-    return _timeline(both[0::2], both[1::2])
-
-
-def with_numpy(first, end, background, cu_seconds):
-    ends = end // TIMEPOINT_MICROS
-    return _from_sums(
-        first, np.where(background, (ends // 20 + 1) * 20, ends + 1), background, cu_seconds
-    )
-
-
-def with_polars(first, operations):
-    ends, background = (
-        pl.col("end").to_physical() // TIMEPOINT_MICROS,
-        pl.col("kind") == "background",
-    )
-    opens = pl.when(background).then((ends // 20 + 1) * 20).otherwise(ends + 1)
-    sums = (
-        operations.lazy()
-        .group_by(key=2 * opens + background)
-        .agg(pl.col("cu_seconds").sum())
-        .collect()
-    )
-    key, cu_seconds = (column.to_numpy() for column in sums)
-    return _from_sums(first, key // 2, key % 2, cu_seconds)
-
-
-def load_duckdb(operations):
-    connection = duckdb.connect()
-    connection.register(
-        "source",
-        operations.select(
-            pl.col("end").to_physical(), "cu_seconds", background=pl.col("kind") == "background"
-        ).to_arrow(),
-    )
-    connection.execute("create table operations as select * from source")
-    return connection
-
-
-def with_duckdb(first, connection):
-    sums = connection.execute(
-        f"""select case when background then ("end" // {20 * TIMEPOINT_MICROS} + 1) * 20
-                        else "end" // {TIMEPOINT_MICROS} + 1 end as opens,
-                   background, sum(cu_seconds) as cu_seconds
-            from operations group by all"""
-    ).fetchnumpy()
-    return _from_sums(first, sums["opens"], sums["background"], sums["cu_seconds"])
 
 
 @numba.njit

@@ -1,65 +1,68 @@
-"""`fabcore replay --json` as a process: its time and memory as the input grows."""
+"""The files that tenants hold, beside DuckDB, which must find the same operations and cost."""
 
-import json
-import os
-import shutil
-import subprocess
-import sys
+import time
+from functools import partial
 
+import polars as pl
 import pytest
 
-from benches import workloads
-from benches.events import write_events
+import fabcore
+from benches import inputs, queries
+from benches.conftest import best
+
+SKU = "F256"
+_EVENTS = {
+    "jsonl": "1 million events, JSON lines to summary",
+    "csv": "The same as CSV with `data` as text",
+    "parquet": "The same as Parquet",
+}
+
+
+def _race_to_summary(race, name, path, query):
+    summary, (operations, cu_seconds) = race(
+        name, lambda: fabcore.replay(path, SKU).summary, "DuckDB", partial(query, path), 2
+    )
+    assert summary["operations"].item() == operations
+    # DuckDB adds up what was recorded, where an enforced replay turns some of it away.
+    recorded = fabcore.replay(path, SKU, as_recorded=True).summary
+    assert recorded["cu_seconds"].item() == pytest.approx(cu_seconds, rel=1e-9)
+
+
+def test_named(race):
+    name = "10 million named operations, Parquet to summary"
+    _race_to_summary(race, name, inputs.named(), queries.named)
+
+
+@pytest.mark.parametrize("form", _EVENTS)
+def test_events(race, form):
+    _race_to_summary(race, _EVENTS[form], inputs.event_file(f".{form}"), queries.events)
 
 
 @pytest.fixture(scope="module")
-def months(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("months")
-    paths = [folder / f"{month}.parquet" for month in range(10)]
-    for month, path in enumerate(paths):
-        workloads.standard(seed=month, first_day=month * workloads.DAYS).write_parquet(path)
-    yield paths
-    shutil.rmtree(folder)
+def frame():
+    return pl.read_parquet(inputs.named())
 
 
-def replay(paths):
-    """Return the operations replayed, and the process's peak memory in GB."""
-    # A fresh interpreter in between, since a child starts with its parent's peak.
-    measuring = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
+@pytest.mark.parametrize("question", ["health", "warehouse", "report", "explain", "chargeback"])
+def test_question(race, frame, tmp_path, question):
+    work = {
+        "health": lambda: fabcore.health(frame, SKU).items,
+        "warehouse": lambda: fabcore.warehouse.analyse(frame, SKU).answer,
+        "report": lambda: fabcore.replay(frame, SKU).report(tmp_path / "report.html"),
+        "explain": lambda: fabcore.replay(frame, SKU).explain(),
+        "chargeback": lambda: fabcore.replay(frame, SKU).chargeback(),
+    }[question]
+    name = f"`{question}` of the named rows in a frame"
+    peer = partial(queries.named, inputs.named())
+    _, (operations, _) = race(name, work, "DuckDB's summary", peer, 1, rounds=2)
+    assert operations == frame.height
+
+
+def test_small_exports(note):
+    folder = inputs.exports()
+    [(seconds, summary)] = best(
+        lambda: fabcore.replay(folder, SKU).summary, rounds=1, clock=time.process_time
     )
-    command = [sys.executable, "-m", "fabcore", "replay", *paths, "--sku", "F256", "--json"]
-    ran = subprocess.run(
-        [sys.executable, "-c", measuring, *command], capture_output=True, check=True
-    )
-    unit_bytes = 1 if sys.platform == "darwin" else 1024
-    return json.loads(ran.stdout)["summary"][0]["operations"], int(ran.stderr) * unit_bytes / 1e9
-
-
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="peak memory is read through `resource`")
-
-
-def test_10_million(timed, months):
-    assert timed("10 million from Parquet", lambda: replay(months[:1]), rounds=3)[0] == 10**7
-
-
-def test_100_million(timed, note, months):
-    name = "100 million from Parquet"
-    operations, peak_gb = timed(
-        name, lambda: replay(months), "10 million from Parquet", 12, rounds=3
-    )
-    note("its peak memory", f"{peak_gb:.2f} GB", "1.5 GB")
-    assert operations == 10**8
-
-
-@pytest.mark.parametrize("millions", [1, 10])
-def test_events(timed, note, tmp_path, millions):
-    """Ten million take 8 GB of disk."""
-    path, name = tmp_path / "events.jsonl", "{} million events, by the command".format
-    write_events(path, millions * 10**6)
-    per = name(1) if millions > 1 else None
-    operations, peak_gb = timed(name(millions), lambda: replay([path]), per, rounds=2)
-    path.unlink()
-    note("its peak memory", f"{peak_gb:.2f} GB", "")
-    assert operations == millions * 10**6
+    note(f"{inputs.EXPORTS:,} small app exports", f"{seconds:.1f} CPU-seconds", "15")
+    rows = sum(path.read_bytes().count(b"\n") - 1 for path in folder.iterdir())
+    assert summary["operations"].item() == rows

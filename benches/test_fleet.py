@@ -4,11 +4,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-import polars as pl
-import pytest
-
 import fabcore
-from benches import workloads
+from benches import inputs
+from benches.conftest import best
 from tests.test_fleet import spark  # noqa: F401
 
 
@@ -22,16 +20,15 @@ def workers_peak_gb():
     return max(map(int, peaks_kib), default=0) * 1024 / 1e9
 
 
-@pytest.mark.parametrize("columns", ["four", "real"])
-def test_one_task(timed, note, spark, tmp_path, columns):  # noqa: F811
-    rows = workloads.standard()
-    rows = workloads.with_real_columns(rows) if columns == "real" else rows
-    rows.with_columns(pl.col("kind").cast(pl.String)).write_parquet(tmp_path / "rows.parquet")
+def test_fleet(note, spark):  # noqa: F811
+    path = str(inputs.named())
 
     def replay():
-        return fabcore.fleet.replay(spark.read.parquet(str(tmp_path)), "F256").collect()
+        return fabcore.fleet.replay(spark.read.parquet(path), "F256").collect()
 
-    [summary] = timed(f"10 million on Spark, {columns} columns", replay, rounds=2)
+    [(seconds, [summary])] = best(replay, rounds=1)
+    note("The fleet, 10 million named rows on a local Spark", f"{seconds:.1f} s", "18 s")
     if peak_gb := workers_peak_gb():
-        note("its worker's peak memory", f"{peak_gb:.1f} GB", "")
-    assert summary["operations"] == workloads.ROWS
+        note("Its Python worker's peak memory", f"{peak_gb:.1f} GB", "2 GB")
+    alone = fabcore.replay(path, "F256").summary.row(0, named=True)
+    assert all(summary[name] == alone[name] for name in ("operations", "delayed", "rejected"))

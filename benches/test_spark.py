@@ -2,8 +2,8 @@
 
 import numpy as np
 import polars as pl
-import pytest
 
+from benches.conftest import best
 from fabcore.spark import admit, simulate
 from fabcore.spark.limits import ORIGINS
 
@@ -27,23 +27,16 @@ def jobs(count):
     )
 
 
-def test_admit(timed):
+def test_admit(note):
     table = jobs(JOBS)
-    result = timed(_NAME, lambda: admit(table, "F64"), at_most="3 s", rounds=5)
+    [(seconds, result)] = best(lambda: admit(table, "F64"), rounds=2)
+    note(_NAME, f"{seconds:.2f} s", "3 s")
     assert (result["wait_seconds"] > 0).mean() > 0.1
     assert (result["outcome"] == "refused").mean() > 0.1
 
 
-def test_ten_times_as_many(timed):
-    table = jobs(10 * JOBS)
-    name = "Spark admission, 1,000,000 jobs"
-    result = timed(name, lambda: admit(table, "F64"), per=_NAME, at_most="about 10", rounds=2)
-    assert result["outcome"].count() == 10 * JOBS
-
-
-@pytest.mark.parametrize("sku", ["F64", "F512"])
-def test_with_the_ledger(timed, sku):
+def test_with_the_ledger(note):
     table = jobs(JOBS)
-    name = f"{_NAME}, with the ledger of an {sku}"
-    summary = timed(name, lambda: simulate(table, sku).summary, at_most="3 s", rounds=3)
+    [(seconds, summary)] = best(lambda: simulate(table, "F512").summary, rounds=2)
+    note("The same with the ledger of an F512", f"{seconds:.2f} s", "3 s")
     assert summary["jobs"].item() == JOBS

@@ -38,35 +38,57 @@ def standard(rows=ROWS, days=DAYS, seed=0, first_day=0):
     ).rechunk()
 
 
-def with_real_columns(operations):
-    """Add what operation events carry: recorded windows, ids, names, status and delay."""
-    number = pl.int_range(pl.len())
-    background = pl.col("kind") == "background"
+def guids(count, seed):
+    random = np.random.default_rng(seed)
+    text = np.frombuffer(random.bytes(18 * count).hex().encode(), np.uint8).reshape(-1, 36).copy()
+    text[:, [8, 13, 18, 23]] = ord("-")
+    return pl.Series(text.view("S36").ravel()).cast(pl.String)
+
+
+def named(operations, seed=1):
+    """Add what tenants hold: `kind` as text, ids, names, statuses and recorded windows.
+
+    One operation in 200 failed, and one in 2,000 was rejected, so that it has no cost.
+    """
+    random, rows = np.random.default_rng(seed), operations.height
+    item = (6000 * random.random(rows) ** 3).astype(np.uint32)
+    background = (operations["kind"] == "background").to_numpy()
+    work = np.where(background, 1 + item % 3, 0).astype(np.uint32)
+    status = np.searchsorted([0.9945, 0.9995], random.random(rows)).astype(np.uint32)
+
+    def pick(names, codes):
+        return pl.Series(list(names)).gather(codes)
+
     opens = (
-        pl.when(background)
+        pl.when(pl.col("kind") == "background")
         .then(pl.col("end").dt.truncate("10m") + pl.duration(minutes=10))
         .otherwise(pl.col("end").dt.truncate("30s") + pl.duration(seconds=30))
     )
+    minutes = pl.when(pl.col("kind") == "background").then(1440).otherwise(5)
     return operations.with_columns(
-        capacity=pl.lit("00000000-0000-4000-8000-0000000000c1"),
-        workspace=pl.format("Workspace {}", number.hash(1) % 50),
-        item=pl.format("Item {}", number.hash(1) % 2000),
-        item_kind=pl.when(background).then(pl.lit("Warehouse")).otherwise(pl.lit("Dataset")),
-        operation=pl.when(background).then(pl.lit("Warehouse Query")).otherwise(pl.lit("Query")),
-        operation_id=pl.format("operation-{}", number.hash(2)),
-        user=pl.format("user{}@example.com", number.hash(3) % 5000),
-        status=pl.lit("Success"),
-        delay_seconds=pl.lit(0.0),
-        billable=pl.lit(True),
+        pl.col("kind").cast(pl.String),
+        cu_seconds=pl.col("cu_seconds") * pl.Series(status != 2),
+        capacity=pl.repeat("Production", rows),
+        workspace=pick((f"Ventas España {n}" for n in range(300)), item % 300),
+        item=pick((f"Sales and returns {n}" for n in range(6000)), item),
+        item_kind=pick(("Dataset", "Dataset", "Warehouse", "SynapseNotebook"), work),
+        operation=pick(
+            ("Query", "Dataset Scheduled Refresh", "Warehouse Query", "Notebook Run"), work
+        ),
+        operation_id=guids(rows, seed),
+        user=pick((f"user{n}@example.com" for n in range(5000)), random.integers(0, 5000, rows)),
+        status=pick(("Success", "Failure", "Rejected"), status),
+        delay_seconds=pl.repeat(0.0, rows),
+        billable=pl.repeat(True, rows),
         smoothing_start=opens,
-        smoothing_end=opens + pl.duration(minutes=pl.when(background).then(1440).otherwise(5)),
+        smoothing_end=opens + pl.duration(minutes=minutes),
     ).rechunk()
 
 
-def many_capacities(capacities=500, days=2):
-    """As many operations as the standard workload, interleaved in order of start."""
+def many_capacities(capacities=50, days=28, rows=400_000):
+    """Return quiet capacities, interleaved in order of start."""
     parts = (
-        standard(ROWS // capacities, days, seed).with_columns(capacity=pl.lit(f"Capacity {seed}"))
+        standard(rows // capacities, days, seed).with_columns(capacity=pl.lit(f"Capacity {seed}"))
         for seed in range(capacities)
     )
     return pl.concat(parts).sort("start").rechunk()

@@ -7,5 +7,9 @@ MAX_WORKBOOK_BYTES = 256 << 20
 MAX_WORKBOOK_CELLS = 8_000_000
 MAX_ROWS_ABOVE_HEADER = 100
 
-BLOCK_BYTES = 32 << 20
+# Larger blocks would come fresh from the kernel each time, which costs more than reading them.
+BLOCK_BYTES = 8 << 20
+# Each distinct name is cleaned once per chunk, so a chunk joins blocks up to one of these bounds.
+CHUNK_BLOCKS = 32
+CHUNK_ROWS = 250_000
 BATCH_ROWS = 4_000_000

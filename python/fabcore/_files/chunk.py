@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import polars as pl
+
+from fabcore._files import bounds
 
 _DAX_HEADER = re.compile(r"(.*?)\[(.+)\]\s*", re.DOTALL)
 _NESTED_HEADER = re.compile(r"((?:data[._])+)(.+)", re.IGNORECASE | re.DOTALL)
@@ -111,6 +113,39 @@ class Chunk:
             rows=self.rows.filter(keep),
             stored_numbers=None if stored is None else stored.filter(keep),
         )
+
+
+def _continues(last: Chunk, chunk: Chunk) -> bool:
+    is_plain = all(c.stored_numbers is None and not c.cut_short for c in (last, chunk))
+    facts = [(c.name, c.table, c.usual_decimal, c.frame.schema) for c in (last, chunk)]
+    return is_plain and facts[0] == facts[1]
+
+
+def stacked(run: list[Chunk]) -> Chunk:
+    """Return the rows of chunks with the same columns, under the name of the first."""
+    if len(run) == 1:
+        return run[0]
+    return replace(
+        run[0],
+        frame=pl.concat((chunk.frame for chunk in run), rechunk=False),
+        rows=pl.concat(chunk.rows for chunk in run),
+        skipped=sum((chunk.skipped for chunk in run), Counter()),
+    )
+
+
+def joined(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Yield the same rows in fewer chunks."""
+    run: list[Chunk] = []
+    for chunk in chunks:
+        if run and not _continues(run[-1], chunk):
+            yield stacked(run)
+            run = []
+        run.append(chunk)
+        if len(run) >= bounds.CHUNK_BLOCKS or sum(len(c.rows) for c in run) >= bounds.CHUNK_ROWS:
+            yield stacked(run)
+            run = []
+    if run:
+        yield stacked(run)
 
 
 def numbered(first: int, count: int) -> pl.Series:

@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from fabcore._files import bounds, delimited, headers_and_footers, json_text, text
-from fabcore._files.chunk import Chunk, Vocabulary, is_envelope, numbered, split_header
+from fabcore._files import bounds, delimited, headers_and_footers, json_lines, json_text, text
+from fabcore._files.chunk import Chunk, Vocabulary, is_envelope, joined, numbered, split_header
 from fabcore._files.sources import Source, is_delta, unreadable
 from fabcore.errors import InputError
 
@@ -35,9 +35,12 @@ def chunks_of(
     source: Source, vocabulary: Vocabulary, on_bytes: Callable[[int], object] = int
 ) -> Iterator[Chunk]:
     """Yield a source's rows in bounded chunks. `on_bytes` hears how much of the file is read."""
+    parser = json_lines.Parser(vocabulary)
     try:
-        for chunk in _raw_chunks(source, vocabulary, on_bytes):
-            yield json_text.open_envelopes(_with_partitions(chunk, source, vocabulary), vocabulary)
+        yield from joined(
+            json_text.open_envelopes(_with_partitions(chunk, source, vocabulary), parser)
+            for chunk in _raw_chunks(source, vocabulary, on_bytes)
+        )
     except READ_ERRORS as error:
         raise unreadable(source.name, error) from error
     except MemoryError as error:

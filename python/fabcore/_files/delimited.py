@@ -13,13 +13,13 @@ import polars as pl
 
 from fabcore._files import bounds, headers_and_footers, numbers, text
 from fabcore._files.chunk import Chunk, Vocabulary, distinct_headers, numbered, quoted
+from fabcore._native import columns as native
 from fabcore.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1 << 18
 _SURELY_THE_HEADER = 8  # known names in one row
 _MOST_LINES = 250_000
-_QUOTE = ord('"')
 
 
 @dataclass(frozen=True)
@@ -63,27 +63,15 @@ def _find_header(name: str, head: bytes, vocabulary: Vocabulary) -> _Header:
     return replace(best, names=distinct_headers(best.names))
 
 
-def _quotes(data: bytes, separator: str) -> "np.ndarray | None":
-    """Where the quotes are, or None if one stands inside a cell that is not quoted."""
-    if b'"' not in data:
-        return np.empty(0, np.intp)
-    chars = np.frombuffer(data, np.uint8)
-    at = np.flatnonzero(chars == _QUOTE)
-    is_edge = np.zeros(256, bool)
-    is_edge[list(f'"\r\n{separator}'.encode())] = True
-    before = chars.take(at[0::2] - 1, mode="clip")
-    after = chars.take(at[1::2] + 1, mode="clip")
-    return at if is_edge[before].all() and is_edge[after].all() else None
-
-
 def _last_row_end(separator: str, data: bytes) -> int:
     """Return the end of the last line that no quoted cell goes on from."""
-    end, at = text.last_line_end(data), _quotes(data, separator)
-    if at is None:
-        # A quote opens a cell only at its start. Elsewhere it is a character, such as an inch mark.
-        cell = rb'(?:^|%b) *(")[^"]*(?:""[^"]*)*("|\Z)' % re.escape(separator.encode())
-        cells = re.finditer(cell, data, re.MULTILINE)
-        at = np.array([edge for found in cells for edge in (found.start(1), found.start(2))])
+    if regular := native.quoting(data, ord(separator)):
+        return regular[0]
+    # A quote opens a cell only at its start. Elsewhere it is a character, such as an inch mark.
+    cell = rb'(?:^|%b) *(")[^"]*(?:""[^"]*)*("|\Z)' % re.escape(separator.encode())
+    cells = re.finditer(cell, data, re.MULTILINE)
+    at = np.array([edge for found in cells for edge in (found.start(1), found.start(2))])
+    end = text.last_line_end(data)
     while end and (inside := int(np.searchsorted(at, end))) % 2:
         end = data.rfind(b"\n", 0, at[inside - 1]) + 1
     return end
@@ -100,8 +88,8 @@ def _is_cut(data: bytes, header: _Header) -> bool:
 
 
 def _parse_fast(data: bytes, header: _Header) -> pl.DataFrame | None:
-    at = _quotes(data, header.separator)
-    if at is None or len(at) % 2:
+    regular = native.quoting(data, ord(header.separator))
+    if regular is None or not regular[1]:
         return None
     # A header of our own fixes the width, whatever the first row looks like.
     top = header.separator.join(f"c{index}" for index in range(len(header.names))) + "\n"
@@ -141,7 +129,7 @@ def _with_bounded_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
     for block in blocks:
         step = (
             _MOST_LINES
-            if not block.isspace() and block.count(b"\n") > 4 * _MOST_LINES
+            if not block.isspace() and native.count_lines(block) > 4 * _MOST_LINES
             else len(block) + 1
         )
         yield from (block[start : start + step] for start in range(0, len(block), step))

@@ -1,21 +1,19 @@
-"""One JSON value per line: by layout where many lines share one, else line by line."""
+"""One JSON value per line or cell. Rust takes the plain objects, and Python judges the rest."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-import numpy as np
 import polars as pl
 
-from fabcore._files import bounds, layouts, records
-from fabcore._files.chunk import Vocabulary
+from fabcore._files import bounds, records
+from fabcore._files.chunk import Vocabulary, is_envelope
+from fabcore._native import columns as native
 
-# Below this, the calls cost more than the cutting saves.
-FEWEST_BYTES_TO_CUT = 1 << 16
-_SAMPLE_LINES = 16
-_LONGEST_SAMPLE_BYTES = 1 << 14
 _ROW = "\0row"
+# The start of a file names its usual fields, which saves parsing its first block twice.
+_HEAD_BYTES = 1 << 16
+_HEAD_CELLS = 64
 
 
 @dataclass
@@ -27,7 +25,7 @@ class Lines:
     others: list[tuple[int, Any]]
 
     def joined(self) -> tuple[pl.Series, pl.DataFrame]:
-        """The index of each record's line, and its fields, in the order of the lines."""
+        """Return the index of each record's line, and its fields, in the order of the lines."""
         frame = self.frames[0]
         if len(self.frames) > 1:
             frame = pl.concat(self.frames, how="diagonal_relaxed").sort(_ROW)
@@ -39,53 +37,52 @@ class Lines:
         self.frames.append(pl.DataFrame([indexes, *frame]))
 
 
-def _sample(data: bytes) -> list[bytes]:
-    steps = range(0, len(data), len(data) // _SAMPLE_LINES + 1)
-    starts = (data.rfind(b"\n", 0, at) + 1 for at in steps)
-    lines = (data[at : at + _LONGEST_SAMPLE_BYTES].partition(b"\n")[0] for at in starts)
-    return [line for line in lines if line.count(b"{") + line.count(b"[") <= bounds.MAX_JSON_DEPTH]
+def _as_one(path: str, by_type: list[pl.Series]) -> pl.Series:
+    """Return a field's values in one column: numbers if they all are, else text."""
+    if len(by_type) == 1:
+        return by_type[0].alias(path)
+    dtype = pl.Float64 if all(values.dtype.is_numeric() for values in by_type) else pl.String
+    return pl.DataFrame(by_type).select(pl.coalesce(pl.all().cast(dtype)))[:, 0].alias(path)
 
 
-def _usual_layout(data: bytes, vocabulary: Vocabulary) -> layouts.Layout | None:
-    sample = _sample(data)
-    usual = Counter(line.count(b'"') for line in sample).most_common(1)
-    for line in (line for line in sample if line.count(b'"') == usual[0][0]):
-        try:
-            is_record = records.is_record(msgspec.json.decode(line), vocabulary)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            continue
-        if is_record and (layout := layouts.layout_of(line, vocabulary)):
-            return layout
-    return None
+class Parser:
+    """Parses the blocks of one source, and learns on the way how it spells the known fields."""
 
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self._paths: list[str] = []
 
-def parse(data: bytes, vocabulary: Vocabulary, place: records.Place) -> Lines:
-    """`place` names a line by its index, for messages."""
-    lines = Lines(0, [], [])
-    indexes = None
-    while len(data) >= FEWEST_BYTES_TO_CUT and (layout := _usual_layout(data, vocabulary)):
-        if (found := layouts.read_layout(data, layout)) is None:
-            break
-        fits, frame = found
-        if indexes is None:
-            lines.count, indexes = len(fits), np.arange(len(fits), dtype=np.uint32)
-        is_taken = fits.to_numpy()
-        lines.frames.append(frame.with_columns(pl.Series(_ROW, indexes[is_taken])))
-        if is_taken.all():
-            return lines
-        texts = data.split(b"\n")
-        data = b"\n".join([texts[at] for at in np.flatnonzero(~is_taken)]) + b"\n"
-        indexes = indexes[~is_taken]
-        if is_taken.mean() < 0.1:
-            break
-    texts = data.removesuffix(b"\n").split(b"\n")
-    if indexes is None:
-        lines.count, indexes = len(texts), np.arange(len(texts), dtype=np.uint32)
-    plain: list[tuple[int, Any]] = []
-    for index, text in zip(indexes.tolist(), texts, strict=True):
-        if text.strip():
-            value = records.decode_line(text, place, index)
-            (plain if records.is_record(value, vocabulary) else lines.others).append((index, value))
-    if plain:
-        lines.add(plain, vocabulary)
-    return lines
+    def parse(self, texts: bytes | pl.Series, place: records.Place) -> Lines:
+        """Return the values of lines or cells. `place` names one by its index, for messages."""
+        is_lines = isinstance(texts, bytes)
+        if not self._paths:
+            self._pull(texts[: _HEAD_BYTES if is_lines else _HEAD_CELLS], 0)
+        # A line with fewer known fields may be a wrapper around the records.
+        pulled = self._pull(texts, records.FEWEST_FIELDS if is_lines else 0)
+        lines = Lines(pulled.count, [self._frame(pulled)] if len(pulled.taken) else [], [])
+        plain: list[tuple[int, Any]] = []
+        for index, text in pulled.others:
+            if text.strip():
+                value = records.decode_line(text.replace(b"\n", b" "), place, index)
+                is_record = records.is_record(value, self.vocabulary)
+                (plain if is_record else lines.others).append((index, value))
+        if plain:
+            lines.add(plain, self.vocabulary)
+        return lines
+
+    def _pull(self, texts: bytes | pl.Series, fewest_fields: int) -> native.Pulled:
+        while True:
+            pulled = native.pull_json(texts, self._paths, fewest_fields, bounds.MAX_JSON_DEPTH)
+            missed = [p for p in pulled.unasked if p in self.vocabulary or is_envelope(p)]
+            if not missed:
+                return pulled
+            self._paths += missed
+
+    def _frame(self, pulled: native.Pulled) -> pl.DataFrame:
+        by_path = defaultdict(list)
+        if fields := pulled.fields:
+            for field, values in zip(fields, pl.DataFrame(pulled), strict=True):
+                by_path[self._paths[field]].append(values)
+        frame = pl.DataFrame([pl.Series(_ROW, pulled.taken), *map(_as_one, by_path, by_path.values())])
+        shown = records.shown_paths(list(by_path), pulled.unasked)
+        return frame.with_columns(pl.lit(None, pl.String).alias(p) for p in shown) if shown else frame

@@ -55,12 +55,12 @@ def _is_lines(block: bytes) -> bool:
 
 def _lines(name: str, chunks: Iterator[bytes], vocabulary: Vocabulary) -> Iterator[Chunk]:
     """A line that wraps lists of records, as an API's reply does, gives tables of its own."""
-    row, table = 1, 0
+    row, table, parser = 1, 0, json_lines.Parser(vocabulary)
     for data in chunks:
         if data.isspace():
             row += data.count(b"\n")
             continue
-        lines = json_lines.parse(data, vocabulary, partial(_row_place, name, row))
+        lines = parser.parse(data, partial(_row_place, name, row))
         unknown = []
         for index, value in lines.others:
             found = list(_wrapped(name, value, vocabulary))
@@ -94,40 +94,34 @@ def _wrapped(name: str, value: Any, vocabulary: Vocabulary) -> Iterator[Chunk]:
         yield Chunk(name, frame, numbered(1, frame.height), cut_short=error)
 
 
-def open_envelopes(chunk: Chunk, vocabulary: Vocabulary) -> Chunk:
+def open_envelopes(chunk: Chunk, parser: json_lines.Parser) -> Chunk:
     """Replace a `data` column that holds JSON text by its fields."""
     for column in chunk.frame:
         if not (is_envelope(column.name) and column.dtype in (pl.String, pl.Binary)):
             continue
-        cells = column.cast(pl.String, strict=False).str.strip_chars()
-        if not cells.str.starts_with("{").any():
+        cells = column.cast(pl.String, strict=False)
+        if not any(some.str.contains(r"^\s*\{").any() for some in (cells.head(1), cells)):
             continue
-        cells = cells.replace("", None).fill_null("{}").str.replace_all("\n", " ", literal=True)
-        inner = _cells_to_frame(chunk, column.name.strip(), cells, vocabulary)
-        frame = chunk.frame.drop(column.name)
+        inner = _cells_to_frame(chunk, column.name.strip(), cells, parser)
+        columns = {other.name: other for other in chunk.frame if other.name != column.name}
         for field in inner:
             name = f"{column.name.strip()}.{field.name}"
             # Where only some rows hold their object as text, the others have these columns already.
-            if name in frame.columns:
-                field = frame[name].cast(pl.String).fill_null(field.cast(pl.String))
-            frame = (
-                frame.with_columns(field.alias(name))
-                if frame.width
-                else field.alias(name).to_frame()
-            )
-        return open_envelopes(replace(chunk, frame=frame), vocabulary)
+            if name in columns:
+                field = columns[name].cast(pl.String).fill_null(field.cast(pl.String))
+            columns[name] = field.alias(name)
+        return open_envelopes(replace(chunk, frame=pl.DataFrame(list(columns.values()))), parser)
     return chunk
 
 
 def _cells_to_frame(
-    chunk: Chunk, header: str, cells: pl.Series, vocabulary: Vocabulary
+    chunk: Chunk, header: str, cells: pl.Series, parser: json_lines.Parser
 ) -> pl.DataFrame:
-    data = cells.str.join("\n").cast(pl.Binary).item()
-    lines = json_lines.parse(
-        data, vocabulary, lambda index: f"{chunk.name}, row {chunk.rows[index]}, column {header}"
+    lines = parser.parse(
+        cells, lambda index: f"{chunk.name}, row {chunk.rows[index]}, column {header}"
     )
     if lines.others:
         rows = (chunk.rows[index] for index, _ in lines.others)
         records.require_objects(chunk.name, [value for _, value in lines.others], rows)
-        lines.add(lines.others, vocabulary)
+        lines.add(lines.others, parser.vocabulary)
     return lines.joined()[1]

@@ -18,6 +18,8 @@ Record = dict[str, Any]
 Place = Callable[[int], str]
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _STEP = 1 << 20
+# With this many known fields, an object is a record and not a wrapper.
+FEWEST_FIELDS = 2
 # Columns of the tables that Kusto adds to a result.
 _ABOUT_A_QUERY = {"Value", "SeverityName", "PrettyName"}
 
@@ -92,12 +94,16 @@ def _column(name: str, values: list[Any]) -> pl.Series:
     return pl.Series(name, values, pl.String)
 
 
+def shown_paths(known: list[str], paths: list[str]) -> list[str]:
+    """Return a few unknown fields, for the message about a table that may not be recognised."""
+    return [] if len(known) > 4 else [path for path in paths[:20] if path not in known]
+
+
 def to_frame(records: Iterable[Record], vocabulary: Vocabulary) -> pl.DataFrame:
     flat = [flatten(record) for record in records]
     keys = list(dict.fromkeys(key for record in flat for key in record))
     known = [key for key in keys if key in vocabulary or is_envelope(key)]
-    # A few unknown fields stay, to show in the message if the table is not recognised.
-    wanted = known if len(known) > 4 else list(dict.fromkeys([*known, *keys[:20]]))
+    wanted = known + shown_paths(known, keys)
     return pl.DataFrame([_column(key, [record.get(key) for record in flat]) for key in wanted])
 
 
@@ -106,10 +112,10 @@ def is_record(value: Any, vocabulary: Vocabulary) -> bool:
     if not isinstance(value, dict):
         return False
     known = (key for key in value if key in vocabulary and not isinstance(value[key], list | dict))
-    if len(list(islice(known, 2))) == 2:
+    if len(list(islice(known, FEWEST_FIELDS))) == FEWEST_FIELDS:
         return True
     has_envelope = any(is_envelope(key) and isinstance(value[key], str | dict) for key in value)
-    return has_envelope or vocabulary.count(flatten(value)) >= 2
+    return has_envelope or vocabulary.count(flatten(value)) >= FEWEST_FIELDS
 
 
 @dataclass

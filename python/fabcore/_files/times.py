@@ -3,12 +3,11 @@
 import re
 from datetime import timedelta
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fabcore._files.column import FAR_MS, Column, Locale, UnsettledError
 from fabcore._files.options import DATE_ORDERS, Zone
+from fabcore._native import columns as native
 from fabcore.errors import option
 
 _NAIVE = pl.Datetime("us")
@@ -25,7 +24,6 @@ _SPELLED = (
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|\+00:00)?", re.ASCII)
 _LOCALE = re.compile(r"\d\d?(?P<mark>[-/.])\d\d?[-/.]\d{4} \d\d?:\d\d:\d\d(?P<half> [AP]M)?")
-_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _DOTTED = r"^\d\d?\. ?\d\d?\."
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)"
 # Spreadsheets count days from here, and programs count from 1970 in one of four units.
@@ -36,54 +34,16 @@ _EPOCH_SECONDS_RANGE = (946_684_800, 4_102_444_800)
 _FIRST_SHORT_YEAR = 23
 
 
-def _from_fixed_width(text: pl.Series, form: str) -> pl.Series | None:
-    """Where every cell has digits just where `form` has, sums are four times as fast as polars.
-
-    numpy's own parser is as fast, but version 1.26 crashes on a date that does not exist.
-    """
-    if text.null_count() or not (text.str.len_bytes() == len(form)).all():
-        return None
-    data = text.str.join("").cast(pl.Binary).item()
-    if data.translate(_DIGITS_AS_ZERO) != form.encode().translate(_DIGITS_AS_ZERO) * len(text):
-        return None
-    digits = np.frombuffer(data, np.uint8).reshape(len(text), -1).T.copy() & 15
-
-    def number(start: int, stop: int) -> NDArray[np.int64]:
-        value = np.zeros(len(text), np.int32)
-        for digit in digits[start:stop]:
-            value = value * 10 + digit
-        return value.astype(np.int64)
-
-    month, day, hour, minute, second = (number(at, at + 2) for at in range(5, 20, 3))
-    if min(month.min(), day.min()) < 1 or month.max() > 12:
-        return None
-    months = (number(0, 4) - 1970) * 12 + month - 1
-    earliest = months.min()
-    firsts = np.arange(earliest, months.max() + 2).astype("M8[M]").astype("M8[D]").astype(np.int64)
-    days = firsts[months - earliest] + day - 1
-    is_past_month = days >= firsts[months - earliest + 1]
-    if is_past_month.any() or hour.max() > 23 or max(minute.max(), second.max()) > 59:
-        return None
-    decimals = min(max(len(form.removesuffix("Z").removesuffix("+00:00")) - 20, 0), 6)
-    seconds = ((days * 24 + hour) * 60 + minute) * 60 + second
-    micros = seconds * 1_000_000 + number(20, 20 + decimals) * 10 ** (6 - decimals)
-    return pl.Series(micros).cast(_NAIVE)
-
-
 def _from_iso(text: pl.Series) -> tuple[pl.Series, bool] | None:
-    """The fast case: every cell is ISO 8601 in the form of the first. Says if they are in UTC."""
-    first = text[0] or text.drop_nulls()[0]
-    if not (match := _ISO.fullmatch(first)):
+    """The fast case: every cell is ISO 8601 in the zone of the first. Says if they are in UTC."""
+    if not (match := _ISO.fullmatch(text[0] or text.drop_nulls()[0])):
         return None
-    suffix = match["zone"] or ""
-    if suffix and not text.str.ends_with(suffix).all():
+    micros = native.iso_times(text, match["zone"] or "")
+    if micros is None:
         return None
-    times = _from_fixed_width(text, first)
-    if times is None:
-        bare = text.str.strip_suffix(suffix) if suffix else text
-        pattern = f"%Y-%m-%d{first[10]}%H:%M:%S%.f"
-        times = bare.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-    return (times, bool(suffix)) if times.null_count() == text.null_count() else None
+    times = pl.Series(micros)
+    times = times.set(text.is_null(), None) if text.has_nulls() else times
+    return times.cast(_NAIVE), bool(match["zone"])
 
 
 def _from_locale(text: pl.Series, locale: Locale) -> tuple[pl.Series, bool] | None:

@@ -2,9 +2,11 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fabcore import limits
-from fabcore._util import rows_where
+from fabcore._native import columns as native
+from fabcore._util import dictionary_encode, rows_where
 from fabcore.telemetry import Telemetry, is_rejected, join_slices
 
 _NONE = pl.DataFrame(
@@ -17,6 +19,7 @@ _NONE = pl.DataFrame(
     }
 )
 _NAMES = ("capacity", "kind", "operation", "item")
+_NO_GROUP = 2**32 - 1
 
 
 def find_fills(telemetry: Telemetry, slices: pl.DataFrame) -> pl.DataFrame:
@@ -30,88 +33,87 @@ def find_fills(telemetry: Telemetry, slices: pl.DataFrame) -> pl.DataFrame:
         rows_where(batch, "status", is_rejected).any() for batch in telemetry.batches(["status"])
     ):
         return _NONE
-    telemetry.check()
-    rows = _rows(telemetry)
-    rejected = rows.filter("rejected").drop("cu_seconds")
-    ran = _operations(rows.filter(~pl.col("rejected")), slices)
-    rejected = rejected.with_columns(
-        cu_seconds=pl.lit(None, pl.Float64), seconds=pl.lit(None, pl.Float64)
-    )
-    for depth in range(len(_NAMES), 1, -1):
-        keys = list(_NAMES[:depth])
-        wanted = rejected.filter(pl.col("cu_seconds").is_null()).select(keys).unique()
-        peers = ran.join(wanted, on=keys, how="semi")
-        if peers.is_empty():
-            continue
-        weighted = "count" in telemetry.columns
-        medians = peers.group_by(keys).agg(
-            found_cost=_median("cu_seconds", weighted), found_seconds=_median("seconds", weighted)
-        )
-        rejected = (
-            rejected.join(medians, on=keys, how="left")
-            .with_columns(
-                pl.coalesce("cu_seconds", "found_cost"), pl.coalesce("seconds", "found_seconds")
-            )
-            .drop("found_cost", "found_seconds")
-        )
-    costs = _in_whole_millis(rejected["cu_seconds"].fill_null(0) * rejected["count"])
-    return rejected.select(
-        "row",
-        "count",
-        costs.clip(0, limits.MAX_CU_SECONDS),
-        pl.col("seconds").fill_null(0),
-        matched=pl.col("cu_seconds").is_not_null(),
-    ).sort("row")
-
-
-def _in_whole_millis(cu_seconds: pl.Series) -> pl.Series:
-    """Return costs rounded twice, so that float noise picks no side for a halfway median."""
-    millis = np.rint(np.round(cu_seconds.to_numpy() * 1000, 4))
-    return pl.Series(cu_seconds.name, millis / 1000)
-
-
-def _rows(telemetry: Telemetry) -> pl.DataFrame:
-    """Return all rows, narrow: names become hashes, and a missing name matches nothing."""
-    wanted = [*_NAMES, "start", "end", "cu_seconds", "status", "delay_seconds", "count"]
-    parts, offset = [], 0
-    for batch in telemetry.batches(wanted):
-        absent = (pl.lit(None).alias(name) for name in wanted if name not in batch.columns)
-        text = pl.col(*_NAMES).cast(pl.String)
-        parts.append(
-            batch.with_columns(absent)
-            .with_columns(text)
-            .with_columns(pl.col("capacity").fill_null(""))
-            .select(
-                *(pl.when(pl.col(n).is_not_null()).then(pl.col(n).hash()) for n in _NAMES),
-                "cu_seconds",
-                pl.col("start", "end").dt.epoch("us"),
-                pl.col("delay_seconds").cast(pl.Float64).fill_null(0),
-                pl.col("count").cast(pl.Int64).fill_null(1),
-                row=pl.int_range(offset, offset + batch.height),
-                rejected=pl.Series(rows_where(batch, "status", is_rejected)),
-            )
-        )
-        offset += batch.height
-    return pl.concat(parts)
-
-
-def _operations(rows: pl.DataFrame, slices: pl.DataFrame) -> pl.DataFrame:
-    """Return a row per operation, with its own cost and its duration less any delay."""
+    rows, names = _rows(telemetry)
+    is_rejected_name = rows_where(names, "status", is_rejected)
+    numbers = np.flatnonzero(is_rejected_name.take(rows["name"].to_numpy()))
+    rejected = rows[numbers]
+    # The engine checks the other rows, but of these it sees only what is filled in.
+    is_sound = pl.col("cu_seconds").is_between(0, limits.MAX_CU_SECONDS) & (
+        pl.col("end") - pl.col("start")
+    ).is_between(0, limits.MAX_SPAN.total_seconds() * 1e6)
+    if not rejected.select(is_sound.all()).item():
+        telemetry.check()
     if not slices.is_empty():
-        keys = slices.select("row", "first_row")
-        rows = join_slices(rows.join(keys, on="row", how="left"), ["first_row"])
-    return rows.select(
-        *_NAMES,
-        "count",
-        pl.col("cu_seconds") / pl.col("count"),
-        seconds=((pl.col("end") - pl.col("start")) / 1e6 - pl.col("delay_seconds")).clip(0),
-    )
+        rows = _with_slices_joined(rows, slices, names, is_rejected_name)
+    costs, seconds = _medians(rows, names, is_rejected_name)[:, rejected["name"].to_numpy()]
+    count = rejected["count"].to_numpy() if "count" in rows.columns else np.ones_like(numbers)
+    total = _in_whole_millis(np.nan_to_num(costs, posinf=0, neginf=0) * count)
+    filled = [numbers, count, total.clip(0, limits.MAX_CU_SECONDS), np.nan_to_num(seconds)]
+    return pl.DataFrame([*filled, ~np.isnan(costs)], schema=_NONE.schema, orient="col")
 
 
-def _median(name: str, weighted: bool) -> pl.Expr:
-    """Return the median, with weights as if each row stood there `count` times."""
-    if not weighted:
-        return pl.col(name).median()
-    values, doubled = pl.col(name).sort(), 2 * pl.col("count").sort_by(name).cum_sum()
-    total = pl.col("count").sum()
-    return (values.filter(doubled >= total).first() + values.filter(doubled > total).first()) / 2
+def _in_whole_millis(cu_seconds: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return costs rounded twice, so that float noise picks no side for a halfway median."""
+    return np.rint(np.round(cu_seconds * 1000, 4)) / 1000
+
+
+def _rows(telemetry: Telemetry) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return all rows, and the table of names and statuses that their `name` points into."""
+    labels = [*_NAMES, "status"]
+    measures = [pl.col("cu_seconds"), pl.col("start", "end").dt.epoch("us")]
+    if "delay_seconds" in telemetry.columns:
+        measures.append(pl.col("delay_seconds").cast(pl.Float64).fill_null(0))
+    if "count" in telemetry.columns:
+        measures.append(pl.col("count").cast(pl.Int64).fill_null(1))
+    parts, names, first_name = [], [], 0
+    for batch in telemetry.batches([*labels, "start", "end", "cu_seconds", "delay_seconds", "count"]):
+        codes, distinct = dictionary_encode(batch[[n for n in labels if n in batch.columns]])
+        codes += first_name
+        parts.append(batch.select(measures).hstack([pl.Series("name", codes)]))
+        names.append(distinct.cast(pl.String))
+        first_name += distinct.height
+    known = pl.concat([pl.DataFrame(schema=dict.fromkeys(labels, pl.String)), *names], how="diagonal")
+    return pl.concat(parts, rechunk=False), known.with_columns(pl.col("capacity").fill_null(""))
+
+
+def _with_slices_joined(
+    rows: pl.DataFrame, slices: pl.DataFrame, names: pl.DataFrame, is_rejected: NDArray[np.bool_]
+) -> pl.DataFrame:
+    """Return the rows in any order, with one for all the slices of an operation that ran."""
+    own = rows[slices["row"]]
+    # Between slices that start together, the names decide, so that the order of rows does not.
+    rank = names.select(pl.concat_str(pl.col(_NAMES).fill_null(""), separator="\n").rank("dense"))
+    own = pl.DataFrame([rank[:, 0].gather(own["name"]).alias("rank"), *own, slices["first_row"]])
+    own = own.filter(~is_rejected[own["name"].to_numpy()])
+    whole = join_slices(own if "count" in own.columns else own.with_columns(count=1), ["first_row"])
+    is_alone = pl.repeat(True, rows.height, eager=True).scatter(slices["row"], False)
+    return pl.concat([rows.filter(is_alone), whole[rows.columns]], rechunk=False)
+
+
+def _medians(
+    rows: pl.DataFrame, names: pl.DataFrame, is_rejected: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """Return the cost and the seconds for each rejected name, NaN where nothing like it ran."""
+    name, cost = rows["name"].to_numpy(), rows["cu_seconds"].to_numpy()
+    count = rows["count"].to_numpy() if "count" in rows.columns else None
+    delay = pl.col("delay_seconds") if "delay_seconds" in rows.columns else 0
+    seconds = ((pl.col("end") - pl.col("start")) / 1e6 - delay).clip(0)
+    values = [cost if count is None else cost / count.clip(1), rows.select(seconds)[:, 0].to_numpy()]
+    found = np.full((2, names.height), np.nan)
+    for depth in range(len(_NAMES), 1, -1):
+        keys = names[list(_NAMES[:depth])]
+        # A missing name matches nothing.
+        is_named = keys.select(pl.all_horizontal(pl.all().is_not_null()))[:, 0].to_numpy()
+        pending = is_rejected & is_named & np.isnan(found[0])
+        codes, distinct = dictionary_encode(keys)
+        wanted = np.intersect1d(codes[pending], codes[~is_rejected])
+        if not len(wanted):
+            continue
+        group_of = np.full(distinct.height, _NO_GROUP, np.uint32)
+        group_of[wanted] = np.arange(len(wanted))
+        groups = group_of[codes]
+        pending &= groups != _NO_GROUP
+        peers = np.where(is_rejected, np.uint32(_NO_GROUP), groups).take(name)
+        medians = np.array(native.medians(peers, len(wanted), values, count))
+        found[:, pending] = medians[:, groups[pending]]
+    return found

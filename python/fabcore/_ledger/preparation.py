@@ -12,7 +12,7 @@ from fabcore._ledger.arguments import Batch, Ticks
 from fabcore._ledger.fills import find_fills
 from fabcore._native import engine
 from fabcore._util import dictionary_encode
-from fabcore.telemetry import KIND, REQUIRED_OPERATIONS, TELLING_EXPERIENCE, Telemetry, find_slices
+from fabcore.telemetry import KIND, MOST_KEPT_ROWS, REQUIRED_OPERATIONS, TELLING_EXPERIENCE, Telemetry, find_slices
 
 _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _KINDS = set(KIND.categories)
@@ -22,8 +22,6 @@ _MEASURES = ("delay_seconds", "smoothing_start", "smoothing_end", "count")
 _SMALLEST_CHUNK_ROWS = 20_000
 # A batch is traced whole, which takes memory for each row.
 MOST_BATCH_ROWS = 1_000_000
-# Coding text costs more than a replay, so the codes are kept where memory allows.
-_MOST_KEPT_ROWS = 20_000_000
 
 
 class Prepared(NamedTuple):
@@ -57,7 +55,7 @@ def prepared_batches(telemetry: Telemetry, by_workspace: bool) -> Iterator[Prepa
     for batch in telemetry.batches(wanted, derive=False):
         prepared = _prepare(batch, profile, whole, offset)
         offset += batch.height
-        kept = [*kept, prepared] if worth_keeping and offset <= _MOST_KEPT_ROWS else []
+        kept = [*kept, prepared] if worth_keeping and offset <= MOST_KEPT_ROWS else []
         yield prepared
     if kept:
         whole.kept[by_workspace] = kept

@@ -11,10 +11,16 @@ from fabcore._native import columns as native
 Floats = NDArray[np.float64]
 
 
+def _comparable(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.String, pl.Boolean):
+        return column
+    is_coded = isinstance(column.dtype, pl.Categorical | pl.Enum)
+    return column.to_physical() if is_coded else column.hash()
+
+
 def dictionary_encode(columns: pl.DataFrame) -> tuple[NDArray[np.uint32], pl.DataFrame]:
     """Return a code per row, and the distinct rows in the order of their codes."""
-    hashes = columns.select(pl.all().hash())
-    codes, first_rows = native.distinct([column.to_numpy() for column in hashes])
+    codes, first_rows = native.distinct([_comparable(column) for column in columns])
     return codes, columns[first_rows]
 
 
@@ -25,7 +31,8 @@ def rows_where(
     if name not in batch.columns:
         return np.zeros(batch.height, dtype=np.bool_)
     codes, values = dictionary_encode(batch.select(name))
-    return np.array([test(value) for value in values[name]], dtype=np.bool_)[codes]
+    passes = np.array([test(value) for value in values[name]], dtype=np.bool_)
+    return passes.take(codes) if passes.any() else np.zeros(batch.height, dtype=np.bool_)
 
 
 def map_distinct(values: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:

@@ -30,4 +30,5 @@ from fabcore.telemetry.schema import (
 )
 from fabcore.telemetry.side_tables import checked_times, read_side_table, require_columns
 from fabcore.telemetry.slices import find_slices, join_slices
+from fabcore.telemetry.streaming import MOST_KEPT_ROWS
 from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike

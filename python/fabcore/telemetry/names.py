@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -23,13 +24,18 @@ _Scan = Callable[[Sequence[str]], Iterable[pl.DataFrame]]
 _TIMES = ("start", "timepoint", "at", "date")
 
 
+def _is_guid(name: str) -> bool:
+    return len(name) == 36 and bool(GUID.fullmatch(name))
+
+
 def _encoded(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[NDArray[np.uint32], list[_Key]]:
     """Return a code per row, and each code's name, id and place."""
     if not (present := [name for name in columns if name in frame.columns]):
         return np.zeros(frame.height, np.uint32), [(None, None, None)]
     codes, distinct = dictionary_encode(frame[present])
-    rows = distinct.to_dicts()
-    return codes, [(*map(row.get, columns), None, None)[:3] for row in rows]  # type: ignore[misc]
+    values = {column.name: column.to_list() for column in distinct}
+    names, ids, places, *_ = (values.get(n) or repeat(None) for n in (*columns, "", ""))
+    return codes, list(zip(names, ids, places, strict=False)) if frame.height else []
 
 
 class Names:
@@ -67,11 +73,11 @@ class Names:
         self._changes = any(key[0] != meant for key, meant in self._meaning.items())
 
     def _folded(self, name: str) -> str:
-        return name.lower() if self._column == "capacity" or GUID.fullmatch(name) else name
+        return name.lower() if self._column == "capacity" or _is_guid(name) else name
 
     def _id(self, key: _Key) -> str | None:
         name, id_, _ = key
-        return id_ or (name.lower() if name and GUID.fullmatch(name) else None)
+        return id_ or (name.lower() if name and _is_guid(name) else None)
 
     def _last_seen(self, scan: _Scan) -> dict[tuple[str | None, str | None], tuple[int, int]]:
         """Return the latest time, and then row, of each name and id."""

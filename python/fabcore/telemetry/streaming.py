@@ -1,8 +1,8 @@
-"""The fast case: canonical frames and Parquet files, which are read in place and never held."""
+"""The fast case: canonical frames and Parquet files, which are read in place, column by column."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import accumulate, pairwise
 
@@ -21,7 +21,6 @@ from fabcore._files import (
     numbered,
     partitions,
     scan_parquet,
-    slices,
     split_header,
     unreadable,
 )
@@ -39,6 +38,9 @@ from fabcore.timepoints import TIME
 _KNOWN = {split_header(header)[1] for names in CANONICAL.fields.values() for header in names}
 # Headers that make a table one of the app's.
 _KNOWN |= {"timepointcus"}
+# Reading and coding text cost more than a replay, so the result is kept where memory allows.
+MOST_KEPT_ROWS = 20_000_000
+_KEPT_BATCH_ROWS = 1_000_000
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _FOR_THE_ENGINE = [name for name, kind in schema.OPERATIONS.items() if kind != pl.String]
 
@@ -74,14 +76,19 @@ class _Table:
     options: Options
     is_ready: bool
     stamp: tuple[int, ...] = ()
-    # A frame's cleaned columns.
-    kept: dict[str, pl.Series] = field(default_factory=dict)
+    # The columns as `cleaned` gives them, by the offset and length of their batch.
+    kept: dict[tuple[int, int], dict[str, pl.Series]] = field(default_factory=dict)
+    # Whether a file's columns are kept too, so that each is read once for all passes.
+    is_small: bool = False
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"kept": {}}
 
     def cleaned(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """Yield the columns as any container gives them. The engine checks times and amounts."""
         own = [name for name in self.columns if name in columns or not self.is_ready]
         row = 1
-        for frame in self.slices(own or ["cu_seconds"]):
+        for frame, kept in self.slices(own or ["cu_seconds"]):
             has_blanks = any(c.has_nulls() for c in frame if c.name in schema.REQUIRED_OPERATIONS)
             if has_blanks or not self.is_ready:
                 rows = (
@@ -90,16 +97,19 @@ class _Table:
                 yield self.checked(rows, row).frame
             else:
                 reader = self._reader(frame, row)
-                yield pl.DataFrame([self._column(reader, column) for column in frame])
+                yield pl.DataFrame([self._column(reader, column, kept) for column in frame])
             row += frame.height
 
-    def _column(self, reader: ChunkReader, given: pl.Series) -> pl.Series:
-        if not isinstance(given.dtype, _TEXT) or given.dtype == schema.KIND:
+    def _column(
+        self, reader: ChunkReader, given: pl.Series, kept: dict[str, pl.Series]
+    ) -> pl.Series:
+        if given.name in kept or not isinstance(given.dtype, _TEXT) or given.dtype == schema.KIND:
             return given
-        found = self.kept.get(given.name)
-        found = canonical_column(reader, given.name) if found is None else found
-        if self.source.frame is not None and found.dtype != pl.String:
-            self.kept[given.name] = found
+        found = canonical_column(reader, given.name)
+        # Ids stay text, which is large. A blank has to be found again, in the column as given.
+        is_blank = given.name in schema.REQUIRED_OPERATIONS and found.has_nulls()
+        if found.dtype != pl.String and not is_blank:
+            kept[given.name] = found
         return found
 
     def _reader(self, frame: pl.DataFrame, first_row: int) -> ChunkReader:
@@ -109,19 +119,29 @@ class _Table:
     def checked(self, frame: pl.DataFrame, first_row: int) -> ParsedRows:
         return parse_rows(CANONICAL, self._reader(frame, first_row), Context(), self.source.name)
 
-    def slices(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def slices(self, columns: Sequence[str]) -> Iterator[tuple[pl.DataFrame, dict[str, pl.Series]]]:
+        """Yield at least one batch, each with those of its columns that are kept."""
+        keeps = self.source.frame is not None or (self.is_small and self.is_ready)
+        step = min(BATCH_ROWS, _KEPT_BATCH_ROWS) if keeps else _batch_rows(columns)
+        step = step if self.source.frame is None else max(self.height, 1)
+        for offset in range(0, max(self.height, 1), step):
+            kept = self.kept.setdefault((offset, step), {}) if keeps else {}
+            read = self._read([name for name in columns if name not in kept], offset, step)
+            kept.update((c.name, c) for c in read if not isinstance(c.dtype, _TEXT))
+            yield pl.DataFrame([kept[n] if n in kept else read[n] for n in columns]), kept
+
+    def _read(self, columns: list[str], offset: int, rows: int) -> pl.DataFrame:
         if self.source.frame is not None:
-            yield self.source.frame[list(columns)]
-            return
-        assert self.source.path
+            return self.source.frame[columns]
         try:
             self._require_unchanged()
-            table = scan_parquet(self.source.path)
-            for frame in slices(table, columns, _batch_rows(columns)):
-                self._require_unchanged()
-                yield frame
+            if not columns:
+                return pl.DataFrame()
+            frame = self.scan().select(columns).slice(offset, rows).collect()
+            self._require_unchanged()
         except READ_ERRORS as error:
             raise unreadable(self.source.name, error) from error
+        return frame
 
     def scan(self) -> pl.LazyFrame:
         path, frame = self.source.path, self.source.frame
@@ -191,8 +211,12 @@ class Stream:
     """Operations that are scanned anew each time."""
 
     def __init__(self, tables: list[_Table]) -> None:
-        self._tables, self._names = tables, dict[str, Names]()
         present = {name for table in tables for name in table.columns}
+        # With no other columns there is only one pass.
+        has_passes = len(present) > len(schema.REQUIRED_OPERATIONS)
+        is_small = has_passes and sum(table.height for table in tables) <= MOST_KEPT_ROWS
+        self._tables = [replace(table, is_small=is_small) for table in tables]
+        self._names = dict[str, Names]()
         present |= {name for name, columns in NAMING.items() if columns[1] in present}
         self.columns = tuple(name for name in schema.OPERATIONS if name in present)
         self._ends = list(accumulate(table.height for table in tables))
@@ -258,7 +282,7 @@ class Stream:
             # Text is checked as it is cleaned. A status says which rows may lack a cost.
             own = [n for n in table.columns if n in (*_FOR_THE_ENGINE, "status", "sku")]
             row = 1
-            for frame in table.slices(own):
+            for frame, _ in table.slices(own):
                 extents.append(table.checked(frame, row).extent)
                 row, done = row + frame.height, done + frame.height
                 if progress:

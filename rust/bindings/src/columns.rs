@@ -1,17 +1,164 @@
-use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
+//! Columns cross as Arrow streams, in place, and results as numpy arrays.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchIterator, StringViewArray};
+use arrow_schema::{ArrowError, Field, Schema};
+use fabcore_columns::json;
+use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyCapsule};
+use rayon::prelude::*;
 
 use crate::threads::in_pool;
+
+const STREAM: &CStr = c"arrow_array_stream";
+type Numpy<'py, T> = Bound<'py, PyArray1<T>>;
+
+fn arrow_error(error: ArrowError) -> PyErr {
+    PyValueError::new_err(error.to_string())
+}
+
+fn chunks(series: &Bound<PyAny>) -> PyResult<Vec<ArrayRef>> {
+    let capsule = series.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
+    let stream = capsule.pointer_checked(Some(STREAM))?.cast().as_ptr();
+    // SAFETY: a capsule of that name holds a stream, which its consumer may move out.
+    let reader = unsafe { ArrayStreamReader::from_raw(stream) };
+    reader.and_then(Iterator::collect).map_err(arrow_error)
+}
+
+fn text_chunks(series: &Bound<PyAny>) -> PyResult<Vec<StringViewArray>> {
+    let text: Option<_> = chunks(series)?.iter().map(|c| c.as_string_view_opt().cloned()).collect();
+    text.ok_or_else(|| PyTypeError::new_err("the column is not text"))
+}
+
+/// Returns an array with a value for each row of `column`, and what `work` says on filling it.
+fn per_row<'py, T: Element + Send, R: Send>(
+    py: Python<'py>,
+    column: &[impl Array],
+    work: impl FnOnce(&mut [T]) -> R + Send,
+) -> PyResult<(Numpy<'py, T>, R)> {
+    let array = PyArray1::zeros(py, column.iter().map(Array::len).sum::<usize>(), false);
+    let mut writable = array.readwrite();
+    let target = writable.as_slice_mut()?;
+    let said = in_pool(py, |_| work(target))?;
+    Ok((array, said))
+}
 
 #[pyfunction]
 pub fn distinct<'py>(
     py: Python<'py>,
-    hashes: Vec<PyReadonlyArray1<u64>>,
-) -> PyResult<(Bound<'py, PyArray1<u32>>, Vec<usize>)> {
-    let hashes: Vec<&[u64]> = hashes.iter().map(|h| h.as_slice()).collect::<Result<_, _>>()?;
-    let codes = PyArray1::zeros(py, hashes.first().map_or(0, |column| column.len()), false);
-    let mut writable = codes.readwrite();
-    let target = writable.as_slice_mut()?;
-    let first_rows = in_pool(py, |_| fabcore_columns::distinct(&hashes, target))?;
-    Ok((codes, first_rows))
+    columns: Vec<Bound<PyAny>>,
+) -> PyResult<(Numpy<'py, u32>, Vec<usize>)> {
+    let columns: Vec<_> = columns.iter().map(chunks).collect::<PyResult<_>>()?;
+    let first = columns.first().map_or(&[][..], Vec::as_slice);
+    per_row(py, first, |codes| fabcore_columns::distinct(&columns, codes))
+}
+
+#[pyfunction]
+pub fn byte_classes<'py>(text: &Bound<'py, PyAny>, classes: [u8; 256]) -> PyResult<Numpy<'py, u8>> {
+    let column = text_chunks(text)?;
+    Ok(per_row(text.py(), &column, |out| fabcore_columns::byte_classes(&column, &classes, out))?.0)
+}
+
+#[pyfunction]
+pub fn iso_times<'py>(text: &Bound<'py, PyAny>, suffix: &str) -> PyResult<Option<Numpy<'py, i64>>> {
+    let column = text_chunks(text)?;
+    let (micros, all_fit) =
+        per_row(text.py(), &column, |out| fabcore_columns::iso_times(&column, suffix, out))?;
+    Ok(all_fit.then_some(micros))
+}
+
+#[pyfunction]
+pub fn quoting(py: Python, data: &[u8], separator: u8) -> Option<(usize, bool)> {
+    let found = py.detach(|| fabcore_columns::quoting(data, separator))?;
+    Some((found.last_row_end, found.is_closed))
+}
+
+#[pyfunction]
+pub fn count_lines(py: Python, data: &[u8]) -> usize {
+    py.detach(|| fabcore_columns::count_lines(data))
+}
+
+#[pyfunction]
+pub fn medians<'py>(
+    py: Python<'py>,
+    groups: PyReadonlyArray1<u32>,
+    count: usize,
+    columns: Vec<PyReadonlyArray1<f64>>,
+    weights: Option<PyReadonlyArray1<i64>>,
+) -> PyResult<Vec<Numpy<'py, f64>>> {
+    let groups = groups.as_slice()?;
+    let columns: Vec<_> = columns.iter().map(|c| c.as_slice()).collect::<Result<_, _>>()?;
+    let weights = weights.as_ref().map(|w| w.as_slice()).transpose()?;
+    let of_column = |values: &&[f64]| fabcore_columns::medians(groups, count, values, weights);
+    let found: Vec<_> = in_pool(py, |_| columns.par_iter().map(of_column).collect())?;
+    Ok(found.into_iter().map(|medians| medians.into_pyarray(py)).collect())
+}
+
+#[pyclass(frozen)]
+pub struct Pulled(json::Pulled);
+
+#[pymethods]
+impl Pulled {
+    #[getter]
+    fn count(&self) -> usize {
+        self.0.count
+    }
+
+    #[getter]
+    fn taken<'py>(&self, py: Python<'py>) -> Numpy<'py, u32> {
+        PyArray1::from_slice(py, &self.0.taken)
+    }
+
+    #[getter]
+    fn others(&self) -> &[(usize, Vec<u8>)] {
+        &self.0.others
+    }
+
+    #[getter]
+    fn fields(&self) -> &[usize] {
+        &self.0.fields
+    }
+
+    #[getter]
+    fn unasked(&self) -> &[String] {
+        &self.0.unasked
+    }
+
+    #[pyo3(signature = (requested_schema = None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        #[allow(unused_variables)] requested_schema: Option<Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        let arrays = self.0.batches.first().into_iter().flatten().enumerate();
+        let fields = arrays.map(|(at, a)| Field::new(at.to_string(), a.data_type().clone(), true));
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let batches: Vec<_> = (self.0.batches.iter())
+            .map(|columns| RecordBatch::try_new(schema.clone(), columns.clone()))
+            .collect();
+        let stream = FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new(batches, schema)));
+        PyCapsule::new_with_value(py, stream, STREAM)
+    }
+}
+
+#[pyfunction]
+pub fn pull_json(
+    texts: &Bound<PyAny>,
+    fields: Vec<String>,
+    fewest_fields: usize,
+    max_depth: usize,
+) -> PyResult<Pulled> {
+    let request = json::Request { fields, fewest_fields, max_depth };
+    if let Ok(lines) = texts.cast::<PyBytes>() {
+        let data = lines.as_bytes();
+        return in_pool(texts.py(), |_| Pulled(json::pull_lines(data, &request)));
+    }
+    let cells = text_chunks(texts)?;
+    in_pool(texts.py(), |_| Pulled(json::pull_cells(&cells, &request)))
 }

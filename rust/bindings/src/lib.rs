@@ -40,6 +40,8 @@ mod _native {
     #[pyo3::pymodule]
     mod columns {
         #[pymodule_export]
-        use crate::columns::distinct;
+        use crate::columns::{
+            Pulled, byte_classes, count_lines, distinct, iso_times, medians, pull_json, quoting,
+        };
     }
 }

@@ -1,5 +1,13 @@
 //! Work on whole columns that knows nothing of Fabric.
 
+mod chunks;
 mod distinct;
+pub mod json;
+mod medians;
+mod quoting;
+mod text;
 
 pub use distinct::distinct;
+pub use medians::medians;
+pub use quoting::{Quoting, count_lines, quoting};
+pub use text::{byte_classes, iso_times};

@@ -5,7 +5,7 @@ import polars as pl
 from fabcore import skus
 from fabcore._files import ChunkReader
 from fabcore.telemetry import checks, schema
-from fabcore.telemetry.ids import caseless, real_ids
+from fabcore.telemetry.ids import caseless, read_ids, real_ids
 
 NAMES = (
     *("capacity", "capacity_id", "workspace", "workspace_id", "domain", "item", "item_id"),
@@ -55,10 +55,7 @@ def billable(
 
 
 def operation_id(reader: ChunkReader) -> pl.Series | None:
-    if "operation_id" not in reader:
-        return None
-    ids = reader.text("operation_id").to_frame()
-    return ids.select(operation_id=real_ids(pl.col("operation_id"))).to_series()
+    return read_ids(reader, "operation_id") if "operation_id" in reader else None
 
 
 def number(reader: ChunkReader, column: str, divisor: float = 1) -> pl.Series | None:

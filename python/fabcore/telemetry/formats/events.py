@@ -9,13 +9,15 @@ import polars as pl
 
 from fabcore import limits
 from fabcore._files import ChunkReader, squash
+from fabcore._util import dictionary_encode
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
-from fabcore.telemetry.ids import real_ids
+from fabcore.telemetry.ids import read_ids, real_ids
 from fabcore.telemetry.parsed import Context, Format, Tally, Trust
 from fabcore.timepoints import TIME
 
 _MAX_DURATION_MS = limits.MAX_SPAN.total_seconds() * 1000
+_LONGEST_ROW_NUMBER = 12
 # Beside an `event_id`, a plain `id` is the table's own row number.
 _ENVELOPE = {"event": ("eventId", "id"), "type": ("type", "eventType")}
 _CAPACITY = {
@@ -40,9 +42,11 @@ def _name(reader: ChunkReader, column: str) -> pl.Series | None:
 
 def _event_ids(reader: ChunkReader) -> pl.Series:
     """Return a hash of each event's id. A plain number is a table's own row number."""
-    ids = pl.col("event")
-    own = pl.when(~ids.str.contains(r"^\d{1,12}$")).then(real_ids(ids))
-    return reader.text("event").to_frame().select(pl.when(own.is_not_null()).then(own.hash()))[:, 0]
+    ids, event = read_ids(reader, "event"), pl.col("event")
+    if (ids.str.len_bytes() > _LONGEST_ROW_NUMBER).all(ignore_nulls=False):
+        return ids.hash()
+    is_own = ~event.str.contains(rf"^\d{{1,{_LONGEST_ROW_NUMBER}}}$")
+    return ids.to_frame().select(pl.when(is_own).then(event.hash()))[:, 0]
 
 
 def _interval(reader: ChunkReader, begun: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -218,7 +222,7 @@ def are_events(reader: ChunkReader) -> bool:
 def by_type(reader: ChunkReader, tally: Tally) -> Iterator[tuple[Format, ChunkReader]]:
     """Split a table that may hold several types of event."""
     types = reader.raw("type").cast(pl.String)
-    names = types.unique().drop_nulls().to_list()
+    names = dictionary_encode(types.to_frame())[1].to_series().drop_nulls().to_list()
     left = pl.repeat(True, len(reader), eager=True)
     for found, marker in _MARKERS:
         own = ChunkReader(reader.chunk, found.fields, reader.locale)

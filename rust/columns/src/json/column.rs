@@ -1,0 +1,98 @@
+//! The values of one field, kept apart by type.
+
+use std::sync::Arc;
+
+use arrow_array::builder::make_view;
+use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringViewArray};
+use arrow_buffer::{Buffer, NullBuffer};
+
+/// Values by row. The rows in between are null.
+#[derive(Default)]
+pub struct Sparse<T> {
+    values: Vec<T>,
+    is_valid: Vec<bool>,
+}
+
+impl<T: Copy + Default> Sparse<T> {
+    #[inline]
+    pub fn set(&mut self, row: usize, value: T) {
+        if self.values.len() != row {
+            self.resize(row);
+        }
+        self.values.push(value);
+        self.is_valid.push(true);
+    }
+
+    fn resize(&mut self, rows: usize) {
+        self.values.resize(rows, T::default());
+        self.is_valid.resize(rows, false);
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        self.resize(rows.min(self.values.len()));
+    }
+
+    fn finish(mut self, rows: usize) -> Option<(Vec<T>, Option<NullBuffer>)> {
+        self.is_valid.contains(&true).then_some(())?;
+        self.resize(rows);
+        Some((self.values, self.is_valid.contains(&false).then(|| self.is_valid.into())))
+    }
+}
+
+#[derive(Default)]
+pub struct Column {
+    pub flags: Sparse<bool>,
+    pub integers: Sparse<i64>,
+    pub floats: Sparse<f64>,
+    pub nulls: Sparse<()>,
+    views: Sparse<u128>,
+    bytes: Vec<u8>,
+    /// The last text that had the field, counted from 1.
+    pub seen_in: usize,
+}
+
+impl Column {
+    /// Returns None if the text no longer fits in one Arrow buffer.
+    #[inline]
+    pub fn set_text(&mut self, row: usize, text: &str) -> Option<()> {
+        i32::try_from(self.bytes.len() + text.len()).ok()?;
+        self.views.set(row, make_view(text.as_bytes(), 0, self.bytes.len() as u32));
+        if text.len() > 12 {
+            self.bytes.extend_from_slice(text.as_bytes());
+        }
+        Some(())
+    }
+
+    pub fn truncate(&mut self, rows: usize) {
+        self.flags.truncate(rows);
+        self.integers.truncate(rows);
+        self.floats.truncate(rows);
+        self.nulls.truncate(rows);
+        self.views.truncate(rows);
+    }
+
+    /// Returns an array for each type that the field had. Nulls alone count as text.
+    pub fn finish(mut self, rows: usize) -> Vec<ArrayRef> {
+        let mut arrays: Vec<ArrayRef> = Vec::new();
+        if let Some((views, nulls)) = self.views.finish(rows) {
+            self.bytes.shrink_to_fit();
+            let buffers = [Buffer::from_vec(self.bytes)].into();
+            // SAFETY: `set_text` made each view from a `str` that it put at that place.
+            let text = unsafe { StringViewArray::new_unchecked(views.into(), buffers, nulls) };
+            arrays.push(Arc::new(text));
+        }
+        if let Some((values, nulls)) = self.flags.finish(rows) {
+            arrays.push(Arc::new(BooleanArray::new(values.into(), nulls)));
+        }
+        if let Some((values, nulls)) = self.integers.finish(rows) {
+            arrays.push(Arc::new(Int64Array::new(values.into(), nulls)));
+        }
+        if let Some((values, nulls)) = self.floats.finish(rows) {
+            arrays.push(Arc::new(Float64Array::new(values.into(), nulls)));
+        }
+        if arrays.is_empty() && self.nulls.finish(rows).is_some() {
+            arrays.push(Arc::new(StringViewArray::new_null(rows)));
+        }
+        arrays
+    }
+}

@@ -1,0 +1,106 @@
+//! Pulls named fields of JSON objects into columns. A field's name is its path, as in `data.id`.
+//!
+//! Any text that is not a plain, valid object is handed back, for the caller to judge.
+
+mod column;
+mod paths;
+mod puller;
+
+use arrow_array::{Array, ArrayRef, StringViewArray, new_null_array};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use puller::{Piece, Puller};
+
+const PIECE_BYTES: usize = 2 << 20;
+const PIECE_CELLS: usize = 2048;
+
+pub struct Request {
+    pub fields: Vec<String>,
+    /// An object with fewer of the fields is handed back.
+    pub fewest_fields: usize,
+    pub max_depth: usize,
+}
+
+#[derive(Default)]
+pub struct Pulled {
+    /// How many texts there were.
+    pub count: usize,
+    /// The index of each row's text.
+    pub taken: Vec<u32>,
+    /// The texts that were handed back, each after its index.
+    pub others: Vec<(usize, Vec<u8>)>,
+    /// The field of each column. One with values of several types has a column for each.
+    pub fields: Vec<usize>,
+    /// Runs of rows, each with all the columns.
+    pub batches: Vec<Vec<ArrayRef>>,
+    /// The paths that hold a value and were not asked for.
+    pub unasked: Vec<String>,
+}
+
+/// Returns the fields of each line. Blank lines count, and are neither taken nor handed back.
+pub fn pull_lines(data: &[u8], request: &Request) -> Pulled {
+    let (mut pieces, mut rest) = (Vec::new(), data);
+    while !rest.is_empty() {
+        let least = PIECE_BYTES.min(rest.len());
+        let end = memchr::memchr(b'\n', &rest[least..]).map_or(rest.len(), |at| least + at + 1);
+        pieces.push(&rest[..end]);
+        rest = &rest[end..];
+    }
+    let pull = |piece: &[u8]| {
+        let (mut puller, mut start) = (Puller::new(request), 0);
+        let open_end = (!piece.ends_with(b"\n")).then_some(piece.len());
+        for end in memchr::memchr_iter(b'\n', piece).chain(open_end) {
+            puller.add(&piece[start..end]);
+            start = end + 1;
+        }
+        puller.finish()
+    };
+    joined(pieces.into_par_iter().map(pull).collect())
+}
+
+/// Returns the fields of each cell. A null or blank cell is an empty object.
+pub fn pull_cells(column: &[StringViewArray], request: &Request) -> Pulled {
+    let starts = |chunk: &StringViewArray| (0..chunk.len()).step_by(PIECE_CELLS);
+    let pieces: Vec<_> = column.iter().flat_map(|c| starts(c).map(move |at| (c, at))).collect();
+    let pull = |(chunk, first): (&StringViewArray, usize)| {
+        let mut puller = Puller::new(request);
+        for row in first..chunk.len().min(first + PIECE_CELLS) {
+            let cell = if chunk.is_null(row) { "" } else { chunk.value(row).trim() };
+            puller.add(if cell.is_empty() { b"{}" } else { cell.as_bytes() });
+        }
+        puller.finish()
+    };
+    joined(pieces.into_par_iter().map(pull).collect())
+}
+
+fn joined(pieces: Vec<Piece>) -> Pulled {
+    let mut all = Pulled::default();
+    let (mut places, mut types) = (FxHashMap::default(), Vec::new());
+    for (field, array) in pieces.iter().flat_map(|piece| &piece.columns) {
+        places.entry((*field, array.data_type().clone())).or_insert_with(|| {
+            all.fields.push(*field);
+            types.push(array.data_type().clone());
+            types.len() - 1
+        });
+    }
+    let mut unasked = FxHashSet::default();
+    for piece in pieces {
+        let mut columns = vec![None; types.len()];
+        for (field, array) in piece.columns {
+            let place = places[&(field, array.data_type().clone())];
+            columns[place] = Some(array);
+        }
+        let rows = piece.taken.len();
+        let filled = (columns.into_iter().zip(&types))
+            .map(|(array, kind)| array.unwrap_or_else(|| new_null_array(kind, rows)));
+        if rows > 0 {
+            all.batches.push(filled.collect());
+        }
+        all.taken.extend(piece.taken.iter().map(|index| (all.count + index) as u32));
+        all.others.extend(piece.others.into_iter().map(|(at, text)| (all.count + at, text)));
+        all.unasked.extend(piece.unasked.into_iter().filter(|path| unasked.insert(path.clone())));
+        all.count += piece.count;
+    }
+    all
+}

@@ -1,0 +1,141 @@
+//! One thread's walk through some JSON texts.
+
+use arrow_array::ArrayRef;
+use jiter::{Jiter, NumberAny, NumberInt, Peek};
+
+use super::Request;
+use super::column::Column;
+use super::paths::{Paths, ROOT};
+
+/// As `Pulled`, for one run of texts. Each column stands after its field.
+#[derive(Default)]
+pub struct Piece {
+    pub count: usize,
+    pub taken: Vec<usize>,
+    pub others: Vec<(usize, Vec<u8>)>,
+    pub columns: Vec<(usize, ArrayRef)>,
+    pub unasked: Vec<String>,
+}
+
+pub struct Puller<'a> {
+    request: &'a Request,
+    paths: Paths<'a>,
+    columns: Vec<Column>,
+    piece: Piece,
+}
+
+impl<'a> Puller<'a> {
+    pub fn new(request: &'a Request) -> Self {
+        let columns = request.fields.iter().map(|_| Column::default()).collect();
+        Self { request, paths: Paths::new(&request.fields), columns, piece: Piece::default() }
+    }
+
+    pub fn add(&mut self, text: &[u8]) {
+        let index = self.piece.count;
+        self.piece.count += 1;
+        if text.trim_ascii_start().is_empty() {
+            return;
+        }
+        if self.record(text).is_some() {
+            self.piece.taken.push(index);
+        } else {
+            self.columns.iter_mut().for_each(|column| column.truncate(self.piece.taken.len()));
+            self.piece.others.push((index, text.to_vec()));
+        }
+    }
+
+    pub fn finish(mut self) -> Piece {
+        let rows = self.piece.taken.len();
+        for node in self.paths.nodes.into_iter().filter(|node| node.holds_value) {
+            match node.field {
+                Some(field) => {
+                    let arrays = std::mem::take(&mut self.columns[field]).finish(rows);
+                    self.piece.columns.extend(arrays.into_iter().map(|array| (field, array)));
+                }
+                None => self.piece.unasked.push(node.path),
+            }
+        }
+        self.piece
+    }
+
+    fn record(&mut self, text: &[u8]) -> Option<()> {
+        let mut json = Jiter::new(text);
+        (json.peek().ok()? == Peek::Object).then_some(())?;
+        let fields = self.object(&mut json, ROOT, 1)?;
+        json.finish().ok()?;
+        (fields >= self.request.fewest_fields).then_some(())
+    }
+
+    /// Returns how many of the fields the object has, unless it is invalid or repeats a key.
+    fn object(&mut self, json: &mut Jiter, parent: usize, depth: usize) -> Option<usize> {
+        (depth <= self.request.max_depth).then_some(())?;
+        let (mut fields, mut previous) = (0, None);
+        let mut next = json.known_object().ok()?;
+        while let Some(key) = next {
+            let at = self.paths.child(parent, previous, key)?;
+            let node = &mut self.paths.nodes[at];
+            (std::mem::replace(&mut node.seen_in, self.piece.count) != self.piece.count)
+                .then_some(())?;
+            let peek = json.peek().ok()?;
+            node.holds_value |= peek != Peek::Object;
+            if peek == Peek::Object {
+                fields += self.object(json, at, depth + 1)?;
+            } else if let Some(field) = node.field {
+                self.value(json, peek, field)?;
+                fields += 1;
+            } else {
+                skip(json, peek, self.request.max_depth - depth)?;
+            }
+            previous = Some(at);
+            next = json.next_key().ok()?;
+        }
+        Some(fields)
+    }
+
+    /// Returns None for a list, and for a number beyond 64 bits.
+    #[inline]
+    fn value(&mut self, json: &mut Jiter, peek: Peek, field: usize) -> Option<()> {
+        let (row, column) = (self.piece.taken.len(), &mut self.columns[field]);
+        // The key "a.b" and the key "b" inside "a" have one path.
+        (std::mem::replace(&mut column.seen_in, self.piece.count) != self.piece.count)
+            .then_some(())?;
+        match peek {
+            Peek::String => column.set_text(row, json.known_str().ok()?)?,
+            Peek::Null => column.nulls.set(row, json.known_null().ok()?),
+            Peek::True | Peek::False => column.flags.set(row, json.known_bool(peek).ok()?),
+            _ => match json.known_number(peek).ok()? {
+                NumberAny::Int(NumberInt::Int(integer)) => column.integers.set(row, integer),
+                NumberAny::Float(float) if float.is_finite() => column.floats.set(row, float),
+                NumberAny::Float(_) => return None,
+            },
+        }
+        Some(())
+    }
+}
+
+/// Passes over a value that is valid and has at most `depth` levels.
+///
+/// The parser's own skipping checks neither the encoding of text nor our limit on depth.
+fn skip(json: &mut Jiter, peek: Peek, depth: usize) -> Option<()> {
+    match peek {
+        Peek::String => _ = json.known_str().ok()?,
+        Peek::Array => {
+            let (depth, mut next) = (depth.checked_sub(1)?, json.known_array().ok()?);
+            while let Some(peek) = next {
+                skip(json, peek, depth)?;
+                next = json.array_step().ok()?;
+            }
+        }
+        Peek::Object => {
+            let (depth, mut has_more) =
+                (depth.checked_sub(1)?, json.known_object().ok()?.is_some());
+            while has_more {
+                let peek = json.peek().ok()?;
+                skip(json, peek, depth)?;
+                has_more = json.next_key().ok()?.is_some();
+            }
+        }
+        _ => json.known_skip(peek).ok()?,
+    }
+    Some(())
+}
