@@ -9,7 +9,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-_RACES = ["| Work | Time | Peer | Its time | Times faster | At least |", "|---|--:|---|--:|--:|--:|"]
+_RACES = [
+    "| Work | Time | Peer | Its time | Times faster | At least |",
+    "|---|--:|---|--:|--:|--:|",
+]
 _FIGURES = ["| Also | Measured | At most |", "|---|--:|--:|"]
 
 

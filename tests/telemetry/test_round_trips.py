@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fabcore import read
-from fabcore._files import bounds, json_lines
+from fabcore._files import bounds
 from fabcore._util.output import write_table
 from tests.telemetry import writers as w
 
@@ -109,8 +109,7 @@ def test_cutting_lines_agrees_with_parsing_them(folder, ops, random, compact):
         lines += [""] * (random.random() < 0.1)
     path = folder / "mixed.jsonl"
     path.write_bytes(random.choice(["\n", "\r\n"]).join(lines).encode())
-    with mock.patch.object(json_lines, "FEWEST_BYTES_TO_CUT", 1):
-        w.assert_operations(read(path), ops * 3)
+    w.assert_operations(read(path), ops * 3)
 
 
 @few
@@ -118,7 +117,7 @@ def test_cutting_lines_agrees_with_parsing_them(folder, ops, random, compact):
 def test_blocks_may_end_anywhere(folder, ops, form):
     ops = [op | {"operation_id": f"id{n}"} for n, op in enumerate(ops * 8)]
     path = w.save_csv(folder / "long.csv", ops, replace(form, title=False))
-    with mock.patch.object(bounds, "BLOCK_BYTES", 3000):
+    with mock.patch.multiple(bounds, BLOCK_BYTES=3000, CHUNK_BLOCKS=2):
         w.assert_operations(read(path), ops)
 
 
@@ -200,12 +199,11 @@ def test_series(folder, source, usage, form):
 @pytest.mark.parametrize(
     "usual", ['"status": {}', '"status": "Success", "status": null'], ids=["object", "twice"]
 )
-def test_an_odd_field_does_not_set_the_layout(text_file, usual):
+def test_a_field_may_be_an_object_or_come_twice(text_file, usual):
     fields = [usual, usual, usual.replace("{}", "7").replace("null", "7")]
     lines = (
         json.dumps(w.event(w.operation(n))).replace('"status": "Success"', field)
         for n, field in enumerate(fields)
     )
-    with mock.patch.object(json_lines, "FEWEST_BYTES_TO_CUT", 1):
-        found = read(text_file("\n".join(lines), "e.jsonl")).operations
+    found = read(text_file("\n".join(lines), "e.jsonl")).operations
     assert found["status"].to_list() == [None, None, "7"]

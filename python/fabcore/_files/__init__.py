@@ -8,7 +8,7 @@ The fields of a nested JSON object are named by their path, as in `runningDurati
 """
 
 from fabcore._files.bounds import BATCH_ROWS
-from fabcore._files.chunk import Chunk, Vocabulary, numbered, quoted, split_header, squash
+from fabcore._files.chunk import Chunk, Vocabulary, numbered, quoted, split_header, squash, stacked
 from fabcore._files.column import Locale, UnsettledError
 from fabcore._files.containers import (
     PARQUET_MAGIC,

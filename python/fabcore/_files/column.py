@@ -29,6 +29,10 @@ class Locale:
     decimal_by_header: dict[str, str] = field(default_factory=dict)
     saw_local_times: bool = False
     saw_no_seconds: bool = False
+    # The column that showed the order of day and month.
+    telling_dates: pl.Series | None = None
+    # Whether a cell's meaning may have depended on other rows, in any other way.
+    used_other_rows: bool = False
 
     @classmethod
     def from_options(cls, options: Options) -> "Locale":

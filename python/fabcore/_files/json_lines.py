@@ -83,6 +83,10 @@ class Parser:
         if fields := pulled.fields:
             for field, values in zip(fields, pl.DataFrame(pulled), strict=True):
                 by_path[self._paths[field]].append(values)
-        frame = pl.DataFrame([pl.Series(_ROW, pulled.taken), *map(_as_one, by_path, by_path.values())])
+        frame = pl.DataFrame(
+            [pl.Series(_ROW, pulled.taken), *map(_as_one, by_path, by_path.values())]
+        )
         shown = records.shown_paths(list(by_path), pulled.unasked)
-        return frame.with_columns(pl.lit(None, pl.String).alias(p) for p in shown) if shown else frame
+        return (
+            frame.with_columns(pl.lit(None, pl.String).alias(p) for p in shown) if shown else frame
+        )

@@ -90,6 +90,7 @@ def _from_text(column: Column, locale: Locale, percent_sign: float | None) -> pl
         if mark is None and text.str.contains(_NEEDS_POINT).any():
             marks[column.header] = "."
             return plain
+    locale.used_other_rows |= locale.options.decimal is None
     text = column.stripped().str.replace("−", "-", literal=True)
     has_sign = text.str.ends_with("%").fill_null(False)
     by_mark = _readings(text.str.strip_suffix("%").str.strip_chars() if percent_sign else text)

@@ -59,7 +59,9 @@ def _from_locale(text: pl.Series, locale: Locale) -> tuple[pl.Series, bool] | No
             fitting[order] = times
     if len(fitting) != 1:
         return None
-    locale.date_order, times = fitting.popitem()
+    order, times = fitting.popitem()
+    if locale.date_order is None:
+        locale.date_order, locale.telling_dates = order, times
     return times, False
 
 
@@ -186,7 +188,7 @@ def _to_utc(naive: pl.Series, zone: Zone | None) -> pl.Series:
 
 
 def _from_text(column: Column, locale: Locale) -> tuple[pl.Series, pl.Series]:
-    text = column.stripped()
+    text, locale.used_other_rows = column.stripped(), True
     parts = _split(text)
     locale.date_order = locale.date_order or _order_of_short_years(parts, column)
     if locale.date_order is None:

@@ -33,10 +33,8 @@ def find_fills(telemetry: Telemetry, slices: pl.DataFrame) -> pl.DataFrame:
         rows_where(batch, "status", is_rejected).any() for batch in telemetry.batches(["status"])
     ):
         return _NONE
-    rows, names = _rows(telemetry)
-    is_rejected_name = rows_where(names, "status", is_rejected)
-    numbers = np.flatnonzero(is_rejected_name.take(rows["name"].to_numpy()))
-    rejected = rows[numbers]
+    rows, rejected, names = _rows(telemetry)
+    is_rejected_name, numbers = rows_where(names, "status", is_rejected), rejected["row"].to_numpy()
     # The engine checks the other rows, but of these it sees only what is filled in.
     is_sound = pl.col("cu_seconds").is_between(0, limits.MAX_CU_SECONDS) & (
         pl.col("end") - pl.col("start")
@@ -57,23 +55,32 @@ def _in_whole_millis(cu_seconds: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.rint(np.round(cu_seconds * 1000, 4)) / 1000
 
 
-def _rows(telemetry: Telemetry) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return all rows, and the table of names and statuses that their `name` points into."""
+def _rows(telemetry: Telemetry) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """Return all rows, the rejected ones, and the names and statuses that `name` points into."""
     labels = [*_NAMES, "status"]
     measures = [pl.col("cu_seconds"), pl.col("start", "end").dt.epoch("us")]
     if "delay_seconds" in telemetry.columns:
         measures.append(pl.col("delay_seconds").cast(pl.Float64).fill_null(0))
     if "count" in telemetry.columns:
         measures.append(pl.col("count").cast(pl.Int64).fill_null(1))
-    parts, names, first_name = [], [], 0
-    for batch in telemetry.batches([*labels, "start", "end", "cu_seconds", "delay_seconds", "count"]):
+    parts, rejected, names, first_name, offset = [], [], [], 0, 0
+    for batch in telemetry.batches(
+        [*labels, "start", "end", "cu_seconds", "delay_seconds", "count"]
+    ):
         codes, distinct = dictionary_encode(batch[[n for n in labels if n in batch.columns]])
+        own = np.flatnonzero(rows_where(distinct, "status", is_rejected).take(codes))
         codes += first_name
-        parts.append(batch.select(measures).hstack([pl.Series("name", codes)]))
+        parts.append(
+            batch.drop(distinct.columns).select(measures).hstack([pl.Series("name", codes)])
+        )
+        rejected.append(parts[-1][own].with_columns(row=own + offset))
         names.append(distinct.cast(pl.String))
-        first_name += distinct.height
-    known = pl.concat([pl.DataFrame(schema=dict.fromkeys(labels, pl.String)), *names], how="diagonal")
-    return pl.concat(parts, rechunk=False), known.with_columns(pl.col("capacity").fill_null(""))
+        first_name, offset = first_name + distinct.height, offset + batch.height
+    known = pl.concat(
+        [pl.DataFrame(schema=dict.fromkeys(labels, pl.String)), *names], how="diagonal"
+    )
+    known = known.with_columns(pl.col("capacity").fill_null(""))
+    return pl.concat(parts, rechunk=False), pl.concat(rejected), known
 
 
 def _with_slices_joined(
@@ -94,11 +101,10 @@ def _medians(
     rows: pl.DataFrame, names: pl.DataFrame, is_rejected: NDArray[np.bool_]
 ) -> NDArray[np.float64]:
     """Return the cost and the seconds for each rejected name, NaN where nothing like it ran."""
-    name, cost = rows["name"].to_numpy(), rows["cu_seconds"].to_numpy()
-    count = rows["count"].to_numpy() if "count" in rows.columns else None
+    cost, count = rows["cu_seconds"], rows["count"] if "count" in rows.columns else None
     delay = pl.col("delay_seconds") if "delay_seconds" in rows.columns else 0
     seconds = ((pl.col("end") - pl.col("start")) / 1e6 - delay).clip(0)
-    values = [cost if count is None else cost / count.clip(1), rows.select(seconds)[:, 0].to_numpy()]
+    values = [cost if count is None else cost / count, rows.lazy().select(seconds).collect()[:, 0]]
     found = np.full((2, names.height), np.nan)
     for depth in range(len(_NAMES), 1, -1):
         keys = names[list(_NAMES[:depth])]
@@ -113,7 +119,7 @@ def _medians(
         group_of[wanted] = np.arange(len(wanted))
         groups = group_of[codes]
         pending &= groups != _NO_GROUP
-        peers = np.where(is_rejected, np.uint32(_NO_GROUP), groups).take(name)
-        medians = np.array(native.medians(peers, len(wanted), values, count))
+        peers = np.where(is_rejected, np.uint32(_NO_GROUP), groups)
+        medians = np.array(native.medians(rows["name"], peers, len(wanted), values, count))
         found[:, pending] = medians[:, groups[pending]]
     return found

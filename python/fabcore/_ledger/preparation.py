@@ -12,7 +12,14 @@ from fabcore._ledger.arguments import Batch, Ticks
 from fabcore._ledger.fills import find_fills
 from fabcore._native import engine
 from fabcore._util import dictionary_encode
-from fabcore.telemetry import KIND, MOST_KEPT_ROWS, REQUIRED_OPERATIONS, TELLING_EXPERIENCE, Telemetry, find_slices
+from fabcore.telemetry import (
+    KIND,
+    MOST_KEPT_ROWS,
+    REQUIRED_OPERATIONS,
+    TELLING_EXPERIENCE,
+    Telemetry,
+    find_slices,
+)
 
 _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _KINDS = set(KIND.categories)
@@ -171,5 +178,5 @@ def _capacities(batch: pl.DataFrame) -> tuple[NDArray[np.uint32] | None, list[st
     if isinstance(column.dtype, pl.Enum) and not column.has_nulls():
         known = column.dtype.categories.to_list()
         return (column.to_physical().cast(pl.UInt32).to_numpy() if len(known) > 1 else None), known
-    codes, names = dictionary_encode(batch.select("capacity"))
+    codes, names = dictionary_encode(batch[["capacity"]])
     return (codes if names.height > 1 else None), names["capacity"].to_list()

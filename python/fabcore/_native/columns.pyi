@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 def distinct(columns: Sequence[pl.Series]) -> tuple[NDArray[np.uint32], list[int]]:
-    """Return a number for each row, commonest first, and each number's first row.
+    """Return a number for each row, roughly commonest first, and each number's first row.
 
     The columns hold text, booleans or unsigned integers.
     """
@@ -28,12 +28,16 @@ def count_lines(data: bytes) -> int:
     """Return how many line feeds there are."""
 
 def medians(
-    groups: NDArray[np.uint32],
+    codes: pl.Series,
+    group_of: NDArray[np.uint32],
     count: int,
-    columns: Sequence[NDArray[np.float64]],
-    weights: NDArray[np.int64] | None,
+    columns: Sequence[pl.Series],
+    weights: pl.Series | None,
 ) -> list[NDArray[np.float64]]:
-    """Return each column's median in each of the first `count` groups, NaN in an empty one."""
+    """Return each column's median in each of the first `count` groups, NaN in an empty one.
+
+    Each row has a code (UInt32), and each code a group.
+    """
 
 class Pulled:
     """A table of JSON objects. `rust/columns/src/json/mod.rs` says what each attribute means."""

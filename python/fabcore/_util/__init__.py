@@ -12,6 +12,7 @@ from fabcore._util.output import (
     write_table,
     write_text,
 )
+from fabcore._util.prefetching import ahead
 from fabcore._util.wording import (
     UNKNOWN,
     counted,

@@ -30,7 +30,7 @@ def rows_where(
     """Apply a test once per distinct value of a column that the batch may lack."""
     if name not in batch.columns:
         return np.zeros(batch.height, dtype=np.bool_)
-    codes, values = dictionary_encode(batch.select(name))
+    codes, values = dictionary_encode(batch[[name]])
     passes = np.array([test(value) for value in values[name]], dtype=np.bool_)
     return passes.take(codes) if passes.any() else np.zeros(batch.height, dtype=np.bool_)
 
@@ -38,4 +38,5 @@ def rows_where(
 def map_distinct(values: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Return `change(values)`, computed once per distinct value."""
     codes, distinct = dictionary_encode(values.to_frame())
-    return change(distinct.to_series()).gather(pl.Series(codes)).alias(values.name)
+    changed = change(distinct.to_series()).alias(values.name)
+    return changed.new_from_index(0, len(codes)) if len(changed) == 1 else changed.gather(codes)

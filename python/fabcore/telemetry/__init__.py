@@ -8,7 +8,7 @@ from fabcore.telemetry.executed import (
     measurable_end,
     names_experiences,
     operations_that_ran,
-    rows_that_ran,
+    running_times,
 )
 from fabcore.telemetry.formats import operation_id
 from fabcore.telemetry.ids import GUID, caseless, real_ids

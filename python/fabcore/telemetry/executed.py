@@ -24,50 +24,47 @@ def has_experience(batch: pl.DataFrame, experience: str) -> NDArray[np.bool_]:
     telling = [name for name in TELLING_EXPERIENCE if name in batch.columns]
     if not telling or batch.is_empty():
         return np.zeros(batch.height, np.bool_)
-    codes, names = dictionary_encode(batch.select(telling))
+    codes, names = dictionary_encode(batch[telling])
     found = [traits(**row).experience == experience for row in names.iter_rows(named=True)]
-    return np.array(found, np.bool_)[codes]
+    return np.array(found, np.bool_).take(codes)
 
 
-def rows_that_ran(batch: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
-    """The rows that ran, with `capacity`, `cu_seconds` and `columns`, null where absent.
-
-    `start` and `end` are in microseconds, and a recorded delay is taken off the front.
-    """
-    batch = batch.filter(~rows_where(batch, "status", is_rejected))
-    wanted = dict.fromkeys(["capacity", "cu_seconds", "delay_seconds", *columns])
-    batch = batch.select(
-        *(
-            (pl.col(name) if name in batch.columns else pl.lit(None))
-            .cast(OPERATIONS[name])
-            .alias(name)
-            for name in wanted
-        ),
-        pl.col("start", "end").dt.epoch("us"),
-    )
+def running_times(columns: Sequence[str]) -> tuple[pl.Expr, pl.Expr]:
+    """Return `start` and `end` in microseconds, with any recorded delay taken off the front."""
+    start, end = pl.col("start").dt.epoch("us"), pl.col("end").dt.epoch("us")
+    if "delay_seconds" not in columns:
+        return start, end
     delay_micros = (pl.col("delay_seconds").fill_null(0) * 1e6).cast(pl.Int64)
-    return batch.with_columns(
-        pl.col("capacity").fill_null(UNNAMED_CAPACITY),
-        start=pl.min_horizontal(pl.col("start") + delay_micros, "end"),
-    ).drop("delay_seconds")
+    return pl.min_horizontal(start + delay_micros, end).alias("start"), end
+
+
+def _conformed(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    wanted = dict.fromkeys(["capacity", "cu_seconds", *columns])
+    given = ((n, pl.col(n) if n in rows.columns else pl.lit(None)) for n in wanted)
+    return rows.select(
+        *(values.cast(OPERATIONS[name]).alias(name) for name, values in given),
+        *running_times(rows.columns),
+    ).with_columns(pl.col("capacity").fill_null(UNNAMED_CAPACITY))
 
 
 def operations_that_ran(
     telemetry: Telemetry, experience: str | None, columns: Sequence[str]
 ) -> pl.DataFrame:
-    """`rows_that_ran` over one experience's operations, or over all for None."""
-    nothing = rows_that_ran(pl.DataFrame(schema=OPERATIONS), columns)
+    """Return the rows that ran, of one experience or for None of all.
+
+    They have `capacity`, `cu_seconds`, `running_times` and `columns`, null where absent.
+    """
+    parts = [_conformed(pl.DataFrame(schema=OPERATIONS), columns)]
     if experience and not names_experiences(telemetry.columns):
-        return nothing
+        return parts[0]
     telemetry.check()
     wanted = ["start", "end", "cu_seconds", "capacity", "status", "delay_seconds"]
-    parts = [
-        rows_that_ran(
-            batch.filter(has_experience(batch, experience)) if experience else batch, columns
-        )
-        for batch in telemetry.batches([*wanted, *TELLING_EXPERIENCE, *columns], derive=False)
-    ]
-    return pl.concat([nothing, *parts])
+    for batch in telemetry.batches([*wanted, *TELLING_EXPERIENCE, *columns], derive=False):
+        keep = ~rows_where(batch, "status", is_rejected)
+        if experience:
+            keep &= has_experience(batch, experience)
+        parts.append(_conformed(batch.filter(pl.Series(keep)), columns))
+    return pl.concat(parts)
 
 
 def measurable_end() -> pl.Expr:

@@ -15,7 +15,9 @@ _PLACEHOLDER = r"(?i)^[\W_0]*(n/?a|nan|nat|null|nil|none|blank|empty|unknown|und
 # An id of only these characters has nothing to trim or fold. With a digit that no placeholder has,
 # it is already in its usual spelling.
 _PLAIN, _TELLING, _OTHER = 0, 1, 2
-_CLASSES = dict.fromkeys(string.ascii_lowercase + "01-_.:", _PLAIN) | dict.fromkeys("23456789", _TELLING)
+_CLASSES = dict.fromkeys(string.ascii_lowercase + "01-_.:", _PLAIN) | dict.fromkeys(
+    "23456789", _TELLING
+)
 _BYTE_CLASSES = [_CLASSES.get(chr(byte), _OTHER) for byte in range(256)]
 
 

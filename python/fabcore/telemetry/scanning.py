@@ -1,16 +1,13 @@
 """Every source, chunk by chunk, through its reader and the validation."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 import polars as pl
 
 from fabcore._files import (
     Chunk,
-    ChunkReader,
     Locale,
     Options,
     Source,
@@ -20,17 +17,19 @@ from fabcore._files import (
     quoted,
     split_header,
 )
-from fabcore._util import counted, listed
+from fabcore._util import ahead, counted, listed
 from fabcore.errors import InputError, option, suggestion
 from fabcore.telemetry import checks
 from fabcore.telemetry.formats import CHART, recognise, vocabulary
-from fabcore.telemetry.parsed import LINE, TO_THE_MINUTE, Context, Format, ParsedRows, Tally, Trust
+from fabcore.telemetry.parsed import Context, ParsedRows, Tally, Trust
+from fabcore.telemetry.parsing import parse_rows
+from fabcore.telemetry.small_files import Export, read_together
 
 # Hears the bytes read so far, and the bytes in all.
 Progress = Callable[[int, int], object]
-_T = TypeVar("_T")
 # Power BI's caps on a CSV export, on the rows of a visual or a reply, and on an xlsx export.
 _ROW_CAPS = (30_000, 100_000, 150_000)
+_BORROWED = "Read {} with the order of day and month of files like it."
 _SAMPLED_CHART = replace(CHART, name="Metrics app chart, sampled", holds="peaks")
 
 
@@ -47,48 +46,21 @@ class Scan:
 
     saw_table: bool = False
     unsettled: UnsettledError | None = None
+    # The order of day and month that it was read with, where only other files showed it.
+    borrowed_order: str | None = None
 
 
-def parse_rows(found: Format, reader: ChunkReader, context: Context, source: str) -> ParsedRows:
-    """Read and validate one chunk."""
-    for name in ("start", "timepoint") if found.holds in ("operations", "series") else ():
-        reader.require_time_of_day(name)
-    frame, extent = found.read(reader, context), None
-    if found.holds == "operations":
-        frame = checks.operations(frame, reader).with_columns(reader.chunk.rows.alias(LINE))
-        extent = checks.extent_of(frame, reader, "start", "end")
-        if reader.locale.saw_no_seconds:
-            frame = frame.with_columns((pl.col("start").dt.second() == 0).alias(TO_THE_MINUTE))
-    elif found.holds in ("series", "carryforward"):
-        frame = checks.series(frame, reader)
-        extent = checks.extent_of(frame, reader, "timepoint", "timepoint")
-        if reader.locale.saw_no_seconds:
-            repeats = frame.select(pl.col("^(capacity|timepoint)$")).is_duplicated()
-            advice = "the seconds are lost, as when Excel saves a CSV; use the file as exported"
-            reader.refuse(repeats, "timepoint", advice)
-    elif found.holds == "breakdown":
-        context.tally.add(len(reader), "row", "Left out {} of usage by workload, which repeat it.")
-    elif found.holds == "totals":
-        frame = checks.totals(frame, reader)
-    return ParsedRows(found, source, reader.chunk.table, frame, extent)
-
-
-def _ahead(items: Iterator[_T]) -> Iterator[_T]:
-    """Parse the next chunk while this one is typed, which keeps a second core busy."""
-    with ThreadPoolExecutor(1) as worker:
-        coming = worker.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = worker.submit(next, items, None)
-            yield item
-
-
-def _read_chunk(scan: Scan, chunk: Chunk, options: Options, context: Context) -> None:
+def _note_chunk(scan: Scan, chunk: Chunk) -> None:
     scan.saw_table = True
     scan.headers.update(header.strip() for header in chunk.frame.columns)
     for reason, count in chunk.skipped.items():
         scan.tally.add(count, reason, "Left out {}.")
     if chunk.cut_short:
         scan.notes.append(_cut_note(scan, f"it says {quoted(chunk.cut_short, 200)}"))
+
+
+def _read_chunk(scan: Scan, chunk: Chunk, options: Options, context: Context) -> None:
+    _note_chunk(scan, chunk)
     for found, reader in recognise(chunk, scan.locale, options.columns, scan.tally):
         try:
             scan.parts.append(parse_rows(found, reader, context, scan.source.name))
@@ -142,11 +114,11 @@ def _scan(
     locale: Locale,
     options: Options,
     lookups: list[pl.DataFrame] | None,
-    on_bytes: Callable[[int], object] = int,
+    chunks: Iterable[Chunk] | None = None,
 ) -> Scan:
     scan = Scan(source, locale)
     context = Context(scan.tally, lookups)
-    for chunk in _ahead(chunks_of(source, vocabulary(options.columns), on_bytes)):
+    for chunk in chunks or ahead(chunks_of(source, vocabulary(options.columns))):
         _read_chunk(scan, chunk, options, context)
     _note_row_caps(scan)
     _set_sampled_chart_aside(scan)
@@ -162,22 +134,34 @@ def _scan(
     return scan
 
 
-def _settle(scan: Scan, scans: list[Scan], options: Options) -> Scan:
-    """Return a source read again, with what its later rows and the other sources have shown."""
-    orders = {s.locale.date_order for s in scans if s.locale.date_marks == scan.locale.date_marks}
-    borrows = scan.locale.date_order is None and orders - {None} in ({"dmy"}, {"mdy"})
+def _scan_of(source: Source, export: Export) -> Scan:
+    scan = Scan(source, export.locale, [export.part], borrowed_order=export.borrowed_order)
+    _note_chunk(scan, export.chunk)
+    _note_row_caps(scan)
+    return scan
+
+
+def _settle(scan: Scan, scans: list[Scan], orders: set[str], options: Options) -> Scan:
+    """Return a source read again, with what its later rows and the other sources have shown.
+
+    `orders` are those of day and month in the sources that write dates as it does.
+    """
+    borrows = scan.locale.date_order is None and orders in ({"dmy"}, {"mdy"})
     if borrows:
-        (scan.locale.date_order,) = orders - {None}
+        (scan.locale.date_order,) = orders
+    if borrows and scan.locale.date_order == scan.borrowed_order:
+        scan.tally.add(1, "file", _BORROWED)
+        return scan
     lookups = [part.frame for s in scans for part in s.parts if part.format.holds == "lookup"]
-    assert scan.unsettled
-    if scan.source.path and not (scan.source.path.is_file() or scan.source.path.is_dir()):
+    path = scan.source.path
+    if scan.unsettled and path and not (path.is_file() or path.is_dir()):
         raise scan.unsettled  # a pipe cannot be read twice
     again = _scan(scan.source, scan.locale, options, lookups)
     if again.unsettled:
         raise InputError(str(again.unsettled))
 
     if borrows:
-        again.tally.add(1, "file", "Read {} with the order of day and month of files like it.")
+        again.tally.add(1, "file", _BORROWED)
     return again
 
 
@@ -200,11 +184,23 @@ def scan_all(sources: list[Source], options: Options, progress: Progress | None)
             progress(done + count, total)
 
     scans = []
-    for source in sources:
-        scans.append(_scan(source, Locale.from_options(options), options, None, on_bytes))
+    for source, early in zip(sources, read_together(sources, options), strict=True):
+        if isinstance(early, Export):
+            scans.append(_scan_of(source, early))
+        else:
+            chunks = early or ahead(chunks_of(source, vocabulary(options.columns), on_bytes))
+            scans.append(_scan(source, Locale.from_options(options), options, None, chunks))
         done += source.size_bytes
         on_bytes(0)
-    scans = [_settle(scan, scans, options) if scan.unsettled else scan for scan in scans]
+    orders = defaultdict[str | None, set[str]](set)
+    for locale in (scan.locale for scan in scans):
+        orders[locale.date_marks].update(filter(None, [locale.date_order]))
+    scans = [
+        _settle(scan, scans, orders[scan.locale.date_marks], options)
+        if scan.unsettled or scan.borrowed_order
+        else scan
+        for scan in scans
+    ]
     if not any(scan.saw_table for scan in scans):
         raise InputError(
             f"{listed([source.name for source in sources], 3)}: empty; export it again"

@@ -17,18 +17,13 @@ def rows_sharing_ids(scan: Callable[[Sequence[str]], Iterable[pl.DataFrame]]) ->
     `operation_id` is a hash there. Only hashes are held for the whole input.
     """
     hashes = np.concatenate([np.empty(0, np.uint64), *map(_id_hashes, scan(["operation_id"]))])
-    in_order = np.sort(hashes)
-    repeated = in_order[1:][(in_order[1:] == in_order[:-1]) & (in_order[1:] > 0)]
+    rows = np.flatnonzero(_is_repeated(hashes))
     types = {name: OPERATIONS[name] for name in _FACTS}
     parts, offset = (
         [pl.DataFrame(schema=types | {"row": pl.Int64(), "operation_id": pl.UInt64()})],
         0,
     )
-    if len(repeated):
-        is_shared = (
-            pl.Series(hashes).to_frame().select(pl.first().is_duplicated() & (pl.first() > 0))
-        )
-        rows = is_shared.to_series().arg_true().cast(pl.Int64).to_numpy()
+    if len(rows):
         for frame in scan(_FACTS):
             own = rows[slice(*np.searchsorted(rows, [offset, offset + frame.height]))]
             some = frame[own - offset].with_columns(pl.col("kind").cast(pl.String))
@@ -37,11 +32,24 @@ def rows_sharing_ids(scan: Callable[[Sequence[str]], Iterable[pl.DataFrame]]) ->
     return pl.concat(parts).with_columns(pl.col("capacity", "operation").fill_null(""))
 
 
+def _is_repeated(hashes: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    """Return which hashes, other than 0, come more than once."""
+    in_order = np.sort(hashes)
+    repeated = in_order[1:][in_order[1:] == in_order[:-1]]
+    if not (repeated := repeated[repeated > 0]).size:
+        return np.zeros(len(hashes), np.bool_)
+    wanted = pl.DataFrame({"hash": repeated}).unique()
+    rows = pl.DataFrame({"hash": hashes}).with_row_index().join(wanted, on="hash", how="semi")
+    found = np.zeros(len(hashes), np.bool_)
+    found[rows["index"].to_numpy()] = True
+    return found
+
+
 def _id_hashes(frame: pl.DataFrame) -> NDArray[np.uint64]:
     if "operation_id" not in frame.columns:
         return np.zeros(frame.height, np.uint64)
-    ids = pl.col("operation_id")
-    return frame.select(pl.when(ids.is_not_null()).then(ids.hash()).otherwise(0))[:, 0].to_numpy()
+    ids = frame["operation_id"]
+    return (ids.hash() * ids.is_not_null() if ids.has_nulls() else ids.hash()).to_numpy()
 
 
 def find_slices(sharing_ids: pl.DataFrame) -> pl.DataFrame:
@@ -67,7 +75,12 @@ def join_slices(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
 
     Rows that share `key` are slices of one, unless the last of those columns is null.
     """
-    rows, is_slice = rows.with_row_index("position"), pl.col(key[-1]).is_not_null()
+    ids = rows[key[-1]]
+    # Nearly every operation is one row, and only the others are worth sorting.
+    is_slice = pl.Series(_is_repeated(ids.hash().to_numpy())) & ids.is_not_null()
+    if not is_slice.any():
+        return rows
+    rows = rows.with_row_index("position")
     joined = [pl.min("position"), pl.col("end", "count").max(), pl.sum("cu_seconds")]
     others = pl.exclude(*key, "position", "end", "count", "cu_seconds")
     whole = rows.filter(is_slice).sort("start", others.exclude("start")).group_by(key)

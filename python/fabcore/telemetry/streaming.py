@@ -24,14 +24,15 @@ from fabcore._files import (
     split_header,
     unreadable,
 )
-from fabcore._util import counted
+from fabcore._util import ahead, counted
 from fabcore.errors import InputError
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import CANONICAL, canonical_column
 from fabcore.telemetry.merging import EXPORT, REPEATED, ROW, quote_row, repeated_slices
 from fabcore.telemetry.names import NAMING, Names
 from fabcore.telemetry.parsed import TO_THE_MINUTE, Context, ParsedRows
-from fabcore.telemetry.scanning import Progress, parse_rows
+from fabcore.telemetry.parsing import parse_rows
+from fabcore.telemetry.scanning import Progress
 from fabcore.telemetry.slices import rows_sharing_ids
 from fabcore.timepoints import TIME
 
@@ -120,19 +121,24 @@ class _Table:
         return parse_rows(CANONICAL, self._reader(frame, first_row), Context(), self.source.name)
 
     def slices(self, columns: Sequence[str]) -> Iterator[tuple[pl.DataFrame, dict[str, pl.Series]]]:
-        """Yield at least one batch, each with those of its columns that are kept."""
+        """Return at least one batch, each with those of its columns that are kept."""
         keeps = self.source.frame is not None or (self.is_small and self.is_ready)
         step = min(BATCH_ROWS, _KEPT_BATCH_ROWS) if keeps else _batch_rows(columns)
         step = step if self.source.frame is None else max(self.height, 1)
-        for offset in range(0, max(self.height, 1), step):
+
+        def batch(offset: int) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
             kept = self.kept.setdefault((offset, step), {}) if keeps else {}
             read = self._read([name for name in columns if name not in kept], offset, step)
             kept.update((c.name, c) for c in read if not isinstance(c.dtype, _TEXT))
-            yield pl.DataFrame([kept[n] if n in kept else read[n] for n in columns]), kept
+            return pl.DataFrame([kept[n] if n in kept else read[n] for n in columns]), kept
+
+        batches = map(batch, range(0, max(self.height, 1), step))
+        # Where memory is the concern, only one batch is held.
+        return ahead(batches) if keeps and self.height > step else batches
 
     def _read(self, columns: list[str], offset: int, rows: int) -> pl.DataFrame:
         if self.source.frame is not None:
-            return self.source.frame[columns]
+            return pl.DataFrame([self.source.frame[name] for name in columns])
         try:
             self._require_unchanged()
             if not columns:

@@ -12,12 +12,11 @@ from fabcore.errors import InputError
 from fabcore.experiences import traits
 from fabcore.scenario import Scenario
 from fabcore.telemetry import schema
-from fabcore.telemetry.merging import Merged, stack
+from fabcore.telemetry.merging import SMALL_FRAME_ROWS, Merged, stack
 from fabcore.telemetry.names import Names
 from fabcore.telemetry.schema import TELLING_EXPERIENCE, conform
 from fabcore.telemetry.slices import rows_sharing_ids
 
-_SMALL_BATCH_ROWS = 10_000
 _Derived = TypeVar("_Derived")
 
 
@@ -49,7 +48,7 @@ class Held:
         self.columns = tuple(name for name in schema.OPERATIONS if name in present)
         self.height = sum(frame.height for frame in frames)
         # Thousands of small exports would cost more in calls than in rows.
-        is_small = len(frames) > 1 and self.height < len(frames) * _SMALL_BATCH_ROWS
+        is_small = len(frames) > 1 and self.height < len(frames) * SMALL_FRAME_ROWS
         self._frames = [stack(frames).rechunk()] if is_small else frames
 
     def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from fabcore import skus
+from fabcore._util import map_distinct
 from fabcore.experiences import WAREHOUSE
 from fabcore.telemetry import (
     Telemetry,
@@ -27,18 +28,21 @@ def operations_of(telemetry: Telemetry, all_background: bool = False) -> pl.Data
     if all_background:
         rows = rows.filter(kind="background")
 
-    name = pl.col("operation")
-    return join_slices(rows, ["capacity", "operation_id"]).select(
+    def pools(names: pl.Series) -> pl.Series:
+        query = pl.when(names.str.contains("(?i)endpoint|snapshot")).then(pl.lit("query"))
+        return pl.select(query.when(names.str.contains("(?i)ingest")).then(pl.lit("ingestion")))[
+            :, 0
+        ]
+
+    rows = join_slices(rows, ["capacity", "operation_id"])
+    return rows.select(
         "capacity",
         *NAMES,
         "start",
         "end",
         "cu_seconds",
         pl.col("count").fill_null(1),
-        pool=pl.when(name.str.contains("(?i)endpoint|snapshot"))
-        .then(pl.lit("query"))
-        .when(name.str.contains("(?i)ingest"))
-        .then(pl.lit("ingestion")),
+        pool=map_distinct(rows["operation"], pools),
         basis=pl.lit("operation"),
     )
 

@@ -3,11 +3,10 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchIterator, StringViewArray};
 use arrow_schema::{ArrowError, Field, Schema};
-use fabcore_columns::json;
+use fabcore_columns::{Groups, json};
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -31,9 +30,10 @@ fn chunks(series: &Bound<PyAny>) -> PyResult<Vec<ArrayRef>> {
     reader.and_then(Iterator::collect).map_err(arrow_error)
 }
 
-fn text_chunks(series: &Bound<PyAny>) -> PyResult<Vec<StringViewArray>> {
-    let text: Option<_> = chunks(series)?.iter().map(|c| c.as_string_view_opt().cloned()).collect();
-    text.ok_or_else(|| PyTypeError::new_err("the column is not text"))
+fn typed<A: Array + Clone + 'static>(series: &Bound<PyAny>) -> PyResult<Vec<A>> {
+    let all: Option<_> =
+        chunks(series)?.iter().map(|c| c.as_any().downcast_ref().cloned()).collect();
+    all.ok_or_else(|| PyTypeError::new_err("the column has another type"))
 }
 
 /// Returns an array with a value for each row of `column`, and what `work` says on filling it.
@@ -61,13 +61,13 @@ pub fn distinct<'py>(
 
 #[pyfunction]
 pub fn byte_classes<'py>(text: &Bound<'py, PyAny>, classes: [u8; 256]) -> PyResult<Numpy<'py, u8>> {
-    let column = text_chunks(text)?;
+    let column: Vec<StringViewArray> = typed(text)?;
     Ok(per_row(text.py(), &column, |out| fabcore_columns::byte_classes(&column, &classes, out))?.0)
 }
 
 #[pyfunction]
 pub fn iso_times<'py>(text: &Bound<'py, PyAny>, suffix: &str) -> PyResult<Option<Numpy<'py, i64>>> {
-    let column = text_chunks(text)?;
+    let column: Vec<StringViewArray> = typed(text)?;
     let (micros, all_fit) =
         per_row(text.py(), &column, |out| fabcore_columns::iso_times(&column, suffix, out))?;
     Ok(all_fit.then_some(micros))
@@ -87,15 +87,16 @@ pub fn count_lines(py: Python, data: &[u8]) -> usize {
 #[pyfunction]
 pub fn medians<'py>(
     py: Python<'py>,
-    groups: PyReadonlyArray1<u32>,
+    codes: &Bound<PyAny>,
+    group_of: PyReadonlyArray1<u32>,
     count: usize,
-    columns: Vec<PyReadonlyArray1<f64>>,
-    weights: Option<PyReadonlyArray1<i64>>,
+    columns: Vec<Bound<PyAny>>,
+    weights: Option<Bound<PyAny>>,
 ) -> PyResult<Vec<Numpy<'py, f64>>> {
-    let groups = groups.as_slice()?;
-    let columns: Vec<_> = columns.iter().map(|c| c.as_slice()).collect::<Result<_, _>>()?;
-    let weights = weights.as_ref().map(|w| w.as_slice()).transpose()?;
-    let of_column = |values: &&[f64]| fabcore_columns::medians(groups, count, values, weights);
+    let groups = Groups { codes: &typed(codes)?, group_of: group_of.as_slice()?, count };
+    let columns: Vec<_> = columns.iter().map(typed).collect::<PyResult<_>>()?;
+    let weights = weights.as_ref().map(typed).transpose()?;
+    let of_column = |column: &Vec<_>| groups.medians(column, weights.as_deref());
     let found: Vec<_> = in_pool(py, |_| columns.par_iter().map(of_column).collect())?;
     Ok(found.into_iter().map(|medians| medians.into_pyarray(py)).collect())
 }
@@ -159,6 +160,6 @@ pub fn pull_json(
         let data = lines.as_bytes();
         return in_pool(texts.py(), |_| Pulled(json::pull_lines(data, &request)));
     }
-    let cells = text_chunks(texts)?;
+    let cells = typed(texts)?;
     in_pool(texts.py(), |_| Pulled(json::pull_cells(&cells, &request)))
 }

@@ -15,10 +15,14 @@ use crate::chunks::visit_run;
 const RUN_ROWS: usize = 1 << 19;
 /// The keys of this many rows stay in the first-level cache while each column is added.
 const STEP_ROWS: usize = 1 << 11;
+/// The order of the numbers only serves speed, so one step in this many is counted.
+const COUNTED_STEP: usize = 16;
+const MOST_RECENT: usize = 1 << 16;
+const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 const NULL: u64 = 0x8f1b_bcdc_ca62_c1d6;
 
 /// Writes each row's number to `codes` and returns the first row of each number. The commonest
-/// rows get the lowest numbers.
+/// rows, going by a sample, get the lowest numbers.
 ///
 /// Rows are told apart by 64-bit hashes of their values.
 ///
@@ -54,33 +58,46 @@ struct Seen {
 fn number_run(columns: &[Vec<ArrayRef>], first: usize, codes: &mut [u32]) -> Vec<Seen> {
     let mut numbers = FxHashMap::default();
     let mut seen: Vec<Seen> = Vec::new();
-    for (first, codes) in (first..).step_by(STEP_ROWS).zip(codes.chunks_mut(STEP_ROWS)) {
-        let keys = &mut [0; STEP_ROWS][..codes.len()];
+    // The latest key and number for each slot, which answers faster than the map.
+    let mut recent = vec![None; codes.len().next_power_of_two().min(MOST_RECENT)];
+    let slots = recent.len() - 1;
+    for (step, codes) in codes.chunks_mut(STEP_ROWS).enumerate() {
+        let (first, keys) = (first + step * STEP_ROWS, &mut [0; STEP_ROWS][..codes.len()]);
         for column in columns {
             visit_run(column, first, keys, add_to_keys);
         }
-        let mut number = |row, key| {
-            *numbers.entry(key).or_insert_with(|| {
-                seen.push(Seen { key, first_row: row, rows: 0 });
-                seen.len() as u32 - 1
-            })
-        };
-        if keys.iter().all(|&key| key == keys[0]) {
-            codes.fill(number(first, keys[0]));
-            seen[codes[0] as usize].rows += codes.len();
-            continue;
-        }
         for ((row, code), &key) in (first..).zip(codes.iter_mut()).zip(keys.iter()) {
-            *code = number(row, key);
+            let slot = &mut recent[(key.wrapping_mul(SPREAD) >> 48) as usize & slots];
+            *code = match *slot {
+                Some((known, number)) if known == key => number,
+                _ => slot.insert((key, look_up(&mut numbers, &mut seen, key, row))).1,
+            };
         }
-        codes.iter().for_each(|&code| seen[code as usize].rows += 1);
+        if step.is_multiple_of(COUNTED_STEP) {
+            codes.iter().for_each(|&code| seen[code as usize].rows += 1);
+        }
     }
     seen
 }
 
+#[inline(never)]
+fn look_up(numbers: &mut FxHashMap<u64, u32>, seen: &mut Vec<Seen>, key: u64, row: usize) -> u32 {
+    *numbers.entry(key).or_insert_with(|| {
+        seen.push(Seen { key, first_row: row, rows: 0 });
+        seen.len() as u32 - 1
+    })
+}
+
 fn add_to_keys(chunk: &ArrayRef, rows: Range<usize>, keys: &mut [u64]) {
     if let Some(text) = chunk.as_string_view_opt() {
-        add(chunk, rows, keys, |row| text_hash(text, row));
+        let views = &text.views()[rows.clone()];
+        // Parquet's dictionary gives equal values one view.
+        if views.iter().all(|view| *view == views[0]) && text.is_valid(rows.start) {
+            let hash = text_hash(text, rows.start);
+            add(chunk, rows, keys, |_| hash);
+        } else {
+            add(chunk, rows, keys, |row| text_hash(text, row));
+        }
     } else if let Some(flags) = chunk.as_boolean_opt() {
         add(chunk, rows, keys, |row| flags.value(row).into());
     } else if let Some(numbers) = chunk.as_primitive_opt::<UInt8Type>() {
@@ -95,16 +112,16 @@ fn add_to_keys(chunk: &ArrayRef, rows: Range<usize>, keys: &mut [u64]) {
     }
 }
 
+#[inline(always)]
 fn add(chunk: &ArrayRef, rows: Range<usize>, keys: &mut [u64], value: impl Fn(usize) -> u64) {
-    let pairs = keys.iter_mut().zip(rows);
-    match chunk.nulls().filter(|nulls| nulls.null_count() > 0) {
-        None => pairs.for_each(|(key, row)| *key = mix(*key) ^ value(row)),
-        Some(nulls) => pairs.for_each(|(key, row)| {
-            *key = mix(*key) ^ if nulls.is_null(row) { NULL } else { value(row) };
-        }),
+    let nulls = chunk.nulls().filter(|nulls| nulls.null_count() > 0);
+    for (key, row) in keys.iter_mut().zip(rows) {
+        let is_null = nulls.is_some_and(|nulls| nulls.is_null(row));
+        *key = mix(*key) ^ if is_null { NULL } else { value(row) };
     }
 }
 
+#[inline(always)]
 fn text_hash(text: &StringViewArray, row: usize) -> u64 {
     let view = text.views()[row];
     // A view holds up to 12 bytes itself, padded with zeros, after their count.
@@ -117,5 +134,5 @@ fn text_hash(text: &StringViewArray, row: usize) -> u64 {
 
 /// One-to-one, so that equal values in two columns do not cancel.
 fn mix(key: u64) -> u64 {
-    (key ^ (key >> 31)).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
+    (key ^ (key >> 31)).wrapping_mul(SPREAD).rotate_left(29)
 }

@@ -8,6 +8,6 @@ mod quoting;
 mod text;
 
 pub use distinct::distinct;
-pub use medians::medians;
+pub use medians::Groups;
 pub use quoting::{Quoting, count_lines, quoting};
 pub use text::{byte_classes, iso_times};

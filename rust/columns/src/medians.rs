@@ -1,32 +1,46 @@
 //! The median of each group of rows, by selection rather than by sorting.
 
+use arrow_array::{ArrowPrimitiveType, Float64Array, Int64Array, PrimitiveArray, UInt32Array};
 use rayon::prelude::*;
 
-/// Returns the median of each of `count` groups, and NaN for an empty one.
-///
-/// A row of group `count` or above is left out. With `weights`, a row stands that many times.
-pub fn medians(groups: &[u32], count: usize, values: &[f64], weights: Option<&[i64]>) -> Vec<f64> {
-    match weights {
-        None => per_group(groups, count, |row| values[row], plain),
-        Some(weights) => per_group(groups, count, |row| (values[row], weights[row]), weighted),
+/// Rows in groups: each row has a code, and each code a group. From `count` up, that means none.
+pub struct Groups<'a> {
+    pub codes: &'a [UInt32Array],
+    pub group_of: &'a [u32],
+    pub count: usize,
+}
+
+impl Groups<'_> {
+    /// Returns each group's median, or NaN. With `weights`, a row stands that many times.
+    pub fn medians(&self, column: &[Float64Array], weights: Option<&[Int64Array]>) -> Vec<f64> {
+        match weights {
+            None => self.each(values(column), plain),
+            Some(weights) => self.each(values(column).zip(values(weights)), weighted),
+        }
+    }
+
+    fn each<T: Send>(
+        &self,
+        rows: impl Iterator<Item = T>,
+        median: impl Fn(&mut [T]) -> f64 + Sync,
+    ) -> Vec<f64> {
+        let groups = || values(self.codes).map(|code| self.group_of[code as usize] as usize);
+        let mut sizes = vec![0; self.count + 1];
+        groups().for_each(|group| sizes[group.min(self.count)] += 1);
+        let mut members: Vec<Vec<T>> =
+            sizes[..self.count].iter().map(|&size| Vec::with_capacity(size)).collect();
+        for (group, row) in groups().zip(rows) {
+            if let Some(own) = members.get_mut(group) {
+                own.push(row);
+            }
+        }
+        let of_group = |own: &mut Vec<T>| if own.is_empty() { f64::NAN } else { median(own) };
+        members.par_iter_mut().map(of_group).collect()
     }
 }
 
-fn per_group<T: Send>(
-    groups: &[u32],
-    count: usize,
-    value: impl Fn(usize) -> T,
-    median: impl Fn(&mut [T]) -> f64 + Sync,
-) -> Vec<f64> {
-    let mut sizes = vec![0; count + 1];
-    groups.iter().for_each(|&group| sizes[count.min(group as usize)] += 1);
-    let mut members: Vec<Vec<T>> = sizes[..count].iter().map(|&n| Vec::with_capacity(n)).collect();
-    for (row, &group) in groups.iter().enumerate() {
-        if let Some(own) = members.get_mut(group as usize) {
-            own.push(value(row));
-        }
-    }
-    members.par_iter_mut().map(|own| if own.is_empty() { f64::NAN } else { median(own) }).collect()
+fn values<T: ArrowPrimitiveType>(column: &[PrimitiveArray<T>]) -> impl Iterator<Item = T::Native> {
+    column.iter().flat_map(|chunk| chunk.values().iter().copied())
 }
 
 fn plain(values: &mut [f64]) -> f64 {

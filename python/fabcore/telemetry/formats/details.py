@@ -48,6 +48,7 @@ def _kind(reader: ChunkReader, frame: pl.DataFrame) -> pl.Series:
         # An export is one table, so rows that show their kind speak for those too small to.
         shown = kinds.drop_nulls().unique()
         kinds = kinds.fill_null(kind_by_name(reader))
+        reader.locale.used_other_rows |= kinds.has_nulls()
         if len(shown) == 1:
             kinds = kinds.fill_null(shown[0])
     reader.refuse(

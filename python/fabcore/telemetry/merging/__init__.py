@@ -2,5 +2,5 @@
 
 from fabcore.telemetry.merging.merged import Merged, merge_scans, name_parts
 from fabcore.telemetry.merging.operations import deduplicate, repeated_slices
-from fabcore.telemetry.merging.pool import EXPORT, REPEATED, ROW, quote_row, stack
+from fabcore.telemetry.merging.pool import EXPORT, REPEATED, ROW, SMALL_FRAME_ROWS, quote_row, stack
 from fabcore.telemetry.merging.series import Gap

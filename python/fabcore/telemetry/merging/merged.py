@@ -8,6 +8,7 @@ from fabcore._util import listed
 from fabcore.errors import option
 from fabcore.telemetry import schema, sense
 from fabcore.telemetry.merging import operations, pauses, series, totals
+from fabcore.telemetry.merging.pool import in_runs
 from fabcore.telemetry.merging.series import Gap
 from fabcore.telemetry.names import NAMING, Names
 from fabcore.telemetry.parsed import Holds, ParsedRows, Tally, Trust
@@ -58,7 +59,7 @@ def _coverage_notes(parts: list[ParsedRows]) -> list[str]:
     parts = [part for part in parts if part.frame.height]
     if not parts or any(part.format.trust not in (Trust.MODEL, Trust.EXPORT) for part in parts):
         return []
-    kinds = {kind for part in parts for kind in part.frame["kind"].unique()}
+    kinds = set(pl.concat(part.frame["kind"] for part in parts).unique())
     if missing := [kind for kind in schema.KIND.categories if kind not in kinds]:
         return [f"There are no {missing[0]} operations: export the app's {missing[0]} table too."]
     return [
@@ -71,11 +72,19 @@ def name_parts(scans: list[Scan]) -> dict[str, Names]:
     """Return the capacities, workspaces and items, and give each row the names that are shown."""
     aside = ("lookup", "domains", "breakdown")
     parts = [part for scan in scans for part in scan.parts if part.format.holds not in aside]
-    names = {}
+    parts = [part for part in parts if part.frame.height]
+    names, runs = {}, list(in_runs(part.frame for part in parts))
     for column in NAMING:
-        names[column] = Names(column, lambda _: (part.frame for part in parts))
-        for part in parts:
-            part.frame = names[column].applied(part.frame)
+        names[column] = Names(column, lambda _: runs)
+        runs[:] = map(names[column].applied, runs)
+    # A run holds one part or several whole ones.
+    waiting = iter(parts)
+    for run in runs:
+        first = 0
+        for part in waiting:
+            part.frame = run.slice(first, part.frame.height)
+            if (first := first + part.frame.height) == run.height:
+                break
     return names
 
 

@@ -176,6 +176,7 @@ def deduplicate(parts: list[ParsedRows], tally: Tally) -> None:
     if sums and single:
         history.weigh(sums, single, tally)
     for part in parts:
-        unbilled = (~part.frame["billable"]).sum() if "billable" in part.frame.columns else 0
+        present = set(part.frame.columns)
+        unbilled = (~part.frame["billable"]).sum() if "billable" in present else 0
         tally.add(unbilled, "row", "Not billable, so no load on the capacity: {}.")
-        part.frame = part.frame.select(c for c in OPERATIONS if c in part.frame.columns)
+        part.frame = part.frame[[name for name in OPERATIONS if name in present]]

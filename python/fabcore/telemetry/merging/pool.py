@@ -1,8 +1,8 @@
 """Rows of many parts, numbered through, so that they can be compared and some dropped."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,28 @@ ID = "operation_id"
 NAMES = ("capacity", "workspace", "item", "operation", "user")
 IS_TOTAL = pl.col(TRUST) >= int(Trust.MODEL)
 IN_PROGRESS = "(?i)^in ?progress"
+# Below this, a frame costs more in calls than in rows.
+SMALL_FRAME_ROWS = 10_000
 REPEATED = "Counted {} once that overlapping exports repeat."
+
+
+def in_runs(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Yield the same rows, with like neighbours among the small frames joined."""
+
+    def likeness(frame: pl.DataFrame) -> object:
+        # Older polars cannot join categories that were coded apart.
+        dtypes = frame.dtypes
+        is_joinable = frame.height < SMALL_FRAME_ROWS and pl.Categorical not in dtypes
+        return (frame.columns, dtypes) if is_joinable else object()
+
+    for _, run in groupby(frames, likeness):
+        first, *others = run
+        yield pl.concat([first, *others], rechunk=True) if others else first
 
 
 def stack(frames: Sequence[pl.DataFrame], columns: Iterable[str] | None = None) -> pl.DataFrame:
     """Concatenate those of the columns that some frame has, with text as plain strings."""
+    frames = list(in_runs(frames))
     types = {name: dtype for frame in frames for name, dtype in frame.schema.items()}
     wanted = {
         name: pl.String() if types[name] == pl.Categorical else types[name]
@@ -58,14 +75,12 @@ class Pool:
 
     def rows(self, columns: Iterable[str]) -> pl.DataFrame:
         """These columns, as far as they exist, with each row's number and its export's."""
-        frames = [
-            part.frame.with_columns(
-                pl.lit(self._exports[part.source, part.table], pl.UInt32).alias(EXPORT),
-                pl.lit(int(part.format.trust), pl.UInt8).alias(TRUST),
-            )
-            for part in self.parts
-        ]
-        return stack(frames, [*columns, EXPORT, TRUST]).with_row_index(ROW)
+        heights = np.diff(self._starts)
+        exports = np.array([self._exports[p.source, p.table] for p in self.parts], np.uint32)
+        trusts = np.array([part.format.trust for part in self.parts], np.uint8)
+        own = [pl.Series(EXPORT, exports.repeat(heights)), pl.Series(TRUST, trusts.repeat(heights))]
+        rows = stack([part.frame for part in self.parts], columns)
+        return pl.DataFrame([*rows, *own]).with_row_index(ROW)
 
     def quote(self, row: int) -> str:
 

@@ -11,11 +11,20 @@ use arrow_buffer::{Buffer, NullBuffer};
 pub struct Sparse<T> {
     values: Vec<T>,
     is_valid: Vec<bool>,
+    expected_rows: usize,
 }
 
 impl<T: Copy + Default> Sparse<T> {
+    fn new(expected_rows: usize) -> Self {
+        Self { expected_rows, ..Self::default() }
+    }
+
     #[inline]
     pub fn set(&mut self, row: usize, value: T) {
+        if self.values.capacity() == 0 {
+            self.values.reserve(self.expected_rows);
+            self.is_valid.reserve(self.expected_rows);
+        }
         if self.values.len() != row {
             self.resize(row);
         }
@@ -47,17 +56,34 @@ pub struct Column {
     pub nulls: Sparse<()>,
     views: Sparse<u128>,
     bytes: Vec<u8>,
+    /// The view of the last text in `bytes`, and where it starts. The next row often repeats it.
+    latest: (u128, usize),
     /// The last text that had the field, counted from 1.
     pub seen_in: usize,
 }
 
 impl Column {
+    pub fn new(texts: usize) -> Self {
+        // Most of a great many lines may be blank.
+        let rows = texts.min(1 << 14);
+        let (flags, integers, floats) = (Sparse::new(rows), Sparse::new(rows), Sparse::new(rows));
+        Self { flags, integers, floats, views: Sparse::new(rows), ..Self::default() }
+    }
+
     /// Returns None if the text no longer fits in one Arrow buffer.
     #[inline]
     pub fn set_text(&mut self, row: usize, text: &str) -> Option<()> {
+        // A view holds up to 12 bytes itself.
+        let is_long = text.len() > 12;
+        if is_long && self.bytes[self.latest.1..] == *text.as_bytes() {
+            self.views.set(row, self.latest.0);
+            return Some(());
+        }
         i32::try_from(self.bytes.len() + text.len()).ok()?;
-        self.views.set(row, make_view(text.as_bytes(), 0, self.bytes.len() as u32));
-        if text.len() > 12 {
+        let view = make_view(text.as_bytes(), 0, self.bytes.len() as u32);
+        self.views.set(row, view);
+        if is_long {
+            self.latest = (view, self.bytes.len());
             self.bytes.extend_from_slice(text.as_bytes());
         }
         Some(())

@@ -48,9 +48,10 @@ pub fn pull_lines(data: &[u8], request: &Request) -> Pulled {
         rest = &rest[end..];
     }
     let pull = |piece: &[u8]| {
-        let (mut puller, mut start) = (Puller::new(request), 0);
         let open_end = (!piece.ends_with(b"\n")).then_some(piece.len());
-        for end in memchr::memchr_iter(b'\n', piece).chain(open_end) {
+        let ends: Vec<_> = memchr::memchr_iter(b'\n', piece).chain(open_end).collect();
+        let (mut puller, mut start) = (Puller::new(request, ends.len()), 0);
+        for end in ends {
             puller.add(&piece[start..end]);
             start = end + 1;
         }
@@ -64,7 +65,7 @@ pub fn pull_cells(column: &[StringViewArray], request: &Request) -> Pulled {
     let starts = |chunk: &StringViewArray| (0..chunk.len()).step_by(PIECE_CELLS);
     let pieces: Vec<_> = column.iter().flat_map(|c| starts(c).map(move |at| (c, at))).collect();
     let pull = |(chunk, first): (&StringViewArray, usize)| {
-        let mut puller = Puller::new(request);
+        let mut puller = Puller::new(request, PIECE_CELLS.min(chunk.len() - first));
         for row in first..chunk.len().min(first + PIECE_CELLS) {
             let cell = if chunk.is_null(row) { "" } else { chunk.value(row).trim() };
             puller.add(if cell.is_empty() { b"{}" } else { cell.as_bytes() });

@@ -1,5 +1,6 @@
 //! The keys seen so far, as a tree.
 
+use jiter::Jiter;
 use rustc_hash::FxHashMap;
 
 pub const ROOT: usize = 0;
@@ -13,11 +14,19 @@ pub struct Node {
     pub holds_value: bool,
     /// The last text that had the key, counted from 1.
     pub seen_in: usize,
-    key: Box<str>,
     children: FxHashMap<Box<str>, usize>,
-    /// A program writes its keys in one order, so these guesses save nearly every look-up.
-    usual_first: usize,
-    usual_next: usize,
+    usual_first: Guess,
+    usual_next: Guess,
+}
+
+/// The key that came last time, as it was written from its `{` or `,` to its `:`.
+///
+/// A program writes its keys in one order, and comparing these bytes is much faster than
+/// parsing them and looking them up.
+#[derive(Default)]
+struct Guess {
+    node: usize,
+    written: Vec<u8>,
 }
 
 pub struct Paths<'a> {
@@ -30,19 +39,35 @@ impl<'a> Paths<'a> {
         Self { nodes: vec![Node::default()], fields }
     }
 
-    /// Returns the node of `key`, which follows `previous` in `parent`, unless it is too long.
+    /// Takes the key after `previous` in `parent` off the text, and returns its node.
+    ///
+    /// At the object's end that is `ROOT`. None means that the text is invalid or the path too long.
     #[inline]
-    pub fn child(&mut self, parent: usize, previous: Option<usize>, key: &str) -> Option<usize> {
-        let guess = previous.map_or(self.nodes[parent].usual_first, |at| self.nodes[at].usual_next);
-        if guess != ROOT && *self.nodes[guess].key == *key {
-            return Some(guess);
+    pub fn next_key(&mut self, text: &mut &[u8], parent: usize, previous: usize) -> Option<usize> {
+        let guess = self.guess(parent, previous);
+        if guess.node != ROOT
+            && let Some(rest) = text.strip_prefix(&guess.written[..])
+        {
+            *text = rest;
+            return Some(guess.node);
         }
-        let found = self.look_up(parent, key)?;
+        let mut json = Jiter::new(text);
+        let key = if previous == ROOT { json.next_object() } else { json.next_key() }.ok()?;
+        let node = key.map_or(Some(ROOT), |key| self.look_up(parent, key))?;
+        let written = text.split_off(..json.current_index())?;
+        if node != ROOT {
+            let guess = self.guess(parent, previous);
+            guess.node = node;
+            written.clone_into(&mut guess.written);
+        }
+        Some(node)
+    }
+
+    fn guess(&mut self, parent: usize, previous: usize) -> &mut Guess {
         match previous {
-            Some(at) => self.nodes[at].usual_next = found,
-            None => self.nodes[parent].usual_first = found,
+            ROOT => &mut self.nodes[parent].usual_first,
+            _ => &mut self.nodes[previous].usual_next,
         }
-        Some(found)
     }
 
     fn look_up(&mut self, parent: usize, key: &str) -> Option<usize> {
@@ -56,7 +81,7 @@ impl<'a> Paths<'a> {
         }
         owner.children.insert(key.into(), added);
         let field = self.fields.iter().position(|field| *field == path);
-        self.nodes.push(Node { path, field, key: key.into(), ..Node::default() });
+        self.nodes.push(Node { path, field, ..Node::default() });
         Some(added)
     }
 }

@@ -25,8 +25,8 @@ pub struct Puller<'a> {
 }
 
 impl<'a> Puller<'a> {
-    pub fn new(request: &'a Request) -> Self {
-        let columns = request.fields.iter().map(|_| Column::default()).collect();
+    pub fn new(request: &'a Request, texts: usize) -> Self {
+        let columns = request.fields.iter().map(|_| Column::new(texts)).collect();
         Self { request, paths: Paths::new(&request.fields), columns, piece: Piece::default() }
     }
 
@@ -58,36 +58,35 @@ impl<'a> Puller<'a> {
         self.piece
     }
 
-    fn record(&mut self, text: &[u8]) -> Option<()> {
-        let mut json = Jiter::new(text);
-        (json.peek().ok()? == Peek::Object).then_some(())?;
-        let fields = self.object(&mut json, ROOT, 1)?;
-        json.finish().ok()?;
+    fn record(&mut self, mut text: &[u8]) -> Option<()> {
+        let fields = self.object(&mut text, ROOT, 1)?;
+        Jiter::new(text).finish().ok()?;
         (fields >= self.request.fewest_fields).then_some(())
     }
 
-    /// Returns how many of the fields the object has, unless it is invalid or repeats a key.
-    fn object(&mut self, json: &mut Jiter, parent: usize, depth: usize) -> Option<usize> {
+    /// Takes an object off the text, and returns how many of the fields it has.
+    ///
+    /// None means that it is invalid or repeats a key.
+    fn object(&mut self, text: &mut &[u8], parent: usize, depth: usize) -> Option<usize> {
         (depth <= self.request.max_depth).then_some(())?;
-        let (mut fields, mut previous) = (0, None);
-        let mut next = json.known_object().ok()?;
-        while let Some(key) = next {
-            let at = self.paths.child(parent, previous, key)?;
+        let (mut fields, mut at) = (0, self.paths.next_key(text, parent, ROOT)?);
+        while at != ROOT {
             let node = &mut self.paths.nodes[at];
-            (std::mem::replace(&mut node.seen_in, self.piece.count) != self.piece.count)
-                .then_some(())?;
+            first_time(&mut node.seen_in, self.piece.count)?;
+            let mut json = Jiter::new(text);
             let peek = json.peek().ok()?;
-            node.holds_value |= peek != Peek::Object;
             if peek == Peek::Object {
-                fields += self.object(json, at, depth + 1)?;
-            } else if let Some(field) = node.field {
-                self.value(json, peek, field)?;
-                fields += 1;
+                fields += self.object(text, at, depth + 1)?;
             } else {
-                skip(json, peek, self.request.max_depth - depth)?;
+                node.holds_value = true;
+                fields += usize::from(node.field.is_some());
+                match node.field {
+                    Some(field) => self.value(&mut json, peek, field)?,
+                    None => skip(&mut json, peek, self.request.max_depth - depth)?,
+                }
+                *text = &text[json.current_index()..];
             }
-            previous = Some(at);
-            next = json.next_key().ok()?;
+            at = self.paths.next_key(text, parent, at)?;
         }
         Some(fields)
     }
@@ -97,8 +96,7 @@ impl<'a> Puller<'a> {
     fn value(&mut self, json: &mut Jiter, peek: Peek, field: usize) -> Option<()> {
         let (row, column) = (self.piece.taken.len(), &mut self.columns[field]);
         // The key "a.b" and the key "b" inside "a" have one path.
-        (std::mem::replace(&mut column.seen_in, self.piece.count) != self.piece.count)
-            .then_some(())?;
+        first_time(&mut column.seen_in, self.piece.count)?;
         match peek {
             Peek::String => column.set_text(row, json.known_str().ok()?)?,
             Peek::Null => column.nulls.set(row, json.known_null().ok()?),
@@ -111,6 +109,10 @@ impl<'a> Puller<'a> {
         }
         Some(())
     }
+}
+
+fn first_time(seen_in: &mut usize, text: usize) -> Option<()> {
+    (std::mem::replace(seen_in, text) != text).then_some(())
 }
 
 /// Passes over a value that is valid and has at most `depth` levels.

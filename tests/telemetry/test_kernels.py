@@ -1,0 +1,168 @@
+"""The Rust kernels beside plain Python, on seeded random input."""
+
+import json
+import random
+import re
+import statistics
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+from fabcore import InputError
+from fabcore._files import Chunk, ChunkReader, Vocabulary, json_lines, numbered, records
+from fabcore._native import columns as native
+from fabcore._util import dictionary_encode
+from fabcore.telemetry.ids import read_ids, real_ids
+
+KNOWN = ["key", "name", "cost", "año"]
+SEEDS = pytest.mark.parametrize("seed", range(12))
+TEXTS = ["", "x", 'a "b" \\ c', "line\nbreak", "ñ€😀", "{[,:", "twelve bytes", "thirteen byte"]
+SCALARS = [[*TEXTS, "long " * 9], [0, -7, 2**63 - 1, 2**70], [0.1, -2.5e-3, 3], [True, False]]
+
+
+def some_object(rng, kinds, depth=0):
+    found = {}
+    for key in rng.sample([*KNOWN, "other", "data"], 6) if rng.random() < 0.2 else [*KNOWN, "data"]:
+        if key == "data":
+            found[key] = some_object(rng, kinds, depth + 1) if depth < 2 else None
+        elif key == "other":
+            found[key] = rng.choice([[{"key": 1}, [], "]"], {"deep": {"er": 1}}, {}])
+        elif rng.random() < 0.9:
+            found[key] = rng.choice([None, *kinds[key]])
+    return found
+
+
+def some_text(rng, kinds):
+    separators = rng.choice([(",", ":")] * 4 + [(" ,\t", " : ")])
+    value = some_object(rng, kinds)
+    return json.dumps(value, separators=separators, ensure_ascii=rng.random() < 0.3)
+
+
+def parsed(texts):
+    return json_lines.Parser(Vocabulary(KNOWN)).parse(texts, str)
+
+
+@SEEDS
+@pytest.mark.parametrize("as_cells", [False, True])
+def test_json_fields_are_those_that_python_finds(seed, as_cells):
+    rng = random.Random(seed)
+    kinds = {key: rng.choice(SCALARS) for key in KNOWN}
+    # The first seed has enough for several threads.
+    texts = [some_text(rng, kinds) for _ in range(200)] * (1 if seed else 70)
+    indexes, frame = parsed(pl.Series(texts) if as_cells else "\r\n".join(texts).encode()).joined()
+    assert indexes.to_list() == list(range(len(texts)))
+    flat = [records.flatten(json.loads(text)) for text in texts[:200]] * (len(texts) // 200)
+    for path in (f"{prefix}{key}" for prefix in ("", "data.", "data.data.") for key in KNOWN):
+        expected = [record.get(path) for record in flat]
+        if 2**70 in expected:
+            expected = [None if value is None else str(value) for value in expected]
+        assert frame[path].to_list() == expected
+
+
+@SEEDS
+def test_json_that_python_refuses_is_refused(seed):
+    rng = random.Random(seed)
+    kinds = {key: rng.choice(SCALARS) for key in KNOWN}
+    for _ in range(150):
+        good = some_text(rng, kinds).encode()
+        at = rng.randrange(len(good))
+        bad = good[:at] + rng.choice([b"", *(bytes([b]) for b in b'{}[],:"\\0e-\xff\x01')])
+        bad += good[at + rng.randrange(2) :]
+        try:
+            json.loads(bad.decode())
+        except ValueError:
+            # After a good line, whose keys the parser then expects.
+            with pytest.raises(InputError, match=r"^1: "):
+                parsed(good + b"\n" + bad)
+
+
+def test_a_field_of_several_types_is_text():
+    lines = (
+        f'{{"key": 1, "name": {value}}}' for value in ('"a"', "7", "true", "1.5", "[1]", "null")
+    )
+    _, frame = parsed("\n".join(lines).encode()).joined()
+    assert frame["name"].to_list() == ["a", "7", "true", "1.5", "[1]", None]
+
+
+@SEEDS
+def test_iso_times(seed):
+    rng, epoch = random.Random(seed), datetime.fromisoformat("1970-01-01")
+    for _ in range(200):
+        parts = [rng.choice([1900, 2000, 2024, 2026]), *map(rng.randrange, (14, 33, 25, 61, 61))]
+        fraction = str(rng.random())[2 : rng.randrange(2, 12)].partition("e")[0]
+        whole = "{}-{:02}-{:02}T{:02}:{:02}:{:02}".format(*parts)
+        found = native.iso_times(pl.Series([f"{whole}.{fraction}".rstrip(".") + "Z"]), "Z")
+        try:
+            micros = (datetime(*parts) - epoch) // timedelta(microseconds=1)  # noqa: DTZ001
+        except ValueError:
+            assert found is None
+        else:
+            assert found.tolist() == [micros + int(fraction.ljust(6, "0")[:6])]
+
+
+@SEEDS
+def test_quoting(seed):
+    rng = random.Random(seed)
+    cells = ['"a,""b""\nc"', '""', "plain", "", "x" * 60]
+    for _ in range(100):
+        marks = rng.choices([",", "\n", "\r\n"], k=rng.randrange(1, 30))
+        text = "".join(rng.choices([*cells, '5"'], [9] * 5 + [1])[0] + mark for mark in marks)
+        text = text[: rng.randrange(len(text) + 1)]
+        quotes = [found.start() for found in re.finditer('"', text)]
+        around = [f",{text}"[at] for at in quotes[::2]] + [
+            f"{text},"[at + 1] for at in quotes[1::2]
+        ]
+        breaks = (found.end() for found in re.finditer("\n", text))
+        end = max((at for at in breaks if text.count('"', 0, at) % 2 == 0), default=0)
+        expected = (end, len(quotes) % 2 == 0) if set(around) <= set('",\r\n') else None
+        assert native.quoting(text.encode(), ord(",")) == expected
+
+
+@SEEDS
+def test_codes_stand_for_their_rows(seed):
+    rng = np.random.default_rng(seed)
+    rows = 5000 if seed else 600_000
+
+    def column(values, dtype=None):
+        whole = pl.Series([None, *values], dtype=dtype).gather(
+            rng.integers(0, len(values) + 1, rows)
+        )
+        return pl.concat([whole[:7], whole[7:2500], whole[2500:]], rechunk=False)[3:]
+
+    frame = pl.DataFrame(
+        [
+            column(SCALARS[0]).alias("text"),
+            column([True, False]).alias("flag"),
+            column(TEXTS, pl.Categorical).alias("category"),
+            column([0.5, 0.0]).alias("number"),
+        ]
+    )
+    codes, distinct = dictionary_encode(frame)
+    assert distinct[codes].equals(frame) and not distinct.is_duplicated().any()
+
+
+@SEEDS
+def test_medians(seed):
+    rng = np.random.default_rng(seed)
+    codes, values, weights = rng.integers(0, 9, 60), rng.random(60), rng.integers(1, 4, 60)
+    group_of = rng.integers(0, 5, 9).astype(np.uint32)
+    for counts in (None, pl.Series(weights)):
+        columns = [pl.Series(values)]
+        [found] = native.medians(pl.Series(codes).cast(pl.UInt32), group_of, 4, columns, counts)
+        own = (group_of[codes] == group for group in range(4))
+        members = (np.repeat(values[rows], 1 if counts is None else weights[rows]) for rows in own)
+        np.testing.assert_equal(
+            found, [statistics.median(m) if len(m) else np.nan for m in members]
+        )
+
+
+@pytest.mark.parametrize("plain", [0, 50])
+def test_plain_ids_skip_nothing_that_cleaning_does(plain):
+    guid = "5e1f0000-0000-4000-8000-00000000000a"
+    odd = [None, "", "-1", "0-0", "n/a", "none", " a7 ", guid.upper(), f"{{{guid}}}", "A@b.c", "1"]
+    frame = pl.DataFrame({"id": [guid] * plain + odd + ["op_7"] * plain})
+    reader = ChunkReader(Chunk("a", frame, numbered(1, frame.height)), {"id": ["id"]})
+    expected = reader.text("id").to_frame().select(real_ids(pl.col("id")))[:, 0]
+    assert read_ids(reader, "id").to_list() == expected.to_list()
