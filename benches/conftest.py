@@ -33,15 +33,17 @@ def _shown(seconds):
 
 @pytest.fixture
 def race():
-    """Add a row to the first table. Returns fabcore's answer and the peer's."""
+    """Add a row per peer to the first table. Returns fabcore's answer and the peers'."""
 
-    def run(name, work, peer_name, peer, at_least, rounds=3, times=1):
-        (seconds, ours), (peer_seconds, theirs) = best(work, peer, rounds=rounds)
-        seconds /= times
-        ratio = f"{peer_seconds / seconds:.2f}"
-        cells = name, _shown(seconds), peer_name, _shown(peer_seconds), ratio, str(at_least)
-        _RACES.append(f"| {' | '.join(cells)} |")
-        return ours, theirs
+    def run(name, work, peers, at_least, rounds=3, times=1):
+        (seconds, ours), *others = best(work, *peers.values(), rounds=rounds)
+        own = [name, _shown(seconds / times), str(at_least)]
+        for peer, (peer_seconds, _) in zip(peers, others, strict=True):
+            ratio = f"{peer_seconds * times / seconds:.2f}"
+            cells = *own[:2], peer, _shown(peer_seconds), ratio, own[2]
+            _RACES.append(f"| {' | '.join(cells)} |")
+            own = ["", "", ""]
+        return ours, *(theirs for _, theirs in others)
 
     return run
 

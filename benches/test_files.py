@@ -18,24 +18,25 @@ _EVENTS = {
 }
 
 
-def _race_to_summary(race, name, path, query):
-    summary, (operations, cu_seconds) = race(
-        name, lambda: fabcore.replay(path, SKU).summary, "DuckDB", partial(query, path), 2
-    )
-    assert summary["operations"].item() == operations
+def _race_to_summary(race, name, path, query, tuned):
+    peers = {"DuckDB": partial(query, path), "DuckDB, tuned": partial(tuned, path)}
+    summary, *answers = race(name, lambda: fabcore.replay(path, SKU).summary, peers, 2)
     # DuckDB adds up what was recorded, where an enforced replay turns some of it away.
     recorded = fabcore.replay(path, SKU, as_recorded=True).summary
-    assert recorded["cu_seconds"].item() == pytest.approx(cu_seconds, rel=1e-9)
+    for operations, cu_seconds in answers:
+        assert summary["operations"].item() == operations
+        assert recorded["cu_seconds"].item() == pytest.approx(cu_seconds, rel=1e-9)
 
 
 def test_named(race):
     name = "10 million named operations, Parquet to summary"
-    _race_to_summary(race, name, inputs.named(), queries.named)
+    _race_to_summary(race, name, inputs.named(), queries.named, queries.named_tuned)
 
 
 @pytest.mark.parametrize("form", _EVENTS)
 def test_events(race, form):
-    _race_to_summary(race, _EVENTS[form], inputs.event_file(f".{form}"), queries.events)
+    path = inputs.event_file(f".{form}")
+    _race_to_summary(race, _EVENTS[form], path, queries.events, queries.events_tuned)
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +55,7 @@ def test_question(race, frame, tmp_path, question):
     }[question]
     name = f"`{question}` of the named rows in a frame"
     peer = partial(queries.named, inputs.named())
-    _, (operations, _) = race(name, work, "DuckDB's summary", peer, 1, rounds=2)
+    _, (operations, _) = race(name, work, {"DuckDB's summary": peer}, 1, rounds=2)
     assert operations == frame.height
 
 

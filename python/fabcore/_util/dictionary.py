@@ -39,4 +39,6 @@ def map_distinct(values: pl.Series, change: Callable[[pl.Series], pl.Series]) ->
     """Return `change(values)`, computed once per distinct value."""
     codes, distinct = dictionary_encode(values.to_frame())
     changed = change(distinct.to_series()).alias(values.name)
-    return changed.new_from_index(0, len(codes)) if len(changed) == 1 else changed.gather(codes)
+    if len(changed) == 1:
+        return changed.new_from_index(0, len(codes))
+    return changed.gather(pl.Series(codes))

@@ -24,7 +24,7 @@ FEWEST_FILES = 8
 
 @dataclass(frozen=True)
 class Export:
-    """A file that was read with others. `borrowed_order` is that of its dates, if only they tell."""
+    """A file read with others. `borrowed_order` is that of its dates, if only they show it."""
 
     chunk: Chunk
     part: ParsedRows

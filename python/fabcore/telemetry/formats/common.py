@@ -51,6 +51,8 @@ def billable(
     """Null for "Both", which only a sum of operations can be."""
     if "billable" not in reader:
         return None
+    if (given := reader.raw("billable")).dtype == pl.Boolean:
+        return given
     return reader.choice("billable", _BILLABLE | {"both": None}, pl.Boolean, advice)
 
 
