@@ -11,5 +11,5 @@ MAX_ROWS_ABOVE_HEADER = 100
 BLOCK_BYTES = 8 << 20
 # Each distinct name is cleaned once per chunk, so a chunk joins blocks up to one of these bounds.
 CHUNK_BLOCKS = 32
-CHUNK_ROWS = 250_000
+CHUNK_ROWS = 160_000
 BATCH_ROWS = 4_000_000

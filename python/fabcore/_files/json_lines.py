@@ -80,9 +80,8 @@ class Parser:
 
     def _frame(self, pulled: native.Pulled) -> pl.DataFrame:
         by_path = defaultdict(list)
-        if fields := pulled.fields:
-            for field, values in zip(fields, pl.DataFrame(pulled), strict=True):
-                by_path[self._paths[field]].append(values)
+        for number, (field, values) in enumerate(pulled.columns):
+            by_path[self._paths[field]].append(pl.Series(str(number), values))
         frame = pl.DataFrame(
             [pl.Series(_ROW, pulled.taken), *map(_as_one, by_path, by_path.values())]
         )

@@ -1,6 +1,7 @@
 """Work on whole columns that knows nothing of Fabric. A Series is read in place."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -45,9 +46,9 @@ class Pulled:
     count: int
     taken: NDArray[np.uint32]
     others: list[tuple[int, bytes]]
-    fields: list[int]
+    # Each column is an Arrow array.
+    columns: list[tuple[int, Any]]
     unasked: list[str]
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
 def pull_json(
     texts: bytes | pl.Series, fields: Sequence[str], fewest_fields: int, max_depth: int

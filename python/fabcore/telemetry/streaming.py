@@ -104,7 +104,9 @@ class _Table:
     def _column(
         self, reader: ChunkReader, given: pl.Series, kept: dict[str, pl.Series]
     ) -> pl.Series:
-        if given.name in kept or not isinstance(given.dtype, _TEXT) or given.dtype == schema.KIND:
+        if given.name in kept:
+            return kept[given.name]
+        if not isinstance(given.dtype, _TEXT) or given.dtype == schema.KIND:
             return given
         found = canonical_column(reader, given.name)
         # Ids stay text, which is large. A blank has to be found again, in the column as given.

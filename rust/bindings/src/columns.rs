@@ -1,11 +1,9 @@
-//! Columns cross as Arrow streams, in place, and results as numpy arrays.
+//! Columns cross in place, through Arrow's C interface or as numpy arrays.
 
-use std::ffi::CStr;
-use std::sync::Arc;
-
-use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchIterator, StringViewArray};
-use arrow_schema::{ArrowError, Field, Schema};
+use arrow_array::ffi::to_ffi;
+use arrow_array::ffi_stream::ArrayStreamReader;
+use arrow_array::{Array, ArrayRef, StringViewArray};
+use arrow_schema::ArrowError;
 use fabcore_columns::{Groups, json};
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -15,7 +13,6 @@ use rayon::prelude::*;
 
 use crate::threads::in_pool;
 
-const STREAM: &CStr = c"arrow_array_stream";
 type Numpy<'py, T> = Bound<'py, PyArray1<T>>;
 
 fn arrow_error(error: ArrowError) -> PyErr {
@@ -24,7 +21,7 @@ fn arrow_error(error: ArrowError) -> PyErr {
 
 fn chunks(series: &Bound<PyAny>) -> PyResult<Vec<ArrayRef>> {
     let capsule = series.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
-    let stream = capsule.pointer_checked(Some(STREAM))?.cast().as_ptr();
+    let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast().as_ptr();
     // SAFETY: a capsule of that name holds a stream, which its consumer may move out.
     let reader = unsafe { ArrayStreamReader::from_raw(stream) };
     reader.and_then(Iterator::collect).map_err(arrow_error)
@@ -122,29 +119,31 @@ impl Pulled {
     }
 
     #[getter]
-    fn fields(&self) -> &[usize] {
-        &self.0.fields
+    fn columns(&self) -> Vec<(usize, Column)> {
+        self.0.columns.iter().map(|(field, array)| (*field, Column(array.clone()))).collect()
     }
 
     #[getter]
     fn unasked(&self) -> &[String] {
         &self.0.unasked
     }
+}
 
+/// Columns leave one by one, since polars keeps a whole table for as long as any of its columns.
+#[pyclass(frozen)]
+pub struct Column(ArrayRef);
+
+#[pymethods]
+impl Column {
     #[pyo3(signature = (requested_schema = None))]
-    fn __arrow_c_stream__<'py>(
+    fn __arrow_c_array__<'py>(
         &self,
         py: Python<'py>,
         #[allow(unused_variables)] requested_schema: Option<Bound<PyAny>>,
-    ) -> PyResult<Bound<'py, PyCapsule>> {
-        let arrays = self.0.batches.first().into_iter().flatten().enumerate();
-        let fields = arrays.map(|(at, a)| Field::new(at.to_string(), a.data_type().clone(), true));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let batches: Vec<_> = (self.0.batches.iter())
-            .map(|columns| RecordBatch::try_new(schema.clone(), columns.clone()))
-            .collect();
-        let stream = FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new(batches, schema)));
-        PyCapsule::new_with_value(py, stream, STREAM)
+    ) -> PyResult<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
+        let (array, schema) = to_ffi(&self.0.to_data()).map_err(arrow_error)?;
+        let schema = PyCapsule::new_with_value(py, schema, c"arrow_schema")?;
+        Ok((schema, PyCapsule::new_with_value(py, array, c"arrow_array")?))
     }
 }
 

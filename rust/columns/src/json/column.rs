@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow_array::builder::make_view;
-use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringViewArray};
+use arrow_array::builder::{
+    BooleanBuilder, Float64Builder, Int64Builder, StringViewBuilder, make_view,
+};
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, StringViewArray};
 use arrow_buffer::{Buffer, NullBuffer};
 
 /// Values by row. The rows in between are null.
@@ -120,5 +123,28 @@ impl Column {
             arrays.push(Arc::new(StringViewArray::new_null(rows)));
         }
         arrays
+    }
+}
+
+/// Returns one array of `rows` from parts of one type, each given after its first row.
+pub fn whole(parts: &[(usize, ArrayRef)], rows: usize) -> ArrayRef {
+    // The builders have these methods in common, but no trait for them.
+    macro_rules! build {
+        ($builder:ident, $cast:ident) => {{
+            let (mut builder, mut end) = ($builder::with_capacity(rows), 0);
+            for (first, part) in parts {
+                (end..*first).for_each(|_| builder.append_null());
+                builder.append_array(part.$cast());
+                end = first + part.len();
+            }
+            (end..rows).for_each(|_| builder.append_null());
+            Arc::new(builder.finish())
+        }};
+    }
+    match parts[0].1.as_any() {
+        first if first.is::<StringViewArray>() => build!(StringViewBuilder, as_string_view),
+        first if first.is::<BooleanArray>() => build!(BooleanBuilder, as_boolean),
+        first if first.is::<Int64Array>() => build!(Int64Builder, as_primitive),
+        _ => build!(Float64Builder, as_primitive),
     }
 }

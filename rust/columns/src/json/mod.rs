@@ -6,7 +6,7 @@ mod column;
 mod paths;
 mod puller;
 
-use arrow_array::{Array, ArrayRef, StringViewArray, new_null_array};
+use arrow_array::{Array, ArrayRef, StringViewArray};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -30,10 +30,8 @@ pub struct Pulled {
     pub taken: Vec<u32>,
     /// The texts that were handed back, each after its index.
     pub others: Vec<(usize, Vec<u8>)>,
-    /// The field of each column. One with values of several types has a column for each.
-    pub fields: Vec<usize>,
-    /// Runs of rows, each with all the columns.
-    pub batches: Vec<Vec<ArrayRef>>,
+    /// Each column after its field. A field with values of several types has a column for each.
+    pub columns: Vec<(usize, ArrayRef)>,
     /// The paths that hold a value and were not asked for.
     pub unasked: Vec<String>,
 }
@@ -77,31 +75,23 @@ pub fn pull_cells(column: &[StringViewArray], request: &Request) -> Pulled {
 
 fn joined(pieces: Vec<Piece>) -> Pulled {
     let mut all = Pulled::default();
-    let (mut places, mut types) = (FxHashMap::default(), Vec::new());
-    for (field, array) in pieces.iter().flat_map(|piece| &piece.columns) {
-        places.entry((*field, array.data_type().clone())).or_insert_with(|| {
-            all.fields.push(*field);
-            types.push(array.data_type().clone());
-            types.len() - 1
-        });
-    }
-    let mut unasked = FxHashSet::default();
+    let (mut places, mut unasked) = (FxHashMap::default(), FxHashSet::default());
+    // For each column, its field and its parts, each after its first row.
+    let mut columns: Vec<(usize, Vec<(usize, ArrayRef)>)> = Vec::new();
     for piece in pieces {
-        let mut columns = vec![None; types.len()];
         for (field, array) in piece.columns {
-            let place = places[&(field, array.data_type().clone())];
-            columns[place] = Some(array);
-        }
-        let rows = piece.taken.len();
-        let filled = (columns.into_iter().zip(&types))
-            .map(|(array, kind)| array.unwrap_or_else(|| new_null_array(kind, rows)));
-        if rows > 0 {
-            all.batches.push(filled.collect());
+            let place = *places.entry((field, array.data_type().clone())).or_insert_with(|| {
+                columns.push((field, Vec::new()));
+                columns.len() - 1
+            });
+            columns[place].1.push((all.taken.len(), array));
         }
         all.taken.extend(piece.taken.iter().map(|index| (all.count + index) as u32));
         all.others.extend(piece.others.into_iter().map(|(at, text)| (all.count + at, text)));
         all.unasked.extend(piece.unasked.into_iter().filter(|path| unasked.insert(path.clone())));
         all.count += piece.count;
     }
+    let whole = |(field, parts): (usize, Vec<_>)| (field, column::whole(&parts, all.taken.len()));
+    all.columns = columns.into_par_iter().map(whole).collect();
     all
 }
