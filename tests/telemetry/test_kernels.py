@@ -143,6 +143,14 @@ def test_codes_stand_for_their_rows(seed):
     assert distinct[codes].equals(frame) and not distinct.is_duplicated().any()
 
 
+@pytest.mark.parametrize("rows", [0, 10, 300_000])
+def test_repeated_hashes(rows):
+    numbers = np.random.default_rng(rows).integers(0, rows + 1, rows, dtype=np.uint64)
+    hashes = np.append(numbers * np.uint64(0x9E3779B97F4A7C15), np.zeros(2, np.uint64))
+    values, counts = np.unique(hashes, return_counts=True)
+    assert sorted(native.repeated(hashes)) == list(values[counts > 1][1:])
+
+
 @SEEDS
 def test_medians(seed):
     rng = np.random.default_rng(seed)

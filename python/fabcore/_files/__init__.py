@@ -16,7 +16,6 @@ from fabcore._files.containers import (
     chunks_of,
     partitions,
     scan_parquet,
-    slices,
 )
 from fabcore._files.options import DATE_ORDERS, Options
 from fabcore._files.reader import ChunkReader, Fields, read_chunks

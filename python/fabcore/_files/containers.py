@@ -73,7 +73,7 @@ def scan_parquet(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
 
 
-def slices(table: pl.LazyFrame, columns: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
+def _slices(table: pl.LazyFrame, columns: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
     """Yield at least one frame, of at most `rows` rows each."""
     height = table.select(pl.len()).collect().item()
     chosen = table.select(pl.selectors.by_name(columns))
@@ -99,7 +99,7 @@ def _typed(name: str, table: pl.LazyFrame, vocabulary: Vocabulary) -> Iterator[C
     # A table that will not be recognised keeps its other columns, for the message.
     columns = wanted if len(wanted) > 4 else schema.names()
     row = 1
-    for frame in slices(table, columns, _TYPED_PIECE_ROWS):
+    for frame in _slices(table, columns, _TYPED_PIECE_ROWS):
         chunk = Chunk(name, _unnest(frame), numbered(row, frame.height))
         # A frame made from an export still has its total row and footer, and so has gaps.
         is_plain = not any(dtype.is_nested() or dtype == pl.Object for dtype in chunk.frame.dtypes)

@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -63,10 +62,29 @@ def _find_header(name: str, head: bytes, vocabulary: Vocabulary) -> _Header:
     return replace(best, names=distinct_headers(best.names))
 
 
-def _last_row_end(separator: str, data: bytes) -> int:
-    """Return the end of the last line that no quoted cell goes on from."""
-    if regular := native.quoting(data, ord(separator)):
-        return regular[0]
+class _RowEnds:
+    """Finds where rows end, and remembers how the rows up to there are quoted."""
+
+    def __init__(self, separator: str) -> None:
+        self._separator = separator
+        self._regular_bytes: int | None = None
+
+    def last(self, data: bytes) -> int:
+        """Return the end of the last line that no quoted cell goes on from."""
+        found = native.quoting(data, ord(self._separator))
+        self._regular_bytes = found[0] if found else None
+        return found[0] if found else _last_loose_row_end(self._separator, data)
+
+    def are_regular(self, rows: bytes) -> bool:
+        """Return whether every quote of the rows just cut off opens or closes a cell."""
+        known, self._regular_bytes = self._regular_bytes, None
+        if known == len(rows):
+            return True
+        found = native.quoting(rows, ord(self._separator))
+        return bool(found and found[1])
+
+
+def _last_loose_row_end(separator: str, data: bytes) -> int:
     # A quote opens a cell only at its start. Elsewhere it is a character, such as an inch mark.
     cell = rb'(?:^|%b) *(")[^"]*(?:""[^"]*)*("|\Z)' % re.escape(separator.encode())
     cells = re.finditer(cell, data, re.MULTILINE)
@@ -88,9 +106,6 @@ def _is_cut(data: bytes, header: _Header) -> bool:
 
 
 def _parse_fast(data: bytes, header: _Header) -> pl.DataFrame | None:
-    regular = native.quoting(data, ord(header.separator))
-    if regular is None or not regular[1]:
-        return None
     # A header of our own fixes the width, whatever the first row looks like.
     top = header.separator.join(f"c{index}" for index in range(len(header.names))) + "\n"
     try:
@@ -143,11 +158,13 @@ def chunks(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
     row, table, has_rows, ending = header.row + 1, 0, False, None
     # Where cells are split at semicolons, the decimal mark is usually a comma, but not always.
     usual_decimal = None if header.separator == ";" else "."
-    for data in text.whole_rows(name, body, partial(_last_row_end, header.separator)):
+    row_ends = _RowEnds(header.separator)
+    for data in text.whole_rows(name, body, row_ends.last):
+        is_regular = row_ends.are_regular(data)
         if data.isspace():
             row += data.count(b"\n")
             continue
-        frame = _parse_fast(data, header)
+        frame = _parse_fast(data, header) if is_regular else None
         if frame is None:
             frame = _parse_leniently(name, data, header, row)
         if usual_decimal and header.separator != "," and numbers.has_dotted_dates(frame):

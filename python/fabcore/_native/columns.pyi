@@ -13,6 +13,9 @@ def distinct(columns: Sequence[pl.Series]) -> tuple[NDArray[np.uint32], list[int
     The columns hold text, booleans or unsigned integers.
     """
 
+def repeated(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Return, once each and in any order, the hashes other than 0 that come more than once."""
+
 def byte_classes(text: pl.Series, classes: Sequence[int]) -> NDArray[np.uint8]:
     """Return for each cell the union of the bits that 256 `classes` give its bytes."""
 

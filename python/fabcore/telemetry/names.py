@@ -41,8 +41,9 @@ def _encoded(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[NDArray[np.ui
 class Names:
     """The things of one kind in an input. `scan` yields its rows with the columns asked for."""
 
-    def __init__(self, column: str, scan: _Scan) -> None:
-        self._column, self._columns = column, NAMING[column]
+    def __init__(self, column: str, scan: _Scan, has_ids: bool = True) -> None:
+        # The place only serves to find a name's id.
+        self._column, self._columns = column, NAMING[column][: None if has_ids else 2]
         frames = (frame for frame in scan(self._columns) if frame.height)
         keys = {key for frame in frames for key in _encoded(frame, self._columns)[1]}
         self._ids = {id_ for _, id_, _ in keys if id_}

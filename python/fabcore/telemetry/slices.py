@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fabcore._native import columns as native
 from fabcore.telemetry.schema import OPERATIONS, REQUIRED_OPERATIONS, conform
 
 _FACTS = ("capacity", *REQUIRED_OPERATIONS, "operation")
@@ -34,11 +35,9 @@ def rows_sharing_ids(scan: Callable[[Sequence[str]], Iterable[pl.DataFrame]]) ->
 
 def _is_repeated(hashes: NDArray[np.uint64]) -> NDArray[np.bool_]:
     """Return which hashes, other than 0, come more than once."""
-    in_order = np.sort(hashes)
-    repeated = in_order[1:][in_order[1:] == in_order[:-1]]
-    if not (repeated := repeated[repeated > 0]).size:
+    if not (repeated := native.repeated(hashes)).size:
         return np.zeros(len(hashes), np.bool_)
-    wanted = pl.DataFrame({"hash": repeated}).unique()
+    wanted = pl.DataFrame({"hash": repeated})
     rows = pl.DataFrame({"hash": hashes}).with_row_index().join(wanted, on="hash", how="semi")
     found = np.zeros(len(hashes), np.bool_)
     found[rows["index"].to_numpy()] = True

@@ -279,7 +279,7 @@ class Stream:
         if column not in self._names:
             is_present = column in self.columns
             scan = partial(self._scan, unnamed=column) if is_present else lambda _: ()
-            self._names[column] = Names(column, scan)
+            self._names[column] = Names(column, scan, NAMING[column][1] in self.columns)
         return self._names[column]
 
     def check(self, progress: Progress | None = None) -> None:
@@ -307,7 +307,8 @@ class Stream:
         """Yield the rows, with every name but those of the column `unnamed` as it is shown."""
         needed = set(columns)
         for column in reversed(NAMING):
-            needed |= set(NAMING[column]) if column in needed else set()
+            if column in needed and NAMING[column][1] in self.columns:
+                needed |= set(NAMING[column])
         naming = [
             self.names(n) for n in NAMING if n in needed and n in self.columns and n != unnamed
         ]

@@ -57,6 +57,12 @@ pub fn distinct<'py>(
 }
 
 #[pyfunction]
+pub fn repeated<'py>(py: Python<'py>, hashes: PyReadonlyArray1<u64>) -> PyResult<Numpy<'py, u64>> {
+    let hashes = hashes.as_slice()?;
+    Ok(in_pool(py, |_| fabcore_columns::repeated(hashes))?.into_pyarray(py))
+}
+
+#[pyfunction]
 pub fn byte_classes<'py>(text: &Bound<'py, PyAny>, classes: [u8; 256]) -> PyResult<Numpy<'py, u8>> {
     let column: Vec<StringViewArray> = typed(text)?;
     Ok(per_row(text.py(), &column, |out| fabcore_columns::byte_classes(&column, &classes, out))?.0)

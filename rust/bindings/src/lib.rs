@@ -42,6 +42,7 @@ mod _native {
         #[pymodule_export]
         use crate::columns::{
             Pulled, byte_classes, count_lines, distinct, iso_times, medians, pull_json, quoting,
+            repeated,
         };
     }
 }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{UInt8Type, UInt16Type, UInt32Type, UInt64Type};
-use arrow_array::{Array, ArrayRef, StringViewArray};
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::{Buffer, NullBuffer};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
@@ -18,6 +19,7 @@ const STEP_ROWS: usize = 1 << 11;
 /// The order of the numbers only serves speed, so one step in this many is counted.
 const COUNTED_STEP: usize = 16;
 const MOST_RECENT: usize = 1 << 16;
+const UNSEEN: u32 = u32::MAX;
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 const NULL: u64 = 0x8f1b_bcdc_ca62_c1d6;
 
@@ -59,19 +61,17 @@ fn number_run(columns: &[Vec<ArrayRef>], first: usize, codes: &mut [u32]) -> Vec
     let mut numbers = FxHashMap::default();
     let mut seen: Vec<Seen> = Vec::new();
     // The latest key and number for each slot, which answers faster than the map.
-    let mut recent = vec![None; codes.len().next_power_of_two().min(MOST_RECENT)];
-    let slots = recent.len() - 1;
+    let mut recent = vec![(0, UNSEEN); codes.len().next_power_of_two().min(MOST_RECENT)];
     for (step, codes) in codes.chunks_mut(STEP_ROWS).enumerate() {
         let (first, keys) = (first + step * STEP_ROWS, &mut [0; STEP_ROWS][..codes.len()]);
         for column in columns {
             visit_run(column, first, keys, add_to_keys);
         }
-        for ((row, code), &key) in (first..).zip(codes.iter_mut()).zip(keys.iter()) {
-            let slot = &mut recent[(key.wrapping_mul(SPREAD) >> 48) as usize & slots];
-            *code = match *slot {
-                Some((known, number)) if known == key => number,
-                _ => slot.insert((key, look_up(&mut numbers, &mut seen, key, row))).1,
-            };
+        let mut number = |at: usize| look_up(&mut numbers, &mut seen, keys[at], first + at);
+        if keys.iter().all(|&key| key == keys[0]) {
+            codes.fill(number(0));
+        } else {
+            number_step(keys, codes, &mut recent, &mut number);
         }
         if step.is_multiple_of(COUNTED_STEP) {
             codes.iter().for_each(|&code| seen[code as usize].rows += 1);
@@ -80,7 +80,24 @@ fn number_run(columns: &[Vec<ArrayRef>], first: usize, codes: &mut [u32]) -> Vec
     seen
 }
 
+/// Apart from its caller, this loop keeps its state in registers.
 #[inline(never)]
+fn number_step(
+    keys: &[u64],
+    codes: &mut [u32],
+    recent: &mut [(u64, u32)],
+    number: &mut dyn FnMut(usize) -> u32,
+) {
+    let last_slot = recent.len() - 1;
+    for (at, (code, &key)) in codes.iter_mut().zip(keys).enumerate() {
+        let slot = &mut recent[(key.wrapping_mul(SPREAD) >> 48) as usize & last_slot];
+        if slot.0 != key || slot.1 == UNSEEN {
+            *slot = (key, number(at));
+        }
+        *code = slot.1;
+    }
+}
+
 fn look_up(numbers: &mut FxHashMap<u64, u32>, seen: &mut Vec<Seen>, key: u64, row: usize) -> u32 {
     *numbers.entry(key).or_insert_with(|| {
         seen.push(Seen { key, first_row: row, rows: 0 });
@@ -88,47 +105,53 @@ fn look_up(numbers: &mut FxHashMap<u64, u32>, seen: &mut Vec<Seen>, key: u64, ro
     })
 }
 
+#[inline(never)]
 fn add_to_keys(chunk: &ArrayRef, rows: Range<usize>, keys: &mut [u64]) {
+    let chunk = chunk.slice(rows.start, rows.len());
+    let nulls = chunk.nulls().filter(|nulls| nulls.null_count() > 0);
     if let Some(text) = chunk.as_string_view_opt() {
-        let views = &text.views()[rows.clone()];
-        // Parquet's dictionary gives equal values one view.
-        if views.iter().all(|view| *view == views[0]) && text.is_valid(rows.start) {
-            let hash = text_hash(text, rows.start);
-            add(chunk, rows, keys, |_| hash);
+        let (views, buffers) = (text.views(), &text.data_buffers()[..]);
+        if nulls.is_some() {
+            // The view of a null may point anywhere.
+            let hash = |(&view, row)| if text.is_null(row) { 0 } else { text_hash(view, buffers) };
+            add(keys, nulls, views.iter().zip(0..).map(hash));
+        } else if views.iter().all(|&view| view == views[0]) {
+            // Parquet's dictionary gives equal values one view.
+            add(keys, nulls, std::iter::repeat(text_hash(views[0], buffers)));
         } else {
-            add(chunk, rows, keys, |row| text_hash(text, row));
+            add(keys, nulls, views.iter().map(|&view| text_hash(view, buffers)));
         }
     } else if let Some(flags) = chunk.as_boolean_opt() {
-        add(chunk, rows, keys, |row| flags.value(row).into());
+        add(keys, nulls, flags.values().iter());
     } else if let Some(numbers) = chunk.as_primitive_opt::<UInt8Type>() {
-        add(chunk, rows, keys, |row| numbers.value(row).into());
+        add(keys, nulls, numbers.values().iter().copied());
     } else if let Some(numbers) = chunk.as_primitive_opt::<UInt16Type>() {
-        add(chunk, rows, keys, |row| numbers.value(row).into());
+        add(keys, nulls, numbers.values().iter().copied());
     } else if let Some(numbers) = chunk.as_primitive_opt::<UInt32Type>() {
-        add(chunk, rows, keys, |row| numbers.value(row).into());
+        add(keys, nulls, numbers.values().iter().copied());
     } else {
-        let numbers = chunk.as_primitive::<UInt64Type>();
-        add(chunk, rows, keys, |row| numbers.value(row));
+        add(keys, nulls, chunk.as_primitive::<UInt64Type>().values().iter().copied());
     }
 }
 
-#[inline(always)]
-fn add(chunk: &ArrayRef, rows: Range<usize>, keys: &mut [u64], value: impl Fn(usize) -> u64) {
-    let nulls = chunk.nulls().filter(|nulls| nulls.null_count() > 0);
-    for (key, row) in keys.iter_mut().zip(rows) {
-        let is_null = nulls.is_some_and(|nulls| nulls.is_null(row));
-        *key = mix(*key) ^ if is_null { NULL } else { value(row) };
+fn add(keys: &mut [u64], nulls: Option<&NullBuffer>, values: impl Iterator<Item = impl Into<u64>>) {
+    let pairs = keys.iter_mut().zip(values);
+    match nulls {
+        None => pairs.for_each(|(key, value)| *key = mix(*key) ^ value.into()),
+        Some(nulls) => pairs.zip(nulls).for_each(|((key, value), is_valid)| {
+            *key = mix(*key) ^ if is_valid { value.into() } else { NULL };
+        }),
     }
 }
 
+/// A view is a length, then up to 12 bytes padded with zeros, or else a prefix, buffer and offset.
 #[inline(always)]
-fn text_hash(text: &StringViewArray, row: usize) -> u64 {
-    let view = text.views()[row];
-    // A view holds up to 12 bytes itself, padded with zeros, after their count.
-    if view as u32 <= 12 {
+fn text_hash(view: u128, buffers: &[Buffer]) -> u64 {
+    let [length, _, buffer, offset] = [0, 32, 64, 96].map(|bit| (view >> bit) as u32 as usize);
+    if length <= 12 {
         xxh3_64(&view.to_le_bytes())
     } else {
-        xxh3_64(text.value(row).as_bytes())
+        xxh3_64(&buffers[buffer][offset..offset + length])
     }
 }
 
