@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench advice clean
 
 demo: $(VENV)/.built
 	mkdir -p demo
@@ -23,7 +23,10 @@ lint: $(VENV)/.built $(VENV)/.lint
 	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --locked --all-targets -- -D warnings
 
 bench: $(VENV)/.built $(VENV)/.test $(VENV)/.bench $(VENV)/.fleet
-	$(BIN)/pytest benches --benchmark-columns=min,median,rounds
+	$(BIN)/pytest benches -k "$(ONLY)"
+
+advice: $(VENV)/.built
+	$(BIN)/python -m benches.advice
 
 clean:
 	rm -rf $(VENV) target demo dist

@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from fabcore._files import bounds, delimited, headers_and_footers, json_text, text
-from fabcore._files.chunk import Chunk, Vocabulary, is_envelope, numbered, split_header
+from fabcore._files import bounds, delimited, headers_and_footers, json_lines, json_text, text
+from fabcore._files.chunk import Chunk, Vocabulary, is_envelope, joined, numbered, split_header
 from fabcore._files.delta import read_delta
 from fabcore._files.sources import Source, is_delta, unreadable
 from fabcore.errors import InputError
@@ -36,9 +36,12 @@ def chunks_of(
     source: Source, vocabulary: Vocabulary, on_bytes: Callable[[int], object] = int
 ) -> Iterator[Chunk]:
     """Yield a source's rows in bounded chunks. `on_bytes` hears how much of the file is read."""
+    parser = json_lines.Parser(vocabulary)
     try:
-        for chunk in _raw_chunks(source, vocabulary, on_bytes):
-            yield json_text.open_envelopes(_with_partitions(chunk, source, vocabulary), vocabulary)
+        yield from joined(
+            json_text.open_envelopes(_with_partitions(chunk, source, vocabulary), parser)
+            for chunk in _raw_chunks(source, vocabulary, on_bytes)
+        )
     except READ_ERRORS as error:
         raise unreadable(source.name, error) from error
     except MemoryError as error:
@@ -71,7 +74,7 @@ def scan_parquet(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
 
 
-def slices(table: pl.LazyFrame, columns: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
+def _slices(table: pl.LazyFrame, columns: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
     """Yield at least one frame, of at most `rows` rows each."""
     height = table.select(pl.len()).collect().item()
     chosen = table.select(pl.selectors.by_name(columns))
@@ -97,7 +100,7 @@ def _typed(name: str, table: pl.LazyFrame, vocabulary: Vocabulary) -> Iterator[C
     # A table that will not be recognised keeps its other columns, for the message.
     columns = wanted if len(wanted) > 4 else schema.names()
     row = 1
-    for frame in slices(table, columns, _TYPED_PIECE_ROWS):
+    for frame in _slices(table, columns, _TYPED_PIECE_ROWS):
         chunk = Chunk(name, _unnest(frame), numbered(row, frame.height))
         # A frame made from an export still has its total row and footer, and so has gaps.
         is_plain = not any(dtype.is_nested() or dtype == pl.Object for dtype in chunk.frame.dtypes)

@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -13,13 +12,13 @@ import polars as pl
 
 from fabcore._files import bounds, headers_and_footers, numbers, text
 from fabcore._files.chunk import Chunk, Vocabulary, distinct_headers, numbered, quoted
+from fabcore._native import columns as native
 from fabcore.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1 << 18
 _SURELY_THE_HEADER = 8  # known names in one row
 _MOST_LINES = 250_000
-_QUOTE = ord('"')
 
 
 @dataclass(frozen=True)
@@ -63,27 +62,34 @@ def _find_header(name: str, head: bytes, vocabulary: Vocabulary) -> _Header:
     return replace(best, names=distinct_headers(best.names))
 
 
-def _quotes(data: bytes, separator: str) -> "np.ndarray | None":
-    """Where the quotes are, or None if one stands inside a cell that is not quoted."""
-    if b'"' not in data:
-        return np.empty(0, np.intp)
-    chars = np.frombuffer(data, np.uint8)
-    at = np.flatnonzero(chars == _QUOTE)
-    is_edge = np.zeros(256, bool)
-    is_edge[list(f'"\r\n{separator}'.encode())] = True
-    before = chars.take(at[0::2] - 1, mode="clip")
-    after = chars.take(at[1::2] + 1, mode="clip")
-    return at if is_edge[before].all() and is_edge[after].all() else None
+class _RowEnds:
+    """Finds where rows end, and remembers how the rows up to there are quoted."""
+
+    def __init__(self, separator: str) -> None:
+        self._separator = separator
+        self._regular_bytes: int | None = None
+
+    def last(self, data: bytes) -> int:
+        """Return the end of the last line that no quoted cell goes on from."""
+        found = native.quoting(data, ord(self._separator))
+        self._regular_bytes = found[0] if found else None
+        return found[0] if found else _last_loose_row_end(self._separator, data)
+
+    def are_regular(self, rows: bytes) -> bool:
+        """Return whether every quote of the rows just cut off opens or closes a cell."""
+        known, self._regular_bytes = self._regular_bytes, None
+        if known == len(rows):
+            return True
+        found = native.quoting(rows, ord(self._separator))
+        return bool(found and found[1])
 
 
-def _last_row_end(separator: str, data: bytes) -> int:
-    """Return the end of the last line that no quoted cell goes on from."""
-    end, at = text.last_line_end(data), _quotes(data, separator)
-    if at is None:
-        # A quote opens a cell only at its start. Elsewhere it is a character, such as an inch mark.
-        cell = rb'(?:^|%b) *(")[^"]*(?:""[^"]*)*("|\Z)' % re.escape(separator.encode())
-        cells = re.finditer(cell, data, re.MULTILINE)
-        at = np.array([edge for found in cells for edge in (found.start(1), found.start(2))])
+def _last_loose_row_end(separator: str, data: bytes) -> int:
+    # A quote opens a cell only at its start. Elsewhere it is a character, such as an inch mark.
+    cell = rb'(?:^|%b) *(")[^"]*(?:""[^"]*)*("|\Z)' % re.escape(separator.encode())
+    cells = re.finditer(cell, data, re.MULTILINE)
+    at = np.array([edge for found in cells for edge in (found.start(1), found.start(2))])
+    end = text.last_line_end(data)
     while end and (inside := int(np.searchsorted(at, end))) % 2:
         end = data.rfind(b"\n", 0, at[inside - 1]) + 1
     return end
@@ -100,9 +106,6 @@ def _is_cut(data: bytes, header: _Header) -> bool:
 
 
 def _parse_fast(data: bytes, header: _Header) -> pl.DataFrame | None:
-    at = _quotes(data, header.separator)
-    if at is None or len(at) % 2:
-        return None
     # A header of our own fixes the width, whatever the first row looks like.
     top = header.separator.join(f"c{index}" for index in range(len(header.names))) + "\n"
     try:
@@ -141,7 +144,7 @@ def _with_bounded_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
     for block in blocks:
         step = (
             _MOST_LINES
-            if not block.isspace() and block.count(b"\n") > 4 * _MOST_LINES
+            if not block.isspace() and native.count_lines(block) > 4 * _MOST_LINES
             else len(block) + 1
         )
         yield from (block[start : start + step] for start in range(0, len(block), step))
@@ -155,11 +158,13 @@ def chunks(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
     row, table, has_rows, ending = header.row + 1, 0, False, None
     # Where cells are split at semicolons, the decimal mark is usually a comma, but not always.
     usual_decimal = None if header.separator == ";" else "."
-    for data in text.whole_rows(name, body, partial(_last_row_end, header.separator)):
+    row_ends = _RowEnds(header.separator)
+    for data in text.whole_rows(name, body, row_ends.last):
+        is_regular = row_ends.are_regular(data)
         if data.isspace():
             row += data.count(b"\n")
             continue
-        frame = _parse_fast(data, header)
+        frame = _parse_fast(data, header) if is_regular else None
         if frame is None:
             frame = _parse_leniently(name, data, header, row)
         if usual_decimal and header.separator != "," and numbers.has_dotted_dates(frame):

@@ -8,7 +8,7 @@ from fabcore.telemetry.executed import (
     measurable_end,
     names_experiences,
     operations_that_ran,
-    rows_that_ran,
+    running_times,
 )
 from fabcore.telemetry.formats import operation_id
 from fabcore.telemetry.ids import GUID, caseless, real_ids
@@ -30,4 +30,5 @@ from fabcore.telemetry.schema import (
 )
 from fabcore.telemetry.side_tables import checked_times, read_side_table, require_columns
 from fabcore.telemetry.slices import find_slices, join_slices
+from fabcore.telemetry.streaming import MOST_KEPT_ROWS
 from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -23,20 +24,26 @@ _Scan = Callable[[Sequence[str]], Iterable[pl.DataFrame]]
 _TIMES = ("start", "timepoint", "at", "date")
 
 
+def _is_guid(name: str) -> bool:
+    return len(name) == 36 and bool(GUID.fullmatch(name))
+
+
 def _encoded(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[NDArray[np.uint32], list[_Key]]:
     """Return a code per row, and each code's name, id and place."""
     if not (present := [name for name in columns if name in frame.columns]):
         return np.zeros(frame.height, np.uint32), [(None, None, None)]
     codes, distinct = dictionary_encode(frame[present])
-    rows = distinct.to_dicts()
-    return codes, [(*map(row.get, columns), None, None)[:3] for row in rows]  # type: ignore[misc]
+    values = {column.name: column.to_list() for column in distinct}
+    names, ids, places, *_ = (values.get(n) or repeat(None) for n in (*columns, "", ""))
+    return codes, list(zip(names, ids, places, strict=False)) if frame.height else []
 
 
 class Names:
     """The things of one kind in an input. `scan` yields its rows with the columns asked for."""
 
-    def __init__(self, column: str, scan: _Scan) -> None:
-        self._column, self._columns = column, NAMING[column]
+    def __init__(self, column: str, scan: _Scan, has_ids: bool = True) -> None:
+        # The place only serves to find a name's id.
+        self._column, self._columns = column, NAMING[column][: None if has_ids else 2]
         frames = (frame for frame in scan(self._columns) if frame.height)
         keys = {key for frame in frames for key in _encoded(frame, self._columns)[1]}
         self._ids = {id_ for _, id_, _ in keys if id_}
@@ -67,11 +74,11 @@ class Names:
         self._changes = any(key[0] != meant for key, meant in self._meaning.items())
 
     def _folded(self, name: str) -> str:
-        return name.lower() if self._column == "capacity" or GUID.fullmatch(name) else name
+        return name.lower() if self._column == "capacity" or _is_guid(name) else name
 
     def _id(self, key: _Key) -> str | None:
         name, id_, _ = key
-        return id_ or (name.lower() if name and GUID.fullmatch(name) else None)
+        return id_ or (name.lower() if name and _is_guid(name) else None)
 
     def _last_seen(self, scan: _Scan) -> dict[tuple[str | None, str | None], tuple[int, int]]:
         """Return the latest time, and then row, of each name and id."""

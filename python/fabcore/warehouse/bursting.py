@@ -324,7 +324,7 @@ def analyse(
 def smallest_clear_cu(rows: pl.DataFrame) -> int:
     """Return the CU of the smallest F SKU whose guardrail no workspace passes, or of the largest.
 
-    `rows` are warehouse operations as `rows_that_ran` gives them.
+    `rows` are warehouse operations as `as_running` gives them.
     """
     if rows.is_empty():
         return 0

@@ -1,17 +1,170 @@
-use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
+//! Columns cross in place, through Arrow's C interface or as numpy arrays.
+
+use arrow_array::ffi::to_ffi;
+use arrow_array::ffi_stream::ArrayStreamReader;
+use arrow_array::{Array, ArrayRef, StringViewArray};
+use arrow_schema::ArrowError;
+use fabcore_columns::{Groups, json};
+use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyCapsule};
+use rayon::prelude::*;
 
 use crate::threads::in_pool;
+
+type Numpy<'py, T> = Bound<'py, PyArray1<T>>;
+
+fn arrow_error(error: ArrowError) -> PyErr {
+    PyValueError::new_err(error.to_string())
+}
+
+fn chunks(series: &Bound<PyAny>) -> PyResult<Vec<ArrayRef>> {
+    let capsule = series.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
+    let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast().as_ptr();
+    // SAFETY: a capsule of that name holds a stream, which its consumer may move out.
+    let reader = unsafe { ArrayStreamReader::from_raw(stream) };
+    reader.and_then(Iterator::collect).map_err(arrow_error)
+}
+
+fn typed<A: Array + Clone + 'static>(series: &Bound<PyAny>) -> PyResult<Vec<A>> {
+    let all: Option<_> =
+        chunks(series)?.iter().map(|c| c.as_any().downcast_ref().cloned()).collect();
+    all.ok_or_else(|| PyTypeError::new_err("the column has another type"))
+}
+
+/// Returns an array with a value for each row of `column`, and what `work` says on filling it.
+fn per_row<'py, T: Element + Send, R: Send>(
+    py: Python<'py>,
+    column: &[impl Array],
+    work: impl FnOnce(&mut [T]) -> R + Send,
+) -> PyResult<(Numpy<'py, T>, R)> {
+    let array = PyArray1::zeros(py, column.iter().map(Array::len).sum::<usize>(), false);
+    let mut writable = array.readwrite();
+    let target = writable.as_slice_mut()?;
+    let said = in_pool(py, |_| work(target))?;
+    Ok((array, said))
+}
 
 #[pyfunction]
 pub fn distinct<'py>(
     py: Python<'py>,
-    hashes: Vec<PyReadonlyArray1<u64>>,
-) -> PyResult<(Bound<'py, PyArray1<u32>>, Vec<usize>)> {
-    let hashes: Vec<&[u64]> = hashes.iter().map(|h| h.as_slice()).collect::<Result<_, _>>()?;
-    let codes = PyArray1::zeros(py, hashes.first().map_or(0, |column| column.len()), false);
-    let mut writable = codes.readwrite();
-    let target = writable.as_slice_mut()?;
-    let first_rows = in_pool(py, |_| fabcore_columns::distinct(&hashes, target))?;
-    Ok((codes, first_rows))
+    columns: Vec<Bound<PyAny>>,
+) -> PyResult<(Numpy<'py, u32>, Vec<usize>)> {
+    let columns: Vec<_> = columns.iter().map(chunks).collect::<PyResult<_>>()?;
+    let first = columns.first().map_or(&[][..], Vec::as_slice);
+    per_row(py, first, |codes| fabcore_columns::distinct(&columns, codes))
+}
+
+#[pyfunction]
+pub fn repeated<'py>(py: Python<'py>, hashes: PyReadonlyArray1<u64>) -> PyResult<Numpy<'py, u64>> {
+    let hashes = hashes.as_slice()?;
+    Ok(in_pool(py, |_| fabcore_columns::repeated(hashes))?.into_pyarray(py))
+}
+
+#[pyfunction]
+pub fn byte_classes<'py>(text: &Bound<'py, PyAny>, classes: [u8; 256]) -> PyResult<Numpy<'py, u8>> {
+    let column: Vec<StringViewArray> = typed(text)?;
+    Ok(per_row(text.py(), &column, |out| fabcore_columns::byte_classes(&column, &classes, out))?.0)
+}
+
+#[pyfunction]
+pub fn iso_times<'py>(text: &Bound<'py, PyAny>, suffix: &str) -> PyResult<Option<Numpy<'py, i64>>> {
+    let column: Vec<StringViewArray> = typed(text)?;
+    let (micros, all_fit) =
+        per_row(text.py(), &column, |out| fabcore_columns::iso_times(&column, suffix, out))?;
+    Ok(all_fit.then_some(micros))
+}
+
+#[pyfunction]
+pub fn quoting(py: Python, data: &[u8], separator: u8) -> Option<(usize, bool)> {
+    let found = py.detach(|| fabcore_columns::quoting(data, separator))?;
+    Some((found.last_row_end, found.is_closed))
+}
+
+#[pyfunction]
+pub fn count_lines(py: Python, data: &[u8]) -> usize {
+    py.detach(|| fabcore_columns::count_lines(data))
+}
+
+#[pyfunction]
+pub fn medians<'py>(
+    py: Python<'py>,
+    codes: &Bound<PyAny>,
+    group_of: PyReadonlyArray1<u32>,
+    count: usize,
+    columns: Vec<Bound<PyAny>>,
+    weights: Option<Bound<PyAny>>,
+) -> PyResult<Vec<Numpy<'py, f64>>> {
+    let groups = Groups { codes: &typed(codes)?, group_of: group_of.as_slice()?, count };
+    let columns: Vec<_> = columns.iter().map(typed).collect::<PyResult<_>>()?;
+    let weights = weights.as_ref().map(typed).transpose()?;
+    let of_column = |column: &Vec<_>| groups.medians(column, weights.as_deref());
+    let found: Vec<_> = in_pool(py, |_| columns.par_iter().map(of_column).collect())?;
+    Ok(found.into_iter().map(|medians| medians.into_pyarray(py)).collect())
+}
+
+#[pyclass(frozen)]
+pub struct Pulled(json::Pulled);
+
+#[pymethods]
+impl Pulled {
+    #[getter]
+    fn count(&self) -> usize {
+        self.0.count
+    }
+
+    #[getter]
+    fn taken<'py>(&self, py: Python<'py>) -> Numpy<'py, u32> {
+        PyArray1::from_slice(py, &self.0.taken)
+    }
+
+    #[getter]
+    fn others(&self) -> &[(usize, Vec<u8>)] {
+        &self.0.others
+    }
+
+    #[getter]
+    fn columns(&self) -> Vec<(usize, Column)> {
+        self.0.columns.iter().map(|(field, array)| (*field, Column(array.clone()))).collect()
+    }
+
+    #[getter]
+    fn unasked(&self) -> &[String] {
+        &self.0.unasked
+    }
+}
+
+/// Columns leave one by one, since polars keeps a whole table for as long as any of its columns.
+#[pyclass(frozen)]
+pub struct Column(ArrayRef);
+
+#[pymethods]
+impl Column {
+    #[pyo3(signature = (requested_schema = None))]
+    fn __arrow_c_array__<'py>(
+        &self,
+        py: Python<'py>,
+        #[allow(unused_variables)] requested_schema: Option<Bound<PyAny>>,
+    ) -> PyResult<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
+        let (array, schema) = to_ffi(&self.0.to_data()).map_err(arrow_error)?;
+        let schema = PyCapsule::new_with_value(py, schema, c"arrow_schema")?;
+        Ok((schema, PyCapsule::new_with_value(py, array, c"arrow_array")?))
+    }
+}
+
+#[pyfunction]
+pub fn pull_json(
+    texts: &Bound<PyAny>,
+    fields: Vec<String>,
+    fewest_fields: usize,
+    max_depth: usize,
+) -> PyResult<Pulled> {
+    let request = json::Request { fields, fewest_fields, max_depth };
+    if let Ok(lines) = texts.cast::<PyBytes>() {
+        let data = lines.as_bytes();
+        return in_pool(texts.py(), |_| Pulled(json::pull_lines(data, &request)));
+    }
+    let cells = typed(texts)?;
+    in_pool(texts.py(), |_| Pulled(json::pull_cells(&cells, &request)))
 }

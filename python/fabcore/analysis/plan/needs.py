@@ -22,7 +22,7 @@ from fabcore.telemetry import (
     is_rejected,
     measurable_end,
     names_experiences,
-    rows_that_ran,
+    as_running,
 )
 from fabcore.warehouse import smallest_clear_cu
 
@@ -91,7 +91,7 @@ def limited_work(replay: Replay) -> pl.DataFrame:
     names = ["workspace", "item", "operation", "operation_id", "user", "count", "kind"]
     wanted = [*names, *TELLING_EXPERIENCE, "billing_mode", "end", "delay_seconds", "status"]
     flags = {role: pl.lit(False) for role in _ROLES}
-    parts = [rows_that_ran(pl.DataFrame(schema=OPERATIONS), names).with_columns(**flags)]
+    parts = [as_running(pl.DataFrame(schema=OPERATIONS), names).with_columns(**flags)]
     for batch in replay.rows(wanted) if names_experiences(replay.telemetry.columns) else ():
         batch = batch.filter(
             pl.col("outcome").is_not_null() & ~pl.Series(rows_where(batch, "status", is_rejected))
@@ -111,7 +111,7 @@ def limited_work(replay: Replay) -> pl.DataFrame:
         kept = np.asarray(roles[:, [0, 1, 3]].any(axis=1))[codes] | (
             is_first & np.asarray(roles.any(axis=1))[codes]
         )
-        rows = rows_that_ran(
+        rows = as_running(
             batch.filter(kept).with_columns(cu_seconds="replayed_cu_seconds"), names
         )
         parts.append(
