@@ -18,11 +18,17 @@ FUNCTIONS = {
     "sweep": "telemetry scenarios as_recorded",
     "verify": "operations against tolerance_pct",
     "explain": "telemetry scenario * at by capacity top as_recorded",
-    "chargeback": "telemetry scenario * by month invoice as_recorded",
+    "chargeback": "telemetry scenario * by month invoice as_recorded groups idle currency",
     "recover": "telemetry scenario * gauges at capacity workspace as_recorded",
     "health": "telemetry scenario * hours",
     "plan": "telemetry max_delayed_pct max_rejected_pct growth_pct max_throttled_minutes * min_sku"
-    " max_sku today without capacity viewers viewer_monthly_price schedule_timezone",
+    " max_sku today without capacity viewers viewer_monthly_price schedule_timezone horizon_weeks "
+    "confidence_pct largest_model_gb rearrange pinned max_capacities seed",
+    "forecast": "telemetry scenario horizon_weeks seed",
+    "watch": "telemetry scenario at lookahead_minutes * stale_minutes capacity backtest",
+    "hotspots": "telemetry scenario",
+    "anonymize": "telemetry output",
+    "local_time": "zone",
     "generate": "days sku * load_pct operations capacities start seed",
     "collect": "evaluate capacity days folder * utc_offset_hours",
     "sku": "name",
@@ -96,8 +102,25 @@ ANSWERS = {
     ],
     "health(rows)": ["answer notes unrated items", "capacities: state basis throttled_minutes"],
     "plan(rows)": [
-        "answer notes best scenarios trade_off by_capacity headroom_pct at_least",
+        "answer notes best scenarios trade_off by_capacity headroom_pct at_least forecast "
+        "monthly_cost monthly_saving confidence_pct unlockable steps",
         "options: total_cost meets_goal hidden_overage_cost gap_cost",
+    ],
+    "forecast(rows)": [
+        "answer notes backtest",
+        "summary: capacity growth_pct_per_month throttling_probability outgrown_at monthly_cost "
+        "monthly_cost_low monthly_cost_high",
+        "weeks: capacity week cu_hours throttling_probability monthly_cost_low",
+    ],
+    "watch(rows)": [
+        "answer alert notes backtest",
+        "capacities: capacity state alert throttling_probability minutes_to_throttling "
+        "data_age_minutes cause remedy",
+    ],
+    "hotspots(rows)": [
+        "answer notes",
+        "items: workspace item cu_seconds throttled_minutes_saved monthly_saving changed_at "
+        "cost_factor new_at",
     ],
     "verify(rows, replay(rows, as_recorded=True).timeline)": ["answer notes passed columns"],
     "spark.simulate(synthetic.generate_jobs(rows), 'F8')": [

@@ -1,459 +1,202 @@
-import json
-from datetime import datetime, time, timezone
-from itertools import pairwise, product
+"""Plans for the weeks to come, their limits, and plans for a whole tenant."""
 
+import math
+from functools import partial
+from itertools import product
+
+import numpy as np
 import polars as pl
 import pytest
 
 import fabcore
-from fabcore.analysis.plan.coverage import month_ends
-from fabcore.skus import F_SKUS
-from tests.support.workloads import at, frame, operation, random_rows, table
+from fabcore.analysis.plan.question import LEVERS
+from tests.analysis.loads import DAY, HOUR, MODEL, days_of
+from tests.support.workloads import at, operation, table
 
-DAY = 86_400
-
-
-def office(days=14, cu=10, night_cu=0.0, hours=(9, 17), first_day=0, **columns):
-    """Level interactive load on weekdays, with something small at night if asked for."""
-    rows = []
-    for start in range(first_day * DAY, (first_day + days) * DAY, 300):
-        working = start // DAY % 7 < 5 and hours[0] <= start % DAY / 3600 < hours[1]
-        if working or night_cu or start in (first_day * DAY, (first_day + days) * DAY - 300):
-            load = cu if working else night_cu
-            rows.append(operation(start, 300 * load, **columns))
-    return table(*rows)
+soon = partial(fabcore.plan, horizon_weeks=4)
+plain = partial(fabcore.plan, horizon_weeks=0, without=LEVERS)
 
 
-def notes(plan):
-    return " ".join(plan.notes)
+def missed(rows, scenario):
+    return sum(fabcore.replay(rows, scenario).summary.select("delayed", "rejected").sum().row(0))
 
 
-def safe(work, scenarios, limits):
-    """The summaries, with `is_safe` where a setup surely meets the goal and borrows nothing.
+def test_a_plan_holds_on_more_load_than_it_saw(cli, golden, tmp_path):
+    days_of(14, 20, 16, sku="F64").write_parquet(path := tmp_path / "before.parquet")
+    ran = cli("plan", path, "--write-scenario", tmp_path / "s.toml")
+    golden("plan", ran.stdout)
+    assert missed(days_of(14, 21, 16.8), tmp_path / "s.toml") == 0
 
-    It shares no code with the plan: the work must fit within the data's own period, and end
-    with no carryforward and no throttling.
-    """
-    col, summaries = pl.col, fabcore.sweep(work, scenarios)
-    return summaries.with_columns(
-        is_safe=(100 * col("delayed") <= limits[0] * col("operations"))
-        & (100 * col("rejected") <= limits[1] * col("operations"))
-        & (col("debt_cu_hours") + col("throttled_after_end_minutes") == 0)
-        & (col("cu_seconds") / 3600 <= col("capacity_cu_hours") + col("on_demand_cu_hours"))
+
+@pytest.mark.parametrize("without", [(), ("overage", "autoscale", "schedules")])
+def test_growth_is_planned_for(without):
+    rows = days_of(28 + 91, 5, 6, factor=lambda day: 1.15 ** (day / 30.4))
+    plan = fabcore.plan(rows.filter(pl.col("start") < at(days=28)), without=without)
+    assert missed(rows, plan.best) == 0 and plan.confidence_pct >= 90
+    cost = (
+        fabcore.replay(rows.filter(pl.col("start") >= at(days=28)), plan.best)
+        .summary["monthly_cost"]
+        .item()
     )
+    assert 0.999 * plan.costs["monthly_cost_low"] <= cost <= 1.001 * plan.costs["monthly_cost_high"]
+    assert plan.forecast.summary["monthly_cost"].item() == pytest.approx(plan.monthly_cost)
 
 
-@pytest.mark.parametrize("cu", [1.5, 2.5, 5, 13])
-@pytest.mark.parametrize("days", [1, 3])
-@pytest.mark.parametrize("kind", ["interactive", "background"])
-def test_a_plan_still_holds_when_the_same_days_come_again(cu, days, kind):
-    plan = fabcore.plan(level(range(days), cu, kind=kind))
-    month = fabcore.replay(level(range(30), cu, kind=kind), plan.best).summary
-    assert month.select("delayed", "rejected").row(0) == (0, 0)
-
-
-@pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("limits", [(0, 0), (10, 0), (10, 5)])
-def test_no_setup_of_a_brute_force_grid_is_cheaper(seed, limits):
-    work = pl.concat(
-        [
-            frame(random_rows(seed, plain=True), plain=True),
-            frame([{**random_rows(0, True)[0], "cu_seconds": 0.0}], True).with_columns(
-                pl.col("start", "end").dt.offset_by("2d")
-            ),
-        ]
+def test_a_reservation_is_not_made_for_demand_that_is_going_away():
+    steady, falling = (
+        soon(
+            days_of(56, 50, factor=lambda day, rate=rate: rate ** ((day - 56) / 30.4)),
+            without=["overage", "autoscale", "schedules"],
+        ).best
+        for rate in (1, 0.85)
     )
-    overages = [None, *({"threshold_pct": pct} for pct in (1, 2, 5, 10, 25, 50, 100, 400, 5000))]
-    surges = [
-        None,
-        {"rejection_pct": 50, "recovery_pct": 40},
-        {"rejection_pct": 90, "recovery_pct": 70},
-    ]
-    grid = [
-        fabcore.Scenario(sku.name, overage=overage, surge_protection=surge)
-        for sku, overage, surge in product(F_SKUS[:8], overages, surges)
-    ]
-    plan = fabcore.plan(work, *limits)
-    assert (
-        plan.summary["total_cost"]
-        <= safe(work, grid, limits).filter("is_safe")["total_cost"].min() + 1e-9
+    assert (steady.sku, steady.prices.reserved_cu) == ("F64", 64)
+    assert falling.prices.reserved_cu < 64
+
+
+def test_nothing_is_scheduled_to_save_a_little_and_idle_work_goes_to_f0():
+    assert not soon(days_of(14, 26, 7)).best.schedule
+    plan = soon(days_of(14, 0.05, operation="DataMovement"))
+    assert plan.best.sku == "F0" and "preview" in plan.answer
+    assert soon(days_of(14, 0.05, operation="DataMovement"), without="on_demand").best.sku == "F2"
+
+
+def with_jobs(count, cu_seconds, seconds, **columns):
+    jobs = (
+        operation(
+            day * DAY + HOUR + n,
+            cu_seconds,
+            "background",
+            seconds,
+            **{"item": f"job {n}", "workspace": "w"} | columns,
+        )
+        for day in range(3)
+        for n in range(count)
     )
-    replayed = fabcore.replay(work, plan.best).summary
-    assert replayed.select(plan.goal.is_met()).item()
-    assert replayed["total_cost"].item() == plan.summary["total_cost"]
-
-
-@pytest.mark.parametrize("limits", [(0, 0), (3, 1)])
-def test_skipping_by_least_cost_loses_nothing(limits):
-    work = fabcore.generate(14, "F8", operations=3_000).filter(
-        pl.col("workspace").is_in(["Sales", "Sandbox"])
-    )
-    plan = fabcore.plan(work, *limits, max_sku="F32")
-    candidates = list(plan.space.candidates())
-    assert any(c.scenario.schedule for c in candidates) and any(
-        c.scenario.on_demand for c in candidates
-    )
-    everything = [
-        c.scenario.replace(overage=o)
-        for c in candidates
-        for o in (None, {"threshold_cu_hours": 1e4})
-    ]
-    summaries = safe(work, everything, limits).with_columns(
-        least_cost=pl.Series([c.least_cost for c in candidates for _ in range(2)])
-    )
-    passing = summaries.filter("is_safe")
-    assert (passing["least_cost"] <= passing["total_cost"] + 1e-6).all()
-    assert plan.summary["total_cost"] <= passing["total_cost"].min() + 1e-9
-
-
-def test_fourteen_generated_days_get_a_plan_that_replays_to_its_figures(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    cli("generate", "days.parquet", "--days", 14, "--operations", 20_000)
-    ran = cli("plan", "days.parquet", "--growth", 10, "--write-scenario", "best.toml", "--json")
-    planned = json.loads(ran.stdout)
-    replayed = json.loads(cli("replay", "days.parquet", "--scenario", "best.toml", "--json").stdout)
-    assert ran.exit_code == 0 and replayed["summary"] == planned["summary"]
-    assert (replayed["summary"][0]["delayed"], replayed["summary"][0]["rejected"]) == (0, 0)
-    assert planned["today"]["delayed"] > 0
-    assert planned["saving"] == planned["today"]["total_cost"] - planned["summary"][0]["total_cost"]
-    costs = [option["total_cost"] for option in planned["options"]]
-    assert costs == sorted(costs)
-
-
-def test_the_text_shows_the_trade_off(cli, golden, tmp_path):
-    office(night_cu=1, sku="F16").write_parquet(tmp_path / "office.parquet")
-    golden("plan", cli("plan", tmp_path / "office.parquet").stdout)
-
-
-def test_no_plan_exits_with_1_and_writes_nothing(cli, tmp_path):
-    office(2).write_parquet(tmp_path / "office.parquet")
-    arguments = ["--max-sku", "F4", "--without", "overage", "--write-scenario", tmp_path / "s.toml"]
-    ran = cli("plan", tmp_path / "office.parquet", *arguments)
-    assert ran.exit_code == 1 and ran.stdout.startswith("No setup meets the goal")
-    assert not (tmp_path / "s.toml").exists()
-
-
-@pytest.mark.parametrize("days", [1, 2])
-def test_debt_past_the_end_does_not_win(days):
-    jobs = table(*(operation(start, 600 * 5, "background") for start in range(0, days * DAY, 600)))
-    assert fabcore.replay(jobs, "F4").summary["rejected"].item() == 0
-    plan = fabcore.plan(jobs, without="overage")
-    assert plan.best.sku == "F8"
-    assert "leaving debt past the end" in notes(plan)
-
-
-def test_a_last_job_that_throttles_after_the_data_does_not_win():
-    jobs = table(operation(0), operation(5 * DAY, 3 * DAY, "background"))
-    assert fabcore.plan(jobs, without="overage").best.sku == "F4"
-
-
-def test_idle_nights_are_paused_once_a_day_for_an_hour_or_more():
-    work = office().slice(1).head(-1).vstack(table(operation(14 * DAY + 36_000)))
-    plan = fabcore.plan(work, schedule_timezone="Europe/Madrid")
-    assert plan.best.label.endswith("paused outside weekdays 10:00-18:00 Europe/Madrid")
-    pauses = plan.result.episodes.filter(cause="pause")
-    assert pauses["minutes"].min() >= 60
-    assert all((b - a).total_seconds() >= 23 * 3600 for a, b in pairwise(pauses["start"]))
-
-
-def test_a_schedule_is_chosen_on_the_first_week_and_must_hold_in_the_second():
-    shifted = pl.concat([office(7, 14, 1, (9, 17)), office(7, 14, 1, (6, 14), first_day=7)])
-    plan = fabcore.plan(shifted, without="overage")
-    tried = [scenario for scenario in plan.scenarios if scenario.schedule]
-    assert tried and all(scenario.schedule[0].time >= time(8) for scenario in tried)
-    assert plan.best == fabcore.Scenario("F16")
-
-
-def test_one_week_gets_no_schedule_and_a_warning():
-    plan = fabcore.plan(office(7, night_cu=1))
-    assert not any(scenario.schedule for scenario in plan.scenarios)
-    assert "too short" in notes(plan)
-
-
-def test_no_schedule_crosses_f64():
-    plan = fabcore.plan(office(cu=100, night_cu=3), without="overage")
-    assert plan.best.label.startswith("F128, F64 outside weekdays")
-    for scenario in plan.scenarios:
-        assert len({fabcore.sku(entry.sku).cu < 64 for entry in scenario.schedule if entry.sku}) < 2
-
-
-def test_month_ends_are_scaled_for_once_two_are_seen():
-    def load(start):
-        return 14 if (at(start).month, at(start).day) in ((3, 30), (3, 31), (4, 29), (4, 30)) else 3
-
-    work = table(*(operation(start, 300 * load(start)) for start in range(14 * DAY, 70 * DAY, 300)))
-    plan = fabcore.plan(work, without=["overage"])
-    assert (plan.best.schedule[0].days_of_month, plan.best.schedule[0].sku) == ((-2,), "F16")
-    assert plan.best.prices.reserved_cu == 4
-
-
-@pytest.mark.parametrize(("first_day", "reserved_cu"), [(0, 0), (21, 8)])
-def test_a_reservation_needs_a_month_end(first_day, reserved_cu):
-    plan = fabcore.plan(office(cu=7, night_cu=7, first_day=first_day))
-    assert plan.best == fabcore.Scenario("F8", prices={"reserved_cu": reserved_cu})
-    assert ("no month end" in notes(plan)) == (not reserved_cu)
+    return table(*jobs)
 
 
 @pytest.mark.parametrize(
-    ("first", "last", "count"),
+    ("rows", "question", "sku"),
     [
-        ("03-01 00:05", "03-31 23:55", 1),
-        ("03-01 00:00", "03-31 12:00", 0),
-        ("03-31 12:00", "04-20 00:00", 0),
-        ("12-20 00:00", "12-31 19:00", 1),
+        (with_jobs(5, 14_400, HOUR, operation="Notebook Run"), {}, "F8"),
+        (with_jobs(2, 600, 10, operation="Warehouse Query"), {}, "F16"),
+        (with_jobs(11, 10, 600, operation="Dataset Scheduled Refresh"), {}, "F32"),
+        (with_jobs(11, 10, 600, operation="Dataset Scheduled Refresh", item="one"), {}, "F2"),
+        (
+            with_jobs(1, 10, 600, operation="Dataset Scheduled Refresh"),
+            {"largest_model_gb": 4},
+            "F32",
+        ),
+        (days_of(3, 0, 1, **MODEL), {"largest_model_gb": 4}, "F16"),
+        (
+            with_jobs(5, 14_400, HOUR, operation="Notebook Run"),
+            {"today": {"sku": "F8", "workload": {"without_workspaces": ["w"]}}},
+            "F2",
+        ),
     ],
 )
-def test_what_counts_as_a_month_end(first, last, count):
-    span = (
-        datetime.fromisoformat(f"2026-{text}").replace(tzinfo=timezone.utc)
-        for text in (first, last)
+def test_a_known_limit_is_never_broken(rows, question, sku):
+    assert plain(rows, **question).best.sku == sku
+
+
+def test_a_limit_stays_while_a_fact_is_unknown_and_the_answer_names_the_fact():
+    rows = days_of(3, 0, 10, sku="F128", **MODEL)
+    plan = plain(rows)
+    assert plan.best.sku == "F128" and plan.unlockable.scenario.sku == "F16"
+    assert plan.unlockable.monthly_saving == pytest.approx(112 * 730 * 0.18)
+    assert "largest_model_gb=5 and viewers=0" in plan.answer
+    assert plain(rows, largest_model_gb=1).best.sku == "F64"
+    assert plain(rows, **plan.unlockable.facts).best.sku == "F16"
+    sizes = pl.DataFrame({"Item name": ["Sales"], "Item size (GB)": [8.0]})
+    assert plain([rows, sizes], viewers=0).best.sku == "F32"
+
+
+@pytest.mark.parametrize(("people", "sku"), [(20, "F16"), (480, "F64")])
+def test_the_viewers_in_the_telemetry_need_licences_below_f64(people, sku):
+    rows = days_of(8, 0, 10, sku="F64", **MODEL)
+    plan = plain(
+        rows.with_columns(user=pl.format("user {}", pl.int_range(pl.len()) % people)),
+        largest_model_gb=1,
     )
-    assert month_ends(*span) == count
+    assert plan.best.sku == sku
+    assert plan.monthly_cost == pytest.approx(min(16 * 131.4 + 14 * people, 64 * 131.4))
 
 
-def test_viewers_licences_can_make_f64_the_cheaper_choice():
-    work = office(3, cu=30, night_cu=30)
-    assert "not priced here" in notes(fabcore.plan(work))
-    few, many = (fabcore.plan(work, viewers=n, viewer_monthly_price=14) for n in (10, 1000))
-    assert (few.best.sku, many.best.sku) == ("F32", "F64")
-    assert few.summary["licence_cost"] == pytest.approx(140 * 72 / 730, rel=0.01)
-    assert fabcore.plan(work, min_sku="F128").best.sku == "F128"
-
-
-def test_headroom_and_long_windows_are_replayed():
-    plan = fabcore.plan(office(3, cu=6, night_cu=6), without="overage")
-    assert (plan.best.sku, plan.headroom_pct) == ("F8", 30)
-    assert "survives 128-timepoint" in notes(plan) and "Memory limits" in notes(plan)
-
-
-def test_a_goal_in_minutes():
-    work = table(operation(0, 3_000), operation(60), operation(DAY))
-    skus = [
-        fabcore.plan(work, max_throttled_minutes=m, without="overage").best.sku
-        for m in (15, 14.5, 0)
-    ]
-    assert skus == ["F2", "F4", "F8"]
-
-
-def test_a_series_that_reached_rejection_gives_only_at_least():
-    work = fabcore.generate(3, "F8", operations=3_000)
-    plan = fabcore.plan(fabcore.replay(work, "F4").timeline)
-    assert plan.at_least and plan.answer.startswith("You need at least")
-    assert "Headroom" not in notes(plan)
-    whole = fabcore.plan(fabcore.replay(work, "F64").timeline)
-    assert not whole.at_least and whole.result.summary["throttled_minutes"].item() == 0
-
-
-def test_several_capacities_get_one_setup_and_one_each():
-    work = pl.concat([office(2, cu, cu, capacity=name) for name, cu in (("big", 15), ("small", 3))])
-    plan = fabcore.plan(work, without="overage")
-    assert plan.best.sku == "F16"
-    assert {name: each.best.sku for name, each in plan.by_capacity.items()} == {
-        "big": "F16",
-        "small": "F4",
+def test_each_capacity_gets_a_setup_and_one_total_holds_everything():
+    rows = pl.concat(
+        [days_of(3, 20, capacity="prod", sku="F64"), days_of(3, 3, capacity="dev", sku="F8")]
+    )
+    plan = plain(rows)
+    assert {name: part.best.sku for name, part in plan.by_capacity.items()} == {
+        "dev": "F4",
+        "prod": "F32",
     }
-    assert fabcore.plan(work, capacity="small").best.sku == "F4"
-
-
-@pytest.mark.parametrize(
-    "keys",
-    [
-        {"max_delayed_pct": -1},
-        {"max_delayed_pct": "1"},
-        {"max_rejected_pct": float("nan")},
-        {"min_sku": "F64", "max_sku": "F8"},
-        {"without": ["pauses"]},
-        {"viewers": 5},
-        {"capacity": "x"},
-        {"schedule_timezone": "Mars"},
-    ],
-)
-def test_a_bad_question_names_the_argument(keys):
-    with pytest.raises(fabcore.InputError, match=f"^{next(iter(keys))}"):
-        fabcore.plan(table(operation()), **keys)
-
-
-def test_notes_say_when_spark_or_the_warehouse_would_bite():
-    job = operation(0, 6_000, "background", seconds=100, operation="Notebook Run")
-    query = operation(0, 1_000, "background", seconds=10, operation="Warehouse Query")
-    work = table(job, query, operation(DAY))
-    small, large = (notes(fabcore.plan(work, min_sku=sku)) for sku in ("F2", "F32"))
-    assert "held about 120 vCores at once, and an F2 bursts to 20" in small
-    assert "1 operation would run longer on an F2" in small
-    assert "vCores" not in large and "guardrail" not in large
-
-
-def test_overage_that_a_short_input_hides_does_not_win():
-    jobs = table(*(operation(start, 600 * 13, "background") for start in range(0, DAY, 600)))
-    plan = fabcore.plan(jobs)
-    assert plan.best == fabcore.Scenario("F16")
-    assert plan.ruled_out["total_cost"].min() < plan.summary["total_cost"]
-
-
-def test_a_minute_of_throttling_at_the_very_end_is_no_debt():
-    work = table(operation(0), operation(5 * DAY, 1_300))
-    assert fabcore.plan(work, max_throttled_minutes=60, without="overage").best.sku == "F2"
-
-
-def test_a_reservation_may_cover_only_some_of_the_capacities():
-    spans = {"long": range(18, 49), "short": range(28, 32)}
-    work = table(
-        *(operation(day * DAY, capacity=name) for name, span in spans.items() for day in span)
+    assert (
+        plan.monthly_cost == pytest.approx(36 * 131.4) == plan.result.summary["monthly_cost"].sum()
     )
-    assert fabcore.plan(work).best == fabcore.Scenario("F2", prices={"reserved_cu": 2})
-
-
-def test_a_series_beside_the_operations_says_what_they_lack():
-    work = fabcore.generate(3, "F8", operations=3_000).select("start", "end", "kind", "cu_seconds")
-    small = fabcore.replay(work, "F4")
-    status = pl.when(pl.col("outcome") == "rejected").then(pl.lit("Rejected"))
-    recorded = small.operations.select(*work.columns, status=status)
-    assert not fabcore.plan([recorded, small.timeline]).at_least
-    without_rejected = fabcore.plan([recorded.filter(pl.col("status").is_null()), small.timeline])
-    assert without_rejected.at_least and "hold none of it" in notes(without_rejected)
-    few = fabcore.plan([work.head(5), fabcore.replay(work, "F64").timeline])
-    assert few.at_least and "several times the work" in notes(few)
-
-
-def test_a_series_with_pauses_gives_only_at_least_and_says_why(tmp_path):
-    starts = [day * DAY + hour * 3600 for day in range(3) for hour in range(8, 17)]
-    work = table(*(operation(start, 250_000, "background") for start in starts))
-    night = [{"time": time(18), "action": "pause"}, {"time": time(7), "action": "resume"}]
-    series = fabcore.replay(work, {"sku": "F64", "schedule": night}).timeline
-    plan = fabcore.plan(series)
-    assert plan.at_least and plan.answer.startswith("You need at least")
-    assert "rests on the pauses" in plan.answer and "hides" not in plan.answer
-    plan.write_scenario(path := tmp_path / "best.toml")
-    assert "pauses" in path.read_text()
-    assert fabcore.replay(series, path).summary.equals(plan.result.summary)
-    assert not fabcore.plan([work, series]).rests_on_pauses
-
-
-@pytest.mark.parametrize(
-    ("slices", "pause"),
-    [
-        ([(16, 1)], time(17)),
-        ([(16, 1.5)], time(18)),
-        ([(16, 6)], None),
-        ([(hour, 1) for hour in range(16, 22)], None),
-    ],
-)
-def test_no_pause_cuts_a_job_of_the_second_week(slices, pause):
-    rows = [operation(d * DAY + h * 3600, 100) for d in range(14) for h in range(9, 17)]
-    rows += [
-        operation(10 * DAY + hour * 3600, 100, "background", hours * 3600, operation_id="job")
-        for hour, hours in slices
-    ]
-    plan = fabcore.plan(table(*rows), max_sku="F4")
-    assert next((e.time for e in plan.best.schedule if e.action == "pause"), None) == pause
-    assert ("cut through running work" in notes(plan)) == (pause != time(17))
-
-
-def level(days, cu=3.3, **columns):
-    """The same load around the clock on each of these days."""
-    starts = [day * DAY + second for day in days for second in range(0, DAY, 300)]
-    return table(*(operation(start, 300 * cu, **columns) for start in starts))
-
-
-def test_a_gap_between_exports_is_not_covered_and_decides_nothing():
-    work = level([21, 22, 35, 36])
-    plan = fabcore.plan(work, today={"sku": "F2", "overage": {"threshold_cu_hours": 40}})
-    assert plan.best == fabcore.Scenario("F4") and not plan.keeps_today
-    assert "1 gap (12 days from 2026-03-25)" in plan.answer and "idle" in plan.answer
-    assert "no month end" in notes(plan) and "too short to be sure: 4 days" in notes(plan)
-    assert not any(s.schedule or s.prices.reserved_cu for s in plan.scenarios)
-
-
-def test_a_cost_that_a_gap_dilutes_is_only_at_least():
-    plan = fabcore.plan(level([21, 22, 35, 36]), max_sku="F2")
-    whole = fabcore.replay(level(range(21, 37)), plan.best).summary["total_cost"].item()
-    assert plan.at_least and "would cost about" in plan.answer
-    assert plan.summary["total_cost"] + plan.summary["gap_cost"] == pytest.approx(whole, rel=0.02)
-
-
-def test_a_gap_does_not_pay_off_debt():
-    work = level([0, 1, 14], cu=5, kind="background")
-    assert fabcore.plan(work, without="overage").best.sku == "F8"
-
-
-@pytest.mark.parametrize(
-    ("missing", "has_gap", "has_month_end"),
-    [
-        ([26, 27], False, True),
-        ([25, 26, 27], False, True),
-        ([29], False, False),
-        ([29, 30], True, False),
-        ([23, 24], True, True),
-    ],
-)
-def test_weekends_and_a_holiday_are_no_gap(missing, has_gap, has_month_end):
-    # Day 29 is Tuesday, 31 March.
-    plan = fabcore.plan(level(sorted({*range(21, 33)} - {*missing}), cu=1), max_sku="F2")
-    assert ("gap" in plan.answer, bool(plan.best.prices.reserved_cu)) == (has_gap, has_month_end)
-
-
-def test_a_series_has_gaps_too_but_a_recorded_pause_or_idle_time_is_none():
-    work = level([0, 1, 7, 8], cu=1)
-    idle = fabcore.replay(work, "F2").timeline
-    away = [{"at": at(2 * DAY), "action": "pause"}, {"at": at(7 * DAY), "action": "resume"}]
-    paused = fabcore.replay(work, {"sku": "F2", "changes": away}).timeline
-    missing = ~pl.col("timepoint").is_between(at(2 * DAY + 600), at(7 * DAY), closed="left")
-    busy = fabcore.replay(level(range(9), cu=1), "F2").timeline
-    for telemetry, has_gap in (
-        (idle.filter(missing), True),
-        ([work, busy], True),
-        (idle, False),
-        ([work, idle], False),
-        (paused.filter(missing), False),
-        ([work, paused.filter(missing)], False),
-    ):
-        assert ("gap" in fabcore.plan(telemetry, max_sku="F2").answer) == has_gap
-
-
-def test_a_gap_belongs_to_its_capacity():
-    work = pl.concat([level([0, 4], 1, capacity="a"), level(range(5), 1, capacity="b")])
-    plan = fabcore.plan(work, max_sku="F2")
-    assert "3 days from 2026-03-03 on a" in plan.answer
-    assert "gap" not in plan.by_capacity["b"].answer
-
-
-@pytest.mark.parametrize(("days", "scheduled"), [(8, False), (14, True)])
-def test_a_schedule_needs_thirteen_days_without_a_gap(days, scheduled):
-    work = pl.concat([office(7, night_cu=1), office(days, night_cu=1, first_day=35)])
-    plan = fabcore.plan(work, max_sku="F16", without="overage")
-    assert bool(plan.best.schedule) == scheduled
-    assert ("13 days without a gap" in notes(plan)) != scheduled
-
-
-@pytest.mark.parametrize(("workspaces", "bites"), [("ww", True), ("vw", False)])
-def test_the_guardrail_counts_a_workspace_s_overlapping_work(workspaces, bites):
-    queries = [
-        operation(0, 600, "background", 10, operation="Warehouse Query", workspace=name)
-        for name in workspaces
-    ]
-    work = table(*queries, operation(DAY))
-    assert fabcore.warehouse.analyse(work, "F2").workspaces["hits_guardrail"].any() == bites
-    assert ("bite in w: overlapping work" in notes(fabcore.plan(work, max_sku="F2"))) == bites
-    assert "guardrail" in notes(fabcore.plan(work, max_sku="F2", growth_pct=10))
-
-
-@pytest.mark.parametrize(("left_out", "bites"), [("Sandbox", False), ("Sales", True)])
-def test_limits_ignore_the_workspaces_that_are_left_out(left_out, bites):
-    work = table(
-        operation(0, 6_000, "background", 100, operation="Notebook Run", workspace="Sandbox"),
-        operation(0, 1_000, "background", 10, operation="Warehouse Query", workspace="Sandbox"),
-        operation(0, 1, workspace="Sales"),
-        operation(DAY),
+    assert plain(rows, viewers=900).by_capacity["prod"].best.sku == "F64"
+    held = plain(rows, today={"sku": "recorded", "prices": {"reserved_cu": 64}})
+    assert held.best.prices.reserved_cu == 64 and held.monthly_cost == pytest.approx(
+        64 * 131.4 * 0.595
     )
-    today = {"sku": "F64", "workload": {"without_workspaces": [left_out]}}
-    said = notes(fabcore.plan(work, today=today))
-    assert ("vCores" in said, "guardrail" in said) == (bites, bites)
+    assert plain(rows, capacity="dev").best.sku == "F4"
 
 
-@pytest.mark.parametrize(("other_days", "is_noted"), [(1, True), (3, False)])
-def test_a_plan_says_when_capacities_cover_different_periods(other_days, is_noted):
-    operations = pl.concat(
-        fabcore.generate(days, "F8", operations=500).with_columns(capacity=pl.lit(name))
-        for name, days in (("a", 3), ("b", other_days))
+def workspaces(loads, capacities):
+    return pl.concat(
+        days_of(4, cu, workspace=f"w{n}", capacity=capacities[n % len(capacities)])
+        for n, cu in enumerate(loads)
     )
-    assert any("different periods" in note for note in fabcore.plan(operations).notes) == is_noted
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rearranging_finds_what_an_exhaustive_search_finds(seed):
+    loads = np.random.default_rng(seed).uniform(2, 30, 5).round(1).tolist()
+    rows = workspaces(loads, ["a", "b"][: 1 + seed % 2])
+
+    def size(cu):
+        return cu and 2 ** max(math.ceil(math.log2(cu)), 1)
+
+    least_cu = min(
+        sum(
+            size(sum(cu for cu, at in zip(loads, places, strict=True) if at == n)) for n in range(3)
+        )
+        for places in product(range(3), repeat=5)
+    )
+    plan = plain(rows, rearrange=True, max_capacities=3)
+    assert plan.monthly_cost == pytest.approx(least_cu * 131.4) and missed(rows, plan.best) == 0
+
+
+def test_rearranging_moves_little_and_respects_pins_and_regions():
+    rows = workspaces([30, 28, 12], ["a"])
+    plan = plain(rows, rearrange=True)
+    assert plan.best.placement == {"w2": "new 1"} and plan.monthly_cost == pytest.approx(80 * 131.4)
+    assert "reassign w2 to new 1" in " ".join(step.text for step in plan.steps)
+    assert "w2" not in plain(rows, rearrange=True, pinned=["w2"]).best.placement
+    apart = workspaces([9, 5], ["a", "b"])
+    assert plain(apart, rearrange=True).monthly_cost == pytest.approx(16 * 131.4)
+    regions = pl.DataFrame({"capacity": ["a", "b"], "Region": ["East US", "West Europe"]})
+    assert not plain([apart, regions], rearrange=True).best.placement
+
+
+def test_many_workspaces_are_packed_and_proved_on_futures():
+    rows = workspaces([3.4] * 20, ["a"])
+    plan = soon(rows, rearrange=True, without=LEVERS)
+    assert (
+        plan.monthly_cost < 128 * 131.4
+        and missed(rows, plan.best) == 0
+        and plan.confidence_pct >= 90
+    )
+
+
+def test_daily_totals_give_a_floor():
+    totals = pl.DataFrame(
+        {
+            "Date": ["2026-03-02", "2026-03-03"],
+            "Workspace": "Finance",
+            "CU (s)": [5 * DAY, 12 * DAY],
+        }
+    )
+    plan = fabcore.plan(totals)
+    assert plan.at_least and plan.answer.startswith("You need at least F16")

@@ -7,7 +7,8 @@ import pytest
 
 import fabcore
 from fabcore._ledger.controls import KnownState
-from fabcore.analysis.recover import position, usual_work
+from fabcore.analysis.recover import position
+from fabcore.analysis.recover.commitments import open_windows
 from fabcore.analysis.recover.outlook import Standing
 from fabcore.throttling import GAUGES
 from tests.support.workloads import at, frame, operation, random_rows, table
@@ -51,9 +52,10 @@ def test_worked_examples(source, kind, cu_seconds, stage, minimum, waits):
     assert found.stage == stage
     assert found.stages["minimum_minutes"].to_list() == pytest.approx(minimum)
     assert found.stages["wait_minutes"].to_list() == waits
-    assert found.options.is_empty() == (stage == "none")
-    if stage != "none":
-        assert option(found, "pause")["cost"] == pytest.approx(cu_seconds / 3600 * 0.18)
+    assert (found.options["option"].to_list() == ["pause"]) == (stage == "none")
+    assert option(found, "pause")["cost"] == pytest.approx(
+        cu_seconds / 3600 * 0.18, rel=0.01 if stage == "none" else 1e-6
+    )
 
 
 @pytest.mark.parametrize("gauges", [(250, 42, 2), (250, 41.7, 1.74), (250, 0, 0)])
@@ -123,7 +125,7 @@ def test_open_windows_rebuild_the_ledger(seed):
     result = fabcore.replay(rows, "F4")._replay
     found = position.position_from_replay(result, None, None, None)
     now, real = found.idle.now, found.idle.ahead().rows
-    windows, _ = usual_work.windows_and_work(result, 0, found.end, now)
+    windows = open_windows(result, 0, now)
     known = KnownState(now, real["carryforward_cu_seconds"][0], windows)
     again = Standing(result.scenario, found.state, known).outlook().ahead().rows
     for column in GAUGE_COLUMNS:
@@ -173,7 +175,7 @@ def test_the_usual_work_slows_the_recovery_and_a_move_takes_some_away():
 
 def test_a_capacity_that_is_too_small_for_its_usual_work_never_recovers():
     found = fabcore.recover(steady_days(Big=70), "F2")
-    assert "with the usual work, that takes over 6 days" in found.answer
+    assert "With the work expected, throttling lasts over 6 days" in found.answer
     assert "With the usual work the F2 alone would throttle again: fabcore plan" in found.answer
     assert option(found, "pause")["busy_wait_minutes"] == math.inf
     assert option(found, "overage")["busy_cost"] is None

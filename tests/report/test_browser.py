@@ -166,3 +166,15 @@ def test_the_policy_stops_other_scripts_and_requests(opened):
     assert page.evaluate("fetch('data:,').then(() => 'loaded', () => 'refused')") == "refused"
     assert all("Content Security Policy" in message.text for message in page.trouble)
     page.trouble.clear()
+
+
+def test_items_sort_and_filter(opened, result):
+    page = opened(result)
+    first = page.locator(".items tbody tr:visible td:first-child").first
+    assert first.inner_text() == "Orders"
+    page.get_by_role("button", name="CU-seconds").click()
+    page.get_by_role("button", name="CU-seconds").click()
+    assert first.inner_text() != "Orders"
+    page.fill("#filter", "sales")
+    assert page.locator(".items tbody tr:visible").count() == 1
+    assert page.locator(".heat td[title]").count() > 0

@@ -76,7 +76,7 @@ def test_a_series_that_hides_demand_is_never_called_fine(result, days):
     bare = fabcore.replay(days, "F64").timeline.select(pl.exclude(GAUGES))
     assert "Throttling cannot be ruled out" in Page(fabcore.replay(bare).report()).text
     text = Page(fabcore.plan(result.timeline).report()).text
-    assert "Meeting the goal costs at least" in text
+    assert "At least F" in text
     assert "Recommended" not in text and "Saving" not in text
 
 
@@ -90,25 +90,31 @@ def test_operations_and_a_series_side_by_side(result, days):
     assert "2 of 2 capacities" in page.text and HOSTILE in page.text
 
 
-def test_a_plan_shows_today_beside_the_choice(days):
+def test_a_plan_opens_with_the_purchase_its_cost_and_the_steps(days):
     plan = fabcore.plan(days, today="F64", without=PLAIN)
-    page = Page(plan.report())
-    monthly = money(plan.summary["monthly_cost"])
-    assert f"The goal can be met for {monthly} a month, 75% less than today" in page.text
-    assert f"Saving for 3 days {money(plan.saving)}" in page.text
-    assert "Today F64 met" in page.text and "Recommended F16 met, best" in page.text
-    assert "viewers need licences, which are not in these costs" in page.text
-    marked = {point["name"]: point["cost"] for point in page.data["trade_off"]["marked"]}
-    assert marked == {"Recommended": plan.summary["total_cost"], "Today": plan.today["total_cost"]}
+    text, sku = Page(plan.report()).text, plan.best.sku
+    assert f"{sku}, for no operation delayed or rejected" in text
+    assert f"A year at that rate {money(12 * plan.monthly_cost, decimals=0)}" in text
+    assert f"Saving a month {money(plan.monthly_saving, decimals=0)}" in text
+    assert (
+        "az fabric capacity update --resource-group GROUP --capacity-name NAME --sku "
+        f'"{{name:{sku},' in text
+    )
+    assert (
+        text.index("Steps to take") < text.index("The coming weeks") < text.index("Today F64 met")
+    )
 
 
 @pytest.mark.parametrize(
     ("question", "said"),
     [
-        ({"max_sku": "F2"}, ["No setup meets the goal", "Closest F2 missed"]),
-        ({"today": "F16", "min_sku": "F64"}, ["Keep today's setup", "Best found F64"]),
-        ({"today": "P1"}, ["Today P1 met n/a"]),
-        ({"viewers": 3, "viewer_monthly_price": 14}, ["plus licences", "not on this bill"]),
+        ({"max_sku": "F2"}, ["No setup meets the goal", "F2 met in 0%"]),
+        ({"today": "F32", "min_sku": "F64"}, ["Keep today's setup", "Best found F64"]),
+        ({"today": "P1"}, ["Today P1 met so far n/a"]),
+        (
+            {"viewers": 3, "viewer_monthly_price": 14},
+            ["licences for 3 viewers", "not on this bill"],
+        ),
     ],
 )
 def test_other_plans(days, question, said):
@@ -117,7 +123,7 @@ def test_other_plans(days, question, said):
 
 
 def test_an_instant_has_no_monthly_cost_and_no_today():
-    assert "a month" not in Page(fabcore.plan(table(operation(0, 5))).report()).text
+    assert "Expect" not in Page(fabcore.plan(table(operation(0, 5))).report()).text
 
 
 def test_notebooks_get_a_small_fragment_without_script_or_colours_of_text(result, days):

@@ -100,7 +100,7 @@ def test_a_cut_last_line(tmp_path, refusal):
         ('start,end,kind,cu_seconds\nx,y,"background,1\n', "broken quoting"),
         ('{"error": {"code": "Unauthorized"}}', "Unauthorized"),
         (b"PAR1 and nothing else", "cannot read it"),
-        (gzip.compress(b"start,end,kind,cu_seconds\n" * 99)[:30], "cannot read it"),
+        (gzip.compress(b"start,end,kind,cu_seconds\n" * 99, mtime=0)[:30], "cannot read it"),
         (b"PK\x03\x04 cut", "damaged workbook"),
         (b"\xd0\xcf\x11\xe0", "Excel"),
         (bytes(range(128, 256)) * 9, "not text"),

@@ -101,7 +101,7 @@ class Demand:
         """How much a day's highest spike may differ from any seen: more, the more they differ."""
         peaks = np.sort(self.days.cu_seconds[:, :, 0].max(axis=1) * np.exp(self._steps[:, 0]))
         highest = np.log(peaks[peaks > 0])[-max(len(peaks) // 4, 2) :]
-        return float(np.clip(np.std(highest) * 0.7, 0.03, 0.4)) if len(highest) > 1 else 0.2
+        return float(np.clip(np.std(highest) * 1.1, 0.03, 0.5)) if len(highest) > 1 else 0.2
 
     def _sources(self, day: date) -> tuple[NDArray[np.intp], Floats]:
         """Return the days that may stand for a coming one, and what lifts them to it, by kind."""

@@ -3,6 +3,7 @@
 from fabcore.telemetry.checks import check_amount, require, whole_numbers
 from fabcore.telemetry.executed import (
     Load,
+    as_running,
     cu_load,
     has_experience,
     measurable_end,

@@ -32,6 +32,7 @@ def operations_of(telemetry: Telemetry, all_background: bool = False) -> pl.Data
         rows = rows.filter(kind="background")
     return in_pools(rows)
 
+
 def _pools(names: pl.Series) -> pl.Series:
     query = pl.when(names.str.contains("(?i)endpoint|snapshot")).then(pl.lit("query"))
     return pl.select(query.when(names.str.contains("(?i)ingest")).then(pl.lit("ingestion")))[:, 0]

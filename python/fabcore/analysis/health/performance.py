@@ -14,6 +14,8 @@ from fabcore.telemetry import OPERATIONS, UNNAMED_CAPACITY, Telemetry, is_reject
 from fabcore.timepoints import HOUR_MICROS, MINUTE_MICROS
 
 FAST_MS = 200
+# Among thousands of items, hardly any is this many standard errors off by chance.
+_SIGMAS = 4.5
 AVERAGE_HOURS = 168
 # Two whole averages, less a day for a first and last night without operations.
 LEAST_HISTORY_HOURS = 2 * AVERAGE_HOURS - 24
@@ -108,6 +110,11 @@ def items(telemetry: Telemetry) -> pl.DataFrame:
         history_hours=(last_hour - first_hour + 1).over("capacity"),
     )
     week = (pl.col("last_hour") - pl.col("hour")) // AVERAGE_HOURS
+    weekly = [pl.col("mean_ms").filter(pl.col("week") == number) for number in (0, 1)]
+    # A few hours show too little of their spread, so they are taken to spread widely.
+    squared_errors = [
+        (own.var().fill_null(0) + (own.mean() / own.len()) ** 2) / own.len() for own in weekly
+    ]
     averages = (
         hours.group_by("number", "hour")
         .sum()
@@ -117,8 +124,9 @@ def items(telemetry: Telemetry) -> pl.DataFrame:
         .group_by("number")
         .agg(
             fast_operations=pl.sum("fast"),
-            average_ms=pl.col("mean_ms").filter(pl.col("week") == 0).mean(),
-            week_before_ms=pl.col("mean_ms").filter(pl.col("week") == 1).mean(),
+            average_ms=weekly[0].mean(),
+            week_before_ms=weekly[1].mean(),
+            noise_ms=(squared_errors[0] + squared_errors[1]).sqrt(),
         )
     )
     now, before = pl.col("average_ms"), pl.col("week_before_ms")
@@ -134,6 +142,7 @@ def items(telemetry: Telemetry) -> pl.DataFrame:
             "average_ms",
             "week_before_ms",
             "history_hours",
+            beyond_noise=(now - before).abs() > _SIGMAS * pl.col("noise_ms"),
         )
         .with_columns(
             users=pl.when(pl.col("users") > 0).then("users"),

@@ -109,13 +109,15 @@ class Health:
                 yield f"{name} has no data since {moment(end)} {shown_zone()}."
 
     def _about_items(self) -> Iterator[str]:
-        slower = self.items.drop_nulls("colour")
+        slower = self.items.drop_nulls("colour").filter("beyond_noise")
         if slower.height:
             name, delta = slower.select("item", "performance_delta_pct").row(0)
             yield (
                 f"{counted(slower.height, 'item')} got slower by {-performance.ORANGE_PCT}% or more"
                 f" in a week, {name or 'the worst'} by {percent(-delta)}."
             )
+        elif self.items["colour"].count():
+            yield "No item got slower in a week by more than its usual ups and downs."
         elif self.items["performance_delta_pct"].count():
             yield f"No item got slower by {-performance.ORANGE_PCT}% or more in a week."
         elif self.items.height:

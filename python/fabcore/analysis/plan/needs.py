@@ -18,11 +18,11 @@ from fabcore.telemetry import (
     OPERATIONS,
     TELLING_EXPERIENCE,
     Load,
+    as_running,
     is_on_demand,
     is_rejected,
     measurable_end,
     names_experiences,
-    as_running,
 )
 from fabcore.warehouse import smallest_clear_cu
 
@@ -111,9 +111,7 @@ def limited_work(replay: Replay) -> pl.DataFrame:
         kept = np.asarray(roles[:, [0, 1, 3]].any(axis=1))[codes] | (
             is_first & np.asarray(roles.any(axis=1))[codes]
         )
-        rows = as_running(
-            batch.filter(kept).with_columns(cu_seconds="replayed_cu_seconds"), names
-        )
+        rows = as_running(batch.filter(kept).with_columns(cu_seconds="replayed_cu_seconds"), names)
         parts.append(
             rows.hstack(pl.DataFrame(dict(zip(_ROLES, roles[codes[kept]].T, strict=True))))
         )

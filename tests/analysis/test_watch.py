@@ -1,0 +1,196 @@
+import json
+import os
+import shutil
+import subprocess
+import threading
+from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import polars as pl
+import pytest
+
+import fabcore
+from tests.analysis.loads import DAY, HOUR, days_of
+from tests.support.workloads import at, operation, table
+
+# On an F16 the debt passes 10 minutes at about 09:17 each day.
+PEAKS = days_of(15, 8, 16, capacity="prod", workspace="Sales", item="Orders", step=60)
+
+
+def until(rows, **time):
+    return rows.filter(pl.col("end") <= at(**time))
+
+
+def watched(rows, scenario="F16", **time):
+    return fabcore.watch(rows, scenario, at(**time)).capacities.row(0, named=True)
+
+
+@pytest.mark.parametrize("source", ["operations", "series", "all the data"])
+def test_a_daily_peak_is_announced_with_its_minutes(source):
+    time = {"days": 14, "hours": 8, "minutes": 40}
+    result = fabcore.replay(PEAKS, "F16")
+    series = result.timeline.filter(pl.col("timepoint") <= at(**time))
+    row = watched({"operations": until(PEAKS, **time), "series": series}.get(source, PEAKS), **time)
+    begins = result.episodes.filter(pl.col("start") > at(**time))["start"][0]
+    assert (row["state"], row["alert"], row["throttling_probability"]) == ("at_risk", True, 1)
+    assert row["minutes_to_throttling"] == pytest.approx((begins - at(**time)).seconds / 60, abs=3)
+    assert (
+        "prod will probably throttle in about" in row["message"] and "prevent it" in row["remedy"]
+    )
+    assert row["cause"] == (None if source == "series" else "Orders in Sales")
+
+
+def test_a_quiet_hour_and_a_harmless_spike_give_no_alert():
+    spike = table(operation(14 * DAY + 3 * HOUR - 60, 4000))
+    rows = pl.concat(
+        [until(PEAKS, days=14, hours=3), spike.with_columns(capacity=pl.lit("prod"))],
+        how="diagonal",
+    )
+    assert (
+        fabcore.replay(rows, "F16")
+        .timeline.filter(timepoint=at(days=14, hours=3))["utilization_pct"]
+        .item()
+        > 100
+    )
+    assert watched(rows, days=14, hours=3)["state"] == "healthy"
+
+
+def test_a_load_that_no_earlier_day_had_is_announced_and_the_future_is_not_seen():
+    ramp = table(
+        *(operation(14 * DAY + 3 * HOUR + second, 30 * 12) for second in range(0, 2 * HOUR, 30))
+    )
+    rows = pl.concat([days_of(15, 8), ramp])
+    begins = fabcore.replay(rows, "F16").episodes["start"][0]
+    assert fabcore.watch(rows, "F16", begins - timedelta(minutes=10)).alert
+    assert not watched(rows, days=14, hours=2, minutes=55)["alert"]
+
+
+def test_silence_is_an_alert_unless_it_is_usual():
+    assert watched(until(PEAKS, days=8), days=15)["state"] == "stale"
+    assert watched(PEAKS, days=-1)["state"] == "no_data"
+    office = days_of(15, 0, 1).filter(kind="interactive")
+    assert watched(until(office, days=14), days=14, hours=3)["state"] == "healthy"
+    assert watched(until(office, days=14), days=14, hours=12)["state"] == "stale"
+    assert fabcore.watch(PEAKS, "F16").capacities["data_age_minutes"].item() > 1440
+
+
+def test_health_calls_no_silent_capacity_healthy():
+    rows = pl.concat([days_of(9, 1, capacity="live"), days_of(2, 1, capacity="dead")])
+    for hours in (None, 24):
+        assert (
+            "dead has no data since 2026-03-03 23:00"
+            in fabcore.health(rows, "F8", hours=hours).answer
+        )
+
+
+def test_the_track_record_beats_the_usual_alerts():
+    own, *others = fabcore.watch(until(PEAKS, days=6), "F16", backtest=True).backtest.to_dicts()
+    assert (own["caught"], own["missed"], own["false_alarms_per_week"]) == (5, 0, 0)
+    assert own["lead_minutes"] > 45 > max(other["lead_minutes"] or 0 for other in others)
+
+
+@pytest.fixture
+def hook():
+    """A webhook on loopback that keeps what it is sent, and answers with its `status`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.messages += [body] * (server.status == 200)
+            self.send_response(server.status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.messages, server.status = [], 200
+        server.url = f"json://127.0.0.1:{server.server_port}/s3cret"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_an_incident_is_sent_once_and_cleared_and_a_failure_is_tried_again(
+    cli, hook, tmp_path, monkeypatch
+):
+    PEAKS.with_columns(item=pl.lit("[a](http://x) <!channel>")).write_parquet(
+        path := tmp_path / "ops.parquet"
+    )
+    monkeypatch.setenv("FABCORE_NOTIFY", hook.url)
+
+    def run(time):
+        ran = cli(
+            "watch",
+            path,
+            "--sku",
+            "F16",
+            "--at",
+            f"2026-03-16T{time}",
+            "--state",
+            tmp_path / "state.json",
+        )
+        assert "s3cret" not in ran.output + ran.stderr
+        return ran.exit_code, len(hook.messages)
+
+    assert run("03:00") == (0, 0)
+    hook.status = 500
+    assert run("08:40") == (2, 0)
+    hook.status = 200
+    assert [run(time) for time in ("08:45", "09:30", "18:00", "19:00")] == [
+        (1, 1),
+        (1, 1),
+        (0, 2),
+        (0, 2),
+    ]
+    assert (
+        "[a] (http://x) < !channel>" in hook.messages[0]["message"]
+        and "all clear" in hook.messages[1]["title"]
+    )
+    assert "s3cret" not in (tmp_path / "state.json").read_text()
+    refused = cli("watch", path, "--notify", "nothing://s3cret", "--state", tmp_path / "state.json")
+    assert refused.exit_code == 2 and "s3cret" not in refused.stderr
+
+
+def test_prometheus_accepts_the_metrics(cli, tmp_path):
+    if not shutil.which("promtool"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("promtool is not installed")
+    PEAKS.with_columns(capacity=pl.lit('a"} 1\nb\\')).write_parquet(
+        path := tmp_path / "ops.parquet"
+    )
+    cli(
+        "watch",
+        path,
+        "--sku",
+        "F16",
+        "--at",
+        "2026-03-16T08:40",
+        "--prometheus",
+        metrics := tmp_path / "watch.prom",
+    )
+    subprocess.run(["promtool", "check", "metrics"], input=metrics.read_bytes(), check=True)
+    assert 'fabcore_alert{capacity="a\\"} 1\\nb\\\\"} 1.0' in metrics.read_text()
+
+
+def test_recover_waits_out_the_peak_and_offers_only_what_lasts():
+    now = at(days=14, hours=9, minutes=30)
+    found = fabcore.recover(PEAKS, "F16", at=now, as_recorded=False)
+    episodes = fabcore.replay(PEAKS, "F16").episodes.filter(pl.col("end") > now)
+    assert found.busy_wait_minutes == pytest.approx(
+        (episodes["end"].max() - now).seconds / 60, rel=0.1
+    )
+    assert found.busy_wait_minutes > 5 * found.wait_minutes
+    assert not found.options.filter(option="pause")["lasts"].item()
+    way = found.options.filter(option="scale_up").row(-1, named=True)
+    changes = [
+        {"at": now, "sku": way["sku"]},
+        {"at": now + timedelta(minutes=way["busy_keep_minutes"]), "sku": "F16"},
+    ]
+    assert fabcore.replay(PEAKS, {"sku": "F16", "changes": changes}).episodes["end"].max() <= now
+
+
+def test_explain_prefers_the_episode_going_on_and_says_when_it_recurs():
+    found = fabcore.explain(until(PEAKS, days=14, hours=9, minutes=40), "F16")
+    assert found.episode["start"] > at(days=14) and "recurs every day from 09:15" in found.answer
+    mondays = days_of(22, 1, 30, factor=lambda day: 1 if day % 7 == 0 else 0.1, item="Orders")
+    assert "recurs on Mondays from 09:00" in fabcore.explain(mondays, "F16").answer
