@@ -114,7 +114,7 @@ def test_a_limit_stays_while_a_fact_is_unknown_and_the_answer_names_the_fact():
 
 @pytest.mark.parametrize(("people", "sku"), [(20, "F16"), (480, "F64")])
 def test_the_viewers_in_the_telemetry_need_licences_below_f64(people, sku):
-    rows = days_of(8, 0, 10, sku="F64", **MODEL)
+    rows = days_of(8, 0, 10, step=60, sku="F64", **MODEL)
     plan = plain(
         rows.with_columns(user=pl.format("user {}", pl.int_range(pl.len()) % people)),
         largest_model_gb=1,

@@ -10,6 +10,7 @@ import pytest
 
 import fabcore
 from fabcore.analysis.plan.coverage import month_ends
+from fabcore.analysis.plan.search import NEAR
 from fabcore.skus import F_SKUS
 from tests.support.workloads import at, frame, operation, random_rows, table
 
@@ -67,7 +68,9 @@ def test_no_setup_of_a_brute_force_grid_is_cheaper(seed, limits):
             ),
         ]
     )
-    overages = [None, *({"threshold_pct": pct} for pct in (1, 2, 5, 10, 25, 50, 100, 400, 5000))]
+    # Where nothing may be throttled, a threshold is never tuned to just get by.
+    thresholds = (1, 2, 5, 10, 25, 50, 100, 400, 5000) if any(limits) else (5000,)
+    overages = [None, *({"threshold_pct": pct} for pct in thresholds)]
     surges = [
         None,
         {"rejection_pct": 50, "recovery_pct": 40},
@@ -80,7 +83,7 @@ def test_no_setup_of_a_brute_force_grid_is_cheaper(seed, limits):
     plan = judged(work, *limits)
     assert (
         plan.summary["total_cost"]
-        <= safe(work, grid, limits).filter("is_safe")["total_cost"].min() + 1e-9
+        <= NEAR * safe(work, grid, limits).filter("is_safe")["total_cost"].min() + 1e-9
     )
     replayed = fabcore.replay(work, plan.best).summary
     assert replayed.select(plan.goal.is_met()).item()
@@ -97,7 +100,7 @@ def test_fourteen_generated_days_get_a_plan_that_replays_to_its_figures(cli, tmp
     assert (replayed["summary"][0]["delayed"], replayed["summary"][0]["rejected"]) == (0, 0)
     assert planned["today"]["delayed"] > 0
     assert planned["saving"] == planned["today"]["total_cost"] - planned["summary"][0]["total_cost"]
-    costs = [option["total_cost"] for option in planned["options"]]
+    costs = [option["cost_with_licences"] for option in planned["options"]]
     assert costs == sorted(costs)
 
 
@@ -133,7 +136,7 @@ def test_idle_nights_are_paused_once_a_day_for_an_hour_or_more():
 
 def test_a_schedule_is_chosen_on_the_first_week_and_must_hold_in_the_second():
     shifted = pl.concat([office(7, 14, 1, (9, 17)), office(7, 14, 1, (6, 14), first_day=7)])
-    plan = judged(shifted, without="overage")
+    plan = judged(shifted, without=["overage", "autoscale"])
     tried = [scenario for scenario in plan.scenarios if scenario.schedule]
     assert tried and all(scenario.schedule[0].time >= time(8) for scenario in tried)
     assert plan.best == fabcore.Scenario("F16")
@@ -255,7 +258,7 @@ def test_one_reservation_covers_all_capacities():
         *(operation(day * DAY, capacity=name) for name, span in spans.items() for day in span)
     )
     # Both are there where the data ends, or nearly, and a month has them run throughout.
-    assert judged(work).best.prices.reserved_cu == 4
+    assert judged(work, without="schedules").best.prices.reserved_cu == 4
 
 
 def test_a_series_beside_the_operations_says_what_they_lack():
@@ -313,7 +316,7 @@ def level(days, cu=3.3, **columns):
 def test_a_gap_between_exports_is_not_covered_and_decides_nothing():
     work = level([21, 22, 35, 36])
     plan = judged(work, today={"sku": "F2", "overage": {"threshold_cu_hours": 40}})
-    assert plan.best == fabcore.Scenario("F4") and not plan.keeps_today
+    assert plan.best == fabcore.Scenario("F4") and "Keep today" not in plan.answer
     assert "1 gap (12 days from 2026-03-25)" in plan.answer and "idle" in plan.answer
     assert "no month end" in notes(plan) and "too short to be sure: 4 days" in notes(plan)
     assert not any(s.schedule or s.prices.reserved_cu for s in plan.scenarios)

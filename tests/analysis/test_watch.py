@@ -13,7 +13,7 @@ import fabcore
 from tests.analysis.loads import DAY, HOUR, days_of
 from tests.support.workloads import at, operation, table
 
-# On an F16 the debt passes 10 minutes at about 09:17 each day.
+# On an F16 the debt passes 10 minutes at about 09:08 each day.
 PEAKS = days_of(15, 8, 16, capacity="prod", workspace="Sales", item="Orders", step=60)
 
 
@@ -57,7 +57,7 @@ def test_a_quiet_hour_and_a_harmless_spike_give_no_alert():
 
 def test_a_load_that_no_earlier_day_had_is_announced_and_the_future_is_not_seen():
     ramp = table(
-        *(operation(14 * DAY + 3 * HOUR + second, 30 * 12) for second in range(0, 2 * HOUR, 30))
+        *(operation(14 * DAY + 3 * HOUR + second, 30 * 10) for second in range(0, 2 * HOUR, 30))
     )
     rows = pl.concat([days_of(15, 8), ramp])
     begins = fabcore.replay(rows, "F16").episodes["start"][0]
@@ -180,7 +180,10 @@ def test_recover_waits_out_the_peak_and_offers_only_what_lasts():
         (episodes["end"].max() - now).seconds / 60, rel=0.1
     )
     assert found.busy_wait_minutes > 5 * found.wait_minutes
-    assert not found.options.filter(option="pause")["lasts"].item()
+    # A pause also settles the background work, which leaves room for this peak but not a higher.
+    higher = fabcore.recover(days_of(15, 8, 24, step=60), "F16", at=now, as_recorded=False)
+    lasts = [each.options.filter(option="pause")["lasts"].item() for each in (found, higher)]
+    assert lasts == [True, False]
     way = found.options.filter(option="scale_up").row(-1, named=True)
     changes = [
         {"at": now, "sku": way["sku"]},
@@ -191,6 +194,6 @@ def test_recover_waits_out_the_peak_and_offers_only_what_lasts():
 
 def test_explain_prefers_the_episode_going_on_and_says_when_it_recurs():
     found = fabcore.explain(until(PEAKS, days=14, hours=9, minutes=40), "F16")
-    assert found.episode["start"] > at(days=14) and "recurs every day from 09:15" in found.answer
+    assert found.episode["start"] > at(days=14) and "recurs every day from 09:00" in found.answer
     mondays = days_of(22, 1, 30, factor=lambda day: 1 if day % 7 == 0 else 0.1, item="Orders")
     assert "recurs on Mondays from 09:00" in fabcore.explain(mondays, "F16").answer

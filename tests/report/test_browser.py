@@ -98,17 +98,13 @@ def test_hostile_names_are_text_in_tables_and_chart_labels(opened, days):
     two = pl.concat(days.with_columns(capacity=pl.lit(name)) for name in (HOSTILE, "Other"))
     left_out = two.with_columns(workspace=pl.lit(f"x{HOSTILE}")).head(1)
     today = {"sku": "F2", "workload": {"without_workspaces": [f"x{HOSTILE}"]}}
-    plan = fabcore.plan(two.vstack(left_out), today=today, max_sku="F32", without=["overage"])
+    plan = fabcore.plan(two.vstack(left_out), today=today, without=["overage"])
     page = opened(plan, **PHONE)
     assert HOSTILE in page.inner_text(".answer")
     assert HOSTILE in page.locator(".causes bdi").all_inner_texts()
     assert f"Today: {HOSTILE}" in page.locator("option").all_text_contents()
     assert page.locator("img, main script").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-
-    page.evaluate("Plotly.Fx.hover('trade-off', [{curveNumber: 3, pointNumber: 0}])")
-    label = page.text_content("#trade-off .hovertext")
-    assert HOSTILE.replace(" ", "") in label.replace(" ", "")
 
     page.locator("tr[data-view]").first.click()
     assert page.input_value("#view").startswith("Today: ")

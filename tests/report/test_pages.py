@@ -48,7 +48,7 @@ def test_control_characters_show_and_long_names_are_cut():
         ("F64", ["Capacity replay", "has no throttling", "smoothed over 5 min"], ["tried again"]),
         ("P1", ["Unknown", "Total n/a n/a", "F64 $"], ["$0.00", "730 hours"]),
         ({"sku": "F2", "overage": {"threshold_pct": 99}}, ["overage paid for the peaks"], []),
-        ({"sku": "F64", "interactive_window": 20}, [], ["smoothed over"]),
+        ({"sku": "F64", "interactive_window": 20}, ["smoothed over 10 min"], ["Microsoft allows"]),
         ({"sku": "F64", "prices": {"reserved_cu": 64}}, ["40.5% less"], []),
         (
             {"sku": "F64", "changes": [{"at": at(days=2), "action": "pause"}]},
@@ -91,7 +91,7 @@ def test_operations_and_a_series_side_by_side(result, days):
 
 
 def test_a_plan_opens_with_the_purchase_its_cost_and_the_steps(days):
-    plan = fabcore.plan(days, today="F64", without=PLAIN)
+    plan = fabcore.plan(days, today="F128", without=PLAIN)
     text, sku = Page(plan.report()).text, plan.best.sku
     assert f"{sku}, for no operation delayed or rejected" in text
     assert f"A year at that rate {money(12 * plan.monthly_cost, decimals=0)}" in text
@@ -101,7 +101,7 @@ def test_a_plan_opens_with_the_purchase_its_cost_and_the_steps(days):
         f'"{{name:{sku},' in text
     )
     assert (
-        text.index("Steps to take") < text.index("The coming weeks") < text.index("Today F64 met")
+        text.index("Steps to take") < text.index("The coming weeks") < text.index("Today F128 met")
     )
 
 
@@ -109,10 +109,11 @@ def test_a_plan_opens_with_the_purchase_its_cost_and_the_steps(days):
     ("question", "said"),
     [
         ({"max_sku": "F2"}, ["No setup meets the goal", "F2 met in 0%"]),
-        ({"today": "F32", "min_sku": "F64"}, ["Keep today's setup", "Best found F64"]),
+        ({"today": "F64", "min_sku": "F128"}, ["Keep today's setup", "Best found F128"]),
+        ({"today": "F64"}, ["Keep F64"]),
         ({"today": "P1"}, ["Today P1 met so far n/a"]),
         (
-            {"viewers": 3, "viewer_monthly_price": 14},
+            {"viewers": 3, "viewer_monthly_price": 14, "confidence_pct": 50},
             ["licences for 3 viewers", "not on this bill"],
         ),
     ],

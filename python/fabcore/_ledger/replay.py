@@ -99,9 +99,9 @@ class Replay:
         own = self.only([capacity])
         ((replayed, cells, setup),) = own._jobs
         first, last = replayed.span_micros
-        end = -(-last // TIMEPOINT_MICROS)
         if isinstance(cells, engine.Series):
-            return arrivals_of(own.timeline, end)
+            return arrivals_of(own.timeline, -(-last // TIMEPOINT_MICROS))
+        end = last // TIMEPOINT_MICROS + 1
         return Work(cells, first // TIMEPOINT_MICROS, end, False, setup.mission_critical)
 
     def sweep(self, scenarios: Sequence[Scenario]) -> pl.DataFrame:

@@ -55,11 +55,15 @@ class Demand:
         return ages
 
     @cached_property
-    def _trends(self) -> list[Trend]:
+    def _groups(self) -> NDArray[np.intp]:
         dates = self.days.dates
         group = date.weekday if len(dates) >= _EVERY_WEEKDAY_FROM_DAYS else is_workday
-        groups = np.array([group(day) for day in dates], np.intp)
-        return [trend_of(daily, self._ages, groups) for daily in self.days.cu_seconds.sum(axis=1).T]
+        return np.array([group(day) for day in dates], np.intp)
+
+    @cached_property
+    def _trends(self) -> list[Trend]:
+        by_kind = self.days.cu_seconds.sum(axis=1).T
+        return [trend_of(daily, self._ages, self._groups) for daily in by_kind]
 
     @cached_property
     def _steps(self) -> Floats:
@@ -97,16 +101,27 @@ class Demand:
         return {p: [day for day, own in enumerate(places) if p in own] for p in sorted(special)}
 
     @cached_property
+    def _is_usual(self) -> NDArray[np.bool_]:
+        special = [n for days in self._month_ends.values() for n in days]
+        return ~np.isin(np.arange(len(self.days.dates)), special)
+
+    @cached_property
     def _peak_doubt(self) -> float:
         """How much a day's highest spike may differ from any seen: more, the more they differ."""
-        peaks = np.sort(self.days.cu_seconds[:, :, 0].max(axis=1) * np.exp(self._steps[:, 0]))
-        highest = np.log(peaks[peaks > 0])[-max(len(peaks) // 4, 2) :]
-        return float(np.clip(np.std(highest) * 1.1, 0.03, 0.5)) if len(highest) > 1 else 0.2
+        peaks = self.days.cu_seconds[:, :, 0].max(axis=1) * np.exp(self._steps[:, 0])
+        counted = self._is_usual & (peaks > 0)
+        logs, groups = np.log(peaks[counted]), self._groups[counted]
+        if len(logs) < 2:
+            return 0.2
+        highest = np.argsort(logs)[-max(len(logs) // 4, 2) :]
+        # A peak that comes every Monday is no surprise.
+        surprises = logs - [np.median(logs[groups == group]) for group in groups]
+        spread = min(np.std(logs[highest]), np.std(surprises[highest]))
+        return float(np.clip(spread * 1.1, 0.03, 0.5))
 
     def _sources(self, day: date) -> tuple[NDArray[np.intp], Floats]:
         """Return the days that may stand for a coming one, and what lifts them to it, by kind."""
-        is_usual = np.ones(len(self.days.dates), np.bool_)
-        is_usual[[n for days in self._month_ends.values() for n in days]] = False
+        is_usual = self._is_usual
         places = month_end_places(day) & self._month_ends.keys()
         seen = sorted({n for place in places for n in self._month_ends[place]})
         if alike := [n for n in seen if is_workday(self.days.dates[n]) == is_workday(day)]:
@@ -114,9 +129,8 @@ class Demand:
         lift = [np.mean(trend.surprises[seen]).clip(0, 1) if seen else 0 for trend in self._trends]
         same = self.days.like(day)
         # A weekday that was only seen at a month's turn takes another ordinary day.
-        return same[is_usual[same]] if is_usual[same].any() else self.days.like(
-            day, is_usual
-        ), np.array(lift)
+        usual = same[is_usual[same]] if is_usual[same].any() else self.days.like(day, is_usual)
+        return usual, np.array(lift)
 
     def levels(self, count: int, seed: int, days_ahead: Floats) -> Floats:
         """Return, for each future and each of some days ahead, the demand as a multiple of now."""

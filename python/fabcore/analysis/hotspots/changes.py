@@ -46,7 +46,7 @@ def _change(
     if sigmas[best] < _LEAST_SIGMAS or step < np.log(_LEAST_FACTOR) or not has_left:
         return None
     # The day on which it began may have had only part of it.
-    split -= old[-1] - np.median(old[-14:]) > max(step / 5, 4 / np.sqrt(weights[split - 1]))
+    split -= old[-1] - np.median(old[-14:]) > max(step / 5, 2.5 / np.sqrt(weights[split - 1]))
     factor = float(np.exp(sign * step))
     return CostChange(
         int(days[split]), factor, float(cu_seconds[split:].sum() * abs(1 - 1 / factor))

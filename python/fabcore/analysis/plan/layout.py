@@ -27,7 +27,7 @@ _MOST_LAYOUTS_TO_LIST = 70_000
 # A move must save this share of the bill to be worth making.
 _MOVE_SHARE = 0.001
 # The rough load can err either way, so layouts are proposed for a little less and for more.
-_MARGINS = (0.97, 1.05, 1.25)
+_MARGINS = (0.97, 1.05, 1.25, 1.5)
 _BIN = BLOCK // 4
 Group = frozenset[int]
 
@@ -149,7 +149,7 @@ class Layouts:
             cost, owed = rent + (licences if cu < LICENCE_CU else 0), np.cumsum(load - cu)
             if (
                 owed - np.minimum.accumulate(owed.clip(max=0)) + BLOCK // _BIN * (background - cu)
-            ).max() > -cu:
+            ).max() > 0:
                 beyond = (load.reshape(-1, BLOCK // _BIN).mean(axis=1) - cu).clip(
                     0
                 ).mean() * prices.HOURS_PER_MONTH
@@ -274,8 +274,12 @@ def rearranged(tenant: Tenant) -> Tenant:
             "max_capacities: pinned workspaces and regions need more than "
             f"{question.max_capacities}"
         )
-    moved = min((each for each in found if each[2].moves), default=(0, 0, tenant))[2]
-    if moved is tenant or len(tenant.names) > (question.max_capacities or math.inf):
-        return moved
-    before, after = tenant.cheapest(), moved.cheapest()
-    return moved if after and (before is None or after.cost * NEAR < before.cost) else tenant
+    before = (
+        tenant.cheapest() if len(tenant.names) <= (question.max_capacities or math.inf) else None
+    )
+    best, least = tenant, before.cost / NEAR if before else math.inf
+    for screened_cost, _, each in sorted(found):
+        if each.moves and screened_cost < least and (after := each.cheapest()):
+            cost = after.cost * (1 + _MOVE_SHARE * len(each.moves))
+            best, least = (each, cost) if cost < least else (best, least)
+    return best

@@ -131,9 +131,8 @@ def _most_refreshes(work: pl.DataFrame) -> int:
         .group_by("model", "run")
         .agg(pl.min("start"), pl.max("end"))
     )
-    return round(
-        Load(runs["start"].to_numpy(), runs["end"].to_numpy(), np.ones(runs.height)).levels.max()
-    )
+    running = Load(runs["start"].to_numpy(), runs["end"].to_numpy(), np.ones(runs.height))
+    return round(float(running.levels.max()))
 
 
 def needs_of(

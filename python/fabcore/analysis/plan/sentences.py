@@ -10,6 +10,7 @@ from fabcore.analysis.plan.advice import Advice
 from fabcore.analysis.plan.needs import smallest_sku
 from fabcore.analysis.plan.options import summaries_of
 from fabcore.analysis.plan.schedules import LEAST_DAYS
+from fabcore.analysis.plan.steps import steps_of
 from fabcore.analysis.plan.tenant import todays_sku
 from fabcore.analysis.replay import setup_name
 from fabcore.errors import option
@@ -78,7 +79,7 @@ def _setup(plan: Advice, best: Scenario) -> Iterator[str]:
     elif plan.confidence_pct is None:
         yield f"The cheapest setup with {plan.goal} on these days is {purchase(best)}."
     else:
-        yield f"Choose {purchase(best)}."
+        yield f"{'Choose' if steps_of(plan) else 'Keep'} {purchase(best)}."
         yield (
             f"It had {plan.goal} in {plan.confidence_pct:.0f} of 100 likely versions of the next "
             f"{counted(plan.horizon_weeks, 'week')}."

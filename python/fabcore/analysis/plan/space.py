@@ -18,6 +18,7 @@ from fabcore.skus import Sku
 from fabcore.telemetry import names_experiences
 
 _MOST_CATEGORIES = 4
+_MOST_DAILY_RESIZES = 12
 _SURGE_PCT = tuple(
     (pct, pct - gap) for pct in range(90, 10, -20) for gap in (0, 10, 20) if pct > gap
 )
@@ -168,4 +169,11 @@ class Space:
                     for on, off in _SURGE_PCT
                 ]
         for sku, keys in changes:
-            yield base._replace(setup=base.setup.replace(sku=sku.name, **keys))
+            setup = base.setup.replace(sku=sku.name, **keys)
+            if not (setup.autoscale and self._flaps(setup)):
+                yield base._replace(setup=setup)
+
+    def _flaps(self, setup: Scenario) -> bool:
+        """Return whether an autoscale rule would have gone up and down all day."""
+        row = self._judge.unthrottled.sweep([self._judge.whole(setup)]).row(0, named=True)
+        return bool(row["resizes"] > _MOST_DAILY_RESIZES * row["days"])

@@ -12,7 +12,7 @@ from fabcore.analysis.recover.outlook import Ahead, Outlook
 from fabcore.analysis.recover.position import Position
 from fabcore.scenario import Event, Prices
 from fabcore.skus import Sku
-from fabcore.throttling import ROLLING_TIMEPOINTS
+from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS, ROLLING_TIMEPOINTS
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
 
 # Above any threshold that a scenario can set.
@@ -72,7 +72,9 @@ def pause_option(position: Position, prices: Prices) -> pl.DataFrame:
     """Return `options` where nothing is throttled: what a pause would bill, if it can be made."""
     if position.state.paused or not (position.state.sku.can_pause and position.state.sku.cu):
         return pl.DataFrame(schema=SCHEMA)
-    return pl.DataFrame([_row("pause", [_Remedies(position, prices).pause(position.idle)])], SCHEMA)
+    # Long enough for the windows of the last operations to open, and so to be settled.
+    pause = _Remedies(position, prices).pause(position.idle, BACKGROUND_BLOCK_TIMEPOINTS + 1)
+    return pl.DataFrame([_row("pause", [pause])], SCHEMA)
 
 
 def _row(option: str, outcomes: Sequence[Outcome], **details: Any) -> dict[str, Any]:
@@ -116,8 +118,10 @@ class _Remedies:
         keep = ahead.timepoints_while(pl.col("interactive_delay_pct") > 100)
         return self._outcome(ahead, keep * TIMEPOINT_MINUTES)
 
-    def pause(self, outlook: Outlook) -> Outcome:
-        ahead = outlook.ahead(Event(outlook.now, paused=True), Event(outlook.now + 1, paused=False))
+    def pause(self, outlook: Outlook, timepoints: int = 1) -> Outcome:
+        ahead = outlook.ahead(
+            Event(outlook.now, paused=True), Event(outlook.now + timepoints, paused=False)
+        )
         found = self._outcome(ahead)
         return found._replace(wait_minutes=max(found.wait_minutes, TIMEPOINT_MINUTES))
 

@@ -1,6 +1,7 @@
 """How the warning would have done on the history, beside the alerts that admins have today."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -77,7 +78,7 @@ def track_record(lookouts: Sequence[Lookout], now: int, ahead: int) -> pl.DataFr
         raise InputError(
             "backtest: it needs more than a day of data with time that was not throttled"
         )
-    schema = {
+    schema: dict[str, Any] = {
         "warning": pl.String,
         "episodes": pl.Int64,
         "caught": pl.Int64,
