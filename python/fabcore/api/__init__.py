@@ -1,15 +1,6 @@
 """The functions that users call, and the facades that they return. All only delegate."""
 
-from fabcore.api.clock import local_time, zone_of
-from fabcore.api.planning import Plan, forecast, plan
-from fabcore.api.questions import (
-    chargeback,
-    episode_causes,
-    explain,
-    health,
-    hotspots,
-    recover,
-    verify,
-    watch,
-)
-from fabcore.api.result import Result, replay, sweep
+import lazy_loader
+
+# The names are in __init__.pyi. Each loads on first use, so a command pays only for its own.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

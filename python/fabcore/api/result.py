@@ -1,15 +1,16 @@
 """`replay` and `sweep`, and the `Result` that a replay gives."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
 
 import polars as pl
 
-from fabcore import billing
+from fabcore import analysis, billing, report
 from fabcore._ledger import Caveat, Replay
-from fabcore.analysis import By, Invoice, Month, Terms, causes_at, chargeback_of, replay_answer
-from fabcore.report import Reportable, replay_display, replay_page
+from fabcore.report import Reportable
 from fabcore.scenario import ScenarioLike, as_scenario, as_scenarios
 from fabcore.telemetry import TelemetryLike, load
 
@@ -61,29 +62,39 @@ class Result(Reportable):
     @cached_property
     def answer(self) -> str:
         """Whether it was throttled, for how long, who was turned away, and what it cost."""
-        return replay_answer(self._replay)
+        return analysis.replay_answer(self._replay)
 
     def explain(
-        self, at: datetime | str | None = None, by: By = "item", *, capacity: str | None = None
+        self,
+        at: datetime | str | None = None,
+        by: analysis.By = "item",
+        *,
+        capacity: str | None = None,
     ) -> pl.DataFrame:
         """Return a row per name, largest first, with its usage and carryforward in one timepoint.
 
         The rows add up to the timeline's figures at `at`, over all capacities or the one named.
         Without `at`, they are those of the worst episode's peak.
         """
-        return causes_at(self._replay, at, by, capacity)
+        return analysis.causes_at(self._replay, at, by, capacity)
 
     def chargeback(
-        self, by: By = "workspace", *, month: Month = None, invoice: Invoice = None
+        self,
+        by: analysis.By = "workspace",
+        *,
+        month: analysis.Month = None,
+        invoice: analysis.Invoice = None,
     ) -> pl.DataFrame:
         """Return the table of `fabcore.chargeback`: `cu_seconds` and `cost` by name."""
-        return chargeback_of(self._replay, Terms(by, month, invoice), self._asked_as_recorded).table
+        return analysis.chargeback_of(
+            self._replay, analysis.Terms(by, month, invoice), self._asked_as_recorded
+        ).table
 
     def _page(self) -> str:
-        return replay_page(self._replay)
+        return report.replay_page(self._replay)
 
     def _repr_html_(self) -> str:
-        return replay_display(self._replay)
+        return report.replay_display(self._replay)
 
     def __repr__(self) -> str:
         return f"<fabcore.Result: {self.answer}>"

@@ -1,11 +1,6 @@
 """The HTML report, the notebook display, and the tables that the terminal shares."""
 
-from fabcore.report.pages import plan_display, plan_page, replay_display, replay_page
-from fabcore.report.plan_rows import (
-    forecast_table,
-    hotspots_table,
-    purchases_table,
-    trade_off_table,
-)
-from fabcore.report.reportable import Reportable
-from fabcore.report.rows import bill_table, capacities_table, episodes_table, stages_table
+import lazy_loader
+
+# The names are in __init__.pyi. Each loads on first use, so a command pays only for its own.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -255,7 +255,7 @@ def _data(plan: Advice) -> Iterator[str]:
     if any(search.space.pauses_cut_work for search in searches):
         yield Aside("Ruled out pauses that would cut through running work on some day of the data.")
     if not plan.tenant.may_reserve and "reservation" not in plan.question.without:
-        yield "The data covers no month end and under four weeks, so no reservation is advised."
+        yield "No reservation is advised on data with no month end and under four weeks."
     if plan.tenant.unthrottled.with_operations != plan.tenant.names and (
         plan.goal.max_delayed_pct or plan.goal.max_rejected_pct
     ):
