@@ -80,3 +80,11 @@ def test_the_workbook_has_whole_cents_euros_and_no_formula(cli, tmp_path):
     table = pl.read_excel(book)
     assert "=1+1" in table["workspace"] and table["cost"].round(2).sum() == pytest.approx(110)
     assert b"<f>" not in zipfile.ZipFile(book).read("xl/worksheets/sheet1.xml")
+
+
+def test_invoices_named_by_month_choose_the_months():
+    rows = table(*(operation(day * 86_400, sku="F2") for day in range(45)))
+    found = fabcore.chargeback(rows, invoice={"2026-03": 100, "2026-04": 50}).table
+    assert dict(found.group_by("month").agg(pl.sum("cost")).rows()) == pytest.approx(
+        {"2026-03": 100, "2026-04": 50}
+    )

@@ -35,7 +35,8 @@ def setup_name(replay: Replay) -> str:
 
 def _throttling(replay: Replay) -> str:
     summary = replay.summary
-    opening = f"On {setup_name(replay)}{', as recorded' if replay.as_recorded else ''},"
+    name = "these setups" if replay.scenario.capacities else setup_name(replay)
+    opening = f"On {name}{', as recorded' if replay.as_recorded else ''},"
     throttled = summary.filter(pl.col("throttled_minutes") > 0)
     if throttled.is_empty():
         peak = max(max(summary[f"peak_{gauge.column}"]) for gauge in GAUGES)
@@ -61,7 +62,8 @@ def _throttling(replay: Replay) -> str:
             )
         if summary["overage_cu_hours"].sum():
             return f"{opening} {who} throttled, because overage paid for the peaks."
-        return f"{opening} {who} throttled: the highest gauge was {percent(peak)}."
+        gauge = f": the highest gauge was {percent(peak)}" if peak else ""
+        return f"{opening} {who} throttled{gauge}."
     who = (
         "the capacity was"
         if summary.height == 1

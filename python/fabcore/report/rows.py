@@ -113,8 +113,10 @@ def episode_name(episode: Row) -> str:
 
 
 def episodes_table(replay: Replay, most: int) -> Table:
-    """The worst episodes, worst first."""
-    worst, count = worst_first(replay.episodes).head(most), replay.episodes.height
+    """The worst episodes, worst first, with pauses last."""
+    # A nightly pause turns much away, and would otherwise hide the throttling.
+    ranked = worst_first(replay.episodes).sort(pl.col("cause") == "pause", maintain_order=True)
+    worst, count = ranked.head(most), ranked.height
     named = len(replay.capacities) > 1
     # A series has no operations to count.
     series = {each.name for each in replay.capacities.values() if each.is_series}

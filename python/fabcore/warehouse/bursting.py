@@ -258,6 +258,11 @@ class Bursting:
         return [*self._notes, *(self._caveats() if self._work.height else ())]
 
     def _caveats(self) -> Iterator[str]:
+        if self._work["is_by_node"].any():
+            yield (
+                "Since August 2026 the same cores count far fewer CU, so the guardrail in CU is"
+                " lower. Each pool is taken to get a third of its workspace's."
+            )
         yield (
             "A factor is an average over the run, so the peak is higher and more work may hit the"
             " guardrail. Such work runs longer or is rejected."

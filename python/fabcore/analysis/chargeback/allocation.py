@@ -1,5 +1,6 @@
 """Who pays? The bill, or an invoice, split by name."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
@@ -79,7 +80,8 @@ def chargeback_of(replay: Replay, terms: Terms, as_recorded: bool | None) -> Cha
     centres = (
         None if terms.groups is None else cost_centres(terms.groups, source.names("workspace"))
     )
-    months = _months(terms.month)
+    months = _months(terms.month or _invoiced_months(terms.invoice))
+
     if "month" in by and months == [None]:
         months = _all_months(usage_of(replay, names, None).period, source.has_operations)
     tables, usages, unmapped = [], [], set[str]()
@@ -124,6 +126,11 @@ def _months(month: Month | Sequence[str | date]) -> list[str | None]:
     if not isinstance(given, list | tuple):
         given = [str(given)]
     return [*sorted(set(map(month_named, given)))] or [None]
+
+
+def _invoiced_months(invoice: Invoice) -> list[str]:
+    names = list(invoice) if isinstance(invoice, Mapping) else []
+    return names if all(re.fullmatch(r"\d{4}-\d\d", str(name)) for name in names) else []
 
 
 def _all_months(period: Period | None, is_local: bool) -> list[str | None]:

@@ -231,7 +231,7 @@ class Forecast:
             off = (sum(tried["cu_hours"]) / max(sum(tried["actual_cu_hours"]), 1e-9) - 1) * 100
             yield (
                 "Tried on the last weeks without seeing them, the load was in its range in "
-                f"{within.sum()} of {tried.height}, "
+                f"{within.sum()} of {counted(tried.height, 'week')}, "
                 f"and the forecast was {percent(abs(off))} too {'high' if off > 0 else 'low'}."
             )
 

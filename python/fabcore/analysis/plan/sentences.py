@@ -53,6 +53,7 @@ def plan_answer(plan: Advice) -> str:
         _setup(plan, plan.best),
         _cost(plan),
         _against_today(plan),
+        _most_overage(plan),
         _doubts(plan),
         _unlocking(plan),
     )
@@ -79,7 +80,7 @@ def _setup(plan: Advice, best: Scenario) -> Iterator[str]:
     elif plan.confidence_pct is None:
         yield f"The cheapest setup with {plan.goal} on these days is {purchase(best)}."
     else:
-        yield f"{'Choose' if steps_of(plan) else 'Keep'} {purchase(best)}."
+        yield f"{'Choose' if any(steps_of(plan)) else 'Keep'} {purchase(best)}."
         yield (
             f"It had {plan.goal} in {plan.confidence_pct:.0f} of 100 likely versions of the next "
             f"{counted(plan.horizon_weeks, 'week')}."
@@ -100,6 +101,9 @@ def _cost(plan: Advice) -> Iterator[str]:
         f"{'Expect' if plan.horizon_weeks else 'It costs'} "
         f"{cost_range_text(plan.costs, plan.currency)}{licences}."
     )
+
+
+def _most_overage(plan: Advice) -> Iterator[str]:
     if most := plan.most_monthly_overage_cost:
         yield f"Used in full every day, overage would bill {money(most, plan.currency, 0)} a month."
 
@@ -268,10 +272,7 @@ def _limits(plan: Advice) -> Iterator[str]:
     if not (plan.tenant and plan.choice):
         return
     if plan.choice.reserved_cu > plan.tenant.prices.reserved_cu:
-        yield (
-            "A reservation binds you for a year. It is sized to pay over all of it, even if demand "
-            "falls as the data suggests it may."
-        )
+        yield ("A reservation binds you for a year, and is sized to pay over all of it.")
     for name, setup in plan.choice.setups.items():
         needs, sku = plan.tenant.needs[name], smallest_sku(setup)
         on = f" on {name}" if len(plan.tenant.names) > 1 else ""

@@ -115,7 +115,8 @@ class _Remedies:
 
     def overage(self, outlook: Outlook) -> Outcome:
         ahead = outlook.ahead(Event(outlook.now, overage_cu_hours=_UNLIMITED_CU_HOURS))
-        keep = ahead.timepoints_while(pl.col("interactive_delay_pct") > 100)
+        is_needed = (pl.col("interactive_delay_pct") > 100) | (pl.col("overage_cu_seconds") > 0)
+        keep = ahead.timepoints_while(is_needed)
         return self._outcome(ahead, keep * TIMEPOINT_MINUTES)
 
     def pause(self, outlook: Outlook, timepoints: int = 1) -> Outcome:
