@@ -76,7 +76,10 @@ def test_events_memory(note):
     assert operations == inputs.EVENTS
 
 
-def test_start_up(note, tmp_path):
+def test_start_up(note, tmp_path, monkeypatch):
+    # An installed package has its bytecode, as numpy and polars do.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path))
     workloads.standard(50, 1).write_csv(path := tmp_path / "rows.csv")
     (seconds, ran), (importing, _) = best(
         lambda: _python(*_command(path)), lambda: _python("-c", "import numpy, polars"), rounds=7

@@ -336,6 +336,28 @@ class Replay:
                     rows = rows.filter(pl.col("capacity").is_in(list(self.capacities)))
                 yield rows
 
+    @cached_property
+    def _outcomes(self) -> list[pl.DataFrame]:
+        return []
+
+    def outcomes_by(self, names: Sequence[str]) -> pl.DataFrame:
+        """Return by name the admitted `cu_seconds`, and the `rows`, `delayed` and `rejected`."""
+        col, count = pl.col, pl.coalesce(pl.col("^count$"), 1).cast(pl.Int64)
+        sums = {
+            "cu_seconds": col("replayed_cu_seconds") * (col("outcome") != "rejected"),
+            "rows": count * col("outcome").is_not_null(),
+            **{name: count * (col("outcome") == name) for name in ("delayed", "rejected")},
+        }
+        # A finer table that is at hand saves a pass over the operations.
+        finer = next((each for each in self._outcomes if {*names} <= {*each.columns}), None)
+        if finer is None:
+            finer = pl.concat(
+                batch.group_by(names).agg(**{name: each.sum() for name, each in sums.items()})
+                for batch in self.rows([*names, "count"])
+            )
+            self._outcomes.append(finer)
+        return finer.group_by(names).agg(pl.sum(*sums))
+
     def _traces(self) -> Iterator[pl.DataFrame]:
         folded, numbers = self._folded, {name: n for n, name in enumerate(self.capacities)}
         run_of_ledger = [numbers.get(name) for name in folded.ledgers]

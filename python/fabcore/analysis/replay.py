@@ -90,12 +90,7 @@ def _turned_away(replay: Replay) -> str:
 
 
 def _hardest_hit(replay: Replay) -> str:
-    weight = pl.col("count").fill_null(1).sum() if "count" in replay.telemetry.columns else pl.len()
-    counts = pl.concat(
-        batch.filter(pl.col("outcome") == "rejected").group_by("workspace").agg(rejected=weight)
-        for batch in replay.rows(["workspace", "count"])
-    )
-    totals = counts.drop_nulls().group_by("workspace").sum()
+    totals = replay.outcomes_by(["workspace"]).drop_nulls().filter(pl.col("rejected") > 0)
     names = totals.sort("rejected", "workspace", descending=[True, False])["workspace"]
     if names.is_empty():
         return ""

@@ -22,6 +22,8 @@ def replay_page(replay: Replay) -> str:
     return _page(
         "replay.html",
         {"": replay},
+        # First, since the headline reuses its pass over the operations.
+        item_table=rows.items_table(replay, _MOST_ITEMS),
         headline=headlines.replay_headline(replay),
         options=options.nearby_setups(replay),
         stages=rows.stages_table(replay.summary.row(0, named=True)),
@@ -29,7 +31,6 @@ def replay_page(replay: Replay) -> str:
         as_recorded=replay.as_recorded,
         at_least=replay.summary["at_least"].any(),
         notes=replay.notes,
-        item_table=rows.items_table(replay, _MOST_ITEMS),
         heat_map=heat_map(replay),
     )
 
@@ -108,6 +109,8 @@ def replay_display(replay: Replay) -> str:
     ]
     return rendering.fragment(
         "notebook.html",
+        # First, since the headline reuses its pass over the operations.
+        item_table=rows.items_table(replay, _MOST_ITEMS),
         headline=headlines.replay_headline(replay),
         tables=tables,
         notes=replay.notes,

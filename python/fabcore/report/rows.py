@@ -162,23 +162,7 @@ def items_table(replay: Replay, most: int) -> Table | None:
     names = [name for name in ("item", "workspace") if name in replay.telemetry.columns]
     if "item" not in names or not replay.with_operations:
         return None
-    col, count = pl.col, pl.coalesce(pl.col("^count$"), 1).cast(pl.Int64)
-    sums = {
-        "cu_seconds": col("replayed_cu_seconds") * (col("outcome") != "rejected"),
-        "rows": count * col("outcome").is_not_null(),
-    }
-    sums |= {outcome: count * (col("outcome") == outcome) for outcome in ("delayed", "rejected")}
-    parts = (
-        batch.group_by(names).agg(**{n: each.sum() for n, each in sums.items()})
-        for batch in replay.rows([*names, "count"])
-    )
-    items = (
-        pl.concat(parts)
-        .group_by(names)
-        .sum()
-        .filter(col("rows") > 0)
-        .sort(-col("cu_seconds"), *names)
-    )
+    items = replay.outcomes_by(names).filter(pl.col("rows") > 0).sort(-pl.col("cu_seconds"), *names)
     rows = [
         [*(name or "(unnamed)" for name in row[: len(names)]), *map(number, row[len(names) :])]
         for row in items.head(most).rows()

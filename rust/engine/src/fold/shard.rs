@@ -10,9 +10,14 @@ use crate::placement::{Placed, Placer, remainder};
 use crate::units::UNITS_PER_MILLI;
 use crate::{BadInput, Batch, Kind};
 
+/// A lane takes as much memory as this many rows that are summed by key.
+const ROWS_PER_LANE: usize = 256;
+
 #[derive(Default)]
 pub(super) struct Shard {
     pub tables: Vec<Table>,
+    /// Rows earn lanes, so that memory follows the rows and not capacities times days.
+    spare_lanes: usize,
 }
 
 /// A profile's class, with what the loops need of it.
@@ -47,6 +52,7 @@ impl Shard {
         let batch = &placer.batch;
         let ledgers = batch.ledger_of.iter().max().map_or(0, |&last| last as usize + 1);
         self.tables.resize_with(ledgers.max(self.tables.len()), Table::default);
+        self.spare_lanes += rows.len().div_ceil(ROWS_PER_LANE);
         let routes = routes(placer);
         if routes.iter().all(|route| usize::from(route.lane) == LANES) {
             self.add_one_by_one(placer, &routes, rows)?;
@@ -113,7 +119,7 @@ impl Shard {
             table.cover(batch.start[row], batch.end[row]);
             let slot = slot_for(placer, route, &placed);
             if !slot.is_some_and(|(address, work)| table.try_add(address, work)) {
-                add_elsewhere(table, placer, route, placed, slot)?;
+                add_elsewhere(table, &mut self.spare_lanes, placer, route, placed, slot)?;
             }
         }
         Ok(())
@@ -140,6 +146,7 @@ fn slot_for(placer: &Placer, route: Route, placed: &Placed) -> Option<(Address, 
 #[inline(never)]
 fn add_elsewhere(
     table: &mut Table,
+    spare_lanes: &mut usize,
     placer: &Placer,
     route: Route,
     placed: Placed,
@@ -148,7 +155,8 @@ fn add_elsewhere(
     let Some(class) = route.class else { return Ok(()) };
     let smoothing = &placer.smoothing;
     let page = table.page(placed.admitted, &smoothing.limits)?;
-    if let Some((address, work)) = slot {
+    if let Some((address, work)) = slot.filter(|_| *spare_lanes > 0) {
+        *spare_lanes -= 1;
         table.open_lane(page, route.lane.into());
         if table.try_add(address, work) {
             return Ok(());
