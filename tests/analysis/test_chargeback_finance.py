@@ -88,3 +88,10 @@ def test_invoices_named_by_month_choose_the_months():
     assert dict(found.group_by("month").agg(pl.sum("cost")).rows()) == pytest.approx(
         {"2026-03": 100, "2026-04": 50}
     )
+
+
+@pytest.mark.parametrize("text", ["", "Workspace,Cost centre\n", "Workspace,Cost centre\nSales,\n"])
+def test_a_sheet_that_maps_nothing_is_refused(tmp_path, text):
+    (path := tmp_path / "centres.csv").write_text(text)
+    with pytest.raises(fabcore.InputError, match="gives no workspace"):
+        fabcore.chargeback(TENANT, groups=path)

@@ -100,6 +100,8 @@ def chargeback_of(replay: Replay, terms: Terms, as_recorded: bool | None) -> Cha
         shown = list(dict.fromkeys(["month", *by])) if len(months) > 1 else by
         tables.append(by_name(rows.with_columns(month=pl.lit(month)), shown))
     table = in_cents(pl.concat(tables)) if has_invoice else pl.concat(tables)
+    # The last digits of a parallel sum differ from run to run.
+    table = table.with_columns(pl.col("cu_seconds").round(6))
     return _worded(
         table,
         usages,

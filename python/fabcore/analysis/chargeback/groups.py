@@ -33,4 +33,6 @@ def cost_centres(groups: Groups, known: Names) -> dict[str, str]:
             for name in known.aliases.get(typed.lower(), ()) if typed and centre else ():
                 if found.setdefault(name, centre) != centre:
                     reader.fail(row, COST_CENTRE, f'an earlier row puts {name} in "{found[name]}"')
+    if not found:
+        raise InputError("groups: it gives no workspace of the telemetry a cost centre")
     return found
