@@ -83,8 +83,8 @@ def test_the_workbook_has_whole_cents_euros_and_no_formula(cli, tmp_path):
 
 
 def test_invoices_named_by_month_choose_the_months():
-    rows = days_of(45, 1, sku="F2")
-    found = fabcore.chargeback(rows, "month", invoice={"2026-03": 100, "2026-04": 50}).table
+    rows = days_of(45, 1, sku="F2", workspace="Sales")
+    found = fabcore.chargeback(rows, invoice={"2026-03": 100, "2026-04": 50}).table
     assert dict(found.group_by("month").agg(pl.sum("cost")).rows()) == pytest.approx(
         {"2026-03": 100, "2026-04": 50}
     )
