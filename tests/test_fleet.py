@@ -5,12 +5,14 @@ import os
 import shutil
 import sys
 from datetime import timedelta
+from uuid import UUID
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import fabcore
+from fabcore.fleet import parcels
 from tests.support.workloads import at, operation, table
 
 SCENARIOS = [
@@ -108,7 +110,7 @@ def test_events_with_duplicates(spark, operations, to_polars, tmp_path, as_text)
     rows = operations.filter(pl.col("capacity") != "Large").to_dicts()
     events = [
         {
-            "id": str(number),
+            "id": str(UUID(int=number + 1)),
             "type": "Microsoft.Fabric.CapacityOperationEvents.Operation",
             "data": (json.dumps if as_text else dict)(
                 {
@@ -127,6 +129,26 @@ def test_events_with_duplicates(spark, operations, to_polars, tmp_path, as_text)
     found = to_polars(fabcore.fleet.replay(spark.read.json(str(path)), "F8"))
     assert found["operations"].sum() == len(rows)
     assert_frame_equal(found, fabcore.replay(path, "F8").summary)
+
+
+@pytest.mark.parametrize("columns", [None, {"cu_seconds": "My cost"}])
+def test_a_capacity_that_is_read_from_disk(operations, to_spark, to_polars, columns):
+    rows = pl.concat([operations, operations.head(50)]).with_columns(padding=pl.lit("x" * 300))
+    assert rows["padding"].str.len_bytes().sum() > parcels._TABLE_BYTES
+    if columns:
+        rows = rows.rename(columns)
+    found = to_polars(fabcore.fleet.replay(to_spark(rows), "F32", columns=columns))
+    assert_frame_equal(
+        found, fabcore.replay(fabcore.read(rows, columns=columns), "F32").summary, check_exact=True
+    )
+
+
+@pytest.mark.parametrize("height", [10, 150_000])
+def test_a_bad_row_is_refused_in_memory_and_on_disk(operations, to_spark, height):
+    rows = operations.head(height).with_columns(padding=pl.lit("x" * 300))
+    rows[5, "cu_seconds"] = -1.0
+    with pytest.raises(Exception, match=r"InputError: the frame\b.*cu_seconds"):
+        fabcore.fleet.replay(to_spark(rows), "F32").collect()
 
 
 def test_rows_without_a_capacity_join_the_only_one(to_spark):

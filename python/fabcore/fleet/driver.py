@@ -19,6 +19,8 @@ from fabcore.scenario import (
 )
 from fabcore.telemetry import UNNAMED_CAPACITY
 
+# So many are several names, and not one name in several cases.
+_MOST_SPELLINGS = 1000
 _IN_EVENTS = {
     "capacity": ("capacityId", "capacityName", "capacityFriendlyName"),
     "workspace": ("workspaceName", "workspaceId"),
@@ -75,9 +77,11 @@ def _run(frame: SparkFrame, replays: Replays) -> SparkFrame:
     key = functions.lit("")
     named = _text_of(frame, [mapped.get("capacity") or "capacity", "capacityId"])
     if named and merging == {False}:
-        name = functions.lower(functions.coalesce(*named))
+        spelled = functions.coalesce(*named).alias("name")
+        name = functions.lower(spelled)
         # Rows without a capacity belong to the only named one, so then all go to one task.
-        if frame.select(name.alias("name")).dropna().distinct().limit(2).count() > 1:
+        spellings = frame.select(spelled).distinct().dropna().take(_MOST_SPELLINGS)
+        if len(spellings) == _MOST_SPELLINGS or len({text.lower() for (text,) in spellings}) > 1:
             key, replays = name, replace(replays, must_be_named=True)
             if joined := _joined_by_moves(frame, name, replays.scenarios, mapped):
                 key = functions.when(name.isin(joined), "").otherwise(name)

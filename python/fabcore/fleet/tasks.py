@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -10,11 +11,18 @@ import polars as pl
 from fabcore import billing
 from fabcore._ledger import Replay
 from fabcore.errors import InputError
+from fabcore.fleet.frames import Group
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.synthetic import generate
-from fabcore.telemetry import Telemetry, read
+from fabcore.telemetry import Telemetry, load, read
 
 OUTPUTS = ("summary", "timeline", "episodes")
+
+
+def _names_a_capacity(telemetry: Telemetry) -> bool:
+    batches = telemetry.batches(["capacity"]) if "capacity" in telemetry.columns else ()
+    tables = chain([telemetry.series], batches)
+    return any(table.get_column("capacity", default=pl.Series()).count() for table in tables)
 
 
 @dataclass(frozen=True)
@@ -35,19 +43,16 @@ class Replays:
         tiny = Replays([reserved], False, self.output, {})
         return tiny._tables(read(generate(1, operations=1))).schema
 
-    def __call__(self, rows: pl.DataFrame) -> pl.DataFrame:
-        telemetry = read(rows, **self.reading)
+    def __call__(self, rows: Group) -> pl.DataFrame:
+        telemetry = load(rows, **self.reading)
         if (
             not telemetry.has_operations
             and telemetry.series.is_empty()
             and telemetry.totals.is_empty()
         ):
             return pl.DataFrame(schema=self.schema())
-        names = (
-            table.get_column("capacity", default=pl.Series())
-            for table in (telemetry.operations, telemetry.series)
-        )
-        if self.must_be_named and not any(column.count() for column in names):
+        if self.must_be_named and not _names_a_capacity(telemetry):
+            telemetry.check()
             telemetry.require_replayable()
             raise InputError("some rows name no capacity, and the others name several")
         return self._tables(telemetry)
@@ -92,8 +97,9 @@ class Replays:
             else empty
         )
 
-    def pool_reservation(self, summaries: pl.DataFrame) -> pl.DataFrame:
-        """Price one scenario's capacities again, now that they are together."""
+    def pool_reservation(self, rows: Group) -> pl.DataFrame:
+        """Return one scenario's summaries priced again, now that they are together."""
+        summaries = rows if isinstance(rows, pl.DataFrame) else pl.read_parquet(rows)
         unreplayed, summaries = (
             summaries.filter(pl.col("billed").is_null()),
             summaries.drop_nulls("billed").sort("capacity"),
