@@ -130,7 +130,7 @@ def test_the_lines_of_the_bill_add_up():
 def test_notes_give_the_quota_the_third_and_the_cheaper_next_sku():
     load = [operation(start, 120) for start in range(0, 7_200, 30)]
     notes = " ".join(replay(*load, overage={"threshold_cu_hours": 48}).notes)
-    assert "needs 2 CU of quota" in notes
+    assert "must have room for 2 more CU" in notes
     assert "above a third" in notes
     assert "F4, would have cost less" in notes
     quiet = " ".join(replay(*hours(9), overage={"threshold_cu_hours": 16}).notes)
