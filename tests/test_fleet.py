@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 from datetime import timedelta
-from uuid import UUID
 
 import polars as pl
 import pytest
@@ -110,7 +109,7 @@ def test_events_with_duplicates(spark, operations, to_polars, tmp_path, as_text)
     rows = operations.filter(pl.col("capacity") != "Large").to_dicts()
     events = [
         {
-            "id": str(UUID(int=number + 1)),
+            "id": str(number),
             "type": "Microsoft.Fabric.CapacityOperationEvents.Operation",
             "data": (json.dumps if as_text else dict)(
                 {

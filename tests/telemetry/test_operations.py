@@ -349,6 +349,13 @@ def test_a_table_s_own_row_numbers_are_no_event_ids(tmp_path):
     w.assert_operations(read(tmp_path), OPS)
 
 
+@pytest.mark.parametrize(("numbers", "count"), [((1, 2, 3), 3), ((0, 0, 1), 2), ((7, 7, 7), 1)])
+def test_equal_events_with_one_number_are_copies(tmp_path, numbers, count):
+    data = w.event(OPS[0])["data"] | {"operationId": None}
+    path = w.save_lines(tmp_path / "a.jsonl", [data | {"id": n} for n in numbers])
+    assert read(path).operations.height == count
+
+
 def test_mapped_columns_of_a_table_with_a_row_per_timepoint(tmp_path):
     row = {"From": w.T0, "To": w.at(25), "Type": "interactive", "Cost": 500.0, "Throttling": 20}
     rows = [row | {"TimepointCUs": 50.0, "Timepoint": w.at(30 * n)} for n in range(10)]

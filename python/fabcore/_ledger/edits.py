@@ -70,9 +70,8 @@ def _runs(telemetry: Telemetry, factors: Floats) -> Floats:
     # The slices of one operation share its turn.
     operation = ["factor", *names, pl.when("is_alone").then("index").alias("alone")]
     counts = pl.col("count") * (pl.col("index").cum_count().over(operation) == 1)
-    rows = rows.sort("start", "cu_seconds", *names).with_columns(
-        turn=counts.cum_sum().over("factor", *own)
-    )
+    rows = rows.sort("start", "cu_seconds", *names).with_columns(turn=counts)
+    rows = rows.with_columns(pl.col("turn").cum_sum().over("factor", *own))
     turn, factor = pl.col("turn").first().over(operation), pl.col("factor")
     ran = (turn * factor + 0.5).floor() - ((turn - pl.col("count")) * factor + 0.5).floor()
     runs = factors.copy()

@@ -56,7 +56,7 @@ def _daily(replay: Replay) -> pl.DataFrame:
         batch = batch.with_columns(
             pl.lit(None, pl.Int64).alias(n) for n in wanted if n not in batch.columns
         )
-        ran = ~pl.Series(rows_where(batch, "status", is_rejected)) & (
+        ran = pl.lit(pl.Series(~rows_where(batch, "status", is_rejected))) & (
             col("replayed_cu_seconds") > 0
         )
         logs = pl.when(ran).then((col("replayed_cu_seconds") / col("count").fill_null(1)).log())

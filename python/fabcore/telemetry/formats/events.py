@@ -40,13 +40,17 @@ def _name(reader: ChunkReader, column: str) -> pl.Series | None:
     return pl.select(pl.when(is_real.fill_null(True)).then(names)).to_series()
 
 
-def _event_ids(reader: ChunkReader) -> pl.Series:
-    """Return a hash of each event's id. A plain number is a table's own row number."""
-    ids, event = read_ids(reader, "event"), pl.col("event")
+def _event_ids(reader: ChunkReader) -> dict[str, pl.Series]:
+    """Return a hash of each event's id, and whether it is a plain number, as a row number is."""
+    ids = read_ids(reader, "event")
     if (ids.str.len_bytes() > _LONGEST_ROW_NUMBER).all(ignore_nulls=False):
-        return ids.hash()
-    is_own = ~event.str.contains(rf"^\d{{1,{_LONGEST_ROW_NUMBER}}}$")
-    return ids.to_frame().select(pl.when(is_own).then(event.hash()))[:, 0]
+        return {"_event": ids.hash(), "_is_numbered": ids.is_null()}
+    # Zero is no id, but counting may start there.
+    ids = pl.select(pl.when(reader.text("event") == "0").then(pl.lit("0")).otherwise(ids))[:, 0]
+    return {
+        "_event": pl.select(pl.when(ids.is_not_null()).then(ids.hash())).to_series(),
+        "_is_numbered": ids.str.contains(rf"^\d{{1,{_LONGEST_ROW_NUMBER}}}$").fill_null(False),
+    }
 
 
 def _interval(reader: ChunkReader, begun: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -91,7 +95,7 @@ def _operations(reader: ChunkReader, context: Context) -> pl.DataFrame:
         workspace=_name(reader, "workspace"),
         item=_name(reader, "item"),
         _begun=begun,
-        _event=_event_ids(reader),
+        **_event_ids(reader),
     )
 
 

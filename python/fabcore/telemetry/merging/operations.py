@@ -49,10 +49,11 @@ def _facts(pool: Pool) -> pl.DataFrame:
 
 def _drop_event_copies(parts: list[ParsedRows], tally: Tally) -> None:
     pool = Pool(parts)
-    ids = pl.concat((part.frame["_event"] for part in pool.parts), rechunk=False)
+    given = pl.concat((part.frame["_event", "_is_numbered"] for part in pool.parts), rechunk=False)
+    ids = given.select(pl.when(~pl.col("_is_numbered")).then("_event")).to_series()
     if not ids.has_nulls() and ids.n_unique() == len(ids):
         return
-    rows = _facts(pool).with_columns(_event=ids)
+    rows = _facts(pool).with_columns(_event=ids, _given=given["_event"])
     content = [*NAMES, ID, *REQUIRED_OPERATIONS]
     copies = rows.filter(ids.is_duplicated() & ids.is_not_null())
     copies = copies.sort(["cu_seconds", "end", ROW], descending=[True, True, False])
@@ -62,11 +63,15 @@ def _drop_event_copies(parts: list[ParsedRows], tally: Tally) -> None:
     tally.add(disagreeing, "event", "The copies of {} disagree; kept the dearest copy.")
     extra = [copies.filter(~event.is_first_distinct())[ROW]]
     if ids.has_nulls():
-        # With no id at all, equal rows of one export are different operations.
+        # Equal rows of one export are different operations, unless an id or a number says not.
+        is_first = pl.struct(*content, EXPORT, "_given").is_first_distinct()
         rows = rows.sort("_event", ROW, nulls_last=True).with_columns(
-            _nth=pl.when(pl.col(ID).is_null()).then(occurrence([*content, EXPORT]))
+            _is_copy=~is_first & pl.col("_given").is_not_null()
         )
-        is_again = (occurrence([*content, "_nth"]) > 0) & pl.col("_event").is_null()
+        nth = pl.when(pl.col(ID).is_null()).then(occurrence([*content, EXPORT, "_is_copy"]))
+        rows = rows.with_columns(_nth=nth)
+        is_again = pl.col("_is_copy") | (occurrence([*content, "_nth", "_is_copy"]) > 0)
+        is_again &= pl.col("_event").is_null()
         extra.append(rows.filter(is_again)[ROW])
     tally.add(pool.drop(pl.concat(extra)), "duplicate event", "Dropped {}.")
 
