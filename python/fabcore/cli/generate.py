@@ -12,20 +12,11 @@ from fabcore.synthetic import FIRST_DAY, generate, generate_jobs, generate_queri
 
 @click.command("generate", context_settings={"show_default": True})
 @click.argument("file", type=Output())
-@click.option("--days", default=7, show_default=True, help="How many days.")
+@click.option("--days", default=7, help="How many days.")
 @click.option(
-    "--sku",
-    default="F64",
-    show_default=True,
-    help="The SKU that the load is sized for, or several: F64,F8.",
+    "--sku", default="F64", help="The SKU that the load is sized for, or several: F64,F8."
 )
-@click.option(
-    "--load",
-    "load_pct",
-    default=55.0,
-    show_default=True,
-    help="Average load, in percent of the SKU.",
-)
+@click.option("--load", "load_pct", default=55.0, help="Average load, in percent of the SKU.")
 @click.option(
     "--operations", type=int, help="About this many per capacity.  [default: 10,000 a day]"
 )

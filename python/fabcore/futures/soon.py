@@ -9,16 +9,15 @@ from fabcore._ledger import Future, Stretch
 from fabcore._util import Floats
 from fabcore.futures.days import day_of, is_workday, midnight
 from fabcore.futures.demand import Demand
-from fabcore.timepoints import DAY_TIMEPOINTS
+from fabcore.timepoints import DAY_TIMEPOINTS, HOUR_TIMEPOINTS
 
-_HOUR = DAY_TIMEPOINTS // 24
-_BIN = _HOUR // 12
+_BIN = HOUR_TIMEPOINTS // 12
 # Today is measured over each of these, in bins, since nobody knows how long its mood will last.
 _LOOK_BACKS = (6, 18, 48)
 _MOST_DAYS, _LEAST_DAYS = 4, 3
 _MOST_FACTOR = 4.0
 # How much of today's difference is left, up to so many timepoints ahead.
-_FADING = ((3 * _HOUR, 1.0), (12 * _HOUR, 0.5))
+_FADING = ((3 * HOUR_TIMEPOINTS, 1.0), (12 * HOUR_TIMEPOINTS, 0.5))
 
 
 def comparable_shifts(demand: Demand) -> list[int]:

@@ -262,21 +262,20 @@ def _plain(cu: int) -> Scenario:
 def rearranged(tenant: Tenant) -> Tenant:
     """Return the tenant with the moves that a replay shows to save money, or as it is."""
     question, found = tenant.question, list[tuple[float, int, Tenant]]()
+    most = question.max_capacities or math.inf
     for each in (
         tenant,
         *(Tenant(question, moves, tenant) for moves in Layouts(tenant).proposals()),
     ):
         choice = each.cheapest(last=Round.SCREENED)
-        if choice and len(each.names) <= (question.max_capacities or math.inf):
+        if choice and len(each.names) <= most:
             found.append((choice.cost * (1 + _MOVE_SHARE * len(each.moves)), len(found), each))
-    if not found and len(tenant.names) > (question.max_capacities or math.inf):
+    if not found and len(tenant.names) > most:
         raise InputError(
             "max_capacities: pinned workspaces and regions need more than "
             f"{question.max_capacities}"
         )
-    before = (
-        tenant.cheapest() if len(tenant.names) <= (question.max_capacities or math.inf) else None
-    )
+    before = tenant.cheapest() if len(tenant.names) <= most else None
     best, least = tenant, before.cost / NEAR if before else math.inf
     for screened_cost, _, each in sorted(found):
         if each.moves and screened_cost < least and (after := each.cheapest()):

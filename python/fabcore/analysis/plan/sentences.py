@@ -272,7 +272,7 @@ def _limits(plan: Advice) -> Iterator[str]:
     if not (plan.tenant and plan.choice):
         return
     if plan.choice.reserved_cu > plan.tenant.prices.reserved_cu:
-        yield ("A reservation binds you for a year, and is sized to pay over all of it.")
+        yield "A reservation binds you for a year, and is sized to pay over all of it."
     for name, setup in plan.choice.setups.items():
         needs, sku = plan.tenant.needs[name], smallest_sku(setup)
         on = f" on {name}" if len(plan.tenant.names) > 1 else ""

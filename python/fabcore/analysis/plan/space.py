@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -168,12 +168,13 @@ class Space:
                     (sku, {"surge_protection": {"rejection_pct": on, "recovery_pct": off}})
                     for on, off in _SURGE_PCT
                 ]
-        for sku, keys in changes:
-            setup = base.setup.replace(sku=sku.name, **keys)
-            if not (setup.autoscale and self._flaps(setup)):
-                yield base._replace(setup=setup)
+        setups = [base.setup.replace(sku=sku.name, **keys) for sku, keys in changes]
+        flapping = self._flapping([each for each in setups if each.autoscale])
+        yield from (base._replace(setup=each) for each in setups if each not in flapping)
 
-    def _flaps(self, setup: Scenario) -> bool:
-        """Return whether an autoscale rule would have gone up and down all day."""
-        row = self._judge.unthrottled.sweep([self._judge.whole(setup)]).row(0, named=True)
-        return bool(row["resizes"] > _MOST_DAILY_RESIZES * row["days"])
+    def _flapping(self, setups: list[Scenario]) -> list[Scenario]:
+        """Return the setups whose autoscale rule would have gone up and down all day."""
+        if not setups:
+            return []
+        rows = self._judge.unthrottled.sweep([self._judge.whole(each) for each in setups])
+        return list(compress(setups, rows["resizes"] > _MOST_DAILY_RESIZES * rows["days"]))

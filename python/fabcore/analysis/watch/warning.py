@@ -26,6 +26,7 @@ from fabcore.telemetry import UNNAMED_CAPACITY
 from fabcore.throttling import GAUGES
 from fabcore.timepoints import (
     DAY_TIMEPOINTS,
+    HOUR_TIMEPOINTS,
     TIMEPOINT_MICROS,
     TIMEPOINT_MINUTES,
     time_of,
@@ -34,7 +35,6 @@ from fabcore.timepoints import (
 
 # Even a capacity that is often idle is not silent for longer than a long weekend.
 _LONGEST_QUIET_MINUTES = 3 * 24 * 60
-_HOUR_TIMEPOINTS = DAY_TIMEPOINTS // 24
 _SCHEMA = {
     "capacity": pl.String(),
     "state": pl.String(),
@@ -142,7 +142,7 @@ def _is_usually_silent(lookout: Lookout, last: int, now: int) -> bool:
     """Return whether operations were as absent in these hours on every comparable day."""
     shifts = comparable_shifts(lookout.demand(now)) if not lookout.capacity.is_series else []
     shifts = [shift for shift in shifts if now - shift <= last and last - shift >= lookout.first]
-    edges = ([min(last + _HOUR_TIMEPOINTS // 2, now) - shift, now - shift] for shift in shifts)
+    edges = ([min(last + HOUR_TIMEPOINTS // 2, now) - shift, now - shift] for shift in shifts)
     return bool(shifts) and all(lookout.work.demand_cu_seconds(pair).sum() < 0.01 for pair in edges)
 
 
@@ -223,9 +223,9 @@ def _cause(replay: Replay, lookout: Lookout, now: int) -> str | None:
         return None
     ended, shifts = timepoints_of(pl.col("end")), comparable_shifts(lookout.demand(now))
     coming = [
-        (ended - (now - shift)).is_between(0, _HOUR_TIMEPOINTS) / len(shifts) for shift in shifts
+        (ended - (now - shift)).is_between(0, HOUR_TIMEPOINTS) / len(shifts) for shift in shifts
     ]
-    interactive = sum(coming, (now - ended).is_between(0, _HOUR_TIMEPOINTS).cast(pl.Float64))
+    interactive = sum(coming, (now - ended).is_between(0, HOUR_TIMEPOINTS).cast(pl.Float64))
     weight = (
         pl.when(pl.col("kind") == "background")
         .then((now - ended).is_between(0, DAY_TIMEPOINTS) / 12)
