@@ -1,6 +1,8 @@
+import json
 import os
 from pathlib import Path
 
+import openpyxl
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
@@ -50,3 +52,39 @@ def golden(request):
         assert text == path.read_text(encoding="utf-8")
 
     return compare
+
+
+@pytest.fixture
+def golden_json(request):
+    """Compare printed JSON with the file of that name, to 7 digits, which all platforms share."""
+
+    def compare(name, text):
+        path = Path(__file__).parent / "golden" / f"{name}.json"
+        printed = json.loads(text, parse_float=lambda each: float(f"{round(float(each), 9):.7g}"))
+        assert {"version", "answer", "notes"} <= set(printed)
+        if request.config.getoption("--update-golden"):
+            path.write_text(json.dumps(printed, indent=1) + "\n", encoding="utf-8")
+        assert printed == json.loads(path.read_text(encoding="utf-8"))
+
+    return compare
+
+
+@pytest.fixture
+def rendered(tmp_path):
+    """Render an answer in every format, check that they agree, and return its text."""
+
+    def render(answer):
+        data, text = answer.to_dict(), answer.to_text()
+        assert json.loads(answer.write(tmp_path / "answer.json").read_bytes()) == data
+        assert answer.answer and len(data["notes"]) == len(answer.notes)
+        assert all(caveat.code.isidentifier() for caveat in answer.caveats)
+        assert set(answer.tables) <= set(data)
+        assert answer._repr_html_().count("<li>") >= len(answer.notes)
+        workbook = openpyxl.load_workbook(answer.write(tmp_path / "answer.xlsx"))
+        assert len(workbook.sheetnames) == len(answer.tables) + 1
+        assert workbook["About"]["B1"].value[:50] == answer.answer[:50]
+        for suffix in ("csv", "parquet", "jsonl"):
+            assert answer.write(tmp_path / f"answer.{suffix}").exists()
+        return text
+
+    return render

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from fabcore._util.wording import duration
+from fabcore.wording import duration
 
 
 @pytest.mark.parametrize(

@@ -1,42 +1,36 @@
 from . import fleet, spark, synthetic, throttling, warehouse
-from ._ledger import Caveat
 from ._native import __version__
-from .analysis import (
-    Chargeback,
-    Explanation,
-    Forecast,
-    Health,
-    Hotspots,
-    Recovery,
-    Verification,
-    Watch,
-)
+from .analysis.chargeback import Chargeback
+from .analysis.explain import Explanation
+from .analysis.forecast import Forecast
+from .analysis.health import Health
+from .analysis.hotspots import Hotspots
+from .analysis.recover import Recovery
+from .analysis.verify import Verification
+from .analysis.watch import Watch
 from .anonymizing import anonymize
-from .api import (
-    Plan,
-    Result,
-    chargeback,
-    episode_causes,
-    explain,
-    forecast,
-    health,
-    hotspots,
-    local_time,
-    plan,
-    recover,
-    replay,
-    sweep,
-    verify,
-    watch,
-)
+from .answers import Answer
+from .api.chargeback import chargeback
+from .api.clock import local_time
+from .api.explain import episode_causes, explain
+from .api.forecast import forecast
+from .api.health import health
+from .api.hotspots import hotspots
+from .api.plan import Plan, plan
+from .api.recover import recover
+from .api.result import Result, replay, sweep
+from .api.verify import verify
+from .api.watch import watch
 from .collecting import Collection, collect, collect_tenant
 from .errors import InputError
 from .scenario import Scenario
 from .skus import Sku, sku
 from .synthetic import generate
 from .telemetry import Inspection, Telemetry, inspect, read
+from .wording import Caveat
 
 __all__ = [
+    "Answer",
     "Caveat",
     "Chargeback",
     "Collection",

@@ -38,12 +38,24 @@ def test_text(cli, golden, day, name, arguments):
     golden(name, ran.stdout)
 
 
+def test_json(cli, golden_json, day):
+    golden_json("replay", cli("replay", day, "--sku", "F2", "--json").stdout)
+
+
+@pytest.mark.parametrize(
+    "sku", ["F2", "F64", "P1", {"sku": "F2", "overage": {"threshold_pct": 50}}]
+)
+def test_every_format(rendered, day, sku):
+    assert "\x1b" not in rendered(fabcore.replay(day, sku))
+
+
 def test_json_and_files_hold_the_result(cli, day):
     ran = cli(
         "replay", day, "--sku", "F2", "--json", "--timeline", "t.parquet", "--outcomes", "o.csv"
     )
     result, printed = fabcore.replay(day, "F2"), json.loads(ran.stdout)
-    assert list(printed) == ["summary", "episodes", "notes"]
+    assert printed == result.to_dict()
+    assert {"version", "answer", "summary", "episodes", "notes"} <= set(printed)
     assert printed["summary"][0]["total_cost"] == result.summary["total_cost"].item()
     assert printed["episodes"][0]["start"] == "2026-03-02T10:00:30Z"
     assert_frame_equal(pl.read_parquet("t.parquet"), result.timeline)

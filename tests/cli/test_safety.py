@@ -68,7 +68,10 @@ def test_output_that_cannot_be_written(arguments, target):
     os.close(reading)
     stdout = os.open("/dev/full", os.O_WRONLY) if target == "full" else writing
     ran = python("-m", "fabcore", *arguments, stdout=stdout)
-    assert ran.returncode == 2 and ran.stderr.count(b"\n") == 1, ran.stderr
+    if target == "full":
+        assert ran.returncode == 2 and ran.stderr.count(b"\n") == 1, ran.stderr
+    else:
+        assert (ran.returncode, ran.stderr) == (141, b"")
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore._util.wording import money
+from fabcore.wording import money
 from tests.report.pages import HOSTILE, Page
 from tests.support.workloads import at, operation, table
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from fabcore._files.chunk import Chunk
 from fabcore._files.column import Column, Locale, UnsettledError
-from fabcore.errors import option
+from fabcore.wording import option
 
 # Spaces and apostrophes group thousands under either mark.
 _GROUP = r"[\s'’]"

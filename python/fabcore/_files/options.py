@@ -62,6 +62,7 @@ def _zone(text: str) -> Zone | None:
     if text.lower() in names:
         return names[text.lower()]
     raise InputError(
-        f'timezone: got "{text}"; use a zone such as Europe/Madrid, or an offset from UTC such'
-        f" as +05:30 or -8.{suggestion(text, names.values())}"
+        f'got "{text}"; use a zone such as Europe/Madrid, or an offset from UTC such'
+        f" as +05:30 or -8.{suggestion(text, names.values())}",
+        parameter="timezone",
     )

@@ -13,8 +13,9 @@ from typing import Any, Protocol, TypeAlias
 import msgspec
 import polars as pl
 
-from fabcore._util import counted, listed, require_own_threads
+from fabcore._util import require_own_threads
 from fabcore.errors import InputError
+from fabcore.wording import counted, listed
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _DATA_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq"}

@@ -8,7 +8,7 @@ import polars as pl
 from fabcore._files.column import FAR_MS, Column, Locale, UnsettledError
 from fabcore._files.options import DATE_ORDERS, Zone
 from fabcore._native import columns as native
-from fabcore.errors import option
+from fabcore.wording import option
 
 _NAIVE = pl.Datetime("us")
 _ADVICE = "use a date and time such as 2026-03-17T09:00:00Z"

@@ -1,7 +1,6 @@
 """The only caller of the engine. `Replay` is its front door."""
 
 from fabcore._ledger.capacity import Capacity
-from fabcore._ledger.caveats import Caveat
 from fabcore._ledger.controls import KnownState, Window
 from fabcore._ledger.debts import WINDOW_COLUMNS, Debts, Windows, sums
 from fabcore._ledger.replay import Replay

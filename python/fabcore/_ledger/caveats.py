@@ -12,11 +12,22 @@ from fabcore._ledger.capacity import Capacity
 from fabcore._ledger.folding import Folded
 from fabcore._ledger.preparation import Preparation
 from fabcore._ledger.source import Source
-from fabcore._util import Aside, counted, duration, listed, moment, money, number, shown_zone
-from fabcore.errors import FLAGS, option
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import LONGEST_TAIL_TIMEPOINTS
 from fabcore.timepoints import EPOCH, MINUTE_MICROS, TIMEPOINT, TIMEPOINT_MICROS, in_utc, time_of
+from fabcore.wording import (
+    FLAGS,
+    Caveat,
+    Weight,
+    counted,
+    duration,
+    listed,
+    moment,
+    money,
+    number,
+    option,
+    shown_zone,
+)
 
 _TAIL = LONGEST_TAIL_TIMEPOINTS * TIMEPOINT
 
@@ -31,13 +42,6 @@ _ASIDES = (
 )
 # How the notes begin that only say what reading has tidied.
 _TIDIED = ("Counted", "Dropped", "Took", "Left out")
-
-
-class Caveat(NamedTuple):
-    """`code` stays the same from release to release, and `sentence` may not."""
-
-    code: str
-    sentence: str
 
 
 class Findings(NamedTuple):
@@ -58,12 +62,17 @@ _Caveats = Iterator[tuple[str, str]]
 
 def caveats_of(found: Findings) -> list[Caveat]:
     read = [
-        Caveat("reading", Aside(note) if note.startswith(_TIDIED) else note)
-        for note in found.source.telemetry.notes
+        note
+        if isinstance(note, Caveat)
+        else Caveat("reading", "{text}", Weight(not note.startswith(_TIDIED)), text=note)
+        for note in getattr(found.source.telemetry, "caveats", found.source.telemetry.notes)
     ]
     parts = (_silences, _operations, _series, _controls, _overage, _bill)
     own = (each for part in parts for each in part(found))
-    return [*read, *(Caveat(code, Aside(text) if code in _ASIDES else text) for code, text in own)]
+    return [
+        *read,
+        *(Caveat(code, "{text}", Weight(code not in _ASIDES), text=text) for code, text in own),
+    ]
 
 
 def _on(found: Findings, capacities: list[str]) -> str:

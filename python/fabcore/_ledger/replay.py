@@ -13,7 +13,7 @@ from fabcore import limits
 from fabcore._ledger import controls, summaries, tables
 from fabcore._ledger.arguments import RULES
 from fabcore._ledger.capacity import Capacity, Job, Lack, as_replayed, run
-from fabcore._ledger.caveats import Caveat, Findings, caveats_of
+from fabcore._ledger.caveats import Findings, caveats_of
 from fabcore._ledger.controls import KnownState
 from fabcore._ledger.debts import Debts, debts_of
 from fabcore._ledger.folding import Folded, FoldKey
@@ -26,6 +26,7 @@ from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, CapacityState, Scenario
 from fabcore.telemetry import Held, Telemetry
 from fabcore.timepoints import TIMEPOINT_MICROS
+from fabcore.wording import Aside, Caveat
 
 
 class _Variation(NamedTuple):
@@ -301,11 +302,11 @@ class Replay:
         """What an answer that shows money must say about weeks and capacities that it lacks."""
         if not (self.unreplayed or any(each.silences for each in self._capacities)):
             return []
-        return [text for code, text in self.caveats if code in ("silence", "sku_unknown")][:3]
+        return [c.sentence for c in self.caveats if c.code in ("silence", "sku_unknown")][:3]
 
     @property
     def notes(self) -> list[str]:
-        return [caveat.sentence for caveat in self.caveats]
+        return [(str if c.weight else Aside)(c.sentence) for c in self.caveats]
 
     @cached_property
     def operations(self) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Plumbing that knows nothing of Fabric: wording, safe writes, encodings and text codes."""
+"""Plumbing that knows nothing of Fabric: safe writes, encodings and text codes."""
 
 from fabcore._util.charsets import encoding_of
 from fabcore._util.dictionary import Floats, dictionary_encode, map_distinct, rows_where
@@ -8,23 +8,12 @@ from fabcore._util.output import (
     REPORT_SUFFIXES,
     TABLE_SUFFIXES,
     check_path,
+    exit_on_sigterm,
+    new_sheet,
+    sheet_rows,
     whole_file,
+    whole_workbook,
     write_table,
     write_text,
 )
 from fabcore._util.prefetching import ahead
-from fabcore._util.wording import (
-    UNKNOWN,
-    Aside,
-    counted,
-    duration,
-    heading,
-    listed,
-    moment,
-    money,
-    number,
-    percent,
-    share,
-    weightiest,
-)
-from fabcore._util.zones import as_shown, shown_zone, typed_zone, zones_set

@@ -1,5 +1,6 @@
 """Files that fabcore writes: whole or not at all, with users' text kept as text."""
 
+import math
 import os
 import secrets
 import shutil
@@ -8,7 +9,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -27,34 +28,76 @@ def _exit(number: int, _frame: object) -> None:
 
 
 @contextmanager
-def whole_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """Yield a scratch file that replaces `path`, with its permissions, if the block succeeds."""
-    target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
-    scratch = target.with_name(f".fabcore.{secrets.token_hex(4)}.part")
-    # By default SIGTERM ends a process without running `finally`.
+def exit_on_sigterm() -> Iterator[None]:
+    """Let SIGTERM run `finally` blocks, which by default it does not."""
     catches = threading.current_thread() is threading.main_thread()
     catches &= signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     try:
         if catches:
             signal.signal(signal.SIGTERM, _exit)
-        with scratch.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, scratch)
-            yield file
-        scratch.replace(target)
-    except (OSError, pl.exceptions.ComputeError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"{path}: cannot write it: {reason}") from error
+        yield
     finally:
-        with suppress(OSError):
-            scratch.unlink()
         if catches:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
+@contextmanager
+def whole_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """Yield a scratch file that replaces `path`, with its permissions, if the block succeeds."""
+    target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+    scratch = target.with_name(f".fabcore.{secrets.token_hex(4)}.part")
+    with exit_on_sigterm():
+        try:
+            with scratch.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, scratch)
+                yield file
+            scratch.replace(target)
+        except (OSError, pl.exceptions.ComputeError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(f"{path}: cannot write it: {reason}") from error
+        finally:
+            with suppress(OSError):
+                scratch.unlink()
+
+
+@contextmanager
+def whole_workbook(path: str | os.PathLike[str]) -> Iterator[Any]:
+    """Yield an XlsxWriter workbook that replaces `path` if the block succeeds."""
+    from xlsxwriter import Workbook  # slow to load, and few commands need it
+
+    with whole_file(path) as file, Workbook(file, {"in_memory": True}) as workbook:
+        yield workbook
+
+
+def _write_infinity(sheet: Any, row: int, column: int, value: float, *style: Any) -> Any:
+    return sheet.write_string(row, column, "Infinity") if math.isinf(value) else None
+
+
+def new_sheet(workbook: Any, name: str | None = None) -> Any:
+    """Return a sheet in which text is never taken for a formula or a link."""
+    sheet = workbook.add_worksheet(name)
+    sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+    sheet.add_write_handler(float, _write_infinity)
+    return sheet
+
+
+def _flat(table: pl.DataFrame) -> pl.DataFrame:
+    lists = [name for name, dtype in table.schema.items() if dtype == pl.List]
+    return table.with_columns(pl.col(lists).cast(pl.List(pl.String)).list.join("; "))
+
+
+def sheet_rows(table: pl.DataFrame) -> pl.DataFrame:
+    """Return a table in the types that a sheet holds, with times in UTC."""
+    if table.height >= _SHEET_ROWS - 1:
+        raise InputError(f"a sheet cannot hold {table.height:,} rows; use .csv or .parquet")
+    times = pl.selectors.datetime().dt.replace_time_zone(None)
+    return _flat(table).with_columns(times).fill_nan(None)
+
+
 def _write_csv(table: pl.DataFrame, file: IO[bytes]) -> None:
     text = pl.col(pl.String, pl.Categorical).cast(pl.String)
-    safe = table.with_columns(text.str.replace(f"^({FORMULA_START})", "'$1"))
+    safe = _flat(table).with_columns(text.str.replace(f"^({FORMULA_START})", "'$1"))
     safe.write_csv(file, datetime_format=_ISO_UTC)
 
 
@@ -62,22 +105,8 @@ def _times_as_text(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.selectors.datetime().dt.to_string(_ISO_UTC))
 
 
-def _write_xlsx(table: pl.DataFrame, file: IO[bytes]) -> None:
-    from xlsxwriter import Workbook  # slow to load, and few commands need it
-
-    as_text = dict.fromkeys(("strings_to_formulas", "strings_to_urls"), False)
-    with Workbook(file, as_text | {"nan_inf_to_errors": True, "in_memory": True}) as workbook:
-        sheet = workbook.add_worksheet()
-        # xlsxwriter would still take "{=…}" for a formula.
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        table.with_columns(pl.selectors.datetime().dt.replace_time_zone(None)).write_excel(
-            workbook, sheet, float_precision=2, autofit=True, freeze_panes=(1, 0)
-        )
-
-
 _WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
     ".csv": _write_csv,
-    ".xlsx": _write_xlsx,
     ".parquet": lambda table, file: table.write_parquet(file),
     ".jsonl": lambda table, file: _times_as_text(table).write_ndjson(file),
     ".ndjson": lambda table, file: _times_as_text(table).write_ndjson(file),
@@ -85,7 +114,7 @@ _WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
 }
 
 
-TABLE_SUFFIXES = tuple(_WRITERS)
+TABLE_SUFFIXES = (".xlsx", *_WRITERS)
 
 
 def check_path(path: str | os.PathLike[str], suffixes: Collection[str]) -> None:
@@ -102,10 +131,14 @@ def check_path(path: str | os.PathLike[str], suffixes: Collection[str]) -> None:
 def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a table in the format that the path's extension names."""
     check_path(path, TABLE_SUFFIXES)
-    if Path(path).suffix.lower() == ".xlsx" and table.height >= _SHEET_ROWS:
-        raise InputError(f"{path}: a sheet cannot hold {table.height:,} rows; use .csv or .parquet")
-    with whole_file(path) as scratch:
-        _WRITERS[Path(path).suffix.lower()](table, scratch)
+    if writer := _WRITERS.get(Path(path).suffix.lower()):
+        with whole_file(path) as file:
+            writer(table, file)
+    else:
+        with whole_workbook(path) as workbook:
+            sheet_rows(table).write_excel(
+                workbook, new_sheet(workbook), float_precision=2, autofit=True, freeze_panes=(1, 0)
+            )
 
 
 def write_text(text: str, path: str | os.PathLike[str]) -> None:

@@ -1,6 +1,1 @@
 """A module or folder per command. Each takes a `Replay` and returns data."""
-
-import lazy_loader
-
-# The names are in __init__.pyi. Each loads on first use, so a command pays only for its own.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from fabcore._ledger import Replay
-from fabcore._util import typed_zone
 from fabcore.errors import InputError, suggestion
 from fabcore.timepoints import timepoint_of
+from fabcore.wording import shown_zone
 
 By = str | Sequence[str]
 DIMENSIONS = (
@@ -59,6 +59,6 @@ def timepoint_at(at: datetime | str) -> int:
     try:
         time = at if isinstance(at, datetime) else str(at).strip().upper().replace("Z", "+00:00")
         time = datetime.fromisoformat(time) if isinstance(time, str) else time
-        return timepoint_of(time if time.tzinfo else time.replace(tzinfo=typed_zone()))
+        return timepoint_of(time if time.tzinfo else time.replace(tzinfo=shown_zone()))
     except (ValueError, OverflowError):
         raise InputError(f'at: got "{at}"; use a time such as 2026-03-02T09:30:00Z') from None

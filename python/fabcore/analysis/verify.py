@@ -8,12 +8,12 @@ from functools import partial
 import polars as pl
 
 from fabcore._ledger import KnownState, Replay
-from fabcore._util import counted, listed, moment, shown_zone
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry import UNNAMED_CAPACITY, Recorded, Telemetry
 from fabcore.throttling import GAUGES, budget_cu_seconds
 from fabcore.timepoints import EPOCH, time_of, timepoint_of, timepoints_of
+from fabcore.wording import counted, listed, moment, option, shown_zone
 
 _USAGE = ("interactive_cu_seconds", "background_cu_seconds")
 _CARRY = "carryforward_cu_seconds"

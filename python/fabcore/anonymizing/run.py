@@ -10,11 +10,12 @@ from pathlib import Path
 import polars as pl
 
 from fabcore._files import would_read
-from fabcore._util import listed, whole_file
+from fabcore._util import whole_file
 from fabcore.anonymizing.disguise import Disguise
 from fabcore.anonymizing.layout import files_of, tables_of
 from fabcore.errors import InputError
 from fabcore.telemetry import TelemetryLike, read
+from fabcore.wording import listed
 
 _REVEALS = (
     "When each operation ran and what it cost, and so your working hours and time zone.",

@@ -1,6 +1,1 @@
-"""The functions that users call, and the facades that they return. All only delegate."""
-
-import lazy_loader
-
-# The names are in __init__.pyi. Each loads on first use, so a command pays only for its own.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+"""The functions that users call, a module per command. All only delegate."""

@@ -5,7 +5,7 @@ from datetime import timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 from fabcore._files import Options
-from fabcore._util import zones_set
+from fabcore.wording import local_zone
 
 
 def zone_of(name: str | float | tzinfo | None) -> tzinfo:
@@ -18,4 +18,4 @@ def local_time(zone: str | float | tzinfo) -> AbstractContextManager[None]:
 
     Tables stay in UTC.
     """
-    return zones_set(zone_of(zone), zone_of(zone))
+    return local_zone(zone_of(zone))

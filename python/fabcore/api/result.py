@@ -1,21 +1,33 @@
 """`replay` and `sweep`, and the `Result` that a replay gives."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
-from fabcore import analysis, billing, report
-from fabcore._ledger import Caveat, Replay
-from fabcore.report import Reportable
+from fabcore import billing
+from fabcore._ledger import Replay
+from fabcore.analysis.arguments import By, chosen_capacities
+from fabcore.analysis.replay import (
+    bill_table,
+    episodes_table,
+    replay_answer,
+    stages_table,
+    summary_table,
+)
+from fabcore.answers import Answer, Scope, Table
+from fabcore.options import AsRecordedOption, CapacityOption, checked
+from fabcore.report.reportable import Reportable
 from fabcore.scenario import ScenarioLike, as_scenario, as_scenarios
 from fabcore.telemetry import TelemetryLike, load
+from fabcore.wording import Caveat
+
+_WORST_EPISODES = 5
 
 
-class Result(Reportable):
+class Result(Answer, Reportable):
     """What happened to each capacity under one scenario, and what it cost.
 
     It stands for its telemetry and scenario wherever those are asked for.
@@ -49,25 +61,29 @@ class Result(Reportable):
         """The input's rows, in order, with `outcome`, its `reason`, and `replayed_cu_seconds`."""
         return self._replay.operations
 
-    @property
+    @cached_property
     def caveats(self) -> list[Caveat]:
-        """What to know before trusting the figures, each as a `code` and a `sentence`."""
         return self._replay.caveats
 
-    @property
-    def notes(self) -> list[str]:
-        """The sentences of `caveats`."""
-        return self._replay.notes
+    def _answer(self) -> str:
+        return replay_answer(self._replay)
 
-    @cached_property
-    def answer(self) -> str:
-        """Whether it was throttled, for how long, who was turned away, and what it cost."""
-        return analysis.replay_answer(self._replay)
+    def _tables(self) -> Iterator[Table]:
+        yield summary_table(self.summary)
+        if self.summary.height == 1:
+            yield stages_table(self._replay)
+        bill = bill_table(self._replay)
+        yield bill if self.summary["total_cost"].count() else Table(bill.name, bill.rows)
+        yield episodes_table(self._replay, _WORST_EPISODES)
+
+    def _scope(self) -> Scope:
+        currency = self._replay.scenario.prices.currency
+        return Scope(currency, min(self.summary["start"]), max(self.summary["end"]))
 
     def explain(
         self,
         at: datetime | str | None = None,
-        by: analysis.By = "item",
+        by: By = "item",
         *,
         capacity: str | None = None,
     ) -> pl.DataFrame:
@@ -76,42 +92,51 @@ class Result(Reportable):
         The rows add up to the timeline's figures at `at`, over all capacities or the one named.
         Without `at`, they are those of the worst episode's peak.
         """
-        return analysis.causes_at(self._replay, at, by, capacity)
+        from fabcore.analysis.explain import causes_at  # a replay seldom needs it
+
+        return causes_at(self._replay, at, by, capacity)
 
     def chargeback(
         self,
-        by: analysis.By = "workspace",
+        by: By = "workspace",
         *,
-        month: analysis.Month = None,
-        invoice: analysis.Invoice = None,
+        month: Any = None,
+        invoice: Any = None,
     ) -> pl.DataFrame:
         """Return the table of `fabcore.chargeback`: `cu_seconds` and `cost` by name."""
-        return analysis.chargeback_of(
-            self._replay, analysis.Terms(by, month, invoice), self._asked_as_recorded
-        ).table
+        from fabcore.analysis.chargeback import Terms, chargeback_of  # a replay seldom needs it
+
+        return chargeback_of(self._replay, Terms(by, month, invoice), self._asked_as_recorded).table
 
     def _page(self) -> str:
-        return report.replay_page(self._replay)
+        from fabcore.report.pages import replay_page  # a replay seldom needs it
 
-    def _repr_html_(self) -> str:
-        return report.replay_display(self._replay)
-
-    def __repr__(self) -> str:
-        return f"<fabcore.Result: {self.answer}>"
+        with self._in_zone():
+            return replay_page(self._replay)
 
 
 def replay_of(
-    source: TelemetryLike, scenario: ScenarioLike = None, as_recorded: bool | None = None
+    source: TelemetryLike,
+    scenario: ScenarioLike = None,
+    as_recorded: bool | None = None,
+    capacity: str | None = None,
 ) -> Replay:
     """Return the replay that a question is about. A `Result` supplies what is not given."""
-    if not isinstance(source, Result):
+    if isinstance(source, Result):
+        whole = source._replay.under(as_scenario(scenario or source.scenario), as_recorded)
+    else:
         chosen = as_scenario(scenario)
-        return Replay(load(source), chosen, bool(as_recorded))
-    return source._replay.under(as_scenario(scenario or source.scenario), as_recorded)
+        whole = Replay(load(source), chosen, bool(as_recorded))
+    return whole if capacity is None else whole.only(chosen_capacities(whole, capacity))
 
 
+@checked
 def replay(
-    telemetry: TelemetryLike, scenario: ScenarioLike = None, as_recorded: bool | None = None
+    telemetry: TelemetryLike,
+    scenario: ScenarioLike = None,
+    as_recorded: AsRecordedOption = None,
+    *,
+    capacity: CapacityOption = None,
 ) -> Result:
     """Return what happens to telemetry, or anything that `read` takes, on a SKU or in a scenario.
 
@@ -120,7 +145,7 @@ def replay(
     """
     if as_recorded is None and isinstance(telemetry, Result):
         as_recorded = telemetry._asked_as_recorded
-    return Result(replay_of(telemetry, scenario, as_recorded), as_recorded)
+    return Result(replay_of(telemetry, scenario, as_recorded, capacity), as_recorded)
 
 
 def sweep(

@@ -1,9 +1,9 @@
 import click
 
-from fabcore._util import number
 from fabcore.anonymizing import anonymize, check_output
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
+from fabcore.wording import number
 
 
 @click.command("anonymize")

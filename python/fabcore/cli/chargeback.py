@@ -6,15 +6,16 @@ import polars as pl
 from click.core import ParameterSource
 
 from fabcore import billing
-from fabcore._util import heading, money, number, percent, write_table
-from fabcore.analysis import IDLE_CHOICES, Chargeback, Invoice
-from fabcore.api import chargeback
+from fabcore._util import write_table
+from fabcore.analysis.chargeback import IDLE_CHOICES, Chargeback, Invoice
+from fabcore.api.chargeback import chargeback
 from fabcore.cli import shares, terminal
 from fabcore.cli.paths import Input
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options
 from fabcore.errors import InputError
 from fabcore.scenario import Scenario
+from fabcore.wording import heading, money, number, percent
 
 
 @click.command("chargeback")

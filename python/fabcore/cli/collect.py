@@ -4,10 +4,10 @@ from typing import Any
 import click
 import polars as pl
 
-from fabcore._util import counted
 from fabcore.cli import terminal
 from fabcore.collecting import API_URL, SIGN_INS, Collection, collect_tenant
 from fabcore.errors import InputError
+from fabcore.wording import counted
 
 
 def _progress(line: str) -> None:

@@ -12,7 +12,7 @@ import click
 import msgspec
 
 from fabcore._util import write_text
-from fabcore.analysis import STALE_STATES, Watch
+from fabcore.analysis.watch import STALE_STATES, Watch
 from fabcore.cli.terminal import printable
 from fabcore.errors import InputError
 

@@ -1,12 +1,13 @@
 import click
 
-from fabcore._util import duration, heading, moment, money, number, percent, shown_zone, write_table
-from fabcore.analysis import Explanation
-from fabcore.api import explain
+from fabcore._util import write_table
+from fabcore.analysis.explain import Explanation
+from fabcore.api.explain import explain
 from fabcore.cli import shares, terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import as_recorded_option, scenario_options
 from fabcore.scenario import Scenario
+from fabcore.wording import duration, heading, moment, money, number, percent, shown_zone
 
 
 @click.command("explain")

@@ -1,12 +1,17 @@
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import click
 
 from fabcore._util import write_table
-from fabcore.api import forecast
+from fabcore.analysis.forecast import Forecast, chance_text
+from fabcore.api.forecast import forecast
 from fabcore.cli import shares, terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options
-from fabcore.report import forecast_table
 from fabcore.scenario import Scenario
+from fabcore.wording import moment, money, number, percent
 
 
 @click.command("forecast")
@@ -43,3 +48,55 @@ def command(
     terminal.say(found.answer, "bold")
     terminal.table(*forecast_table(found))
     terminal.notes(found.notes)
+
+
+def _between(row: Any, name: str, shown: Callable[[float | None], str]) -> str:
+    return " to ".join(dict.fromkeys(shown(row[f"{name}_{end}"]) for end in ("low", "high")))
+
+
+def forecast_table(forecast: Forecast) -> Any:
+    """Return a row per week, or with several capacities a row for each."""
+    amount = partial(money, currency=forecast.currency, decimals=0)
+    if forecast.summary.height > 1:
+        rows = [
+            [
+                row["capacity"],
+                row["sku"],
+                percent(row["growth_pct_per_month"]),
+                chance_text(row["throttling_probability"]),
+                moment(row["outgrown_at"])[:10] if row["outgrown_at"] else "",
+                amount(row["monthly_cost"]),
+                _between(row, "monthly_cost", amount),
+            ]
+            for row in forecast.summary.to_dicts()
+        ]
+        return (
+            "",
+            [
+                "Capacity",
+                "SKU",
+                "Growth a month",
+                "Chance of throttling",
+                "Outgrown by",
+                "A month",
+                "90% range",
+            ],
+            rows,
+            2,
+        )
+    rows = [
+        [
+            moment(row["week"])[:10],
+            number(row["cu_hours"]),
+            _between(row, "cu_hours", number),
+            chance_text(row["throttling_probability"]),
+            amount(row["cost"]),
+            _between(row, "cost", amount),
+        ]
+        for row in forecast.weeks.to_dicts()
+    ]
+    return (
+        "",
+        ["Week from", "CU-hours", "90% range", "Chance of throttling", "Cost", "90% range"],
+        rows,
+    )

@@ -3,11 +3,12 @@ from datetime import datetime
 
 import click
 
-from fabcore._util import counted, listed, write_table
+from fabcore._util import write_table
 from fabcore.cli import terminal
 from fabcore.cli.paths import Output
 from fabcore.errors import InputError
 from fabcore.synthetic import FIRST_DAY, generate, generate_jobs, generate_queries
+from fabcore.wording import counted, listed
 
 
 @click.command("generate", context_settings={"show_default": True})

@@ -11,10 +11,12 @@ from typing import Any, NoReturn
 import click
 
 from fabcore._native import __version__
+from fabcore._util import exit_on_sigterm
+from fabcore.answers import printable
 from fabcore.cli.address_space import share_one_heap_if_capped
 from fabcore.cli.paths import check_paths
-from fabcore.cli.terminal import printable
-from fabcore.errors import FLAGS, InputError
+from fabcore.errors import InputError
+from fabcore.wording import FLAGS
 
 COMMANDS = (
     "replay",
@@ -34,6 +36,8 @@ COMMANDS = (
     "collect",
     "anonymize",
 )
+# What shells report for a command whose reader, such as `head`, has stopped: 128 + SIGPIPE.
+_READER_LEFT = 141
 
 
 def _fail(message: str) -> NoReturn:
@@ -50,6 +54,8 @@ def _unwritable(error: Exception) -> str:
     # Python would try to flush the rest at exit, and fail again.
     with suppress(OSError, ValueError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if isinstance(error, BrokenPipeError):
+        sys.exit(_READER_LEFT)
     return f"cannot write the output: {error.strerror or error}"
 
 
@@ -58,11 +64,17 @@ def _run(callback: Any, **values: Any) -> None:
     options = [each for each in context.command.params if isinstance(each, click.Option)]
     # Python takes a SKU as the scenario.
     FLAGS.update({str(each.name): each.opts[0] for each in options}, scenario="--sku")
+    if values.get("scenario_path"):
+        # Unless its flag was typed, such a value came from the scenario file's key.
+        FLAGS.update({key: key for key in ("sku", "overage") if values.get(key) is None})
     share_one_heap_if_capped()
     try:
-        check_paths(context)
-        callback(**values)
+        with exit_on_sigterm():
+            check_paths(context)
+            callback(**values)
     except InputError as error:
+        if error.parameter:
+            _fail(str(error))
         # A message about an argument begins with its name in Python.
         name, colon, problem = str(error).partition(": ")
         is_file_key = values.get("scenario_path") and not values.get(name)

@@ -2,13 +2,13 @@ import click
 import polars as pl
 from rich.text import Text
 
-from fabcore._util import UNKNOWN, duration, heading, number, percent
-from fabcore.api import health
+from fabcore.api.health import health
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options
 from fabcore.scenario import Scenario
 from fabcore.throttling import GAUGES
+from fabcore.wording import UNKNOWN, duration, heading, number, percent
 
 _ORDERS = {
     "delta": pl.col("performance_delta_pct"),

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from fabcore._util import counted, listed, moment, number, percent, shown_zone
 from fabcore.cli import terminal
 from fabcore.cli.reading import Inputs, progress_bar, reading_options
 from fabcore.telemetry import FileFacts, Inspection, inspect_sources
+from fabcore.wording import counted, listed, moment, number, percent, shown_zone
 
 _MOST_FILES = 40
 

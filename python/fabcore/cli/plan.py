@@ -3,14 +3,14 @@ from typing import Any
 
 import click
 
-from fabcore.analysis import LEVERS
-from fabcore.api import Plan, plan
+from fabcore.analysis.plan import LEVERS
+from fabcore.api.plan import Plan, plan
 from fabcore.cli import terminal
 from fabcore.cli.paths import Output
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.reporting import report_option, write_report
 from fabcore.cli.scenarios import scenario_options
-from fabcore.report import purchases_table, trade_off_table
+from fabcore.report.plan_rows import purchases_table, trade_off_table
 from fabcore.scenario import Scenario
 
 

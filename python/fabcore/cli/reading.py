@@ -11,11 +11,11 @@ from typing import Any
 import click
 
 from fabcore._files import DATE_ORDERS, Options
-from fabcore._util import zones_set
-from fabcore.api import zone_of
+from fabcore.api.clock import zone_of
 from fabcore.cli.paths import Input
 from fabcore.errors import InputError
 from fabcore.telemetry import Progress, Telemetry, open_sources
+from fabcore.wording import local_zone
 
 _QUIET_SECONDS = 0.5
 
@@ -101,6 +101,14 @@ _PARAMETERS = (
 )
 
 
+def optional_files(command: click.Command) -> click.Command:
+    """Let a command that has `reading_options` run without files."""
+    for parameter in command.params:
+        if parameter.name == "files":
+            parameter.required, parameter.metavar = False, "[FILE]..."
+    return command
+
+
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add FILE... and the reading options to a command, which gets them as `inputs`."""
 
@@ -119,9 +127,14 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         try:
             zone = zone_of(local_time or timezone)
         except InputError as error:
-            raise InputError(f"local_time:{str(error).partition(':')[2]}") from None
-        with zones_set(zone, zone_of(None) if others.get("as_json") else zone):
-            return command(*args, inputs=Inputs(files, options), **others)
+            error.parameter = "local_time"
+            raise
+        with local_zone(zone):
+            try:
+                return command(*args, inputs=Inputs(files, options), **others)
+            except InputError as error:
+                # Its times are worded while the admin's zone holds.
+                raise InputError(error.problem, parameter=error.parameter) from error
 
     decorated: Callable[..., Any] = with_inputs
     for parameter in reversed(_PARAMETERS):

@@ -3,15 +3,15 @@ from typing import Any
 
 import click
 
-from fabcore._util import heading, money, percent
-from fabcore.analysis import Recovery, option_text, wait_text
-from fabcore.api import recover
+from fabcore.analysis.recover import Recovery, option_text, wait_text
+from fabcore.api.recover import recover
 from fabcore.cli import shares, terminal
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options
 from fabcore.errors import InputError
 from fabcore.scenario import Scenario
 from fabcore.throttling import gauge
+from fabcore.wording import heading, money, percent
 
 
 @click.command("recover")

@@ -3,9 +3,9 @@
 import click
 
 from fabcore._util import REPORT_SUFFIXES
+from fabcore.answers import printable
 from fabcore.cli.paths import Output
-from fabcore.cli.terminal import printable
-from fabcore.report import Reportable
+from fabcore.report.reportable import Reportable
 
 report_option = click.option(
     "--report",

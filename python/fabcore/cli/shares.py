@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import click
 import polars as pl
 
-from fabcore._util import listed, number
-from fabcore.analysis import DIMENSIONS
+from fabcore.analysis.arguments import DIMENSIONS
 from fabcore.cli.paths import Output
+from fabcore.wording import listed, number
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 MOST_ROWS = 15

@@ -3,7 +3,7 @@ from dataclasses import replace
 import click
 import polars as pl
 
-from fabcore._util import duration, moment, number, percent, shown_zone, write_table
+from fabcore._util import write_table
 from fabcore.cli import terminal
 from fabcore.cli.paths import Input, Output
 from fabcore.cli.reading import Inputs, reading_options
@@ -12,6 +12,7 @@ from fabcore.cli.side_tables import split_options
 from fabcore.errors import InputError
 from fabcore.scenario import Scenario
 from fabcore.spark import COLUMNS, REASONS, Simulation, name_of, open_jobs, simulate
+from fabcore.wording import duration, moment, number, percent, shown_zone
 
 _SHOWN_HOLDERS = 8
 

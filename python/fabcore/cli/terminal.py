@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fabcore._util import Aside, weightiest
+from fabcore.wording import Aside, weightiest
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

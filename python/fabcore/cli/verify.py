@@ -2,11 +2,11 @@ import sys
 
 import click
 
-from fabcore._util import moment, number, percent
-from fabcore.api import verify
+from fabcore.api.verify import verify
 from fabcore.cli import terminal
 from fabcore.cli.paths import Input
 from fabcore.cli.reading import Inputs, reading_options
+from fabcore.wording import moment, number, percent
 
 _INVITATION = (
     "If the notes do not explain it, fabcore may have one of Fabric's rules wrong. Please run"

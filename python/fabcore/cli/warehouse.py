@@ -3,7 +3,7 @@ from dataclasses import replace
 import click
 import polars as pl
 
-from fabcore._util import UNKNOWN, duration, moment, number, shown_zone, write_table
+from fabcore._util import write_table
 from fabcore.cli import terminal
 from fabcore.cli.paths import Input, Output
 from fabcore.cli.reading import Inputs, reading_options
@@ -11,6 +11,7 @@ from fabcore.cli.side_tables import split_options
 from fabcore.errors import InputError
 from fabcore.telemetry import Telemetry
 from fabcore.warehouse import COLUMNS, Bursting, analyse, open_queries
+from fabcore.wording import UNKNOWN, duration, moment, number, shown_zone
 
 
 @click.command("warehouse")

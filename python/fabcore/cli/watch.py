@@ -3,15 +3,15 @@ from typing import Any
 
 import click
 
-from fabcore._util import UNKNOWN, counted, duration, heading, number, percent
-from fabcore.analysis import Watch
-from fabcore.api import watch
+from fabcore.analysis.watch import Watch
+from fabcore.api.watch import watch
 from fabcore.cli import shares, terminal
 from fabcore.cli.delivery import Notifier, default_state_path, write_prometheus
 from fabcore.cli.paths import Output
 from fabcore.cli.reading import Inputs, reading_options
 from fabcore.cli.scenarios import scenario_options
 from fabcore.scenario import Scenario
+from fabcore.wording import UNKNOWN, counted, duration, heading, number, percent
 
 
 @click.command("watch")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from fabcore._util import counted, listed
 from fabcore.collecting.clock import DAY
+from fabcore.wording import counted, listed
 
 DAYS_SCHEMA: dict[str, pl.DataType] = {
     "table": pl.String(),

@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from fabcore._util import listed
 from fabcore.collecting.connection import Connection, Trouble, trouble
 from fabcore.collecting.source import Source
 from fabcore.collecting.tables import CAPACITIES, SERIES
-from fabcore.errors import FLAGS, InputError, option, suggestion
+from fabcore.errors import InputError, suggestion
 from fabcore.telemetry import GUID
+from fabcore.wording import FLAGS, listed, option
 
 Entry = dict[str, str]
 

@@ -4,9 +4,9 @@ from datetime import date, datetime, time, timedelta, timezone
 
 import polars as pl
 
-from fabcore._util import duration
 from fabcore.collecting.tables import SERIES
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
+from fabcore.wording import duration, option
 
 DAY = timedelta(days=1)
 # Usage takes up to about 15 minutes to appear.

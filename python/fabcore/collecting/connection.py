@@ -11,11 +11,11 @@ from typing import TypeVar
 
 import polars as pl
 
-from fabcore._util import duration
 from fabcore.collecting import clock
 from fabcore.collecting.dax import Spellings
 from fabcore.collecting.replies import Reply, unpack
 from fabcore.errors import InputError
+from fabcore.wording import duration
 
 CALLS_PER_MINUTE = 120
 _MINUTE_SECONDS = 61  # a second to spare, as the service times the calls' arrival

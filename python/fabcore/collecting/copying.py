@@ -6,7 +6,6 @@ from datetime import date, datetime
 
 import polars as pl
 
-from fabcore._util import counted, number
 from fabcore.collecting.account import DAYS_SCHEMA, spans
 from fabcore.collecting.clock import DAY, days_from, midnight
 from fabcore.collecting.connection import Trouble, trouble
@@ -16,6 +15,7 @@ from fabcore.collecting.replies import MissingColumnError
 from fabcore.collecting.source import Source, stack
 from fabcore.collecting.store import Store
 from fabcore.collecting.tables import CARRYFORWARD, OPERATIONS, SERIES, STATES, History
+from fabcore.wording import counted, number
 
 _DAILY_TABLES = (SERIES, CARRYFORWARD, OPERATIONS)
 _CLOSED_OUTCOMES = ("stored", "paused", "expired")

@@ -12,7 +12,8 @@ from typing import Any
 
 from fabcore.collecting.connection import Progress
 from fabcore.collecting.service import NEEDS_EXTRA
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
+from fabcore.wording import option
 
 SIGN_INS = ("cli", "device", "environment")
 _SECRET, _CERTIFICATE = "AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PATH"

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from fabcore._util import listed
 from fabcore.collecting.service import Service, ServiceError
-from fabcore.errors import InputError, option, suggestion
+from fabcore.errors import InputError, suggestion
+from fabcore.wording import listed, option
 
 # The workspace's name usually ends in the date of installation.
 _APP = re.compile("capacity metrics", re.IGNORECASE)

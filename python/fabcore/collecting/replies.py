@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from fabcore._util import listed
 from fabcore.collecting.tables import Table, column_in
 from fabcore.errors import InputError
 from fabcore.timepoints import TIME
+from fabcore.wording import listed
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from fabcore.collecting.copying import Copier
 from fabcore.collecting.source import Source, stack
 from fabcore.collecting.store import Store, prepare_folder
 from fabcore.collecting.tables import OPERATIONS, SERIES
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
+from fabcore.wording import option
 
 
 def collect(

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 
 from fabcore.collecting.connection import Progress, when_free
 from fabcore.collecting.replies import error_text
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
+from fabcore.wording import option
 
 API_URL = "https://api.powerbi.com"
 SCOPE = "https://analysis.windows.net/powerbi/api/.default"

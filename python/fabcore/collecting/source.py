@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from fabcore._util import moment
 from fabcore.collecting import dax
 from fabcore.collecting.connection import Connection, Trouble, trouble
 from fabcore.collecting.dax import Condition
 from fabcore.collecting.replies import Reply, conform, lacking
 from fabcore.collecting.tables import OPERATIONS, History, Table, column_in
 from fabcore.errors import InputError
+from fabcore.wording import moment
 
 # The caps are 100,000 rows, 1,000,000 values and 15 MB. Fewer rows than this reach none of them
 # unless a row takes 3 kB. A frame doesn't say that it was cut, so larger ones are counted.

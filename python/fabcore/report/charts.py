@@ -8,7 +8,6 @@ from typing import Any
 import polars as pl
 
 from fabcore._ledger import Replay, worst_first
-from fabcore._util import as_shown, duration, shown_zone
 from fabcore.report import samples
 from fabcore.throttling import GAUGES, THROTTLE_PCT
 from fabcore.timepoints import (
@@ -18,6 +17,7 @@ from fabcore.timepoints import (
     timepoint_of,
     timepoints_of,
 )
+from fabcore.wording import as_shown, duration, shown_zone
 
 MOST_VIEWS = 12
 _MOST_SPANS = 50_000

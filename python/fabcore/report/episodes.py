@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fabcore._ledger import Replay, worst_first
-from fabcore._util import percent
-from fabcore.analysis import causes_of_episodes
-from fabcore.report import rows
+from fabcore._ledger import Replay
+from fabcore.analysis.explain import causes_of_episodes
+from fabcore.analysis.replay import episodes_table
+from fabcore.answers import Grid, grid_of
 from fabcore.report.charts import Charts, affordable, with_zoom
+from fabcore.wording import percent
 
 MOST_EPISODES = 100
 _LEAST_SHARE_PCT = 1
@@ -37,13 +38,15 @@ class Episodes(NamedTuple):
     """`details` has an entry for each row of `table`."""
 
     replay: str
-    table: rows.Table
+    table: Grid
     details: list[Episode]
     has_causes: bool
 
 
 def worst_episodes(replay: Replay, name: str, charts: Charts) -> Episodes:
-    worst = with_zoom(worst_first(replay.episodes).head(MOST_EPISODES))
+    table = episodes_table(replay, MOST_EPISODES)
+    assert table.view is not None
+    worst = with_zoom(table.view)
     causes = _causes(replay, worst)
     details = [
         Episode(
@@ -54,7 +57,7 @@ def worst_episodes(replay: Replay, name: str, charts: Charts) -> Episodes:
         )
         for position, episode in enumerate(worst.iter_rows(named=True))
     ]
-    return Episodes(name, rows.episodes_table(replay, MOST_EPISODES), details, bool(causes))
+    return Episodes(name, grid_of(table), details, bool(causes))
 
 
 def _causes(replay: Replay, episodes: pl.DataFrame) -> dict[int, list[Cause]]:

@@ -1,11 +1,49 @@
 """The tables of a plan and of a forecast, as rows of text."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from fabcore._util import moment, money, number, percent
-from fabcore.analysis import Advice, Forecast, Hotspots, chance_text, purchase
-from fabcore.report.rows import Row, Table, figures
+from fabcore.analysis.plan import Advice, keeps_today, purchase
+from fabcore.analysis.replay import setup_name
+from fabcore.wording import duration, money, number, percent
+
+Row = Mapping[str, Any]
+
+
+class Table(NamedTuple):
+    """Columns after the first `text_columns` hold figures."""
+
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1
+
+    @property
+    def lead(self) -> str:
+        return ""
+
+    @property
+    def is_list(self) -> bool:
+        return False
+
+    @property
+    def figures(self) -> list[bool]:
+        return [index >= self.text_columns for index in range(len(self.headers))]
+
+
+class Setups(NamedTuple):
+    table: Table
+    badges: dict[int, str]
+
+
+def figures(summary: Row) -> list[str]:
+    """The cells under `FIGURES`. A plan's costs include viewer licences."""
+    return [
+        money(summary.get("cost_with_licences", summary["total_cost"]), summary["currency"]),
+        number(summary["delayed"]),
+        number(summary["rejected"]),
+        duration(summary["throttled_minutes"]),
+    ]
 
 
 def _verdict(plan: Advice, option: Row) -> str:
@@ -64,78 +102,24 @@ def purchases_table(plan: Advice) -> Table:
     )
 
 
-def _between(row: Row, name: str, shown: Callable[[float | None], str]) -> str:
-    return " to ".join(dict.fromkeys(shown(row[f"{name}_{end}"]) for end in ("low", "high")))
-
-
-def forecast_table(forecast: Forecast) -> Table:
-    """Return a row per week, or with several capacities a row for each."""
-    amount = partial(money, currency=forecast.currency, decimals=0)
-    if forecast.summary.height > 1:
-        rows = [
-            [
-                row["capacity"],
-                row["sku"],
-                percent(row["growth_pct_per_month"]),
-                chance_text(row["throttling_probability"]),
-                moment(row["outgrown_at"])[:10] if row["outgrown_at"] else "",
-                amount(row["monthly_cost"]),
-                _between(row, "monthly_cost", amount),
-            ]
-            for row in forecast.summary.to_dicts()
-        ]
-        return Table(
-            "",
-            [
-                "Capacity",
-                "SKU",
-                "Growth a month",
-                "Chance of throttling",
-                "Outgrown by",
-                "A month",
-                "90% range",
-            ],
-            rows,
-            text_columns=2,
+def plan_options(plan: Advice) -> Setups:
+    """Return today's setup, if it is known, and then the trade-off."""
+    table, today, first = trade_off_table(plan), plan.today, []
+    if today and plan.today_replay:
+        verdict, cost = (
+            "met so far" if today["meets_goal"] else "missed",
+            money(plan.today_monthly_cost, plan.currency, 0),
         )
-    rows = [
-        [
-            moment(row["week"])[:10],
-            number(row["cu_hours"]),
-            _between(row, "cu_hours", number),
-            chance_text(row["throttling_probability"]),
-            amount(row["cost"]),
-            _between(row, "cost", amount),
-        ]
-        for row in forecast.weeks.to_dicts()
-    ]
-    return Table(
-        "",
-        ["Week from", "CU-hours", "90% range", "Chance of throttling", "Cost", "90% range"],
-        rows,
-    )
+        first = [[setup_name(plan.today_replay), verdict, cost, *figures(today)[1:]]]
+    badges = {0: "Today"} if first else {}
+    for position, option in enumerate(plan.trade_off.iter_rows(named=True), len(first)):
+        if option["is_best"]:
+            badges[position] = chosen_name(plan)
+    return Setups(table._replace(rows=[*first, *table.rows]), badges)
 
 
-def hotspots_table(found: Hotspots, most: int) -> Table:
-    def change(row: Row) -> str:
-        if row["cost_factor"]:
-            return f"{row['cost_factor']:.2g}x since {moment(row['changed_at'])[:10]}"
-        return f"new since {moment(row['new_at'])[:10]}" if row["new_at"] else ""
+def chosen_name(plan: Advice) -> str:
 
-    rows = [
-        [
-            row["item"],
-            row["workspace"],
-            change(row),
-            number(row["cu_seconds"]),
-            number(row["throttled_minutes_saved"]),
-            money(row["monthly_saving"], found.currency, 0),
-        ]
-        for row in found.items.head(most).to_dicts()
-    ]
-    return Table(
-        "If each cost half",
-        ["Item", "Workspace", "Change", "CU-seconds", "Minutes saved", "Saved a month"],
-        rows,
-        text_columns=3,
-    )
+    if plan.at_least:
+        return "Least needed"
+    return "Best found" if keeps_today(plan) else "Recommended"

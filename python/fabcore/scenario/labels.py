@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from fabcore._util import counted, listed
 from fabcore.scenario.sections import RECORDED, WEEKDAYS, Change, ScenarioKeys, Schedule
+from fabcore.wording import counted, listed
 
 _MOST_ENTRIES = 4
 

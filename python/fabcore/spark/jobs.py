@@ -9,8 +9,7 @@ import polars as pl
 
 from fabcore import limits
 from fabcore._files import ChunkReader, Options, SourceLike, list_sources, squash
-from fabcore._util import counted
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
 from fabcore.spark import livy, pools
 from fabcore.spark.limits import MAX_NODES, NODE_SIZES, ORIGINS, PYTHON_NOTEBOOK_VCORES
 from fabcore.telemetry import (
@@ -25,6 +24,7 @@ from fabcore.telemetry import (
     whole_numbers,
 )
 from fabcore.timepoints import TIME
+from fabcore.wording import counted, option
 
 CONTRACT = ("submitted", "duration_seconds", "origin", "node_vcores", "min_nodes", "nodes")
 _NAMES = {

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from numbers import Real
 
 from fabcore import skus
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
+from fabcore.wording import option
 
 NODE_SIZES = {"small": 4, "medium": 8, "large": 16, "xlarge": 32, "xxlarge": 64}
 PYTHON_NOTEBOOK_VCORES = 2

@@ -6,9 +6,9 @@ import polars as pl
 
 from fabcore import limits
 from fabcore._files import ChunkReader, Source, Vocabulary, chunks_of
-from fabcore._util import counted, listed
 from fabcore.spark.limits import MAX_NODES, NODE_SIZES, PYTHON_NOTEBOOK_VCORES, SCALE_UP_SECONDS
 from fabcore.telemetry import check_amount, whole_numbers
+from fabcore.wording import counted, listed
 
 FIELDS = {
     "livy_submitted": ("submittedDateTime",),

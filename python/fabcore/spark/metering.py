@@ -7,7 +7,7 @@ from msgspec import structs
 
 from fabcore import billing, limits
 from fabcore._ledger import Replay, Stepper
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
 from fabcore.experiences import SPARK
 from fabcore.scenario import RECORDED, OnDemand, Scenario, Workload
 from fabcore.spark.cluster import Change
@@ -16,6 +16,7 @@ from fabcore.spark.other_work import OtherWork
 from fabcore.telemetry import names_experiences
 from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS
 from fabcore.timepoints import TIMEPOINT_MICROS
+from fabcore.wording import option
 
 _BLOCK_MICROS = BACKGROUND_BLOCK_TIMEPOINTS * TIMEPOINT_MICROS
 _MAX_SPAN_MICROS = int(limits.MAX_SPAN.total_seconds()) * 1_000_000

@@ -8,7 +8,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fabcore._ledger import Replay
-from fabcore._util import counted, listed, moment, number, shown_zone
 from fabcore.errors import InputError
 from fabcore.experiences import SPARK
 from fabcore.scenario import as_scenario
@@ -24,6 +23,7 @@ from fabcore.telemetry import (
     names_experiences,
     read,
 )
+from fabcore.wording import counted, listed, moment, number, shown_zone
 
 _KEYS = ("capacity", "workspace", "item", "operation_id")
 # Item History rounds a start down to the minute.

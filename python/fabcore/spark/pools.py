@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fabcore._util import listed
 from fabcore.errors import InputError, suggestion
 from fabcore.spark.limits import MAX_NODES, NODE_SIZES
+from fabcore.wording import listed
 
 _POOL = re.compile(r"([a-z-]+|\d{1,2}):(\d{1,9})(?:-(\d{1,9}))?")
 

@@ -6,11 +6,10 @@ from typing import Any
 import polars as pl
 
 from fabcore import prices
-from fabcore._util import counted, duration, listed, moment, money, shown_zone
-from fabcore.errors import option
 from fabcore.spark.admitted import Admitted
 from fabcore.spark.limits import starter_pool_nodes
 from fabcore.spark.pools import ASSUMED, Pool
+from fabcore.wording import counted, duration, listed, moment, money, option, shown_zone
 
 REASONS = {
     "no_free_vcores": "too few vCores were free",

@@ -10,7 +10,6 @@ import polars as pl
 
 from fabcore import skus
 from fabcore._files import Options, SourceLike, list_sources
-from fabcore._util import duration
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging import Gap, deduplicate, merge_scans, name_parts, stack
@@ -19,6 +18,7 @@ from fabcore.telemetry.reading import from_scans
 from fabcore.telemetry.scanning import Progress, Scan, scan_all
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.timepoints import TIME, TIMEPOINT
+from fabcore.wording import duration
 
 _TOP = 5
 _QUIET_FROM = timedelta(hours=6)

@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore._util import dictionary_encode, listed
+from fabcore._util import dictionary_encode
 from fabcore.errors import InputError
 from fabcore.telemetry.ids import GUID
+from fabcore.wording import listed
 
 # The columns that say which one a row belongs to. An item's name holds only in its workspace.
 NAMING = {

@@ -9,8 +9,8 @@ from typing import Literal, SupportsInt
 import polars as pl
 
 from fabcore._files import ChunkReader, Fields
-from fabcore._util import counted
 from fabcore.telemetry.checks import Extent
+from fabcore.wording import counted
 
 Holds = Literal[
     "operations",

@@ -5,11 +5,11 @@ from datetime import tzinfo
 from typing import Any
 
 from fabcore._files import Options, Source, list_sources
-from fabcore._util import listed
 from fabcore.telemetry.merging import Merged, merge_scans, name_parts
 from fabcore.telemetry.scanning import Progress, Scan, scan_all
 from fabcore.telemetry.streaming import Stream
 from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike
+from fabcore.wording import listed
 
 _TAKE_INSTEAD = (
     "export capacity operation events, Item History (fabcore.collect) or the Metrics app's"

@@ -6,11 +6,12 @@ from functools import cached_property
 import polars as pl
 
 from fabcore import skus
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, CapacityState, Event, Scenario, capacity_states
 from fabcore.telemetry.schema import UNNAMED_CAPACITY, by_capacity
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.timepoints import timepoint_of, timepoints_of
+from fabcore.wording import option
 
 
 class Recorded:

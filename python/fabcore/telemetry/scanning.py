@@ -17,13 +17,14 @@ from fabcore._files import (
     quoted,
     split_header,
 )
-from fabcore._util import ahead, counted, listed
-from fabcore.errors import InputError, option, suggestion
+from fabcore._util import ahead
+from fabcore.errors import InputError, suggestion
 from fabcore.telemetry import checks
 from fabcore.telemetry.formats import CHART, recognise, vocabulary
 from fabcore.telemetry.parsed import Context, ParsedRows, Tally, Trust
 from fabcore.telemetry.parsing import parse_rows
 from fabcore.telemetry.small_files import Export, read_together
+from fabcore.wording import counted, listed, option
 
 # Hears the bytes read so far, and the bytes in all.
 Progress = Callable[[int, int], object]

@@ -6,12 +6,13 @@ from datetime import timedelta
 import polars as pl
 
 from fabcore import skus
-from fabcore._util import listed, map_distinct, moment
+from fabcore._util import map_distinct
 from fabcore.errors import InputError
 from fabcore.telemetry.parsed import ParsedRows
 from fabcore.telemetry.schema import USAGE
 from fabcore.throttling import GAUGES, budget_cu_seconds
 from fabcore.timepoints import MINUTE_MICROS, TIMEPOINT, TIMEPOINT_MICROS, time_of
+from fabcore.wording import listed, moment
 
 _STRETCH_MICROS = 30 * MINUTE_MICROS
 

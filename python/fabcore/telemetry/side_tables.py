@@ -7,8 +7,8 @@ import polars as pl
 
 from fabcore import limits
 from fabcore._files import ChunkReader, Fields, Options, Source, quoted, read_chunks
-from fabcore._util import listed
-from fabcore.errors import InputError, option, suggestion
+from fabcore.errors import InputError, suggestion
+from fabcore.wording import listed, option
 
 
 def read_side_table(

@@ -24,7 +24,7 @@ from fabcore._files import (
     split_header,
     unreadable,
 )
-from fabcore._util import ahead, counted
+from fabcore._util import ahead
 from fabcore.errors import InputError
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import CANONICAL, canonical_column
@@ -35,6 +35,7 @@ from fabcore.telemetry.parsing import parse_rows
 from fabcore.telemetry.scanning import Progress
 from fabcore.telemetry.slices import rows_sharing_ids
 from fabcore.timepoints import TIME
+from fabcore.wording import counted
 
 _KNOWN = {split_header(header)[1] for names in CANONICAL.fields.values() for header in names}
 # Headers that make a table one of the app's.

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 import polars as pl
 
 from fabcore._files import SourceLike
-from fabcore._util import counted, dictionary_encode, require_own_threads
+from fabcore._util import dictionary_encode, require_own_threads
 from fabcore.errors import InputError
 from fabcore.experiences import traits
 from fabcore.scenario import Scenario
@@ -16,6 +16,7 @@ from fabcore.telemetry.merging import SMALL_FRAME_ROWS, Merged, stack
 from fabcore.telemetry.names import Names
 from fabcore.telemetry.schema import TELLING_EXPERIENCE, conform
 from fabcore.telemetry.slices import rows_sharing_ids
+from fabcore.wording import counted
 
 _Derived = TypeVar("_Derived")
 

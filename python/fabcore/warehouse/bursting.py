@@ -8,8 +8,7 @@ import polars as pl
 
 from fabcore import skus
 from fabcore._files import Options, SourceLike
-from fabcore._util import counted, duration, listed
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, Event
 from fabcore.telemetry import (
     Recorded,
@@ -32,6 +31,7 @@ from fabcore.warehouse.work import (
     measured_seconds,
     operations_of,
 )
+from fabcore.wording import counted, duration, listed, option
 
 _POOL = ["capacity", "workspace", "pool"]
 # Sums of rates are not exact.

@@ -9,7 +9,6 @@ import polars as pl
 
 from fabcore import limits
 from fabcore._files import ChunkReader, Options, SourceLike, list_sources
-from fabcore._util import counted
 from fabcore.errors import InputError
 from fabcore.telemetry import (
     check_amount,
@@ -18,6 +17,7 @@ from fabcore.telemetry import (
     read_side_table,
     require_columns,
 )
+from fabcore.wording import counted
 
 COLUMNS = {
     "start_time": ("start_time",),

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from fabcore._util import counted, listed
 from fabcore.telemetry import Load, measurable_end
+from fabcore.wording import counted, listed
 
 _ID = pl.col("operation_id").str.to_lowercase().alias("id")
 _ITEM = pl.col("item").str.to_lowercase().fill_null("").alias("item_key")

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import polars as pl
 
 from fabcore._ledger import Replay
-from fabcore._util import listed, money, typed_zone
 from fabcore.analysis.arguments import DIMENSIONS, By, columns_of, require_operations
 from fabcore.analysis.chargeback.charges import usage_of_operations
 from fabcore.analysis.chargeback.costs import costs_of
@@ -19,9 +18,10 @@ from fabcore.analysis.chargeback.invoices import Invoice
 from fabcore.analysis.chargeback.periods import Month, Period, month_named, months_of
 from fabcore.analysis.chargeback.splitting import Usage, by_name, in_cents, with_idle_spread
 from fabcore.analysis.chargeback.wording import chargeback_answer, period_text
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
 from fabcore.scenario import RECORDED
 from fabcore.timepoints import EPOCH
+from fabcore.wording import listed, money, option, shown_zone
 
 IDLE_CHOICES = ("apart", "spread")
 
@@ -138,7 +138,7 @@ def _invoiced_months(invoice: Invoice) -> list[str]:
 def _all_months(period: Period | None, is_local: bool) -> list[str | None]:
     if period is None:
         raise InputError("by: the totals have no dates, so they have no months")
-    zone = typed_zone() if is_local else timezone.utc
+    zone = shown_zone() if is_local else timezone.utc
     first, end = period.billed
     return [
         *months_of(

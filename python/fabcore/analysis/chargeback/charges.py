@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fabcore._ledger import Capacity, Debts, Replay, sums
-from fabcore._util import Floats, counted, dictionary_encode, typed_zone
+from fabcore._util import Floats, dictionary_encode
 from fabcore.analysis import attribution
 from fabcore.analysis.chargeback import splitting
 from fabcore.analysis.chargeback.periods import Month, Period, period_of
@@ -14,11 +14,12 @@ from fabcore.analysis.chargeback.splitting import Usage
 from fabcore.experiences import traits
 from fabcore.telemetry import TELLING_EXPERIENCE
 from fabcore.timepoints import TIMEPOINT_MICROS
+from fabcore.wording import counted, shown_zone
 
 
 def usage_of_operations(replay: Replay, by: Sequence[str], month: Month) -> Usage:
     """Return what each name ran in a month, and what each charge paid for."""
-    chosen = period_of(month, list(replay.spans_micros.values()), typed_zone())
+    chosen = period_of(month, list(replay.spans_micros.values()), shown_zone())
     billed = {
         name: each.billed._replace(span_micros=chosen.clip(each.span_micros))
         for name, each in replay.capacities.items()

@@ -7,11 +7,11 @@ import polars as pl
 
 from fabcore import billing
 from fabcore._ledger import Replay
-from fabcore._util import listed
 from fabcore.analysis.chargeback.invoices import Invoice, invoiced, scaled_to
 from fabcore.analysis.chargeback.splitting import Usage, parts_of
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
 from fabcore.timepoints import DAY_MICROS
+from fabcore.wording import listed, option
 
 
 def costs_of(replay: Replay, usage: Usage, invoice: Invoice, currency: str | None) -> pl.DataFrame:

@@ -8,7 +8,6 @@ import polars as pl
 
 from fabcore import billing
 from fabcore._ledger import Replay
-from fabcore._util import duration, listed, number
 from fabcore.analysis import attribution
 from fabcore.analysis.chargeback import splitting
 from fabcore.analysis.chargeback.periods import Month, period_of
@@ -26,6 +25,7 @@ from fabcore.timepoints import (
     micros_of,
     time_of,
 )
+from fabcore.wording import duration, listed, number
 
 _MATRIX_DAYS = 14
 _NEED_OPERATIONS = (

@@ -9,10 +9,10 @@ from typing import Any
 import polars as pl
 
 from fabcore import billing
-from fabcore._util import listed
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
 from fabcore.scenario import check_names
 from fabcore.telemetry import Names
+from fabcore.wording import listed, option
 
 # An amount, an amount per capacity, or either per month.
 Invoice = float | Mapping[str, Any] | None

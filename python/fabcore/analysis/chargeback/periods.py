@@ -5,10 +5,10 @@ from datetime import date, datetime, tzinfo
 from typing import NamedTuple
 
 from fabcore import limits
-from fabcore._util import moment, shown_zone
 from fabcore.billing import Span
 from fabcore.errors import InputError
 from fabcore.timepoints import TIMEPOINT_MICROS, micros_of, time_of
+from fabcore.wording import moment, shown_zone
 
 Month = str | date | None
 _ALWAYS = (-(2**62), 2**62)

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import polars as pl
 
-from fabcore._util import duration, money, share
 from fabcore.analysis.chargeback.periods import Period
 from fabcore.analysis.chargeback.splitting import by_name
 from fabcore.timepoints import EPOCH, HOUR_MICROS, MINUTE_MICROS
+from fabcore.wording import duration, money, share
 
 # Data that lacks less than this of a month is taken to cover it.
 _SLACK_MICROS = HOUR_MICROS

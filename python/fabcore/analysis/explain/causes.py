@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from fabcore._ledger import Debts, Replay, Windows, worst_first
-from fabcore._util import Floats, dictionary_encode, moment, shown_zone
+from fabcore._util import Floats, dictionary_encode
 from fabcore.analysis import arguments, attribution
 from fabcore.analysis.arguments import By
 from fabcore.errors import InputError
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 from fabcore.timepoints import time_of, timepoint_of, times_of
+from fabcore.wording import moment, shown_zone
 
 _AMOUNTS = ("cu_seconds", "carryforward_cu_seconds")
 

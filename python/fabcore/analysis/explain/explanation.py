@@ -8,13 +8,13 @@ from typing import Any
 import polars as pl
 
 from fabcore._ledger import Replay
-from fabcore._util import duration, heading, listed, moment, number, share, shown_zone
 from fabcore.analysis import arguments, attribution
 from fabcore.analysis.arguments import By
 from fabcore.analysis.explain import causes
 from fabcore.analysis.explain.recurrence import recurrence
 from fabcore.errors import InputError
 from fabcore.timepoints import TIMEPOINT_MINUTES, time_of
+from fabcore.wording import duration, heading, listed, moment, number, share, shown_zone
 
 _MOST_REPLAYS = 100
 _TOTALS = ("throttled_minutes", "delayed", "rejected", "overage_cu_hours", "total_cost")

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from fabcore._ledger import Replay
-from fabcore._util import as_shown, shown_zone
+from fabcore.wording import as_shown, shown_zone
 
 _NEAR = timedelta(minutes=45)
 _LEAST_SHARE = 0.7

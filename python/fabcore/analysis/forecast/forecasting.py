@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 
 from fabcore._ledger import Replay, Stretch
-from fabcore._util import Floats, counted, listed, moment, money, percent, share
+from fabcore._util import Floats
 from fabcore.analysis.forecast.projection import FUTURES, WEEKS_PER_MONTH, Projection, projections
 from fabcore.analysis.replay import setup_name
 from fabcore.errors import InputError
 from fabcore.futures import WEEK_TIMEPOINTS, Demand
 from fabcore.scenario import RECORDED
 from fabcore.timepoints import TIME, TIMEPOINT_MINUTES, time_of
+from fabcore.wording import counted, listed, moment, money, percent, share
 
 MOST_WEEKS = 104
 _RANGE_PCT = (5, 95)

@@ -14,13 +14,13 @@ import polars as pl
 
 from fabcore import limits, throttling
 from fabcore._ledger import Replay
-from fabcore._util import counted, duration, listed, moment, percent, shown_zone
 from fabcore.analysis.health import performance
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, as_scenario
 from fabcore.telemetry import Recorded, by_capacity
 from fabcore.throttling import GAUGES, THROTTLE_PCT, budgets
 from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_MINUTES
+from fabcore.wording import counted, duration, listed, moment, option, percent, shown_zone
 
 AT_RISK_PCT = 90.0
 _SILENT_HOURS = 12

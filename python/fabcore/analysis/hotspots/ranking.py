@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fabcore._ledger import Replay
-from fabcore._util import duration, listed, moment, money, rows_where, typed_zone
+from fabcore._util import rows_where
 from fabcore.analysis.arguments import require_operations
 from fabcore.analysis.attribution import UNNAMED, named
 from fabcore.analysis.hotspots.changes import ITEM, cost_changes, new_heavy_items
@@ -17,6 +17,7 @@ from fabcore.analysis.replay import setup_name
 from fabcore.errors import InputError
 from fabcore.scenario import Edit, Scenario
 from fabcore.telemetry import is_rejected
+from fabcore.wording import duration, listed, moment, money, shown_zone
 
 # Each replay folds all rows again, so large inputs get fewer.
 _REPLAYED_ROWS, _FEWEST_REPLAYS, _MOST_REPLAYS = 100_000_000, 15, 200
@@ -63,7 +64,7 @@ def _daily(replay: Replay) -> pl.DataFrame:
         day = (
             col("start")
             .dt.replace_time_zone("UTC")
-            .dt.convert_time_zone(getattr(typed_zone(), "key", "UTC"))
+            .dt.convert_time_zone(getattr(shown_zone(), "key", "UTC"))
             .dt.date()
         )
         for (name,), rows in (
@@ -158,7 +159,7 @@ def hotspots_of(
             replay.sweep([_halved(replay, workspace, item)]).select(figures).row(0)
         )
         saved.append((minutes - left_minutes, None if cost is None else cost - left_cost))
-    zone = getattr(typed_zone(), "key", "UTC")
+    zone = getattr(shown_zone(), "key", "UTC")
     times = {
         f"{name}_at": col(f"{name}_day")
         .cast(pl.Date)

@@ -6,10 +6,10 @@ from numbers import Real
 import polars as pl
 
 from fabcore import billing
-from fabcore._util import duration, listed
 from fabcore.errors import InputError
 from fabcore.throttling import GAUGES
 from fabcore.timepoints import TIMEPOINT_MINUTES
+from fabcore.wording import duration, listed
 
 # Carryforward below this throttles nothing, so it is no debt to worry about.
 _HARMLESS_MINUTES = GAUGES[0].horizon_timepoints * TIMEPOINT_MINUTES

@@ -11,8 +11,9 @@ from fabcore import skus
 from fabcore._ledger import Replay
 from fabcore.analysis.forecast import MOST_WEEKS, checked_whole
 from fabcore.analysis.plan.goal import Goal
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
 from fabcore.scenario import check_timezone
+from fabcore.wording import option
 
 LEVERS = ("overage", "reservation", "surge_protection", "on_demand", "schedules", "autoscale")
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fabcore import skus
-from fabcore._util import Aside, counted, duration, listed, money, percent
 from fabcore.analysis.forecast import chance_text, cost_range_text
 from fabcore.analysis.plan.advice import Advice
 from fabcore.analysis.plan.needs import smallest_sku
@@ -13,10 +12,10 @@ from fabcore.analysis.plan.schedules import LEAST_DAYS
 from fabcore.analysis.plan.steps import steps_of
 from fabcore.analysis.plan.tenant import todays_sku
 from fabcore.analysis.replay import setup_name
-from fabcore.errors import option
 from fabcore.scenario import Scenario, named_skus
 from fabcore.telemetry import names_experiences
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
+from fabcore.wording import Aside, counted, duration, listed, money, option, percent
 
 
 def purchase(scenario: Scenario) -> str:
@@ -231,9 +230,9 @@ def plan_notes(plan: Advice) -> list[str]:
     replayed = (plan.best_replay or plan.tenant.unthrottled).caveats
     # A threshold is set high on purpose, and the plan has compared the sizes.
     kept = (
-        text
-        for code, text in replayed
-        if code not in ("overage_above_next_sku", "next_sku_cheaper")
+        (str if each.weight else Aside)(each.sentence)
+        for each in replayed
+        if each.code not in ("overage_above_next_sku", "next_sku_cheaper")
     )
     return [*_data(plan), *_limits(plan), *_robustness(plan), *kept]
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fabcore._util import listed
 from fabcore.analysis.plan.advice import Advice
 from fabcore.analysis.plan.tenant import todays_sku
 from fabcore.experiences import SPARK
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.skus import Sku
 from fabcore.telemetry import UNNAMED_CAPACITY
+from fabcore.wording import listed
 
 _SETTINGS = "In the Fabric admin portal, under Capacity settings"
 _AZURE_NAME = re.compile("[a-z][a-z0-9]{2,62}")

@@ -10,12 +10,11 @@ import polars as pl
 
 from fabcore import skus
 from fabcore._ledger import Capacity, Future, KnownState, Replay, Work
-from fabcore._util import listed, moment, shown_zone, typed_zone
 from fabcore.analysis import arguments
 from fabcore.analysis.recover import readings
 from fabcore.analysis.recover.commitments import open_windows
 from fabcore.analysis.recover.outlook import LASTING_TIMEPOINTS, WORK_TIMEPOINTS, Outlook, Standing
-from fabcore.errors import InputError, option, suggestion
+from fabcore.errors import InputError, suggestion
 from fabcore.futures import Demand, coming_hours, comparable_shifts
 from fabcore.scenario import RECORDED, CapacityState, Scenario, capacity_states
 from fabcore.telemetry import load
@@ -28,6 +27,7 @@ from fabcore.timepoints import (
     timepoint_of,
     timepoints_of,
 )
+from fabcore.wording import listed, moment, option, shown_zone
 
 _CARRY = "carryforward_cu_seconds"
 # Typed readings have no time. Any start of a 10-minute block will do.
@@ -237,7 +237,7 @@ def _of_series(replay: Replay, own: Capacity, asked: int) -> Position:
     found = Position("series", own.name, state, now, standing.outlook(), billed, notes=notes)
     if "no_gauges" in own.lacks:
         notes.append("The series lacks gauges, so the waits and costs are lower bounds.")
-    found.expect(standing, Demand(replay.work_of(own.name), typed_zone(), now))
+    found.expect(standing, Demand(replay.work_of(own.name), shown_zone(), now))
     return found
 
 
@@ -259,7 +259,7 @@ def _of_operations(
     found = Position("operations", own.name, state, end, idle._replace(now=now), billed)
     if any(later.timepoint > end for later in own.states):
         found.notes.append("Changes and schedules after that time are left out.")
-    demand = Demand(enforced.work_of(own.name), typed_zone(), end)
+    demand = Demand(enforced.work_of(own.name), shown_zone(), end)
     if not comparable_shifts(demand):
         return found
 

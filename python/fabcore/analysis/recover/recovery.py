@@ -11,7 +11,6 @@ import polars as pl
 
 from fabcore import billing, limits, throttling
 from fabcore._ledger import Replay
-from fabcore._util import counted, duration, heading, moment, money, percent, share, shown_zone
 from fabcore.analysis.recover import position, remedies
 from fabcore.analysis.recover.outlook import SETTLED_TIMEPOINTS, Ahead
 from fabcore.analysis.recover.position import Position
@@ -26,6 +25,7 @@ from fabcore.timepoints import (
     in_utc,
     time_of,
 )
+from fabcore.wording import counted, duration, heading, moment, money, percent, share, shown_zone
 
 _MINUTE = timedelta(minutes=1)
 _STAGE_SCHEMA = {

@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 
 from fabcore._ledger import KnownState, Replay, Trial, arrivals_of
-from fabcore._util import Floats, typed_zone
+from fabcore._util import Floats
 from fabcore.analysis.recover import Standing, windows_of
 from fabcore.futures import Demand, carried_on, coming_hours
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry import load
 from fabcore.throttling import GAUGES, ROLLING_TIMEPOINTS, THROTTLE_PCT
 from fabcore.timepoints import TIMEPOINT_MICROS, TIMEPOINT_MINUTES, timepoint_of
+from fabcore.wording import shown_zone
 
 ALERT_FROM_PROBABILITY = 0.4
 # How long a load that no earlier day explains tends to go on.
@@ -86,7 +87,7 @@ class Lookout:
         return Standing(self.capacity.scenario, state, known, float(billed))
 
     def demand(self, now: int) -> Demand:
-        return Demand(self.work, typed_zone(), now)
+        return Demand(self.work, shown_zone(), now)
 
     def chance(self, now: int, end: int) -> Chance:
         """Return the chance of throttling after `now` and up to `end`."""

@@ -8,7 +8,6 @@ import msgspec
 import polars as pl
 
 from fabcore._ledger import Replay
-from fabcore._util import duration, heading, moment, shown_zone
 from fabcore.analysis.arguments import chosen_capacities, timepoint_at
 from fabcore.analysis.forecast import chance_text, checked_whole
 from fabcore.analysis.recover import (
@@ -32,6 +31,7 @@ from fabcore.timepoints import (
     time_of,
     timepoints_of,
 )
+from fabcore.wording import duration, heading, moment, shown_zone
 
 # Even a capacity that is often idle is not silent for longer than a long weekend.
 _LONGEST_QUIET_MINUTES = 3 * 24 * 60

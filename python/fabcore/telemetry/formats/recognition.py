@@ -16,11 +16,11 @@ from fabcore._files import (
     split_header,
     squash,
 )
-from fabcore._util import listed
-from fabcore.errors import InputError, option, suggestion
+from fabcore.errors import InputError, suggestion
 from fabcore.telemetry import schema
 from fabcore.telemetry.formats import canonical, details, events, facts, history, timepoints, totals
 from fabcore.telemetry.parsed import Format, Tally
+from fabcore.wording import listed, option
 
 _EVENTS = (events.OPERATIONS, events.SUMMARIES, events.STATES)
 # The first that fits wins, so a format stands before any whose columns it includes.

@@ -6,10 +6,11 @@ import polars as pl
 
 from fabcore import limits
 from fabcore._files import ChunkReader
-from fabcore.errors import InputError, option
+from fabcore.errors import InputError
 from fabcore.telemetry import checks
 from fabcore.telemetry.formats import common
 from fabcore.telemetry.parsed import Context, Format, Trust
+from fabcore.wording import option
 
 _FIELDS = {
     **common.CAPACITY,

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fabcore._util import listed
-from fabcore.errors import option
 from fabcore.telemetry import schema, sense
 from fabcore.telemetry.merging import operations, pauses, series, totals
 from fabcore.telemetry.merging.pool import in_runs
@@ -13,6 +11,7 @@ from fabcore.telemetry.merging.series import Gap
 from fabcore.telemetry.names import NAMING, Names
 from fabcore.telemetry.parsed import Holds, ParsedRows, Tally, Trust
 from fabcore.telemetry.scanning import Scan
+from fabcore.wording import listed, option
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fabcore._util import moment
 from fabcore.telemetry.parsed import LINE, ParsedRows, Trust
 from fabcore.telemetry.schema import conform
+from fabcore.wording import moment
 
 ROW = "_row"
 EXPORT = "_export"

@@ -5,7 +5,6 @@ from datetime import datetime
 
 import polars as pl
 
-from fabcore._util import counted, duration, listed, moment
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
 from fabcore.telemetry.merging import pauses as pausing
@@ -13,6 +12,7 @@ from fabcore.telemetry.merging.pool import ROW, TRUST, Pool, stack
 from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.telemetry.schema import USAGE, conform
 from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_SECONDS
+from fabcore.wording import counted, duration, listed, moment
 
 # Background usage is level for ten minutes at a time.
 SHORT_GAP_TIMEPOINTS = 20

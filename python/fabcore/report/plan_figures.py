@@ -1,20 +1,18 @@
 """The figures that a page draws without a script: forecast bands, hotspots and the heat map."""
 
-from collections import defaultdict
 from collections.abc import Callable
-from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fabcore._ledger import Replay
-from fabcore._util import Floats, as_shown, duration, moment, money, number
-from fabcore.analysis import Forecast, Hotspots
-from fabcore.timepoints import TIMEPOINT_MINUTES, time_of, timepoint_of, timepoints_of
+from fabcore._util import Floats
+from fabcore.analysis.forecast import Forecast
+from fabcore.analysis.hotspots import Hotspots
+from fabcore.timepoints import time_of
+from fabcore.wording import duration, moment, money, number
 
 WIDTH, HEIGHT, _LEFT, _TOP, _BOTTOM = 480, 200, 62, 10, 24
-_MOST_HEAT_DAYS = 62
 _MOST_BARS = 8
 
 
@@ -100,25 +98,3 @@ def hotspot_bars(found: Hotspots) -> list[Bar]:
                 for item, workspace, worth in rows
             ]
     return []
-
-
-def heat_map(replay: Replay) -> list[tuple[str, list[float]]]:
-    """Return the latest days, each with the minutes of every hour that were throttled."""
-    episodes = replay.episodes.filter(cause="throttling")
-    if episodes.is_empty():
-        return []
-    end = min(max(episodes["end"]), max(replay.summary["end"]) + timedelta(days=1))
-    first = (
-        timepoint_of(max(min(replay.summary["start"]), end - timedelta(days=_MOST_HEAT_DAYS)))
-        // 30
-        * 30
-    )
-    is_throttled = np.zeros((timepoint_of(end) - first) // 30 * 30 + 30, np.bool_)
-    for start, until in episodes.select(timepoints_of(pl.col("start", "end")) - first).iter_rows():
-        is_throttled[max(start, 0) : max(until, 0)] = True
-    days: dict[str, list[float]] = defaultdict(lambda: [0.0] * 24)
-    # Every zone's hours begin on a quarter of UTC's.
-    for quarter, timepoints in enumerate(is_throttled.reshape(-1, 30).sum(axis=1).tolist()):
-        time = as_shown(time_of(first + 30 * quarter))
-        days[f"{time:%a %Y-%m-%d}"][time.hour] += timepoints * TIMEPOINT_MINUTES
-    return list(days.items())

@@ -3,9 +3,9 @@
 import polars as pl
 
 from fabcore._ledger import Replay
-from fabcore._util import counted, duration, listed, money, percent
 from fabcore.scenario import RECORDED
 from fabcore.throttling import GAUGES
+from fabcore.wording import counted, duration, listed, money, percent
 
 
 def replay_answer(replay: Replay) -> str:

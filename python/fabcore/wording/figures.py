@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 
-from fabcore._util.zones import as_shown
+from fabcore.wording.zones import as_shown, shown_zone
 
 UNKNOWN = "n/a"
 _DAY_MINUTES = 1440
@@ -47,6 +47,17 @@ def share(value_pct: float) -> str:
     return "under 1%" if 0 < value_pct <= 0.5 else percent(value_pct)
 
 
+def chance(probability: float | None) -> str:
+    """Return a probability in words that do not claim certainty.
+
+    >>> chance(0), chance(0.25), chance(1)
+    ('under 1%', '25%', 'over 99%')
+    """
+    if probability is None:
+        return UNKNOWN
+    return "over 99%" if probability > 0.99 else share(max(100 * probability, 0.1))
+
+
 def money(amount: float | None, currency: str = "USD", decimals: int = 2) -> str:
     """Return an amount, by default to the cent.
 
@@ -85,6 +96,18 @@ def duration(minutes: float | None) -> str:
 def moment(time: datetime | None) -> str:
     """Return a time to the second, in `shown_zone`."""
     return UNKNOWN if time is None else f"{as_shown(time):%Y-%m-%d %H:%M:%S}"
+
+
+def zoned(time: datetime) -> str:
+    """Return a time with the name of its zone."""
+    return f"{moment(time)} {shown_zone()}"
+
+
+def day(time: date | None) -> str:
+    """Return a date, or the one that a time has in `shown_zone`."""
+    return (
+        "" if time is None else f"{as_shown(time) if isinstance(time, datetime) else time:%Y-%m-%d}"
+    )
 
 
 def heading(name: str) -> str:

@@ -5,25 +5,21 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime, timezone, tzinfo
 
-_ZONES = ContextVar[tuple[tzinfo, tzinfo]]("zones", default=(timezone.utc, timezone.utc))
+_ZONE = ContextVar[tzinfo]("zone")
 
 
 @contextmanager
-def zones_set(typed: tzinfo, shown: tzinfo) -> Iterator[None]:
-    token = _ZONES.set((typed, shown))
+def local_zone(zone: tzinfo) -> Iterator[None]:
+    token = _ZONE.set(zone)
     try:
         yield
     finally:
-        _ZONES.reset(token)
+        _ZONE.reset(token)
 
 
-def typed_zone() -> tzinfo:
-    return _ZONES.get()[0]
-
-
-def shown_zone() -> tzinfo:
-    """Return the zone of the times in sentences. As text, it is its name."""
-    return _ZONES.get()[1]
+def shown_zone(default: tzinfo = timezone.utc) -> tzinfo:
+    """Return the admin's zone. As text, it is its name."""
+    return _ZONE.get(default)
 
 
 def as_shown(time: datetime) -> datetime:

@@ -1,4 +1,4 @@
-"""`plan` and `forecast`, and the `Plan` that the first gives."""
+"""`fabcore.plan`, and the `Plan` that it gives."""
 
 import os
 import textwrap
@@ -6,22 +6,15 @@ from collections.abc import Callable, Collection
 from functools import cached_property
 
 from fabcore import skus
-from fabcore._util import typed_zone, write_text
-from fabcore.analysis import (
-    Advice,
-    Forecast,
-    Goal,
-    Question,
-    Step,
-    plan_answer,
-    plan_notes,
-    steps_of,
-)
+from fabcore._util import write_text
+from fabcore.analysis.plan import Advice, Goal, Question, Step, plan_answer, plan_notes, steps_of
 from fabcore.api.result import Result, replay_of
 from fabcore.errors import InputError
-from fabcore.report import Reportable, plan_display, plan_page
+from fabcore.report.plan_pages import plan_display, plan_page
+from fabcore.report.reportable import Reportable
 from fabcore.scenario import ScenarioLike
 from fabcore.telemetry import TelemetryLike
+from fabcore.wording import shown_zone
 
 
 class Plan(Advice, Reportable):
@@ -118,7 +111,7 @@ def plan(
         viewers=viewers,
         viewer_monthly_price=viewer_monthly_price,
         largest_model_gb=largest_model_gb,
-        timezone=getattr(typed_zone(), "key", "UTC")
+        timezone=getattr(shown_zone(), "key", "UTC")
         if schedule_timezone is None
         else schedule_timezone,
         horizon_weeks=horizon_weeks,
@@ -130,15 +123,3 @@ def plan(
         progress=progress,
     )
     return Plan(question.checked(), capacity)
-
-
-def forecast(
-    telemetry: TelemetryLike, scenario: ScenarioLike = None, horizon_weeks: int = 13, seed: int = 0
-) -> Forecast:
-    """Return the load, the chance of throttling and the cost of the coming weeks on a setup.
-
-    Without a scenario, each capacity stays on the SKU that it was last recorded on.
-    """
-    return Forecast(
-        replay_of(telemetry, scenario, as_recorded=False), horizon_weeks, seed, typed_zone()
-    )

@@ -1,0 +1,21 @@
+"""Figures, times and messages as people read them. It knows nothing of Fabric."""
+
+from fabcore.wording.figures import (
+    UNKNOWN,
+    Aside,
+    chance,
+    counted,
+    day,
+    duration,
+    heading,
+    listed,
+    moment,
+    money,
+    number,
+    percent,
+    share,
+    weightiest,
+    zoned,
+)
+from fabcore.wording.messages import FLAGS, Caveat, Weight, as_caveats, option, worded
+from fabcore.wording.zones import as_shown, local_zone, shown_zone
