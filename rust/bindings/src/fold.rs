@@ -4,6 +4,7 @@ use fabcore_engine as engine;
 use fabcore_engine::Timepoint;
 use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray2, ToPyArray};
 use pyo3::prelude::*;
+use rayon::prelude::*;
 
 use crate::arguments::{self, Columns, Lookups, Rules, Smoothing};
 use crate::bad_input;
@@ -47,6 +48,15 @@ impl Cells {
         let rules = engine::Rules::from(rules);
         let lengths = [rules.interactive_window, rules.background_window];
         Self(Arc::new(engine::Cells::idle(engine::Span { first_micros, last_micros }, lengths)))
+    }
+
+    #[staticmethod]
+    fn combined(py: Python, sums: Vec<Vec<(Py<Self>, f64)>>) -> PyResult<Vec<Self>> {
+        let combine = |terms: &Vec<(Py<Self>, f64)>| {
+            let terms: Vec<_> = terms.iter().map(|(cells, by)| (&*cells.get().0, *by)).collect();
+            Self(Arc::new(engine::Cells::combined(&terms)))
+        };
+        in_pool(py, |_| sums.par_iter().map(combine).collect())
     }
 
     #[getter]

@@ -6,6 +6,7 @@ mod fold;
 mod futures;
 mod runs;
 mod stepping;
+mod tally;
 mod threads;
 
 use pyo3::exceptions::PyValueError;
@@ -36,6 +37,7 @@ mod _native {
             futures::run_futures,
             runs::{Runs, Series, run},
             stepping::Ledger,
+            tally::Tally,
         };
     }
 

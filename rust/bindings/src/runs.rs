@@ -97,7 +97,7 @@ pub fn verdict_code(verdict: Option<Verdict>) -> u8 {
     }
 }
 
-fn column<'py, T: Element>(
+pub fn column<'py, T: Element>(
     table: &Bound<'py, PyDict>,
     name: &str,
     values: impl Iterator<Item = T>,
@@ -146,6 +146,10 @@ pub fn totals_table<'py>(
 pub struct Runs(pub Vec<Run>);
 
 impl Runs {
+    pub fn of_ledgers(&self, run_of_ledger: &[Option<usize>]) -> Vec<Option<&Run>> {
+        run_of_ledger.iter().map(|run| run.map(|number| &self.0[number])).collect()
+    }
+
     /// Moves one column of every run's timeline into one array.
     fn take<'py, T: Element + Copy>(
         &mut self,
@@ -228,7 +232,7 @@ impl Runs {
         run_of_ledger: Vec<Option<usize>>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let (batch, smoothing) = (columns.batch(&lookups)?, smoothing.into());
-        let runs: Vec<_> = run_of_ledger.iter().map(|run| run.map(|n| &self.0[n])).collect();
+        let runs = self.of_ledgers(&run_of_ledger);
         let rows = in_pool(py, |_| engine::trace(batch, smoothing, &runs))?.map_err(bad_input)?;
         let table = PyDict::new(py);
         column(&table, "verdict", rows.iter().map(|row| verdict_code(row.verdict)))?;

@@ -29,7 +29,7 @@ pub(crate) struct Group {
 }
 
 /// The groups of some consecutive timepoints, in order of admission.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Page {
     pub groups: Vec<Group>,
     pub cells: Vec<Cell>,
@@ -38,6 +38,16 @@ pub(crate) struct Page {
 }
 
 impl Page {
+    /// Adds as many cells as it takes to hold the rate.
+    #[inline]
+    pub fn push_cells(&mut self, opens: Timepoint, length: u16, mut rate: u128) {
+        while rate > 0 {
+            let part = u64::try_from(rate).unwrap_or(u64::MAX);
+            self.cells.push(Cell { rate: part, opens, length });
+            rate -= u128::from(part);
+        }
+    }
+
     #[inline(always)]
     pub fn cells_of(&self, group: &Group, delayed: bool) -> &[Cell] {
         let side = usize::from(delayed);

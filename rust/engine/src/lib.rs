@@ -2,11 +2,13 @@
 //!
 //! A [`Fold`] reduces batches of operations to [`Cells`] in one parallel pass. A [`Ledger`] then
 //! steps through the cells of one capacity under a [`Setup`] per lane, each ending in a [`Run`].
-//! Every sum is an exact integer, so no result depends on row order or thread count.
+//! Every sum is an exact integer, so no result depends on row order or thread count. A [`Tally`]
+//! goes over the rows again, and sums by name what the runs did with them.
 
 mod batch;
 mod cells;
 mod class;
+mod combining;
 mod drawing;
 mod fold;
 mod lanes;
@@ -16,6 +18,7 @@ mod rules;
 mod run;
 mod setup;
 mod sweep;
+mod tally;
 mod time;
 mod trace;
 mod units;
@@ -31,6 +34,7 @@ pub use rules::{Limits, Rules};
 pub use run::{Episode, Run, Timeline, Totals};
 pub use setup::{Action, Autoscale, Change, OnDemand, OpenWindow, Setup, Surge, WorkspaceLimit};
 pub use sweep::{sweep, totals_at};
+pub use tally::{Line, Sum, Tally};
 pub use time::{Span, Timepoint};
 pub use trace::{Trace, trace};
 pub use units::{Amount, Units, cu_seconds, units};

@@ -88,6 +88,8 @@ pub struct Run {
     /// Each change of size after the first timepoint, in CU.
     pub resizes: Vec<(Timepoint, u32)>,
     pub timeline: Timeline,
+    /// The stretches in which smoothed usage was billed at once.
+    pub(crate) settlements: Vec<Range<Timepoint>>,
     pub(crate) gates: Vec<Gate>,
     pub(crate) admission: Option<Admission>,
 }
@@ -127,19 +129,9 @@ impl Run {
     }
 
     /// The verdict and billing that a class got in a timepoint. None if the run never saw it.
+    #[inline(always)]
     pub(crate) fn verdict(&self, class: usize, admitted: Timepoint) -> Option<(Verdict, Billing)> {
         let gate = self.gates.get((admitted - self.first).max(0) as usize)?;
         self.admission.as_ref()?.past_verdict(class, *gate, admitted)
-    }
-
-    /// The stretches in which smoothed usage was billed at once.
-    pub(crate) fn settlements(&self) -> Vec<Range<Timepoint>> {
-        let (mut found, mut start) = (Vec::new(), self.first);
-        for gates in self.gates.chunk_by(|one, other| one.settles() == other.settles()) {
-            let end = start + gates.len() as i32;
-            found.extend(gates[0].settles().then_some(start..end));
-            start = end;
-        }
-        found
     }
 }

@@ -13,15 +13,18 @@ pub struct Trace {
     /// None for a row that was left out, or whose capacity was.
     pub verdict: Option<Verdict>,
     pub billing: Billing,
+    pub on_demand_multiplier_pct: u32,
     /// The window and cost that the row had, or would have had if admitted.
     pub window: Window,
     pub milli: u64,
+    pub count: u64,
     /// The first timepoint after the window, which a pause may have cut short.
     pub closes: Timepoint,
 }
 
 impl Trace {
     /// The usage in each timepoint, what the first one holds beyond that, and what a pause settled.
+    #[inline]
     pub fn parts(&self) -> [Units; 3] {
         let cost = Units::from(self.milli) * Units::from(UNITS_PER_MILLI);
         let (rate, remainder) = self.window.spread(cost);
@@ -31,27 +34,34 @@ impl Trace {
     }
 }
 
+#[inline(always)]
 fn closes(window: Window, pauses: &[Range<Timepoint>]) -> Timepoint {
     let uncut = window.opens + window.length.into();
     let next = pauses.get(pauses.partition_point(|pause| pause.end <= window.opens));
     next.map_or(uncut, |pause| pause.start.clamp(window.opens, uncut))
 }
 
-/// `runs` holds each ledger's run with its episodes, from a fold of this same batch.
-pub fn trace(
-    batch: Batch,
-    smoothing: Smoothing,
-    runs: &[Option<&Run>],
-) -> Result<Vec<Trace>, BadInput> {
-    let placer = Placer::new(batch, smoothing);
-    let pauses: Vec<_> =
-        runs.iter().map(|run| run.map(Run::settlements).unwrap_or_default()).collect();
-    let trace_row = |row: usize| {
+/// Traces the rows of one batch.
+pub(crate) struct Tracer<'a> {
+    pub placer: Placer<'a>,
+    runs: &'a [Option<&'a Run>],
+}
+
+impl<'a> Tracer<'a> {
+    /// `runs` holds each ledger's run with its episodes, from a fold of this same batch.
+    pub fn new(batch: Batch<'a>, smoothing: Smoothing, runs: &'a [Option<&'a Run>]) -> Self {
+        Self { placer: Placer::new(batch, smoothing), runs }
+    }
+
+    /// None for a row that the fold cannot have seen.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> Option<Trace> {
+        let batch = &self.placer.batch;
         let number = batch.class_of.get(batch.profile(row))?.map(|number| number as usize);
         let class = number.map_or_else(Default::default, |number| batch.classes[number]);
-        let placed = placer.place(row, class.kind)?;
-        let traced = runs.get(batch.ledger(row))?.zip(number);
-        let (verdict, billing) = match traced {
+        let placed = self.placer.place(row, class.kind)?;
+        let run = *self.runs.get(batch.ledger(row))?;
+        let (verdict, billing) = match run.zip(number) {
             Some((run, number)) => {
                 run.verdict(number, placed.admitted).map(|(v, billing)| (Some(v), billing))?
             }
@@ -62,10 +72,21 @@ pub fn trace(
         Some(Trace {
             verdict,
             billing,
+            on_demand_multiplier_pct: class.on_demand_multiplier_pct,
             window,
             milli: placed.milli,
-            closes: closes(window, &pauses[batch.ledger(row)]),
+            count: placed.count,
+            closes: closes(window, run.map_or(&[], |run| &run.settlements)),
         })
-    };
-    (0..batch.len()).into_par_iter().map(|row| trace_row(row).ok_or(BadInput::Row(row))).collect()
+    }
+}
+
+/// `runs` holds each ledger's run with its episodes, from a fold of this same batch.
+pub fn trace(
+    batch: Batch,
+    smoothing: Smoothing,
+    runs: &[Option<&Run>],
+) -> Result<Vec<Trace>, BadInput> {
+    let tracer = Tracer::new(batch, smoothing, runs);
+    (0..batch.len()).into_par_iter().map(|row| tracer.row(row).ok_or(BadInput::Row(row))).collect()
 }

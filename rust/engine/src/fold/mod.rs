@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use crate::placement::Placer;
 use crate::{BadInput, Batch, Cancel, Cells, Class, Smoothing, Span, cancelled};
 use shard::Shard;
+pub(crate) use slots::page_of;
 use table::Table;
 
 /// Each shard may hold a table of the whole period, and memory bandwidth is used up well before.

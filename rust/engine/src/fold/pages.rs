@@ -145,12 +145,7 @@ fn push_others(
         parts.sort_unstable_by_key(|&(window, _)| window);
         for same in parts.chunk_by(|a, b| a.0 == b.0) {
             let (opens, length) = same[0].0;
-            let mut left: u128 = same.iter().map(|&(_, rate)| rate).sum();
-            while left > 0 {
-                let rate = u64::try_from(left).unwrap_or(u64::MAX);
-                page.cells.push(Cell { rate, opens, length });
-                left -= u128::from(rate);
-            }
+            page.push_cells(opens, length, same.iter().map(|&(_, rate)| rate).sum());
         }
         bounds[side + 1] = page.cells.len() as u32;
     }

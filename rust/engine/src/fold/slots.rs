@@ -101,7 +101,7 @@ impl Slot {
 
 /// The page that holds a timepoint.
 #[inline(always)]
-pub(super) fn page_of(timepoint: Timepoint) -> i32 {
+pub(crate) fn page_of(timepoint: Timepoint) -> i32 {
     timepoint.0 >> PAGE_TIMEPOINTS.ilog2()
 }
 

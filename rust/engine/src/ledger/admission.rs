@@ -64,6 +64,7 @@ impl Gate {
         self.0 & Self::PAUSED != 0
     }
 
+    #[inline(always)]
     pub fn verdict(self, class: &Class) -> Verdict {
         let background = class.admitted_as == Kind::Background;
         let rejecting =
@@ -151,6 +152,7 @@ impl Admission {
         &self.treatments[class][metering as usize]
     }
 
+    #[inline(always)]
     fn verdict_if(&self, class: usize, gate: Gate, blocks: impl Fn(&Limit) -> bool) -> Verdict {
         let treatment = self.treatment(class, gate.metering());
         let limit = treatment.limit.map(|limit| &self.limits[limit as usize]);
@@ -179,6 +181,7 @@ impl Admission {
         verdict
     }
 
+    #[inline(always)]
     pub(crate) fn past_verdict(
         &self,
         class: usize,

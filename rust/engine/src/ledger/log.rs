@@ -1,5 +1,7 @@
 //! The stretches in which one ledger's gate stayed the same: its time per stage, and its episodes.
 
+use std::ops::Range;
+
 use super::admission::{Admission, Gate};
 use super::journal::Detail;
 use crate::{Cause, Episode, Run, Stage, Timeline, Timepoint, Totals, Units, Verdict};
@@ -100,6 +102,18 @@ impl Log {
                     episode.worst_stage.max(gates[(*at - first) as usize].stage());
             }
         }
-        Run { first, totals, episodes, resizes, timeline, gates, admission }
+        let settlements = settlements(first, &gates);
+        Run { first, totals, episodes, resizes, timeline, settlements, gates, admission }
     }
+}
+
+/// The stretches in which smoothed usage was billed at once.
+fn settlements(mut start: Timepoint, gates: &[Gate]) -> Vec<Range<Timepoint>> {
+    let mut stretches = Vec::new();
+    for alike in gates.chunk_by(|one, other| one.settles() == other.settles()) {
+        let end = start + alike.len() as i32;
+        stretches.extend(alike[0].settles().then_some(start..end));
+        start = end;
+    }
+    stretches
 }
