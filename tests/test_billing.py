@@ -2,8 +2,9 @@ import polars as pl
 import pytest
 
 import fabcore
+from fabcore.analysis.replay import bill_table
+from fabcore.answers import grid_of
 from fabcore.billing import COSTS
-from fabcore.report import rows as report_rows
 from tests.ledger.test_rules import replay
 from tests.support.workloads import at, operation
 
@@ -80,7 +81,7 @@ def test_monthly_costs_of_different_periods_share_one_reservation(reserved_cu, s
     assert (lines["reservation"], lines["capacity"]) == pytest.approx((reservation, rest), abs=1e-6)
     for monthly in (result.summary["monthly_cost"], result.bill["monthly_cost"]):
         assert monthly.sum() == pytest.approx(reservation + rest)
-    shown = report_rows.bill_table(result._replay)
+    shown = grid_of(bill_table(result._replay))
     assert shown.headers[-1] == "Monthly, from 1 to 10 days" and "runs all month" in shown.title
     assert shown.rows[-1][-1] == f"${reservation + rest:,.2f}"
     assert shown.title in result.report()
@@ -135,3 +136,60 @@ def test_notes_give_the_quota_the_third_and_the_cheaper_next_sku():
     assert "F4, would have cost less" in notes
     quiet = " ".join(replay(*hours(9), overage={"threshold_cu_hours": 16}).notes)
     assert "above a third" not in quiet and "cost less" not in quiet
+
+
+def _two_regions(first, second, **prices):
+    own = {name: {"region": region} for name, region in (("a", first), ("b", second)) if region}
+    rows = [*hours(48, capacity="a"), *hours(48, capacity="b")]
+    return replay(*rows, sku="F64", capacities=own, prices=prices)
+
+
+WEST, NORTH = "West Europe", "northeurope"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "held", "reserved_cu", "pay_as_you_go_cu"),
+    [
+        (WEST, "EU West", [(128, "westeurope")], [64, 64], [0, 0]),
+        (WEST, NORTH, [(128, WEST)], [128, 0], [0, 64]),
+        (WEST, NORTH, [(64, WEST), (32, NORTH)], [64, 32], [0, 32]),
+        (WEST, NORTH, [(128, None)], [0, 128], [64, 0]),
+        (WEST, None, [(128, WEST)], [64, 64], [0, 0]),
+        (WEST, None, [(128, NORTH)], [0, 128], [64, 0]),
+        (WEST, WEST, [(64, NORTH)], [32, 32], [64, 64]),
+    ],
+)
+def test_a_reservation_serves_one_region(first, second, held, reserved_cu, pay_as_you_go_cu):
+    reservations = [{"cu": cu, "region": region} for cu, region in held]
+    result = _two_regions(first, second, reservations=reservations)
+    hourly = [a * RESERVED + b * 0.18 for a, b in zip(reserved_cu, pay_as_you_go_cu, strict=True)]
+    assert cost(result) == [48 * each for each in hourly]
+    assert cost(result, "monthly_cost") == [730 * each for each in hourly]
+
+
+def test_a_reservation_holds_from_its_first_day_to_its_last():
+    held = [{"cu": 8, "end": "2026-03-02"}, {"cu": 4, "start": "2026-03-04"}]
+    result = replay(*hours(72), sku="F8", prices={"reservations": held})
+    assert cost(result) == [24 * (12 * RESERVED + 12 * 0.18)]
+
+
+def test_a_contract_prices_a_p_sku_and_the_f_price_does_not():
+    prices = {"f_cu_hour": 0.22, "currency": "EUR"}
+    rows = [*hours(9, capacity="a"), *hours(9, capacity="b"), *hours(9, capacity="c")]
+    own = {"b": {"sku": "P1", "prices": {"monthly": 4995}}, "c": {"sku": "P1"}}
+    summary = replay(*rows, sku="F8", capacities=own, prices=prices).summary
+    assert summary["monthly_cost"].to_list() == pytest.approx([8 * 0.22 * 730, 4995, None])
+
+
+def test_a_sku_has_its_published_limits():
+    names = "query_memory_gb directquery_connections direct_lake_rows_millions direct_lake_model_gb"
+    limits = {
+        sku: [getattr(fabcore.sku(sku), name) for name in (*names.split(), "starter_pool_nodes")]
+        for sku in ("F0", "F32", "P1", "F2048")
+    }
+    assert limits == {
+        "F0": [None] * 5,
+        "F32": [5, 10, 300, 40, 8],
+        "P1": [10, 50, 1500, float("inf"), 16],
+        "F2048": [None, None, None, None, 200],
+    }

@@ -1,27 +1,27 @@
 """What a replay costs: quantities from the ledger, times the scenario's prices."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import timezone
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore import prices
+from fabcore import prices, skus
 from fabcore._util import Floats
-from fabcore.scenario import CapacityState, Prices
+from fabcore.dates import Span
+from fabcore.scenario import CapacityState, Prices, Scenario, region_key
 from fabcore.skus import Sku
 from fabcore.timepoints import DAY_MICROS, HOUR_MICROS, TIMEPOINT_MICROS
 
 COSTS = ("capacity_cost", "overage_cost", "pause_cost", "on_demand_cost", "debt_cost")
-
-
 _Amount = TypeVar("_Amount", bound=Any)
+_Mask = NDArray[np.bool_]
+_Micros = NDArray[np.int64]
 # Below this size, everyone who views Power BI content needs a licence.
 LICENCE_CU = 64
-
-
-Span = tuple[int, int]
 # A week without a row may be lost data. Longer than a month, it fits no rhythm of work either.
 SILENT_FROM_MICROS = 7 * DAY_MICROS
 _UNBILLED_FROM_MICROS = 35 * DAY_MICROS
@@ -33,8 +33,23 @@ class Billed(NamedTuple):
     span_micros: Span
     states: Sequence[CapacityState]
     silences: Sequence[Span] = ()
-    # Its own pay-as-you-go price, where the scenario gives one.
+    # Its own price, where that differs from the general one.
     cu_hour: float | None = None
+    region: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        own: Scenario,
+        span: Span,
+        states: Sequence[CapacityState],
+        silences: Sequence[Span] = (),
+    ) -> "Billed":
+        """Return it with the price and region of the scenario that holds on the capacity."""
+        price = _highest_price(cls(span, states), own.prices)
+        return cls(
+            span, states, silences, None if np.isnan(price) else price, region_key(own.region)
+        )
 
     @property
     def unbilled(self) -> list[Span]:
@@ -61,9 +76,14 @@ class Running(NamedTuple):
 
 
 def cu_hour_price(sku: Sku, given: Prices) -> float:
-    """The pay-as-you-go price, or NaN if Microsoft lists none and the scenario gives none."""
+    """Return the price by contract or pay-as-you-go, or NaN if none is given or listed."""
+    if given.monthly is not None and sku.family != "F":
+        # The v-cores that autoscale adds are not part of the contract.
+        return given.monthly / prices.HOURS_PER_MONTH / (skus.find(sku.name) or sku).cu
     if given.cu_hour is not None:
         return given.cu_hour
+    if sku.family == "F" and given.f_cu_hour is not None:
+        return given.f_cu_hour
     is_listed = given.currency == prices.CURRENCY
     return prices.CU_HOUR_BY_FAMILY.get(sku.family, np.nan) if is_listed else np.nan
 
@@ -92,15 +112,16 @@ def running_table(running: Iterable[Running]) -> pl.DataFrame:
 def running_costs(capacities: Sequence[Billed], given: Prices) -> list[Running]:
     """Return the cost of the capacities of one replay.
 
-    A reservation is one pool for the F SKUs, applied hour by hour. Each bears it in proportion to
-    the CU-hours that it covered there. In the monthly costs, every capacity runs all month.
+    A region's reservations are one pool for its F SKUs, applied hour by hour. Each bears it in
+    proportion to the CU-hours that it covered. In the monthly costs, every capacity runs all month.
     """
     spans = np.array([each.span_micros for each in capacities])
     first, last = int(spans.min()), int(spans.max())
     hours = range((first // HOUR_MICROS + 1) * HOUR_MICROS, last, HOUR_MICROS)
     cuts = [edge for each in capacities for silence in each.unbilled for edge in silence]
-    inner = {*(hours if given.reserved_cu else ()), *cuts} - {first, last}
-    edges = np.array([first, *sorted(inner), last])
+    edges = np.array(
+        [first, *sorted({*(hours if given.held else ()), *cuts} - {first, last}), last]
+    )
     is_unbilled = np.zeros((len(capacities), len(edges) - 1), np.bool_)
     for row, each in zip(is_unbilled, capacities, strict=True):
         for since, until in each.unbilled:
@@ -108,31 +129,57 @@ def running_costs(capacities: Sequence[Billed], given: Prices) -> list[Running]:
     known_micros = np.diff(np.clip(edges, spans[:, :1], spans[:, 1:])) * ~is_unbilled
     micros = np.diff(edges) * (known_micros.any(axis=0) | ~is_unbilled.any(axis=0))
     used = np.array([_cu_hours(*each[:2], edges) for each in capacities]) * ~is_unbilled
-    pool = given.reserved_cu * micros / HOUR_MICROS
-    price = np.array([_highest_price(each, given) for each in capacities])
+    on_f = (
+        np.array([_cu_hours(*each[:2], edges, True) for each in capacities]) if given.held else used
+    )
+    on_f = on_f * ~is_unbilled
     is_f = np.array([any(state.sku.has_controls for state in each.states) for each in capacities])
-    covered = used
-    if given.reserved_cu:
-        covered = (
-            np.array([_cu_hours(*each[:2], edges, f_only=True) for each in capacities])
-            * ~is_unbilled
-        )
-    discounted = price * (1 - given.reservation_discount_pct / 100)
-    reserved, unreserved = _pooled(used, covered, pool, is_f)
-    reservation = reserved * discounted
-    actual = price, used.sum(axis=1), reserved, reservation, reservation + unreserved * price
+    pools = _pools(capacities, on_f.sum(axis=1), is_f, given, edges[:-1])
+    price = np.array([_highest_price(each, given) for each in capacities])
+
+    def costs(used: Floats, on_f: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the reserved CU-hours that each bears, used or not, their cost, and all cost."""
+        reserved, unreserved = np.zeros(len(used)), used.sum(axis=1)
+        for members, cu in pools:
+            pool, demand = cu * micros / HOUR_MICROS, members @ on_f
+            part = np.divide(pool, demand, out=np.ones_like(pool), where=demand > pool)
+            covered = members * (on_f @ part)
+            bearers = next(each for each in (covered, members, is_f, ~is_f) if each.any())
+            reserved += pool.sum() * bearers / bearers.sum()
+            unreserved -= covered
+        reservation = reserved * price * (1 - given.reservation_discount_pct / 100)
+        return reserved, reservation, reservation + unreserved * price
 
     # Shares of one pool add up only over one period, so all are stretched to the same first.
     lacking = (micros - known_micros) / np.maximum(known_micros.sum(axis=1, keepdims=True), 1)
-    used, covered = (
-        hours + hours.sum(axis=1, keepdims=True) * lacking for hours in (used, covered)
-    )
-    reserved, unreserved = _pooled(used, covered, pool, is_f)
+    stretched = [each + each.sum(axis=1, keepdims=True) * lacking for each in (used, on_f)]
     months = max(micros.sum(), 1) / HOUR_MICROS / prices.HOURS_PER_MONTH
-    to_month = np.where(spans[:, 1] > spans[:, 0], 1 / months, np.nan)
-    reservation = reserved * discounted * to_month
-    columns = *actual, reservation, reservation + unreserved * price * to_month
+    per_month = np.where(
+        spans[:, 1] > spans[:, 0], np.array(costs(*stretched)[1:]) / months, np.nan
+    )
+    columns = price, used.sum(axis=1), *costs(used, on_f), *per_month
     return [Running(*row) for row in np.transpose(columns).tolist()]
+
+
+def _pools(
+    capacities: Sequence[Billed], cu_hours: Floats, is_f: _Mask, given: Prices, times: _Micros
+) -> list[tuple[_Mask, Floats]]:
+    """Return for each region the capacities that it serves, and its reserved CU at those times.
+
+    A capacity without a region is in one whose reservation would serve no other, or else in the
+    only one that is known. A reservation without a region is in the busiest.
+    """
+    known = {each.region for each, own in zip(capacities, is_f, strict=True) if own} - {""}
+    vacant = sorted({region_key(each.region) for each in given.held} - known - {""})
+    assumed = next(iter(vacant or (known if len(known) == 1 else ())), "")
+    regions = np.array([each.region or assumed for each in capacities])
+    busiest = max(sorted(set(regions)), key=lambda region: cu_hours[regions == region].sum())
+    reserved_cu: dict[str, Floats] = defaultdict(lambda: np.zeros(len(times)))
+    for each in given.held:
+        since, until = each.span_micros(timezone.utc)
+        is_valid = (since <= times) & (times < until)
+        reserved_cu[region_key(each.region) or busiest] += each.cu * is_valid
+    return [(is_f & (regions == region), cu) for region, cu in reserved_cu.items()]
 
 
 def _highest_price(capacity: Billed, given: Prices) -> float:
@@ -143,20 +190,10 @@ def _highest_price(capacity: Billed, given: Prices) -> float:
     return float(np.max([cu_hour_price(sku, given) for sku in {s.sku for s in billed}]))
 
 
-def _pooled(
-    used: Floats, coverable: Floats, pool: Floats, is_f: NDArray[np.bool_]
-) -> tuple[Floats, Floats]:
-    """Return each capacity's share of the pool's CU-hours, used or not, and its CU-hours beyond."""
-    demand = coverable.sum(axis=0)
-    covered = coverable @ np.divide(pool, demand, out=np.ones_like(pool), where=demand > pool)
-    shares = covered / covered.sum() if covered.any() else is_f / max(is_f.sum(), 1)
-    return shares * pool.sum(), used.sum(axis=1) - covered
-
-
 def _cu_hours(
-    span: Span, states: Sequence[CapacityState], edges: NDArray[np.int64], f_only: bool = False
+    span: Span, states: Sequence[CapacityState], edges: _Micros, f_only: bool = False
 ) -> Floats:
-    """The CU-hours for which a capacity ran between each pair of edges."""
+    """Return the CU-hours for which a capacity ran between each pair of edges."""
     starts = [span[0], *(state.timepoint * TIMEPOINT_MICROS for state in states[1:]), span[1]]
     times = np.clip(starts, *span) - span[0]
     cu = [0 if s.paused or (f_only and not s.sku.has_controls) else s.sku.cu for s in states]
@@ -203,7 +240,6 @@ def bill(summary: pl.DataFrame) -> pl.DataFrame:
     """Return a line per capacity and charge. The lines add up to the summary's `total_cost`."""
     col = pl.col
     pay_as_you_go = col("capacity_cost") - col("reservation_cost")
-
     monthly_reservation = col("monthly_reservation_cost")
     monthly_pay_as_you_go = col("monthly_capacity_cost") - monthly_reservation
     lines = {

@@ -3,20 +3,28 @@
 Source: Microsoft Learn's pages on licences, Power BI's limits, Spark and the warehouse, 2026.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
-from fabcore.errors import InputError
+from fabcore.errors import bad_value
 
 Family = Literal["F", "P", "A", "EM", "Trial"]
-_SIZES = [2**power for power in range(1, 12)]
-_MODEL_MEMORY_GB = dict(zip(_SIZES, (3, 3, 3, 5, 10, 25, 50, 100, 200, 400, 400), strict=True))
-_PARALLEL_REFRESHES = dict(zip(_SIZES, (1, 2, 5, 10, 20, 40, 80, 160, 320, 640, 1280), strict=True))
+# Limits by size, from 2 CU up and doubling. They stop where Microsoft's tables do.
+_MODEL_MEMORY_GB = (3, 3, 3, 5, 10, 25, 50, 100, 200, 400, 400)
+_PARALLEL_REFRESHES = (1, 2, 5, 10, 20, 40, 80, 160, 320, 640, 1280)
+_STARTER_POOL_NODES = (1, 1, 2, 4, 8, 16, 32, 64, 128, 200, 200)
+_QUERY_MEMORY_GB = (1, 1, 1, 2, 5, 10, 10, 10, 20, 40)
+_DIRECTQUERY_CONNECTIONS = (5, 5, 10, 10, 10, 50, 75, 100, 200, 200)
+_DIRECT_LAKE_ROWS_MILLIONS = (300, 300, 300, 300, 300, 1500, 3000, 6000, 12_000, 24_000)
+_DIRECT_LAKE_MODEL_GB = (10, 10, 10, 20, 40, *[math.inf] * 5)
+_Limit = TypeVar("_Limit", int, float)
 
 
 @dataclass(frozen=True)
 class Sku:
-    """One size of capacity.
+    """One size of capacity. A limit is None where Microsoft publishes no figure.
 
     >>> sku("P1").cu, sku("P1").cu_hours_per_day, sku("P1").spark_burst_vcores
     (64, 1536, 384)
@@ -39,15 +47,43 @@ class Sku:
     def can_pause(self) -> bool:
         return self.family in ("F", "A")
 
+    def _limit(self, by_size: Sequence[_Limit]) -> _Limit | None:
+        return {2 ** (n + 1): limit for n, limit in enumerate(by_size)}.get(self.cu)
+
     @property
     def model_memory_gb(self) -> int | None:
-        """The most memory for one semantic model. None where Microsoft publishes no figure."""
-        return _MODEL_MEMORY_GB.get(self.cu)
+        """The most memory for one semantic model."""
+        return self._limit(_MODEL_MEMORY_GB)
 
     @property
     def parallel_refreshes(self) -> int | None:
-        """How many semantic models refresh at once. None where Microsoft publishes no figure."""
-        return _PARALLEL_REFRESHES.get(self.cu)
+        """How many semantic models refresh at once."""
+        return self._limit(_PARALLEL_REFRESHES)
+
+    @property
+    def starter_pool_nodes(self) -> int | None:
+        """The most nodes of a Spark starter pool."""
+        return self._limit(_STARTER_POOL_NODES)
+
+    @property
+    def query_memory_gb(self) -> int | None:
+        """The most memory for one query of a semantic model."""
+        return self._limit(_QUERY_MEMORY_GB)
+
+    @property
+    def directquery_connections(self) -> int | None:
+        """The most DirectQuery connections of one semantic model."""
+        return self._limit(_DIRECTQUERY_CONNECTIONS)
+
+    @property
+    def direct_lake_rows_millions(self) -> int | None:
+        """The most rows of one Direct Lake table."""
+        return self._limit(_DIRECT_LAKE_ROWS_MILLIONS)
+
+    @property
+    def direct_lake_model_gb(self) -> float | None:
+        """The largest Direct Lake model on OneLake. Infinity means any size."""
+        return self._limit(_DIRECT_LAKE_MODEL_GB)
 
     @property
     def spark_vcores(self) -> int:
@@ -92,12 +128,12 @@ def find(name: str) -> Sku | None:
     return _BY_NAME.get(name.strip().upper())
 
 
-def sku(name: str | Sku) -> Sku:
-    """Return the SKU of that name, or raise `InputError`."""
-    found = name if isinstance(name, Sku) else find(str(name))
-    if found is None:
-        raise InputError(f'sku: got "{name}"; use {KNOWN_NAMES}')
-    return found
+def sku(name: str | Sku, parameter: str = "sku") -> Sku:
+    """Return the SKU of that name, or raise `InputError` about that `parameter`."""
+    named = name if isinstance(name, Sku) else find(str(name))
+    if named is None:
+        raise bad_value(parameter, str(name), f"use {KNOWN_NAMES}")
+    return named
 
 
 def f_sku_of(cu: float) -> Sku | None:

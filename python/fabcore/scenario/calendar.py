@@ -4,9 +4,9 @@ from calendar import monthrange
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from fabcore import skus
+from fabcore.dates import zone_named
 from fabcore.scenario.model import Scenario
 from fabcore.scenario.sections import WEEKDAYS, Change, Schedule
 from fabcore.timepoints import time_of, timepoint_of
@@ -37,15 +37,15 @@ def events(scenario: Scenario, first_timepoint: int, last_timepoint: int) -> lis
         for field in Event._fields[1:]
         if len({getattr(effect, field) for effect in effects} - {None}) > 1
     ]
-    found = []
+    due = []
     for timepoint, number in _occurrences(scenario.schedule, *days):
         effect = effects[number]
         if timepoint < first_timepoint:
             effect = Event(0, **{field: getattr(effect, field) for field in cycles})
-        found.append(Event(timepoint, *effect[1:]))
+        due.append(Event(timepoint, *effect[1:]))
     in_order = sorted(scenario.changes, key=lambda change: change.at)
-    found += [_event(timepoint_of(change.at), change) for change in in_order]
-    return sorted((e for e in found if e.timepoint <= last_timepoint), key=lambda e: e.timepoint)
+    due += [_event(timepoint_of(change.at), change) for change in in_order]
+    return sorted((e for e in due if e.timepoint <= last_timepoint), key=lambda e: e.timepoint)
 
 
 def _event(timepoint: int, entry: Change | Schedule) -> Event:
@@ -56,7 +56,7 @@ def _event(timepoint: int, entry: Change | Schedule) -> Event:
 
 @lru_cache(maxsize=1024)
 def _occurrences(schedule: tuple[Schedule, ...], first: date, last: date) -> list[tuple[int, int]]:
-    """Each timepoint in which an entry is due, and the entry's number, in order of local time.
+    """Return each timepoint in which an entry is due, with its number, in order of local time.
 
     A time that the clocks repeat falls once. One that they skip falls that much later, but never
     after the next entry: a pause at 02:30 must not overtake the resume at 03:00.
@@ -68,12 +68,13 @@ def _occurrences(schedule: tuple[Schedule, ...], first: date, last: date) -> lis
         for day in days
         if _is_due(entry, day)
     )
-    found, next_in_zone = [], dict[str, int]()
+    latest_first = []
+    next_in_zone: dict[str, int] = {}
     for zone, local, number in reversed(due):
-        timepoint = timepoint_of(local.replace(tzinfo=ZoneInfo(zone)))
+        timepoint = timepoint_of(local.replace(tzinfo=zone_named(zone)))
         next_in_zone[zone] = min(timepoint, next_in_zone.get(zone, timepoint))
-        found.append((next_in_zone[zone], number))
-    return found[::-1]
+        latest_first.append((next_in_zone[zone], number))
+    return latest_first[::-1]
 
 
 def _is_due(entry: Schedule, day: date) -> bool:

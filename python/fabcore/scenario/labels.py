@@ -1,6 +1,7 @@
 """A scenario in a few words."""
 
 from collections.abc import Mapping
+from datetime import date
 
 from fabcore.scenario.sections import RECORDED, WEEKDAYS, Change, ScenarioKeys, Schedule
 from fabcore.wording import counted, listed
@@ -11,13 +12,8 @@ _MOST_ENTRIES = 4
 def _setup(scenario: ScenarioKeys) -> list[str]:
     parts = ["the recorded SKUs" if scenario.sku == RECORDED else scenario.sku]
     if overage := scenario.overage:
-        in_hours = overage.threshold_pct is None
-        size = (
-            f"{overage.threshold_cu_hours:g} CU-hours"
-            if in_hours
-            else f"{overage.threshold_pct:g}%"
-        )
-        parts.append(f"overage {size}")
+        pct, cu_hours = overage.threshold_pct, overage.threshold_cu_hours
+        parts.append(f"overage {cu_hours:g} CU-hours" if pct is None else f"overage {pct:g}%")
     if surge := scenario.surge_protection:
         parts.append(f"surge protection {surge.rejection_pct:g}/{surge.recovery_pct:g}%")
     if scenario.workspace_limit:
@@ -38,21 +34,19 @@ def label(scenario: ScenarioKeys, own_setups: Mapping[str, ScenarioKeys] = {}) -
     """Return the scenario in words. `own_setups` holds what its named capacities run on."""
     parts = _setup(scenario)
     if own_setups:
-        each = [
-            f"{name} on {' with '.join([first, listed(more)] if more else [first])}"
-            for name, (first, *more) in zip(
-                own_setups, map(_setup, own_setups.values()), strict=True
-            )
-        ]
-        general, parts = parts, each[:_MOST_ENTRIES]
+        general = parts
+        each = [_on(name, *_setup(own)) for name, own in own_setups.items()]
+        parts = each[:_MOST_ENTRIES]
         if len(each) > _MOST_ENTRIES:
             parts.append(f"{len(each) - _MOST_ENTRIES} more")
         if general != ["the recorded SKUs"]:
             parts.append(f"any other on {', '.join(general)}")
     if scenario.placement:
         parts.append(f"{counted(len(scenario.placement), 'workspace')} moved")
-    if scenario.prices.reserved_cu:
-        parts.append(f"{scenario.prices.reserved_cu} CU reserved")
+    if held := scenario.prices.held:
+        # A renewal follows what it renews, so only what is held at one time adds up.
+        most_cu = max(scenario.prices.reserved_on(each.start or date.min) for each in held)
+        parts.append(f"{most_cu} CU reserved")
     workload = scenario.workload
     if workload.growth_pct:
         parts.append(f"growth {workload.growth_pct:g}%")
@@ -60,11 +54,17 @@ def label(scenario: ScenarioKeys, own_setups: Mapping[str, ScenarioKeys] = {}) -
         parts.append(f"without {listed(workload.without_workspaces)}")
     if workload.edits:
         parts.append(counted(len(workload.edits), "edit"))
+    if workload.additions:
+        parts.append(f"plus {listed([each.name for each in workload.additions])}")
     if workload.merge_capacities:
         parts.append("merged")
     if scenario.interactive_window:
         parts.append(f"interactive work smoothed over {scenario.interactive_window / 2:g} minutes")
     return ", ".join(parts)
+
+
+def _on(capacity: str, sku: str, *controls: str) -> str:
+    return f"{capacity} on {sku}" + (f" with {listed(controls)}" if controls else "")
 
 
 def _effect(entry: Change | Schedule) -> str:
@@ -84,10 +84,8 @@ def _schedule(scenario: ScenarioKeys) -> list[str]:
                     return [f"paused daily {off.time:%H:%M}-{on.time:%H:%M} {on.timezone}"]
                 return [f"paused outside {hours}"]
             if _effect(on) == on.sku and _effect(off) == off.sku:
-                return [
-                    f"{on.sku} {hours}"
-                    + ("" if off.sku == scenario.sku else f" and else {off.sku}")
-                ]
+                otherwise = "" if off.sku == scenario.sku else f" and else {off.sku}"
+                return [f"{on.sku} {hours}{otherwise}"]
     return [f"{_effect(e)} {_days(e)} at {e.time:%H:%M} {e.timezone}" for e in scenario.schedule]
 
 

@@ -2,25 +2,25 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, astuple, force_setattr
 
 from fabcore import skus
 from fabcore._util import encoding_of, write_text
 from fabcore.errors import InputError
 from fabcore.scenario import checks, labels
+from fabcore.scenario.conversion import converted, parsed_toml, refuse_unknown
 from fabcore.scenario.sections import (
     F_CONTROLS,
     RECORDED,
+    CapacityPrices,
     CapacitySetup,
-    Prices,
     ScenarioKeys,
-    Workload,
+    Section,
 )
-from fabcore.scenario.values import parsed_toml, refuse_unknown, typed
 
 _MAX_FILE_BYTES = 10_000_000
 
@@ -35,56 +35,64 @@ class Scenario(ScenarioKeys, frozen=True):
     """
 
     def __post_init__(self) -> None:
-        for field in _fields():
-            value = getattr(self, field.name)
-            if value is not field.default and (value != {} or field.default_factory is not dict):
-                msgspec.structs.force_setattr(self, field.name, typed(value, field))
-        for name, value in checks.usual_spellings(self).items():
-            msgspec.structs.force_setattr(self, name, value)
+        for name, value in asdict(converted(self, ScenarioKeys)).items():
+            force_setattr(self, name, value)
         checks.check(self)
-        usual = {name: self._usual(name, own) for name, own in self.capacities.items()}
-        msgspec.structs.force_setattr(self, "capacities", usual)
+        for name, own in self.capacities.items():
+            try:
+                self.with_setup(own)
+            except InputError as error:
+                error.parameter = f"capacities.{name}.{error.parameter}"
+                raise
 
     def __hash__(self) -> int:
-        tables = msgspec.structs.astuple(self)[:-2]
-        return hash((tables, frozenset(self.placement.items()), frozenset(self.capacities.items())))
-
-    def _usual(self, name: str, own: CapacitySetup) -> CapacitySetup:
-        with checks.under_key(f"capacities.{name}."):
-            whole = self.with_setup(own)
-        given = (key for key in own.__struct_fields__[:-1] if getattr(own, key) is not None)
-        return msgspec.structs.replace(own, **{key: getattr(whole, key) for key in given})
+        tables = (frozenset(t.items()) if isinstance(t, dict) else t for t in astuple(self))
+        return hash(tuple(tables))
 
     def with_setup(self, own: CapacitySetup) -> "Scenario":
         """Return what holds on a capacity with that setup. It inherits only what its SKU can do."""
-        keys = {
-            key: value for key, value in msgspec.structs.asdict(own).items() if value is not None
-        }
-        price = own.prices.cu_hour if own.prices else self.prices.cu_hour
-        keys["prices"] = (
-            Prices(price) if price is None else Prices(price, currency=self.prices.currency)
-        )
+        keys = _given(own)
         if (sku := skus.find(own.sku or "")) and not sku.has_controls:
-            keys = dict.fromkeys(F_CONTROLS) | {"changes": (), "schedule": ()} | keys
-        return self.replace(
-            **keys, capacities={}, workload=Workload(self.workload.growth_pct), placement={}
+            keys = dict.fromkeys((*F_CONTROLS, "changes", "schedule")) | keys
+        given = _given(own.prices or CapacityPrices())
+        shared = (
+            "cu_hour",
+            "f_cu_hour",
+            "currency",
+            *(() if "cu_hour" in given else ("monthly", "end")),
+        )
+        keys["prices"] = {name: getattr(self.prices, name) for name in shared} | given
+        growth = ("growth_pct", "growth_pct_per_month")
+        keys["workload"] = {name: getattr(self.workload, name) for name in growth}
+        return Scenario(
+            **asdict(self) | keys | {"capacities": {}, "placement": {}, "expected": None}
         )
 
     @property
     def label(self) -> str:
         """The setup in a few words."""
-        return labels.label(self, {n: self.with_setup(own) for n, own in self.capacities.items()})
+        setups = {
+            name: self.with_setup(own)
+            for name, own in self.capacities.items()
+            if _given(own).keys() - {"prices", "region"}
+        }
+        return labels.label(self, setups)
 
     def replace(self, **keys: Any) -> "Scenario":
         """Return a copy with some keys or whole tables replaced."""
-        return self.from_dict(msgspec.structs.asdict(self) | keys)
+        refuse_unknown(keys, self.__struct_fields__)
+        keys, is_repriced = asdict(self) | keys, "prices" in keys
+        return self.from_dict(keys) if is_repriced else Scenario(**keys)
 
     @classmethod
     def from_dict(cls, keys: Mapping[str, Any]) -> "Scenario":
-        refuse_unknown(keys, cls.__struct_fields__, "")
-        if "sku" not in keys:
-            raise InputError('sku: missing; add a line such as sku = "F64" above the first table')
-        return cls(**keys)
+        refuse_unknown(keys, cls.__struct_fields__)
+        if keys.get("sku") is None:
+            problem = 'missing; add a line such as sku = "F64" above the first table'
+            raise InputError(problem, "missing_key", parameter="sku")
+        scenario = cls(**keys)
+        checks.check_currency(scenario)
+        return scenario
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Scenario":
@@ -100,7 +108,8 @@ class Scenario(ScenarioKeys, frozen=True):
         except OSError as error:
             raise InputError(f"{path}: cannot read it: {error.strerror}") from error
         except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+            error.parameter = ": ".join(filter(None, (str(path), error.parameter)))
+            raise
 
     def to_toml(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return the scenario file's text, and write it to `path` if given."""
@@ -121,18 +130,16 @@ def as_scenario(scenario: ScenarioLike) -> Scenario:
         return Scenario.from_dict(scenario)
     if isinstance(scenario, os.PathLike) or str(scenario).lower().endswith(".toml"):
         return Scenario.from_toml(str(scenario))
-
     return Scenario.from_dict({"sku": RECORDED if scenario is None else scenario})
 
 
 def as_scenarios(scenarios: Iterable[ScenarioLike]) -> list[Scenario]:
     is_one = isinstance(scenarios, str | Scenario | Mapping | skus.Sku | os.PathLike)
-    found = [as_scenario(each) for each in ([scenarios] if is_one else scenarios)]  # type: ignore[arg-type]
-    if not found:
-        raise InputError("scenarios: give at least one")
-    return found
+    given = [as_scenario(each) for each in ([scenarios] if is_one else scenarios)]  # type: ignore[arg-type]
+    if not given:
+        raise InputError("give at least one", parameter="scenarios")
+    return given
 
 
-@cache
-def _fields() -> tuple[msgspec.structs.FieldInfo, ...]:
-    return msgspec.structs.fields(Scenario)
+def _given(table: Section) -> dict[str, Any]:
+    return {key: value for key, value in asdict(table).items() if value is not None}

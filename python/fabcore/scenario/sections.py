@@ -1,25 +1,48 @@
 """The tables of a scenario file, with the type and range of each key."""
 
 import datetime as dt
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 
-from fabcore import limits, prices, throttling
+from fabcore import limits, prices
+from fabcore.dates import Span, days_off, days_span_micros
+from fabcore.scenario.regions import region_key
+from fabcore.throttling import INTERACTIVE_WINDOW_TIMEPOINTS, LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Percent = Annotated[float, Meta(gt=0, le=100)]
 _Reading = Annotated[float, Meta(ge=0, le=1e6)]
-_Minutes = Annotated[float, Meta(ge=0, le=1e6)]
 _Factor = Annotated[float, Meta(ge=0, le=1000)]
+_Total = Annotated[float, Meta(ge=0, le=1e15)]
+_WholeCu = Annotated[int, Meta(ge=0, le=10**9)]
+_Window = Meta(ge=INTERACTIVE_WINDOW_TIMEPOINTS, le=LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS)
+_Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+_DayOfMonth = Annotated[int, Meta(ge=-31, le=31)]
 Action = Literal["pause", "resume"]
 RECORDED = "recorded"
-WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+WEEKDAYS = get_args(_Day)
+# msgspec tells a default from a given value by identity, so this is a string of its own.
+NO_CURRENCY = prices.CURRENCY.upper()
+# The tables that only an F SKU can use.
+F_CONTROLS = ("overage", "surge_protection", "workspace_limit", "on_demand", "autoscale")
 
 
-class Section(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
+class Section(
+    Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, forbid_unknown_fields=True
+):
     """A table whose checks run when it becomes part of a `Scenario`."""
+
+
+class Dated(Section, frozen=True, kw_only=True):
+    """What holds from one local day to another. Both count, and either may be open."""
+
+    start: dt.date | None = None
+    end: dt.date | None = None
+
+    def span_micros(self, zone: dt.tzinfo) -> Span:
+        return days_span_micros(self.start, self.end, zone)
 
 
 class Overage(Section, frozen=True):
@@ -63,15 +86,15 @@ class Autoscale(Section, frozen=True):
 
     max_sku: str
     up_above_pct: _Reading = 80.0
-    up_after_minutes: _Minutes = 10.0
+    up_after_minutes: _Reading = 10.0
     down_below_pct: _Reading = 30.0
-    down_after_minutes: _Minutes = 60.0
-    cooldown_minutes: _Minutes = 30.0
-    lag_minutes: _Minutes = 2.0
+    down_after_minutes: _Reading = 60.0
+    cooldown_minutes: _Reading = 30.0
+    lag_minutes: _Reading = 2.0
 
 
-class Edit(Section, frozen=True):
-    """A change to the operations that match every name given."""
+class Selection(Dated, frozen=True):
+    """The operations that match every name given, within the dates."""
 
     capacity: str | None = None
     workspace: str | None = None
@@ -79,10 +102,6 @@ class Edit(Section, frozen=True):
     operation: str | None = None
     user: str | None = None
     experience: str | None = None
-    cost_factor: _Factor | None = None
-    runs_factor: _Factor | None = None
-    shift_hours: Annotated[float, Meta(ge=-8784, le=8784)] | None = None
-    billable: bool | None = None
 
     @property
     def chosen_by(self) -> dict[str, str]:
@@ -90,11 +109,47 @@ class Edit(Section, frozen=True):
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
+class Edit(Selection, frozen=True):
+    """A change to some operations."""
+
+    cost_factor: _Factor | None = None
+    runs_factor: _Factor | None = None
+    shift_hours: Annotated[float, Meta(ge=-8784, le=8784)] | None = None
+    billable: bool | None = None
+
+
+class Unusual(Selection, frozen=True):
+    """Work that says nothing about the future. A replay still holds it."""
+
+
+class Addition(Dated, frozen=True):
+    """A new workspace: `cu` of steady background work, or `factor` times the one it is `like`."""
+
+    name: str
+    capacity: str | None = None
+    cu: _Reading | None = None
+    like: str | None = None
+    factor: _Factor = 1.0
+
+
 class Workload(Section, frozen=True):
     growth_pct: Annotated[float, Meta(ge=-100, le=limits.MAX_GROWTH_PCT)] = 0.0
     without_workspaces: tuple[str, ...] = ()
     merge_capacities: bool = False
     edits: tuple[Edit, ...] = ()
+    additions: tuple[Addition, ...] = ()
+    growth_pct_per_month: Annotated[float, Meta(gt=-100, le=100)] | None = None
+
+
+class Calendar(Section, frozen=True):
+    """`holidays` is a country, such as "NL", or a part of one, such as "DE-BY"."""
+
+    holidays: str | None = None
+    unusual: tuple[Unusual, ...] = ()
+
+    def days_off(self, first: dt.date, last: dt.date) -> set[dt.date]:
+        """Return the public holidays from one day to another."""
+        return days_off(self.holidays, first, last) if self.holidays else set()
 
 
 class Change(Section, frozen=True):
@@ -110,32 +165,69 @@ class Schedule(Section, frozen=True):
     """A change that repeats: daily, unless `days` or `days_of_month` (-1 is the last) says when."""
 
     time: Annotated[dt.time, Meta(tz=False)]
-    days: Annotated[tuple[str, ...], Meta(min_length=1)] | None = None
-    days_of_month: Annotated[tuple[int, ...], Meta(min_length=1)] | None = None
+    days: Annotated[tuple[_Day, ...], Meta(min_length=1)] | None = None
+    days_of_month: Annotated[tuple[_DayOfMonth, ...], Meta(min_length=1)] | None = None
     timezone: str = "UTC"
     action: Action | None = None
     sku: str | None = None
     overage_cu_hours: Amount | None = None
 
 
-class Prices(Section, frozen=True):
-    cu_hour: Amount | None = None
-    reserved_cu: Annotated[int, Meta(ge=0, le=10**9)] = 0
-    reservation_discount_pct: Annotated[float, Meta(ge=0, le=100)] = prices.RESERVATION_DISCOUNT_PCT
-    currency: Annotated[str, Meta(pattern="^[A-Z]{3}$")] = prices.CURRENCY
+class Reservation(Dated, frozen=True):
+    """CU for the F SKUs of one region. Its days are in UTC."""
 
-
-_Window = Annotated[
-    int,
-    Meta(
-        ge=throttling.INTERACTIVE_WINDOW_TIMEPOINTS,
-        le=throttling.LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS,
-    ),
-]
+    cu: _WholeCu
+    region: str | None = None
 
 
 class CapacityPrices(Section, frozen=True):
-    cu_hour: Amount
+    """`f_cu_hour` replaces the list price of F SKUs. `monthly` and `end` are a P SKU's contract."""
+
+    cu_hour: Amount | None = None
+    f_cu_hour: Amount | None = None
+    monthly: Amount | None = None
+    end: dt.date | None = None
+
+
+class Prices(CapacityPrices, frozen=True):
+    reserved_cu: _WholeCu = 0
+    reservations: tuple[Reservation, ...] = ()
+    reservation_discount_pct: Annotated[float, Meta(ge=0, le=100)] = prices.RESERVATION_DISCOUNT_PCT
+    currency: Annotated[str, Meta(pattern="^[A-Z]{3}$")] = NO_CURRENCY
+
+    @property
+    def held(self) -> tuple[Reservation, ...]:
+        """All reservations. `reserved_cu` is one without a region or an end."""
+        return tuple(r for r in (Reservation(self.reserved_cu), *self.reservations) if r.cu)
+
+    def reserved_on(self, day: dt.date, region: str | None = None) -> int:
+        """Return the CU reserved on a day: in all, or those that may serve a region."""
+        return sum(
+            each.cu
+            for each in self.held
+            if (each.start or day) <= day <= (each.end or day)
+            and region_key(each.region or region) == region_key(region or each.region)
+        )
+
+
+class ExpectedMonth(Section, frozen=True):
+    """A capacity's use and cost in a month, each with its range."""
+
+    capacity: str
+    month: str
+    cu_hours: _Total
+    cu_hours_low: _Total
+    cu_hours_high: _Total
+    cost: _Total | None = None
+    cost_low: _Total | None = None
+    cost_high: _Total | None = None
+
+
+class Expected(Section, frozen=True):
+    """What a saved plan expected, on the day it was `made`."""
+
+    made: dt.date
+    months: tuple[ExpectedMonth, ...] = ()
 
 
 class CapacitySetup(Section, frozen=True):
@@ -150,17 +242,14 @@ class CapacitySetup(Section, frozen=True):
     changes: tuple[Change, ...] | None = None
     schedule: tuple[Schedule, ...] | None = None
     prices: CapacityPrices | None = None
-
-
-# The tables that only an F SKU can use.
-F_CONTROLS = ("overage", "surge_protection", "workspace_limit", "on_demand", "autoscale")
+    region: str | None = None
 
 
 class ScenarioKeys(Section, frozen=True):
     """The keys of a scenario, for the modules that `Scenario` is built on."""
 
     sku: str
-    interactive_window: _Window | None = None
+    interactive_window: Annotated[int, _Window] | None = None
     overage: Overage | None = None
     surge_protection: SurgeProtection | None = None
     workspace_limit: WorkspaceLimit | None = None
@@ -172,3 +261,6 @@ class ScenarioKeys(Section, frozen=True):
     autoscale: Autoscale | None = None
     placement: dict[str, str] = msgspec.field(default_factory=dict)
     capacities: dict[str, CapacitySetup] = msgspec.field(default_factory=dict)
+    region: str | None = None
+    calendar: Calendar = Calendar()
+    expected: Expected | None = None

@@ -49,19 +49,19 @@ def capacity_states(
         threshold = overage.threshold_cu_hours or (
             (overage.threshold_pct or 0) * sku.cu_hours_per_day / 100
         )
-    found = [CapacityState(first, sku, overage_cu_hours=threshold)]
+    states = [CapacityState(first, sku, overage_cu_hours=threshold)]
     planned = events(scenario, first, last + _AFTERMATH_TIMEPOINTS)
     due = _with_lasting_pauses(sorted([*recorded, *planned], key=lambda event: event.timepoint))
     for timepoint, together in groupby(due, key=lambda event: max(event.timepoint, first)):
         due_now = list(together)
-        state = reduce(CapacityState.after, due_now, found[-1])._replace(timepoint=timepoint)
+        state = reduce(CapacityState.after, due_now, states[-1])._replace(timepoint=timepoint)
         if scenario.autoscale and any(event.sku for event in due_now):
             state = state._replace(resized_at=timepoint)
         if timepoint == first:
-            found[0] = state
-        elif state[1:] != found[-1][1:]:
-            found.append(state)
-    return found
+            states[0] = state
+        elif state[1:] != states[-1][1:]:
+            states.append(state)
+    return states
 
 
 def with_resizes(
@@ -72,15 +72,16 @@ def with_resizes(
         Event(each.timepoint, None, each.paused, each.overage_cu_hours) for each in states[1:]
     ]
     changes += [Event(timepoint, skus.f_sku_of(cu)) for timepoint, cu in resizes]
-    found = accumulate(
+    merged = accumulate(
         sorted(changes, key=lambda event: event.timepoint), CapacityState.after, initial=states[0]
     )
-    return list({state.timepoint: state for state in found}.values())
+    return list({state.timepoint: state for state in merged}.values())
 
 
 def _with_lasting_pauses(due: list[Event]) -> list[Event]:
     """Return the events with a resume moved on where a pause would last no timepoint."""
-    moved, paused_at, waiting = [], None, None
+    moved = []
+    paused_at = waiting = None
     for event in due:
         if event.paused is False and event.timepoint == paused_at:
             waiting = Event(event.timepoint + 1, paused=False)
