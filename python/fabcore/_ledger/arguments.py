@@ -130,7 +130,7 @@ class Batch(NamedTuple):
     smoothing: tuple[Ticks, Ticks] | None = None
     count: NDArray[np.int64] | None = None  # type: ignore[assignment]
 
-    def take(self, rows: slice) -> "Batch":
+    def take(self, rows: slice | NDArray[np.intp]) -> "Batch":
         """Return some rows. A column that is still a polars Series becomes an array."""
 
         def cut(value: Any) -> Any:

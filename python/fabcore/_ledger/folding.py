@@ -1,8 +1,9 @@
 """Folds operations into cells, with classes only as fine as the scenarios need."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from fabcore._ledger.arguments import OUTCOMES, Batch, Class, Lookups, Smoothing
 from fabcore._ledger.edits import Edited, placed
 from fabcore._ledger.preparation import prepared_batches
 from fabcore._native import engine
+from fabcore._util import dictionary_encode
 from fabcore.errors import InputError
 from fabcore.experiences import CATEGORIES, traits
 from fabcore.scenario import CapacitySetup, Edit, Scenario
@@ -26,6 +28,8 @@ from fabcore.telemetry import (
 )
 
 MERGED_CAPACITY = "merged"
+# The values of some columns, such as a workspace and an item.
+Name = tuple[str | None, ...]
 
 
 class FoldKey(NamedTuple):
@@ -163,6 +167,50 @@ class Folded:
                     f'values, such as "{capacities[-1]}"; is it the right column?'
                 )
             yield batches, Lookups([*class_of, None], ledger_of, list(self._classes))
+
+    def named_batches(
+        self, columns: Sequence[str]
+    ) -> Iterator[tuple[list[Batch], Lookups, NDArray[np.uint32], pl.DataFrame]]:
+        """Yield the engine's input with a code per row, and the codes' values of `columns`."""
+        types = {name: pl.Boolean() if name == "billable" else pl.String() for name in columns}
+        frames = self.telemetry.batches([*columns, "kind"])
+        for (batches, lookups), frame in zip(self.batches(), frames, strict=True):
+            if present := [name for name in columns if name in frame.columns]:
+                codes, labels = dictionary_encode(frame[present])
+            else:
+                codes, labels = np.zeros(frame.height, np.uint32), frame.head(1)
+            labels = labels.with_columns(**dict.fromkeys({*columns} - {*present}))
+            yield batches, lookups, codes, labels.cast(types).select(*columns or ["kind"])
+
+    def run_numbers(self, capacities: Iterable[str]) -> list[int | None]:
+        """Return each ledger's position among the capacities that were run."""
+        numbers = {name: number for number, name in enumerate(capacities)}
+        return [numbers.get(name) for name in self.ledgers]
+
+    def split(
+        self, columns: Sequence[str], chosen: Collection[Name] | None = None
+    ) -> dict[tuple[str, Name], engine.Cells]:
+        """Return the cells of each capacity and name, or only those of the chosen names."""
+        numbers: dict[Name, int] = {}
+        fold, capacities = engine.Fold(self.key.smoothing), list(self.ledgers)
+        for batches, lookups, codes, labels in self.named_batches(columns):
+            names = labels.rows() if columns else [()]
+            is_chosen = np.array([chosen is None or name in chosen for name in names])
+            parts = [_number(numbers, name) for name in compress(names, is_chosen)]
+            # Each pair of a part and a capacity is folded as a ledger of its own.
+            ledger_of = [part * len(capacities) + n for part in parts for n in lookups.ledger_of]
+            first_code = (is_chosen.cumsum(dtype=np.uint32) - 1) * np.uint32(len(lookups.ledger_of))
+            taken = []
+            for batch in batches:
+                own, codes = np.split(codes, [len(batch.start)])
+                rows = np.flatnonzero(is_chosen[own])
+                part = batch.take(rows)
+                capacity = 0 if part.capacity is None else part.capacity
+                taken.append(part._replace(capacity=first_code[own[rows]] + capacity))
+            fold.add(taken, lookups._replace(ledger_of=ledger_of))
+        keys = ((capacity, name) for name in numbers for capacity in capacities)
+        pairs = zip(keys, fold.finish(list(self._classes)), strict=False)
+        return {key: cells for key, cells in pairs if cells}
 
     def _moved(self, batch: Batch, rows: slice, names: Sequence[str]) -> Batch:
         """Return the batch with the placement's capacities, whose codes follow those of `names`."""

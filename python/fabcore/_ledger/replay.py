@@ -20,13 +20,26 @@ from fabcore._ledger.folding import Folded, FoldKey
 from fabcore._ledger.preparation import MOST_BATCH_ROWS
 from fabcore._ledger.source import Source
 from fabcore._ledger.stepping import Stepper
+from fabcore._ledger.sums import (
+    ALL_TIME,
+    LOG_COST_SUMS,
+    OUTCOME_SUMS,
+    SHARE_SUMS,
+    sums_of_operations,
+    sums_of_series,
+)
 from fabcore._ledger.work import Work, arrivals_of
 from fabcore._native import engine
+from fabcore.billing import Span
 from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, CapacityState, Scenario
-from fabcore.telemetry import Held, Telemetry
+from fabcore.telemetry import OPERATIONS, Held, Telemetry
 from fabcore.timepoints import TIMEPOINT_MICROS
 from fabcore.wording import Aside, Caveat
+
+# Up to this length (25 MB), the run for the summary writes the timeline too. A longer one is
+# written by a second run, and only if it is asked for.
+_KEPT_TIMELINE_ROWS = 300_000
 
 
 class _Variation(NamedTuple):
@@ -34,7 +47,7 @@ class _Variation(NamedTuple):
     without: tuple[pl.Expr, ...] = ()
     known: Mapping[str, Sequence[KnownState]] = {}
     histories: Mapping[str, Sequence[CapacityState]] = {}
-    works: Mapping[str, Work] = {}
+    cells: Mapping[str, engine.Cells] = {}
 
 
 class Replay:
@@ -93,7 +106,10 @@ class Replay:
 
     def with_work(self, capacity: str, work: Work) -> "Replay":
         """Return the replay in which a capacity that starts from a known state gets this work."""
-        return self._varied(works={**self._variation.works, capacity: work})
+        return self._with_cells(capacity, work.cells)
+
+    def _with_cells(self, capacity: str, cells: engine.Cells) -> "Replay":
+        return self._varied(cells={**self._variation.cells, capacity: cells})
 
     def work_of(self, capacity: str) -> Work:
         """Return a capacity's work, told apart as finely as this scenario needs."""
@@ -104,6 +120,37 @@ class Replay:
             return arrivals_of(own.timeline, -(-last // TIMEPOINT_MICROS))
         end = last // TIMEPOINT_MICROS + 1
         return Work(cells, first // TIMEPOINT_MICROS, end, False, setup.mission_critical)
+
+    def work_by(self, column: str) -> dict[tuple[str, str | None], Work]:
+        """Return the work of each capacity and name. `joined` adds any of them up."""
+        wholes = {name: self.work_of(name) for name in self.with_operations}
+        return {
+            (capacity, name): wholes[capacity]._replace(cells=cells)
+            for (capacity, (name,)), cells in self._folded.split([column]).items()
+            if capacity in wholes
+        }
+
+    def without_each(
+        self, names: pl.DataFrame, share: float = 1.0, cumulative: bool = False
+    ) -> Iterator["Replay"]:
+        """Yield for each row of `names` the replay without that share of the name's cost.
+
+        With `cumulative`, each also lacks the names before it. They scan the input once together,
+        and give summaries, timelines and episodes, but no rows or sums.
+        """
+        columns = [name for name in names.columns if name != "capacity"]
+        keys = names.select(columns).rows() if columns else [()] * names.height
+        parts = self._folded.split(columns, set(keys))
+        before = self
+        for key, row in zip(keys, names.iter_rows(named=True), strict=True):
+            rest = before
+            for capacity in self.with_operations:
+                if (capacity, key) in parts and row.get("capacity", capacity) == capacity:
+                    whole = before._variation.cells.get(capacity, self._folded.cells[capacity])
+                    terms = [(whole, 1.0), (parts[capacity, key], -share)]
+                    rest = rest._with_cells(capacity, *engine.Cells.combined([terms]))
+            before = rest if cumulative else self
+            yield rest
 
     def sweep(self, scenarios: Sequence[Scenario]) -> pl.DataFrame:
         """Return the summaries under each scenario, in order. `number` is its position."""
@@ -197,9 +244,8 @@ class Replay:
                 f'placement: "{name}" is a new capacity; give its sku under [capacities.{name}]'
             )
         known, timepoints = list(self._variation.known.get(name, ())), None
-        work: engine.Cells | engine.Series | None = folded.cells.get(name)
-        if name in self._variation.works:
-            work = self._variation.works[name].cells
+        work: engine.Cells | engine.Series | None
+        work = self._variation.cells.get(name, folded.cells.get(name))
         if work is None and self.recorded.series:
             work, series = source.series_of(name, scenario), source.commitments(name)
             timepoints = series.rows["timepoint"]
@@ -257,16 +303,23 @@ class Replay:
 
     @cached_property
     def _runs(self) -> engine.Runs:
-        return run(self._jobs, "episodes")
+        return run(self._jobs, "timeline" if self._keeps_timeline else "episodes")
+
+    @property
+    def _keeps_timeline(self) -> bool:
+        return self._timeline_rows <= _KEPT_TIMELINE_ROWS
 
     @cached_property
     def _timepoints(self) -> tables.Arrays:
+        return (self._runs if self._keeps_timeline else self._run_timelines()).take_timeline()
+
+    def _run_timelines(self) -> engine.Runs:
         if self._timeline_rows > limits.MAX_TIMELINE_ROWS:
             raise InputError(
                 f"the timeline would have {self._timeline_rows:,} rows, above the limit of "
                 f"{limits.MAX_TIMELINE_ROWS:,}; replay fewer capacities, or use fabcore.fleet"
             )
-        return run(self._jobs, "timeline").take_timeline()
+        return run(self._jobs, "timeline")
 
     @cached_property
     def summary(self) -> pl.DataFrame:
@@ -337,33 +390,65 @@ class Replay:
                     rows = rows.filter(pl.col("capacity").is_in(list(self.capacities)))
                 yield rows
 
-    @cached_property
-    def _outcomes(self) -> list[pl.DataFrame]:
-        return []
+    def sums(
+        self,
+        by: Sequence[str],
+        periods_micros: Sequence[Span] = ALL_TIME,
+        *,
+        shares: bool = False,
+        log_costs: bool = False,
+    ) -> pl.DataFrame:
+        """Return a row per `capacity`, name and `period`, which is a position in `periods_micros`.
+
+        Periods are half-open, in order, and begin and end with timepoints. An operation counts in
+        that of its last instant. `cu_seconds` is what was billable and admitted.
+
+        `shares` adds what no charge paid for (`served_cu_seconds`) and the part in the
+        `throttled_minutes`. Going by the period's timepoints, it adds the smoothed usage, the
+        carryforward that enters the period, and what overage, pauses and final debt billed in it.
+        A series then has rows too. `log_costs` adds the moments of the log cost per operation.
+        """
+        names = [name for name in dict.fromkeys(by) if name != "capacity"]
+        amounts = [*OUTCOME_SUMS, *SHARE_SUMS * shares, *LOG_COST_SUMS * log_costs]
+        schema = {name: OPERATIONS[name] if name == "billable" else pl.String for name in names}
+        counts = ("period", "operations", "delayed", "rejected", "measured")
+        schema |= {n: pl.Int64 if n in counts else pl.Float64 for n in ("period", *amounts)}
+        parts = [pl.DataFrame(schema={"capacity": pl.String, **schema})]
+        if self.with_operations:
+            runs = self._run_timelines() if shares else self._runs
+            given = self._folded, runs, self.capacities, names, periods_micros, log_costs
+            parts.append(sums_of_operations(*given))
+        for each in self._capacities:
+            if shares and each.is_series:
+                own = self.only([each.name])
+                debt_cu_seconds = own._runs.totals()["debt"].item()
+                parts.append(sums_of_series(own.timeline, debt_cu_seconds, names, periods_micros))
+        table = pl.concat(parts, how="diagonal").select(parts[0].columns)
+        return table.with_columns(pl.col(amounts).fill_null(0))
 
     def outcomes_by(self, names: Sequence[str]) -> pl.DataFrame:
         """Return by name the admitted `cu_seconds`, and the `rows`, `delayed` and `rejected`."""
-        col, count = pl.col, pl.coalesce(pl.col("^count$"), 1).cast(pl.Int64)
-        sums = {
-            "cu_seconds": col("replayed_cu_seconds") * (col("outcome") != "rejected"),
-            "rows": count * col("outcome").is_not_null(),
-            **{name: count * (col("outcome") == name) for name in ("delayed", "rejected")},
-        }
-        # A finer table that is at hand saves a pass over the operations.
-        finer = next((each for each in self._outcomes if {*names} <= {*each.columns}), None)
-        if finer is None:
-            finer = pl.concat(
-                batch.group_by(names).agg(**{name: each.sum() for name, each in sums.items()})
-                for batch in self.rows([*names, "count"])
-            )
-            self._outcomes.append(finer)
-        return finer.group_by(names).agg(pl.sum(*sums))
+        sums = self.sums(names).rename({"operations": "rows"})
+        return sums.group_by(names).agg(pl.sum("cu_seconds", "rows", "delayed", "rejected"))
 
     def _traces(self) -> Iterator[pl.DataFrame]:
-        folded, numbers = self._folded, {name: n for n, name in enumerate(self.capacities)}
-        run_of_ledger = [numbers.get(name) for name in folded.ledgers]
+        folded = self._folded
+        run_of_ledger = folded.run_numbers(self.capacities)
         with folded.naming_bad_input():
             for batches, lookups in folded.batches() if folded.cells else ():
                 for batch in batches:
                     trace = self._runs.trace(batch, lookups, folded.key.smoothing, run_of_ledger)
                     yield tables.traced(trace)
+
+
+def joined(groups: Sequence[Sequence[Work]]) -> list[Work]:
+    """Return the sum of each group of works from `Replay.work_by`, over all their periods."""
+    sums = engine.Cells.combined([[(work.cells, 1.0) for work in group] for group in groups])
+    return [
+        group[0]._replace(
+            cells=cells,
+            first=min(work.first for work in group),
+            end=max(work.end for work in group),
+        )
+        for group, cells in zip(groups, sums, strict=True)
+    ]

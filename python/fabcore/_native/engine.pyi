@@ -18,6 +18,9 @@ class Cells:
 
     @staticmethod
     def idle(first_micros: int, last_micros: int, rules: Rules) -> Cells: ...
+    @staticmethod
+    def combined(sums: Sequence[Sequence[tuple[Cells, float]]]) -> list[Cells]:
+        """Return each weighted sum of cells of one fold. At -1, operations are removed too."""
     def demand(self, edges: Sequence[int]) -> NDArray[np.float64]:
         """Return the billable cost of each kind that starts between each pair of timepoints."""
     def drawn(self, stretches: NDArray[np.float64]) -> Cells:
@@ -58,6 +61,30 @@ class Runs:
         run_of_ledger: Sequence[int | None],
     ) -> _Table:
         """Return each row's verdict, window, cost and its parts, for a batch that was folded."""
+
+class Tally:
+    """Sums by name and period. `rust/engine/src/tally/sums.rs` says what each one means."""
+
+    def __init__(
+        self,
+        runs: Runs,
+        run_of_ledger: Sequence[int | None],
+        last_micros: Sequence[int],
+        smoothing: Smoothing,
+        periods: Sequence[tuple[int, int]],
+        with_log_costs: bool,
+    ) -> None:
+        """`last_micros` is each ledger's last end. Shares need runs that have their timeline."""
+    def add(
+        self,
+        batches: Sequence[Batch],
+        lookups: Lookups,
+        codes: NDArray[np.uint32],
+        names: NDArray[np.uint64],
+    ) -> None:
+        """Add batches that were folded. `codes` indexes `names`, for each of their rows."""
+    def finish(self) -> _Table:
+        """Return a line per `ledger`, `name` and `period`."""
 
 class Ledger:
     """A replay that is stepped from outside."""
