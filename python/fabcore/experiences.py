@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from fabcore.errors import InputError, suggestion
+from fabcore.errors import bad_value, suggestion
 
 Kind = Literal["interactive", "background"]
 _I: Kind = "interactive"
@@ -253,4 +253,4 @@ def categories_named(name: str, key: str) -> tuple[str, ...]:
         return _billed_in(found)
     whole = traits(experience=name).category
     hint = f' It moves only with all of "{whole}".' if whole else suggestion(name, CATEGORIES)
-    raise InputError(f'{key}: got "{name}"; use one of {", ".join(CATEGORIES)}.{hint}')
+    raise bad_value(key, name, f"use one of {', '.join(CATEGORIES)}.{hint}")

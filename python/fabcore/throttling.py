@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from fabcore.errors import InputError
+from fabcore.errors import InputError, bad_value
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
 
 INTERACTIVE_WINDOW_TIMEPOINTS = 10
@@ -86,12 +86,12 @@ def gauge(stage: str) -> Gauge:
     for candidate in GAUGES:
         if stage in (candidate.stage, candidate.column):
             return candidate
-    raise InputError(f'stage: got "{stage}"; use one of {", ".join(STAGES[1:])}')
+    raise InputError(f'got "{stage}"; use one of {", ".join(STAGES[1:])}', parameter="stage")
 
 
 def _checked_pct(value: float, name: str) -> float:
     if not (isinstance(value, Real) and 0 <= value <= 1e9):
-        raise InputError(f"{name}: got {value}; use a percentage from 0 to 1e9")
+        raise bad_value(name, value, "use a percentage from 0 to 1e9")
     return value
 
 

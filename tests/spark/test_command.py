@@ -3,6 +3,7 @@ import json
 import polars as pl
 import pytest
 
+import fabcore
 from tests.spark.jobs import job, table
 from tests.spark.test_reading import page, session
 
@@ -19,6 +20,24 @@ def busy(tmp_path):
 
 def test_why_a_430_and_what_stops_it(cli, busy, golden):
     golden("spark", cli("spark", busy, "--sku", "F8").output)
+
+
+def test_json(cli, busy, golden_json):
+    golden_json("spark", cli("spark", busy, "--sku", "F8", "--json").output)
+
+
+@pytest.mark.parametrize(
+    ("sku", "options"),
+    [("F8", {}), ("F2", {"job_bursting": False}), ("Trial", {}), ("F2", {"autoscale_max_cu": 24})],
+)
+def test_every_format(rendered, busy, sku, options):
+    assert "The same jobs" in rendered(fabcore.spark.simulate(busy, sku, **options))
+
+
+def test_one_capacity_of_several():
+    jobs = table(job(0, capacity="a"), job(5, capacity="b"), job(9, capacity="b"))
+    summary = fabcore.spark.simulate(jobs, "F8", capacity="B").summary
+    assert summary.select("capacity", "jobs").rows() == [("b", 2)]
 
 
 def test_json_and_files(cli, busy, tmp_path):

@@ -27,10 +27,10 @@ def columns_of(by: By, present: Sequence[str], known: Sequence[str] = DIMENSIONS
     for name in names:
         if name not in known:
             hint = suggestion(str(name), known)
-            raise InputError(f'by: got "{name}"; use one of {", ".join(known)}.{hint}')
+            raise InputError(f'got "{name}"; use one of {", ".join(known)}.{hint}', parameter="by")
         if name not in (*present, "capacity"):
             others = ", ".join(each for each in known if each in (*present, "capacity"))
-            raise InputError(f"by: the telemetry has no {name} column; use {others}")
+            raise InputError(f"the telemetry has no {name} column; use {others}", parameter="by")
     return [str(name) for name in names]
 
 
@@ -42,7 +42,7 @@ def chosen_capacities(replay: Replay, capacity: str | None) -> list[str]:
     meant = {capacity, *replay.telemetry.names("capacity").meant_by(str(capacity))}
     if not (found := [name for name in names if name in meant]):
         hint = suggestion(str(capacity), names) or f" It has {', '.join(names[:10])}."
-        raise InputError(f'capacity: the telemetry has no capacity "{capacity}".{hint}')
+        raise InputError(f'the telemetry has no capacity "{capacity}".{hint}', parameter="capacity")
     return found
 
 
@@ -61,4 +61,6 @@ def timepoint_at(at: datetime | str) -> int:
         time = datetime.fromisoformat(time) if isinstance(time, str) else time
         return timepoint_of(time if time.tzinfo else time.replace(tzinfo=shown_zone()))
     except (ValueError, OverflowError):
-        raise InputError(f'at: got "{at}"; use a time such as 2026-03-02T09:30:00Z') from None
+        raise InputError(
+            f'got "{at}"; use a time such as 2026-03-02T09:30:00Z', parameter="at"
+        ) from None

@@ -5,7 +5,6 @@ from fabcore.spark.demand import exceeds_burst, peak_vcores, peaks_of, spark_ope
 from fabcore.spark.jobs import COLUMNS, CONTRACT, Jobs, open_jobs, read_jobs
 from fabcore.spark.limits import CU_PER_VCORE, MAX_NODES, Limits
 from fabcore.spark.pools import Pool
-from fabcore.spark.sentences import REASONS, name_of
 from fabcore.spark.simulation import Simulation, simulate
 
 __all__ = [

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from fabcore import billing, skus
-from fabcore.errors import InputError
+from fabcore.errors import bad_value
 from fabcore.scenario import Scenario
 from fabcore.spark import metering
 from fabcore.spark.admission import Run, outcomes_of, run_each_capacity
@@ -121,17 +121,9 @@ class Admitted:
     def turned_away(self) -> int:
         return int(self.totals["refused"] + self.totals["expired"])
 
-    @cached_property
-    def first_trouble(self) -> int | None:
-        """The row of the first job that was refused, or else of the one that waited longest."""
-        jobs = self.outcomes.with_columns(self.source.rows["submitted"]).with_row_index()
-        refused = jobs.filter(pl.col("outcome") == "refused").sort("submitted", "index")
-        waited = jobs.filter(pl.col("wait_seconds") > 0).sort(-pl.col("wait_seconds"), "index")
-        return next(iter(pl.concat([refused, waited])["index"]), None)
-
     def _run_of(self, row: int) -> Run:
         if not 0 <= row < self.outcomes.height:
-            raise InputError(f"row: got {row}; use 0 to {self.outcomes.height - 1}")
+            raise bad_value("row", row, f"use 0 to {self.outcomes.height - 1}")
         return next(run for run in self._runs if (run.jobs["row"] == row).any())
 
     def limits_met(self, row: int) -> Limits:

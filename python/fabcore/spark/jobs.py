@@ -9,10 +9,11 @@ import polars as pl
 
 from fabcore import limits
 from fabcore._files import ChunkReader, Options, SourceLike, list_sources, squash
-from fabcore.errors import InputError
+from fabcore.errors import InputError, bad_value
 from fabcore.spark import livy, pools
 from fabcore.spark.limits import MAX_NODES, NODE_SIZES, ORIGINS, PYTHON_NOTEBOOK_VCORES
 from fabcore.telemetry import (
+    UNNAMED_CAPACITY,
     Names,
     caseless,
     check_amount,
@@ -24,7 +25,7 @@ from fabcore.telemetry import (
     whole_numbers,
 )
 from fabcore.timepoints import TIME
-from fabcore.wording import counted, option
+from fabcore.wording import Caveat, Weight, as_caveats
 
 CONTRACT = ("submitted", "duration_seconds", "origin", "node_vcores", "min_nodes", "nodes")
 _NAMES = {
@@ -58,8 +59,12 @@ class Jobs:
     """Checked jobs, each with a size. `given` is the caller's own frame, row for row."""
 
     rows: pl.DataFrame
-    notes: list[str]
+    caveats: list[Caveat]
     given: pl.DataFrame | None = None
+
+    @property
+    def notes(self) -> list[str]:
+        return [caveat.sentence for caveat in self.caveats]
 
     @property
     def table(self) -> pl.DataFrame:
@@ -72,6 +77,17 @@ class Jobs:
     @property
     def workspaces(self) -> list[str]:
         return self.rows["workspace"].drop_nulls().unique().sort().to_list()
+
+    def on(self, capacity: str | None) -> "Jobs":
+        """Return the jobs of one capacity, or all."""
+        if capacity is None:
+            return self
+        names = self.rows["capacity"].fill_null(UNNAMED_CAPACITY)
+        is_own = names.str.to_lowercase() == capacity.lower()
+        if not is_own.any():
+            raise bad_value("capacity", capacity, f"use {', '.join(names.unique().sort()[:10])}")
+        given = None if self.given is None else self.given.filter(is_own)
+        return Jobs(self.rows.filter(is_own), self.caveats, given)
 
 
 def _names(reader: ChunkReader) -> pl.DataFrame:
@@ -131,23 +147,23 @@ def _is_request(reader: ChunkReader) -> bool:
 def open_jobs(sources: Sequence[Any], pool: pools.Pools, options: Options) -> Jobs:
     if len(sources) == 1 and isinstance(sources[0], Jobs):
         if pool:
-            raise InputError("pool: these jobs are sized already; give it to read_jobs")
+            raise InputError("these jobs are sized already; give it to read_jobs", parameter="pool")
         return sources[0]
     given_pools, listing, paging = pools.by_workspace(pool), list_sources(*sources), livy.Paging()
-    frames, notes, rows = [pl.DataFrame(schema=_SCHEMA)], list(listing.notes), []
+    frames, notes, rows = [pl.DataFrame(schema=_SCHEMA)], as_caveats(listing.notes), []
     for source in listing.sources:
-        found, pages = [], 0
+        own, pages = [], 0
         for reader in read_side_table(source, COLUMNS, options, notes, livy.FIELDS):
             if _is_request(reader):
                 continue
             if len(reader):
-                found.append(_jobs_in(reader))
+                own.append(_jobs_in(reader))
                 rows.append(reader.chunk.rows)
             pages += reader.chunk.table > 0
-        if all(frame["is_session"].all() for frame in found):
-            names = frozenset(name for frame in found for name in frame["workspace"].unique())
+        if all(frame["is_session"].all() for frame in own):
+            names = frozenset(name for frame in own for name in frame["workspace"].unique())
             paging.add(source, pages, names)
-        frames += found
+        frames += own
     jobs = pl.concat(frames).with_row_index("position")
     for column in ("capacity", "workspace"):
         named = Names(column, lambda _: [jobs]).applied(jobs)  # noqa: B023
@@ -155,20 +171,19 @@ def open_jobs(sources: Sequence[Any], pool: pools.Pools, options: Options) -> Jo
     jobs = _without_repeats(jobs, notes)
     has_sessions = jobs["is_session"].any()
     if has_sessions:
-        notes += paging.notes()
+        notes += paging.caveats()
         jobs = livy.with_running_times(jobs, notes)
     jobs = pools.sized(jobs, given_pools).with_columns(livy.duration_seconds())
     if given_pools and (recorded := jobs.filter(size_source="recorded").height):
-        notes.append(
-            f"{option('pool')} leaves the recorded size of {counted(recorded, 'job')} as it is."
-        )
+        words = "{--pool} leaves the recorded size of {jobs:# job} as it is."
+        notes.append(Caveat("recorded_size_kept", words, jobs=recorded))
     given = listing.sources[0].frame if len(listing.sources) == 1 and not has_sessions else None
     if given is not None and given.height != jobs.height:
         given = given[pl.concat(rows).gather(jobs["position"]) - 1] if rows else given.clear()
-    return Jobs(jobs.drop("position"), notes, given)
+    return Jobs(jobs.drop("position"), as_caveats(notes), given)
 
 
-def _without_repeats(jobs: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def _without_repeats(jobs: pl.DataFrame, notes: list[Caveat]) -> pl.DataFrame:
     """Return each job once. Of the copies in overlapping lists, the longest is the newest."""
     col = pl.col
     # An own table may give every run of a job the same id.
@@ -179,7 +194,8 @@ def _without_repeats(jobs: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     ranked = jobs.sort(longest, descending=True, nulls_last=True, maintain_order=True)
     kept = ranked.filter(col("operation_id").is_null() | key.is_first_distinct()).sort("position")
     if repeats := jobs.height - kept.height:
-        notes.append(f"Left out {counted(repeats, 'repeat')} of a job, by its id.")
+        words = "Left out {count:# repeat} of a job, by its id."
+        notes.append(Caveat("repeated_jobs", words, Weight.ASIDE, count=repeats))
     return kept
 
 

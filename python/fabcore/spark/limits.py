@@ -54,8 +54,9 @@ class Limits:
         if autoscale_max_cu is None:
             if not size.cu:
                 raise InputError(
-                    "sku: on an F0, Spark has only the CU that you allow; give "
-                    f"{option('autoscale_max_cu')}"
+                    "on an F0, Spark has only the CU that you allow; give "
+                    f"{option('autoscale_max_cu')}",
+                    parameter="sku",
                 )
             burst = size.spark_burst_vcores
             one_job = burst if job_bursting else size.spark_vcores
@@ -80,7 +81,8 @@ def _checked_autoscale_cu(sku: skus.Sku, cu: float) -> int:
         raise InputError(f"autoscale billing exists on F SKUs only, not on {sku.name}")
     if not (isinstance(cu, Real) and 1 <= cu <= MAX_AUTOSCALE_CU and cu == int(cu)):
         raise InputError(
-            f"autoscale_max_cu: got {cu!r}; use a whole number from 1 to {MAX_AUTOSCALE_CU:,}"
+            f"got {cu!r}; use a whole number from 1 to {MAX_AUTOSCALE_CU:,}",
+            parameter="autoscale_max_cu",
         )
     return int(cu)
 

@@ -8,7 +8,7 @@ from fabcore import limits
 from fabcore._files import ChunkReader, Source, Vocabulary, chunks_of
 from fabcore.spark.limits import MAX_NODES, NODE_SIZES, PYTHON_NOTEBOOK_VCORES, SCALE_UP_SECONDS
 from fabcore.telemetry import check_amount, whole_numbers
-from fabcore.wording import counted, listed
+from fabcore.wording import Caveat, Weight
 
 FIELDS = {
     "livy_submitted": ("submittedDateTime",),
@@ -59,8 +59,8 @@ def _origin() -> pl.Expr:
         "lakehouse": pl.coalesce(item_kind, operation).str.contains("(?i)lakehouse"),
         "api": operation.str.contains("(?i)livy"),
     }
-    found = (pl.when(sign).then(pl.lit(origin)) for origin, sign in signs.items())
-    return pl.coalesce(*found, pl.lit("interactive"))
+    origins = (pl.when(sign).then(pl.lit(origin)) for origin, sign in signs.items())
+    return pl.coalesce(*origins, pl.lit("interactive"))
 
 
 def _sizes(reader: ChunkReader) -> pl.DataFrame:
@@ -101,17 +101,16 @@ def sessions(reader: ChunkReader, names: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def with_running_times(jobs: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def with_running_times(jobs: pl.DataFrame, notes: list[Caveat]) -> pl.DataFrame:
     """A session that never ran was demand all the same."""
     running = pl.col("running_seconds")
     unknown = jobs.filter(pl.col("is_session") & running.is_null()).height
     if not unknown:
         return jobs
     how = "the median of the same item, or else of all sessions"
-    notes.append(
-        f"For {counted(unknown, 'session')} with no running time, it is taken as"
-        f" {how if jobs['running_seconds'].count() else 'zero'}."
-    )
+    words = "For {count:# session} with no running time, it is taken as "
+    words += f"{how if jobs['running_seconds'].count() else 'zero'}."
+    notes.append(Caveat("running_time_assumed", words, count=unknown))
     typical = pl.coalesce(running, running.median().over("workspace", "item"), running.median(), 0)
     return jobs.with_columns(typical)
 
@@ -142,7 +141,7 @@ class Paging:
             tokens = sum(reader.text("token").count() for reader in wrappers)
             self._files.setdefault(workspaces, []).append((source.name, tokens >= pages))
 
-    def notes(self) -> Iterator[str]:
+    def caveats(self) -> Iterator[Caveat]:
         # An empty last page does not say which workspace's list it ends.
         empty_ends = sum(not goes_on for _, goes_on in self._files.get(frozenset(), []))
         unended = [
@@ -151,7 +150,10 @@ class Paging:
             if workspaces and all(goes_on for _, goes_on in files)
         ]
         if len(unended) > empty_ends:
-            yield (
-                f"Sessions are missing: the list in {listed(unended)} goes on. Fetch pages until"
-                " continuationToken is null."
+            yield Caveat(
+                "pages_missing",
+                "Sessions are missing: the list in {files:list} goes on. Fetch pages until"
+                " continuationToken is null.",
+                Weight.WARNING,
+                files=unended,
             )

@@ -26,13 +26,15 @@ def check_scenario(scenario: Scenario, autoscale: bool) -> None:
     """Refuse what would apply to the operations but not to the jobs."""
     if scenario.sku == RECORDED:
         raise InputError(
-            f"sku: Spark's limits depend on it; name one, such as {option('scenario', 'F64')}"
+            f"Spark's limits depend on it; name one, such as {option('scenario', 'F64')}",
+            parameter="sku",
         )
     moves_spark = scenario.on_demand is not None and SPARK in scenario.on_demand.experiences
     if moves_spark and not autoscale:
         raise InputError(
-            "on_demand.experiences: Spark's vCores then depend on the most CU that you allow; give"
-            f" it with {option('autoscale_max_cu')}"
+            "Spark's vCores then depend on the most CU that you allow; give"
+            f" it with {option('autoscale_max_cu')}",
+            parameter="on_demand.experiences",
         )
     unsupported = {
         "workspace_limit": scenario.workspace_limit is not None,
@@ -46,7 +48,7 @@ def check_scenario(scenario: Scenario, autoscale: bool) -> None:
     }
     for key, used in unsupported.items():
         if used:
-            raise InputError(f"{key}: Spark admission cannot simulate it; leave it out")
+            raise InputError("Spark admission cannot simulate it; leave it out", parameter=key)
 
 
 def without_resizes(scenario: Scenario) -> Scenario:
@@ -159,5 +161,7 @@ def meter(
         replay, source = others.replay.under(scenario), others.capacities[capacity]
         first, last = replay.spans_micros.get(source, (span[0], span[0]))
         if max(span[0], last) - min(span[0], first) > _MAX_SPAN_MICROS:
-            raise InputError("operations: they and the jobs are years apart; give one period")
+            raise InputError(
+                "they and the jobs are years apart; give one period", parameter="operations"
+            )
     return Meter(replay.stepper(source, span, capacity), span[0], spark)

@@ -1,5 +1,6 @@
 """The operations that share a capacity with the jobs, less those that are the jobs themselves."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,7 +24,7 @@ from fabcore.telemetry import (
     names_experiences,
     read,
 )
-from fabcore.wording import counted, listed, moment, number, shown_zone
+from fabcore.wording import Caveat, as_caveats, listed
 
 _KEYS = ("capacity", "workspace", "item", "operation_id")
 # Item History rounds a start down to the minute.
@@ -37,7 +38,7 @@ class OtherWork:
 
     replay: Replay | None
     capacities: dict[str, str]
-    notes: list[str]
+    caveats: list[Caveat]
 
 
 def _paired(of_jobs: list[str], of_operations: list[str], known: Names) -> dict[str, str]:
@@ -50,20 +51,24 @@ def _paired(of_jobs: list[str], of_operations: list[str], known: Names) -> dict[
     if unpaired := [name for name in of_jobs if name not in pairs]:
         where = "name no capacity" if unpaired == [UNNAMED_CAPACITY] else "are on"
         raise InputError(
-            f"operations: the operations are on {listed(of_operations)}, but jobs {where}"
+            f"the operations are on {listed(of_operations)}, but jobs {where}"
             f" {listed([name for name in unpaired if name != UNNAMED_CAPACITY])}".rstrip()
-            + "; give both the same capacity column"
+            + "; give both the same capacity column",
+            parameter="operations",
         )
     return pairs
 
 
-def _assumed_pairs(capacities: dict[str, str], known: Names) -> list[str]:
-    return [
-        f"The jobs are on {ours} and the operations on {theirs}. These are taken as the name and"
-        " the id of one capacity."
-        for ours, theirs in capacities.items()
-        if not known.meant_by(ours) and UNNAMED_CAPACITY not in (ours, theirs)
-    ]
+def _assumed_pairs(capacities: dict[str, str], known: Names) -> Iterator[Caveat]:
+    for ours, theirs in capacities.items():
+        if not known.meant_by(ours) and UNNAMED_CAPACITY not in (ours, theirs):
+            yield Caveat(
+                "capacities_paired",
+                "The jobs are on {of_jobs} and the operations on {of_operations}. These are taken"
+                " as the name and the id of one capacity.",
+                of_jobs=ours,
+                of_operations=theirs,
+            )
 
 
 def _keys(table: pl.DataFrame) -> list[pl.Expr]:
@@ -139,7 +144,9 @@ def beside(jobs: Jobs, operations: TelemetryLike) -> tuple[Jobs, OtherWork]:
     """Take the jobs out of the operations, so that none counts twice."""
     telemetry = load(operations)
     if not telemetry.has_operations:
-        raise InputError("operations: it holds no operations; a series may hold the jobs already")
+        raise InputError(
+            "it holds no operations; a series may hold the jobs already", parameter="operations"
+        )
     telemetry.check()
     table = telemetry.operations
     rows = table.select(
@@ -172,8 +179,8 @@ def beside(jobs: Jobs, operations: TelemetryLike) -> tuple[Jobs, OtherWork]:
     held[by_id["row"].to_numpy()] = True
     held[_held_by_name(spark, unmatched, ids_agree=by_id.height > 0).to_numpy()] = True
 
-    notes = [*_assumed_pairs(capacities, telemetry.names("capacity")), *telemetry.notes]
-    notes += _notes(table, held, by_id.height, spark, jobs)
+    notes = [*_assumed_pairs(capacities, telemetry.names("capacity")), *as_caveats(telemetry.notes)]
+    notes += _caveats(table, held, by_id.height, spark, jobs)
     if by_id.height:
         jobs = replace(jobs, rows=_sized_by_cost(jobs.rows, by_id))
     if held.all():
@@ -182,36 +189,35 @@ def beside(jobs: Jobs, operations: TelemetryLike) -> tuple[Jobs, OtherWork]:
     return jobs, OtherWork(Replay(rest, as_scenario(None)), capacities, notes)
 
 
-def _notes(
+def _caveats(
     table: pl.DataFrame, held: NDArray[np.bool_], by_id: int, spark: pl.DataFrame, jobs: Jobs
-) -> list[str]:
-    notes = []
+) -> Iterator[Caveat]:
     if count := int(held.sum()):
         counts = {"id": by_id, "name and time": count - by_id}
-        ways = [f"{rows:,} by {way}" for way, rows in counts.items() if rows]
-        cu_seconds = float(table["cu_seconds"].filter(pl.Series(held)).sum())
-        notes.append(
-            f"The operations hold these jobs in {counted(count, 'row')} ({listed(ways)}), worth"
-            f" {number(cu_seconds)} CU-seconds. The simulated"
-            " jobs take their place."
+        yield Caveat(
+            "jobs_replace_operations",
+            "The operations hold these jobs in {rows:# row} ({ways:list}), worth {cu_seconds:,.0f}"
+            " CU-seconds. The simulated jobs take their place.",
+            rows=count,
+            ways=[f"{rows:,} by {way}" for way, rows in counts.items() if rows],
+            cu_seconds=float(table["cu_seconds"].filter(pl.Series(held)).sum()),
         )
     if unlisted := int((~held[spark["row"].to_numpy()]).sum()):
-        notes.append(
-            f"Spark work in {counted(unlisted, 'row')} of the operations matches no job. It loads"
-            " the capacity but holds no vCores here, so contention reads low."
+        yield Caveat(
+            "unlisted_spark_work",
+            "Spark work in {rows:# row} of the operations matches no job. It loads the capacity"
+            " but holds no vCores here, so contention reads low.",
+            rows=unlisted,
         )
     if not names_experiences(table.columns) and not by_id:
-        notes.append(
+        yield Caveat(
+            "spark_work_unknown",
             "The operations do not say which of them are Spark's, so they are taken as work other"
-            " than these jobs."
+            " than these jobs.",
         )
     first, last = table.select(pl.col("start").min(), pl.col("end").max()).row(0)
     slack = pl.duration(microseconds=_SLACK_MICROS)
     inside = pl.col("submitted").is_between(pl.lit(first) - slack, pl.lit(last))
     if outside := jobs.rows.filter(~inside).height:
-        notes.append(
-            f"The operations run from {moment(first)} to {moment(last)} {shown_zone()}, which "
-            "leaves out"
-            f" {counted(outside, 'job')}."
-        )
-    return notes
+        words = "The operations run from {start} to {end}, which leaves out {jobs:# job}."
+        yield Caveat("jobs_outside_data", words, start=first, end=last, jobs=outside)

@@ -32,8 +32,9 @@ class Pool(NamedTuple):
             if vcores in NODE_SIZES.values() and 1 <= least <= most <= MAX_NODES:
                 return cls(vcores, least, most)
         raise InputError(
-            f'pool: got "{text}"; use SIZE:NODES or SIZE:MIN-MAX, such as medium:1-10, with a'
-            f" size of {', '.join(f'{name} ({vcores})' for name, vcores in NODE_SIZES.items())}"
+            f'got "{text}"; use SIZE:NODES or SIZE:MIN-MAX, such as medium:1-10, with a'
+            f" size of {', '.join(f'{name} ({vcores})' for name, vcores in NODE_SIZES.items())}",
+            parameter="pool",
         )
 
     def __str__(self) -> str:
@@ -63,7 +64,9 @@ def by_workspace(pools: Pools) -> dict[str | None, Pool]:
         name = (workspace or "").strip() or None
         pool = Pool.parse("{}:{}-{}".format(*given) if isinstance(given, Pool) else str(given))
         if found.setdefault(name, pool) != pool:
-            raise InputError(f"pool: got two sizes for {name or 'all workspaces'}; give one")
+            raise InputError(
+                f"got two sizes for {name or 'all workspaces'}; give one", parameter="pool"
+            )
     return found
 
 
@@ -77,7 +80,7 @@ def sized(jobs: pl.DataFrame, pools: Mapping[str | None, Pool]) -> pl.DataFrame:
             continue
         if name.lower() not in map(str.lower, known):
             hint = suggestion(name, known) or f" They cover {listed(known) or 'none by name'}."
-            raise InputError(f'pool: the jobs have no workspace "{name}".{hint}')
+            raise InputError(f'the jobs have no workspace "{name}".{hint}', parameter="pool")
         choices.append((workspace == name.lower(), pool, "pool"))
     if None in pools:
         choices.append((pl.lit(True), pools[None], "pool"))

@@ -9,7 +9,7 @@ from fabcore import prices
 from fabcore.spark.admitted import Admitted
 from fabcore.spark.limits import starter_pool_nodes
 from fabcore.spark.pools import ASSUMED, Pool
-from fabcore.wording import counted, duration, listed, moment, money, option, shown_zone
+from fabcore.wording import Caveat, Weight, counted, duration, listed, option, zoned
 
 REASONS = {
     "no_free_vcores": "too few vCores were free",
@@ -85,81 +85,90 @@ def why(simulation: Admitted, row: int) -> str:
         held = int(holders["vcores"].sum())
         state = f"{counted(holders.height, 'job')} held {held:,} of {limits.vcores:,}"
     return (
-        f"Job {name_of(job, row)}, submitted {moment(job['submitted'])} {shown_zone()}, "
-        f"{fate}{because}."
+        f"Job {name_of(job, row)}, submitted {zoned(job['submitted'])}, {fate}{because}."
         f" It needed {job['min_nodes'] * job['node_vcores']:,} vCores, and {state}."
     )
 
 
-def notes(simulation: Admitted) -> list[str]:
-    others = simulation.others.notes if simulation.others else []
-    parts = (_coverage, _sizes, _resizes, _pools, _ledger)
-    return [*simulation.source.notes, *(n for part in parts for n in part(simulation)), *others]
-
-
-def _coverage(simulation: Admitted) -> Iterator[str]:
+def caveats(simulation: Admitted) -> list[Caveat]:
+    others = simulation.others.caveats if simulation.others else []
+    own = (each for part in (_sizes, _pools, _setup) for each in part(simulation))
     names = simulation.source.workspaces
-    covered = f"cover {counted(len(names), 'workspace')}: {listed(names, 10)}"
-    yield (
-        f"The jobs {covered if names else 'name no workspace'}. All workspaces of a capacity share"
-        " its vCores, so any that are missing add to the contention."
+    covered = "cover {count:# workspace}: {names:list}" if names else "name no workspace"
+    workspaces = Caveat(
+        "workspaces_covered",
+        f"The jobs {covered}. All workspaces of a capacity share its vCores, so any that are"
+        " missing add to the contention.",
+        count=len(names),
+        names=names,
     )
+    return [*simulation.source.caveats, workspaces, *own, *others]
 
 
-def _sizes(simulation: Admitted) -> Iterator[str]:
+def _sizes(simulation: Admitted) -> Iterator[Caveat]:
     rows = simulation.source.rows
     sources = dict(rows["size_source"].value_counts().iter_rows())
     if "assumed" in sources:
         most = starter_pool_nodes(simulation.limits.sku)
         trouble = _trouble(simulation.on_full_starter_pools().totals) if most > 1 else None
-        grown = f" If each grew to {most} nodes: {trouble or 'still no wait'}." if most > 1 else ""
-        yield (
-            f"The assumed size is the least that a starter pool gives.{grown} Set yours with"
-            f" {option('pool', 'medium:1-10')}, or per workspace with"
-            f" {option('pool', 'WORKSPACE=medium:1-10')}."
+        grown = " If each grew to {nodes} nodes: {outcome}." if most > 1 else ""
+        yield Caveat(
+            "size_assumed",
+            f"The assumed size is the least that a starter pool gives.{grown}"
+            " Set yours with {--pool}, or per workspace as WORKSPACE={pool}.",
+            nodes=most,
+            outcome=trouble or "still no wait",
+            pool="medium:1-10",
         )
     if "cost" in sources:
-        yield f"The size of {counted(sources['cost'], 'job')} is estimated from its recorded cost."
+        words = "The size of {jobs:# job} is estimated from its recorded cost."
+        yield Caveat("size_from_cost", words, jobs=sources["cost"])
     grows = (pl.col("size_source") != "cost") & (pl.col("min_nodes") < pl.col("nodes"))
     if rows.filter("is_session", grows).height:
-        yield "Livy does not say how far a session grew, so each asks for its most nodes."
+        words = "Livy does not say how far a session grew, so each asks for its most nodes."
+        yield Caveat("growth_unknown", words)
 
 
-def _resizes(simulation: Admitted) -> Iterator[str]:
-    if len(simulation.sizes) > 1:
-        yield (
-            "A resize is taken to change the limits at once. Running jobs keep their nodes, and"
-            " queued jobs their places."
-        )
-
-
-def _pools(simulation: Admitted) -> Iterator[str]:
+def _pools(simulation: Admitted) -> Iterator[Caveat]:
     limits, size = simulation.sizes[-1], pl.col("node_vcores")
     never = (size * pl.col("min_nodes") > limits.job_vcores) | (size > limits.node_vcores)
     capped = ~never & (size * pl.col("nodes") > limits.job_vcores)
-    for test, effect in ((never, "can never start"), (capped, "cannot reach full size")):
-        jobs = simulation.source.rows.filter(test)
-        sizes = jobs.select(Pool._fields).unique().sort(Pool._fields, descending=True)
-        if jobs.height:
-            named = listed([str(Pool(*pool)) for pool in sizes.iter_rows()], 3)
-            too_wide = jobs.filter(size > limits.node_vcores).height
-            nodes = f", in nodes of up to {limits.node_vcores}" if too_wide else ""
-            yield (
-                f"{limits.label} gives one job at most {limits.job_vcores:,} vCores{nodes}. It"
-                f" cannot hold a pool of {named}, so {counted(jobs.height, 'job')} {effect}."
+    for code, test, effect in (
+        ("pool_too_large", never, "can never start"),
+        ("pool_capped", capped, "cannot reach full size"),
+    ):
+        if (jobs := simulation.source.rows.filter(test)).height:
+            sizes = jobs.select(Pool._fields).unique().sort(Pool._fields, descending=True)
+            is_too_wide = jobs.filter(size > limits.node_vcores).height
+            nodes = f", in nodes of up to {limits.node_vcores}" if is_too_wide else ""
+            yield Caveat(
+                code,
+                f"{{setup}} gives one job at most {{vcores:,}} vCores{nodes}. It cannot hold a pool"
+                f" of {{pools:list}}, so {{jobs:# job}} {effect}.",
+                setup=limits.label,
+                vcores=limits.job_vcores,
+                pools=[str(Pool(*pool)) for pool in sizes.iter_rows()],
+                jobs=jobs.height,
             )
 
 
-def _ledger(simulation: Admitted) -> Iterator[str]:
+def _setup(simulation: Admitted) -> Iterator[Caveat]:
+    if len(simulation.sizes) > 1:
+        yield Caveat(
+            "resize_at_once",
+            "A resize is taken to change the limits at once. Running jobs keep their nodes, and"
+            " queued jobs their places.",
+        )
     if simulation.limits.autoscale_max_cu is not None:
         given = simulation.scenario.prices
-        cost = money(float(simulation.summary["autoscale_cost"].sum()), given.currency)
-        listed_price = (
-            f", at the US list price ({prices.AS_OF:%B %Y})" if given.cu_hour is None else ""
+        price = f", at the US list price ({prices.AS_OF:%B %Y})" if given.cu_hour is None else ""
+        yield Caveat(
+            "autoscale_cost",
+            f"With autoscale billing the jobs cost {{cost:money}} on top of the capacity{price}.",
+            Weight.WARNING,
+            cost=float(simulation.summary["autoscale_cost"].sum()),
+            currency=given.currency,
         )
-        yield f"With autoscale billing the jobs cost {cost} on top of the capacity{listed_price}."
     elif simulation.others is None:
-        yield (
-            "Only these jobs load the capacity. Add its other work with"
-            f" {option('operations', 'OPERATIONS')}."
-        )
+        words = "Only these jobs load the capacity. Add its other work with {--operations}."
+        yield Caveat("jobs_alone", words, operations="OPERATIONS")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime, time
+from typing import Annotated
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 
 from fabcore import experiences, limits, prices, skus
 from fabcore._util import Floats, require_own_threads
-from fabcore.errors import InputError
+from fabcore.errors import bad_value
+from fabcore.options import Option, SeedOption, checked
 from fabcore.synthetic.tenant import ACTIVITIES, SPIKING, USERS, Activity
 from fabcore.telemetry import KIND, OPERATIONS
 from fabcore.timepoints import TIME, micros_of
@@ -22,24 +24,32 @@ _SPIKE_ROW_SHARE = 0.03
 _WAREHOUSE_BURST = 2.5
 
 
+def _pct(flags: str, text: str, least: float = 0, most: float = 1000) -> Option:
+    return Option(text, flags=flags, metavar="PCT", least=least, most=most)
+
+
+@checked
 def generate(
-    days: int = 7,
-    sku: str | Sequence[str] = "F64",
+    days: Annotated[int, Option("How many days.", least=1, most=limits.MAX_SPAN.days - 2)] = 7,
+    sku: Annotated[
+        str | Sequence[str], Option("The SKU that the load is sized for, or several: F64,F8.")
+    ] = "F64",
     *,
-    load_pct: float = 55,
-    operations: int | None = None,
-    capacities: int = 1,
+    load_pct: Annotated[float, _pct("--load", "Average use of the SKU.", most=10_000)] = 55,
+    operations: Annotated[
+        int | None, Option("About this many per capacity.  [default: 10,000 a day]", least=1)
+    ] = None,
+    capacities: Annotated[int, Option("How many capacities.", least=1, most=10_000)] = 1,
     start: date = FIRST_DAY,
-    seed: int = 0,
-    growth_pct_per_month: float = 0,
-    month_end_pct: float = 0,
-    weekly_peak_pct: float = 0,
+    seed: SeedOption = 0,
+    growth_pct_per_month: Annotated[float, _pct("--growth", "Growth a month.", -90, 100)] = 0,
+    month_end_pct: Annotated[float, _pct("--month-end", "More on a month's last two days.")] = 0,
+    weekly_peak_pct: Annotated[float, _pct("--weekly-peak", "More on Monday mornings.")] = 0,
 ) -> pl.DataFrame:
     """Return about `operations` operations per capacity, in order of start.
 
     They use `load_pct` of the SKU on average, and spikes on top of that throttle it. The same
     arguments give the same table. Several SKUs, as a list or with commas, give a capacity each.
-    A month's last two days cost `month_end_pct` more, and Monday mornings `weekly_peak_pct` more.
     """
     require_own_threads()
     sizes = [
@@ -50,19 +60,10 @@ def generate(
     ]
     capacities = max(capacities, len(sizes)) if capacities == 1 else capacities
     operations = _OPERATIONS_PER_DAY * days if operations is None else operations
-    for name, value, least, most in (
-        ("days", days, 1, limits.MAX_SPAN.days - 2),
-        ("capacities", capacities, 1, 10_000),
-        ("operations", operations, 1, _MOST_OPERATIONS // max(capacities, 1)),
-        ("load_pct", load_pct, 0, 10_000),
-        ("growth_pct_per_month", growth_pct_per_month, -90, 100),
-        ("month_end_pct", month_end_pct, 0, 1000),
-        ("weekly_peak_pct", weekly_peak_pct, 0, 1000),
-        ("seed", seed, 0, 2**63),
-        ("start", start.year, limits.EARLIEST.year, limits.LATEST.year - 7),
-    ):
-        if not least <= value <= most:
-            raise InputError(f"{name}: got {value}; use {least} to {most}")
+    if operations * capacities > _MOST_OPERATIONS:
+        raise bad_value("operations", operations, f"use 1 to {_MOST_OPERATIONS // capacities:,}")
+    if not limits.EARLIEST.year <= start.year <= limits.LATEST.year - 7:
+        raise bad_value("start", start, f"use {limits.EARLIEST.year} to {limits.LATEST.year - 7}")
     tables = []
     for number in range(capacities):
         random, size = np.random.default_rng([seed, number]), sizes[number % len(sizes)]
