@@ -18,12 +18,13 @@ lint: $(VENV)/.built $(VENV)/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32
 	$(BIN)/lint-imports --no-cache
 	cargo fmt --check
 	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --locked --all-targets -- -D warnings
 
 bench: $(VENV)/.built $(VENV)/.test $(VENV)/.bench $(VENV)/.fleet
-	$(BIN)/pytest benches -k "$(ONLY)"
+	$(BIN)/pytest benches -k "$(ONLY)" --benchmark-columns=min,median,rounds --benchmark-json=target/bench.json
 
 advice: $(VENV)/.built
 	$(BIN)/python -m benches.advice

@@ -1,4 +1,8 @@
-"""Times fabcore beside its peers, and ends the run with the tables of docs/performance.md."""
+"""Times fabcore beside its peers with pytest-benchmark, and says which targets are missed.
+
+Each benchmark's `extra_info`, in the JSON, has its ratio to the peer and its target. The run ends
+with the tables of docs/performance.md.
+"""
 
 import os
 import platform
@@ -10,21 +14,11 @@ import polars as pl
 import pytest
 
 _RACES = [
-    "| Work | Time | Peer | Its time | Times faster | At least |",
+    "| Work | Time | Peer | Its time | Times faster | Target |",
     "|---|--:|---|--:|--:|--:|",
 ]
 _FIGURES = ["| Also | Measured | At most |", "|---|--:|--:|"]
-
-
-def best(*works, rounds=3, clock=time.perf_counter):
-    """Return each work's least seconds and last result. They take turns, to share any noise."""
-    found = [(float("inf"), None)] * len(works)
-    for _ in range(rounds):
-        for number, work in enumerate(works):
-            start = clock()
-            result = work()
-            found[number] = min(found[number][0], clock() - start), result
-    return found
+_MISSED = []
 
 
 def _shown(seconds):
@@ -32,26 +26,60 @@ def _shown(seconds):
 
 
 @pytest.fixture
-def race():
-    """Add a row per peer to the first table. Returns fabcore's answer and the peers'."""
+def beside(benchmark):
+    """Time a work and a peer in turns, so that they share any noise.
 
-    def run(name, work, peers, at_least, rounds=3, times=1):
-        (seconds, ours), *others = best(work, *peers.values(), rounds=rounds)
-        own = [name, _shown(seconds / times), str(at_least)]
-        for peer, (peer_seconds, _) in zip(peers, others, strict=True):
-            ratio = f"{peer_seconds * times / seconds:.2f}"
-            cells = *own[:2], peer, _shown(peer_seconds), ratio, own[2]
-            _RACES.append(f"| {' | '.join(cells)} |")
-            own = ["", "", ""]
-        return ours, *(theirs for _, theirs in others)
+    Returns the least seconds and the last result of each.
+    """
+
+    def run(work, peer, rounds=3):
+        peer_seconds, peer_results = [], []
+
+        def time_peer():
+            start = time.perf_counter()
+            peer_results[:] = [peer()]
+            peer_seconds.append(time.perf_counter() - start)
+
+        result = benchmark.pedantic(work, setup=time_peer, rounds=rounds)
+        benchmark.extra_info["peer_seconds"] = min(peer_seconds)
+        return (benchmark.stats["min"], result), (min(peer_seconds), peer_results[0])
 
     return run
 
 
 @pytest.fixture
-def note():
+def race(benchmark, beside):
+    """Add a row to the first table. Returns fabcore's answer and the peer's."""
+
+    def run(name, work, peer_name, peer, at_least=None, rounds=3, times=1):
+        (seconds, ours), (peer_seconds, theirs) = beside(work, peer, rounds)
+        ratio = peer_seconds * times / seconds
+        is_met = at_least is None or ratio >= at_least
+        benchmark.extra_info.update(
+            work=name, peer=peer_name, times_faster=ratio, at_least=at_least, is_met=is_met
+        )
+        cells = name, _shown(seconds / times), peer_name, _shown(peer_seconds), f"{ratio:.2f}"
+        _RACES.append(f"| {' | '.join(cells)} | {at_least or ''} |")
+        if not is_met:
+            _MISSED.append(f"{name}: {ratio:.2f} times {peer_name}, against {at_least}")
+        return ours, theirs
+
+    return run
+
+
+@pytest.fixture
+def note(benchmark):
     """Add a row to the second table."""
-    return lambda name, figure, at_most="": _FIGURES.append(f"| {name} | {figure} | {at_most} |")
+
+    def add(name, figure, unit, at_most=None):
+        is_met = at_most is None or figure <= at_most
+        benchmark.extra_info[name] = {unit: figure, "at_most": at_most, "is_met": is_met}
+        shown = f"{figure:,.{0 if figure >= 100 else 2}f} {unit}"
+        _FIGURES.append(f"| {name} | {shown} | {'' if at_most is None else f'{at_most:,}'} |")
+        if not is_met:
+            _MISSED.append(f"{name}: {shown}, against at most {at_most:,}")
+
+    return add
 
 
 def _processor():
@@ -60,9 +88,11 @@ def _processor():
     return named[1] if named else platform.processor() or platform.machine()
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter):
     write = terminalreporter.write_line
     write(f"{os.cpu_count()} cores of {_processor()}, polars {pl.__version__}")
     for table in (_RACES, _FIGURES):
         if len(table) > 2:
             write("\n" + "\n".join(table))
+    write("\nMissed targets:\n- " + "\n- ".join(_MISSED) if _MISSED else "\nNo target is missed.")

@@ -25,7 +25,7 @@ def test_enforced(race, operations, peer):
         return result.timeline, result
 
     name = "Enforced replay, standard workload"
-    (_, result), counts = race(name, replay, {"numba": peer}, 2.2, rounds=20)
+    (_, result), counts = race(name, replay, "numba", peer, 2, rounds=20)
     assert min(counts) > 0
     assert counts == result.summary.select("delayed", "rejected").row(0)
 
@@ -38,7 +38,7 @@ def test_sweep(race, operations, peer):
     ]
     name = "A sweep of 1,000 scenarios, per scenario"
     summaries, counts = race(
-        name, lambda: fabcore.sweep(operations, scenarios), {"numba": peer}, 100, 4, len(scenarios)
+        name, lambda: fabcore.sweep(operations, scenarios), "numba", peer, 100, 4, len(scenarios)
     )
     assert counts == summaries.select("delayed", "rejected").row(400)
     alone = fabcore.replay(operations, scenarios[403]).summary

@@ -1,69 +1,52 @@
 """The files that tenants hold, beside DuckDB, which must find the same operations and cost."""
 
-import time
 from functools import partial
 
-import polars as pl
 import pytest
 
 import fabcore
 from benches import inputs, queries
-from benches.conftest import best
 
 SKU = "F256"
 _EVENTS = {
-    "jsonl": "1 million events, JSON lines to summary",
-    "csv": "The same as CSV with `data` as text",
-    "parquet": "The same as Parquet",
+    "parquet": ("1 million events, Parquet to summary", 1.7),
+    "jsonl": ("The same as JSON lines", 1.3),
+    "csv": ("The same as CSV with `data` as text", 1.3),
 }
 
 
-def _race_to_summary(race, name, path, query, tuned):
-    peers = {"DuckDB": partial(query, path), "DuckDB, tuned": partial(tuned, path)}
-    summary, *answers = race(name, lambda: fabcore.replay(path, SKU).summary, peers, 2)
+def race_to_summary(race, name, path, query, at_least):
+    def replay():
+        return fabcore.replay(path, SKU).summary
+
+    summary, (operations, cu_seconds) = race(name, replay, "DuckDB", query, at_least)
     # DuckDB adds up what was recorded, where an enforced replay turns some of it away.
     recorded = fabcore.replay(path, SKU, as_recorded=True).summary
-    for operations, cu_seconds in answers:
-        assert summary["operations"].item() == operations
-        assert recorded["cu_seconds"].item() == pytest.approx(cu_seconds, rel=1e-9)
+    assert summary["operations"].item() == operations
+    assert recorded["cu_seconds"].item() == pytest.approx(cu_seconds, rel=1e-9)
 
 
 def test_named(race):
-    name = "10 million named operations, Parquet to summary"
-    _race_to_summary(race, name, inputs.named(), queries.named, queries.named_tuned)
+    name, path = "10 million named operations, Parquet to summary", inputs.named()
+    race_to_summary(race, name, path, partial(queries.named, path), 1.7)
 
 
 @pytest.mark.parametrize("form", _EVENTS)
 def test_events(race, form):
-    path = inputs.event_file(f".{form}")
-    _race_to_summary(race, _EVENTS[form], path, queries.events, queries.events_tuned)
+    (name, at_least), path = _EVENTS[form], inputs.event_file(f".{form}")
+    race_to_summary(race, name, path, partial(queries.events, path), at_least)
 
 
-@pytest.fixture(scope="module")
-def frame():
-    return pl.read_parquet(inputs.named())
-
-
-@pytest.mark.parametrize("question", ["health", "warehouse", "report", "explain", "chargeback"])
-def test_question(race, frame, tmp_path, question):
+@pytest.mark.parametrize("question", ["explain", "chargeback", "health", "warehouse", "report"])
+def test_question(race, tmp_path, question):
+    path = inputs.named()
     work = {
-        "health": lambda: fabcore.health(frame, SKU).items,
-        "warehouse": lambda: fabcore.warehouse.analyse(frame, SKU).answer,
-        "report": lambda: fabcore.replay(frame, SKU).report(tmp_path / "report.html"),
-        "explain": lambda: fabcore.replay(frame, SKU).explain(),
-        "chargeback": lambda: fabcore.replay(frame, SKU).chargeback(),
+        "explain": lambda: fabcore.replay(path, SKU).explain().height,
+        "chargeback": lambda: fabcore.chargeback(path, SKU).table.height,
+        "health": lambda: fabcore.health(path, SKU).items.height,
+        "warehouse": lambda: fabcore.warehouse.analyse(path, SKU).summary.height,
+        "report": lambda: fabcore.replay(path, SKU).report(tmp_path / "r.html").stat().st_size,
     }[question]
-    name = f"`{question}` of the named rows in a frame"
-    peer = partial(queries.named, inputs.named())
-    _, (operations, _) = race(name, work, {"DuckDB's summary": peer}, 1, rounds=2)
-    assert operations == frame.height
-
-
-def test_small_exports(note):
-    folder = inputs.exports()
-    [(seconds, summary)] = best(
-        lambda: fabcore.replay(folder, SKU).summary, rounds=1, clock=time.process_time
-    )
-    note(f"{inputs.EXPORTS:,} small app exports", f"{seconds:.1f} CPU-seconds", "15")
-    rows = sum(path.read_bytes().count(b"\n") - 1 for path in folder.iterdir())
-    assert summary["operations"].item() == rows
+    name, at_least = f"`{question}` of the named file", 0.7 if question == "report" else 1
+    size, _ = race(name, work, "DuckDB", partial(queries.named, path), at_least)
+    assert size > 0

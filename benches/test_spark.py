@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from benches.conftest import best
 from fabcore.spark import admit, simulate
 from fabcore.spark.limits import ORIGINS
 
@@ -27,16 +26,16 @@ def jobs(count):
     )
 
 
-def test_admit(note):
+def test_admit(benchmark, note):
     table = jobs(JOBS)
-    [(seconds, result)] = best(lambda: admit(table, "F64"), rounds=2)
-    note(_NAME, f"{seconds:.2f} s", "3 s")
+    result = benchmark.pedantic(lambda: admit(table, "F64"), rounds=2)
+    note(_NAME, benchmark.stats["min"], "s", 3)
     assert (result["wait_seconds"] > 0).mean() > 0.1
     assert (result["outcome"] == "refused").mean() > 0.1
 
 
-def test_with_the_ledger(note):
+def test_with_the_ledger(benchmark, note):
     table = jobs(JOBS)
-    [(seconds, summary)] = best(lambda: simulate(table, "F512").summary, rounds=2)
-    note("The same with the ledger of an F512", f"{seconds:.2f} s", "3 s")
+    summary = benchmark.pedantic(lambda: simulate(table, "F512").summary, rounds=2)
+    note("The same with the ledger of an F512", benchmark.stats["min"], "s", 3)
     assert summary["jobs"].item() == JOBS
