@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from fabcore._ledger import Replay
-from fabcore.errors import InputError, suggestion
+from fabcore.errors import InputError, bad_value, suggestion
 from fabcore.timepoints import timepoint_of
 from fabcore.wording import shown_zone
 
@@ -27,7 +27,7 @@ def columns_of(by: By, present: Sequence[str], known: Sequence[str] = DIMENSIONS
     for name in names:
         if name not in known:
             hint = suggestion(str(name), known)
-            raise InputError(f'got "{name}"; use one of {", ".join(known)}.{hint}', parameter="by")
+            raise bad_value("by", str(name), f"use one of {', '.join(known)}.{hint}")
         if name not in (*present, "capacity"):
             others = ", ".join(each for each in known if each in (*present, "capacity"))
             raise InputError(f"the telemetry has no {name} column; use {others}", parameter="by")
@@ -40,10 +40,10 @@ def chosen_capacities(replay: Replay, capacity: str | None) -> list[str]:
     if capacity is None:
         return names
     meant = {capacity, *replay.telemetry.names("capacity").meant_by(str(capacity))}
-    if not (found := [name for name in names if name in meant]):
+    if not (chosen := [name for name in names if name in meant]):
         hint = suggestion(str(capacity), names) or f" It has {', '.join(names[:10])}."
         raise InputError(f'the telemetry has no capacity "{capacity}".{hint}', parameter="capacity")
-    return found
+    return chosen
 
 
 def require_operations(replay: Replay, question: str) -> None:
@@ -61,6 +61,4 @@ def timepoint_at(at: datetime | str) -> int:
         time = datetime.fromisoformat(time) if isinstance(time, str) else time
         return timepoint_of(time if time.tzinfo else time.replace(tzinfo=shown_zone()))
     except (ValueError, OverflowError):
-        raise InputError(
-            f'got "{at}"; use a time such as 2026-03-02T09:30:00Z', parameter="at"
-        ) from None
+        raise bad_value("at", str(at), "use a time such as 2026-03-02T09:30:00Z") from None

@@ -64,9 +64,6 @@ def _run(callback: Any, **values: Any) -> None:
     options = [each for each in context.command.params if isinstance(each, click.Option)]
     # Python takes a SKU as the scenario.
     FLAGS.update({str(each.name): each.opts[0] for each in options}, scenario="--sku")
-    if values.get("scenario_path"):
-        # Unless its flag was typed, such a value came from the scenario file's key.
-        FLAGS.update({key: key for key in ("sku", "overage") if values.get(key) is None})
     share_one_heap_if_capped()
     try:
         with exit_on_sigterm():

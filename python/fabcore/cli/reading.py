@@ -11,9 +11,9 @@ from typing import Any
 import click
 
 from fabcore._files import DATE_ORDERS, Options
-from fabcore.api.clock import zone_of
 from fabcore.cli.paths import Input
-from fabcore.errors import InputError
+from fabcore.dates import zone_named
+from fabcore.errors import InputError, bad_value
 from fabcore.telemetry import Progress, Telemetry, open_sources
 from fabcore.wording import local_zone
 
@@ -64,7 +64,7 @@ def _columns(pairs: Sequence[str]) -> dict[str, str]:
     for pair in pairs:
         column, _, header = (side.strip() for side in pair.partition("="))
         if not header or columns.setdefault(column, header) != header:
-            raise InputError(f'--column: got "{pair}"; name each once, as in cu_seconds="My cost"')
+            raise bad_value("columns", pair, 'name each once, as in cu_seconds="My cost"')
     return columns
 
 
@@ -124,11 +124,7 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         **others: Any,
     ) -> Any:
         options = Options.parse(timezone, _columns(columns), date_order, decimal)
-        try:
-            zone = zone_of(local_time or timezone)
-        except InputError as error:
-            error.parameter = "local_time"
-            raise
+        zone = zone_named(local_time or timezone or "UTC", "local_time")
         with local_zone(zone):
             try:
                 return command(*args, inputs=Inputs(files, options), **others)

@@ -1,7 +1,6 @@
 """The options that say what to replay."""
 
 import functools
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +9,9 @@ import msgspec
 
 from fabcore import skus
 from fabcore.cli.paths import Input
-from fabcore.errors import InputError
+from fabcore.errors import bad_value
 from fabcore.scenario import RECORDED, Scenario
+from fabcore.wording import FLAGS
 
 as_recorded_option = click.option(
     "--as-recorded", is_flag=True, help="Admit all that ran, as it ran: what did happen."
@@ -29,10 +29,6 @@ _OPTIONS = (
         metavar="HOURS|PCT%",
         help="Switch overage on, up to this many CU-hours a day, or this share of the SKU's.",
     ),
-)
-
-
-_PRICES = (
     click.option(
         "--price",
         type=float,
@@ -42,7 +38,13 @@ _PRICES = (
     click.option("--currency", metavar="CODE", help="That of the price, such as EUR."),
     click.option("--reserved", metavar="CU", help="The reservation that you hold, such as 64."),
 )
+
+
 _PRICE_FLAGS = {"cu_hour": "--price", "currency": "--currency", "reserved_cu": "--reserved"}
+
+
+def _typed(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
 
 
 def _overage(text: str) -> dict[str, float]:
@@ -50,18 +52,7 @@ def _overage(text: str) -> dict[str, float]:
     try:
         return {key: float(text.removesuffix("%"))}
     except ValueError:
-        raise InputError(f'--overage: got "{text}"; use CU-hours (384) or a share (25%)') from None
-
-
-def _with_prices(scenario: Scenario, keys: dict[str, Any], **prices: Any) -> Scenario:
-    given = {key: value for key, value in prices.items() if value is not None}
-    try:
-        return scenario.replace(**keys, prices=msgspec.structs.asdict(scenario.prices) | given)
-    except InputError as error:
-        text = str(error)
-        if text.partition(":")[0].removeprefix("prices.") in given:
-            text = re.sub(r"prices\.(\w+)", lambda key: _PRICE_FLAGS[key[1]], text)
-        raise InputError(text) from None
+        raise bad_value("overage", text, "use CU-hours (384) or a share (25%)") from None
 
 
 def scenario_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -78,20 +69,27 @@ def scenario_options(command: Callable[..., Any]) -> Callable[..., Any]:
         reserved: str | None,
         **others: Any,
     ) -> Any:
-        keys: dict[str, Any] = {} if sku is None else {"sku": sku}
-        if overage is not None:
-            keys["overage"] = _overage(overage.strip())
-        base = Scenario(RECORDED) if scenario_path is None else Scenario.from_toml(scenario_path)
         if others.get("invoice") and price is None:
             # An invoice has a currency even where no price is known.
             others["currency"], currency = currency, None
         size = skus.find(reserved or "")
-        scenario = _with_prices(
-            base, keys, cu_hour=price, currency=currency, reserved_cu=size.cu if size else reserved
+        keys = _typed(
+            {"sku": sku, "overage": None if overage is None else _overage(overage.strip())}
         )
+        amounts = {
+            "cu_hour": price,
+            "currency": currency,
+            "reserved_cu": size.cu if size else reserved,
+        }
+        # An error names a value by its flag, unless the value came from the scenario file.
+        FLAGS.update({f"prices.{key}": _PRICE_FLAGS[key] for key in _typed(amounts)})
+        FLAGS.update({key: key for key in ("sku", "overage") if scenario_path and key not in keys})
+        base = Scenario(RECORDED) if scenario_path is None else Scenario.from_toml(scenario_path)
+        prices = msgspec.structs.asdict(base.prices) | _typed(amounts)
+        scenario = base.replace(**keys, prices=prices)
         return command(*args, scenario=scenario, **others)
 
     decorated: Callable[..., Any] = with_scenario
-    for option in reversed(_OPTIONS + _PRICES):
+    for option in reversed(_OPTIONS):
         decorated = option(decorated)
     return decorated

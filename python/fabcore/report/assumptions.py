@@ -55,11 +55,11 @@ def _rules(replay: Replay) -> list[str]:
             "length stays, and mission-critical workspaces still fall under surge protection.",
         ),
         (
-            scenario.prices.reserved_cu and discount_pct == prices.RESERVATION_DISCOUNT_PCT,
+            scenario.prices.held and discount_pct == prices.RESERVATION_DISCOUNT_PCT,
             f"A reservation costs {discount_pct:g}% less per CU-hour, as users report.",
         ),
         (
-            scenario.prices.reserved_cu and summary["overage_cu_hours"].sum(),
+            scenario.prices.held and summary["overage_cu_hours"].sum(),
             "A reservation does not cover overage.",
         ),
         (

@@ -29,7 +29,7 @@ def replay_page(replay: Replay) -> str:
         capacities=_capacities(replay),
         as_recorded=replay.as_recorded,
         at_least=replay.summary["at_least"].any(),
-        notes=[str(caveat.sentence) for caveat in replay.caveats],
+        notes=[caveat.sentence for caveat in replay.caveats],
         heat_map=heat_map(replay),
     )
 

@@ -161,7 +161,8 @@ def _setup(simulation: Admitted) -> Iterator[Caveat]:
         )
     if simulation.limits.autoscale_max_cu is not None:
         given = simulation.scenario.prices
-        price = f", at the US list price ({prices.AS_OF:%B %Y})" if given.cu_hour is None else ""
+        is_list_price = given.cu_hour is None and given.f_cu_hour is None
+        price = f", at the US list price ({prices.AS_OF:%B %Y})" if is_list_price else ""
         yield Caveat(
             "autoscale_cost",
             f"With autoscale billing the jobs cost {{cost:money}} on top of the capacity{price}.",

@@ -90,7 +90,8 @@ def _turned_away(replay: Replay) -> str:
 
 
 def _hardest_hit(replay: Replay) -> str:
-    totals = replay.outcomes_by(["workspace"]).drop_nulls().filter(pl.col("rejected") > 0)
+    totals = replay.sums(["workspace"]).group_by("workspace").agg(pl.sum("rejected"))
+    totals = totals.drop_nulls().filter(pl.col("rejected") > 0)
     names = totals.sort("rejected", "workspace", descending=[True, False])["workspace"]
     if names.is_empty():
         return ""

@@ -113,11 +113,15 @@ def items_table(replay: Replay, most: int) -> Table | None:
     names = [name for name in ("item", "workspace") if name in replay.telemetry.columns]
     if "item" not in names or not replay.with_operations:
         return None
-    items = replay.outcomes_by(names).filter(pl.col("rows") > 0).sort(-pl.col("cu_seconds"), *names)
+    amounts = ["cu_seconds", "operations", "delayed", "rejected"]
+    items = (
+        replay.sums(names).group_by(names).agg(pl.sum(*amounts)).filter(pl.col("operations") > 0)
+    )
+    items = items.sort(-pl.col("cu_seconds"), *names)
     return Table(
         "items",
-        items.head(most).rename({"rows": "operations"}).fill_null("(unnamed)"),
-        [*names, "cu_seconds", "operations", "delayed", "rejected"],
+        items.head(most).fill_null("(unnamed)"),
+        [*names, *amounts],
         "Items" if items.height <= most else f"The {most:,} largest of {items.height:,} items",
         most_rows=most,
     )
