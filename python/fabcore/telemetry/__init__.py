@@ -1,6 +1,14 @@
 """Reading: `formats` gives the columns of files their meaning, and `merging` joins them."""
 
 from fabcore.telemetry.checks import check_amount, require, whole_numbers
+from fabcore.telemetry.coverage import (
+    APP_DAYS,
+    MONTH_END_DAYS,
+    TWO_WEEKS_DAYS,
+    Coverage,
+    Gap,
+    month_end_offset,
+)
 from fabcore.telemetry.executed import (
     Load,
     as_running,
@@ -33,3 +41,4 @@ from fabcore.telemetry.side_tables import checked_times, read_side_table, requir
 from fabcore.telemetry.slices import find_slices, join_slices
 from fabcore.telemetry.streaming import MOST_KEPT_ROWS
 from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike
+from fabcore.telemetry.today import Fact, Today, silence_caveats, today_of

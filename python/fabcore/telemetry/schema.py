@@ -50,6 +50,7 @@ SERIES: dict[str, pl.DataType] = {
     "carryforward_cu_seconds": pl.Float64(),
     **dict.fromkeys(GAUGES, pl.Float64()),
     "overage_cu_seconds": pl.Float64(),
+    "overage_threshold_cu_hours": pl.Float64(),
     "pause_cu_seconds": pl.Float64(),
     "paused": pl.Boolean(),
     # Whether work was being turned away, where the source says more than its gauges do.
@@ -60,6 +61,13 @@ USAGE = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
 
 # `resumed` is null for a pause that outlasts the telemetry.
 PAUSES: dict[str, pl.DataType] = {"capacity": pl.String(), "paused": TIME, "resumed": TIME}
+# The stretches in which a capacity's state was Overloaded, each in one stage of throttling.
+OVERLOADS: dict[str, pl.DataType] = {
+    "capacity": pl.String(),
+    "start": TIME,
+    "end": TIME,
+    "stage": pl.String(),
+}
 
 # `date` is null where a source gives one total for its whole period.
 TOTALS: dict[str, pl.DataType] = {
@@ -77,13 +85,19 @@ TOTALS: dict[str, pl.DataType] = {
     "billable": pl.Boolean(),
     "cu_seconds": pl.Float64(),
     "count": pl.Int64(),
+    "users": pl.Int64(),
+    "rejected": pl.Int64(),
+    # The time that the operations were held back, all added up.
+    "throttling_minutes": pl.Float64(),
 }
-
 
 # What is known of a capacity or a semantic model besides its usage. Any value may be null.
 FACTS: dict[str, pl.DataType] = {
-    **dict.fromkeys(("capacity", "region", "workspace", "item"), pl.String()),
+    **dict.fromkeys(("capacity", "region", "workspace", "item", "sku", "state"), pl.String()),
     "model_gb": pl.Float64(),
+    # When the list was taken, and since when every change of state is recorded.
+    "seen_at": TIME,
+    "states_known_from": TIME,
 }
 
 
@@ -109,8 +123,17 @@ def by_capacity(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
     return {str(name or UNNAMED_CAPACITY): part for (name,), part in parts.items()}
 
 
+def of_capacity(table: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Return one capacity's rows, with those that name none."""
+    return table.filter(pl.col("capacity").fill_null(name) == name)
+
+
+def empty(types: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    return pl.DataFrame(schema=dict(types))
+
+
 def conform(frame: pl.DataFrame, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
-    """Exactly these columns in these types, null where the frame lacks one."""
+    """Return exactly these columns in these types, null where the frame lacks one."""
     return frame.with_columns(
         (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
         for name, dtype in types.items()

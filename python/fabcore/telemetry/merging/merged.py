@@ -1,6 +1,6 @@
 """The order in which parts are merged, and the notes on the whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -24,6 +24,9 @@ class Merged:
     notes: list[str]
     names: dict[str, Names]
     facts: pl.DataFrame
+    overloads: pl.DataFrame = field(default_factory=lambda: schema.empty(schema.OVERLOADS))
+    peaks: pl.DataFrame = field(default_factory=lambda: schema.empty(schema.SERIES))
+    sizes: pl.DataFrame = field(default_factory=lambda: schema.empty(schema.SERIES))
 
 
 def _clock_notes(scans: list[Scan]) -> list[str]:

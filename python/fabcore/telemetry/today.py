@@ -1,0 +1,228 @@
+"""How each capacity stands today. Every fact knows its source, and partly known is unknown."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import polars as pl
+
+from fabcore import prices, skus
+from fabcore.experiences import SEMANTIC_MODELS, traits
+from fabcore.scenario import RECORDED, Scenario, Schedule
+from fabcore.telemetry.coverage import APP_DAYS, RETIRED_AFTER
+from fabcore.telemetry.pause_pattern import PausePattern
+from fabcore.telemetry.recorded import Recorded
+from fabcore.telemetry.schema import TELLING_EXPERIENCE, conform, is_on_demand, of_capacity
+from fabcore.telemetry.telemetry import Telemetry
+from fabcore.timepoints import TIME
+from fabcore.wording import Caveat, Weight
+
+# In order of rank.
+Source = Literal["given", "recorded", "billed", "assumed"]
+_MODEL = {"workspace": pl.String(), "item": pl.String()}
+_WORK = {"capacity": pl.String(), "billing_mode": pl.String(), **_MODEL}
+_WORK |= dict.fromkeys(TELLING_EXPERIENCE, pl.String())
+
+
+class Fact(NamedTuple):
+    """Both are None where nothing is known."""
+
+    value: Any = None
+    source: Source | None = None
+
+
+def _best(**values: Any) -> Fact:
+    """Return the first value that is known, with the source that it is named after."""
+    facts = (Fact(value, source) for source, value in values.items())  # type: ignore[arg-type]
+    return next((fact for fact in facts if fact.value is not None), Fact())
+
+
+def _kinds_of_work(telemetry: Telemetry) -> pl.DataFrame:
+    """Return a row per item and operation, with its billing `category` and its `last` start."""
+    parts = [pl.DataFrame(schema=_WORK | {"last": TIME})]
+    for batch in telemetry.batches([*_WORK, "start"], derive=False):
+        if names := [name for name in _WORK if name in batch.columns]:
+            parts.append(conform(batch.group_by(names).agg(last=pl.max("start")), parts[0].schema))
+    work = pl.concat(parts)
+    categories = [traits(*row).category for row in work[list(TELLING_EXPERIENCE)].iter_rows()]
+    return work.with_columns(category=pl.Series(categories, dtype=pl.String))
+
+
+class Today:
+    """One capacity's setup where its data ends. `given` is what a scenario says of it."""
+
+    def __init__(self, recorded: Recorded, capacity: str, given: Scenario) -> None:
+        self.capacity = capacity
+        self._recorded = recorded
+        self._given = given
+
+    @cached_property
+    def _billed(self) -> Mapping[str, Any]:
+        return self._recorded.billed(self.capacity)
+
+    @cached_property
+    def _work(self) -> pl.DataFrame:
+        return of_capacity(self._recorded.telemetry.derived(_kinds_of_work), self.capacity)
+
+    @cached_property
+    def sku(self) -> Fact:
+        """A `Sku`. It is unknown for one that fabcore has no size for: see `unknown_sku`."""
+        recorded, name = self._recorded, self.capacity
+        last = recorded.sizes(name)[-1].sku if recorded.has_sizes(name) else None
+        source = "recorded" if recorded.records_sku(name) else "billed"
+        return _best(given=skus.find(self._given.sku), **{source: last})
+
+    @property
+    def unknown_sku(self) -> str | None:
+        """The name of a recorded SKU that is no capacity of known size, such as PP3."""
+        return self._recorded.unknown_skus.get(self.capacity)
+
+    @cached_property
+    def region(self) -> Fact:
+        return _best(
+            given=self._given.region,
+            recorded=self._recorded.listed(self.capacity).get("region"),
+            billed=self._billed.get("region"),
+        )
+
+    @cached_property
+    def overage_cu_hours(self) -> Fact:
+        """The threshold, 0 for off. It is unknown where only its payments are recorded."""
+        given = None
+        if overage := self._given.overage:
+            daily_cu_hours = self.sku.value.cu_hours_per_day if self.sku.value else 0
+            given = (
+                overage.threshold_cu_hours or (overage.threshold_pct or 0) * daily_cu_hours / 100
+            )
+        changes = self._recorded.thresholds(self.capacity)
+        return _best(
+            given=given,
+            recorded=changes[-1].overage_cu_hours if changes else None,
+            assumed=None if self._recorded.has_paid_overage(self.capacity) else 0.0,
+        )
+
+    @cached_property
+    def on_demand(self) -> Fact:
+        """The billing categories whose latest work was billed on demand."""
+        modes = self._work.drop_nulls(["billing_mode", "category"]).sort("last")
+        latest = dict(modes.select("category", "billing_mode").rows())
+        moved = tuple(sorted(name for name, mode in latest.items() if is_on_demand(mode)))
+        return _best(
+            given=self._given.on_demand and self._given.on_demand.experiences,
+            recorded=moved if latest else None,
+            assumed=(),
+        )
+
+    @cached_property
+    def _pause_pattern(self) -> PausePattern | None:
+        return self._recorded.pause_pattern(self.capacity, timedelta(days=APP_DAYS))
+
+    @cached_property
+    def pauses(self) -> Fact:
+        """The weekly pattern as `Schedule`s. It is unknown where the pauses have no rhythm."""
+        given: tuple[Schedule, ...] = tuple(each for each in self._given.schedule if each.action)
+        pattern = self._pause_pattern
+        if given or pattern is None:
+            return _best(given=given or None, assumed=())
+        is_irregular = pattern.paused_share > 0 and not pattern.schedule
+        return _best(recorded=None if is_irregular else pattern.schedule)
+
+    @property
+    def paused_share(self) -> float | None:
+        """The share of the last two weeks that was paused, as far as pauses are recorded."""
+        return self._pause_pattern.paused_share if self._pause_pattern else None
+
+    @cached_property
+    def cu_hour_price(self) -> Fact:
+        """The pay-as-you-go price, in the currency of its source."""
+        family = self.sku.value and self.sku.value.family
+        is_listed = self._given.prices.currency == prices.CURRENCY
+        return _best(
+            given=self._given.prices.cu_hour,
+            billed=self._billed.get("cu_hour_price"),
+            assumed=prices.CU_HOUR_BY_FAMILY.get(family) if is_listed else None,
+        )
+
+    @cached_property
+    def models(self) -> pl.DataFrame:
+        """The `workspace`, `item` and `model_gb` of each semantic model. Null is unknown."""
+        facts = of_capacity(self._recorded.telemetry.facts, self.capacity)
+        sizes = facts.filter(pl.any_horizontal(pl.col("item", "model_gb").is_not_null()))
+        sizes = sizes.group_by(*_MODEL).agg(pl.max("model_gb"))
+        used = self._work.filter(category=SEMANTIC_MODELS).drop_nulls("item")[[*_MODEL]].unique()
+        if used.is_empty():
+            return sizes.sort(*_MODEL)
+        sized = sizes.drop_nulls("model_gb")
+        # Either side may lack the workspace.
+        pairs = used.with_row_index().join(sized, on="item")
+        matched = pairs.filter((pl.col("workspace") == pl.col("workspace_right")).fill_null(True))
+        unsized = used.with_row_index().join(matched, on="index", how="anti").drop("index")
+        return pl.concat([sized, unsized], how="diagonal").sort(*_MODEL)
+
+    @cached_property
+    def largest_model_gb(self) -> Fact:
+        """It is unknown while any model in use has no size."""
+        sizes = self.models["model_gb"]
+        return _best(recorded=None if sizes.has_nulls() else sizes.max())
+
+    @property
+    def last_seen(self) -> datetime | None:
+        return self._recorded.last_seen.get(self.capacity)
+
+    @cached_property
+    def retired(self) -> bool:
+        """Whether it fell silent weeks before another, and no list or bill shows it active."""
+        if self.last_seen is None:
+            return False
+        cutoff = max(self._recorded.last_seen.values()) - RETIRED_AFTER
+        listed = self._recorded.listed(self.capacity)
+        is_active = listed.get("state", "").lower() in ("active", "overloaded")
+        is_billed = self._billed.get("last_billed", cutoff.date()) > cutoff.date()
+        is_shown = is_billed or (is_active and listed.get("seen_at", cutoff) >= cutoff)
+        return self.last_seen < cutoff and not is_shown
+
+    @property
+    def setup(self) -> Scenario | None:
+        """The scenario that goes on as it is today, or None if its SKU is unknown."""
+        if (sku := self.sku.value) is None:
+            return None
+        keys: dict[str, Any] = {"sku": sku.name, "region": self.region.value}
+        if sku.has_controls and self.overage_cu_hours.value:
+            keys["overage"] = {"threshold_cu_hours": self.overage_cu_hours.value}
+        if sku.has_controls and self.on_demand.value and not self._given.on_demand:
+            keys["on_demand"] = {"experiences": self.on_demand.value}
+        if sku.can_pause and self.pauses.source == "recorded":
+            keys["schedule"] = (*self._given.schedule, *self.pauses.value)
+        return self._given.replace(**keys) if skus.find(sku.name) else None
+
+
+def today_of(recorded: Recorded, scenario: Scenario | None = None) -> dict[str, Today]:
+    """Return each capacity's account, by name. What a scenario gives outranks the rest."""
+    scenario = scenario or Scenario(RECORDED)
+    names = recorded.telemetry.names("capacity")
+    own = {
+        name: scenario.with_setup(setup)
+        for typed, setup in scenario.capacities.items()
+        for name in names.meant_by(typed) or [typed]
+    }
+    return {
+        name: Today(recorded, name, own.get(name, scenario)) for name in sorted(recorded.last_seen)
+    }
+
+
+def silence_caveats(today: Mapping[str, Today], now: datetime | None = None) -> Iterator[Caveat]:
+    """Yield a note on each capacity that fell silent early, and with `now` on the data's age."""
+    last_seen = {name: each.last_seen for name, each in today.items() if each.last_seen}
+    newest = max(last_seen.values(), default=None)
+    for name, since in last_seen.items():
+        if today[name].retired:
+            template = '"{capacity}" has no data since {since:day}, so it counts as retired.'
+            yield Caveat("retired", template, Weight.WARNING, capacity=name, since=since)
+        elif newest and newest - since > RETIRED_AFTER:
+            template = '"{capacity}" is still active, but has no data since {since:day}.'
+            yield Caveat("active_but_silent", template, Weight.WARNING, capacity=name, since=since)
+    if now and newest and now - newest > RETIRED_AFTER:
+        template = "The data ends on {end:day}, {age_minutes:duration} ago."
+        age_minutes = (now - newest).days * 24 * 60
+        yield Caveat("old_data", template, end=newest, age_minutes=age_minutes)
