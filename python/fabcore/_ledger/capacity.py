@@ -38,7 +38,7 @@ class Capacity(NamedTuple):
     @property
     def billed(self) -> Billed:
         silences = [each[:2] for each in self.silences]
-        return Billed(self.span_micros, self.states, silences, self.scenario.prices.cu_hour)
+        return Billed.of(self.scenario, self.span_micros, self.states, silences)
 
     @property
     def is_series(self) -> bool:

@@ -1,4 +1,4 @@
-"""What qualifies a replay's figures: a sentence for people, and a stable code for programs."""
+"""What qualifies a replay's figures."""
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -12,36 +12,75 @@ from fabcore._ledger.capacity import Capacity
 from fabcore._ledger.folding import Folded
 from fabcore._ledger.preparation import Preparation
 from fabcore._ledger.source import Source
+from fabcore.experiences import SPARK
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import LONGEST_TAIL_TIMEPOINTS
-from fabcore.timepoints import EPOCH, MINUTE_MICROS, TIMEPOINT, TIMEPOINT_MICROS, in_utc, time_of
-from fabcore.wording import (
-    FLAGS,
-    Caveat,
-    Weight,
-    counted,
-    duration,
-    listed,
-    moment,
-    money,
-    number,
-    option,
-    shown_zone,
-)
+from fabcore.timepoints import EPOCH, MINUTE_MICROS, TIMEPOINT, in_utc, time_of
+from fabcore.wording import FLAGS, Caveat, Weight, as_caveats
 
-_TAIL = LONGEST_TAIL_TIMEPOINTS * TIMEPOINT
+_AT_LEAST = ' Read needs and costs as "at least".'
+# The wording of each note, by its code. A suffix after ":" marks another wording of the same code.
+_WARNINGS = {
+    "sku_unknown": 'Left out {name}: fabcore does not know the size of its SKU, "{sku}".',
+    "silence": "There is no data{on:on} for {minutes:duration} from {since:day}: that time is"
+    " billed, though its use is unknown.",
+    "silence:unbilled": "There is no data{on:on} for {minutes:duration} from {since:day}, so that"
+    " time is not billed.",
+    "stray_rows": "Check the date of {rows:# row}{on:on} far from the others, at {at}.",
+    "rejected_work_missing": "The real capacity rejected work{on:on}, and that demand is missing"
+    " from the input." + _AT_LEAST,
+    "operations_incomplete": "The series{on:on} holds several times the work of the operations,"
+    " which are replayed in its place." + _AT_LEAST,
+    "no_gauges": "The series{on:on} has no gauges, so the replay's gauges and throttling are lower"
+    " bounds.",
+}
+_NOTES = {
+    "rejected_costs_filled": "Filled in the cost and duration of {operations:# operation} that the"
+    " real capacity rejected, from the median of similar ones. Where users retried, this errs on"
+    " the high side.",
+    "rejected_costs_unknown": "For {operations:,} of them nothing of the same kind ran, so they"
+    " cost nothing.",
+    "unknown_multiplier": "Some on-demand usage is of an unknown experience, so it is priced at"
+    " pay-as-you-go.",
+    "series_replayed": "The input{on:on} is a series: its usage stays as recorded and nothing can"
+    " be rejected, so on a smaller SKU throttling is an upper bound.",
+    "recorded_pauses_kept": "The recorded pauses{on:on} stay: the series has no demand for them.",
+    "surge_protection_on_series": "On a series, surge protection shows when it would be on, but"
+    " turns nothing away.",
+    "first_sku_assumed": "No SKU is recorded{on:on} before {at}, so the {sku} is assumed.",
+    "controls_as_recorded": "As recorded, all that ran is admitted, so the scenario's controls turn"
+    " nothing away.",
+    "changes_outside_data": "The telemetry runs from {start} to {end}, and the scenario has"
+    " {changes:# change} outside it, the first at {at}.",
+    "debt_outlasts_timeline": "Carryforward{on:on} is still owed {days} days after the last window,"
+    " where the timeline stops. The throttling would go on.",
+    "overage_above_next_sku": "The overage threshold is above a third of the {sku}'s"
+    " {daily_cu_hours:,} daily CU-hours. Used in full, it costs more than the next SKU.",
+    "recorded_overage_dropped": "The real capacity paid overage, and this replay has none.",
+    "next_sku_cheaper": "The next SKU, {sku}, would have cost less{on:on}: {cost:money} against"
+    " {own_cost:money}.",
+    "preview": "F0, and on-demand billing other than Spark's, are previews"
+    " whose prices may change.",
+    "price_unknown": "Only F SKUs have a list price, so the costs{on:on} are unknown. Give one with"
+    " {fix}, or per capacity in a scenario.",
+}
+_ASIDES = {
+    "first_day_low": "Work from before the input is unknown, so the first 24 hours read low.",
+    "not_billable": "{cu_seconds:,.0f} CU-seconds are not billable and stay out of the ledger.",
+    "carryforward_rebuilt": "The carryforward{on:on} was rebuilt from usage on the recorded SKU.",
+    "recorded_skus_followed": "The replay{on:on} follows {history:list}.",
+    "overage_quota": "To set overage to {cu_hours:,g} CU-hours a day, the Azure subscription's"
+    " Fabric quota must have room for {cu:,} more CU.",
+    "list_price": "Costs use the US list price of {price:money} per CU-hour ({as_of:%B %Y}).",
+}
+_WORDINGS = {Weight.WARNING: _WARNINGS, Weight.NOTE: _NOTES, Weight.ASIDE: _ASIDES}
+# Up to this share of the rows, those beyond a long gap are more likely mistyped than real.
+_STRAY_SHARE = 0.01
 
 
-_ASIDES = (
-    "first_day_low",
-    "list_price",
-    "overage_quota",
-    "not_billable",
-    "recorded_skus_followed",
-    "carryforward_rebuilt",
-)
-# How the notes begin that only say what reading has tidied.
-_TIDIED = ("Counted", "Dropped", "Took", "Left out")
+def _caveat(key: str, /, **values: object) -> Caveat:
+    (weight,) = (weight for weight, wordings in _WORDINGS.items() if key in wordings)
+    return Caveat(key.partition(":")[0], _WORDINGS[weight][key], weight, **values)
 
 
 class Findings(NamedTuple):
@@ -56,277 +95,138 @@ class Findings(NamedTuple):
     sweep: Callable[[Sequence[Scenario]], pl.DataFrame]
     unreplayed: Mapping[str, str]
 
-
-_Caveats = Iterator[tuple[str, str]]
-
-
-def caveats_of(found: Findings) -> list[Caveat]:
-    read = [
-        note
-        if isinstance(note, Caveat)
-        else Caveat("reading", "{text}", Weight(not note.startswith(_TIDIED)), text=note)
-        for note in getattr(found.source.telemetry, "caveats", found.source.telemetry.notes)
-    ]
-    parts = (_silences, _operations, _series, _controls, _overage, _bill)
-    own = (each for part in parts for each in part(found))
-    return [
-        *read,
-        *(Caveat(code, "{text}", Weight(code not in _ASIDES), text=text) for code, text in own),
-    ]
-
-
-def _on(found: Findings, capacities: list[str]) -> str:
-    return f" on {listed(capacities)}" if len(found.capacities) > 1 else ""
-
-
-def _silences(found: Findings) -> _Caveats:
-    for name, sku in found.unreplayed.items():
-        yield "sku_unknown", f'Left out {name}: fabcore does not know the size of its SKU, "{sku}".'
-    rows = dict(found.summary.select("capacity", "operations").iter_rows())
-    for each in found.capacities:
-        total = rows[each.name] if each.series_timepoints is None else len(each.series_timepoints)
-        for since, until, before in each.silences[:3]:
-            first, last = (moment(EPOCH + timedelta(microseconds=t)) for t in each.span_micros)
-            gap = (
-                f"There is no data{_on(found, [each.name])} for "
-                f"{duration((until - since) / MINUTE_MICROS)} from "
-                f"{time_of(since // TIMEPOINT_MICROS):%Y-%m-%d}"
-            )
-            if (since, until) not in each.billed.unbilled:
-                yield "silence", f"{gap}: that time is billed, though its use is unknown."
-                continue
-            sides = (before, "before", first), (total - before, "after", last)
-            count, side, when = min(sides, key=lambda each: each[0])
-            stray = ""
-            if count <= max(total / 100, 1):
-                stray = f" Check the date of the {counted(count, 'row')} {side} it, at {when}"
-                stray += f" {shown_zone()}."
-            yield "silence", f"{gap}, so that time is not billed.{stray}"
-
-
-def _operations(found: Findings) -> _Caveats:
-    if not found.folded.cells:
-        return
-    yield "first_day_low", "Work from before the input is unknown, so the first 24 hours read low."
-    for lack, sentence in (
-        (
-            "rejected_work_missing",
-            "shows that the real capacity rejected work, and the operations hold none of it",
-        ),
-        (
-            "operations_incomplete",
-            "holds several times the work of the operations, which are replayed in its place",
-        ),
-    ):
-        if names := [c.name for c in found.capacities if lack in c.lacks and not c.is_series]:
-            yield (
-                lack,
-                (f'The series{_on(found, names)} {sentence}. Read needs and costs as "at least".'),
-            )
-    fills = found.source.telemetry.derived(Preparation).fills
-    filled = int(fills["count"].sum())
-    if filled and not found.folded.key.smoothing.as_recorded:
-        yield (
-            "rejected_costs_filled",
-            (
-                f"Filled in the cost and duration of {counted(filled, 'operation')} that "
-                "the real capacity rejected, from the median of similar ones. Where users retried, "
-                "this errs on the high side."
-            ),
+    def caveats(self) -> list[Caveat]:
+        telemetry = self.source.telemetry
+        parts = (
+            self.omissions,
+            self._rows,
+            self._series,
+            self._controls,
+            self._overage,
+            self._bill,
         )
-        if unmatched := fills.filter(~pl.col("matched"))["count"].sum():
-            yield (
-                "rejected_costs_unknown",
-                f"For {unmatched:,} of them nothing of the same kind ran, so they cost nothing.",
-            )
-    if unbilled := float(found.summary["unbilled_cu_seconds"].sum()):
-        yield (
-            "not_billable",
-            f"{number(unbilled)} CU-seconds are not billable and stay out of the ledger.",
-        )
-    if found.folded.has_unknown_multiplier:
-        yield (
-            "unknown_multiplier",
-            "Some on-demand usage is of an unknown experience, so it is priced at pay-as-you-go.",
-        )
+        own = (each for part in parts for each in part())
+        return [*as_caveats(getattr(telemetry, "caveats", telemetry.notes)), *own]
 
+    def _about(self, key: str, names: Sequence[str], /, **values: object) -> Iterator[Caveat]:
+        """Yield a note if it concerns any capacity. It names them only if there are several."""
+        if names:
+            yield _caveat(key, on=list(names) if len(self.capacities) > 1 else [], **values)
 
-def _series(found: Findings) -> _Caveats:
-    series = {each.name: each.lacks for each in found.capacities if each.is_series}
-    if not series:
-        return
-    yield (
-        "series_replayed",
-        (
-            f"The input{_on(found, list(series))} is a series: its usage stays as "
-            "recorded and nothing can be rejected, so on a smaller SKU throttling is an upper "
-            "bound."
-        ),
-    )
-    if names := [name for name in series if "rejected_work_missing" in series[name]]:
-        yield (
-            "rejected_work_missing",
-            (
-                f"The real capacity rejected work{_on(found, names)}, and that demand is missing "
-                "from "
-                'the series. Read needs and costs as "at least": no setup can be called sufficient.'
-            ),
-        )
-    if names := [name for name in series if "no_gauges" in series[name]]:
-        yield (
-            "no_gauges",
-            (
-                f"The series{_on(found, names)} has no gauges, so the replay's gauges and "
-                "throttling "
-                "are lower bounds."
-            ),
-        )
-    if names := [name for name in series if not found.source.commitments(name).has_carryforward]:
-        yield (
-            "carryforward_rebuilt",
-            f"The carryforward{_on(found, names)} was rebuilt from usage on the recorded SKU.",
-        )
-    if names := [name for name in series if found.source.recorded.pauses(name)]:
-        yield (
-            "recorded_pauses_kept",
-            f"The recorded pauses{_on(found, names)} stay: the series has no demand for them.",
-        )
-    if found.scenario.surge_protection:
-        yield (
-            "surge_protection_on_series",
-            "On a series, surge protection shows when it would be on, but turns nothing away.",
-        )
+    def _where(self, key: str, holds: Callable[[Capacity], object]) -> Iterator[Caveat]:
+        return self._about(key, [each.name for each in self.capacities if holds(each)])
 
-
-def _controls(found: Findings) -> _Caveats:
-    scenario, summary = found.scenario, found.summary
-    for each in found.capacities[:5]:
-        if each.scenario.sku == RECORDED:
-            names = list(dict.fromkeys(state.sku.name for state in each.states))
-            pauses = " and its recorded pauses" if any(s.paused for s in each.states) else ""
-            if len(each.states) > 1:
-                yield (
-                    "recorded_skus_followed",
-                    f"The replay{_on(found, [each.name])} follows {listed(names)}{pauses}.",
+    def omissions(self) -> Iterator[Caveat]:
+        """Yield the capacities and the weeks that the figures lack."""
+        for name, sku in self.unreplayed.items():
+            yield _caveat("sku_unknown", name=name, sku=sku)
+        rows = dict(self.summary.select("capacity", "operations").iter_rows())
+        for each in self.capacities:
+            timepoints = each.series_timepoints
+            total = rows[each.name] if timepoints is None else len(timepoints)
+            for since, until, before in each.silences[:3]:
+                is_billed = (since, until) not in each.billed.unbilled
+                yield from self._about(
+                    "silence" if is_billed else "silence:unbilled",
+                    [each.name],
+                    minutes=(until - since) / MINUTE_MICROS,
+                    since=EPOCH + timedelta(microseconds=since),
                 )
-            known_from = time_of(found.source.recorded.sizes(each.name)[0].timepoint)
-            if known_from - time_of(each.states[0].timepoint) > timedelta(days=1):
-                yield (
-                    "first_sku_assumed",
-                    (
-                        f"No SKU is recorded{_on(found, [each.name])} before {moment(known_from)} "
-                        f"{shown_zone()}, so the {names[0]} is assumed until then."
-                    ),
-                )
-    if found.folded.key.smoothing.as_recorded and (
-        scenario.surge_protection
-        or scenario.workspace_limit
-        or any(change.action for change in scenario.changes)
-        or any(entry.action for entry in scenario.schedule)
-    ):
-        yield (
-            "controls_as_recorded",
-            "As recorded, all that ran is admitted, so the scenario's controls turn nothing away.",
-        )
-    first, last = min(summary["start"]), max(summary["end"])
-    outside = [change.at for change in scenario.changes if not first <= in_utc(change.at) <= last]
-    if outside:
-        yield (
-            "changes_outside_data",
-            (
-                f"The telemetry runs from {moment(first)} to {moment(last)} {shown_zone()}, and "
-                "the scenario "
-                "has "
-                f"{counted(len(outside), 'change')} outside it, the first at "
-                f"{moment(min(outside))}."
-            ),
-        )
-    if names := [c.name for c in found.capacities if not c.is_series and c.name in found.owing]:
-        yield (
-            "debt_outlasts_timeline",
-            (
-                f"Carryforward{_on(found, names)} is still owed {_TAIL.days} days "
-                "after the last window, where the timeline stops. The throttling would go on."
-            ),
+                count, edge = min(zip((before, total - before), each.span_micros, strict=True))
+                if not is_billed and count <= max(_STRAY_SHARE * total, 1):
+                    at = EPOCH + timedelta(microseconds=edge)
+                    yield from self._about("stray_rows", [each.name], rows=count, at=at)
+
+    def _rows(self) -> Iterator[Caveat]:
+        for lack in sorted({lack for each in self.capacities for lack in each.lacks}):
+            yield from self._about(lack, [c.name for c in self.capacities if lack in c.lacks])
+        if not self.folded.cells:
+            return
+        yield _caveat("first_day_low")
+        fills = self.source.telemetry.derived(Preparation).fills
+        if fills.height and not self.folded.key.smoothing.as_recorded:
+            yield _caveat("rejected_costs_filled", operations=fills["count"].sum())
+            if unmatched := fills.filter(~pl.col("matched"))["count"].sum():
+                yield _caveat("rejected_costs_unknown", operations=unmatched)
+        if unbilled := self.summary["unbilled_cu_seconds"].sum():
+            yield _caveat("not_billable", cu_seconds=unbilled)
+        if self.folded.has_unknown_multiplier:
+            yield _caveat("unknown_multiplier")
+
+    def _series(self) -> Iterator[Caveat]:
+        source, names = self.source, [each.name for each in self.capacities if each.is_series]
+        yield from self._about("series_replayed", names)
+        rebuilt = [name for name in names if not source.commitments(name).has_carryforward]
+        yield from self._about("carryforward_rebuilt", rebuilt)
+        yield from self._about("recorded_pauses_kept", [*filter(source.recorded.pauses, names)])
+        yield from self._where(
+            "surge_protection_on_series", lambda c: c.is_series and c.scenario.surge_protection
         )
 
+    def _controls(self) -> Iterator[Caveat]:
+        scenario = self.scenario
+        for each in [each for each in self.capacities if each.scenario.sku == RECORDED][:5]:
+            history = list(dict.fromkeys(state.sku.name for state in each.states))
+            history += ["its recorded pauses"] * any(state.paused for state in each.states)
+            if len(history) > 1:
+                yield from self._about("recorded_skus_followed", [each.name], history=history)
+            at = time_of(self.source.recorded.sizes(each.name)[0].timepoint)
+            if at - time_of(each.states[0].timepoint) > timedelta(days=1):
+                yield from self._about("first_sku_assumed", [each.name], at=at, sku=history[0])
+        pauses = any(each.action for each in (*scenario.changes, *scenario.schedule))
+        rejects = scenario.surge_protection or scenario.workspace_limit or pauses
+        if rejects and self.folded.key.smoothing.as_recorded:
+            yield _caveat("controls_as_recorded")
+        start, end = min(self.summary["start"]), max(self.summary["end"])
+        times = (in_utc(change.at) for change in scenario.changes)
+        if outside := [at for at in times if not start <= at <= end]:
+            yield _caveat(
+                "changes_outside_data", start=start, end=end, changes=len(outside), at=min(outside)
+            )
+        owing = [c.name for c in self.capacities if c.name in self.owing and not c.is_series]
+        tail = LONGEST_TAIL_TIMEPOINTS * TIMEPOINT
+        yield from self._about("debt_outlasts_timeline", owing, days=tail.days)
 
-def _overage(found: Findings) -> _Caveats:
-    with_overage = found.summary.filter(pl.col("overage_threshold_cu_hours") > 0)
-    for row in with_overage.unique(["sku", "overage_threshold_cu_hours"], maintain_order=True).rows(
-        named=True
-    ):
-        threshold, sku = row["overage_threshold_cu_hours"], skus.sku(row["sku"])
-        yield (
-            "overage_quota",
-            (
-                f"To set overage to {threshold:,g} CU-hours a day, the Azure subscription's Fabric "
-                "quota "
-                f"must have room for {math.ceil(row['overage_quota_cu']):,} more CU."
-            ),
-        )
-        if threshold * prices.OVERAGE_MULTIPLIER > sku.cu_hours_per_day:
-            yield (
-                "overage_above_next_sku",
-                (
-                    f"That threshold is above a third of the {sku.name}'s {sku.cu_hours_per_day:,} "
-                    "daily CU-hours. Used in full, it costs more than the next SKU."
-                ),
-            )
-    scenario = found.scenario
-    if found.source.recorded.paid_overage and with_overage.is_empty():
-        yield (
-            "recorded_overage_dropped",
-            "The real capacity paid overage, and this replay has none.",
-        )
-    if scenario.autoscale or (
-        scenario.sku == RECORDED and any(len(each.states) > 1 for each in found.capacities)
-    ):
-        return
-    if (
-        scenario.capacities
-        or not with_overage["overage_cu_hours"].sum()
-        or any(len({s.sku for s in each.states}) > 1 for each in found.capacities)
-    ):
-        return
-    for (name,), rows in with_overage.partition_by("sku", as_dict=True).items():
-        if larger := skus.f_sku_of(2 * skus.sku(str(name)).cu):
-            instead = found.sweep([scenario.replace(sku=larger.name)])
-            cheaper = rows.join(instead, on="capacity").filter(
-                pl.col("total_cost_right") < pl.col("total_cost")
-            )
-            if cheaper.height:
-                costs = [
-                    money(float(cheaper[c].sum()), scenario.prices.currency)
-                    for c in ("total_cost_right", "total_cost")
-                ]
-                yield (
+    def _overage(self) -> Iterator[Caveat]:
+        rows = self.summary.filter(pl.col("overage_threshold_cu_hours") > 0)
+        settings = rows.select("sku", "overage_threshold_cu_hours", "overage_quota_cu")
+        for name, cu_hours, quota_cu in settings.unique(maintain_order=True).rows():
+            yield _caveat("overage_quota", cu_hours=cu_hours, cu=math.ceil(quota_cu))
+            daily_cu_hours = skus.sku(name).cu_hours_per_day
+            if cu_hours * prices.OVERAGE_MULTIPLIER > daily_cu_hours:
+                yield _caveat("overage_above_next_sku", sku=name, daily_cu_hours=daily_cu_hours)
+        if self.source.recorded.paid_overage and rows.is_empty():
+            yield _caveat("recorded_overage_dropped")
+        is_steady = all(len({(s.sku, s.paused) for s in c.states}) == 1 for c in self.capacities)
+        is_plain = self.scenario.sku != RECORDED or is_steady
+        if rows["overage_cu_hours"].sum() and is_plain and not self.scenario.capacities:
+            yield from self._next_sku(rows.filter(resizes=0))
+
+    def _next_sku(self, with_overage: pl.DataFrame) -> Iterator[Caveat]:
+        for (name,), rows in with_overage.partition_by("sku", as_dict=True).items():
+            if (
+                larger := skus.f_sku_of(2 * skus.sku(str(name)).cu)
+            ) and not self.scenario.autoscale:
+                instead = self.sweep([self.scenario.replace(sku=larger.name)])
+                both = rows.join(instead.select("capacity", cost="total_cost"), on="capacity")
+                cheaper = both.filter(pl.col("cost") < pl.col("total_cost"))
+                yield from self._about(
                     "next_sku_cheaper",
-                    (
-                        f"The next SKU, {larger.name}, would have cost less"
-                        f"{_on(found, cheaper['capacity'].to_list())}: {costs[0]} against "
-                        f"{costs[1]}."
-                    ),
+                    cheaper["capacity"].to_list(),
+                    sku=larger.name,
+                    cost=cheaper["cost"].sum(),
+                    own_cost=cheaper["total_cost"].sum(),
+                    currency=self.scenario.prices.currency,
                 )
 
-
-def _bill(found: Findings) -> _Caveats:
-    summary = found.summary
-    if any(c.scenario.on_demand or skus.F0 in {s.sku for s in c.states} for c in found.capacities):
-        yield "preview", "On-demand billing and F0 are previews, whose prices may change."
-    unpriced = summary.filter(pl.col("total_cost").is_null())["capacity"].to_list()
-    if unpriced:
-        yield (
-            "price_unknown",
-            (
-                f"Only F SKUs have a list price, so the costs{_on(found, unpriced)} are unknown. "
-                f"Give one with {option('price') if FLAGS else 'cu_hour under [prices]'}, or per "
-                "capacity in a scenario."
-            ),
-        )
-    if any(c.name not in unpriced and c.scenario.prices.cu_hour is None for c in found.capacities):
-        price = money(prices.CU_HOUR_BY_FAMILY["F"])
-        yield (
-            "list_price",
-            f"Costs use the US list price of {price} per CU-hour ({prices.AS_OF:%B %Y}).",
-        )
+    def _bill(self) -> Iterator[Caveat]:
+        moved = (each.scenario.on_demand for each in self.capacities)
+        categories = {name for section in moved if section for name in section.experiences}
+        if categories - {SPARK} or any(s.sku == skus.F0 for c in self.capacities for s in c.states):
+            yield _caveat("preview")
+        unpriced = self.summary.filter(pl.col("total_cost").is_null())["capacity"].to_list()
+        fix = FLAGS.get("price", "cu_hour under [prices]")
+        yield from self._about("price_unknown", unpriced, fix=fix)
+        given = (each.scenario.prices for each in self.capacities if each.name not in unpriced)
+        if any((own.cu_hour, own.f_cu_hour, own.monthly) == (None,) * 3 for own in given):
+            yield _caveat("list_price", price=prices.CU_HOUR_BY_FAMILY["F"], as_of=prices.AS_OF)

@@ -97,7 +97,7 @@ class Edited:
             for column, typed in edit.chosen_by.items():
                 chosen &= _rows_with(telemetry, column, typed, key)
             if key and not chosen.any():
-                raise InputError(f"{key}: no operation has all of these names")
+                raise InputError("no operation has all of these names", parameter=key)
 
             if edit.cost_factor is not None:
                 self.cost = np.where(chosen, edit.cost_factor, 1.0) * (

@@ -110,7 +110,19 @@ class Folded:
             yield
         except engine.BadInput as error:
             self.telemetry.check()
-            raise InputError(f"the operations cannot be replayed: {error}") from error
+            if not self.key.edits:
+                raise InputError(
+                    "the input has changed since it was read; read it again"
+                ) from error
+            raise InputError(
+                "they take an operation past fabcore's limits ({cu_seconds:,.0f} CU-seconds,"
+                " {count:,} runs a row, dates from 1970 to 2199, or 5 years of data); use smaller"
+                " factors and shifts, or check the input's largest values",
+                "edits_past_limits",
+                parameter="workload.edits",
+                cu_seconds=limits.MAX_CU_SECONDS,
+                count=limits.MAX_COUNT,
+            ) from error
 
     def as_replayed(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """Yield the operations as edited, each with the `capacity` that it is replayed on."""

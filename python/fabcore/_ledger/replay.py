@@ -4,7 +4,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -13,15 +13,14 @@ from fabcore import limits
 from fabcore._ledger import controls, summaries, tables
 from fabcore._ledger.arguments import RULES
 from fabcore._ledger.capacity import Capacity, Job, Lack, as_replayed, run
-from fabcore._ledger.caveats import Findings, caveats_of
+from fabcore._ledger.caveats import Findings
 from fabcore._ledger.controls import KnownState
 from fabcore._ledger.debts import Debts, debts_of
 from fabcore._ledger.folding import Folded, FoldKey
 from fabcore._ledger.preparation import MOST_BATCH_ROWS
 from fabcore._ledger.source import Source
 from fabcore._ledger.stepping import Stepper
-from fabcore._ledger.sums import (
-    ALL_TIME,
+from fabcore._ledger.tallying import (
     LOG_COST_SUMS,
     OUTCOME_SUMS,
     SHARE_SUMS,
@@ -30,7 +29,7 @@ from fabcore._ledger.sums import (
 )
 from fabcore._ledger.work import Work, arrivals_of
 from fabcore._native import engine
-from fabcore.billing import Span
+from fabcore.dates import ALWAYS, Span
 from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, CapacityState, Scenario
 from fabcore.telemetry import OPERATIONS, Held, Telemetry
@@ -163,15 +162,8 @@ class Replay:
             replays = [self.under(scenarios[number]) for number in numbers]
             for each in replays:
                 vars(each).setdefault("_folded", folded)
-            runs = run([job for each in replays for job in each._jobs], "totals")
-            firsts = accumulate((len(each._jobs) for each in replays), initial=0)
-            replayed = [
-                (each.scenario, as_replayed(each._jobs, runs, first))
-                for each, first in zip(replays, firsts, strict=False)
-            ]
-            rows = summaries.summarise(replayed, runs)
             owners = [n for n, each in zip(numbers, replays, strict=True) for _ in each._jobs]
-            parts.append(rows.with_columns(number=pl.Series(owners)))
+            parts.append(_summarised(replays).with_columns(number=pl.Series(owners)))
         return pl.concat(parts).sort("number", maintain_order=True)
 
     def stepper(self, capacity: str, added_span_micros: tuple[int, int], name: str) -> Stepper:
@@ -240,9 +232,8 @@ class Replay:
             and name in folded.sources
             and name not in source.unchanged(folded).cells
         ):
-            raise InputError(
-                f'placement: "{name}" is a new capacity; give its sku under [capacities.{name}]'
-            )
+            problem = f'"{name}" is a new capacity; give its sku under [capacities.{name}]'
+            raise InputError(problem, parameter="placement")
         known, timepoints = list(self._variation.known.get(name, ())), None
         work: engine.Cells | engine.Series | None
         work = self._variation.cells.get(name, folded.cells.get(name))
@@ -344,18 +335,24 @@ class Replay:
         """What each capacity still owes where its timeline stops."""
         return dict(zip(self.capacities, self._runs.totals()["carryforward_left"], strict=True))
 
-    @cached_property
-    def caveats(self) -> list[Caveat]:
+    @property
+    def _findings(self) -> Findings:
         owing = [name for name, left in self.carryforward_left_cu_seconds.items() if left]
         given = (self.scenario, self._source, self._folded, self._capacities)
-        return caveats_of(Findings(*given, self.summary, owing, self.sweep, self.unreplayed))
+        return Findings(*given, self.summary, owing, self.sweep, self.unreplayed)
+
+    @cached_property
+    def caveats(self) -> list[Caveat]:
+        return self._findings.caveats()
+
+    @property
+    def omissions(self) -> list[Caveat]:
+        """What an answer that shows money must say about weeks and capacities that it lacks."""
+        return list(self._findings.omissions())[:3]
 
     @property
     def silence_notes(self) -> list[str]:
-        """What an answer that shows money must say about weeks and capacities that it lacks."""
-        if not (self.unreplayed or any(each.silences for each in self._capacities)):
-            return []
-        return [c.sentence for c in self.caveats if c.code in ("silence", "sku_unknown")][:3]
+        return [caveat.sentence for caveat in self.omissions]
 
     @property
     def notes(self) -> list[str]:
@@ -393,7 +390,7 @@ class Replay:
     def sums(
         self,
         by: Sequence[str],
-        periods_micros: Sequence[Span] = ALL_TIME,
+        periods_micros: Sequence[Span] = (ALWAYS,),
         *,
         shares: bool = False,
         log_costs: bool = False,
@@ -426,11 +423,6 @@ class Replay:
         table = pl.concat(parts, how="diagonal").select(parts[0].columns)
         return table.with_columns(pl.col(amounts).fill_null(0))
 
-    def outcomes_by(self, names: Sequence[str]) -> pl.DataFrame:
-        """Return by name the admitted `cu_seconds`, and the `rows`, `delayed` and `rejected`."""
-        sums = self.sums(names).rename({"operations": "rows"})
-        return sums.group_by(names).agg(pl.sum("cu_seconds", "rows", "delayed", "rejected"))
-
     def _traces(self) -> Iterator[pl.DataFrame]:
         folded = self._folded
         run_of_ledger = folded.run_numbers(self.capacities)
@@ -439,6 +431,22 @@ class Replay:
                 for batch in batches:
                     trace = self._runs.trace(batch, lookups, folded.key.smoothing, run_of_ledger)
                     yield tables.traced(trace)
+
+
+def _summarised(replays: Sequence[Replay]) -> pl.DataFrame:
+    runs = run([job for each in replays for job in each._jobs], "totals")
+    firsts = accumulate((len(each._jobs) for each in replays), initial=0)
+    pairs = zip(replays, firsts, strict=False)
+    return summaries.summarise(
+        [(r.scenario, as_replayed(r._jobs, runs, n)) for r, n in pairs], runs
+    )
+
+
+def summaries_of(replays: Sequence[Replay]) -> list[pl.DataFrame]:
+    """Return the summary of each replay. They run in parallel, and keep no details."""
+    rows = _summarised(replays)
+    edges = pairwise(accumulate((len(each._jobs) for each in replays), initial=0))
+    return [rows[first:end] for first, end in edges]
 
 
 def joined(groups: Sequence[Sequence[Work]]) -> list[Work]:

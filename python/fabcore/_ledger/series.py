@@ -152,6 +152,7 @@ def check_scenario(scenario: Scenario) -> None:
     for key, value, reason in refusals:
         if value:
             raise InputError(
-                f"{key}: this needs operations, and the input is a series, which {reason}. "
-                "Use capacity operation events or the Metrics app's Item History."
+                f"this needs operations, and the input is a series, which {reason}. "
+                "Use capacity operation events or the Metrics app's Item History.",
+                parameter=key,
             )

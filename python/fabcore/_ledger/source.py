@@ -80,7 +80,9 @@ class Source:
         for typed, own in scenario.capacities.items():
             name = capacity_named(self.telemetry, typed, new)
             if name in found:
-                raise InputError(f'capacities.{typed}: "{name}" has two tables; join them')
+                raise InputError(
+                    f'"{name}" has two tables; join them', parameter=f"capacities.{typed}"
+                )
             if not self._is_partial:
                 known = [*present, *self.telemetry.names("capacity").shown, *map(str.strip, new)]
                 check_names([name], known, f"capacities.{typed}", "capacity")
@@ -92,7 +94,7 @@ class Source:
             series.check_scenario(scenario)
             if scenario.placement or scenario.workload.edits:
                 key = "placement" if scenario.placement else "workload.edits"
-                raise InputError(f"{key}: this needs operations, and the input is a series")
+                raise InputError("this needs operations, and the input is a series", parameter=key)
         needs: list[tuple[str, object, list[str]]] = [
             ("placement", scenario.placement, ["workspace"]),
             ("workspace_limit", scenario.workspace_limit, ["workspace"]),
@@ -109,7 +111,9 @@ class Source:
                 and self.telemetry.has_operations
                 and not set(columns) & set(self.telemetry.columns)
             ):
-                raise InputError(f"{key}: the operations have no {' or '.join(columns)} column")
+                raise InputError(
+                    f"the operations have no {' or '.join(columns)} column", parameter=key
+                )
         for key, names in named_workspaces(scenario).items():
             if names and not self._is_partial:
                 known = self.telemetry.names("workspace")
@@ -122,7 +126,9 @@ class Source:
         spans = {name: self.commitments(name).span_micros for name in of_series}
         for name in folded.cells:
             if name in spans:
-                raise InputError(f'placement: "{name}" has only a series, which cannot take work')
+                raise InputError(
+                    f'"{name}" has only a series, which cannot take work', parameter="placement"
+                )
             # A capacity is billed for as long as those whose work it has.
             periods = [
                 whole.cells[each].span_micros
@@ -144,7 +150,7 @@ class Source:
         elif any(self.recorded.pauses(name) for name in self.recorded.series):
             problem = "a series with a pause does not say when its settled usage would have run"
         if problem:
-            raise InputError(f"workload.merge_capacities: {problem}")
+            raise InputError(problem, parameter="workload.merge_capacities")
         return [] if folded.cells else [MERGED_CAPACITY]
 
     def commitments(self, capacity: str) -> series.Commitments:

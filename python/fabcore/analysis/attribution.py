@@ -1,18 +1,34 @@
-"""The rows and names that explain and chargeback share usage among."""
+"""Usage by name and day, as several questions need it."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
 
 import polars as pl
 
+from fabcore._ledger import UNATTRIBUTED as UNATTRIBUTED
 from fabcore._ledger import WINDOW_COLUMNS, Replay
+from fabcore.dates import days_span_micros
+from fabcore.timepoints import EPOCH
+from fabcore.wording import as_shown, shown_zone
 
 UNNAMED = "(unnamed)"
-UNATTRIBUTED = "(no operations)"
 
 
 def named(column: str, unnamed: str = UNNAMED) -> pl.Expr:
     """Return a column as text, with one name for all rows that have none."""
     return pl.col(column).cast(pl.String).fill_null(unnamed)
+
+
+def _local_date(micros: int) -> date:
+    return as_shown(EPOCH + timedelta(microseconds=micros)).date()
+
+
+def daily_sums(replay: Replay, by: Sequence[str], **details: bool) -> pl.DataFrame:
+    """Return `Replay.sums` for each local `day` of the data."""
+    edges = [edge for span in replay.spans_micros.values() for edge in span]
+    days = pl.date_range(_local_date(min(edges)), _local_date(max(edges)), eager=True)
+    sums = replay.sums(by, [days_span_micros(day, day, shown_zone()) for day in days], **details)
+    return sums.with_columns(day=days.gather(sums["period"])).drop("period")
 
 
 def admitted(replay: Replay, columns: Sequence[str]) -> Iterator[tuple[str, pl.DataFrame]]:

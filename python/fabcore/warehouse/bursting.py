@@ -1,132 +1,64 @@
 """Scale factors of operations, workspaces and capacities, on one SKU and on the others."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Annotated
 
 import polars as pl
 
 from fabcore import skus
 from fabcore._files import Options, SourceLike
-from fabcore.errors import InputError
+from fabcore.answers import Answer, Table
+from fabcore.errors import InputError, suggestion
+from fabcore.options import CapacityOption, Option, checked
 from fabcore.scenario import RECORDED, Event
-from fabcore.telemetry import (
-    Recorded,
-    Replayed,
-    TelemetryLike,
-    cu_load,
-    load,
-    measurable_end,
-    names_experiences,
-)
-from fabcore.timepoints import TIME, TIMEPOINT_MICROS
-from fabcore.warehouse import guardrails
+from fabcore.telemetry import Recorded, Replayed, TelemetryLike, load, names_experiences
+from fabcore.timepoints import TIME
+from fabcore.warehouse import guardrails, peaks
 from fabcore.warehouse.insights import Queries, open_queries
 from fabcore.warehouse.matching import with_requests
-from fabcore.warehouse.work import (
-    NAMES,
-    extra_seconds,
-    in_pools,
-    limit_cu,
-    measured_seconds,
-    operations_of,
-)
-from fabcore.wording import counted, duration, listed, option
+from fabcore.warehouse.peaks import POOL, TERMS, TOLERANCE
+from fabcore.warehouse.work import NAMES, extra_seconds, limit_cu, measured_seconds, operations_of
+from fabcore.wording import Caveat, as_caveats, counted, duration, listed
 
-_POOL = ["capacity", "workspace", "pool"]
-# Sums of rates are not exact.
-_TOLERANCE = 1 + 1e-9
-# What holds for work on one SKU under one way of metering.
-_TERMS = ["sku", "sku_cu", "limit_cu", "is_by_node"]
-
-
-def _stretches(work: pl.DataFrame) -> pl.DataFrame:
-    """Each run of overlapping work in one pool, as if it were one operation."""
-    begins = pl.col("start") >= pl.col("end").cum_max().shift()
-    return (
-        work.with_columns(measurable_end())
-        .sort("start")
-        .with_columns(stretch=begins.fill_null(True).cum_sum().over(_POOL))
-        .group_by(*_POOL, *_TERMS, "stretch")
-        .agg(pl.col("start").min(), pl.col("end").max(), pl.col("cu_seconds").sum(), count=1)
-    )
+_NOTES = {
+    "metered_by_node": "Since August 2026 the same cores count far fewer CU, so the guardrail in CU"
+    " is lower. Each pool is taken to get a third of its workspace's.",
+    "factor_is_average": "A factor is an average over the run, so the peak is higher and more work"
+    " may hit the guardrail. Such work runs longer or is rejected.",
+    "billing_intervals": "An operation may be a billing interval and not one query, so its factor"
+    " is an estimate.",
+    "pool_unknown": "For {operations:# operation} it is not known whether they read or wrote, so"
+    " they count as queries. Query insights ({--queries}) tell them apart.",
+    "workspace_unknown": "Operations that name no workspace count as one workspace.",
+    "experience_unknown": "No column names the operations, so all background ones count as"
+    " warehouse work.",
+    "sku_unknown": "Left out {names:list}, whose SKU is not known. Name one with {--sku}.",
+}
 
 
-def _peaks(work: pl.DataFrame, by: list[str]) -> pl.DataFrame:
-    rows = []
-    for key, part in work.partition_by(by, as_dict=True).items():
-        load = cu_load(part)
-        peak = int(load.levels.argmax())
-        totals = part.select(pl.col("count", "cu_seconds").sum()).row(0)
-        rows.append((*key, *totals, float(load.levels[peak]), int(load.times[peak])))
-    figures = {"operations": pl.Int64, "cu_seconds": pl.Float64, "peak_cu": pl.Float64}
-    schema: dict[str, Any] = {
-        **{name: work.schema[name] for name in by},
-        **figures,
-        "peak_at": pl.Int64,
-    }
-    return pl.DataFrame(rows, schema, orient="row").with_columns(pl.col("peak_at").cast(TIME))
-
-
-def _with_terms(work: pl.DataFrame, sizes: Mapping[str, Sequence[Event]]) -> pl.DataFrame:
-    """Return the work with the SKU and the guardrail at its start. An F0 has neither."""
-    name = pl.lit(None, pl.String)
-    for capacity, events in sizes.items():
-        times = pl.Series(
-            [event.timepoint * TIMEPOINT_MICROS for event in events[1:]], dtype=pl.Int64
-        )
-        names = pl.Series([event.sku.name for event in events if event.sku])
-        own = (
-            names.gather(times.search_sorted(work["start"], side="right"))
-            if len(times)
-            else names[0]
-        )
-        name = pl.when(pl.col("capacity") == capacity).then(pl.lit(own)).otherwise(name)
-    known = {e.sku.name: e.sku for events in sizes.values() for e in events if e.sku and e.sku.cu}
-
-    def per_sku(figure: Callable[[skus.Sku], pl.Expr]) -> pl.Expr:
-        each = (pl.when(pl.col("sku") == name).then(figure(sku)) for name, sku in known.items())
-        return pl.coalesce(*each, pl.lit(None, pl.Float64))
-
-    return (
-        work.with_columns(sku=name)
-        .with_columns(
-            sku_cu=per_sku(lambda sku: pl.lit(float(sku.cu))),
-            limit_cu=per_sku(limit_cu),
-            is_by_node=limit_cu(skus.F_SKUS[0]) < guardrails.guardrail_cu(skus.F_SKUS[0]),
-        )
-        .drop_nulls("sku_cu")
-    )
-
-
-def _tightest(peaks: pl.DataFrame, by: list[str]) -> pl.DataFrame:
-    """Return, of the peaks under each SKU and way of metering, the nearest to its guardrail."""
-    col = pl.col
-    totals = peaks.with_columns(col("operations", "cu_seconds").sum().over(by))
-    nearest = totals.sort(col("peak_cu") / col("limit_cu"), "peak_at").unique(by, keep="last")
-    return nearest.with_columns(
-        peak_scale_factor=col("peak_cu") / col("sku_cu"), guardrail=col("limit_cu") / col("sku_cu")
-    )
+def _caveat(code: str, **values: object) -> Caveat:
+    return Caveat(code, _NOTES[code], **values)
 
 
 def _how_many(test: pl.Expr) -> pl.Expr:
     return pl.col("count").filter(test).sum()
 
 
-class Bursting:
+def _longer(seconds: float) -> str:
+    return duration(max(seconds, 1) / 60) if seconds else ""
+
+
+class Bursting(Answer):
     """How hard warehouse work bursts. Every factor is an average, so the real peaks are higher."""
 
-    def __init__(
-        self, work: pl.DataFrame, sizes: Mapping[str, Sequence[Event]], notes: list[str]
-    ) -> None:
-        """`sizes` holds each capacity's first SKU and its resizes."""
-        work, self._notes = _with_terms(work, sizes), notes
-        self._unknown_pools = int(work.filter(pl.col("pool").is_null())["count"].sum())
+    def __init__(self, work: pl.DataFrame, caveats: list[Caveat], top: int) -> None:
+        """`work` has its `peaks.TERMS`."""
+        self._given_caveats = caveats
+        self._top = top
+        self._unknown_pools = work.select(_how_many(pl.col("pool").is_null())).item()
         self._work = work.with_columns(pl.col("pool").fill_null("query"))
-        self._stretches = _stretches(self._work)
-        self._pools = _peaks(self._work, [*_POOL, *_TERMS]).with_columns(
-            start=pl.col("peak_at").dt.epoch("us")
-        )
+        self._pools = peaks.peaks(self._work, [*POOL, *TERMS])
 
     @cached_property
     def operations(self) -> pl.DataFrame:
@@ -135,19 +67,13 @@ class Bursting:
         `basis` says where the cost comes from: the "operation" itself, the operation with the
         request's "id", or a "cpu_share" of those it overlaps. Only "id" is not `estimated`.
         """
-        cu = pl.col("cu_seconds") / pl.col("count") / measured_seconds()
-        factor = cu / pl.col("sku_cu")
+        factor = pl.col("cu_seconds") / pl.col("count") / measured_seconds() / pl.col("sku_cu")
         extra = extra_seconds(pl.col("limit_cu"))
         return self._work.select(
-            "capacity",
-            *NAMES,
-            "pool",
-            pl.col("start", "end").cast(TIME),
-            "cu_seconds",
-            "count",
+            *("capacity", *NAMES, "pool", pl.col("start", "end").cast(TIME), "cu_seconds", "count"),
             duration_seconds=measured_seconds(),
             scale_factor=factor,
-            bursts=factor > _TOLERANCE,
+            bursts=factor > TOLERANCE,
             hits_guardrail=extra > 0,
             extra_seconds=extra,
             basis="basis",
@@ -160,23 +86,17 @@ class Bursting:
 
         `extra_seconds` is the least by which its worst stretch of work would end later.
         """
-        most_cu = pl.col("limit_cu")
-        # Null keys never join, and the option for it has changed its name.
-        keys = [pl.col(name).fill_null("\0").alias(name) for name in _POOL]
-        columns = [*_POOL, "start", "end", "cu_seconds", most_cu, pl.col("count").cast(pl.Int64)]
-        both = pl.concat(table.select(columns) for table in (self._stretches, self._work))
-        extra = both.group_by(keys).agg(extra_seconds=extra_seconds(most_cu).max())
-        return (
-            _tightest(self._pools, _POOL)
-            .with_columns(keys)
-            .join(extra, on=_POOL)
-            .with_columns(
-                pl.col(_POOL).replace("\0", None),
-                hits_guardrail=pl.col("peak_cu") > most_cu * _TOLERANCE,
-            )
-            .drop(*_TERMS, "start")
-            .sort(-pl.col("peak_scale_factor"), *_POOL)
+        worst = extra_seconds(pl.col("limit_cu")).max().alias("extra_seconds")
+        both = (
+            rows.group_by(POOL).agg(worst) for rows in (peaks.stretches(self._work), self._work)
         )
+        # Both have a row per pool. Sorting pairs them even where a name is null, as no join does.
+        extra = pl.concat(both).group_by(POOL).max().sort(POOL)["extra_seconds"]
+        hits = pl.col("peak_cu") > pl.col("limit_cu") * TOLERANCE
+        pools = (
+            peaks.tightest(self._pools, POOL).sort(POOL).with_columns(extra, hits_guardrail=hits)
+        )
+        return pools.drop(TERMS).sort(-pl.col("peak_scale_factor"), *POOL)
 
     @cached_property
     def summary(self) -> pl.DataFrame:
@@ -187,167 +107,157 @@ class Bursting:
             workspaces=pl.col("workspace").n_unique().cast(pl.Int64),
         )
         return (
-            _tightest(_peaks(self._work, ["capacity", *_TERMS]), ["capacity"])
+            peaks.tightest(peaks.peaks(self._work, ["capacity", *TERMS]), ["capacity"])
             .join(counts, on="capacity")
             .with_columns(ceiling=2 * pl.col("guardrail") * pl.col("workspaces"))
-            .drop(_TERMS[1:])
+            .drop(TERMS[1:])
             .sort("capacity")
         )
 
     @cached_property
     def skus(self) -> pl.DataFrame:
         """The same work on each F SKU. The extra time is that of operations on their own."""
-        rows = []
+        metered = guardrails.METERED_BY_NODE if self._work["is_by_node"].any() else None
+        rows, slowed = [], self._work.select("start", "end", "cu_seconds", "count")
         for sku in skus.F_SKUS:
-            most_cu = guardrails.guardrail_cu(
-                sku, guardrails.METERED_BY_NODE if self._work["is_by_node"].any() else None
-            )
-            extra = extra_seconds(limit_cu(sku))
-            over = self._pools.filter(pl.col("peak_cu") > limit_cu(sku) * _TOLERANCE)
-            figures = self._work.select(
-                guardrail_hits=_how_many(extra > 0),
-                extra_seconds=(extra * pl.col("count")).sum(),
-                longest_extra_seconds=extra.max().fill_null(0),
-            )
+            most_cu = guardrails.guardrail_cu(sku, metered)
+            # A larger SKU slows only what the one before did.
+            slowed = slowed.with_columns(extra=extra_seconds(limit_cu(sku)))
+            slowed = slowed.filter(pl.col("extra") > 0)
+            over = self._pools.filter(peaks.passes_guardrail(sku)).unique(["capacity", "workspace"])
             rows.append(
                 {
                     "sku": sku.name,
                     "guardrail": most_cu / sku.cu,
                     "guardrail_cu": float(most_cu),
-                    **figures.row(0, named=True),
-                    "workspaces_hit": len(set(over.select("capacity", "workspace").iter_rows())),
+                    "guardrail_hits": slowed["count"].sum(),
+                    "extra_seconds": float((slowed["extra"] * slowed["count"]).sum()),
+                    "longest_extra_seconds": slowed["extra"].max() or 0.0,
+                    "workspaces_hit": over.height,
                 }
             )
         return pl.DataFrame(rows)
 
-    @cached_property
-    def answer(self) -> str:
-        """How much bursts, what hits the guardrail, and the smallest SKU where nothing does."""
+    def _answer(self) -> str:
         if self._work.is_empty():
             return "The input has no warehouse or SQL endpoint operations."
-        total, bursting, hits = self.summary.select(
-            pl.col("operations", "bursting", "guardrail_hits").sum()
-        ).row(0)
-        longest = max(self.operations["extra_seconds"])
+        total, bursting, hits = (
+            self.summary["operations", "bursting", "guardrail_hits"].sum().row(0)
+        )
         over = self.workspaces.filter("hits_guardrail")["workspace"].fill_null("one workspace")
+        verdict = "none hits the guardrail"
         if hits:
-            verdict = f"{hits:,} would hit the guardrail, the worst running at least"
-            verdict += f" {duration(max(longest, 1) / 60)} longer"
+            longest = _longer(self.operations.select(pl.max("extra_seconds")).item())
+            verdict = (
+                f"{hits:,} would hit the guardrail, the worst running at least {longest} longer"
+            )
         elif len(over):
             names = listed(over.unique(maintain_order=True).to_list(), 3)
-            verdict = f"none hits the guardrail alone, but overlapping work in {names} would"
-        else:
-            verdict = "none hits the guardrail"
-        clear = self.skus.filter(pl.col("workspaces_hit") == 0)["sku"]
-        on = listed(
-            self._work.sort("capacity", "start")["sku"].unique(maintain_order=True).to_list()
-        )
+            verdict += f" alone, but overlapping work in {names} would"
+        sizes = self._pools.sort("capacity", "start")["sku"].unique(maintain_order=True)
+        clear = self.skus.filter(workspaces_hit=0)["sku"]
+        advice = "Some workspace passes it on every SKU."
+        if len(clear):
+            advice = f"The smallest SKU on which no workspace passes it is {clear[0]}."
         return (
-            f"On {on}, {bursting:,} of {counted(total, 'warehouse operation')} burst and {verdict}"
-            f"{' (estimated)' if self.operations['estimated'].any() else ''}. "
-            + (
-                f"The smallest SKU on which no workspace passes it is {clear[0]}."
-                if len(clear)
-                else "Some workspace passes it on every SKU."
+            f"On {listed(sizes.to_list())}, {bursting:,} of {counted(total, 'warehouse operation')}"
+            f" burst and {verdict}{' (estimated)' * self.operations['estimated'].any()}. {advice}"
+        )
+
+    def _tables(self) -> Iterator[Table]:
+        cells = dict.fromkeys(("extra_seconds", "longest_extra_seconds"), _longer)
+        cells |= dict.fromkeys(("guardrail", "ceiling"), "{:,.4g}x".format)
+        headers = {"extra_seconds": "Longer by at least", "guardrail_hits": "Operations"}
+        headers |= {"scale_factor": "Factor", "peak_scale_factor": "Peak factor"}
+        headers |= {"duration_seconds": "Lasted", "longest_extra_seconds": "Worst one"}
+
+        def table(name: str, rows: pl.DataFrame, title: str, shown: str, most: int) -> Table:
+            columns = {column: headers.get(column, "") for column in shown.split()}
+            is_shown = self._work.height and rows.height and most
+            view = rows.head(most)
+            return Table(
+                name,
+                rows,
+                columns if is_shown else (),
+                title,
+                view=view,
+                cells=cells,
+                most_rows=most,
             )
+
+        shown = "capacity " * (self.summary.height > 1) + "workspace pool peak_at"
+        shown += " peak_scale_factor guardrail extra_seconds"
+        yield table("workspaces", self.workspaces, "Overlapping work, estimated", shown, self._top)
+        bursts = self.operations.filter("bursts")
+        highest = bursts.sort("scale_factor", descending=True, maintain_order=True).head(self._top)
+        shown = "start item pool cu_seconds duration_seconds scale_factor extra_seconds estimated"
+        yield table("operations", highest, "Highest scale factors", shown, self._top)
+        shown = "capacity sku workspaces peak_scale_factor ceiling"
+        yield table("summary", self.summary, "", shown, self.summary.height)
+        shown = "sku guardrail guardrail_cu guardrail_hits workspaces_hit"
+        shown += " extra_seconds longest_extra_seconds"
+        until_clear = int((self.skus["workspaces_hit"] > 0).sum()) + 1
+        yield table(
+            "skus", self.skus, "What would hit the guardrail on each SKU", shown, until_clear
         )
 
     @cached_property
-    def notes(self) -> list[str]:
-        """What to know before trusting the figures."""
-        return [*self._notes, *(self._caveats() if self._work.height else ())]
-
-    def _caveats(self) -> Iterator[str]:
-        if self._work["is_by_node"].any():
-            yield (
-                "Since August 2026 the same cores count far fewer CU, so the guardrail in CU is"
-                " lower. Each pool is taken to get a third of its workspace's."
-            )
-        yield (
-            "A factor is an average over the run, so the peak is higher and more work may hit the"
-            " guardrail. Such work runs longer or is rejected."
-        )
-        if (self._work["basis"] == "operation").any():
-            yield (
-                "An operation may be a billing interval and not one query, so its factor is an"
-                " estimate."
-            )
+    def caveats(self) -> list[Caveat]:
+        work = self._work
+        holds = {
+            "metered_by_node": work["is_by_node"].any(),
+            "factor_is_average": work.height,
+            "billing_intervals": (work["basis"] == "operation").any(),
+            "workspace_unknown": work["workspace"].has_nulls(),
+        }
+        own = [_caveat(code) for code in holds if holds[code]]
         if self._unknown_pools:
-            yield (
-                f"For {counted(self._unknown_pools, 'operation')} it is not known whether they read"
-                f" or wrote, so they count as queries. Query insights ({option('queries')}) tell"
-                " them apart."
-            )
-        if self._work["workspace"].has_nulls():
-            yield "Operations that name no workspace count as one workspace."
-
-    def __repr__(self) -> str:
-        return f"<fabcore.warehouse.Bursting: {self.answer}>"
+            own.append(_caveat("pool_unknown", operations=self._unknown_pools))
+        return [*self._given_caveats, *own]
 
 
+@checked
 def analyse(
     telemetry: TelemetryLike,
-    sku: str | skus.Sku | None = None,
+    sku: Annotated[
+        str | skus.Sku | None, Option("Such as F8.  [default: the recorded ones]", metavar="SKU")
+    ] = None,
     *,
     queries: Queries | SourceLike | None = None,
+    capacity: CapacityOption = None,
+    top: Annotated[int, Option("Rows to list.", least=0)] = 10,
 ) -> Bursting:
     """Return how the warehouse operations burst on a SKU, or on those recorded.
 
     `queries` are query insights: anything that `read_queries` takes or returns.
     """
-    if (
-        sku is None
-        and isinstance(telemetry, Replayed)
-        and not telemetry.scenario.capacities
-        and telemetry.scenario.sku != RECORDED
-    ):
-        sku = telemetry.scenario.sku
+    if isinstance(telemetry, Replayed) and not (sku or telemetry.scenario.capacities):
+        sku = None if telemetry.scenario.sku == RECORDED else telemetry.scenario.sku
     chosen = None if sku is None else guardrails.sized(sku)
     loaded = load(telemetry)
     if not loaded.has_operations:
         loaded.require_replayable()
         raise InputError("the input is a series; scale factors need operations")
-    notes = list(loaded.notes)
-    is_told = names_experiences(loaded.columns)
-    if not is_told:
-        notes.append("No column names the operations, so all background ones count as warehouse's.")
+    caveats = as_caveats(getattr(loaded, "caveats", loaded.notes))
+    if not (is_told := names_experiences(loaded.columns)):
+        caveats.append(_caveat("experience_unknown"))
     work = operations_of(loaded, all_background=not is_told)
     if queries is not None:
         requests = open_queries([queries], Options())
-        notes += requests.notes
-        work = with_requests(work, requests.rows, notes)
-    recorded, sizes = Recorded(loaded), {}
-    for capacity in work["capacity"].unique():
-        if not (chosen or recorded.has_sizes(capacity)):
-            raise InputError(
-                f"sku: the telemetry records no SKU; name one, such as {option('sku', 'F64')}"
-            )
-        sizes[capacity] = [Event(0, chosen)] if chosen else recorded.sizes(capacity)
-    return Bursting(work, sizes, notes)
-
-
-def smallest_clear_cu(rows: pl.DataFrame) -> int:
-    """Return the CU of the smallest F SKU whose guardrail no workspace passes, or of the largest.
-
-    `rows` are warehouse operations as `as_running` gives them.
-    """
-    if rows.is_empty():
-        return 0
-    work = _with_terms(
-        in_pools(rows), dict.fromkeys(rows["capacity"].unique(), (Event(0, skus.F_SKUS[0]),))
-    )
-    peaks = _peaks(work.with_columns(pl.col("pool").fill_null("query")), [*_POOL, "is_by_node"])
-    highest = peaks.group_by("is_by_node").agg(pl.max("peak_cu")).rows()
-    return next(
-        (
-            sku.cu
-            for sku in skus.F_SKUS
-            if all(
-                cu
-                <= _TOLERANCE
-                * guardrails.guardrail_cu(sku, guardrails.METERED_BY_NODE if is_new else None)
-                for is_new, cu in highest
-            )
-        ),
-        max(skus.F_SKUS, key=lambda sku: sku.cu).cu,
-    )
+        caveats += requests.caveats
+        work = with_requests(work, requests.rows, caveats)
+    names = work["capacity"].unique().sort().to_list()
+    if capacity is not None:
+        known = loaded.names("capacity")
+        if not (names := known.meant_by(capacity) or [n for n in names if n == capacity]):
+            problem = f'the telemetry has no capacity "{capacity}".'
+            raise InputError(problem + suggestion(capacity, known.shown), parameter="capacity")
+    recorded = Recorded(loaded)
+    sized = [name for name in names if chosen or recorded.has_sizes(name)]
+    if work.height and not sized:
+        template = "the telemetry records no SKU of a known size; name one, such as {--sku}"
+        raise InputError(template, "sku_unknown", parameter="sku", sku="F64")
+    if unsized := [name for name in names if name not in sized]:
+        caveats.append(_caveat("sku_unknown", names=unsized))
+    sizes = {name: [Event(0, chosen)] if chosen else recorded.sizes(name) for name in sized}
+    return Bursting(peaks.with_terms(work, sizes), caveats, top)

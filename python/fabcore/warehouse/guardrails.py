@@ -8,7 +8,7 @@ from datetime import date
 from numbers import Real
 
 from fabcore import skus
-from fabcore.errors import InputError
+from fabcore.errors import bad_value
 
 # From this day a warehouse is metered by virtual node, and the same cores count far fewer CU.
 METERED_BY_NODE = date(2026, 8, 1)
@@ -25,19 +25,23 @@ _WORKSPACE_CU = {
     1024: 9924,
     2048: 19_849,
 }
+# Microsoft gives no figure for one pool. The totals equal the old guardrail's cores in three pools.
 _POOLS = 3
 
 
 def sized(sku: str | skus.Sku) -> skus.Sku:
-    if not (found := skus.sku(sku)).cu:
-        raise InputError("sku: an F0 has no CU, so it has no scale factor; name another SKU")
-    return found
+    """Return a SKU that has CU."""
+    if not (size := skus.sku(sku)).cu:
+        raise bad_value(
+            "sku", size.name, "an F0 has no CU and no scale factor, so name another SKU"
+        )
+    return size
 
 
 def _checked(value: float, name: str, above_zero: bool = False) -> float:
     is_number = isinstance(value, Real) and math.isfinite(value)
     if not is_number or value < 0 or (above_zero and value == 0):
-        raise InputError(f"{name}: got {value}; use a number {'above' if above_zero else 'from'} 0")
+        raise bad_value(name, value, f"use a number {'above' if above_zero else 'from'} 0")
     return float(value)
 
 
@@ -82,7 +86,7 @@ def aggregate_scale_factor(query_factor: float, ingestion_factor: float, workspa
     """
     each = _checked(query_factor, "query_factor") + _checked(ingestion_factor, "ingestion_factor")
     if _checked(workspaces, "workspaces") % 1:
-        raise InputError(f"workspaces: got {workspaces}; use a whole number")
+        raise bad_value("workspaces", workspaces, "use a whole number")
     return each * workspaces
 
 

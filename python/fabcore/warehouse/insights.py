@@ -17,7 +17,7 @@ from fabcore.telemetry import (
     read_side_table,
     require_columns,
 )
-from fabcore.wording import counted
+from fabcore.wording import Caveat, Weight, as_caveats
 
 COLUMNS = {
     "start_time": ("start_time",),
@@ -42,7 +42,7 @@ class Queries:
     """One row per request. `start` and `end` are in microseconds."""
 
     rows: pl.DataFrame
-    notes: list[str]
+    caveats: list[Caveat]
 
 
 def _pool() -> pl.Expr:
@@ -93,8 +93,9 @@ def open_queries(sources: Sequence[Any], options: Options) -> Queries:
     rows, key = pl.concat(frames), pl.col("operation_id").str.to_lowercase()
     distinct = rows.filter(key.is_null() | key.is_first_distinct())
     if repeats := rows.height - distinct.height:
-        notes.append(f"Left out {counted(repeats, 'repeat')} of a request, by its id.")
-    return Queries(distinct, notes)
+        template = "Left out {repeats:# repeat} of a request, by its id."
+        notes.append(Caveat("repeated_requests", template, Weight.ASIDE, repeats=repeats))
+    return Queries(distinct, as_caveats(notes))
 
 
 def read_queries(

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from fabcore.telemetry import Load, measurable_end
-from fabcore.wording import counted, listed
+from fabcore.wording import Caveat
 
 _ID = pl.col("operation_id").str.to_lowercase().alias("id")
 _ITEM = pl.col("item").str.to_lowercase().fill_null("").alias("item_key")
@@ -56,7 +56,7 @@ def _split(operations: pl.DataFrame, requests: pl.DataFrame) -> tuple[pl.DataFra
 
 
 def with_requests(
-    operations: pl.DataFrame, requests: pl.DataFrame, notes: list[str]
+    operations: pl.DataFrame, requests: pl.DataFrame, caveats: list[Caveat]
 ) -> pl.DataFrame:
     """Replace operations by the requests they billed. The total of CU-seconds stays."""
     columns, total = operations.columns, requests.height
@@ -79,15 +79,18 @@ def with_requests(
             estimated.append(priced)
         left.append(part)
     shared = sum(part.height for part in estimated)
-    notes.append(
-        f"Of {counted(total, 'request')} in query insights, {exact.height:,} match an operation by"
-        f" id, {shared:,} share the CU of operations that they overlap, by CPU time (an estimate),"
-        f" and {total - exact.height - shared:,} match none and are left out."
+    template = (
+        "Of {requests:# request} in query insights, {by_id:,} match an operation by id, {shared:,}"
+        " share the CU of operations that they overlap, by CPU time (an estimate), and {left:,}"
+        " match none and are left out."
     )
+    counts = {"by_id": exact.height, "shared": shared, "left": total - exact.height - shared}
+    caveats.append(Caveat("requests_matched", template, requests=total, **counts))
     if ambiguous:
-        notes.append(
-            f"Query insights name no workspace, and several have {listed(ambiguous)}, so requests"
-            " there are matched by id only."
+        template = (
+            "Query insights name no workspace, and several have {items:list}, so requests there are"
+            " matched by id only."
         )
+        caveats.append(Caveat("items_ambiguous", template, items=ambiguous))
     work = pl.concat(part.select(columns) for part in (exact, *estimated, *left))
     return work.sort("start", "end", "operation_id", maintain_order=True)

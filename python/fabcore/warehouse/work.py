@@ -1,11 +1,12 @@
 """The warehouse operations of telemetry, one row each, and which of them a guardrail stops."""
 
-from datetime import datetime, time
+from datetime import timezone
 
 import polars as pl
 
 from fabcore import skus
 from fabcore._util import map_distinct
+from fabcore.dates import midnight_micros
 from fabcore.experiences import WAREHOUSE
 from fabcore.telemetry import (
     Telemetry,
@@ -15,10 +16,10 @@ from fabcore.telemetry import (
     measurable_end,
     operations_that_ran,
 )
-from fabcore.timepoints import micros_of
 from fabcore.warehouse.guardrails import METERED_BY_NODE, guardrail_cu
 
 NAMES = ("workspace", "item", "operation", "operation_id", "user")
+IS_BY_NODE = pl.col("start") >= midnight_micros(METERED_BY_NODE, timezone.utc)
 
 
 def operations_of(telemetry: Telemetry, all_background: bool = False) -> pl.DataFrame:
@@ -59,9 +60,8 @@ def measured_seconds() -> pl.Expr:
 
 def limit_cu(sku: skus.Sku) -> pl.Expr:
     """Return the guardrail that held on a SKU at each row's `start`."""
-    since = micros_of(datetime.combine(METERED_BY_NODE, time()))
     now, before = (float(guardrail_cu(sku, at)) for at in (METERED_BY_NODE, None))
-    return pl.when(pl.col("start") >= since).then(now).otherwise(before)
+    return pl.when(IS_BY_NODE).then(now).otherwise(before)
 
 
 def extra_seconds(most_cu: pl.Expr) -> pl.Expr:

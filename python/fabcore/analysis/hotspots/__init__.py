@@ -1,3 +1,5 @@
 """What should we fix first? Items by what fixing them is worth, and those that changed."""
 
-from fabcore.analysis.hotspots.ranking import Hotspots, hotspots_of
+from fabcore.analysis.hotspots.answer import Hotspots
+from fabcore.analysis.hotspots.changes import cost_changes
+from fabcore.analysis.hotspots.ranking import hotspots_of

@@ -1,6 +1,8 @@
-"""Items whose cost per operation has changed, and heavy ones that are new."""
+"""Items whose cost per operation has changed, and heavy ones that are new.
 
-from typing import NamedTuple
+A change is the one step in the daily means of log cost with the largest z-score: a weighted
+least-squares change point. It must also be large, and must have lasted.
+"""
 
 import numpy as np
 import polars as pl
@@ -8,112 +10,96 @@ import polars as pl
 from fabcore._util import Floats
 
 ITEM = ["workspace", "item"]
-_LEAST_FACTOR, _LEAST_SIGMAS = 1.5, 7
-_LEAST_DAYS_BEFORE, _LEAST_DAYS_AFTER = 4, 2
+_SERIES = [*ITEM, "operation"]
+# Thousands of series are tested at every day, so only a very high z-score is not chance.
+_LEAST_Z_SCORE = 7
+# A smaller step is not worth an owner's time.
+_LEAST_FACTOR = 1.5
+_LEAST_DAYS_BEFORE = 4
+_LEAST_DAYS_AFTER = 2
+# The days on each side that give the step's size, so that months of steady growth are no step.
+_NEAR_DAYS = 14
+# Even an item with fixed runs varies by a few percent from day to day.
 _LEAST_DAILY_NOISE = 0.03
+# A normal variable's standard deviation, over the median distance between two of its values.
+_SIGMA_PER_MEDIAN_STEP = 1.05
 # An item that is first seen later than this is not just a weekly one.
-_NEW_AFTER_DAYS, _HEAVY_SHARE = 8, 0.05
+_NEW_AFTER_DAYS = 8
+_HEAVY_SHARE = 0.05
 
 
-class CostChange(NamedTuple):
-    day: int
-    factor: float
-    added_cu_seconds: float
+def _likeliest_steps(daily: pl.DataFrame) -> pl.DataFrame:
+    """Return the series with a significant step, as lists by day, and the `split` after which."""
+    col, log = pl.col, pl.col("log_cost") / pl.col("measured")
+    squares = (col("log_cost_squared") - col("log_cost") * log).sum()
+    variance = squares / (col("measured") - 1).sum().clip(1)
+    noise = (_SIGMA_PER_MEDIAN_STEP * log.diff().abs().median()).clip(_LEAST_DAILY_NOISE)
+    days = daily.filter(col("measured") > 0).sort(*_SERIES, "day")
+    days = days.with_columns(series=pl.struct(_SERIES).rle_id(), log=log).with_columns(
+        weight=1
+        / pl.max_horizontal(noise.over("series") ** 2, variance.over("series") / col("measured"))
+    )
+    sums = {"weight": col("weight"), "sum": col("weight") * col("log"), "days": col("log") * 0 + 1}
+    days = days.with_columns(
+        **{f"{n}_before": each.cum_sum().over("series") for n, each in sums.items()},
+        **{f"{n}_after": (each.sum() - each.cum_sum()).over("series") for n, each in sums.items()},
+    )
+    step = col("sum_after") / col("weight_after") - col("sum_before") / col("weight_before")
+    z_score = pl.when(
+        col("days_before") >= _LEAST_DAYS_BEFORE, col("days_after") >= _LEAST_DAYS_AFTER
+    ).then(step / (1 / col("weight_before") + 1 / col("weight_after")).sqrt())
+    days = days.with_columns(z=z_score).filter(
+        col("z").abs().max().over("series") >= _LEAST_Z_SCORE
+    )
+    best = col("z").abs().arg_max()
+    return days.group_by(_SERIES, maintain_order=True).agg(
+        "day", "log", "weight", "cu_seconds", split=best + 1, sign=col("z").get(best).sign()
+    )
 
 
-def _change(
-    days: Floats, logs: Floats, counts: Floats, spread: float, cu_seconds: Floats
-) -> CostChange | None:
-    """Return the one step in daily means of log cost that noise does not explain, if any."""
-    total = len(days)
-    if total < _LEAST_DAYS_BEFORE + _LEAST_DAYS_AFTER:
-        return None
-    noise = max(1.05 * float(np.median(np.abs(np.diff(logs)))), _LEAST_DAILY_NOISE)
-    weights = 1 / np.maximum(noise**2, spread**2 / counts)
-    splits = np.arange(_LEAST_DAYS_BEFORE, total - _LEAST_DAYS_AFTER + 1)
-    weight, summed = np.cumsum(weights), np.cumsum(weights * logs)
-    before, after = weight[splits - 1], weight[-1] - weight[splits - 1]
-    steps = (summed[-1] - summed[splits - 1]) / after - summed[splits - 1] / before
-    best = int(np.argmax(sigmas := np.abs(steps) / np.sqrt(1 / before + 1 / after)))
-    split, sign = int(splits[best]), np.sign(steps[best])
-    old, new = sign * logs[:split], sign * logs[split:]
-    # Near the step, so that steady growth over months is none.
-    step = float(np.median(new[:14]) - np.median(old[-14:]))
+def _lasting_step(logs: Floats, weights: Floats, split: int) -> tuple[int, float] | None:
+    """Return the first day's position and the size of a rise, if it is large and has lasted."""
+    old, new = logs[:split], logs[split:]
+    level = np.median(old[-_NEAR_DAYS:])
+    step = float(np.median(new[:_NEAR_DAYS]) - level)
     # Spikes, weekends and month ends come and go. A change has left the old range, and stays out.
-    has_left = (
-        np.quantile(new, 0.2) > np.quantile(old, 0.9) and new[-1] > np.median(old[-14:]) + step / 4
-    )
-    if sigmas[best] < _LEAST_SIGMAS or step < np.log(_LEAST_FACTOR) or not has_left:
+    has_left = np.quantile(new, 0.2) > np.quantile(old, 0.9) and new[-1] > level + step / 4
+    if step < np.log(_LEAST_FACTOR) or not has_left:
         return None
-    # The day on which it began may have had only part of it.
-    split -= old[-1] - np.median(old[-14:]) > max(step / 5, 2.5 / np.sqrt(weights[split - 1]))
-    factor = float(np.exp(sign * step))
-    return CostChange(
-        int(days[split]), factor, float(cu_seconds[split:].sum() * abs(1 - 1 / factor))
-    )
+    began_the_day_before = old[-1] - level > max(step / 5, 2.5 / np.sqrt(weights[split - 1]))
+    return split - int(began_the_day_before), step
 
 
 def cost_changes(daily: pl.DataFrame) -> pl.DataFrame:
-    """Return a row per item with the change of its that matters most.
+    """Return `changed_day` and `cost_factor` for each item's change that costs or saves the most.
 
-    `daily` has sums per item, operation and `day`: `rows`, `logs` and `squares` of the logarithm of
-    the cost per operation, and `cu_seconds`.
+    `daily` is `daily_sums` with `log_costs`, by workspace, item and operation.
     """
-    col, found = pl.col, []
-    within = (col("squares") - col("logs") ** 2 / col("rows")).sum() / (col("rows") - 1).sum().clip(
-        1
-    )
-    series = (
-        daily.filter(col("rows") > 0)
-        .sort("day")
-        .group_by(*ITEM, "operation")
-        .agg(
-            "day",
-            col("logs") / col("rows"),
-            "rows",
-            within.clip(0).sqrt().alias("spread"),
-            "cu_seconds",
-        )
-    )
-    varied = series.filter(col("logs").list.max() - col("logs").list.min() > np.log(_LEAST_FACTOR))
-    for workspace, item, _, days, logs, rows, spread, cu_seconds in varied.iter_rows():
-        if change := _change(
-            np.array(days), np.array(logs), np.array(rows), spread, np.array(cu_seconds)
-        ):
-            found.append((workspace, item, *change))
-    schema = {
-        **dict.fromkeys(ITEM, pl.String),
-        "changed_day": pl.Int32,
-        "cost_factor": pl.Float64,
-        "added": pl.Float64,
-    }
-    return (
-        pl.DataFrame(found, schema, orient="row")
-        .sort("added")
-        .unique(ITEM, keep="last")
-        .drop("added")
-    )
+    sums = pl.sum("measured", "log_cost", "log_cost_squared", "cu_seconds")
+    changes = []
+    for row in _likeliest_steps(daily.group_by(*_SERIES, "day").agg(sums)).iter_rows(named=True):
+        rising = row["sign"] * np.array(row["log"])
+        if change := _lasting_step(rising, np.array(row["weight"]), row["split"]):
+            first, factor = change[0], float(np.exp(row["sign"] * change[1]))
+            effect = sum(row["cu_seconds"][first:]) * abs(1 - 1 / factor)
+            changes.append((row["workspace"], row["item"], row["day"][first], factor, effect))
+    schema = dict.fromkeys(ITEM, pl.String) | {"changed_day": pl.Date, "cost_factor": pl.Float64}
+    table = pl.DataFrame(changes, schema | {"effect": pl.Float64}, orient="row")
+    return table.sort("effect").unique(ITEM, keep="last").drop("effect")
 
 
 def new_heavy_items(daily: pl.DataFrame) -> pl.DataFrame:
     """Return the items that began well into the data and have used much since, with `new_day`."""
-    since = (
-        daily.group_by("day")
-        .agg(total=pl.sum("cu_seconds"))
-        .sort("day")
-        .with_columns(pl.col("total").cum_sum(reverse=True))
+    col = pl.col
+    totals = daily.group_by("day").agg(since=pl.sum("cu_seconds")).sort("day")
+    items = (
+        daily.with_columns(data_from=pl.min("day").over("capacity"))
+        .group_by(ITEM)
+        .agg(pl.min("day", "data_from"), pl.sum("cu_seconds"), days=pl.n_unique("day"))
+        .join(totals.with_columns(col("since").cum_sum(reverse=True)), on="day")
     )
-    items = daily.group_by(ITEM).agg(
-        pl.min("day"),
-        pl.sum("cu_seconds"),
-        days=pl.n_unique("day"),
-        seen_from=pl.min("capacity_from"),
-    )
-    is_new = (pl.col("day") >= pl.col("seen_from") + _NEW_AFTER_DAYS) & (
-        pl.col("days") >= _LEAST_DAYS_AFTER
-    )
-    return (
-        items.join(since, on="day")
-        .filter(is_new, pl.col("cu_seconds") >= _HEAVY_SHARE * pl.col("total"))
-        .select(*ITEM, new_day="day")
-    )
+    return items.filter(
+        (col("day") - col("data_from")).dt.total_days() >= _NEW_AFTER_DAYS,
+        col("days") >= _LEAST_DAYS_AFTER,
+        col("cu_seconds") >= _HEAVY_SHARE * col("since"),
+    ).select(*ITEM, new_day="day")

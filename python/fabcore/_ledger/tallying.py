@@ -9,11 +9,10 @@ from fabcore._ledger import tables
 from fabcore._ledger.capacity import Capacity
 from fabcore._ledger.folding import Folded
 from fabcore._native import engine
-from fabcore.billing import Span
+from fabcore.dates import Span
 from fabcore.timepoints import TIMEPOINT_MICROS, TIMEPOINT_MINUTES
 
 UNATTRIBUTED = "(no operations)"
-ALL_TIME = ((-(2**55), 2**55),)
 OUTCOME_SUMS = (
     *("operations", "delayed", "rejected", "cu_seconds", "rejected_cu_seconds"),
     *("unbilled_cu_seconds", "on_demand_cu_seconds", "on_demand_weighted_cu_seconds"),
@@ -34,12 +33,13 @@ def sums_of_operations(
     with_log_costs: bool,
 ) -> pl.DataFrame:
     """Return every sum per capacity, name and period. `runs` has a run for each capacity."""
+    timepoints = np.reshape(periods_micros, (-1, 2)) // TIMEPOINT_MICROS
     tally = engine.Tally(
         runs,
         folded.run_numbers(capacities),
         [capacities[name].span_micros[1] if name in capacities else 0 for name in folded.ledgers],
         folded.key.smoothing,
-        [(since // TIMEPOINT_MICROS, until // TIMEPOINT_MICROS) for since, until in periods_micros],
+        [(since, until) for since, until in timepoints.clip(-(2**30), 2**30).tolist()],
         with_log_costs,
     )
     names = []
