@@ -13,6 +13,7 @@ from fabcore.scenario.sections import (
     Addition,
     Autoscale,
     Calendar,
+    CapacityPrices,
     CapacitySetup,
     Change,
     Edit,
