@@ -41,9 +41,9 @@ _READER_LEFT = 141
 
 
 def _fail(message: str) -> NoReturn:
-    with suppress(OSError):
-        click.echo(f"Error: {printable(message)}", err=True)
-    sys.exit(2)
+    failure = click.ClickException(printable(message))
+    failure.exit_code = 2
+    raise failure
 
 
 def _unwritable(error: Exception) -> str:

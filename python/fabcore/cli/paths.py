@@ -1,7 +1,7 @@
 """Options that name files, and the check that no output harms an input."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import click
@@ -22,25 +22,31 @@ class Output(click.types.StringParamType):
         self.suffixes = suffixes
 
 
+def check_output(name: str, suffixes: Collection[str], inputs: Iterable[str]) -> None:
+    """Raise for an output that cannot be written, or would be read back as part of an input."""
+    check_path(name, suffixes)
+    path = Path(os.path.expanduser(name))  # noqa: PTH111
+    if source := next((each for each in inputs if would_read(each, path)), None):
+        raise InputError(
+            f"{name}: this command also reads that file, or would next time, as part of"
+            f" {source}; write it elsewhere"
+        )
+
+
 def check_paths(context: click.Context) -> None:
-    """Raise, before any long work, for an output that cannot be written or would be read back."""
+    """Check every output of a command, before any long work."""
     given: list[tuple[object, str]] = []
     for parameter in context.command.params:
         value = context.params.get(str(parameter.name))
         if isinstance(parameter.type, Input | Output) and value is not None:
-            given += [
-                (parameter.type, each) for each in ([value] if isinstance(value, str) else value)
-            ]
-    inputs, written = [name for kind, name in given if isinstance(kind, Input)], set()
+            names = [value] if isinstance(value, str) else value
+            given += [(parameter.type, name) for name in names]
+    inputs = [name for kind, name in given if isinstance(kind, Input)]
+    written = set()
     for kind, name in given:
         if isinstance(kind, Output):
-            check_path(name, kind.suffixes)
-            path = Path(os.path.expanduser(name))  # noqa: PTH111
-            if path.resolve() in written:
+            check_output(name, kind.suffixes, inputs)
+            path = os.path.realpath(os.path.expanduser(name))  # noqa: PTH111
+            if path in written:
                 raise InputError(f"{name}: this command writes that file twice; pick another")
-            if found := next((each for each in inputs if would_read(each, path)), None):
-                raise InputError(
-                    f"{name}: this command also reads that file, or would next time, as part of"
-                    f" {found}; write it elsewhere"
-                )
-            written.add(path.resolve())
+            written.add(path)

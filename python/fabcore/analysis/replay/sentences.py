@@ -17,7 +17,7 @@ def replay_answer(replay: Replay) -> str:
         _turned_away(replay),
         resized,
         _cost(replay),
-        *replay.silence_notes,
+        *(caveat.sentence for caveat in replay.omissions),
     )
     return " ".join(filter(None, parts))
 
