@@ -20,4 +20,12 @@ from fabcore._files.containers import (
 from fabcore._files.options import DATE_ORDERS, Options
 from fabcore._files.reader import ChunkReader, Fields, read_chunks
 from fabcore._files.sampling import is_sample
-from fabcore._files.sources import Source, SourceLike, list_sources, unreadable, would_read
+from fabcore._files.sources import (
+    STORE_MANIFEST,
+    Source,
+    SourceLike,
+    is_store,
+    list_sources,
+    unreadable,
+    would_read,
+)

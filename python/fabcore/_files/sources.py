@@ -22,6 +22,7 @@ _DATA_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", 
 _DATA_SUFFIXES |= {".xlsx", ".xlsm", ".xls", ".gz", ".zip", ""}
 _ABOUT_THE_DATA = {"readme", "license", "licence", "notice"}
 _EDGE_BYTES = 4096
+STORE_MANIFEST = "_fabcore.json"
 
 
 class Frame(Protocol):
@@ -42,6 +43,8 @@ class Source:
     path: Path | None = None
     frame: pl.DataFrame | None = None
     size_bytes: int = 0
+    # Whether it is Parquet in fabcore's columns, whose rows were cleaned and checked before.
+    is_checked: bool = False
 
 
 @dataclass
@@ -52,6 +55,10 @@ class Listing:
 
 def is_delta(path: Path) -> bool:
     return (path / "_delta_log").is_dir()
+
+
+def is_store(path: Path) -> bool:
+    return (path / STORE_MANIFEST).is_file()
 
 
 def _shown(path: Path) -> str:
@@ -95,7 +102,7 @@ def _whole_tables(matches: list[Path], notes: list[str]) -> list[Path]:
 
 
 def _walk(path: Path, passed_over: list[str], above: frozenset[Path]) -> Iterator[Path]:
-    if not path.is_dir() or is_delta(path):
+    if not path.is_dir() or is_delta(path) or is_store(path):
         yield path
     elif path.resolve() not in above:  # a link may lead back up
         for child in sorted(path.iterdir()):

@@ -43,7 +43,7 @@ def _why_empty(sources: list[Source], scans: list[Scan]) -> str:
 
 def from_scans(scans: list[Scan], merged: Merged, notes: list[str]) -> Telemetry:
     why_empty = _why_empty([scan.source for scan in scans], scans)
-    return Telemetry(Held(merged.operations, merged.names), notes + merged.notes, merged, why_empty)
+    return Telemetry(Held(merged.operations, merged.names), notes, merged, why_empty)
 
 
 def open_sources(

@@ -1,10 +1,14 @@
 """What was read, in the schema's tables."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
-from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fabcore._files import SourceLike
 from fabcore._util import dictionary_encode, require_own_threads
@@ -12,11 +16,13 @@ from fabcore.errors import InputError
 from fabcore.experiences import traits
 from fabcore.scenario import Scenario
 from fabcore.telemetry import schema
-from fabcore.telemetry.merging import SMALL_FRAME_ROWS, Merged, stack
-from fabcore.telemetry.names import Names
+from fabcore.telemetry.bill import Bill
+from fabcore.telemetry.merging import SMALL_FRAME_ROWS, Merged, merge_scans, stack
+from fabcore.telemetry.names import NAMING, Names
 from fabcore.telemetry.schema import TELLING_EXPERIENCE, conform
 from fabcore.telemetry.slices import rows_sharing_ids
-from fabcore.wording import counted
+from fabcore.timepoints import micros_of
+from fabcore.wording import Caveat, as_caveats, counted
 
 _Derived = TypeVar("_Derived")
 
@@ -71,21 +77,50 @@ def _experiences(frame: pl.DataFrame) -> pl.Series:
     return pl.Series(names, dtype=pl.String).cast(pl.Categorical).gather(pl.Series(codes))
 
 
-def _empty(types: dict[str, pl.DataType], columns: Iterable[str]) -> pl.DataFrame:
-    return pl.DataFrame(schema={name: types[name] for name in columns})
+def _micros(column: str) -> pl.Expr:
+    return pl.col(column).dt.epoch("us")
+
+
+class Coded(NamedTuple):
+    """Some operations. Each has a code, which is a row of `labels`, and a row of `values`."""
+
+    codes: NDArray[np.uint32]
+    labels: pl.DataFrame
+    values: pl.DataFrame
 
 
 class Telemetry:
     """Operations, a series, pauses and totals, from `fabcore.read`. Any of them may be empty."""
 
     def __init__(
-        self, rows: Rows, notes: list[str], merged: Merged | None = None, why_empty: str = ""
+        self,
+        rows: Rows,
+        caveats: Sequence[Caveat],
+        merged: Merged | Callable[[], Merged] | None = None,
+        why_empty: str = "",
     ) -> None:
+        """`merged` may be a function, which is called when one of its tables is first needed."""
         self._rows = rows
+        self._own_caveats = as_caveats(caveats)
         self._merged = merged
         self._why_empty = why_empty
-        self.notes = notes
         self._derived: dict[Callable[..., Any], Any] = {}
+
+    @cached_property
+    def merged(self) -> Merged:
+        """Every table but the operations."""
+        return self._merged() if callable(self._merged) else self._merged or merge_scans([], {})
+
+    @cached_property
+    def caveats(self) -> list[Caveat]:
+        """What was left out, merged or assumed in reading."""
+        merged = getattr(self.merged, "caveats", None) or self.merged.notes
+        return [*self._own_caveats, *as_caveats(merged)]
+
+    @property
+    def notes(self) -> list[str]:
+        """The caveats as sentences."""
+        return [caveat.sentence for caveat in self.caveats]
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_derived": {}}
@@ -137,24 +172,57 @@ class Telemetry:
     @property
     def series(self) -> pl.DataFrame:
         """One row per capacity and timepoint, sorted."""
-        return (
-            self._merged.series if self._merged else _empty(schema.SERIES, schema.REQUIRED_SERIES)
-        )
+        return self.merged.series
 
     @property
     def pauses(self) -> pl.DataFrame:
         """When each capacity was paused. `capacity` is null if no source names one."""
-        return self._merged.pauses if self._merged else _empty(schema.PAUSES, schema.PAUSES)
+        return self.merged.pauses
 
     @property
     def totals(self) -> pl.DataFrame:
         """Daily totals and the items matrix."""
-        return self._merged.totals if self._merged else _empty(schema.TOTALS, ["cu_seconds"])
+        return self.merged.totals
 
     @property
     def facts(self) -> pl.DataFrame:
         """The `region` of capacities and the `model_gb` of semantic models, where recorded."""
-        return self._merged.facts if self._merged else _empty(schema.FACTS, schema.FACTS)
+        return self.merged.facts
+
+    @cached_property
+    def billed(self) -> Bill:
+        """What the Azure bill shows. It is false if none was given."""
+        has_usage = self.has_operations or bool(self.series.height or self.totals.height)
+        return Bill(getattr(self.merged, "bill", None), self.names, has_usage)
+
+    @property
+    def bill(self) -> pl.DataFrame:
+        """Fabric's rows of the Azure bill, at amortized cost."""
+        return self.billed.rows
+
+    def since(self, time: datetime) -> "Telemetry":
+        """Return the operations that end from a time on and the series from then, with all else."""
+        frames = [
+            batch.filter(_micros("end") >= micros_of(time)) for batch in self.batches(derive=False)
+        ]
+        rows = Held(frames, {column: self.names(column) for column in NAMING})
+        merged = replace(
+            self.merged, series=self.series.filter(_micros("timepoint") >= micros_of(time))
+        )
+        return Telemetry(rows, self._own_caveats, merged, self._why_empty)
+
+    def coded(
+        self, labels: Sequence[str], values: Sequence[str] = (), derive: bool = True
+    ) -> Iterator[Coded]:
+        """Yield the operations with the columns `labels` as one code per row."""
+        for batch in self.batches(["start", *labels, *values], derive):
+            present = [name for name in labels if name in batch.columns]
+            codes, distinct = np.zeros(batch.height, np.uint32), batch[:1]
+            if present:
+                codes, distinct = dictionary_encode(batch[present])
+            types = {n: pl.Boolean() if n == "billable" else pl.String() for n in labels}
+            absent = [pl.lit(None, schema.OPERATIONS[n]).alias(n) for n in values if n not in batch]
+            yield Coded(codes, conform(distinct, types), batch.with_columns(absent)[list(values)])
 
     def batches(
         self, columns: Iterable[str] | None = None, derive: bool = True
