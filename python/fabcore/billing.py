@@ -1,8 +1,8 @@
 """What a replay costs: quantities from the ledger, times the scenario's prices."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timezone
+from itertools import compress
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -134,7 +134,7 @@ def running_costs(capacities: Sequence[Billed], given: Prices) -> list[Running]:
     )
     on_f = on_f * ~is_unbilled
     is_f = np.array([any(state.sku.has_controls for state in each.states) for each in capacities])
-    pools = _pools(capacities, on_f.sum(axis=1), is_f, given, edges[:-1])
+    pools = list(_pools(capacities, on_f.sum(axis=1), is_f, given, edges[:-1]))
     price = np.array([_highest_price(each, given) for each in capacities])
 
     def costs(used: Floats, on_f: Floats) -> tuple[Floats, Floats, Floats]:
@@ -161,25 +161,34 @@ def running_costs(capacities: Sequence[Billed], given: Prices) -> list[Running]:
     return [Running(*row) for row in np.transpose(columns).tolist()]
 
 
+def pooled_regions(
+    regions: Sequence[str], sizes: Sequence[float], given: Prices
+) -> tuple[list[str], list[str]]:
+    """Return the region in which each F capacity counts, and each reservation of `given.held`.
+
+    A capacity without a region ("") is in one whose reservation would serve no other, or else in
+    the only one that is known. A reservation without a region is in the one with the most `sizes`.
+    """
+    known, held = set(regions) - {""}, [region_key(each.region) for each in given.held]
+    vacant = sorted(set(held) - known - {""})
+    assumed = next(iter(vacant or (known if len(known) == 1 else ())), "")
+    own = [region or assumed for region in regions]
+    busiest = max(sorted(set(own)), key=lambda key: np.dot(sizes, np.array(own) == key), default="")
+    return own, [region or busiest for region in held]
+
+
 def _pools(
     capacities: Sequence[Billed], cu_hours: Floats, is_f: _Mask, given: Prices, times: _Micros
-) -> list[tuple[_Mask, Floats]]:
-    """Return for each region the capacities that it serves, and its reserved CU at those times.
-
-    A capacity without a region is in one whose reservation would serve no other, or else in the
-    only one that is known. A reservation without a region is in the busiest.
-    """
-    known = {each.region for each, own in zip(capacities, is_f, strict=True) if own} - {""}
-    vacant = sorted({region_key(each.region) for each in given.held} - known - {""})
-    assumed = next(iter(vacant or (known if len(known) == 1 else ())), "")
-    regions = np.array([each.region or assumed for each in capacities])
-    busiest = max(sorted(set(regions)), key=lambda region: cu_hours[regions == region].sum())
-    reserved_cu: dict[str, Floats] = defaultdict(lambda: np.zeros(len(times)))
-    for each in given.held:
-        since, until = each.span_micros(timezone.utc)
-        is_valid = (since <= times) & (times < until)
-        reserved_cu[region_key(each.region) or busiest] += each.cu * is_valid
-    return [(is_f & (regions == region), cu) for region, cu in reserved_cu.items()]
+) -> Iterator[tuple[_Mask, Floats]]:
+    """Yield for each region the capacities that it serves, and its reserved CU at those times."""
+    regions = [each.region if own else "" for each, own in zip(capacities, is_f, strict=True)]
+    regions, held_in = pooled_regions(regions, cu_hours.tolist(), given)
+    for region in dict.fromkeys(held_in):
+        cu = np.zeros(len(times))
+        for each in compress(given.held, (own == region for own in held_in)):
+            since, until = each.span_micros(timezone.utc)
+            cu += each.cu * ((since <= times) & (times < until))
+        yield is_f & (np.array(regions) == region), cu
 
 
 def _highest_price(capacity: Billed, given: Prices) -> float:
