@@ -1,6 +1,8 @@
 """An anonymized copy gives the same figures, and none of the original's words."""
 
 import json
+import os
+import signal
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +13,7 @@ from polars.testing import assert_frame_equal
 
 import fabcore
 from fabcore import InputError
+from fabcore.anonymizing import run
 from fabcore.anonymizing.disguise import Disguise
 from fabcore.experiences import traits
 from tests.collecting.tenant import collected  # noqa: F401
@@ -142,6 +145,25 @@ def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space left"):
         fabcore.anonymize(fabcore.generate(1, operations=20), tmp_path / "copy")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_sigterm_leaves_no_part_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "read", lambda given: terminated(given) or fabcore.read(given))
+
+    def terminated(given):
+        if isinstance(given, Path):  # the copy is written, and is being read back
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    with pytest.raises(SystemExit, match="143"):
+        fabcore.anonymize(fabcore.generate(1, operations=20), tmp_path / "copy")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_answer_in_every_format(cli, tmp_path, monkeypatch, golden_json, rendered):
+    monkeypatch.chdir(tmp_path)
+    fabcore.generate(1, operations=20).write_parquet("work.parquet")
+    golden_json("anonymize", cli("anonymize", "work.parquet", "--output", "copy", "--json").stdout)
+    assert "It still reveals" in rendered(fabcore.anonymize("work.parquet", "other"))
 
 
 def test_a_failed_verify_invites_a_copy_that_fails_alike(cli, tmp_path):

@@ -97,5 +97,5 @@ def _collected(folder):
         patch.setattr(clock, "now", lambda: fake.now)
         patch.setattr(connection, "time", fake)
         run = fabcore.collect_tenant(folder, days=DAYS, credential=Credential(), api_url=server.url)
-    assert (run.failures, run.sentences) == ((), [])
+    assert (run.failures, run.notes) == ((), [])
     return folder

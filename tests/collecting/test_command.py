@@ -14,7 +14,7 @@ import pytest
 from azure import identity
 
 import fabcore
-from fabcore.collecting import tenant
+from fabcore.collecting import run as running
 from tests.collecting import stand_in as app
 from tests.collecting.folders import assert_holds_once, snapshot, stored
 from tests.collecting.power_bi import (
@@ -57,7 +57,7 @@ def unsigned(cli, power_bi, folder, monkeypatch):
 
 @pytest.fixture
 def run(unsigned, monkeypatch):
-    monkeypatch.setattr(tenant, "credential_for", lambda *_: Credential())
+    monkeypatch.setattr(running, "credential_for", lambda *_: Credential())
     return unsigned
 
 
@@ -94,17 +94,27 @@ def test_it_copies_every_capacity_with_its_facts(run, model, power_bi, folder):
     telemetry = fabcore.read(folder)
     assert set(telemetry.series["base_cu"]) == {72}
     assert telemetry.series["timepoint"].max() == NOW
-    assert set(telemetry.facts.filter(capacity="Production").rows()) == {
+    facts = telemetry.facts["capacity", "region", "workspace", "item", "model_gb"]
+    assert set(facts.filter(capacity="Production").rows()) == {
         ("Production", "East US", None, None, None),
         ("Production", None, "Comptabilité", "Ledger", 2.5),
         ("Production", None, None, "gone", 0.5),
     }
 
 
-def test_json_is_all_that_stdout_holds(run, folder):
-    found = json.loads(run(*ONE_DAY, "--json").stdout)
-    assert (found["folder"], found["workspace"], found["failures"]) == (str(folder), WORKSPACE, [])
-    assert [(c["name"], c["capacity"]) for c in found["capacities"]] == [("Production", CAPACITY)]
+def test_json_is_all_that_stdout_holds(run, folder, golden_json):
+    printed = run(*ONE_DAY, "--json").stdout
+    golden_json("collect", printed.replace(json.dumps(str(folder))[1:-1], "history"))
+
+
+@pytest.mark.parametrize("capacities", [["Production"], ["Gone"], ["Production", "Gone"]])
+def test_the_answer_renders_with_and_without_failures(power_bi, folder, rendered, capacities):
+    run = fabcore.collect_tenant(
+        folder, capacities=capacities, days=1, credential=Credential(), api_url=power_bi.url
+    )
+    text = rendered(run)
+    assert ("Production" in text) == ("Production" in capacities)
+    assert ("fabcore plan" in text) == ("Gone" not in capacities)
 
 
 def test_a_stopped_run_resumes_without_fetching_closed_days(run, model, power_bi, folder):

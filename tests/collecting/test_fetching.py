@@ -1,5 +1,6 @@
 """One run gets every row, whatever shape the replies have and however they are cut."""
 
+import re
 from datetime import timedelta
 
 import polars as pl
@@ -50,14 +51,16 @@ def test_every_shape_of_reply_is_stored_in_utc(model, collect, tmp_path, shape, 
     }
 
 
-def test_a_first_run_takes_30_days_of_operations_and_14_of_the_series(model, collect, tmp_path):
+def test_a_first_run_takes_30_days_of_operations_and_14_of_the_series(
+    model, collect, tmp_path, rendered
+):
     run = collect(days=365)
     assert run.suspect == ()
     assert_holds_once(tmp_path, model.held(DETAIL))
     assert stored(tmp_path, "series").height == model.held(SERIES).height
     assert stored(tmp_path, "carryforward").height == model.held(OVERAGE).height
     assert run.queries == len(model.calls) == 64
-    assert "operations: 723 rows for 2026-03-01 to 2026-03-31, 723 new" in repr(run)
+    assert re.search(r"operations +723 +723\n", rendered(run))
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_empty_replies_are_suspect_and_replace_nothing(model, collect, tmp_path)
     assert snapshot(tmp_path) == before
     assert run.fetched_rows == 0
     assert set(run.days["outcome"]) == {"empty"}
-    assert "Suspect: The model sent no operations for 2026-03-30 to 2026-03-31." in repr(run)
+    assert "The model sent no operations for 2026-03-30 to 2026-03-31." in run.to_text()
 
 
 def test_an_empty_list_of_items_erases_no_names_and_guesses_no_kinds(model, collect, tmp_path):

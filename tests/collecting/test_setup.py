@@ -104,7 +104,7 @@ def test_a_load_that_repeats_hourly_is_not_a_moved_clock(model, collect):
         ({"capacity": [CAPACITY]}, "give one capacity's id or name"),
         ({"capacity": " "}, "give one capacity's id or name"),
         ({"days": 0}, "days: got 0"),
-        ({"days": "7"}, "days: got '7'"),
+        ({"days": "7"}, 'days: got "7"'),
         ({"utc_offset_hours": 60}, "from -12 to 14"),
         ({"utc_offset_hours": 5.3}, "such as 1 or 5.5"),
         ({"utc_offset_hours": float("nan")}, "got nan"),
@@ -121,7 +121,7 @@ def test_bad_arguments_are_refused_before_any_query(model, tmp_path, arguments, 
 
 
 def test_a_lakehouse_that_is_not_mounted_is_refused(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(fabcore.collecting.store, "_LAKEHOUSES", tmp_path)
+    monkeypatch.setattr(fabcore.collecting.folder, "_LAKEHOUSES", tmp_path)
     files = tmp_path / "default" / "Files"
     with pytest.raises(InputError, match="attach a default lakehouse"):
         fabcore.collect(model, CAPACITY, 1, files / "history")

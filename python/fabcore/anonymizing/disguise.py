@@ -62,17 +62,18 @@ class Disguise:
         for table in tables:
             if present := [name for name in TELLING_EXPERIENCE if name in table.columns]:
                 rows += table.select(present).unique().to_dicts()
-        found: dict[str, dict[str, str]] = {}
+        replacements: dict[str, dict[str, str]] = {}
         for column in TELLING_EXPERIENCE:
-            found[column], rows_with = {}, defaultdict(list)
+            replacements[column] = {}
+            rows_with = defaultdict(list)
             for row in rows:
                 if (text := row.get(column)) is not None:
                     rows_with[text].append(row)
             for text, own in rows_with.items():
-                found[column][text] = self._label(column, text, own)
+                replacements[column][text] = self._label(column, text, own)
                 for row in own:
-                    row[column] = found[column][text]
-        return found
+                    row[column] = replacements[column][text]
+        return replacements
 
     def _label(self, column: str, text: str, rows: list[_Labels]) -> str:
         if is_fabrics(text):

@@ -27,8 +27,8 @@ def tables_of(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
 
 def files_of(tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
     """Return the rows of each file, by its name."""
-    totals, facts = tables["totals"], tables["facts"]
-    totals = totals.rename({c: header for c, header in _TOTALS_HEADERS.items() if c in totals})
+    facts = tables["facts"]
+    totals = tables["totals"].rename(lambda name: _TOTALS_HEADERS.get(name, name))
     is_dated = pl.col("date").is_not_null() if "date" in totals else pl.lit(False)
     files = {
         "operations": _with_equal_slices_apart(tables["operations"]),

@@ -1,39 +1,49 @@
 """One run of `anonymize`: the copy is written aside, read back, and only then put in place."""
 
 import os
-import secrets
-import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
 from fabcore._files import would_read
-from fabcore._util import whole_file
+from fabcore._util import exit_on_sigterm, write_table
 from fabcore.anonymizing.disguise import Disguise
 from fabcore.anonymizing.layout import files_of, tables_of
+from fabcore.answers import Answer, Table
 from fabcore.errors import InputError
 from fabcore.telemetry import TelemetryLike, read
-from fabcore.wording import listed
+from fabcore.wording import Caveat, Weight
 
-_REVEALS = (
+_REVEALS = [
     "When each operation ran and what it cost, and so your working hours and time zone.",
     "Each capacity's SKU, region, pauses and throttling, and so roughly what you pay.",
     "How many workspaces, items and users there are, which go together, and the sizes of models.",
     "Fabric's own names for operations, item kinds and statuses.",
     "Someone who knows when a job or a person works may recognise them.",
-)
+]
 
 
-@dataclass(frozen=True)
-class Anonymized:
+@dataclass(frozen=True, repr=False)
+class Anonymized(Answer):
     """`files` has the rows in each file. `reveals` says what the copy still shows."""
 
     folder: str
     files: dict[str, int]
-    reveals: list[str]
-    notes: list[str]
+    caveats: list[Caveat]
+    reveals = _REVEALS
+    _JSON_KEYS = ("folder", "files", "reveals")
+
+    def _answer(self) -> str:
+        return f"Wrote a copy with no names, ids or emails to {self.folder}."
+
+    def _tables(self) -> Iterator[Table]:
+        files = pl.DataFrame({"file": list(self.files), "rows": list(self.files.values())})
+        yield Table("files", files, files.columns)
+        reveals = pl.DataFrame({"reveals": self.reveals})
+        yield Table("reveals", reveals, reveals.columns, "It still reveals", is_list=True)
 
 
 def anonymize(telemetry: TelemetryLike, output: str | os.PathLike[str]) -> Anonymized:
@@ -51,22 +61,21 @@ def anonymize(telemetry: TelemetryLike, output: str | os.PathLike[str]) -> Anony
     files = files_of(tables)
     if not files:
         original.require_replayable()
-    scratch = folder.with_name(f".fabcore.{secrets.token_hex(4)}.part")
     try:
-        scratch.mkdir()
-        for name, rows in files.items():
-            with whole_file(scratch / name) as file:
-                rows.write_parquet(file)
-        notes = _differences(tables, tables_of(read(scratch)))
-        if folder.exists():
-            folder.rmdir()  # refused unless it is still empty
-        scratch.rename(folder)
+        with exit_on_sigterm(), TemporaryDirectory(".part", ".fabcore.", folder.parent) as scratch:
+            copy = Path(scratch, "copy")
+            copy.mkdir()
+            for name, rows in files.items():
+                write_table(rows, copy / name)
+            caveats = _differences(tables, tables_of(read(copy)))
+            if folder.exists():
+                folder.rmdir()  # refused unless it is still empty
+            copy.rename(folder)
     except OSError as error:
         raise InputError(f"{output}: cannot write it: {error.strerror or error}") from error
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-    heights = {name: rows.height for name, rows in files.items()}
-    return Anonymized(os.fspath(output), heights, list(_REVEALS), notes)
+    return Anonymized(
+        os.fspath(output), {name: rows.height for name, rows in files.items()}, caveats
+    )
 
 
 def check_output(output: str | os.PathLike[str], inputs: Iterable[object]) -> Path:
@@ -76,17 +85,15 @@ def check_output(output: str | os.PathLike[str], inputs: Iterable[object]) -> Pa
         raise InputError(f"{output}: it exists; name a new or empty folder")
     if not folder.parent.is_dir():
         raise InputError(f"{output}: cannot write it: the folder above it does not exist")
-    for given in inputs:
-        if isinstance(given, str | os.PathLike) and would_read(
-            os.fspath(given), folder / "operations.parquet"
-        ):
+    for given in (os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)):
+        if would_read(given, folder / "operations.parquet"):
             raise InputError(
                 f"{output}: the copy would be read as part of {given} next time; write it elsewhere"
             )
     return folder
 
 
-def _differences(meant: dict[str, pl.DataFrame], found: dict[str, pl.DataFrame]) -> list[str]:
+def _differences(meant: dict[str, pl.DataFrame], copy: dict[str, pl.DataFrame]) -> list[Caveat]:
     """Return a note if the reader makes something else of the copy than of the original."""
 
     def figures(table: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
@@ -98,9 +105,8 @@ def _differences(meant: dict[str, pl.DataFrame], found: dict[str, pl.DataFrame])
         columns = [c.name for c in table if c.dtype != pl.String and c.count()]
         if name == "facts" or not columns:
             continue
-        is_there = set(columns) <= set(found[name].columns)
-        if not (is_there and figures(table, columns).equals(figures(found[name], columns))):
+        is_there = set(columns) <= set(copy[name].columns)
+        if not (is_there and figures(table, columns).equals(figures(copy[name], columns))):
             changed.append(name)
-    if not changed:
-        return []
-    return [f"The copy's {listed(changed)} do not read back exactly, so a replay may differ."]
+    template = "The copy's {tables:list} do not read back exactly, so a replay may differ."
+    return [Caveat("copy_differs", template, Weight.WARNING, tables=changed)] if changed else []

@@ -1,110 +1,104 @@
 """Which capacity the user means, and the region under which the model answers for it."""
 
+from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
 
 import polars as pl
 
+from fabcore.collecting import clock
 from fabcore.collecting.connection import Connection, Trouble, trouble
 from fabcore.collecting.source import Source
 from fabcore.collecting.tables import CAPACITIES, SERIES
 from fabcore.errors import InputError, suggestion
 from fabcore.telemetry import GUID
-from fabcore.wording import FLAGS, listed, option
+from fabcore.wording import FLAGS, listed
 
+# A row of the table Capacities.
 Entry = dict[str, str]
 
 
-def listed_capacities(connection: Connection) -> list[Entry]:
-    """Return the app's capacities, by their usual column names and with ids in lower case."""
-    rows, _ = Source(connection, "", None, timedelta()).attempt(CAPACITIES)
-    ids = CAPACITIES.col("Capacity Id").str.to_lowercase()
-    rows = rows.with_columns(ids).filter(ids.str.contains(f"^{GUID.pattern}$"))
-    names = [*CAPACITIES.required, *CAPACITIES.optional]
-    return [
-        {name: row[CAPACITIES.header(name)] for name in names if row.get(CAPACITIES.header(name))}
-        for row in rows.iter_rows(named=True)
-    ]
+def listed_capacities(connection: Connection) -> dict[str, Entry]:
+    """Return the app's capacities by GUID, which is safe in a query and in a file name."""
+    ids = pl.col("Capacity Id").str.to_lowercase()
+    rows = connection.outlasting(lambda: Source(connection).whole(CAPACITIES))
+    rows = rows.filter(ids.str.contains(f"^{GUID.pattern}$"))
+    rows = rows.with_columns(ids, pl.col("Capacity name").fill_null(ids))
+    return {row["Capacity Id"]: row for row in rows.iter_rows(named=True)}
 
 
-def entry_of(id_or_name: str, entries: list[Entry]) -> Entry:
+def entry_of(id_or_name: str, entries: dict[str, Entry]) -> Entry:
     """Return the one capacity that a user's word stands for."""
     wanted = id_or_name.strip().lower()
-    found = {
-        entry["Capacity Id"]: entry
-        for entry in entries
-        if wanted in (entry["Capacity Id"], entry.get("Capacity name", "").lower())
-    }
-    if len(found) > 1:
+    names = {guid: entry["Capacity name"] for guid, entry in entries.items()}
+    meant = sorted(guid for guid, name in names.items() if wanted in (guid, name.lower()))
+    if len(meant) > 1:
         raise InputError(
-            f'several capacities are named "{id_or_name}"; give an id: {listed(sorted(found))}'
+            f'several capacities are named "{id_or_name}"; give an id: {listed(meant)}'
         )
-    if not found:
-        names = {entry["Capacity Id"]: entry.get("Capacity name", "unnamed") for entry in entries}
+    if not meant:
         choices = listed([f"{name} ({guid})" for guid, name in names.items()], most=10)
         raise InputError(
             f'the Metrics app knows no capacity "{id_or_name}"; it lists {choices or "none"}.'
             f"{suggestion(id_or_name, [*names, *names.values()])}"
         )
-    return found.popitem()[1]
+    return entries[meant[0]]
 
 
-def capacity_id(connection: Connection, id_or_name: str) -> str:
-    """Return the capacity's GUID in lower case, which is safe in a query and in a file name."""
-    if GUID.fullmatch(wanted := id_or_name.strip().lower()):
-        return wanted
-    return entry_of(id_or_name, listed_capacities(connection))["Capacity Id"]
-
-
-def locate(source: Source, now: datetime) -> tuple[Source, pl.DataFrame]:
+def locate(asked: Source) -> tuple[Source, pl.DataFrame]:
     """Return the source in a region that answers, and its series around the present.
 
     Reports disagree on when the region is needed and on which of its two names works, and a
-    wrong one gives empty replies or an outage's error. So it is left out at first, and then each
-    name is tried. Only the error from all of them is an outage.
+    wrong one gives empty replies or an error. So it is left out at first, and then each name is
+    tried.
     """
-    regions, quiet, errors = [source.region], [], []
+    regions = [asked.region]
+    quiet: list[tuple[Source, pl.DataFrame]] = []
+    errors = []
     for region in regions:
-        elsewhere = replace(source, region=region)
+        source = replace(asked, region=region)
         try:
-            recent = _recent_series(elsewhere, now)
+            recent = _recent_series(source)
         except Exception as failure:
-            if trouble(failure) is not Trouble.NO_LOCATION:
+            if trouble(failure) not in (Trouble.NO_LOCATION, Trouble.SERVER_ERROR):
                 raise
             errors.append(failure)
         else:
-            if not recent.is_empty():
-                return elsewhere, recent
-            quiet.append((elsewhere, recent))
+            if recent.height:
+                asked.connection.answering = source.capacity, region
+                return source, recent
+            quiet.append((source, recent))
         if len(regions) == 1:
-            regions += [name for name in _regions_of(source) if name != source.region]
-    # A region that says nothing beside one that is down may just be the wrong one.
-    if errors and not any(each.region for each, _ in quiet):
+            entries = listed_capacities(asked.connection)
+            entry = entry_of(asked.capacity, entries) if entries else {}
+            names = (entry.get("Region"), entry.get("Region without default"))
+            regions += [name for name in dict.fromkeys(names) if name not in (None, region)]
+    # It may have been paused for days, with older history still to fetch. But silence without a
+    # region, beside an error with one, may only mean that the region is needed.
+    in_a_region = [pair for pair in quiet if pair[0].region]
+    if errors and not in_a_region:
         raise errors[0]
-    # It may have been paused for days, with older history still to fetch.
-    return next((pair for pair in quiet if pair[0].region), quiet[0])
+    return (in_a_region or quiet)[0]
 
 
-def _regions_of(source: Source) -> list[str]:
+def is_outage(failing: Source) -> bool:
+    """Return whether no capacity answers. A dead trial gives an outage's error, but alone."""
+    answering = failing.connection.answering
+    others = [(guid, None) for guid in listed_capacities(failing.connection)]
+    for guid, region in [answering] if answering else set(others) - {(failing.capacity, None)}:
+        with suppress(Exception):
+            locate(replace(failing, capacity=guid, region=region))
+            return False
+    return True
+
+
+def _recent_series(source: Source) -> pl.DataFrame:
+    minute = clock.now().replace(second=0, microsecond=0)
     try:
-        entries = listed_capacities(source.connection)
+        return source.between(SERIES, minute - clock.DAY, minute + clock.DAY)
     except Exception as failure:
         if trouble(failure) is not Trouble.NO_TABLE:
             raise
-        return []
-    entry = entry_of(source.capacity, entries) if entries else {}
-    return list(dict.fromkeys(entry[c] for c in ("Region", "Region without default") if c in entry))
-
-
-def _recent_series(source: Source, now: datetime) -> pl.DataFrame:
-    minute, day = now.replace(second=0, microsecond=0), timedelta(days=1)
-    try:
-        return source.between(SERIES, minute - day, minute + day)
-    except Exception as failure:
-        if trouble(failure) is Trouble.NO_TABLE:
-            raise InputError(
-                f"the model has no table '{SERIES.name}': point"
-                f" {option('model') if FLAGS else 'evaluate'} at the semantic model of the Fabric"
-                " Capacity Metrics app, and update the app if it is old"
-            ) from failure
-        raise
+        raise InputError(
+            f"the model has no table '{SERIES.name}': point {FLAGS.get('model', 'evaluate')} at the"
+            " semantic model of the Fabric Capacity Metrics app, and update the app if it is old"
+        ) from failure

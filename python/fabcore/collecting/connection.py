@@ -1,9 +1,9 @@
-"""Calls to the service: paced, counted, and tried again while it is busy or its source is down."""
+"""Calls to the service: paced, counted, and tried again while it is busy."""
 
 import re
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from enum import Enum
@@ -12,16 +12,14 @@ from typing import TypeVar
 import polars as pl
 
 from fabcore.collecting import clock
-from fabcore.collecting.dax import Spellings
 from fabcore.collecting.replies import Reply, unpack
+from fabcore.collecting.tables import Table
 from fabcore.errors import InputError
 from fabcore.wording import duration
 
-CALLS_PER_MINUTE = 120
+_CALLS_PER_MINUTE = 120
 _MINUTE_SECONDS = 61  # a second to spare, as the service times the calls' arrival
 _NOTICED_SECONDS = 5
-_BUSY_WAITS_SECONDS = (5, 20, 61, 61)
-_BUSY_STATUSES = (429, 500, 502, 503, 504)
 _LONGEST_RETRY_AFTER_SECONDS = 3600
 # Users report outages of 7 to 15 minutes.
 _OUTAGE_MINUTES = 20
@@ -30,83 +28,94 @@ Progress = Callable[[str], object]
 
 
 class Trouble(Enum):
-    """Failures that have a remedy, by the words that Power BI and its Kusto source use."""
+    """Failures that have a remedy, by their HTTP status or the words of Power BI and Kusto."""
 
-    TOO_LARGE = r"more than [\d,]+ (rows|values|bytes)|maximum allowed size|RESULT_SET_TOO_LARGE"
+    # A query that times out is too large as well.
+    TOO_LARGE = (
+        r"more than [\d,]+ (rows|values|bytes)|maximum allowed size|RESULT_SET_TOO_LARGE"
+        r"|timed out|ReadTimeout|TimeoutError|^(408|504) "
+    )
     NO_TABLE = r"cannot find table|failed to resolve name"
     NO_COLUMN = r"column .* cannot be found"
-    # The source says this both while it is down and when it is asked in the wrong region.
+    # The source says this while it is down, in the wrong region, and for a dead trial.
     NO_LOCATION = r"error obtaining data location"
+    SERVER_ERROR = r"^500 "
     BUSY = (
-        r"too ?many ?requests|exceeded the amount of requests|service ?unavailable|^429\b"
-        r"|^cannot reach"
+        r"too ?many ?requests|exceeded the amount of requests|service ?unavailable"
+        r"|^(429|502|503) |^cannot reach"
     )
+
+
+_WAITS_SECONDS: dict[Trouble | None, tuple[int, ...]] = {
+    Trouble.BUSY: (5, 20, 61, 61),
+    Trouble.SERVER_ERROR: (2,),
+}
 
 
 def trouble(failure: Exception | str) -> Trouble | None:
     """Return the kind of a failure, if it is one with a remedy."""
-    said = next((kind for kind in Trouble if re.search(kind.value, str(failure), re.I)), None)
-    status = getattr(getattr(failure, "response", failure), "status_code", None)
-    return said or (Trouble.BUSY if status in _BUSY_STATUSES else None)
+    status = getattr(getattr(failure, "response", failure), "status_code", None) or ""
+    said = f"{status} {failure} {type(failure).__name__}".strip()
+    return next((kind for kind in Trouble if re.search(kind.value, said, re.I)), None)
 
 
-def _retry_after_seconds(failure: Exception) -> float | None:
-    """Return the wait that a reply asks for, which it gives in seconds or as a date."""
+def _retry_after_seconds(failure: Exception) -> float:
+    """Return the wait that a reply asks for, in seconds or as a date, or else 0."""
     headers = getattr(getattr(failure, "response", failure), "headers", None) or {}
     asked = str(headers.get("Retry-After", "")).strip()
-    if asked.isdecimal():
-        return float(asked)
     with suppress(TypeError, ValueError):
         return max((parsedate_to_datetime(asked) - clock.now()).total_seconds(), 0)
-    return None
+    return float(asked) if asked.isdecimal() else 0
 
 
-def when_free(call: Callable[[], _Answer], progress: Progress) -> _Answer:
+def when_free(call: Callable[[], _Answer], progress: Progress, tries: int = 0) -> _Answer:
     """Return `call()`, after waiting as long as a busy service asks."""
-    for usual_seconds in _BUSY_WAITS_SECONDS:
-        try:
-            return call()
-        except Exception as failure:
-            wait_seconds = _retry_after_seconds(failure) or usual_seconds
-            if trouble(failure) is not Trouble.BUSY or wait_seconds > _LONGEST_RETRY_AFTER_SECONDS:
-                raise
-        progress(f"Power BI is busy or out of reach; waiting {duration(wait_seconds / 60)}")
-        time.sleep(wait_seconds)
-    return call()
+    try:
+        return call()
+    except Exception as failure:
+        waits_seconds = _WAITS_SECONDS.get(trouble(failure), ())[tries:]
+        if not waits_seconds or _retry_after_seconds(failure) > _LONGEST_RETRY_AFTER_SECONDS:
+            raise
+        wait_seconds = _retry_after_seconds(failure) or waits_seconds[0]
+    progress(f"Power BI is busy or out of reach; waiting {duration(wait_seconds / 60)}")
+    time.sleep(wait_seconds)
+    return when_free(call, progress, tries + 1)
 
 
 class Connection:
-    """The way to one model, with what has been learned of its names."""
+    """The way to one model, with what has been learned of it."""
 
     def __init__(self, evaluate: Callable[[str], object], progress: Progress) -> None:
         self.queries = 0
-        self.spellings = Spellings()
-        self._evaluate, self._progress = evaluate, progress
-        self._recent_calls: deque[float] = deque(maxlen=CALLS_PER_MINUTE)
-        self._is_patient = True
+        self.progress = progress
+        self.parameters: Sequence[str] = ("CapacitiesList", "RegionName")
+        # The model's own names for a table and its columns, where they are not the usual ones.
+        self.spellings: dict[Table, tuple[str, dict[str, str]]] = {}
+        # The capacity that answered last, and the region under which it did.
+        self.answering: tuple[str, str | None] | None = None
+        self._minutes_left = _OUTAGE_MINUTES
+        self._evaluate = evaluate
+        self._recent_calls: deque[float] = deque(maxlen=_CALLS_PER_MINUTE)
 
     def ask(self, query: str) -> Reply:
         """Return a query's reply. It has an error only if it was cut short; other errors raise."""
-        return self.outlasting(lambda: when_free(lambda: self._ask_once(query), self._progress))
+        return when_free(lambda: self._ask_once(query), self.progress)
 
-    def outlasting(self, call: Callable[[], _Answer]) -> _Answer:
-        """Return `call()`, which is repeated through an outage. Queries within it do not wait."""
-        if not self._is_patient:
-            return call()
-        self._is_patient, minutes_left = False, _OUTAGE_MINUTES
-        try:
-            while True:
-                try:
-                    return call()
-                except Exception as failure:
-                    if trouble(failure) is not Trouble.NO_LOCATION or not minutes_left:
-                        raise
-                self._progress(f"The app's data source is down; waiting up to {minutes_left} min")
-                time.sleep(60)
-                minutes_left -= 1
-        finally:
-            # An outage that lasted is not waited for again, once for each capacity.
-            self._is_patient = minutes_left > 0
+    def outlasting(
+        self, call: Callable[[], _Answer], is_outage: Callable[[], bool] = lambda: True
+    ) -> _Answer:
+        """Return `call()`, which is repeated while the app's data source is down."""
+        is_down = False
+        while True:
+            try:
+                return call()
+            except Exception as failure:
+                may_wait = trouble(failure) is Trouble.NO_LOCATION and self._minutes_left > 0
+                if not (is_down := may_wait and (is_down or is_outage())):
+                    raise
+            self.progress(f"The app's data source is down; waiting up to {self._minutes_left} min")
+            time.sleep(60)
+            self._minutes_left -= 1
 
     def _ask_once(self, query: str) -> Reply:
         self._wait_for_turn()
@@ -116,7 +125,7 @@ class Connection:
         except Exception as failure:
             if trouble(failure) is not Trouble.TOO_LARGE:
                 raise
-            return Reply(pl.DataFrame(), str(failure))
+            return Reply(pl.DataFrame(), str(failure) or "it timed out")
         reply = unpack(answer)
         kind = trouble(reply.error or "")
         if reply.error and kind is not Trouble.TOO_LARGE and (kind or reply.rows.is_empty()):
@@ -126,14 +135,11 @@ class Connection:
         return reply
 
     def _wait_for_turn(self) -> None:
-        if len(self._recent_calls) == CALLS_PER_MINUTE:
-            wait_seconds = self._recent_calls[0] + _MINUTE_SECONDS - time.monotonic()
-            if wait_seconds > _NOTICED_SECONDS:
-                self._progress(
-                    f"Waiting {wait_seconds:.0f} s, as Power BI takes 120 queries a minute"
-                )
-            if wait_seconds > 0:
-                time.sleep(wait_seconds)
+        if len(self._recent_calls) == _CALLS_PER_MINUTE:
+            seconds = self._recent_calls[0] + _MINUTE_SECONDS - time.monotonic()
+            if seconds > _NOTICED_SECONDS:
+                self.progress(f"Waiting {seconds:.0f} s, as Power BI takes 120 queries a minute")
+            time.sleep(max(seconds, 0))
         self._recent_calls.append(time.monotonic())
 
 

@@ -1,167 +1,168 @@
 """The copy of each table, day by day, and the judgement of each day's reply."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from datetime import date, datetime
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date
 
 import polars as pl
 
+from fabcore.collecting import clock
 from fabcore.collecting.account import DAYS_SCHEMA, spans
 from fabcore.collecting.clock import DAY, days_from, midnight
-from fabcore.collecting.connection import Trouble, trouble
-from fabcore.collecting.items import UNKNOWN_ITEM, Items, is_unnamed
-from fabcore.collecting.merging import merge
-from fabcore.collecting.replies import MissingColumnError
-from fabcore.collecting.source import Source, stack
-from fabcore.collecting.store import Store
+from fabcore.collecting.connection import Progress, Trouble, trouble
+from fabcore.collecting.folder import Folder
+from fabcore.collecting.revising import IS_UNNAMED, UNKNOWN_ITEM, Items, revised
+from fabcore.collecting.source import Source
 from fabcore.collecting.tables import CARRYFORWARD, OPERATIONS, SERIES, STATES, History
-from fabcore.wording import counted, number
+from fabcore.errors import InputError
+from fabcore.wording import Caveat, Weight, counted
 
-_DAILY_TABLES = (SERIES, CARRYFORWARD, OPERATIONS)
 _CLOSED_OUTCOMES = ("stored", "paused", "expired")
+# An item that is still unlisted after a week has been deleted, and its day can be closed.
+_LISTED_WITHIN = 7 * DAY
+_WARNINGS = {
+    "table_missing": "No {table} came: this version of the Metrics app lacks '{name}'. Update it.",
+    "table_changed": "The copy of {table} stopped, as {reason}.",
+    "history_lost": "The history of {table} has a gap: the app dropped {days} before a run fetched"
+    " it. Collect at least every {most_days} days.",
+    "days_empty": "The model sent no {table} for {days}. It answers so for an idle day, but also"
+    " for a wrong region or expired credentials. Stored rows are kept, and the next run asks"
+    " again.",
+    "days_shrunk": "The model sent fewer {table} rows for {days} than an earlier run stored. The"
+    " stored ones are kept.",
+    "items_unknown": "{rows:# row} of operations, with {cu_seconds:,.0f} CU-seconds, matched no"
+    ' item. They are stored as background work of the item "{item}", and asked for again for a'
+    " week.",
+}
 
 
-@dataclass
 class Copier:
-    source: Source
-    store: Store
-    now: datetime
-    progress: Callable[[str], object]
-    suspect: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self._items = Items(self.source)
-        self._states: list[tuple[datetime, str]] = []
+    def __init__(self, source: Source, folder: Folder, progress: Progress) -> None:
+        self.caveats: list[Caveat] = []
+        self._source = source
+        self._folder = folder
+        self._progress = progress
+        self._now = clock.now()
+        self._items = Items(source)
+        self._states: list[tuple[date, str]] = []
         self._unnamed_cu_seconds: list[float] = []
         self._account: list[tuple[str, date, str, int, int, int]] = []
 
-    @property
-    def account(self) -> pl.DataFrame:
-        return pl.DataFrame(self._account, schema=DAYS_SCHEMA, orient="row")
-
-    def copy(self, days: int | None) -> None:
+    def copy(self, days: int | None, is_quiet: bool) -> pl.DataFrame:
+        """Return `Collection.days`. `is_quiet` says that the capacity has no recent series."""
         # The whole plan is on disk first, so that the next run finishes it if this one fails.
-        plans = {table: self._plan(table, days) for table in _DAILY_TABLES}
-        for table in (STATES, *_DAILY_TABLES):
-            try:
-                if table is STATES:
-                    self._copy_states()
-                else:
-                    self._copy_days(table, plans[table])
-            except MissingColumnError as failure:  # the other tables' history is expiring too
-                self.suspect.append(f"The copy of {table.label} stopped, as {failure}.")
-            except Exception as failure:
-                if trouble(failure) is not Trouble.NO_TABLE:
-                    raise
-                self.suspect.append(
-                    f"No {table.label} came: this version of the Metrics app lacks "
-                    f"'{table.name}'. Update the app."
-                )
-        self._judge()
+        plans = {table: self._plan(table, days) for table in (SERIES, CARRYFORWARD, OPERATIONS)}
+        with self._unless_unknown(STATES):
+            self._copy_states()
+        for table, plan in plans.items():
+            with self._unless_unknown(table):
+                self._copy_days(table, plan, is_quiet)
+        account = pl.DataFrame(self._account, schema=DAYS_SCHEMA, orient="row")
+        for (label, outcome), own in account.group_by("table", "outcome", maintain_order=True):
+            if f"days_{outcome}" in _WARNINGS:
+                self._warn(f"days_{outcome}", table=label, days=spans(own["day"]))
+        if costs := self._unnamed_cu_seconds:
+            self._warn("items_unknown", rows=len(costs), cu_seconds=sum(costs), item=UNKNOWN_ITEM)
+        return account
+
+    def _warn(self, code: str, **values: object) -> None:
+        self.caveats.append(Caveat(code, _WARNINGS[code], Weight.WARNING, **values))
+
+    @contextmanager
+    def _unless_unknown(self, table: History) -> Iterator[None]:
+        """Warn of a table that the app has renamed, and go on: the others are expiring too."""
+        try:
+            yield
+        except Exception as failure:
+            if trouble(failure) is Trouble.NO_TABLE:
+                self._warn("table_missing", table=table.label, name=table.name)
+            elif isinstance(failure, InputError) and failure.code == "missing_column":
+                self._warn("table_changed", table=table.label, reason=failure.problem)
+            else:
+                raise
 
     def _oldest_day(self, table: History) -> date:
-        """The day that the app is part way through dropping."""
-        return self.now.date() - table.retention_days * DAY
+        return self._now.date() - table.retention_days * DAY
+
+    def _is_expiring(self, table: History, day: date) -> bool:
+        """Return whether the app may have dropped part of a day. Its 14 days can be 13."""
+        return day <= self._oldest_day(table) + DAY
 
     def _plan(self, table: History, days: int | None) -> set[date]:
         """Return the days to fetch. With no `days`, those that the folder lacks."""
-        today, oldest = self.now.date(), self._oldest_day(table)
-        pending = self.store.pending(table)
+        today = self._now.date()
+        oldest = self._oldest_day(table)
+        pending = self._folder.pending(table)
         last_run = max(pending, default=today)  # a run always leaves its own day pending
         if last_run < oldest:
             lost = spans(days_from(last_run, oldest - DAY))
-            self.suspect.append(
-                f"The history of {table.label} has a gap: the app dropped {lost} before a run "
-                f"fetched it. Collect at least every {table.retention_days - 1} days."
-            )
+            most_days = table.retention_days - 2
+            self._warn("history_lost", table=table.label, days=lost, most_days=most_days)
         first = min(today - min(days or 0, table.retention_days) * DAY, last_run)
         wanted = pending | set(days_from(first, today))
         if days is None:
-            wanted |= set(days_from(oldest, today)) - set(self.store.days(table))
+            wanted |= set(days_from(oldest, today)) - set(self._folder.days(table))
         plan = {day for day in wanted if oldest <= day <= today}
-        self.store.set_pending(table, plan)
+        self._folder.set_pending(table, plan)
         return plan
 
-    def _copy_states(self) -> None:
-        """A handful of rows, and most days have none: one query takes all that the app has."""
-        end = midnight(self.now.date() + DAY)
-        changes = self.source.between(STATES, end - (OPERATIONS.retention_days + 1) * DAY, end)
-        changes = self.source.own(STATES, changes)
-        for day in changes.select(STATES.time.dt.date().unique().sort()).to_series():
-            self._store_day(STATES, day, changes.filter(STATES.time.dt.date() == day))
-        stored = (self.store.load(STATES, day) for day in self.store.days(STATES))
-        history = stack([changes, *(rows for rows in stored if rows is not None)])
-        self._states = sorted(history.select(STATES.time, STATES.col("Capacity state")).rows())
+    def _fetched(self, table: History, days: Iterable[date]) -> pl.DataFrame:
+        return self._source.between(table, midnight(min(days)), midnight(max(days) + DAY))
 
-    def _copy_days(self, table: History, plan: set[date]) -> None:
+    def _copy_states(self) -> None:
+        # Most days have no change of state, so one query takes all that the app has.
+        changes = self._fetched(STATES, [self._oldest_day(OPERATIONS), self._now.date()])
+        day = pl.col(STATES.time).dt.date()
+        for own in changes.select(day.unique().sort()).to_series():
+            self._store_day(STATES, own, changes.filter(day == own))
+        history = self._folder.load(STATES, *self._folder.days(STATES))
+        self._states = history.sort(STATES.time).select(day, "Capacity state").rows()
+
+    def _copy_days(self, table: History, plan: set[date], is_quiet: bool) -> None:
         pending = set(plan)
+        # A capacity that is out of use costs one query, and not one for each day.
+        at_once = self._fetched(table, plan) if is_quiet else None
         for day in sorted(plan):  # the oldest day is the first to expire
-            fresh = self.source.between(table, midnight(day), midnight(day + DAY))
-            if self._store_day(table, day, fresh) in _CLOSED_OUTCOMES and day < self.now.date():
+            rows = self._fetched(table, [day]) if at_once is None else at_once
+            outcome = self._store_day(table, day, rows.filter(pl.col(table.time).dt.date() == day))
+            if outcome in _CLOSED_OUTCOMES and day < self._now.date():
                 pending.remove(day)
-                self.store.set_pending(table, pending)
+                self._folder.set_pending(table, pending)
 
     def _store_day(self, table: History, day: date, fresh: pl.DataFrame) -> str:
-        stored = self.store.load(table, day)
-        before = after = 0 if stored is None else stored.height
-        if table is OPERATIONS and not fresh.is_empty():
-            fresh = self._items.join(fresh, stored)
+        """Return the day's outcome."""
+        rows = stored = self._folder.load(table, day)
+        if table is OPERATIONS and fresh.height:
+            fresh = self._items.joined(fresh, stored)
+            self._unnamed_cu_seconds += fresh.filter(IS_UNNAMED)["CU (s)"].fill_null(0).to_list()
         if fresh.is_empty():
-            outcome = self._why_empty(table, day, before)
+            outcome = self._why_empty(table, day, stored.height)
         else:
-            merged = merge(table, stored, fresh)
-            if stored is None or not merged.rows.equals(stored):
-                self.store.save(table, day, merged.rows)
-            after = merged.rows.height
-            if table is OPERATIONS:
-                self._unnamed_cu_seconds.extend(fresh.filter(is_unnamed())[table.header("CU (s)")])
-            if merged.kept_rows and day > self._oldest_day(table):
-                outcome = "shrunk"
-            else:
-                outcome = "open" if self._can_change(table, day, fresh) else "stored"
-        self._account.append((table.label, day, outcome, fresh.height, after, after - before))
-        self.progress(f"{table.label} {day}: {counted(fresh.height, 'row')}, {outcome}")
+            rows, kept_rows = revised(table, stored, fresh)
+            if is_revised := not rows.equals(stored):
+                self._folder.save_day(table, day, rows)
+            is_open = self._can_change(table, day, rows, is_revised and stored.height > 0)
+            is_shrunk = kept_rows and not self._is_expiring(table, day)
+            outcome = "shrunk" if is_shrunk else "open" if is_open else "stored"
+        added_rows = rows.height - stored.height
+        self._account.append((table.label, day, outcome, fresh.height, rows.height, added_rows))
+        self._progress(f"{table.label} {day}: {counted(fresh.height, 'row')}, {outcome}")
         return outcome
 
     def _why_empty(self, table: History, day: date, stored_rows: int) -> str:
-        earlier = [state for time, state in self._states if time < midnight(day)]
-        during = [state for time, state in self._states if time.date() == day]
-        if not stored_rows and earlier and {*earlier[-1:], *during} <= {"Suspended", "Deleted"}:
+        earlier = [state for since, state in self._states if since < day]
+        during = [state for since, state in self._states if since == day]
+        if not stored_rows and earlier and {earlier[-1], *during} <= {"Suspended", "Deleted"}:
             return "paused"
-        return "expired" if day == self._oldest_day(table) else "empty"
+        return "expired" if self._is_expiring(table, day) else "empty"
 
-    def _can_change(self, table: History, day: date, fresh: pl.DataFrame) -> bool:
+    def _can_change(self, table: History, day: date, rows: pl.DataFrame, is_revised: bool) -> bool:
         """Usage arrives late, and an operation is filed under its start however long it runs."""
-        settled_before = self.now - DAY
-        if midnight(day + DAY) > settled_before:
-            return True
-        if table is not OPERATIONS:
-            return False
-        status = table.col("Status").str.to_lowercase().str.replace(" ", "")
-        end = table.col("OperationEndTime")
-        signs = {
-            "Status": status == "inprogress",
-            "OperationEndTime": end.is_null() | (end > settled_before),
-        }
-        known = [sign for name, sign in signs.items() if table.header(name) in fresh.columns]
-        return not fresh.filter(pl.any_horizontal(is_unnamed(), *known)).is_empty()
-
-    def _judge(self) -> None:
-        sentences = {
-            "empty": "The model sent no {table} for {days}. It answers so for an idle day, but "
-            "also for a wrong region or expired credentials. Stored rows are kept, and the next "
-            "run asks again.",
-            "shrunk": "The model sent fewer {table} rows for {days} than an earlier run stored. "
-            "The stored ones are kept.",
-        }
-        for (table, outcome), days in self.account.group_by(
-            "table", "outcome", maintain_order=True
-        ):
-            if outcome in sentences:
-                self.suspect.append(sentences[outcome].format(table=table, days=spans(days["day"])))
-        if costs := self._unnamed_cu_seconds:
-            self.suspect.append(
-                f"{counted(len(costs), 'row')} of operations, with "
-                f"{number(sum(filter(None, costs)))} CU-seconds, matched no item. They are stored "
-                f'as background work of the item "{UNKNOWN_ITEM}", and the next run asks again.'
-            )
+        settled_before = self._now - DAY
+        if (is_recent := midnight(day + DAY) > settled_before) or table is not OPERATIONS:
+            return is_recent
+        # A row can keep the status InProgress for good, so it counts only while the day changes.
+        is_running = pl.col("Status").str.contains("(?i)^in ?progress") & is_revised
+        may_be_listed = IS_UNNAMED & (day > self._now.date() - _LISTED_WITHIN)
+        ended_lately = pl.col("OperationEndTime") > settled_before
+        return not rows.filter(is_running | may_be_listed | ended_lately).is_empty()

@@ -12,20 +12,18 @@ from typing import Any
 
 from fabcore.collecting.connection import Progress
 from fabcore.collecting.service import NEEDS_EXTRA
-from fabcore.errors import InputError
-from fabcore.wording import option
+from fabcore.errors import InputError, bad_value
 
-SIGN_INS = ("cli", "device", "environment")
-_SECRET, _CERTIFICATE = "AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PATH"
+SIGN_INS = ("environment", "cli", "device")
+_SECRET = "AZURE_CLIENT_SECRET"
+_CERTIFICATE = "AZURE_CLIENT_CERTIFICATE_PATH"
 _CLI_TIMEOUT_SECONDS = 60
 
 
 def credential_for(sign_in: str | None, tenant: str | None, progress: Progress) -> Any:
     """Return the credential of that name, or of the first way to sign in that is set up."""
-    if sign_in not in (None, *SIGN_INS):
-        raise InputError(f'sign_in: got "{sign_in}"; use {", ".join(SIGN_INS)}')
     if tenant is not None and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]*", tenant):
-        raise InputError(f'tenant: got "{tenant}"; give a tenant\'s id or domain')
+        raise bad_value("tenant", tenant, "give a tenant's id or domain")
     try:
         from azure import identity
     except ImportError as error:
@@ -62,7 +60,9 @@ def _first_set_up() -> str:
     # A scheduled run would wait for a code that nobody sees.
     raise InputError(
         "no way to sign in is set up; install the Azure CLI and run `az login`, set"
-        f" AZURE_TENANT_ID, AZURE_CLIENT_ID and {_SECRET}, or give {option('sign_in', 'device')}"
+        " AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET, or give {--sign_in}",
+        "no_sign_in",
+        sign_in="device",
     )
 
 

@@ -1,13 +1,14 @@
 """Where the Metrics app is installed, and how it is set."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from datetime import timedelta
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from fabcore.collecting import clock
 from fabcore.collecting.service import Service, ServiceError
 from fabcore.errors import InputError, suggestion
-from fabcore.wording import listed, option
+from fabcore.wording import Caveat, worded
 
 # The workspace's name usually ends in the date of installation.
 _APP = re.compile("capacity metrics", re.IGNORECASE)
@@ -18,77 +19,84 @@ _TO_LIST = (
     ' "Service principals can call Fabric public APIs") under Developer settings.'
 )
 _TO_OPEN = "You need the Contributor role, or a higher one, in the Metrics app's workspace."
+_OR_GIVE_OFFSET = " You can give the app's UTC_offset with {--utc_offset_hours}."
+_NO_WORKSPACE = (
+    'none of the {count:,} workspaces that you can open is named "{name}".{hint} A capacity admin'
+    " installs the Fabric Capacity Metrics app from AppSource, and gives you a role in its"
+    " workspace. If that was renamed, give {--workspace}; if it is in another tenant, {--tenant}"
+)
+_NO_MODEL = (
+    'no semantic model is named "{name}" in {places:list}, which holds {others:list}; if it was'
+    " renamed, give {--model}"
+)
+_SEVERAL = (
+    "The app is installed {count} times. The newest was read, in {name}; for another, give"
+    " {--workspace}."
+)
 _Entry = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class App:
+class App(NamedTuple):
     workspace: str
     model: str
     path: str
-    notes: tuple[str, ...]
+    parameters: list[str]
+    utc_offset: timedelta
+    caveats: list[Caveat]
 
 
-def find_app(service: Service, workspace: str | None, model: str | None) -> App:
-    """Return the app's model. Of several installations, the newest."""
+def find_app(
+    service: Service, workspace: str | None, model: str | None, utc_offset: timedelta | None
+) -> App:
+    """Return the app's model, with its own offset unless one is given. Of several, the newest."""
     visible = _workspaces(service)
-    workspaces = _matching(visible, workspace)
-    if not workspaces:
-        raise InputError(_no_workspace(visible, workspace))
-    found: list[tuple[_Entry, _Entry]] = []
+    if not (workspaces := _matching(visible, workspace)):
+        name = workspace or "Microsoft Fabric Capacity Metrics"
+        hint = suggestion(name, map(_name, visible))
+        raise InputError(_NO_WORKSPACE, "no_app", count=len(visible), name=name, hint=hint)
+    installed: list[tuple[_Entry, _Entry]] = []
     others: list[str] = []
     for place in workspaces:
         models = service.listing(f"{_path('groups', place)}/datasets", _TO_OPEN)
-        found += [(place, each) for each in _matching(models, model)]
+        installed += [(place, each) for each in _matching(models, model)]
         others += map(_name, models)
-    if not found:
-        raise InputError(
-            f'no semantic model is named "{model or "Fabric Capacity Metrics"}" in'
-            f" {listed([_name(place) for place in workspaces], 3)}, which holds"
-            f" {listed(others, 10) or 'none'}; if it was renamed, give {option('model')}"
-        )
-    place, newest = max(found, key=lambda pair: str(pair[1].get("createdDate") or ""))
-    notes = []
-    if len(found) > 1:
-        notes.append(
-            f"The app is installed {len(found)} times. The newest was read, in {_name(place)}; for"
-            f" another, give {option('workspace')}."
-        )
+    if not installed:
+        places = [_name(place) for place in workspaces]
+        name = model or "Fabric Capacity Metrics"
+        raise InputError(_NO_MODEL, "no_app", name=name, places=places, others=others or ["none"])
+    place, newest = max(installed, key=lambda pair: str(pair[1].get("createdDate") or ""))
+    note = Caveat("several_apps", _SEVERAL, count=len(installed), name=_name(place))
     path = f"{_path('groups', place)}/{_path('datasets', newest)}"
-    return App(_name(place), _name(newest), path, tuple(notes))
-
-
-def parameters_of(service: Service, app: App, needed: bool) -> dict[str, str]:
-    """Return the model's parameters, or none if they are refused and not `needed`."""
-    needs = f"{_TO_OPEN} Or give the app's UTC_offset with {option('utc_offset_hours')}."
     try:
-        entries = service.listing(f"{app.path}/parameters", needs)
+        entries = service.listing(f"{path}/parameters", worded(_TO_OPEN + _OR_GIVE_OFFSET))
     except ServiceError:
-        if needed:
+        if utc_offset is None:
             raise
-        return {}
-    return {_name(entry): str(entry.get("currentValue")) for entry in entries}
+        entries = []
+    parameters = {_name(entry): str(entry.get("currentValue")) for entry in entries}
+    offset = _utc_offset(parameters) if utc_offset is None else utc_offset
+    caveats = [note] if len(installed) > 1 else []
+    return App(_name(place), _name(newest), path, list(parameters), offset, caveats)
 
 
-def utc_offset_hours_in(parameters: dict[str, str]) -> float:
+def _utc_offset(parameters: dict[str, str]) -> timedelta:
     try:
-        return float(parameters["UTC_offset"].replace(",", "."))
+        hours = float(parameters["UTC_offset"].replace(",", "."))
     except (KeyError, ValueError):
-        raise InputError(
-            "the model's UTC_offset parameter is absent or not a number; say how many hours the"
-            f" app's clock is ahead of UTC with {option('utc_offset_hours')}"
-        ) from None
+        problem = "the model's UTC_offset parameter is absent or not a number." + _OR_GIVE_OFFSET
+        raise InputError(problem, "no_offset") from None
+    return clock.utc_offset(hours)
 
 
 def _workspaces(service: Service) -> list[_Entry]:
-    found: dict[str, _Entry] = {}
+    workspaces: dict[str, _Entry] = {}
     while True:
         # The service may send a shorter page than was asked for, so only one with no news ends it.
-        page = service.listing(f"groups?$top={_PAGE}&$skip={len(found)}", _TO_LIST)
-        before = len(found)
-        found |= {str(entry.get("id")): entry for entry in page}
-        if len(found) == before:
-            return list(found.values())
+        page = service.listing(f"groups?$top={_PAGE}&$skip={len(workspaces)}", _TO_LIST)
+        before = len(workspaces)
+        workspaces |= {str(entry.get("id")): entry for entry in page}
+        if len(workspaces) == before:
+            return list(workspaces.values())
 
 
 def _name(entry: _Entry) -> str:
@@ -105,13 +113,3 @@ def _matching(entries: list[_Entry], id_or_name: str | None) -> list[_Entry]:
     wanted = id_or_name.strip().lower()
     exact = [e for e in entries if wanted in (_name(e).lower(), str(e.get("id")).lower())]
     return exact or [e for e in entries if re.match(rf"{re.escape(wanted)} \d", _name(e).lower())]
-
-
-def _no_workspace(visible: list[_Entry], wanted: str | None) -> str:
-    name = wanted or "Microsoft Fabric Capacity Metrics"
-    return (
-        f'none of the {len(visible):,} workspaces that you can open is named "{name}".'
-        f"{suggestion(name, map(_name, visible))} A capacity admin installs the Fabric Capacity"
-        " Metrics app from AppSource, and gives you a role in its workspace. If that was renamed,"
-        f" give {option('workspace')}; if it is in another tenant, {option('tenant')}"
-    )

@@ -1,60 +1,40 @@
-"""What limits a capacity besides its CU: its region and the sizes of its semantic models."""
+"""What the app knows of a capacity besides its load: its region, state and semantic models."""
 
 import polars as pl
 
 from fabcore.collecting.capacities import Entry
-from fabcore.collecting.connection import Trouble, trouble
-from fabcore.collecting.source import Source, stack
-from fabcore.collecting.store import Store
+from fabcore.collecting.folder import Folder
+from fabcore.collecting.source import Source
 from fabcore.collecting.tables import ITEM_NAMES, MODEL_SIZES
 from fabcore.errors import InputError
+from fabcore.wording import Caveat
 
-_ID, _SIZE = "Item Id", "Item size (GB)"
-
-
-def copy_region(entry: Entry, store: Store) -> None:
-    """Store the capacity's name and region. The app calls the tenant's home region "Default"."""
-    region = entry.get("Region without default") or entry.get("Region")
-    row = {
-        "Capacity Id": entry["Capacity Id"],
-        "Capacity name": entry.get("Capacity name", entry["Capacity Id"]),
-        "Region": None if region == "Default" else region,
-    }
-    store.save_facts("region", pl.DataFrame([row], schema=dict.fromkeys(row, pl.String)))
+_SIZE = "Item size (GB)"
 
 
-def copy_model_sizes(source: Source, store: Store) -> list[str]:
-    """Store the size of each semantic model, and return a note if the app will not say."""
+def copy_facts(entry: Entry, source: Source, folder: Folder) -> list[Caveat]:
+    """Return a note if the app will not give the sizes of semantic models."""
+    # The app calls the tenant's home region "Default".
+    region = entry["Region without default"] or entry["Region"]
+    row = {name: entry[name] for name in ("Capacity Id", "Capacity name")}
+    listing = pl.DataFrame([row | {"Region": None if region == "Default" else region}])
+    folder.save("region", listing.cast(pl.String))
     try:
-        sizes = _model_sizes(source)
+        sizes = _with_names(source, source.whole(MODEL_SIZES).filter(pl.col(_SIZE) > 0))
     except InputError as failure:
-        if trouble(failure) is Trouble.BUSY:
-            raise
-        return [f"No sizes of semantic models were copied: {failure}"]
-    if not sizes.is_empty():
-        store.save_facts("models", sizes)
+        template = "No sizes of semantic models were copied: {reason}"
+        return [Caveat("no_model_sizes", template, reason=failure.problem)]
+    if sizes.height:
+        sizes = sizes.sort("Item Id", _SIZE).unique("Item Id", keep="last", maintain_order=True)
+        folder.save("models", sizes.with_columns(pl.lit(source.capacity).alias("Capacity Id")))
     return []
 
 
-def _model_sizes(source: Source) -> pl.DataFrame:
-    rows, whole = source.attempt(MODEL_SIZES)
-    if not whole:
-        raise InputError(f"the reply for '{MODEL_SIZES.name}' was cut short.")
-    sizes = (
-        source.own(MODEL_SIZES, rows)
-        .select(MODEL_SIZES.col(name).alias(name) for name in (_ID, _SIZE))
-        .drop_nulls()
-        .filter(pl.col(_SIZE) > 0)
-    )
-    columns = ITEM_NAMES.required | ITEM_NAMES.optional
-    blank = pl.DataFrame(schema={ITEM_NAMES.header(name): kind for name, kind in columns.items()})
-    names = stack([blank, *source.by_key(ITEM_NAMES, _ID, sorted(set(sizes[_ID])))])
-    lower = pl.col(_ID).str.to_lowercase()
-    names = names.select(ITEM_NAMES.col(name).alias(name) for name in columns).with_columns(lower)
-    return (
-        sizes.group_by(lower)
-        .agg(pl.max(_SIZE))
-        .join(names.unique(_ID, keep="first"), on=_ID, how="left")
-        .with_columns(pl.lit(source.capacity).alias("Capacity Id"), pl.coalesce("Item name", _ID))
-        .sort(_ID)
-    )
+def _with_names(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return rows that have an `Item Id` with the names of the item and its workspace."""
+    rows = rows.drop_nulls("Item Id")
+    names = source.by_key(ITEM_NAMES, sorted(set(rows["Item Id"])))
+    ids = pl.col("Item Id").str.to_lowercase()
+    names = names.with_columns(ids).unique("Item Id", keep="first")
+    named = rows.with_columns(ids).join(names, on="Item Id", how="left")
+    return named.with_columns(pl.coalesce("Item name", "Item Id"))

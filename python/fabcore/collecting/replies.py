@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -14,8 +13,7 @@ from fabcore.timepoints import TIME
 from fabcore.wording import listed
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     """executeQueries can send rows and an error together: the rows are then only a part."""
 
     rows: pl.DataFrame
@@ -28,7 +26,8 @@ def unpack(answer: Any) -> Reply:
     if isinstance(answer, Mapping) and ("results" in answer or "error" in answer):
         return _execute_queries(answer)
     if isinstance(answer, list | tuple) and all(isinstance(row, Mapping) for row in answer):
-        return Reply(_from_rows(answer))
+        # Blanks are left out and 2.0 is written 2, so the first rows don't show the schema.
+        return Reply(pl.DataFrame(answer, infer_schema_length=None))
     if hasattr(answer, "iloc") and hasattr(answer, "columns"):
         return Reply(pl.from_pandas(answer) if len(answer) else pl.DataFrame())
     raise InputError(
@@ -61,42 +60,41 @@ def _execute_queries(body: Mapping[str, Any]) -> Reply:
     errors = [error_text(part["error"]) for part in (body, result, table) if part.get("error")]
     if "rows" not in table and not errors:
         errors = ["the reply holds no table"]
-    return Reply(_from_rows(table.get("rows") or []), " ".join(errors) or None)
-
-
-def _from_rows(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
-    # Blanks are left out and 2.0 is written 2, so the first rows don't show the schema.
-    return pl.DataFrame(rows, infer_schema_length=None) if rows else pl.DataFrame()
+    return Reply(unpack(table.get("rows") or []).rows, " ".join(errors) or None)
 
 
 def conform(rows: pl.DataFrame, table: Table, utc_offset: timedelta) -> pl.DataFrame:
-    """Keep the table's columns under `Table[Column]` headers, with times moved to UTC."""
+    """Return all of the table's columns under their usual names, with times moved to UTC."""
+    complete = pl.DataFrame(schema=table.columns)
     if rows.is_empty():
-        return pl.DataFrame(schema={table.header(c): kind for c, kind in table.required.items()})
-    found = table.matched(rows.columns)
-    if missing := [name for name in table.required if name not in found]:
-        raise lacking(table, missing, rows.columns)
-    kinds = table.required | table.optional
-    return pl.DataFrame(
-        _convert(rows[header], kinds[name], utc_offset).alias(table.header(name))
-        for name, header in found.items()
-    )
+        return complete
+    columns = [
+        _converted(rows[header], table.columns[name], utc_offset).alias(name)
+        for name, header in headers_of(table, rows.columns).items()
+    ]
+    return pl.concat([complete, pl.DataFrame(columns)], how="diagonal")
 
 
-class MissingColumnError(InputError):
-    """A table lacks a column under every spelling that is known."""
+def headers_of(table: Table, headers: Sequence[str]) -> dict[str, str]:
+    """Return a reply's header for each column that it has. Raises if it lacks a required one."""
+    matched = table.matched(headers)
+    if missing := [name for name in table.required if name not in matched]:
+        raise InputError(
+            "the table '{table}' lacks {missing:list}; this version of the Metrics app has {has}",
+            "missing_column",
+            table=table.name,
+            missing=missing,
+            has=listed([*map(column_in, headers)], most=30),
+        )
+    return matched
 
 
-def lacking(table: Table, missing: Sequence[str], headers: Sequence[str]) -> InputError:
-    return MissingColumnError(
-        f"the table '{table.name}' lacks {listed(missing)}; "
-        f"this version of the Metrics app has {listed([*map(column_in, headers)], most=30)}"
-    )
-
-
-def _convert(values: pl.Series, kind: pl.DataType, utc_offset: timedelta) -> pl.Series:
+def _converted(values: pl.Series, kind: pl.DataType, utc_offset: timedelta) -> pl.Series:
     if kind == TIME:
-        converted = (_wall_clock(values) - utc_offset).dt.replace_time_zone("UTC")
+        # The model's times have no zone, so one that a client attached on the way is dropped.
+        text = values.cast(pl.String).str.replace(r"(Z|[+-]\d\d:\d\d)$", "").str.replace(" ", "T")
+        wall_clock = text.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False)
+        converted = (wall_clock - utc_offset).dt.replace_time_zone("UTC")
     else:
         converted = values.cast(kind, strict=False)
     unread = values.filter(converted.is_null() & values.is_not_null())
@@ -104,11 +102,3 @@ def _convert(values: pl.Series, kind: pl.DataType, utc_offset: timedelta) -> pl.
         wanted = "a time such as 2026-03-17T09:00:30" if kind == TIME else "a number"
         raise InputError(f'the reply\'s column {values.name}: got "{unread[0]}"; expected {wanted}')
     return converted
-
-
-def _wall_clock(values: pl.Series) -> pl.Series:
-    """The model's times have no zone. One that a client attached on the way means nothing."""
-    if values.dtype == pl.Datetime:
-        return values.dt.replace_time_zone(None).dt.cast_time_unit("us")
-    bare = values.cast(pl.String).str.replace(r"(Z|[+-]\d\d:\d\d)$", "").str.replace(" ", "T")
-    return bare.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False)

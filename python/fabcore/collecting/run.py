@@ -1,118 +1,191 @@
-"""One run of `collect`, from its arguments to its account."""
+"""One run of `collect`, over one capacity or a whole tenant."""
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
+from typing import Annotated
 from uuid import UUID
 
 from fabcore.collecting import clock
-from fabcore.collecting.account import Collection, SuspectDataWarning
-from fabcore.collecting.capacities import capacity_id, locate
+from fabcore.collecting.account import Collection, SuspectDataWarning, TenantCollection
+from fabcore.collecting.capacities import entry_of, is_outage, listed_capacities, locate
 from fabcore.collecting.connection import Connection, Progress
 from fabcore.collecting.copying import Copier
-from fabcore.collecting.source import Source, stack
-from fabcore.collecting.store import Store, prepare_folder
+from fabcore.collecting.credentials import SIGN_INS, credential_for
+from fabcore.collecting.discovery import find_app
+from fabcore.collecting.facts import copy_facts
+from fabcore.collecting.folder import Folder, prepare_folder
+from fabcore.collecting.service import API_URL, Credential, Service, ServiceError
+from fabcore.collecting.source import Source
 from fabcore.collecting.tables import OPERATIONS, SERIES
-from fabcore.errors import InputError
-from fabcore.wording import option
+from fabcore.errors import InputError, bad_value
+from fabcore.options import Option, checked
+from fabcore.telemetry import GUID
+from fabcore.wording import Caveat, Weight
+
+_DAYS = Option("Today and this many days before it.  [default: all that FOLDER lacks]", least=1)
+_OFFSET = Option("The app's UTC_offset, if unreadable.", flags="--utc-offset", metavar="HOURS")
+_CAPACITIES = Option("Only this one, by name or id.", flags="--capacity", metavar="NAME", many=True)
+_SIGN_IN = Option("How to sign in.  [default: the first that is set up]", choices=SIGN_INS)
+_TENANT = Option("The tenant to sign in to, if not your own.", metavar="ID")
+_WORKSPACE = Option("The app's workspace, if it was renamed.", metavar="NAME")
+_MODEL = Option("The app's semantic model, if it was renamed.", metavar="NAME")
 
 
+@checked
 def collect(
     evaluate: Callable[[str], object],
     capacity: str | UUID,
-    days: int,
+    days: Annotated[int, _DAYS],
     folder: str | os.PathLike[str],
     *,
-    utc_offset_hours: float | None = None,
+    utc_offset_hours: Annotated[float | None, _OFFSET] = None,
     region: str | None = None,
-    progress: Callable[[str], object] | None = None,
+    progress: Progress | None = None,
 ) -> Collection:
-    """Copy a capacity's history from the Capacity Metrics app into a folder of Parquet files.
+    """Return the account of copying one capacity's history into a folder that `read` takes.
 
-    `evaluate` runs one DAX query on the app's semantic model and returns a pandas or polars
-    frame, a list of row dicts or an executeQueries reply. `capacity` is an id or a name. The run
-    covers today (UTC), the `days` days before it, and any day that an earlier run left open.
-    `utc_offset_hours` is the app's `UTC_offset` parameter. `progress` gets a line per day.
-
-    Run it daily to build a history longer than the app's own, then `fabcore.read(folder)`.
-    An exception from `evaluate` passes through: what was stored stays, and the next run goes on.
+    `evaluate` runs one DAX query on the Metrics app's semantic model and returns a pandas or
+    polars frame, a list of row dicts or an executeQueries reply. `capacity` is an id or a name.
+    The run covers today (UTC), the `days` days before it, and any day that an earlier run left
+    open. An exception from `evaluate` passes through: what was stored stays.
     """
-    _check_arguments(evaluate, capacity, days, region)
-    utc_offset = clock.utc_offset(0 if utc_offset_hours is None else utc_offset_hours)
-    path, say = prepare_folder(folder), progress or (lambda line: None)
-    connection = Connection(evaluate, say)
-    guid = capacity_id(connection, str(capacity))
-    source, account = copy_capacity(Source(connection, guid, region, utc_offset), days, path, say)
-
-    notes = ["Today is incomplete. The next run fetches it again, with any day still open."]
-    if utc_offset_hours is None:
-        notes.append("The app's clock was taken as UTC. If it is not, give utc_offset_hours.")
-    if source.region != region:
-        notes.append(f'The model was asked under the region "{source.region}".')
-    if days > SERIES.retention_days:
-        notes.append(
-            f"The app keeps {SERIES.retention_days} days of the series "
-            f"and {OPERATIONS.retention_days} of operations."
-        )
-    if account.suspect:
-        warnings.warn(f"capacity {guid}: {' '.join(account.suspect)}", SuspectDataWarning, 2)
-    return replace(account, notes=tuple(notes), queries=connection.queries)
-
-
-def copy_capacity(
-    asked: Source, days: int | None, folder: Path, progress: Progress
-) -> tuple[Source, Collection]:
-    """Return the source that answered for a capacity, and the account of copying its history."""
-    connection, guid, now = asked.connection, asked.capacity, clock.now()
-    queries_before = connection.queries
-    source, recent_series = connection.outlasting(lambda: locate(asked, now))
-    store = Store(folder, guid)
-    _check_same_clock(source, store, now)
-    copier = Copier(source, store, now, progress)
-    if doubt := clock.doubt(recent_series, now):
-        copier.suspect.append(doubt)
-    copier.copy(days)
-    queries = connection.queries - queries_before
-    return source, Collection(
-        guid, folder, copier.account, tuple(copier.suspect), (), queries, guid
-    )
-
-
-def check_days(days: object) -> None:
-    if not isinstance(days, int) or isinstance(days, bool) or days < 1:
-        raise InputError(f"days: got {days!r}; give a whole number of days, 1 or more")
-
-
-def _check_arguments(evaluate: object, capacity: object, days: object, region: object) -> None:
     if not callable(evaluate):
-        raise InputError(
-            "evaluate: give a function that runs one DAX query, such as "
-            "lambda dax: fabric.evaluate_dax(dataset, dax, workspace)"
-        )
+        fix = "give a function that runs one DAX query, such as one around sempy's evaluate_dax"
+        raise InputError(fix, parameter="evaluate")
     if not isinstance(capacity, str | UUID) or not str(capacity).strip():
-        raise InputError(f"capacity: got {capacity!r}; give one capacity's id or name")
-    check_days(days)
+        raise bad_value("capacity", capacity, "give one capacity's id or name")
     if region is not None and not (isinstance(region, str) and region.isprintable()):
-        raise InputError(f'region: got {region!r}; give a name such as "West Europe"')
+        raise bad_value("region", region, 'give a name such as "West Europe"')
+    utc_offset = clock.utc_offset(utc_offset_hours or 0)
+    path = prepare_folder(folder)
+    connection = Connection(evaluate, progress or (lambda line: None))
+    if not GUID.fullmatch(guid := str(capacity).strip().lower()):
+        guid = entry_of(str(capacity), listed_capacities(connection))["Capacity Id"]
+    asked = Source(connection, guid, region, utc_offset)
+    source, copy = _copy(asked, days, Folder(path, guid))
+
+    if utc_offset_hours is None:
+        template = "The app's clock was taken as UTC. If it is not, give {--utc_offset_hours}."
+        copy.caveats.append(Caveat("clock_assumed", template))
+    if source.region != region:
+        template = 'The model was asked under the region "{region}".'
+        copy.caveats.append(Caveat("region_found", template, Weight.ASIDE, region=source.region))
+    if copy.suspect:
+        warnings.warn(f"capacity {guid}: {' '.join(copy.suspect)}", SuspectDataWarning, 3)
+    return replace(copy, queries=connection.queries)
 
 
-def _check_same_clock(source: Source, store: Store, now: datetime) -> None:
-    """Rows fetched under two offsets would be stored twice, some hours apart."""
-    oldest = now.date() - SERIES.retention_days * clock.DAY
-    days = [day for day in store.days(SERIES) if day > oldest][-2:]
-    parts = [rows for day in days if (rows := store.load(SERIES, day)) is not None]
-    if not parts:
-        return
-    start, end = clock.midnight(days[0] - clock.DAY), clock.midnight(days[-1] + 2 * clock.DAY)
-    if moved := clock.shift(stack(parts), source.between(SERIES, start, end)):
-        hour = timedelta(hours=1)
-        right = (source.utc_offset + moved) / hour
+@checked
+def collect_tenant(
+    folder: str | os.PathLike[str],
+    *,
+    capacities: Annotated[str | Sequence[str], _CAPACITIES] = (),
+    days: Annotated[int | None, _DAYS] = None,
+    sign_in: Annotated[str | None, _SIGN_IN] = None,
+    tenant: Annotated[str | None, _TENANT] = None,
+    credential: Credential | None = None,
+    workspace: Annotated[str | None, _WORKSPACE] = None,
+    model: Annotated[str | None, _MODEL] = None,
+    utc_offset_hours: Annotated[float | None, _OFFSET] = None,
+    progress: Progress | None = None,
+    api_url: str = API_URL,
+) -> TenantCollection:
+    """Return the account of copying the Metrics app's history into a folder that `read` takes.
+
+    One capacity's failure is listed in `failures` and does not stop the others. `credential`
+    replaces `sign_in`: one of azure-identity, or a function that gives a token. `progress` gets a
+    line per step, and `api_url` may name a stand-in for Power BI on 127.0.0.1.
+    """
+    utc_offset = None if utc_offset_hours is None else clock.utc_offset(utc_offset_hours)
+    say = progress or (lambda line: None)
+    credential = credential or credential_for(sign_in, tenant, say)
+    with closing(Service(credential, api_url, say)) as service:
+        path = prepare_folder(folder)
+        app = find_app(service, workspace, model, utc_offset)
+        say(f"Reading {app.model} in {app.workspace}")
+        connection = Connection(partial(service.evaluate, app.path), say)
+        connection.parameters = app.parameters or connection.parameters
+        anywhere = Source(connection, utc_offset=app.utc_offset)
+        copies, failures = _copy_each(anywhere, capacities, days, path)
+    return TenantCollection(path, app.workspace, copies, failures, app.caveats, connection.queries)
+
+
+def _copy_each(
+    anywhere: Source, wanted: Sequence[str], days: int | None, path: Path
+) -> tuple[tuple[Collection, ...], tuple[str, ...]]:
+    """Return the account of each capacity that was copied, and a sentence for each other."""
+    connection = anywhere.connection
+    if not (entries := listed_capacities(connection)):
         raise InputError(
-            f"{store.folder}: the stored series is {abs(moved) / hour:g} h away from the same "
-            "series in the model, so nothing was stored. If the earlier runs had the right "
-            f"offset, give {option('utc_offset_hours', right if right % 1 else int(right))}; "
-            "if they did not, collect into a new folder"
+            "the Metrics app lists no capacity. It shows those of which its owner is a capacity"
+            " admin, as of its semantic model's last refresh"
+        )
+    asked = list(dict.fromkeys(wanted or entries))
+    copies = []
+    failures = []
+    for number, typed in enumerate(asked, 1):
+        name = entries[typed]["Capacity name"] if typed in entries else typed
+        lead = f"{name} ({number} of {len(asked)}): "
+        try:
+            entry = entry_of(typed, entries)
+            folder = Folder(path, entry["Capacity Id"])
+            source = replace(anywhere, capacity=entry["Capacity Id"])
+            source, copy = _copy(source, days, folder, lead)
+            # Its name alone would pass for a capacity to plan.
+            if folder.days(SERIES) or folder.days(OPERATIONS):
+                copy.caveats.extend(copy_facts(entry, source, folder))
+            copies.append(replace(copy, name=entry["Capacity name"]))
+        except InputError as failure:  # the other capacities' history is expiring too
+            if isinstance(failure, ServiceError):
+                listed_capacities(connection)  # raises if the fault is not this capacity's own
+            failures.append(f"{name}: {failure}")
+    silent = [each for each in copies if each.suspect and not each.fetched_rows]
+    # Most tenants list a capacity that is out of use.
+    if wanted or len(silent) == len(copies):
+        failures += [f"{each.name}: the model sent no rows" for each in silent]
+    return tuple(copies), tuple(failures)
+
+
+def _copy(
+    asked: Source, days: int | None, folder: Folder, lead: str = ""
+) -> tuple[Source, Collection]:
+    """Return the source that answered, and the account of the copy. `lead` begins its progress."""
+    connection = asked.connection
+    queries_before = connection.queries
+
+    def attempt() -> tuple[Source, Collection]:
+        source, recent = locate(asked)
+        _check_same_clock(source, folder)
+        copier = Copier(source, folder, lambda line: connection.progress(lead + line))
+        account = copier.copy(days, is_quiet=recent.is_empty())
+        caveats = clock.doubts(recent) + copier.caveats
+        queries = connection.queries - queries_before
+        guid = source.capacity
+        return source, Collection(guid, guid, folder.path, account, caveats, queries)
+
+    return connection.outlasting(attempt, lambda: is_outage(asked))
+
+
+def _check_same_clock(source: Source, folder: Folder) -> None:
+    """Raise if the app's clock has moved: its rows would be stored twice, some hours apart."""
+    oldest = clock.now().date() - SERIES.retention_days * clock.DAY
+    if not (days := [day for day in folder.days(SERIES) if day > oldest][-2:]):
+        return
+    around = clock.midnight(days[0] - clock.DAY), clock.midnight(days[-1] + 2 * clock.DAY)
+    if moved := clock.shift(folder.load(SERIES, *days), source.between(SERIES, *around)):
+        right = (source.utc_offset + moved) / timedelta(hours=1)
+        raise InputError(
+            "{folder}: the stored series is {minutes:duration} away from the same series in the"
+            " model, so nothing was stored. If the earlier runs had the right offset, give"
+            " {--utc_offset_hours}; if they did not, collect into a new folder",
+            "clock_moved",
+            folder=str(folder.path),
+            minutes=abs(moved) / timedelta(minutes=1),
+            utc_offset_hours=right if right % 1 else int(right),
         )

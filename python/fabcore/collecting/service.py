@@ -3,14 +3,12 @@
 import json
 import re
 import time
-from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import urlsplit
 
 from fabcore.collecting.connection import Progress, when_free
 from fabcore.collecting.replies import error_text
-from fabcore.errors import InputError
-from fabcore.wording import option
+from fabcore.errors import InputError, bad_value
 
 API_URL = "https://api.powerbi.com"
 SCOPE = "https://analysis.windows.net/powerbi/api/.default"
@@ -26,23 +24,15 @@ _TO_QUERY = (
 )
 
 
-class TokenSource(Protocol):
-    """A credential of azure-identity."""
-
-    def get_token(self, *scopes: str) -> Any: ...
-
-
-Credential = TokenSource | Callable[[], str]
+# A credential of azure-identity, or a function that returns a token.
+Credential = Any
 
 
 class ServiceError(InputError):
-    """A failure to sign in or to be served, which would be the same for any capacity."""
+    """A failure to sign in or to be served."""
 
-    def __init__(
-        self, message: str, status_code: int | None = None, headers: Mapping[str, str] | None = None
-    ) -> None:
-        super().__init__(message)
-        self.status_code, self.headers = status_code, headers
+    status_code: int | None = None
+    headers: dict[str, str] | None = None
 
 
 class Service:
@@ -51,11 +41,13 @@ class Service:
             import requests
         except ImportError as error:
             raise InputError(NEEDS_EXTRA) from error
-        if api_url != API_URL and not _is_loopback(api_url):
-            raise InputError(f"api_url: got {api_url}; a token goes only to {API_URL} or 127.0.0.1")
-        self._credential, self._progress = credential, progress
+        if api_url != API_URL and not re.fullmatch(r"http://127\.0\.0\.1:\d+/?", api_url):
+            raise bad_value("api_url", api_url, f"a token goes only to {API_URL} or 127.0.0.1")
+        self._credential = credential
+        self._progress = progress
         self._root = f"{api_url.rstrip('/')}/v1.0/myorg"
-        self._token, self._renew_at = "", 0.0
+        self._token = ""
+        self._renew_at = 0.0
         self._session = requests.Session()
         self._session.trust_env = api_url == API_URL  # a proxy would read plain HTTP
 
@@ -97,11 +89,11 @@ class Service:
             return {"error": said}
         if status == 200:
             raise ServiceError(f"the reply for {path} is not Power BI's JSON; check your proxy")
-        advice = (
-            needs if status in _REFUSALS else "Run this again later; it goes on where it stopped."
-        )
-        wait = {"Retry-After": reply.headers.get("Retry-After", "")}
-        raise ServiceError(f"Power BI answered HTTP {status} ({said}). {advice}", status, wait)
+        advice = needs if status in _REFUSALS else "Run this again later; it resumes."
+        failure = ServiceError(f"Power BI answered HTTP {status} ({said}). {advice}")
+        failure.status_code = status
+        failure.headers = {"Retry-After": reply.headers.get("Retry-After", "")}
+        raise failure
 
     def _send(self, path: str, body: Any) -> Any:
         import requests
@@ -141,17 +133,17 @@ class Service:
                 token = self._credential()
             else:
                 granted = self._credential.get_token(SCOPE)
-                token, self._renew_at = granted.token, granted.expires_on - _RENEW_EARLY_SECONDS
+                token = granted.token
+                self._renew_at = granted.expires_on - _RENEW_EARLY_SECONDS
         except Exception as error:
             reason = str(error).strip().partition("\n")[0].rstrip(".")
             raise ServiceError(
-                f"cannot sign in: {reason}. Run `az login --allow-no-subscriptions`, check the"
-                f" service principal's AZURE_ variables, or give {option('sign_in', 'device')}"
+                "cannot sign in: {reason}. Run `az login --allow-no-subscriptions`, check the"
+                " service principal's AZURE_ variables, or give {--sign_in}",
+                "sign_in_failed",
+                reason=reason,
+                sign_in="device",
             ) from error
         if not (isinstance(token, str) and token and token.isascii() and token.isprintable()):
-            raise ServiceError("credential: it gave no usable token")
+            raise ServiceError("it gave no usable token", parameter="credential")
         self._token = token
-
-
-def _is_loopback(url: str) -> bool:
-    return bool(re.fullmatch(r"http://127\.0\.0\.1:\d+/?", url))

@@ -1,4 +1,8 @@
-"""One capacity's rows in the model, fetched whole however the service caps a reply."""
+"""One capacity's rows in the model, fetched whole however the service caps a reply.
+
+Each query filters one whole table. SUMMARIZECOLUMNS would merge operations that look alike, and
+a list of columns would fail outright when a version of the app lacks one of them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,133 +10,150 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from fabcore.collecting import dax
 from fabcore.collecting.connection import Connection, Trouble, trouble
-from fabcore.collecting.dax import Condition
-from fabcore.collecting.replies import Reply, conform, lacking
+from fabcore.collecting.replies import Reply, conform, headers_of
 from fabcore.collecting.tables import OPERATIONS, History, Table, column_in
 from fabcore.errors import InputError
-from fabcore.wording import moment
 
 # The caps are 100,000 rows, 1,000,000 values and 15 MB. Fewer rows than this reach none of them
 # unless a row takes 3 kB. A frame doesn't say that it was cut, so larger ones are counted.
-SURELY_WHOLE_ROWS = 5_000
+_SURELY_WHOLE_ROWS = 5_000
 _MINUTE = timedelta(minutes=1)
 _KEYS_PER_QUERY = 200
+# A column by its usual name, and the DAX that follows it, such as ">= 5".
+_Condition = tuple[str, str]
 
 
-def stack(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Put replies one under another. Each may lack some optional columns."""
-    return pl.concat(parts, how="diagonal")
+def _text(value: str) -> str:
+    """Return a DAX string. The quote is its only special character, and doubling escapes it."""
+    return '"' + value.replace('"', '""') + '"'
 
 
 @dataclass(frozen=True)
 class Source:
     connection: Connection
-    capacity: str
-    region: str | None
-    utc_offset: timedelta
+    capacity: str = ""
+    region: str | None = None
+    utc_offset: timedelta = timedelta()
 
     def between(self, table: History, start: datetime, end: datetime) -> pl.DataFrame:
-        """Every row from `start` up to `end`, which are in UTC like the result."""
-        period = [
-            (table.time_column, f">= {dax.moment(start + self.utc_offset)}"),
-            (table.time_column, f"< {dax.moment(end + self.utc_offset)}"),
-        ]
-        rows, whole = self.attempt(table, period)
-        if whole:
-            return rows.filter(table.time.is_between(start, end, closed="left"))
-        if half := (end - start) // _MINUTE // 2 * _MINUTE:
-            middle = start + half
-            return stack([self.between(table, start, middle), self.between(table, middle, end)])
-        return self._by_cost(table, period, rows, start)
+        """Return every row from `start` up to `end`, which are in UTC like the result."""
+        period = [(table.time, f">= {self._time(start)}"), (table.time, f"< {self._time(end)}")]
+        rows, is_whole = self.attempt(table, period)
+        if is_whole:
+            return rows.filter(pl.col(table.time).is_between(start, end, closed="left"))
+        if not (half := (end - start) // _MINUTE // 2 * _MINUTE):
+            return self._by_cost(table, period, rows, start)
+        if rows.is_empty():
+            # If even a minute times out, this raises, and spares a timeout for each halving.
+            self.between(table, start, start + _MINUTE)
+        middle = start + half
+        return pl.concat([self.between(table, start, middle), self.between(table, middle, end)])
 
-    def by_key(self, table: Table, column: str, keys: list[str]) -> list[pl.DataFrame]:
-        """Return, in parts, the rows that have one of these keys."""
+    def by_key(self, table: Table, keys: list[str]) -> pl.DataFrame:
+        """Return the rows that have one of these keys in their first column."""
         if not keys:
-            return []
+            return pl.DataFrame(schema=table.columns)
         if len(keys) <= _KEYS_PER_QUERY:
-            rows, whole = self.attempt(table, [dax.one_of(column, keys)])
-            if whole or len(keys) == 1:
-                return [rows]
+            one_of = (next(iter(table.required)), f"IN {{{', '.join(map(_text, keys))}}}")
+            if len(keys) == 1:
+                return self.whole(table, [one_of])
+            rows, is_whole = self.attempt(table, [one_of])
+            if is_whole:
+                return rows
         half = len(keys) // 2
-        return self.by_key(table, column, keys[:half]) + self.by_key(table, column, keys[half:])
+        return pl.concat([self.by_key(table, keys[:half]), self.by_key(table, keys[half:])])
 
-    def own(self, table: Table, rows: pl.DataFrame) -> pl.DataFrame:
-        """Return the rows without those that name another capacity."""
-        if (owner := table.header("Capacity Id")) not in rows.columns:
-            return rows
-        is_ours = pl.col(owner).str.to_lowercase() == self.capacity
-        return rows.filter(is_ours.fill_null(True)).drop(owner)
+    def whole(self, table: Table, conditions: Sequence[_Condition] = ()) -> pl.DataFrame:
+        """Return the rows of a query that cannot be split."""
+        rows, is_whole = self.attempt(table, conditions)
+        if not is_whole:
+            raise InputError(f"the reply for '{table.name}' is cut short or times out")
+        return rows
 
     def attempt(
-        self, table: Table, conditions: Sequence[Condition] = ()
+        self, table: Table, conditions: Sequence[_Condition] = ()
     ) -> tuple[pl.DataFrame, bool]:
-        """Return the rows of one reply, and whether they are all that meet the conditions."""
-        spellings = self.connection.spellings
+        """Return this capacity's rows in one reply, and whether the reply is whole."""
         try:
-            reply = self._ask(spellings.rows(table, conditions))
+            reply = self._ask(self._filtered(table, conditions))
         except Exception as failure:
             if trouble(failure) not in (Trouble.NO_TABLE, Trouble.NO_COLUMN):
                 raise
-            if not self._learn_names(table, [column for column, _ in conditions]):
-                return conform(pl.DataFrame(), table, self.utc_offset), True
-            reply = self._ask(spellings.rows(table, conditions))
-        arrived, wanted = reply.rows.height, spellings.rows(table, conditions)
-        whole = not reply.error and (arrived < SURELY_WHOLE_ROWS or self._holds(wanted, arrived))
-        return conform(reply.rows, table, self.utc_offset), whole
+            name, headers = self.sample(table)
+            if not headers:
+                return pl.DataFrame(schema=table.columns), True
+            own = {usual: column_in(each) for usual, each in headers_of(table, headers).items()}
+            self.connection.spellings[table] = name, own
+            reply = self._ask(self._filtered(table, conditions))
+        is_whole = not reply.error
+        if is_whole and reply.rows.height >= _SURELY_WHOLE_ROWS:
+            count = self._ask(f'ROW("Rows", COUNTROWS({self._filtered(table, conditions)}))')
+            is_whole = count.rows.rows() == [(reply.rows.height,)]
+        rows = conform(reply.rows, table, self.utc_offset)
+        if self.capacity and "Capacity Id" in table.columns:
+            is_ours = pl.col("Capacity Id").str.to_lowercase() == self.capacity
+            rows = rows.filter(is_ours.fill_null(True))
+        return rows, is_whole
 
-    def _ask(self, expression: str) -> Reply:
-        query = self.connection.spellings.query(expression, self.capacity, self.region)
-        return self.connection.ask(query)
-
-    def _learn_names(self, table: Table, needed: list[str]) -> bool:
-        """Return whether the table has a row, whose headers then give the model's own names.
+    def sample(self, table: Table) -> tuple[str, list[str]]:
+        """Return a table's name in this version of the app, and its headers if it has a row.
 
         executeQueries allows no INFO functions, so a row is the only way to ask.
         """
-        for name in table.spellings:
-            try:
-                row = self._ask(dax.any_row(name)).rows
-                break
-            except Exception as failure:
-                if trouble(failure) is not Trouble.NO_TABLE or name == table.spellings[-1]:
-                    raise
-        self.connection.spellings.tables[table] = name
-        if row.is_empty():
-            return False
-        found = table.matched(row.columns)
-        if missing := sorted(set(needed) - set(found)):
-            raise lacking(table, missing, row.columns)
-        self.connection.spellings.columns[table] = {c: column_in(h) for c, h in found.items()}
-        return True
+        try:
+            return table.name, self._headers(table.name)
+        except Exception as failure:
+            if trouble(failure) is not Trouble.NO_TABLE or " " not in table.name:
+                raise
+        older = table.name.replace(" ", "")  # DAX ignores case
+        return older, self._headers(older)
 
-    def _holds(self, wanted: str, rows: int) -> bool:
-        reply = self._ask(dax.count(wanted))
-        return reply.rows.shape == (1, 1) and reply.rows.item() == rows
+    def _headers(self, table_name: str) -> list[str]:
+        row = self._ask(f"TOPN(1, '{table_name}')").rows
+        return row.columns if row.height else []
+
+    def _time(self, instant: datetime) -> str:
+        at = instant + self.utc_offset
+        return (
+            f"(DATE({at.year}, {at.month}, {at.day}) + TIME({at.hour}, {at.minute}, {at.second}))"
+        )
+
+    def _filtered(self, table: Table, conditions: Sequence[_Condition]) -> str:
+        name, own = self.connection.spellings.get(table, (table.name, {}))
+        tests = [f"'{name}'[{own.get(c, c).replace(']', ']]')}] {test}" for c, test in conditions]
+        return f"FILTER('{name}', {' && '.join(tests)})" if tests else f"'{name}'"
+
+    def _ask(self, expression: str) -> Reply:
+        known = self.connection.parameters
+        values = {}
+        if self.capacity and "CapacitiesList" not in known and "CapacityID" in known:
+            values["CapacityID"] = _text(self.capacity)
+        elif self.capacity:
+            values["CapacitiesList"] = f"{{{_text(self.capacity)}}}"
+        if self.region and "RegionName" in known:
+            values["RegionName"] = _text(self.region)
+        lines = "".join(f"    MPARAMETER '{name}' = {value}\n" for name, value in values.items())
+        return self.connection.ask("DEFINE\n" * bool(lines) + f"{lines}EVALUATE {expression}")
 
     def _by_cost(
-        self, table: History, conditions: Sequence[Condition], part: pl.DataFrame, minute: datetime
+        self, table: History, conditions: list[_Condition], part: pl.DataFrame, minute: datetime
     ) -> pl.DataFrame:
-        """Starts are binned to the minute, so a minute that overflows is split by cost."""
-        splits = _cost_splits(part) if table is OPERATIONS else []
-        if not splits or set(splits) & set(conditions):
+        """Return one minute's rows, split at their median cost: starts have no seconds."""
+        costs = part["CU (s)"].drop_nulls().unique().sort() if table is OPERATIONS else []
+        middle = len(costs) // 2
+        pivot = (costs[middle - 1] + costs[middle]) / 2 if middle else 0
+        splits = [("CU (s)", f"{sign} {pivot:.9f}") for sign in ("<", ">=")]
+        if not middle or set(splits) & set(conditions):
             raise InputError(
-                f"'{table.name}' is cut short even for the one minute from {moment(minute)} UTC; "
-                "query the model over XMLA, as sempy's evaluate_dax does, which has no such cap"
+                "'{table}' is cut short or times out even for the one minute from {at}; query the"
+                " model over XMLA, as sempy's evaluate_dax does, which has no cap on rows",
+                "cut_short",
+                table=table.name,
+                at=minute,
             )
         halves = []
-        for split in splits:
-            narrower = [*conditions, split]
-            rows, whole = self.attempt(table, narrower)
-            halves.append(rows if whole else self._by_cost(table, narrower, rows, minute))
-        return stack(halves)
-
-
-def _cost_splits(operations: pl.DataFrame) -> list[Condition]:
-    """Two conditions that part these rows and between them cover every cost, or none."""
-    costs = operations[OPERATIONS.header("CU (s)")].drop_nulls().unique().sort()
-    if len(costs) < 2:
-        return []
-    pivot = (costs[len(costs) // 2 - 1] + costs[len(costs) // 2]) / 2
-    return [("CU (s)", f"{sign} {pivot:.9f}") for sign in ("<", ">=")]
+        for narrower in ([*conditions, split] for split in splits):
+            rows, is_whole = self.attempt(table, narrower)
+            halves.append(rows if is_whole else self._by_cost(table, narrower, rows, minute))
+        return pl.concat(halves)

@@ -3,12 +3,12 @@
 The usual names are those of the app's version 54 (March 2026).
 """
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
 
+from fabcore._files import squash
 from fabcore.timepoints import TIME
 
 _TEXT, _NUMBER, _WHOLE = pl.String(), pl.Float64(), pl.Int64()
@@ -30,56 +30,42 @@ def column_in(header: str) -> str:
     return header.rpartition("[")[2].removesuffix("]")
 
 
-def _bare(header: str) -> str:
-    return re.sub(r"[^a-z0-9%]", "", column_in(header).lower())
-
-
 @dataclass(frozen=True, eq=False)
 class Table:
     name: str
     required: dict[str, pl.DataType]
     optional: dict[str, pl.DataType]
 
-    def header(self, column: str) -> str:
-        return f"{self.name}[{column}]"
-
-    def col(self, column: str) -> pl.Expr:
-        return pl.col(self.header(column))
-
     @property
-    def spellings(self) -> list[str]:
-        """The table's name in each known version. DAX ignores case."""
-        return list(dict.fromkeys([self.name, self.name.replace(" ", "")]))
+    def columns(self) -> dict[str, pl.DataType]:
+        return self.required | self.optional
 
     def matched(self, headers: Iterable[str]) -> dict[str, str]:
         """Return, for each of the table's columns that a reply has, its header there."""
-        found = {_bare(header): header for header in headers}
+        by_letters = {squash(column_in(header)): header for header in headers}
         return {
-            name: found[_bare(spelling)]
-            for name in self.required | self.optional
+            name: by_letters[squash(spelling)]
+            for name in self.columns
             for spelling in (_OTHER_SPELLINGS.get(name, name), name)  # the usual one wins
-            if _bare(spelling) in found
+            if squash(spelling) in by_letters
         }
 
 
 @dataclass(frozen=True, eq=False)
 class History(Table):
-    """A table whose rows expire."""
+    """A table whose rows expire. Its first column is the time."""
 
     label: str  # in file names and in the account
-    time_column: str
-    retention_days: int
+    retention_days: int = 14
 
     @property
-    def time(self) -> pl.Expr:
-        return self.col(self.time_column)
+    def time(self) -> str:
+        return next(iter(self.required))
 
 
 SERIES = History(
     name="CU Detail",
     label="series",
-    time_column="Window start time",
-    retention_days=14,
     required={
         "Window start time": TIME,
         "Base capacity units": _WHOLE,
@@ -99,8 +85,6 @@ SERIES = History(
 CARRYFORWARD = History(
     name="Timepoint Overage Detail",
     label="carryforward",
-    time_column="Window start time",
-    retention_days=14,
     required={"Window start time": TIME},
     optional={
         "Carry forward add": _NUMBER,
@@ -111,15 +95,12 @@ CARRYFORWARD = History(
 STATES = History(
     name="System Events",
     label="states",
-    time_column="Capacity state transition time",
-    retention_days=14,
     required={"Capacity state transition time": TIME, "Capacity state": _TEXT},
     optional={"Capacity state change reason": _TEXT, "Capacity Id": _TEXT},
 )
 OPERATIONS = History(
     name="Item History Operation Detail",
     label="operations",
-    time_column="OperationStartTime",
     retention_days=30,
     required={"OperationStartTime": TIME, KEY: _TEXT, "CU (s)": _NUMBER, "Operations": _WHOLE},
     optional={
@@ -134,17 +115,8 @@ OPERATIONS = History(
 ITEMS = Table(
     name="Item History Main",
     required={KEY: _TEXT, "UtilizationType": _TEXT},
-    optional=dict.fromkeys(
-        (
-            "WorkspaceName",
-            "ArtifactName",
-            "ArtifactKind",
-            "OperationName",
-            "Experience",
-            "Billing type",
-        ),
-        _TEXT,
-    ),
+    optional=dict.fromkeys(("WorkspaceName", "ArtifactName", "ArtifactKind"), _TEXT)
+    | dict.fromkeys(("OperationName", "Experience", "Billing type"), _TEXT),
 )
 MODEL_SIZES = Table(
     name="Max Memory By Item",

@@ -1,25 +1,18 @@
 """Splits a Spark DataFrame by capacity, and checks what no single capacity can."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fabcore.errors import InputError
+from fabcore._files import split_header
+from fabcore.errors import InputError, bad_value
 from fabcore.fleet.frames import SparkFrame, leaves, per_group
 from fabcore.fleet.tasks import OUTPUTS, Replays
-from fabcore.scenario import (
-    Scenario,
-    ScenarioLike,
-    as_scenario,
-    as_scenarios,
-    check_names,
-    named_workspaces,
-)
+from fabcore.scenario import Scenario, ScenarioLike, as_scenarios, check_names, named_workspaces
 from fabcore.telemetry import UNNAMED_CAPACITY
 
-# So many are several names, and not one name in several cases.
+# This many spellings must be several capacities, and not one name in several letter cases.
 _MOST_SPELLINGS = 1000
 _IN_EVENTS = {
     "capacity": ("capacityId", "capacityName", "capacityFriendlyName"),
@@ -38,13 +31,11 @@ def replay(
     output: str = "summary",
     **reading: Any,
 ) -> SparkFrame:
-    """Replay a Spark DataFrame of operations or events. Returns one of summaries.
+    """Return the summaries of a Spark DataFrame of operations or events, as another.
 
     `output` may also be "timeline" or "episodes". Other keywords are those of `fabcore.read`.
     """
-    return _run(frame, Replays([as_scenario(scenario)], as_recorded, output, reading)).drop(
-        "number"
-    )
+    return sweep(frame, [scenario], as_recorded, output=output, **reading).drop("number")
 
 
 def sweep(
@@ -55,13 +46,10 @@ def sweep(
     output: str = "summary",
     **reading: Any,
 ) -> SparkFrame:
-    """Like `replay`, for many scenarios. `number` is the scenario's position among them."""
-    return _run(frame, Replays(as_scenarios(scenarios), as_recorded, output, reading))
-
-
-def _run(frame: SparkFrame, replays: Replays) -> SparkFrame:
-    if replays.output not in OUTPUTS:
-        raise InputError(f'output: got "{replays.output}"; use {", ".join(OUTPUTS)}')
+    """Return `replay` for many scenarios. `number` is the scenario's position among them."""
+    replays = Replays(as_scenarios(scenarios), as_recorded, output, reading)
+    if output not in OUTPUTS:
+        raise bad_value("output", output, f"use {', '.join(OUTPUTS)}")
     if not hasattr(frame, "sparkSession"):
         raise InputError(
             f"fleet takes a Spark DataFrame, not {type(frame).__name__}; use fabcore.replay"
@@ -70,7 +58,7 @@ def _run(frame: SparkFrame, replays: Replays) -> SparkFrame:
 
     merging = {scenario.workload.merge_capacities for scenario in replays.scenarios}
     if len(merging) > 1:
-        raise InputError("workload.merge_capacities: sweep merged and separate capacities apart")
+        raise InputError("use it in all scenarios or none", parameter="workload.merge_capacities")
     mapped = replays.reading.get("columns") or {}
     _check_names(frame, replays.scenarios, mapped)
 
@@ -82,37 +70,39 @@ def _run(frame: SparkFrame, replays: Replays) -> SparkFrame:
         # Rows without a capacity belong to the only named one, so then all go to one task.
         spellings = frame.select(spelled).distinct().dropna().take(_MOST_SPELLINGS)
         if len(spellings) == _MOST_SPELLINGS or len({text.lower() for (text,) in spellings}) > 1:
-            key, replays = name, replace(replays, must_be_named=True)
+            key = name
+            replays = replace(replays, must_be_named=True)
             if joined := _joined_by_moves(frame, name, replays.scenarios, mapped):
                 key = functions.when(name.isin(joined), "").otherwise(name)
 
     schema = replays.schema()
-    found = per_group(frame, key, replays, schema)
+    results = per_group(frame, key, replays, schema)
     if replays.pools_a_reservation:
-        found = per_group(found, found["number"], replays.pool_reservation, schema).drop("billed")
+        results = per_group(results, results["number"], replays.pool_reservation, schema).drop(
+            "billed"
+        )
     if replays.output == "summary":
         # A global sort samples its input first, which would replay everything twice.
-        return found.repartition(1).sortWithinPartitions("number", "capacity")
-    return found
+        return results.repartition(1).sortWithinPartitions("number", "capacity")
+    return results
+
+
+def _bare(header: str) -> str:
+    return split_header(header)[1]
 
 
 def _text_of(frame: SparkFrame, names: Sequence[str]) -> list[Any]:
-    """The columns, or fields of an event's JSON, that have one of these names. Blank is null."""
+    """Return the columns, or fields of an event's JSON, with these names. Blank is null."""
     from pyspark.sql import functions
 
-    def squash(name: str) -> str:
-        return re.sub("[^a-z0-9]", "", name.lower().rpartition(".")[2])
-
-    found = []
+    texts = []
     for header, (column, kind) in leaves(frame).items():
-        if squash(header) in map(squash, names):
-            found.append(column.cast("string"))
-        elif squash(header) == "data" and kind == "string":
-            paths = (
-                f"{parent}.{name}" for name in names if name.isalnum() for parent in ("$", "$.data")
-            )
-            found += [functions.get_json_object(column, path) for path in paths]
-    return [functions.when(functions.trim(text) != "", functions.trim(text)) for text in found]
+        if _bare(header) in map(_bare, names):
+            texts.append(column.cast("string"))
+        elif _bare(header) == "data" and kind == "string":
+            paths = (f"{top}.{name}" for name in names if name.isalnum() for top in ("$", "$.data"))
+            texts += [functions.get_json_object(column, path) for path in paths]
+    return [functions.when(functions.trim(text) != "", functions.trim(text)) for text in texts]
 
 
 def _names_of(frame: SparkFrame, column: str, mapped: Mapping[str, str]) -> list[Any]:
@@ -125,13 +115,11 @@ def _check_names(
     """Refuse a name that no capacity has, which a task that sees one capacity cannot tell."""
     asked: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for scenario in scenarios:
-        asked["workspace"] += [
-            (key, n) for key, names in named_workspaces(scenario).items() for n in names
-        ]
+        for key, names in named_workspaces(scenario).items():
+            asked["workspace"] += [(key, name) for name in names]
         new = {UNNAMED_CAPACITY, "merged", *(name.lower() for name in scenario.placement.values())}
-        asked["capacity"] += [
-            (f"capacities.{n}", n) for n in scenario.capacities if n.lower() not in new
-        ]
+        existing = (name for name in scenario.capacities if name.lower() not in new)
+        asked["capacity"] += [(f"capacities.{name}", name) for name in existing]
         for number, edit in enumerate(scenario.workload.edits):
             for column, name in edit.chosen_by.items():
                 asked[column].append((f"workload.edits[{number}].{column}", name))
@@ -148,11 +136,9 @@ def _joined_by_moves(
     frame: SparkFrame, key: Any, scenarios: Sequence[Scenario], mapped: Mapping[str, str]
 ) -> list[str]:
     """Return the keys of the capacities that give or get a workspace, which need one task."""
-    moves = {
-        name.strip().lower() for s in scenarios for move in s.placement.items() for name in move
-    }
-    if not moves:
+    moves = (move for scenario in scenarios for move in scenario.placement.items())
+    if not (moved := {name.strip().lower() for move in moves for name in move}):
         return []
     names = [*_names_of(frame, "capacity", mapped), *_names_of(frame, "workspace", mapped)]
     rows = frame.select(key, *names).distinct().collect()
-    return sorted({row[0] for row in rows if row[0] and any(n and n.lower() in moves for n in row)})
+    return sorted({row[0] for row in rows if row[0] and any(n and n.lower() in moved for n in row)})

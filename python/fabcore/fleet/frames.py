@@ -1,7 +1,4 @@
-"""Gets polars work in and out of PySpark.
-
-Times cross as integers, because Spark would put them in the session's zone.
-"""
+"""Gets polars work in and out of PySpark."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
@@ -40,17 +37,18 @@ def leaves(frame: SparkFrame) -> dict[str, tuple[Any, str]]:
     from pyspark.sql import functions
 
     def walk(fields: Any, parents: tuple[str, ...]) -> dict[str, tuple[Any, str]]:
-        found: dict[str, tuple[Any, str]] = {}
+        columns: dict[str, tuple[Any, str]] = {}
         for field in fields:
-            path, kind = (*parents, field.name), field.dataType.typeName()
+            path = (*parents, field.name)
+            kind = field.dataType.typeName()
+            column = frame[".".join(map(quoted, path))]
             if kind == "struct":
-                found |= walk(field.dataType.fields, path)
+                columns |= walk(field.dataType.fields, path)
             elif kind in ("map", "variant"):
-                text = functions.to_json(frame[".".join(map(quoted, path))])
-                found[".".join(path)] = text, "string"
+                columns[".".join(path)] = functions.to_json(column), "string"
             elif kind not in ("array", "binary", "void"):
-                found[".".join(path)] = frame[".".join(map(quoted, path))], kind
-        return found
+                columns[".".join(path)] = column, kind
+        return columns
 
     return walk(frame.schema.fields, ())
 
@@ -62,26 +60,29 @@ def per_group(
     from pyspark.sql import functions
 
     columns = leaves(frame)
-    names = list(columns)
-    times = [name for name, (_, kind) in columns.items() if kind == "timestamp"]
     # Plain names, since Spark trips over dots and spaces in a mapped function's columns.
-    sent = frame.select(
-        *(
-            (functions.unix_micros(column) if name in times else column).alias(f"c{number}")
-            for number, (name, (column, _)) in enumerate(columns.items())
-        ),
-        key.cast("string").alias("key"),
-    )
+    plain = (column.alias(f"c{number}") for number, (column, _) in enumerate(columns.values()))
+    sent = frame.select(*plain, key.cast("string").alias("key"))
 
     def apply(batches: Iterable[Any]) -> Iterator[Any]:
-        for tables in parcels.unpacked(batches, names, times):
-            yield from _for_spark(_worked(work, tables), schema).to_batches()
+        for tables in parcels.unpacked(batches):
+            named = (_in_utc(table).rename_columns(list(columns)) for table in tables)
+            yield from _for_spark(_worked(work, named), schema).to_batches()
 
     returns = ", ".join(f"{name} {_SPARK_TYPES[kind.base_type()]}" for name, kind in schema.items())
     packed = sent.mapInArrow(parcels.packed, parcels.SCHEMA)
     result = packed.repartition("key").sortWithinPartitions("key").mapInArrow(apply, returns)
     instants = [name for name, kind in schema.items() if kind == pl.Datetime]
     return result.withColumns({name: functions.timestamp_micros(name) for name in instants})
+
+
+def _in_utc(table: Any) -> Any:
+    """Return an Arrow table whose instants no longer carry the zone of Spark's session."""
+    import pyarrow
+
+    utc = pyarrow.timestamp("us", "UTC")
+    fields = (f.with_type(utc) if getattr(f.type, "tz", None) else f for f in table.schema)
+    return table.cast(pyarrow.schema(fields))
 
 
 def _worked(work: Task, tables: Iterator[Any]) -> pl.DataFrame:
@@ -107,15 +108,11 @@ def _worked(work: Task, tables: Iterator[Any]) -> pl.DataFrame:
             raise InputError(str(error).replace(str(path), "the frame")) from None
 
 
-def _for_spark(found: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> Any:
-    """Return an Arrow table in the types that Spark was told of."""
+def _for_spark(rows: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> Any:
+    """Return an Arrow table in the types that Spark was told of, with times as integers."""
     import pyarrow
 
-    table = (
-        found.select(list(schema)).with_columns(pl.selectors.datetime().dt.epoch("us")).to_arrow()
-    )
+    table = rows[list(schema)].with_columns(pl.selectors.datetime().dt.epoch("us")).to_arrow()
     # Spark takes no large strings.
-    fields = (
-        f.with_type(pyarrow.string()) if schema[f.name] == pl.String else f for f in table.schema
-    )
-    return table.cast(pyarrow.schema(fields))
+    types = (f.with_type(pyarrow.string()) if f.type == "large_string" else f for f in table.schema)
+    return table.cast(pyarrow.schema(types))

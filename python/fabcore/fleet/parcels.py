@@ -1,6 +1,6 @@
 """Rows cross the shuffle in compressed Arrow parcels, as Spark's cost is mostly per row."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -17,45 +17,29 @@ def packed(batches: Iterable[Any]) -> Iterator[Any]:
     """Yield batches in `SCHEMA`, from Arrow batches whose last column is `key`."""
     import pyarrow
 
-    for table in _gathered(batches):
+    for table in _gathered(batch for batch in batches if batch.num_rows):
         keys = pl.DataFrame(table.select(["key"])).with_row_index()
-        groups = keys.group_by("key", maintain_order=True).agg("index")
-        rows = table.remove_column(table.num_columns - 1)
-        if groups.height > 1:
-            rows = rows.take(groups["index"].explode().to_numpy())
-        owners, parcels, offset = [], [], 0
-        for key, height in zip(groups["key"], groups["index"].list.len(), strict=True):
-            own, offset = rows.slice(offset, height), offset + height
-            for batch in own.to_batches(max(_PARCEL_BYTES * height // max(own.nbytes, 1), 1)):
-                owners.append(key)
-                parcels.append(_parcel(batch))
-        columns = [pyarrow.array(owners, "string"), pyarrow.array(parcels, "binary")]
+        parcels = []
+        for (key,), own in keys.group_by("key"):
+            rows = table if own.height == keys.height else table.take(own["index"].to_numpy())
+            most_rows = max(_PARCEL_BYTES * own.height // rows.nbytes, 1)
+            parcels += [(key, _parcel(batch)) for batch in rows.drop(["key"]).to_batches(most_rows)]
+        owners, contents = zip(*parcels, strict=True)
+        columns = [pyarrow.array(owners, "string"), pyarrow.array(contents, "binary")]
         yield pyarrow.record_batch(columns, ["key", "parcel"])
 
 
-def unpacked(
-    batches: Iterable[Any], names: Sequence[str], times: Sequence[str]
-) -> Iterator[Iterator[Any]]:
-    """Yield the Arrow tables of each key, from batches in `SCHEMA` that are sorted by it.
-
-    The columns get `names`, and those among `times` turn from microseconds into instants.
-    """
+def unpacked(batches: Iterable[Any]) -> Iterator[Iterator[Any]]:
+    """Yield the Arrow tables of each key, from batches in `SCHEMA` that are sorted by it."""
     import pyarrow
 
     def opened(parcel: Any) -> Any:
         stream = pyarrow.input_stream(parcel.as_buffer(), compression="lz4")
         return pyarrow.ipc.open_stream(stream).read_next_batch()
 
-    def restored(table: Any) -> Any:
-        columns = [
-            column.cast(pyarrow.timestamp("us", "UTC")) if name in times else column
-            for name, column in zip(names, table.columns, strict=True)
-        ]
-        return pyarrow.table(columns, names)
-
     pairs = (pair for b in batches for pair in zip(b["key"].to_pylist(), b["parcel"], strict=True))
     for _, own in groupby(pairs, itemgetter(0)):
-        yield map(restored, _gathered(opened(parcel) for _, parcel in own))
+        yield _gathered(opened(parcel) for _, parcel in own)
 
 
 def _parcel(batch: Any) -> bytes:
@@ -72,12 +56,14 @@ def _gathered(batches: Iterable[Any]) -> Iterator[Any]:
     """Yield tables of about `_TABLE_BYTES`, so that the work per table is worth its calls."""
     import pyarrow
 
-    held, size = [], 0
+    held = []
+    size = 0
     for batch in batches:
         held.append(batch)
         size += batch.get_total_buffer_size()
         if size >= _TABLE_BYTES:
             yield pyarrow.Table.from_batches(held)
-            held, size = [], 0
+            held = []
+            size = 0
     if held:
         yield pyarrow.Table.from_batches(held)

@@ -35,21 +35,17 @@ class Replays:
 
     @property
     def pools_a_reservation(self) -> bool:
-        return self.output == "summary" and any(s.prices.reserved_cu for s in self.scenarios)
+        return self.output == "summary" and any(s.prices.held for s in self.scenarios)
 
     def schema(self) -> pl.Schema:
-        """Taken from a tiny replay, so that it cannot drift from the real tables."""
+        """Return the columns of a tiny replay, which cannot drift from the real tables."""
         reserved = Scenario("F2", prices={"reserved_cu": int(self.pools_a_reservation)})  # type: ignore[arg-type]
         tiny = Replays([reserved], False, self.output, {})
         return tiny._tables(read(generate(1, operations=1))).schema
 
     def __call__(self, rows: Group) -> pl.DataFrame:
         telemetry = load(rows, **self.reading)
-        if (
-            not telemetry.has_operations
-            and telemetry.series.is_empty()
-            and telemetry.totals.is_empty()
-        ):
+        if not (telemetry.has_operations or telemetry.series.height or telemetry.totals.height):
             return pl.DataFrame(schema=self.schema())
         if self.must_be_named and not _names_a_capacity(telemetry):
             telemetry.check()
@@ -60,19 +56,14 @@ class Replays:
     def _tables(self, telemetry: Telemetry) -> pl.DataFrame:
         replay = Replay(telemetry, self.scenarios[0], self.as_recorded, is_partial=True)
         follows = self.must_be_named and any(s.sku == RECORDED for s in self.scenarios)
-        if (
-            follows
-            and (unknown := replay.recorded.unknown_skus).keys() >= replay.spans_micros.keys()
-        ):
+        unknown = replay.recorded.unknown_skus if follows else {}
+        if follows and unknown.keys() >= replay.spans_micros.keys():
             return self._unreplayed(unknown)
         if self.output != "summary":
-            tables: list[pl.DataFrame] = [
-                getattr(replay.under(scenario), self.output).with_columns(
-                    number=pl.lit(number, pl.Int64)
-                )
-                for number, scenario in enumerate(self.scenarios)
-            ]
-            return pl.concat(tables)
+            tables = [getattr(replay.under(s), self.output) for s in self.scenarios]
+            return pl.concat(
+                [rows.with_columns(number=pl.lit(n, pl.Int64)) for n, rows in enumerate(tables)]
+            )
         summaries = replay.sweep(self.scenarios)
         if not self.pools_a_reservation:
             return summaries
@@ -90,25 +81,17 @@ class Replays:
             for number in range(len(self.scenarios))
             for name, sku in skus_of.items()
         ]
-        empty = pl.DataFrame(schema=self.schema())
-        return (
-            pl.concat([empty, pl.DataFrame(rows)], how="diagonal")
-            if self.output == "summary"
-            else empty
-        )
+        whole = pl.concat([pl.DataFrame(schema=self.schema()), pl.DataFrame(rows)], how="diagonal")
+        return whole if self.output == "summary" else whole.clear()
 
     def pool_reservation(self, rows: Group) -> pl.DataFrame:
         """Return one scenario's summaries priced again, now that they are together."""
         summaries = rows if isinstance(rows, pl.DataFrame) else pl.read_parquet(rows)
-        unreplayed, summaries = (
-            summaries.filter(pl.col("billed").is_null()),
-            summaries.drop_nulls("billed").sort("capacity"),
-        )
+        unreplayed = summaries.filter(pl.col("billed").is_null())
+        summaries = summaries.drop_nulls("billed").sort("capacity")
         if summaries.is_empty():
             return unreplayed
-        capacities = [
-            msgspec.json.decode(text, type=billing.Billed) for text in summaries["billed"]
-        ]
-        running = billing.running_costs(capacities, self.scenarios[summaries["number"][0]].prices)
+        billed = [msgspec.json.decode(each, type=billing.Billed) for each in summaries["billed"]]
+        running = billing.running_costs(billed, self.scenarios[summaries["number"][0]].prices)
         priced = billing.totalled(summaries.with_columns(billing.running_table(running)))
         return pl.concat([priced, unreplayed], how="diagonal")

@@ -1,4 +1,4 @@
-"""One capacity's files in the folder: a Parquet file per table and UTC day."""
+"""One capacity's replies in the folder: a Parquet file per table and UTC day."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from fabcore._util import whole_file, write_text
-from fabcore.collecting.tables import OPERATIONS, SERIES, History
+from fabcore.collecting.tables import ITEMS, OPERATIONS, History, column_in
 from fabcore.errors import InputError
 
 _LAKEHOUSES = Path("/lakehouse")
@@ -36,46 +36,47 @@ def prepare_folder(folder: str | os.PathLike[str]) -> Path:
     return path
 
 
-class Store:
-    def __init__(self, folder: Path, capacity: str) -> None:
-        self.folder = folder
+class Folder:
+    def __init__(self, path: Path, capacity: str) -> None:
+        self.path = path
         self._capacity = capacity
         # The underscore hides it from fabcore.read and from Spark.
-        self._pending_path = folder / f"_{capacity}_pending.json"
+        self._pending_path = path / f"_{capacity}_pending.json"
 
     def days(self, table: History) -> list[date]:
         pattern = f"{self._capacity}_{table.label}_????-??-??.parquet"
-        return sorted(date.fromisoformat(path.stem[-10:]) for path in self.folder.glob(pattern))
+        return sorted(date.fromisoformat(path.stem[-10:]) for path in self.path.glob(pattern))
 
-    def has_history(self) -> bool:
-        return bool(self.days(SERIES) or self.days(OPERATIONS))
+    def load(self, table: History, *days: date) -> pl.DataFrame:
+        """Return what is stored of these days, in all of the table's columns."""
+        parts = [
+            pl.DataFrame(schema=table.columns | (ITEMS.columns if table is OPERATIONS else {}))
+        ]
+        for path in filter(Path.exists, (self._file(f"{table.label}_{day}") for day in days)):
+            try:
+                # From bytes: Windows cannot replace a file that polars still has mapped.
+                parts.append(pl.read_parquet(path.read_bytes()).drop("capacity").rename(column_in))
+            except (OSError, pl.exceptions.PolarsError) as error:
+                raise InputError(
+                    f"{path}: cannot read it ({error}); move it out of the folder and collect again"
+                ) from error
+        return pl.concat(parts, how="diagonal")
 
-    def save_facts(self, label: str, rows: pl.DataFrame) -> None:
-        """Replace a small table that describes the present."""
-        with whole_file(self.folder / f"{self._capacity}_{label}.parquet") as file:
+    def save_day(self, table: History, day: date, rows: pl.DataFrame) -> None:
+        """Replace a day's file, whose headers are `Table[Column]` as in the model's replies."""
+        owners = dict.fromkeys(ITEMS.columns, ITEMS) | dict.fromkeys(table.columns, table)
+        rows = rows.rename(lambda name: f"{owners[name].name}[{name}]" if name in owners else name)
+        self.save(f"{table.label}_{day}", rows.with_columns(capacity=pl.lit(self._capacity)))
+
+    def save(self, label: str, rows: pl.DataFrame) -> None:
+        with whole_file(self._file(label)) as file:
             rows.write_parquet(file)
-
-    def load(self, table: History, day: date) -> pl.DataFrame | None:
-        path = self._path(table, day)
-        try:
-            # From bytes: Windows cannot replace a file that polars still has mapped.
-            return pl.read_parquet(path.read_bytes()).drop("capacity")
-        except FileNotFoundError:
-            return None
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(
-                f"{path}: cannot read it ({error}); move it out of the folder and collect again"
-            ) from error
-
-    def save(self, table: History, day: date, rows: pl.DataFrame) -> None:
-        with whole_file(self._path(table, day)) as file:
-            rows.with_columns(capacity=pl.lit(self._capacity)).write_parquet(file)
             # The file replaces history that cannot be fetched again, so it must be on disk first.
             file.flush()
             os.fsync(file.fileno())
 
     def pending(self, table: History) -> set[date]:
-        """Days that a run began but could not close. Without that record, every stored day."""
+        """Return the days that a run could not close. Without that record, every stored day."""
         try:
             return {date.fromisoformat(day) for day in self._all_pending()[table.label]}
         except (KeyError, TypeError, ValueError):
@@ -91,5 +92,5 @@ class Store:
         except (OSError, TypeError, ValueError):
             return {}
 
-    def _path(self, table: History, day: date) -> Path:
-        return self.folder / f"{self._capacity}_{table.label}_{day}.parquet"
+    def _file(self, label: str) -> Path:
+        return self.path / f"{self._capacity}_{label}.parquet"
