@@ -60,13 +60,14 @@ def per_group(
     from pyspark.sql import functions
 
     columns = leaves(frame)
+    names = list(columns)
     # Plain names, since Spark trips over dots and spaces in a mapped function's columns.
     plain = (column.alias(f"c{number}") for number, (column, _) in enumerate(columns.values()))
     sent = frame.select(*plain, key.cast("string").alias("key"))
 
     def apply(batches: Iterable[Any]) -> Iterator[Any]:
         for tables in parcels.unpacked(batches):
-            named = (_in_utc(table).rename_columns(list(columns)) for table in tables)
+            named = (_in_utc(table).rename_columns(names) for table in tables)
             yield from _for_spark(_worked(work, named), schema).to_batches()
 
     returns = ", ".join(f"{name} {_SPARK_TYPES[kind.base_type()]}" for name, kind in schema.items())
