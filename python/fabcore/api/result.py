@@ -21,7 +21,7 @@ from fabcore.answers import Answer, Scope, Table
 from fabcore.options import AsRecordedOption, CapacityOption, checked
 from fabcore.report.reportable import Reportable
 from fabcore.scenario import ScenarioLike, as_scenario, as_scenarios
-from fabcore.telemetry import TelemetryLike, load
+from fabcore.telemetry import Telemetry, TelemetryLike, load
 from fabcore.wording import Caveat
 
 _WORST_EPISODES = 5
@@ -115,6 +115,11 @@ class Result(Answer, Reportable):
             return replay_page(self._replay)
 
 
+def _priced(scenario: Scenario, telemetry: Telemetry) -> Scenario:
+    """Return the scenario with the prices, regions and reservations that it leaves to the bill."""
+    return telemetry.billed.completed(scenario, telemetry.facts)
+
+
 def replay_of(
     source: TelemetryLike,
     scenario: ScenarioLike = None,
@@ -123,10 +128,12 @@ def replay_of(
 ) -> Replay:
     """Return the replay that a question is about. A `Result` supplies what is not given."""
     if isinstance(source, Result):
-        whole = source._replay.under(as_scenario(scenario or source.scenario), as_recorded)
+        chosen = _priced(as_scenario(scenario), source.telemetry) if scenario else source.scenario
+        whole = source._replay.under(chosen, as_recorded)
     else:
         chosen = as_scenario(scenario)
-        whole = Replay(load(source), chosen, bool(as_recorded))
+        telemetry = load(source)
+        whole = Replay(telemetry, _priced(chosen, telemetry), bool(as_recorded))
     return whole if capacity is None else whole.only(chosen_capacities(whole, capacity))
 
 
@@ -153,4 +160,5 @@ def sweep(
 ) -> pl.DataFrame:
     """Return the summaries of many scenarios, replayed in parallel, in the order given."""
     chosen = as_scenarios(scenarios)
-    return replay_of(telemetry, chosen[0], as_recorded).sweep(chosen).drop("number")
+    first = replay_of(telemetry, chosen[0], as_recorded)
+    return first.sweep([_priced(each, first.telemetry) for each in chosen]).drop("number")
