@@ -35,22 +35,22 @@ def export(tmp_path):
 def test_equal_rows_that_may_be_of_one_export_all_count_with_a_note(export, ops):
     telemetry = read(export(ops))
     assert costs(telemetry) == costs(ops)
-    assert w.noted(telemetry, "Kept 1 row")
-    assert w.noted(telemetry, "like another")
+    assert w.noted(telemetry, "Counted 1 row")
+    assert w.noted(telemetry, "are identical to")
 
 
 def test_an_export_sorted_by_a_name_is_one_export(export):
     ops = [op | {"status": "Failure", "cu_seconds": 1.0} for op in OPS] + OPS
     telemetry = read(export(ops))
     assert costs(telemetry) == costs(ops)
-    assert not w.noted(telemetry, "like another")
+    assert not w.noted(telemetry, "are identical to")
 
 
 def test_a_timepoint_column_leaves_no_doubt():
     rows = [w.export_row(OPS[0], Timepoint=w.at(at)) for at in (30, 30, 60, 60)]
     telemetry = read(pl.DataFrame(rows).drop("Operation ID"))
     assert len(telemetry.operations) == 2
-    assert not w.noted(telemetry, "like another")
+    assert not w.noted(telemetry, "are identical to")
 
 
 @pytest.mark.parametrize("ids", [(True, False), (False, True)])

@@ -130,7 +130,10 @@ def test_a_table_without_ids_saved_in_two_formats(tmp_path, refusal):
     assert len(read(first, w.save_lines(tmp_path / "a.jsonl", rows[::-1])).operations) == 4
     assert len(read(first, w.save_lines(tmp_path / "b.jsonl", rows[:2])).operations) == 4
     more = [*rows[2:], rows[0] | {"start": w.at(99), "end": w.at(99)}]
-    message = refusal(first, w.save_lines(tmp_path / "c.jsonl", more))
+    assert len(read(first, w.save_lines(tmp_path / "c.jsonl", more)).operations) == 5
+    message = refusal(
+        first, w.save_lines(tmp_path / "c.jsonl", [*more[:1], more[1] | {"cu_seconds": 1}, more[2]])
+    )
     assert "a.csv, row 4" in message and "c.jsonl, row 1" in message and "operation_id" in message
 
 

@@ -28,10 +28,12 @@ def test_gauges_that_contradict_the_usage(refusal, sku, change, cause):
     assert cause in refusal(timeline.with_columns(change))
 
 
-def test_the_report_s_measures_are_shares_of_the_capacity():
-    row = {"[Interactive]": 2.5, "[Background]": 0.5, "[CU_limit]": 1, "Capacities[SKU]": "F64"}
-    series = fabcore.read(pl.DataFrame([row | {"Timepoints[Timepoint]": w.T0}])).series
-    assert series.select("interactive_cu_seconds", "background_cu_seconds").row(0) == (4800, 960)
+def test_a_limit_of_1_says_nothing_of_the_unit(refusal):
+    row = {"Interactive": 96.0, "Background": 384.0, "CU limit": 1, "SKU": "F64", "Timepoint": w.T0}
+    for header in ("CU Detail[{}]", "{}"):
+        series = fabcore.read(pl.DataFrame([row]).rename(header.format)).series
+        assert series.select("interactive_cu_seconds", "background_cu_seconds").row(0) == (96, 384)
+    assert "share of the capacity" in refusal(pl.DataFrame([row]).rename("[{}]".format))
 
 
 @pytest.mark.parametrize("header", ["capacityUnitMs", "Interactive %", "CU hours", "Timepoint CU"])

@@ -1,5 +1,6 @@
 """Reading: `formats` gives the columns of files their meaning, and `merging` joins them."""
 
+from fabcore.telemetry.bill import Bill
 from fabcore.telemetry.checks import check_amount, require, whole_numbers
 from fabcore.telemetry.coverage import (
     APP_DAYS,
@@ -19,7 +20,7 @@ from fabcore.telemetry.executed import (
     operations_that_ran,
     running_times,
 )
-from fabcore.telemetry.formats import operation_id
+from fabcore.telemetry.formats import operation_id, vocabulary
 from fabcore.telemetry.ids import GUID, caseless, real_ids
 from fabcore.telemetry.inspection import FileFacts, Inspection, inspect, inspect_sources
 from fabcore.telemetry.names import Names

@@ -12,7 +12,7 @@ from fabcore import skus
 from fabcore._files import Options, SourceLike, list_sources
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
-from fabcore.telemetry.merging import Gap, deduplicate, merge_scans, name_parts, stack
+from fabcore.telemetry.merging import SeriesGap, deduplicate, merge_scans, name_parts, stack
 from fabcore.telemetry.parsed import Tally
 from fabcore.telemetry.reading import from_scans
 from fabcore.telemetry.scanning import Progress, Scan, scan_all
@@ -56,7 +56,7 @@ class Inspection:
     operations: int
     timepoints: int
     totals: int
-    gaps: list[Gap]
+    gaps: list[SeriesGap]
     pauses: pl.DataFrame
     top_consumers: list[dict[str, Any]]
     answers: list[Answer]

@@ -1,7 +1,7 @@
 """Capacities, workspaces and items: known by id where there is one, shown by their latest name."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import repeat
 
@@ -40,10 +40,15 @@ def _encoded(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[NDArray[np.ui
 
 
 class Names:
-    """The things of one kind in an input. `scan` yields its rows with the columns asked for."""
+    """The things of one kind in an input. `scan` yields its rows with the columns asked for.
 
-    def __init__(self, column: str, scan: _Scan, has_ids: bool = True) -> None:
-        # The place only serves to find a name's id.
+    `directory` has names by id, for those that the rows leave unnamed.
+    """
+
+    def __init__(
+        self, column: str, scan: _Scan, has_ids: bool = True, directory: Mapping[str, str] = {}
+    ) -> None:
+        # An item's workspace only serves to find the id that goes with its name.
         self._column, self._columns = column, NAMING[column][: None if has_ids else 2]
         frames = (frame for frame in scan(self._columns) if frame.height)
         keys = {key for frame in frames for key in _encoded(frame, self._columns)[1]}
@@ -54,6 +59,8 @@ class Names:
             if (name := key[0]) and (id_ := key[1]) and name.lower() != id_.lower():
                 self._ids_named[self._folded(name), key[2]].add(id_)
                 names_of[id_].add(name)
+        for id_ in {*map(self._id, keys)} & directory.keys() - names_of.keys():
+            names_of[id_].add(directory[id_])
         is_renamed = any(len(names) > 1 for names in names_of.values())
         seen = self._last_seen(scan) if is_renamed else {}
         latest = {
@@ -108,9 +115,7 @@ class Names:
         if len(self.shown) > 1:
             raise InputError(
                 f"some rows name no capacity, while the input has {len(self.shown)}:"
-                f' {listed(self.shown)}; add a column "capacity", or read one capacity\'s files at '
-                "a"
-                " time"
+                f' {listed(self.shown)}; add a column "capacity", or read one at a time'
             )
         return self.shown[0]
 
@@ -126,11 +131,11 @@ class Names:
     @cached_property
     def aliases(self) -> dict[str, set[str]]:
         """For every name and id that the input has, in lower case, the names that are shown."""
-        found = defaultdict(set)
+        meanings = defaultdict(set)
         for (name, id_, _), shown in self._meaning.items():
             for alias in filter(None, (name, id_, shown)) if shown else ():
-                found[alias.lower()].add(str(shown))
-        return dict(found)
+                meanings[alias.lower()].add(str(shown))
+        return dict(meanings)
 
     def meant_by(self, typed: str) -> list[str]:
         """Return the things that a user's word stands for: a name, a former name, or an id."""
@@ -146,5 +151,5 @@ class Names:
     def counterpart(self, shown: str, other: "Names") -> str | None:
         """Return the name in another input of what is shown here as `shown`."""
         own = (alias for alias, names in self.aliases.items() if shown in names)
-        found = {name for alias in own for name in other.aliases.get(alias, ())}
-        return min(found) if len(found) == 1 else None
+        meanings = {name for alias in own for name in other.aliases.get(alias, ())}
+        return min(meanings) if len(meanings) == 1 else None

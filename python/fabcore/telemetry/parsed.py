@@ -4,18 +4,20 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal, SupportsInt
+from typing import Any, Literal, SupportsInt
 
 import polars as pl
 
 from fabcore._files import ChunkReader, Fields
 from fabcore.telemetry.checks import Extent
-from fabcore.wording import counted
+from fabcore.wording import Caveat, Weight
 
 Holds = Literal[
     "operations",
     "series",
+    # More columns for a series, in a table of their own: carryforward, gauges or overage.
     "carryforward",
+    "sizes",
     "states",
     "totals",
     "lookup",
@@ -23,6 +25,8 @@ Holds = Literal[
     "peaks",
     "breakdown",
     "facts",
+    "names",
+    "bill",
 ]
 # A column of operations: true where the file has lost the seconds of the start.
 TO_THE_MINUTE = "_to_the_minute"
@@ -42,20 +46,35 @@ class Trust(IntEnum):
 
 
 class Tally:
-    """Counts for the notes. A sentence has `{}` where its count goes, as in "3 rows"."""
+    """The notes on reading. Counts under one code add up over chunks and files."""
 
     def __init__(self) -> None:
-        self._counts: Counter[tuple[str, str]] = Counter()
+        self._counts: Counter[Caveat] = Counter()
 
-    def add(self, count: SupportsInt, noun: str, sentence: str) -> None:
-        if int(count):
-            self._counts[noun, sentence] += int(count)
+    def count(
+        self, n: SupportsInt, code: str, template: str, weight: Weight = Weight.ASIDE, **values: Any
+    ) -> None:
+        """Add to a note's `n`, which its template shows as in "{n:# row}"."""
+        if int(n):
+            self._counts[Caveat(code, template, weight, **values)] += int(n)
+
+    def note(self, caveat: Caveat) -> None:
+        self._counts[caveat] += 1
 
     def update(self, other: "Tally") -> None:
         self._counts.update(other._counts)
 
+    def caveats(self) -> list[Caveat]:
+        return [
+            Caveat(each.code, each.template, each.weight, **{"n": n, **each.values})
+            for each, n in self._counts.items()
+        ]
+
+    def add(self, count: SupportsInt, noun: str, sentence: str) -> None:
+        self.count(count, "reading", sentence.replace("{}", "{n:# " + noun + "}"))
+
     def sentences(self) -> list[str]:
-        return [text.replace("{}", counted(n, noun), 1) for (noun, text), n in self._counts.items()]
+        return [caveat.sentence for caveat in self.caveats()]
 
 
 @dataclass
@@ -78,6 +97,8 @@ class Format:
     read: Callable[[ChunkReader, Context], pl.DataFrame]
     # Whether `--column` may rename its fields, which needs them to be in fabcore's units.
     mappable: bool = False
+    # Whether a table with the required columns is really of this format.
+    fits: Callable[[ChunkReader], bool] = lambda reader: True
 
 
 @dataclass

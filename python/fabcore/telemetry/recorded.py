@@ -16,7 +16,7 @@ from fabcore.scenario import RECORDED, CapacityState, Event, Scenario, capacity_
 from fabcore.telemetry import throttled
 from fabcore.telemetry.coverage import Coverage
 from fabcore.telemetry.pause_pattern import PausePattern, Span
-from fabcore.telemetry.schema import UNNAMED_CAPACITY, USAGE, by_capacity, of_capacity
+from fabcore.telemetry.schema import THRESHOLD, UNNAMED_CAPACITY, USAGE, by_capacity, of_capacity
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.timepoints import (
     DAY_TIMEPOINTS,
@@ -92,7 +92,9 @@ class Recorded:
 
     def billed(self, capacity: str) -> Mapping[str, Any]:
         """Return what the Azure bill says of a capacity, as far as known."""
-        return {}
+        bill = getattr(self.telemetry, "billed", None)
+        rows = bill.capacities.filter(capacity=capacity) if bill else ()
+        return {own.name: own[0] for own in rows if own.count()}
 
     def states(
         self, scenario: Scenario, capacity: str, span_micros: tuple[int, int], keep_pauses: bool
@@ -203,8 +205,6 @@ class Recorded:
         edges = [event.timepoint for event in self.pauses(capacity)]
         if capacity in self.series:
             edges += _timepoints(self.series[capacity])[[0, -1]].tolist()
-        if since := self.listed(capacity).get("states_known_from"):
-            edges.append(timepoint_of(since))
         return (min(edges), max(edges)) if edges else None
 
     def pause_pattern(self, capacity: str, last: timedelta | None = None) -> PausePattern | None:
@@ -240,9 +240,9 @@ class Recorded:
 
     def thresholds(self, capacity: str) -> list[Event]:
         """Return each change of the overage threshold. The first holds from before the series."""
-        column = pl.col("overage_threshold_cu_hours")
+        column = pl.col(THRESHOLD)
         series = self.series.get(capacity, pl.DataFrame())
-        if "overage_threshold_cu_hours" not in series.columns:
+        if THRESHOLD not in series.columns:
             return []
         rows = series.select(timepoints_of(pl.col("timepoint")), column).drop_nulls()
         changes = rows.filter(column.ne_missing(column.shift())).rows()

@@ -40,6 +40,7 @@ OPERATIONS: dict[str, pl.DataType] = {
 TELLING_EXPERIENCE = ("operation", "item_kind", "experience", "billing_category")
 
 GAUGES = ("interactive_delay_pct", "interactive_rejection_pct", "background_rejection_pct")
+THRESHOLD = "overage_threshold_cu_hours"
 REQUIRED_SERIES = ("timepoint", "base_cu", "interactive_cu_seconds", "background_cu_seconds")
 SERIES: dict[str, pl.DataType] = {
     "capacity": pl.String(),
@@ -50,7 +51,7 @@ SERIES: dict[str, pl.DataType] = {
     "carryforward_cu_seconds": pl.Float64(),
     **dict.fromkeys(GAUGES, pl.Float64()),
     "overage_cu_seconds": pl.Float64(),
-    "overage_threshold_cu_hours": pl.Float64(),
+    THRESHOLD: pl.Float64(),
     "pause_cu_seconds": pl.Float64(),
     "paused": pl.Boolean(),
     # Whether work was being turned away, where the source says more than its gauges do.
@@ -95,9 +96,8 @@ TOTALS: dict[str, pl.DataType] = {
 FACTS: dict[str, pl.DataType] = {
     **dict.fromkeys(("capacity", "region", "workspace", "item", "sku", "state"), pl.String()),
     "model_gb": pl.Float64(),
-    # When the list was taken, and since when every change of state is recorded.
+    # When the list was taken.
     "seen_at": TIME,
-    "states_known_from": TIME,
 }
 
 

@@ -12,7 +12,7 @@ from fabcore.telemetry.parsed import ParsedRows
 from fabcore.telemetry.schema import USAGE
 from fabcore.throttling import GAUGES, budget_cu_seconds
 from fabcore.timepoints import MINUTE_MICROS, TIMEPOINT, TIMEPOINT_MICROS, time_of
-from fabcore.wording import listed, moment
+from fabcore.wording import listed, zoned
 
 _STRETCH_MICROS = 30 * MINUTE_MICROS
 
@@ -62,9 +62,9 @@ def check_skus(parts: Sequence[ParsedRows]) -> None:
         .head(1)
         .to_dicts()
     ):
-        when = moment(time_of(row["stretch"] * _STRETCH_MICROS // TIMEPOINT_MICROS))
+        when = zoned(time_of(row["stretch"] * _STRETCH_MICROS // TIMEPOINT_MICROS))
         raise InputError(
-            f"{row['source']} has the capacity at {row['cu']:,} CU from {when} UTC, and"
+            f"{row['source']} has the capacity at {row['cu']:,} CU from {when}, and"
             f" {row['source_2']} at {row['cu_2']:,} CU; leave out the one that is a replay's output"
             " or of another capacity, or check their time zones"
         )
@@ -101,8 +101,7 @@ def check_gauges(series: pl.DataFrame, parts: Sequence[ParsedRows]) -> None:
             row = bad.with_columns(used=100 * USAGE / budget_cu_seconds(cu)).row(0, named=True)
             raise InputError(
                 f"{listed(list(dict.fromkeys(part.source for part in parts)), 3)}: at"
-                f" {moment(row['timepoint'])} UTC the {gauge.label} gauge reads"
-                f" {row[gauge.column]:.3g}% beside a utilization of {row['used']:.3g}%, which "
-                "cannot"
-                f" both hold; {cause}. Correct them, or remove the gauges' columns"
+                f" {zoned(row['timepoint'])} the {gauge.label} gauge reads"
+                f" {row[gauge.column]:.3g}% beside a utilization of {row['used']:.3g}%, which"
+                f" cannot both hold; {cause}. Correct them, or remove the gauges' columns"
             )

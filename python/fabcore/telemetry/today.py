@@ -140,7 +140,7 @@ class Today:
         is_listed = self._given.prices.currency == prices.CURRENCY
         return _best(
             given=self._given.prices.cu_hour,
-            billed=self._billed.get("cu_hour_price"),
+            billed=self._billed.get("cu_hour_price") if family == "F" else None,
             assumed=prices.CU_HOUR_BY_FAMILY.get(family) if is_listed else None,
         )
 

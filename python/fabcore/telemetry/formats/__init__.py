@@ -3,4 +3,4 @@
 from fabcore.telemetry.formats.canonical import CANONICAL, canonical_column
 from fabcore.telemetry.formats.common import operation_id
 from fabcore.telemetry.formats.recognition import recognise, vocabulary
-from fabcore.telemetry.formats.timepoints import CHART
+from fabcore.telemetry.formats.timepoints import CHART, set_samples_aside

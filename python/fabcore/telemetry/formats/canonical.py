@@ -80,6 +80,7 @@ def _series(reader: ChunkReader, context: Context) -> pl.DataFrame:
         *common.labels(reader),
         *(common.number(reader, name) for name in schema.SERIES if name.endswith("cu_seconds")),
         *(reader.number(name, percent_sign=1) for name in schema.GAUGES if name in reader),
+        common.overage_threshold(reader),
         _truth(reader, "paused"),
         _rejecting(reader),
     )
@@ -95,6 +96,8 @@ CANONICAL = Format(
     schema.REQUIRED_OPERATIONS,
     _operations,
     mappable=True,
+    # A table with a share per timepoint lists operations again, whatever its other headers.
+    fits=lambda reader: not common.has_header(reader, "Timepoint CU (s)"),
 )
 SERIES = Format(
     "fabcore series",

@@ -2,16 +2,22 @@
 
 import polars as pl
 
-from fabcore import skus
+from fabcore import limits, skus
 from fabcore._files import ChunkReader
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.ids import caseless, read_ids, real_ids
+from fabcore.telemetry.parsed import Context
+from fabcore.telemetry.schema import THRESHOLD
 
 NAMES = (
     *("capacity", "capacity_id", "workspace", "workspace_id", "domain", "item", "item_id"),
     *("item_kind", "operation", "experience", "billing_category", "user", "status"),
 )
-CAPACITY = {"capacity": ("capacity", "Capacity name"), "capacity_id": ("Capacity Id",)}
+CAPACITY = {
+    "capacity": ("capacity", "Capacity name", "Premium capacity name"),
+    "capacity_id": ("Capacity Id", "Premium capacity Id", "Capacity GUID"),
+}
+TIMES = ("Start", "Operation start time", "Timepoint", "End")
 IDS = {"workspace_id": ("Workspace Id",), "item_id": ("Item Id", "Artifact Id")}
 _BILLING_MODES = {"capacity": "Capacity", "ondemand": "OnDemand"}
 _KINDS = {"interactive": "interactive", "background": "background"}
@@ -20,7 +26,7 @@ _BILLABLE |= dict.fromkeys(("false", "no", "0", "nonbillable", "notbillable", "p
 
 
 def table(*columns: pl.Series | None, **named: pl.Series | None) -> pl.DataFrame:
-    """A frame of those columns that are not None."""
+    """Return a frame of those columns that are not None."""
     aliased = [values.alias(name) for name, values in named.items() if values is not None]
     return pl.DataFrame([values for values in columns if values is not None] + aliased)
 
@@ -48,7 +54,7 @@ def kind(reader: ChunkReader) -> pl.Series:
 def billable(
     reader: ChunkReader, advice: str = 'use "Billable" or "Nonbillable"'
 ) -> pl.Series | None:
-    """Null for "Both", which only a sum of operations can be."""
+    """Return null for "Both", which only a sum of operations can be."""
     if "billable" not in reader:
         return None
     if (given := reader.raw("billable")).dtype == pl.Boolean:
@@ -64,10 +70,24 @@ def number(reader: ChunkReader, column: str, divisor: float = 1) -> pl.Series | 
     return divided(reader.number(column), divisor) if column in reader else None
 
 
-def paid_overage(reader: ChunkReader, divisor: float = 1) -> pl.Series | None:
-    """Zero is null, since Microsoft documents it as what a source may always send."""
-    paid = number(reader, "overage_cu_seconds", divisor)
-    return None if paid is None else paid.set((paid == 0).fill_null(False), None)
+def unless_zero(values: pl.Series | None) -> pl.Series | None:
+    """Return null for zero, which Microsoft says a source may always send for overage."""
+    return None if values is None else values.set((values == 0).fill_null(False), None)
+
+
+def overage_threshold(reader: ChunkReader, divisor: float = 1) -> pl.Series | None:
+    if (threshold := number(reader, THRESHOLD, divisor)) is not None:
+        checks.check_amount(threshold, reader, limits.MAX_CU_SECONDS, "CU-hours")
+    return threshold
+
+
+def has_header(reader: ChunkReader, *headers: str) -> bool:
+    return "any" in ChunkReader(reader.chunk, {"any": headers})
+
+
+def count_unbilled(amounts: pl.Series, context: Context) -> None:
+    template = "Left out the unbilled usage of {n:# timepoint}."
+    context.tally.count((amounts > 0).sum(), "unbilled_usage", template)
 
 
 def divided(values: pl.Series, divisor: float) -> pl.Series:
@@ -84,7 +104,7 @@ def sku(reader: ChunkReader) -> pl.Series | None:
 
 
 def base_cu(reader: ChunkReader, names: pl.Series | None, divisor: float = 1) -> pl.Series:
-    """The recorded size, else that of the SKU's name."""
+    """Return the recorded size, else that of the SKU's name."""
     size = reader.number("base_cu") / divisor
     if names is None:
         return size

@@ -54,7 +54,7 @@ def _event_ids(reader: ChunkReader) -> dict[str, pl.Series]:
 
 
 def _interval(reader: ChunkReader, begun: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """An event has no end. A Spark slice's is its `consumptionStartTime`."""
+    """Return the start and end. A Spark slice ends at its `consumptionStartTime`."""
     duration_ms = reader.number("duration_ms")
     checks.check_amount(duration_ms, reader, _MAX_DURATION_MS, "milliseconds")
     reader.refuse(
@@ -70,11 +70,8 @@ def _operations(reader: ChunkReader, context: Context) -> pl.DataFrame:
     begun = reader.time("start", always_utc=True)
     start, end = _interval(reader, begun)
     mode = common.billing_mode(reader)
-    context.tally.add(
-        mode.null_count(),
-        "event",
-        "Counted {} with no known billingMode as billed to the capacity.",
-    )
+    template = "Counted {n:# event} with no known billingMode as billed to the capacity."
+    context.tally.count(mode.null_count(), "billing_mode_unknown", template)
     return common.table(
         common.kind(reader),
         common.number(reader, "cu_seconds", 1000),
@@ -113,12 +110,14 @@ def _summaries(reader: ChunkReader, context: Context) -> pl.DataFrame:
         interactive.fill_null((total - background).clip(0)),
         background.fill_null((total - interactive).clip(0)),
         common.number(reader, "carryforward_cu_seconds", 1000),
-        common.paid_overage(reader, 1000),
+        common.unless_zero(common.number(reader, "overage_cu_seconds", 1000)),
+        common.unless_zero(common.overage_threshold(reader, 3_600_000)),
+        reader.label("region").alias("_region") if "region" in reader else None,
         *(reader.number(name, percent_sign=1) for name in schema.GAUGES if name in reader),
     )
     checks.require(frame, reader, ("interactive_cu_seconds", "background_cu_seconds"))
     unbilled = reader.number("preview_1").fill_null(0) + reader.number("preview_2").fill_null(0)
-    context.tally.add((unbilled > 0).sum(), "timepoint", "Left out the unbilled usage of {}.")
+    common.count_unbilled(unbilled, context)
     return frame
 
 
@@ -184,6 +183,8 @@ SUMMARIES = Format(
         "preview_2": ("utilizationBackgroundPreview",),
         "carryforward_cu_seconds": ("overageTotalCapacityUnitMs",),
         "overage_cu_seconds": ("processedOverageCapacityUnitsMs",),
+        schema.THRESHOLD: ("overageBillingLimitCapacityUnitsMs",),
+        "region": ("capacityRegion",),
         "interactive_delay_pct": ("interactiveDelayThresholdPercentage",),
         "interactive_rejection_pct": ("interactiveRejectionThresholdPercentage",),
         "background_rejection_pct": ("backgroundRejectionThresholdPercentage",),
@@ -216,7 +217,7 @@ _MARKERS = ((OPERATIONS, "kind"), (SUMMARIES, "interactive_cu_seconds"), (STATES
 
 
 def are_events(reader: ChunkReader) -> bool:
-    """Whether the rows name their type. `cells` has the fields of any event format."""
+    """Whether the rows name their type. `reader` has the fields of any event format."""
     if "type" not in reader or reader.raw("type").dtype.is_numeric():
         return False
     types = reader.raw("type").cast(pl.String).drop_nulls().head(1000)
@@ -228,17 +229,18 @@ def by_type(reader: ChunkReader, tally: Tally) -> Iterator[tuple[Format, ChunkRe
     types = reader.raw("type").cast(pl.String)
     names = dictionary_encode(types.to_frame())[1].to_series().drop_nulls().to_list()
     left = pl.repeat(True, len(reader), eager=True)
-    for found, marker in _MARKERS:
-        own = ChunkReader(reader.chunk, found.fields, reader.locale)
+    for known, marker in _MARKERS:
+        own = ChunkReader(reader.chunk, known.fields, reader.locale)
         mine = types.is_null() & own.raw(marker).is_not_null()
-        if matching := [name for name in names if _TYPES.get(squash(name)) is found]:
+        if matching := [name for name in names if _TYPES.get(squash(name)) is known]:
             is_only = len(matching) == len(names)
             mine |= types.is_not_null() if is_only else types.is_in(matching).fill_null(False)
         if (mine := mine & left).any():
             left &= ~mine
-            yield found, own.filter(mine)
+            yield known, own.filter(mine)
     reader.refuse(left & types.is_null(), "type", "the row is not a capacity event")
-    tally.add(left.sum(), "event", "Left out {} of types that say nothing about capacity.")
+    template = "Left out {n:# event} of types that say nothing about capacity."
+    tally.count(left.sum(), "other_events", template)
 
 
 WORKLOADS = Format(

@@ -9,6 +9,7 @@ from fabcore._files import ChunkReader, UnsettledError
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common, details
 from fabcore.telemetry.parsed import Context, Format, Trust
+from fabcore.wording import Weight
 
 _KEY = {"key": ("ItemHistoryUniquKey", "ItemHistoryUniqueKey")}
 _MAIN = {
@@ -57,7 +58,8 @@ def _delay_seconds(reader: ChunkReader, count: pl.Series, context: Context) -> p
     )
     if not (each.is_finite() & is_too_long & (total >= 1000)).any():
         return each
-    context.tally.add((each > 0).sum(), "row", "Read Item History's throttling as ms in {}.")
+    template = "Read Item History's throttling as milliseconds in {n:# row}."
+    context.tally.count((each > 0).sum(), "delay_in_milliseconds", template, Weight.NOTE)
     return common.divided(each, 1000)
 
 
@@ -68,14 +70,14 @@ def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
     if kinds.null_count():
         kinds = kinds.fill_null(details.kind_by_name(reader).cast(schema.KIND))
     start = reader.time("start")
-    context.tally.add(
-        len(reader),
-        "row",
-        "Item History's starts are cut to the minute and its windows are not used ({}), so check"
-        " the replay against the series with `fabcore verify`.",
+    template = (
+        "Item History's starts are cut to the minute and its windows are not used ({n:# row}), so"
+        " check the replay against the series with `fabcore verify`."
     )
+    context.tally.count(len(reader), "item_history", template, Weight.NOTE)
     costs = reader.number("cu_seconds")
-    context.tally.add(costs.null_count(), "row", "Read the blank cost of {} in Item History as 0.")
+    template = "Read the blank cost of {n:# row} in Item History as 0."
+    context.tally.count(costs.null_count(), "blank_costs", template, Weight.NOTE)
     return common.table(
         start,
         details.end_of(reader, start, count),
@@ -85,6 +87,7 @@ def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
         *common.labels(reader),
         _delay_seconds(reader, count, context),
         common.billable(reader),
+        common.billing_mode(reader) if "billing_mode" in reader else None,
         _window=common.time(reader, "window"),
     )
 
@@ -108,6 +111,7 @@ OPERATIONS = Format(
         "status": ("Status",),
         "delay_seconds": ("Throttling (s)",),
         "duration_seconds": ("Duration (s)",),
+        "billing_mode": ("billing_mode",),
         "window": ("WindowStartTime",),
     },
     ("start", "cu_seconds", "end|count"),

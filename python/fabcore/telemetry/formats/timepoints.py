@@ -3,16 +3,21 @@
 The app leaves a blank where usage is zero. Every percentage here is a fraction.
 """
 
+from dataclasses import replace
+
 import polars as pl
 
-from fabcore._files import ChunkReader
+from fabcore._files import ChunkReader, is_sample, split_header
+from fabcore.errors import InputError
 from fabcore.telemetry import schema
 from fabcore.telemetry.formats import common, events
-from fabcore.telemetry.parsed import Context, Format, Trust
-from fabcore.throttling import budget_cu_seconds
+from fabcore.telemetry.parsed import Context, Format, ParsedRows, Tally, Trust
 from fabcore.timepoints import TIMEPOINT_SECONDS
+from fabcore.wording import Weight
 
 _KINDS = ("interactive", "background")
+# Microsoft advises at most 8 hours of the SKU's CU a day, and 8 hours are 28,800 seconds.
+_MOST_THRESHOLD_HOURS = 500
 _TIMEPOINT = {"timepoint": ("Window start time", "Timepoint"), **common.CAPACITY}
 _GAUGES = {
     gauge: (f"{words} %", f"{words} Percentage", words)
@@ -27,7 +32,7 @@ def _fraction(reader: ChunkReader, column: str) -> pl.Series:
 
 def _count_unbilled(reader: ChunkReader, context: Context) -> None:
     first, second = (_fraction(reader, f"unbilled_{kind}").fill_null(0) for kind in _KINDS)
-    context.tally.add((first + second > 0).sum(), "timepoint", "Left out the unbilled usage of {}.")
+    common.count_unbilled(first + second, context)
 
 
 def _chart(reader: ChunkReader, context: Context) -> pl.DataFrame:
@@ -49,27 +54,61 @@ def _chart(reader: ChunkReader, context: Context) -> pl.DataFrame:
     )
 
 
+def _require_known_unit(reader: ChunkReader) -> None:
+    """Raise for usage that may be a share of the capacity, as the report's own measures are.
+
+    The table's columns are in CU-seconds. Where there are gauges, they check the unit later.
+    """
+    header = reader.header(
+        "background_cu_seconds" if "background_cu_seconds" in reader else "interactive_cu_seconds"
+    )
+    is_measure = header.startswith("[") and not header.startswith("[Sum")
+    has_limit = (reader.number("limit") == 1).any() or "timepoints[" in reader.header(
+        "timepoint"
+    ).lower()
+    is_doubtful = (reader.number("size") == 1).any() or (is_measure and has_limit)
+    if is_doubtful and schema.GAUGES[0] not in reader:
+        raise InputError(
+            f"{reader.chunk.name}: {header} may be in CU-seconds or a share of the capacity, as the"
+            " report's measures are; query the columns 'CU Detail'[Interactive] and [Background]"
+        )
+
+
+def _threshold_cu_hours(reader: ChunkReader, cu: pl.Series) -> pl.Series | None:
+    """Return the overage threshold, 0 where blank. Microsoft does not publish the column's unit.
+
+    Hours, seconds and milliseconds lie so far apart that only one gives a plausible threshold.
+    """
+    if (limit := common.overage_threshold(reader)) is None:
+        return None
+    most = pl.lit(cu.fill_null(strategy="max").clip(2) * _MOST_THRESHOLD_HOURS)
+    units = (pl.lit(common.divided(limit, unit)) for unit in (1, 3600, 3_600_000))
+    plausible = pl.coalesce(pl.when(cu_hours <= most).then(cu_hours) for cu_hours in units)
+    return pl.select(pl.when(limit.is_null()).then(0.0).otherwise(plausible))[:, 0].alias(
+        limit.name
+    )
+
+
 def _cu_detail(reader: ChunkReader, context: Context) -> pl.DataFrame:
     sku = common.sku(reader)
     _count_unbilled(reader, context)
-    cu, usage = common.base_cu(reader, sku), [reader.number(f"{k}_cu_seconds") for k in _KINDS]
-    # The report's own measures are shares of the capacity, whose limit they give as 1.
-    if any((reader.number(name) == 1).any() for name in ("limit", "size")):
-        usage = [share * budget_cu_seconds(cu) for share in usage]
+    _require_known_unit(reader)
+    cu = common.base_cu(reader, sku)
     return common.table(
         reader.time("timepoint"),
         cu + reader.number("autoscale_cu").fill_null(0),
         sku,
-        *(amount.fill_null(0) for amount in usage),
+        *(reader.number(f"{kind}_cu_seconds").fill_null(0) for kind in _KINDS),
         *common.labels(reader),
         *common.gauges_from_fractions(reader),
         *(_carryforward(reader) if "carryforward_cu_seconds" in reader else ()),
-        common.paid_overage(reader),
+        common.unless_zero(common.number(reader, "overage_cu_seconds")),
+        _threshold_cu_hours(reader, cu),
     )
 
 
 def _carryforward(reader: ChunkReader, budget: pl.Series | None = None) -> list[pl.Series]:
-    """The cumulative value, and `_change` in its window, which later shows what it includes."""
+    """Return the cumulative value, and the `_change` that later shows if it includes its window."""
 
     def amount(column: str) -> pl.Series:
         values = reader.number(column) if budget is None else _fraction(reader, column) * budget
@@ -86,6 +125,50 @@ def _carryforward(reader: ChunkReader, budget: pl.Series | None = None) -> list[
 def _overage_detail(reader: ChunkReader, context: Context) -> pl.DataFrame:
     capacity = common.labels(reader)
     return common.table(reader.time("timepoint"), *capacity, *_carryforward(reader))
+
+
+def _other_chart(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    """Return a chart's rows. Its carryforward is in budgets, which only the series can scale."""
+    budget = pl.repeat(1.0, len(reader), eager=True)
+    frame = common.table(
+        reader.time("timepoint"),
+        *common.labels(reader),
+        *common.gauges_from_fractions(reader),
+        *(_carryforward(reader, budget) if "carryforward_cu_seconds" in reader else ()),
+        common.unless_zero(common.number(reader, "overage_cu_seconds")),
+        common.overage_threshold(reader),
+    )
+    return frame.with_columns(_in_budgets=True)
+
+
+def _sizes(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    cu = reader.number("base_cu") + reader.number("autoscale_cu").fill_null(0)
+    timepoints = reader.time("timepoint").dt.truncate(f"{TIMEPOINT_SECONDS}s")
+    frame = common.table(timepoints, cu.cast(pl.Int64, strict=False), *common.labels(reader))
+    return frame.filter(pl.col("base_cu") > 0).drop_nulls("timepoint")
+
+
+def set_samples_aside(parts: list[ParsedRows], tally: Tally) -> None:
+    """Move the rows of one file that are a sample of a chart into parts that hold "peaks"."""
+    capacity = pl.coalesce(pl.col("^capacity$").cast(pl.String), pl.lit("")).alias("capacity")
+    for chart in (CHART, OTHER_CHART):
+        if not (own := [part for part in parts if part.format is chart and part.frame.height]):
+            continue
+        rows = pl.concat(part.frame.select("timepoint", capacity) for part in own)
+        sampled = is_sample(rows["timepoint"], rows["capacity"])
+        template = (
+            "Took only the peaks from {file} ({n:# row}): it is a sampled chart, which keeps the"
+            " highest of every few minutes and so cannot be replayed."
+        )
+        tally.count(sampled.sum(), "sampled_chart", template, Weight.NOTE, file=own[0].source)
+        peaks = replace(chart, name=f"{chart.name}, sampled", holds="peaks")
+        for part in own:
+            is_peak, sampled = sampled[: part.frame.height], sampled[part.frame.height :]
+            if is_peak.all():
+                part.format = peaks
+            elif is_peak.any():
+                parts.append(replace(part, format=peaks, frame=part.frame.filter(is_peak)))
+                part.frame = part.frame.filter(~is_peak)
 
 
 def _fuam(reader: ChunkReader, context: Context) -> pl.DataFrame:
@@ -146,11 +229,42 @@ CU_DETAIL = Format(
         "limit": ("CU limit",),
         "size": ("SKU CU",),
         "overage_cu_seconds": ("Processed overage",),
+        schema.THRESHOLD: ("Overage billing limit", "Overage billing limit CUhr"),
         **{f"{kind}_cu_seconds": (kind.title(),) for kind in _KINDS},
         **{f"unbilled_{kind}": (f"{kind} non billable", f"{kind} preview") for kind in _KINDS},
     },
     ("timepoint", "interactive_cu_seconds|background_cu_seconds"),
     _cu_detail,
+)
+OTHER_CHART = Format(
+    "Metrics app chart of throttling or overage",
+    "carryforward",
+    Trust.EXPORT,
+    {
+        **_TIMEPOINT,
+        **_GAUGES,
+        "carryforward_cu_seconds": ("Cumulative %",),
+        "added": ("Add %",),
+        "burned": ("Burndown %",),
+        "overage_cu_seconds": ("Overage (Billed) CUs (s)",),
+        schema.THRESHOLD: ("Overage billing limit CU (hr)",),
+    },
+    ("timepoint", "|".join([*_GAUGES, "carryforward_cu_seconds", "overage_cu_seconds"])),
+    _other_chart,
+    # A series that lacks its size must not pass for a chart of gauges.
+    fits=lambda reader: (
+        not common.has_header(reader, "Interactive %", "Interactive CU(s)", "InteractivePercentage")
+    ),
+)
+# The grain of this table's usage is unknown, so only its sizes are read.
+SIZES = Format(
+    "DAX Item History Summary",
+    "sizes",
+    Trust.HISTORY,
+    {column: CU_DETAIL.fields[column] for column in (*_TIMEPOINT, "base_cu", "autoscale_cu")},
+    ("timepoint", "base_cu"),
+    _sizes,
+    fits=lambda reader: split_header(reader.header("timepoint"))[0] == "itemhistorysummary",
 )
 OVERAGE_DETAIL = Format(
     "DAX Timepoint Overage Detail",
@@ -172,6 +286,12 @@ SYSTEM_EVENTS = Format(
     },
     ("at", "state"),
     lambda reader, context: events.states(reader, always_utc=False),
+)
+# The report's own table heads the time with one word, so only its reasons tell it.
+SHOWN_EVENTS = replace(
+    SYSTEM_EVENTS,
+    fields={**SYSTEM_EVENTS.fields, "at": ("Time",)},
+    required=("at", "state", "reason"),
 )
 FUAM = Format(
     "FUAM timepoints",

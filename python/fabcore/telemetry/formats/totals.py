@@ -1,5 +1,7 @@
 """Sums per item: they say who used the capacity, but not when, so they cannot be replayed."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
@@ -7,7 +9,7 @@ import polars as pl
 from fabcore import limits
 from fabcore._files import ChunkReader
 from fabcore.errors import InputError
-from fabcore.telemetry import checks
+from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
 from fabcore.telemetry.parsed import Context, Format, Trust
 from fabcore.wording import option
@@ -26,7 +28,23 @@ _FIELDS = {
     "billable": ("Billing type",),
     "cu_seconds": ("CU (s)",),
     "count": ("OperationCount", "Operations"),
+    "users": ("UserCount", "Users"),
+    "rejected": ("RejectedOperationCount", "Rejected operations", "Rejected count", "rejected"),
+    "throttling_minutes": ("ThrottlingInMin", "Throttling (min)", "throttling_minutes"),
 }
+
+
+def _figures(reader: ChunkReader) -> Iterator[pl.Series]:
+    """Yield the counts beside the cost. A user's column of such a name may hold other things."""
+    for column in ("users", "rejected", "throttling_minutes"):
+        with suppress(InputError):
+            if column in reader:
+                yield reader.number(column).cast(schema.TOTALS[column], strict=False)
+
+
+def _has_no_times(reader: ChunkReader) -> bool:
+    """Rows with times are operations that lack a column, never totals."""
+    return not common.has_header(reader, *common.TIMES)
 
 
 def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
@@ -38,6 +56,7 @@ def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
         reader.number("cu_seconds").fill_null(0),
         *common.labels(reader),
         common.billable(reader),
+        *_figures(reader),
         checks.whole_numbers(reader, "count", 0, limits.MAX_COUNT) if "count" in reader else None,
         _domain_key=reader.text("domain_key") if "domain_key" in reader else None,
         _time=times,
@@ -78,6 +97,7 @@ CHARGEBACK = Format(
     ("date", "cu_seconds", "item|workspace|item_id|workspace_id"),
     _read,
     mappable=True,
+    fits=_has_no_times,
 )
 FUAM = replace(
     CHARGEBACK,
@@ -92,4 +112,5 @@ MATRIX = Format(
     _FIELDS,
     ("item|item_id", "cu_seconds"),
     _read,
+    fits=_has_no_times,
 )

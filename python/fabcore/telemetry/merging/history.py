@@ -7,9 +7,9 @@ from fabcore.telemetry.merging.pool import (
     ID,
     IN_PROGRESS,
     NAMES,
-    REPEATED,
     ROW,
     Pool,
+    count_repeats,
     repeats_across_exports,
     shared_columns,
 )
@@ -24,7 +24,7 @@ def drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
         repeats = [repeats_across_exports(rows, [*keys, "kind"])]
         if "status" in keys:
             repeats.append(_overtaken(rows, [*keys, "kind"]))
-        tally.add(pool.drop(pl.concat(repeats)), "row", REPEATED)
+        count_repeats(pool.drop(pl.concat(repeats)), tally)
 
 
 def _overtaken(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
@@ -70,4 +70,5 @@ def weigh(history: list[ParsedRows], single: list[ParsedRows], tally: Tally) -> 
         lost_rows.append(rows.join(both.filter(~is_listed), on=keys, how="semi")[ROW])
         sums, rows = (side.join(both, on=keys, how="anti") for side in (sums, rows))
     dropped = pools[0].drop(pl.concat(lost_sums)) + pools[1].drop(pl.concat(lost_rows))
-    tally.add(dropped, "row", "Dropped {} where Item History and another source overlap.")
+    template = "Dropped {n:# row} where Item History and another source overlap."
+    tally.count(dropped, "history_overlaps", template)

@@ -1,83 +1,103 @@
 """The order in which parts are merged, and the notes on the whole."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import polars as pl
 
-from fabcore.telemetry import schema, sense
+from fabcore.telemetry import bill, schema, sense
 from fabcore.telemetry.merging import operations, pauses, series, totals
 from fabcore.telemetry.merging.pool import in_runs
-from fabcore.telemetry.merging.series import Gap
+from fabcore.telemetry.merging.series import SeriesGap
 from fabcore.telemetry.names import NAMING, Names
 from fabcore.telemetry.parsed import Holds, ParsedRows, Tally, Trust
 from fabcore.telemetry.scanning import Scan
-from fabcore.wording import listed, option
+from fabcore.wording import Caveat, Weight
+
+# No zone moves the dates of these.
+_UNTIMED = ("totals", "facts", "bill")
 
 
-@dataclass(frozen=True)
-class Merged:
-    operations: list[pl.DataFrame]
-    series: pl.DataFrame
-    pauses: pl.DataFrame
-    totals: pl.DataFrame
-    gaps: list[Gap]
-    notes: list[str]
-    names: dict[str, Names]
-    facts: pl.DataFrame
-    overloads: pl.DataFrame = field(default_factory=lambda: schema.empty(schema.OVERLOADS))
-    peaks: pl.DataFrame = field(default_factory=lambda: schema.empty(schema.SERIES))
-    sizes: pl.DataFrame = field(default_factory=lambda: schema.empty(schema.SERIES))
+class Merged(NamedTuple):
+    """All that was read. `peaks` and `sizes` have the series' columns, and no usage to replay."""
+
+    operations: Sequence[pl.DataFrame] = ()
+    series: pl.DataFrame = schema.empty(schema.SERIES).select(schema.REQUIRED_SERIES)
+    pauses: pl.DataFrame = schema.empty(schema.PAUSES)
+    overloads: pl.DataFrame = schema.empty(schema.OVERLOADS)
+    totals: pl.DataFrame = schema.empty(schema.TOTALS).select("cu_seconds")
+    facts: pl.DataFrame = schema.empty(schema.FACTS)
+    peaks: pl.DataFrame = schema.empty(schema.SERIES)
+    sizes: pl.DataFrame = schema.empty(schema.SERIES)
+    bill: pl.DataFrame | None = None
+    gaps: Sequence[SeriesGap] = ()
+    caveats: Sequence[Caveat] = ()
+    names: Mapping[str, Names] = {}
+
+    @property
+    def notes(self) -> list[str]:
+        return [caveat.sentence for caveat in self.caveats]
 
 
-def _clock_notes(scans: list[Scan]) -> list[str]:
-    def names(*trusts: Trust, zoned: bool) -> list[str]:
+def _clock_caveats(scans: list[Scan]) -> Iterator[Caveat]:
+    def local(*trusts: Trust, zoned: bool) -> list[str]:
         return [
             scan.source.name
             for scan in scans
             if scan.locale.saw_local_times and (scan.locale.options.zone is not None) == zoned
-            if any(p.format.trust in trusts and p.format.holds != "totals" for p in scan.parts)
+            if any(p.format.trust in trusts and p.format.holds not in _UNTIMED for p in scan.parts)
         ]
 
-    notes = []
-    if apps := names(Trust.MODEL, Trust.COPY_OF_MODEL, Trust.EXPORT, Trust.HISTORY, zoned=False):
-        notes.append(
-            f"The times in {listed(apps, 1)} have no zone and were read as UTC. If the Metrics app"
-            f" has a UTC_offset, give it with {option('timezone')}."
+    if files := local(Trust.MODEL, Trust.COPY_OF_MODEL, Trust.EXPORT, Trust.HISTORY, zoned=False):
+        template = (
+            "The times in {files:list} have no zone and were read as UTC. If the Metrics app has a"
+            " UTC_offset, give it with {--timezone}."
         )
-    if events := names(Trust.EVENTS, zoned=True):
-        notes.append(
-            f"Events are always in UTC, so {option('timezone')} did not move {listed(events, 3)}."
+        yield Caveat("times_read_as_utc", template, files=files)
+    if files := local(Trust.EVENTS, zoned=True):
+        template = "Events are always in UTC, so {--timezone} did not move {files:list}."
+        yield Caveat("events_in_utc", template, Weight.ASIDE, files=files)
+    if files := [scan.source.name for scan in scans if scan.locale.saw_no_seconds]:
+        template = (
+            "The times in {files:list} have no seconds, as when Excel saves a CSV, so work may fall"
+            " one timepoint early."
         )
-    if coarse := [scan.source.name for scan in scans if scan.locale.saw_no_seconds]:
-        notes.append(
-            f"The times in {listed(coarse, 3)} have no seconds, as when Excel saves a CSV, so work"
-            " may fall one timepoint early."
-        )
-    return notes
+        yield Caveat("no_seconds", template, files=files)
 
 
-def _coverage_notes(parts: list[ParsedRows]) -> list[str]:
-    """The timepoint tables are windows onto the capacity, one for each kind."""
+def _export_caveats(parts: list[ParsedRows]) -> Iterator[Caveat]:
+    """Yield what is missing where all operations come from the app's timepoint tables."""
     parts = [part for part in parts if part.frame.height]
     if not parts or any(part.format.trust not in (Trust.MODEL, Trust.EXPORT) for part in parts):
-        return []
+        return
     kinds = set(pl.concat(part.frame["kind"] for part in parts).unique())
     if missing := [kind for kind in schema.KIND.categories if kind not in kinds]:
-        return [f"There are no {missing[0]} operations: export the app's {missing[0]} table too."]
-    return [
-        "Timepoint tables hold only the work smoothed over their timepoints: a full picture takes"
-        " an interactive export every 5 minutes and a background export every 24 hours."
-    ]
+        template = "There are no {kind} operations: export the app's {kind} table too."
+        yield Caveat("kind_missing", template, Weight.WARNING, kind=missing[0])
+    else:
+        template = (
+            "Timepoint tables hold only the work smoothed over their timepoints: a full picture"
+            " takes an interactive export every 5 minutes and a background export every 24 hours."
+        )
+        yield Caveat("timepoint_tables", template)
+
+
+def directory_of(scans: list[Scan], column: str) -> dict[str, str]:
+    """Return the names that lists of workspaces or of items give to ids."""
+    name, id_ = NAMING[column][:2]
+    frames = (part.frame for scan in scans for part in scan.parts if part.format.holds == "names")
+    listings = (frame[id_, name] for frame in frames if {id_, name} <= set(frame.columns))
+    return dict(row for listing in listings for row in listing.drop_nulls().rows())
 
 
 def name_parts(scans: list[Scan]) -> dict[str, Names]:
     """Return the capacities, workspaces and items, and give each row the names that are shown."""
-    aside = ("lookup", "domains", "breakdown")
+    aside = ("lookup", "domains", "breakdown", "names", "bill")
     parts = [part for scan in scans for part in scan.parts if part.format.holds not in aside]
     parts = [part for part in parts if part.frame.height]
     names, runs = {}, list(in_runs(part.frame for part in parts))
     for column in NAMING:
-        names[column] = Names(column, lambda _: runs)
+        names[column] = Names(column, lambda _: runs, directory=directory_of(scans, column))
         runs[:] = map(names[column].applied, runs)
     # A run holds one part or several whole ones.
     waiting = iter(parts)
@@ -90,26 +110,62 @@ def name_parts(scans: list[Scan]) -> dict[str, Names]:
     return names
 
 
-def merge_scans(scans: list[Scan], names: dict[str, Names]) -> Merged:
-    """Merge the scans' parts, which lose their duplicate rows on the way."""
+def _stacked(frames: list[pl.DataFrame], types: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    return pl.concat([schema.empty(types), *(schema.conform(frame, types) for frame in frames)])
+
+
+def merge_scans(
+    scans: list[Scan], names: dict[str, Names], streamed: Sequence[ParsedRows] = ()
+) -> Merged:
+    """Merge the scans' parts, which lose their duplicate rows on the way.
+
+    `streamed` outlines further operations, which stay on disk and are only looked at.
+    """
     parts = [part for scan in scans for part in scan.parts]
     tally = Tally()
     for scan in scans:
+        for note in getattr(scan, "notes", ()):
+            tally.note(Caveat("reading", "{text}", text=note))
         tally.update(scan.tally)
 
     def holding(what: Holds) -> list[ParsedRows]:
         return [part for part in parts if part.format.holds == what]
 
-    sense.check_skus(holding("operations") + holding("series"))
+    def frames(what: Holds) -> list[pl.DataFrame]:
+        return [part.frame for part in holding(what)]
+
+    usage = [*holding("operations"), *streamed, *holding("series")]
+    sense.check_skus(usage)
     operations.deduplicate(holding("operations"), tally)
-    stated = pauses.from_states(holding("states"), holding("operations") + holding("series"), tally)
-    rows, paused, gaps, gap_notes = series.merge(parts, stated, tally)
+    for part in holding("operations"):
+        part.frame = part.frame[[name for name in schema.OPERATIONS if name in part.frame.columns]]
+        if "billable" in part.frame.columns:
+            template = "Not billable, so no load on the capacity: {n:# row}."
+            tally.count((~part.frame["billable"]).sum(), "rows_not_billable", template)
+    states = pauses.stated(holding("states"))
+    stated_pauses = pauses.from_states(states, usage, tally)
+    rows, paused, gaps = series.merge(parts, states, stated_pauses, tally)
     sense.check_gauges(rows, holding("series"))
-    sums = totals.merge(holding("totals"), holding("domains"), tally)
-    own_notes = dict.fromkeys(note for scan in scans for note in scan.notes)
-    notes = [*own_notes, *tally.sentences(), *gap_notes]
-    notes += _coverage_notes(holding("operations")) + _clock_notes(scans)
-    known = [schema.conform(part.frame, schema.FACTS) for part in holding("facts")]
-    facts = pl.concat([pl.DataFrame(schema=schema.FACTS), *known])
-    frames = [part.frame for part in holding("operations")]
-    return Merged(frames, rows, paused, sums, gaps, notes, names, facts)
+    # Gauges without usage beside them still have peaks.
+    gauges = [f for f in frames("carryforward") if set(schema.GAUGES) & set(f.columns)]
+    regions = [
+        frame.select(pl.col("^capacity$"), region="_region").unique()
+        for frame in frames("series")
+        if "_region" in frame.columns
+    ]
+    costs, bill_caveats = bill.merged(holding("bill"))
+    own_caveats = [*_export_caveats(holding("operations")), *_clock_caveats(scans)]
+    return Merged(
+        operations=frames("operations"),
+        series=rows,
+        pauses=paused,
+        overloads=pauses.overloads(states, usage),
+        totals=totals.merge(holding("totals"), holding("domains"), tally),
+        facts=_stacked([*regions, *frames("facts")], schema.FACTS),
+        peaks=_stacked([*frames("peaks"), *gauges], schema.SERIES).sort("timepoint"),
+        sizes=_stacked(frames("sizes"), schema.SERIES).sort("timepoint"),
+        bill=costs,
+        gaps=gaps,
+        caveats=[*tally.caveats(), *bill_caveats, *own_caveats],
+        names=names,
+    )

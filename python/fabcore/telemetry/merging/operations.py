@@ -15,10 +15,10 @@ from fabcore.telemetry.merging.pool import (
     ID,
     IS_TOTAL,
     NAMES,
-    REPEATED,
     ROW,
     TRUST,
     Pool,
+    count_repeats,
     occurrence,
     repeats_across_exports,
     shared_columns,
@@ -26,6 +26,7 @@ from fabcore.telemetry.merging.pool import (
 from fabcore.telemetry.parsed import TO_THE_MINUTE, ParsedRows, Tally, Trust
 from fabcore.telemetry.schema import OPERATIONS, REQUIRED_OPERATIONS, conform
 from fabcore.timepoints import TIME
+from fabcore.wording import Weight
 
 _KEY = ("capacity", ID)
 _IS_EVENT = pl.col(TRUST) == int(Trust.EVENTS)
@@ -60,7 +61,8 @@ def _drop_event_copies(parts: list[ParsedRows], tally: Tally) -> None:
     # The id may be a table's own, so rows of different operations are never copies.
     event = pl.struct("_event", ID, "_begun")
     disagreeing = copies.unique(["_event", *content]).filter(~event.is_first_distinct()).height
-    tally.add(disagreeing, "event", "The copies of {} disagree; kept the dearest copy.")
+    template = "The copies of {n:# event} disagree; kept the dearest copy."
+    tally.count(disagreeing, "events_disagree", template, Weight.NOTE)
     extra = [copies.filter(~event.is_first_distinct())[ROW]]
     if ids.has_nulls():
         # Equal rows of one export are different operations, unless an id or a number says not.
@@ -73,7 +75,7 @@ def _drop_event_copies(parts: list[ParsedRows], tally: Tally) -> None:
         is_again = pl.col("_is_copy") | (occurrence([*content, "_nth", "_is_copy"]) > 0)
         is_again &= pl.col("_event").is_null()
         extra.append(rows.filter(is_again)[ROW])
-    tally.add(pool.drop(pl.concat(extra)), "duplicate event", "Dropped {}.")
+    tally.count(pool.drop(pl.concat(extra)), "duplicate_events", "Dropped {n:# duplicate event}.")
 
 
 def _lesser_totals(totals: pl.DataFrame) -> pl.Series:
@@ -147,6 +149,7 @@ def _outranked(worse: pl.DataFrame, better: pl.DataFrame, pool: Pool) -> pl.Seri
 
 
 def _drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
+    without_ids.forget_row_numbers(parts, tally)
     pool = Pool(parts)
     rows, names = _facts(pool), shared_columns(pool.parts, NAMES)
     # Each timepoint of a table is an export of its own.
@@ -163,11 +166,11 @@ def _drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
             rows = rows.drop("cu_seconds").join(
                 pool.rows(["cu_seconds"])[ROW, "cu_seconds"], on=ROW
             )
-    tally.add(pool.drop(pl.concat(extra)), "row", REPEATED)
+    count_repeats(pool.drop(pl.concat(extra)), tally)
 
 
 def deduplicate(parts: list[ParsedRows], tally: Tally) -> None:
-    """Drop repeated rows from the parts, and the columns that only served to find them."""
+    """Drop repeated rows from the parts."""
     held = [part for part in parts if part.frame.height]
     events = [part for part in held if part.format.trust == Trust.EVENTS]
     sums = [part for part in held if part.format.trust == Trust.HISTORY]
@@ -180,8 +183,3 @@ def deduplicate(parts: list[ParsedRows], tally: Tally) -> None:
         history.drop_repeats(sums, tally)
     if sums and single:
         history.weigh(sums, single, tally)
-    for part in parts:
-        present = set(part.frame.columns)
-        unbilled = (~part.frame["billable"]).sum() if "billable" in present else 0
-        tally.add(unbilled, "row", "Not billable, so no load on the capacity: {}.")
-        part.frame = part.frame[[name for name in OPERATIONS if name in present]]

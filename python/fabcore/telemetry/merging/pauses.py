@@ -6,11 +6,11 @@ import polars as pl
 
 from fabcore._util import rows_where
 from fabcore.telemetry import schema
-from fabcore.telemetry.merging.pool import stack
 from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.telemetry.schema import USAGE, conform
 from fabcore.throttling import budget_cu_seconds
 from fabcore.timepoints import TIME, TIMEPOINT
+from fabcore.wording import Weight
 
 # The spike's window and the recorded change of state can differ a little.
 _NEAR = timedelta(minutes=2)
@@ -20,7 +20,14 @@ _SETTLING = timedelta(minutes=10)
 # within them is not usage.
 _STEEP = 3
 _SHORTEST_WINDOW = 10 * TIMEPOINT
+# At this level for a day, work would be over three months of the capacity.
 _ALONE_FROM_BUDGETS = 100
+# The stage that each reason for being overloaded names. Surge protection alone is none.
+_STAGES = {
+    "all ?reject|background ?reject": "background_rejection",
+    "interactive ?reject": "interactive_rejection",
+    "delay|^$": "interactive_delay",
+}
 
 
 def _in_order(states: pl.DataFrame) -> pl.DataFrame:
@@ -43,7 +50,7 @@ def _is_of_paused_run() -> pl.Expr:
 
 
 def _work(part: ParsedRows) -> pl.DataFrame:
-    """When a part shows its capacity running something."""
+    """Return the times at which a part shows its capacity running something."""
     frame, at = part.frame, "timepoint" if part.format.holds == "series" else "start"
     frame = frame.filter(USAGE > 0 if at == "timepoint" else pl.col("cu_seconds") > 0)
     rejected = rows_where(frame, "status", schema.is_rejected)
@@ -57,7 +64,7 @@ def _lost_resumes(states: pl.DataFrame, usage: list[ParsedRows]) -> pl.DataFrame
     unended = states.with_columns(following).filter(
         "is_paused", pl.col("next_is_paused").fill_null(True)
     )
-    found = []
+    resumes = []
     if usage and unended.height:
         work = pl.concat(_work(part) for part in usage)
         for capacity, at, until in unended.select("capacity", "at", "next_at").iter_rows():
@@ -65,23 +72,46 @@ def _lost_resumes(states: pl.DataFrame, usage: list[ParsedRows]) -> pl.DataFrame
                 pl.col("capacity").eq_missing(capacity), pl.col("at") > at + _SETTLING
             )
             if (first := own["at"].min()) and (until is None or first < until):
-                found.append((capacity, first, False))
-    return pl.DataFrame(found, states.schema, orient="row")
+                resumes.append((capacity, first, False))
+    return pl.DataFrame(resumes, states.schema, orient="row")
 
 
-def from_states(parts: list[ParsedRows], usage: list[ParsedRows], tally: Tally) -> pl.DataFrame:
-    """`usage` holds the operations and the series."""
-    if not parts:
-        return pl.DataFrame(schema=schema.PAUSES)
+def stated(parts: list[ParsedRows]) -> pl.DataFrame:
+    """Return the changes of state, in order."""
     types = {"at": TIME} | dict.fromkeys(("capacity", "state", "reason", "activation"), pl.String())
-    states = conform(stack([part.frame for part in parts]), types)
+    frames = [schema.empty(types), *(conform(part.frame, types) for part in parts)]
+    return pl.concat(frames).sort("capacity", "at")
+
+
+def overloads(states: pl.DataFrame, usage: list[ParsedRows]) -> pl.DataFrame:
+    """Return the stretches in which the state was Overloaded, with the stage that it names."""
+    reason, at = pl.col("reason").fill_null("").str.to_lowercase(), pl.col("at")
+    stage = pl.coalesce(
+        pl.when(reason.str.contains(words)).then(pl.lit(stage)) for words, stage in _STAGES.items()
+    )
+    rows = states.select("capacity", start=at, end=at.shift(-1).over("capacity"), stage=stage)
+    rows = rows.filter(states["state"].str.contains("(?i)^overload")).drop_nulls("stage")
+    if rows["end"].has_nulls():
+        # It lasts while the input does. After a day, the next event is more likely lost.
+        last = max([states["at"].max(), *filter(None, (_work(part)["at"].max() for part in usage))])
+        start = pl.col("start")
+        end = pl.min_horizontal(pl.lit(last, TIME) + TIMEPOINT, start + timedelta(days=1))
+        rows = rows.with_columns(pl.col("end").fill_null(end))
+    return rows
+
+
+def from_states(states: pl.DataFrame, usage: list[ParsedRows], tally: Tally) -> pl.DataFrame:
+    """Return the pauses. `usage` holds the operations and the series."""
+    if states.is_empty():
+        return schema.empty(schema.PAUSES)
     # Deleting a paused capacity does not resume it.
     states = states.filter(~pl.col("state").str.contains("(?i)delet"))
     is_paused = pl.col("state").str.contains("(?i)suspend|pause")
     states = _in_order(states.with_columns(is_paused=is_paused))
     states = states.filter(~_is_of_paused_run()).select("capacity", "at", "is_paused")
     resumes = _lost_resumes(states, usage)
-    tally.add(resumes.height, "pause", "Ended {} with no recorded resume where work begins again.")
+    template = "Ended {n:# pause} with no recorded resume where work begins again."
+    tally.count(resumes.height, "resume_lost", template, Weight.NOTE)
     changes = (
         _in_order(pl.concat([states, resumes]))
         .filter(pl.col("is_paused").ne_missing(pl.col("is_paused").shift()).over("capacity"))
@@ -133,7 +163,6 @@ def _is_spike(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.Series:
     is_last = time.shift(-1).is_null()
     stops = pl.when(is_last).then(ends_in_spike.fill_null(False) | jumps).otherwise(then_silence)
     unannounced = stops & (budget < USAGE) & (before.is_not_null() | is_huge)
-    # At this level for a day, background work would be months of the capacity.
     unannounced |= (background > budget * _ALONE_FROM_BUDGETS) & before.is_not_null()
     is_spike = rises & falls & (pl.lit(_is_near_pause(series, pauses)) | unannounced)
     if "pause_cu_seconds" in series.columns:
@@ -149,7 +178,8 @@ def settle_spikes(
     spikes = _is_spike(series, pauses)
     if not spikes.any():
         return series, pauses
-    tally.add(spikes.sum(), "spike", "Read {} as the bill for a pause, not as usage.")
+    template = "Read {n:# spike} as the bill for a pause, not as usage."
+    tally.count(spikes.sum(), "pause_spikes", template, Weight.NOTE)
     spike = pl.lit(spikes)
     next_use = pl.when(USAGE > 0).then("timepoint").shift(-1).backward_fill()
     revealed = series.select("capacity", paused="timepoint", resumed=next_use).filter(

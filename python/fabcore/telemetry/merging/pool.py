@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fabcore.telemetry.parsed import LINE, ParsedRows, Trust
+from fabcore.telemetry.parsed import LINE, ParsedRows, Tally, Trust
 from fabcore.telemetry.schema import conform
-from fabcore.wording import moment
+from fabcore.wording import zoned
 
 ROW = "_row"
 EXPORT = "_export"
@@ -22,6 +22,10 @@ IN_PROGRESS = "(?i)^in ?progress"
 # Below this, a frame costs more in calls than in rows.
 SMALL_FRAME_ROWS = 10_000
 REPEATED = "Counted {} once that overlapping exports repeat."
+
+
+def count_repeats(n: int, tally: Tally) -> None:
+    tally.count(n, "repeats", "Counted {n:# row} once that overlapping exports repeat.")
 
 
 def in_runs(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -51,14 +55,14 @@ def stack(frames: Sequence[pl.DataFrame], columns: Iterable[str] | None = None) 
 
 
 def shared_columns(parts: Sequence[ParsedRows], columns: Iterable[str]) -> list[str]:
-    """Those of the columns that every part has values in."""
+    """Return those of the columns that every part has values in."""
     return [c for c in columns if all(c in p.frame.columns and p.frame[c].count() for p in parts)]
 
 
 def quote_row(source: str, line: int, row: Mapping[str, Any]) -> str:
     """Return where an operation stands and what it holds, for a message."""
-    name, start = row.get("item") or row.get("operation") or row["kind"], moment(row["start"])
-    return f"{source}, row {line} ({name}, {start} UTC, {row['cu_seconds']:g} CU-seconds)"
+    name, start = row.get("item") or row.get("operation") or row["kind"], zoned(row["start"])
+    return f"{source}, row {line} ({name}, {start}, {row['cu_seconds']:g} CU-seconds)"
 
 
 class Pool:
@@ -74,7 +78,7 @@ class Pool:
         return len(self._exports) > 1
 
     def rows(self, columns: Iterable[str]) -> pl.DataFrame:
-        """These columns, as far as they exist, with each row's number and its export's."""
+        """Return these columns, as far as they exist, with each row's number and its export's."""
         heights = np.diff(self._starts)
         exports = np.array([self._exports[p.source, p.table] for p in self.parts], np.uint32)
         trusts = np.array([part.format.trust for part in self.parts], np.uint8)
@@ -83,11 +87,11 @@ class Pool:
         return pl.DataFrame([*rows, *own]).with_row_index(ROW)
 
     def quote(self, row: int) -> str:
-
+        """Return where a numbered row stands and what it holds."""
         number = bisect_right(self._starts, row) - 1
         part = self.parts[number]
-        found = part.frame.row(row - self._starts[number], named=True)
-        return quote_row(part.source, found[LINE], found)
+        values = part.frame.row(row - self._starts[number], named=True)
+        return quote_row(part.source, values[LINE], values)
 
     def update(self, changed: pl.DataFrame) -> None:
         """Write the values of `changed` into the rows that it numbers."""
@@ -115,12 +119,12 @@ class Pool:
 
 
 def occurrence(keys: Sequence[str | pl.Expr]) -> pl.Expr:
-    """0 for the first row of each key, 1 for the second, and so on."""
+    """Return 0 for the first row of each key, 1 for the second, and so on."""
     return (pl.col(ROW).cum_count().over(keys) - 1).alias("_occurrence")
 
 
 def repeats_across_exports(rows: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
-    """The rows that another export also has, keeping the dearest copy of each.
+    """Return the rows that another export also has, keeping the dearest copy of each.
 
     Rows of one export with equal keys are different things, so the dearest of each export are
     compared, then the second dearest, and so on.

@@ -1,36 +1,43 @@
 """One row per capacity and timepoint, from every source that has a series."""
 
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 import polars as pl
 
 from fabcore.errors import InputError
 from fabcore.telemetry import schema
+from fabcore.telemetry.coverage import FILLED_GAP
 from fabcore.telemetry.merging import pauses as pausing
 from fabcore.telemetry.merging.pool import ROW, TRUST, Pool, stack
 from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.telemetry.schema import USAGE, conform
-from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_SECONDS
-from fabcore.wording import counted, duration, listed, moment
+from fabcore.throttling import budget_cu_seconds
+from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
+from fabcore.wording import Caveat, Weight
 
-# Background usage is level for ten minutes at a time.
-SHORT_GAP_TIMEPOINTS = 20
 _KEY = ["capacity", "timepoint"]
 _CARRY = "carryforward_cu_seconds"
-_GAPS_LISTED = 10
+_READINGS = (_CARRY, *schema.GAUGES, "overage_cu_seconds", schema.THRESHOLD)
+_TREATMENTS = {
+    "filled": ("filled with the background level before it", Weight.ASIDE),
+    "idle": ("read as idle, though it may be lost data", Weight.NOTE),
+    "pause": ("a pause", Weight.ASIDE),
+}
 
 
-@dataclass(frozen=True)
-class Gap:
+class SeriesGap(NamedTuple):
+    """Timepoints that a series has no rows for."""
+
     capacity: str | None
     start: datetime
     timepoints: int
     is_pause: bool
 
     @property
-    def is_filled(self) -> bool:
-        return self.timepoints <= SHORT_GAP_TIMEPOINTS and not self.is_pause
+    def treatment(self) -> str:
+        is_short = self.timepoints * TIMEPOINT <= FILLED_GAP
+        return "pause" if self.is_pause else "filled" if is_short else "idle"
 
 
 def _entering_carryforward(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
@@ -48,13 +55,14 @@ def _entering_carryforward(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     votes = known.select(pl.when(is_next | (miss_after < 1e-6)).then(vote).over("capacity").sum())
     if votes.item() <= 0:
         return rows
-    tally.add(known.height, "row", "Took each window's own change off the carryforward of {}.")
+    template = "Took each window's own change off the carryforward of {n:# row}."
+    tally.count(known.height, "carryforward_shifted", template)
     return rows.with_columns((pl.col(_CARRY) - change.fill_null(0)).clip(0))
 
 
 def _rows(parts: list[ParsedRows], tally: Tally) -> pl.DataFrame:
-    """Every row, the most trusted first, each format's carryforward settled on its own."""
-    rows = Pool(parts).rows([*schema.SERIES, "_change"])
+    """Return every row, with each format's carryforward settled on its own."""
+    rows = Pool(parts).rows([*schema.SERIES, "_change", "_in_budgets"])
     if "capacity" not in rows.columns:
         rows = rows.with_columns(capacity=pl.lit(None, pl.String))
     return pl.concat(_entering_carryforward(own, tally) for own in rows.partition_by(TRUST))
@@ -67,26 +75,32 @@ def _one_per_timepoint(parts: list[ParsedRows], tally: Tally) -> pl.DataFrame:
     extra = rows.filter(~is_first)[ROW]
     if extra.is_empty():
         return rows
-    tally.add(Pool(parts).drop(extra), "duplicate row", "Dropped {} of the series.")
+    template = "Dropped {n:# duplicate row} of the series."
+    tally.count(Pool(parts).drop(extra), "duplicate_timepoints", template)
     merged = rows.group_by(_KEY, maintain_order=True).agg(
         pl.all().drop_nulls().first(), _disagree=USAGE.max() - USAGE.min() > USAGE.max() * 0.01
     )
-    sentence = "The copies of {} differ by over 1%; kept the best source's, then the largest."
-    tally.add(merged["_disagree"].sum(), "timepoint", sentence)
+    template = "The copies of {n:# timepoint} differ by over 1%; kept the best source's."
+    tally.count(merged["_disagree"].sum(), "timepoints_disagree", template, Weight.NOTE)
     return merged
 
 
-def _with_carryforward(series: pl.DataFrame, parts: list[ParsedRows], tally: Tally) -> pl.DataFrame:
-    recorded = _rows(parts, tally).sort(_CARRY).unique(_KEY, keep="last")
+def _with_readings(series: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame:
+    """Return the series with the carryforward, gauges and overage that other tables give."""
     # Joins do not match nulls, and an input with no capacity has only those.
     keys = _KEY if series["capacity"].count() else ["timepoint"]
-    joined = series.join(recorded.select(*keys, _recorded=_CARRY), on=keys, how="left")
-    own = [_CARRY] if _CARRY in series.columns else []
-    return joined.with_columns(pl.coalesce(*own, "_recorded").alias(_CARRY)).sort(_KEY)
+    if {"_in_budgets", _CARRY} <= set(readings.columns):
+        readings = readings.join(series.select(*keys, "base_cu"), on=keys)
+        unit = pl.when("_in_budgets").then(budget_cu_seconds(pl.col("base_cu"))).otherwise(1)
+        readings = readings.with_columns(pl.col(_CARRY) * unit)
+    names = [name for name in _READINGS if name in readings.columns]
+    joined = series.join(readings.group_by(keys).agg(pl.max(*names)), on=keys, how="left")
+    own = (pl.coalesce(name, f"{name}_right") for name in names if name in series.columns)
+    return joined.with_columns(own).sort(_KEY)
 
 
-def find_gaps(series: pl.DataFrame, pauses: pl.DataFrame) -> list[Gap]:
-    """The gaps of one capacity's sorted series."""
+def find_gaps(series: pl.DataFrame, pauses: pl.DataFrame) -> list[SeriesGap]:
+    """Return the gaps of one capacity's sorted series."""
     time = pl.col("timepoint")
     settled = pl.col("pause_cu_seconds") > 0 if "pause_cu_seconds" in series.columns else False
     gaps = series.select(
@@ -99,12 +113,13 @@ def find_gaps(series: pl.DataFrame, pauses: pl.DataFrame) -> list[Gap]:
     is_pause = gaps["is_pause"].fill_null(False)
     for paused, resumed in pauses.select("paused", "resumed").rows():
         is_pause |= (gaps["stop"] > paused) & (gaps["start"] < resumed if resumed else True)
-    return [Gap(*row) for row in gaps.with_columns(is_pause).drop("stop").rows()]
+    return [SeriesGap(*row) for row in gaps.with_columns(is_pause).drop("stop").rows()]
 
 
-def _fill(series: pl.DataFrame, gaps: list[Gap]) -> pl.DataFrame:
+def _fill(series: pl.DataFrame, gaps: list[SeriesGap]) -> pl.DataFrame:
     """Keep the background level across each short gap. What else happened there is unknown."""
-    times = [g.start + n * TIMEPOINT for g in gaps if g.is_filled for n in range(g.timepoints)]
+    filled = (gap for gap in gaps if gap.treatment == "filled")
+    times = [gap.start + n * TIMEPOINT for gap in filled for n in range(gap.timepoints)]
     if not times:
         return series
     added = pl.DataFrame({"timepoint": times}, {"timepoint": TIME})
@@ -118,43 +133,33 @@ def _fill(series: pl.DataFrame, gaps: list[Gap]) -> pl.DataFrame:
     )
 
 
-def _gap_notes(gaps: list[Gap], has_several_capacities: bool) -> list[str]:
-    notes = []
-    for these, meaning in (
-        ([g for g in gaps if g.is_filled], "filled with the background level before it"),
-        (
-            [g for g in gaps if not g.is_filled and not g.is_pause],
-            "read as idle, though it may be lost data",
-        ),
-        ([g for g in gaps if g.is_pause], "a pause"),
-    ):
-        places = [
-            f"{duration(gap.timepoints / 2)} from {moment(gap.start)} UTC"
-            + (f" on {gap.capacity}" if has_several_capacities else "")
-            for gap in these
-        ]
-        if these:
-            missing = counted(sum(gap.timepoints for gap in these), "timepoint")
-            more = " `fabcore inspect --json` lists them all." if len(these) > _GAPS_LISTED else ""
-            notes.append(
-                f"The series has {counted(len(these), 'gap')} ({missing} missing),"
-                f" {'each ' if len(these) > 1 else ''}{meaning}: "
-                f"{listed(places, _GAPS_LISTED)}.{more}"
+def _note_gaps(gaps: list[SeriesGap], has_several_capacities: bool, tally: Tally) -> None:
+    for treatment, (meaning, weight) in _TREATMENTS.items():
+        if these := [gap for gap in gaps if gap.treatment == treatment]:
+            longest = max(these, key=lambda gap: gap.timepoints)
+            template = (
+                "The series has {n:# gap} ({timepoints:# timepoint} missing), each {meaning}. The"
+                " longest is {minutes:duration} from {start}{whose:on}; `inspect` lists them all."
+                if len(these) > 1
+                else "The series has a gap of {minutes:duration} from {start}{whose:on}: {meaning}."
             )
-    return notes
+            values = {
+                "n": len(these),
+                "timepoints": sum(gap.timepoints for gap in these),
+                "minutes": longest.timepoints * TIMEPOINT_MINUTES,
+                "start": longest.start,
+                "whose": [longest.capacity] if has_several_capacities else [],
+            }
+            tally.note(
+                Caveat(f"series_gap_{treatment}", template, weight, meaning=meaning, **values)
+            )
 
 
-def _reasons(parts: list[ParsedRows]) -> pl.DataFrame | None:
-    frames = [p.frame for p in parts if p.format.holds == "states" and "reason" in p.frame.columns]
-    types = {"capacity": pl.String(), "at": TIME, "reason": pl.String()}
-    return conform(stack(frames), types) if frames else None
-
-
-def _with_surges(series: pl.DataFrame, reasons: pl.DataFrame | None) -> pl.DataFrame:
+def _with_surges(series: pl.DataFrame, states: pl.DataFrame) -> pl.DataFrame:
     """Surge protection rejects work while the gauges are below 100. Only the states show it."""
-    if reasons is None:
+    states = states.filter(pl.col("capacity").eq_missing(series["capacity"][0]))
+    if not states["reason"].count():
         return series
-    states = reasons.filter(pl.col("capacity").eq_missing(series["capacity"][0]))
     changes = states.sort("at").select("at", _surge=pl.col("reason").str.contains("(?i)surge"))
     joined = series.sort("timepoint").join_asof(changes, left_on="timepoint", right_on="at")
     stated = pl.col("rejecting") if "rejecting" in series.columns else None
@@ -173,27 +178,27 @@ def _with_size(series: pl.DataFrame, source: str) -> pl.DataFrame:
 
 
 def merge(
-    parts: list[ParsedRows], pauses: pl.DataFrame, tally: Tally
-) -> tuple[pl.DataFrame, pl.DataFrame, list[Gap], list[str]]:
-    """Return the series, the pauses with those that it reveals, its gaps, and notes on them."""
+    parts: list[ParsedRows], states: pl.DataFrame, pauses: pl.DataFrame, tally: Tally
+) -> tuple[pl.DataFrame, pl.DataFrame, list[SeriesGap]]:
+    """Return the series, the pauses with those that it reveals, and its gaps."""
     usage = [part for part in parts if part.format.holds == "series" and part.frame.height]
-    carried = [part for part in parts if part.format.holds == "carryforward" and part.frame.height]
+    others = [part for part in parts if part.format.holds == "carryforward" and part.frame.height]
     if not usage:
-        empty = pl.DataFrame(schema={name: schema.SERIES[name] for name in schema.REQUIRED_SERIES})
-        return empty, pauses, [], []
+        return schema.empty(schema.SERIES).select(schema.REQUIRED_SERIES), pauses, []
     rows = _one_per_timepoint(usage, tally)
-    if carried:
-        rows = _with_carryforward(rows, carried, tally)
-    finished, all_pauses, gaps, reasons = [], [pauses], [], _reasons(parts)
+    if others:
+        rows = _with_readings(rows, _rows(others, tally))
+    finished, all_pauses, gaps = [], [pauses], []
     for series in rows.partition_by("capacity"):
         own = pauses.filter(pl.col("capacity").eq_missing(series["capacity"][0]))
         own = pausing.with_stated(series, own)
         series, own = pausing.settle_spikes(_with_size(series, usage[0].source), own, tally)
         own_gaps = find_gaps(series, own)
-        finished.append(_with_surges(_fill(series, own_gaps), reasons))
+        finished.append(_with_surges(_fill(series, own_gaps), states))
         all_pauses.append(own)
         gaps += own_gaps
+    _note_gaps(gaps, len(finished) > 1, tally)
     whole = stack(finished, schema.SERIES)
     types = {name: schema.SERIES[name] for name in whole.columns if whole[name].count()}
     pauses = pl.concat(all_pauses).unique().sort("capacity", "paused")
-    return conform(whole, types), pauses, gaps, _gap_notes(gaps, len(finished) > 1)
+    return conform(whole, types), pauses, gaps

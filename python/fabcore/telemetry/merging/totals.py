@@ -1,5 +1,7 @@
 """Each day's totals once."""
 
+from collections import defaultdict
+
 import polars as pl
 
 from fabcore.telemetry import schema
@@ -8,7 +10,11 @@ from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.telemetry.schema import conform
 
 _KEY = "_domain_key"
-_SUMS = ("cu_seconds", "count")
+_SUMS = ("cu_seconds", "count", "users", "rejected", "throttling_minutes")
+# The columns that a table may split its usage by, the one that says most first.
+_GRAINS = ("item", "workspace", "user", "operation", "item_kind")
+# Tables of one day differ by their rounding, and by more only if one is cut.
+_WHOLE_SHARE = 0.99
 
 
 def _name_domains(parts: list[ParsedRows], domains: list[ParsedRows]) -> None:
@@ -20,25 +26,55 @@ def _name_domains(parts: list[ParsedRows], domains: list[ParsedRows]) -> None:
             part.frame = part.frame.with_columns(domain=named)
 
 
+def _grain(part: ParsedRows) -> tuple[bool, ...]:
+    """Return a key by which finer tables sort first."""
+    times = part.frame.get_column("_time", default=None)
+    is_hourly = times is not None and (times.dt.hour() > 0).any()
+    return (*(name not in part.frame.columns for name in _GRAINS), not is_hourly)
+
+
+def _usage_by_day(parts: list[ParsedRows]) -> pl.DataFrame:
+    """Drop the repeats among tables of one grain, and return each row's capacity, day and cost."""
+    pool = Pool(parts)
+    rows = pool.rows([*schema.TOTALS, "_time"])
+    keys = [
+        name for name in (*schema.TOTALS, "_time") if name in rows.columns and name not in _SUMS
+    ]
+    pool.drop(repeats_across_exports(rows, keys))
+    types = {name: schema.TOTALS[name] for name in ("capacity", "date", "cu_seconds")}
+    rows = conform(Pool(parts).rows(types), types | {ROW: pl.UInt32()})
+    return rows.with_columns(day=pl.struct("capacity", "date").hash())
+
+
 def merge(parts: list[ParsedRows], domains: list[ParsedRows], tally: Tally) -> pl.DataFrame:
-    """Formats name things differently, so the best one that has a day speaks for all of it."""
-    _name_domains(parts, domains)
-    days: set[tuple[object, ...]] = set()
-    for trust in sorted({part.format.trust for part in parts if part.frame.height}):
-        pool = Pool(part for part in parts if part.format.trust == trust)
-        rows = pool.rows([*schema.TOTALS, "_time"])
-        keys = [
-            name for name in (*schema.TOTALS, "_time") if name in rows.columns and name not in _SUMS
-        ]
-        own = conform(rows, {name: schema.TOTALS[name] for name in ("capacity", "date")}).rows()
-        # A total with no date overlaps any day of its capacity.
-        covered = days | {(capacity, None) for capacity, _ in days}
-        outranked = rows[ROW].filter(pl.Series([day in covered for day in own]))
-        dropped = pool.drop(pl.concat([outranked, repeats_across_exports(rows, keys)]))
-        tally.add(dropped, "row", "Dropped {} of totals that another export also covers.")
-        days.update(own)
+    """Return the totals. One kind of table speaks for all of a day, since each holds all its usage.
+
+    That is the most trusted, and of those the finest that is not cut.
+    """
     if not parts:
         return pl.DataFrame(schema={"cu_seconds": pl.Float64})
+    _name_domains(parts, domains)
+    height = sum(part.frame.height for part in parts)
+    kinds = defaultdict(list)
+    for part in parts:
+        if part.frame.height:
+            kinds[part.format.trust, _grain(part)].append(part)
+    ranked = sorted(kinds)
+    days = [
+        _usage_by_day(kinds[kind]).with_columns(rank=rank, trust=int(kind[0]))
+        for rank, kind in enumerate(ranked)
+    ]
+    if len(days) > 1:
+        col = pl.col
+        rows = pl.concat(days).with_columns(used=col("cu_seconds").sum().over("day", "rank"))
+        is_whole = col("used") >= _WHOLE_SHARE * col("used").max().over("day", "trust")
+        # A total with no date overlaps any day of its capacity.
+        is_overlapped = col("date").is_null() & (col("date").count().over("capacity") > 0)
+        is_best = col("rank") == col("rank").filter(is_whole).min().over("day")
+        for (rank,), outranked in rows.filter(is_overlapped | ~is_best).group_by("rank"):
+            Pool(kinds[ranked[rank]]).drop(outranked[ROW])
     rows = stack([part.frame for part in parts], schema.TOTALS)
+    template = "Dropped {n:# row} of totals that another table also covers."
+    tally.count(height - rows.height, "totals_overlap", template)
     present = {"date", *rows.columns}
     return conform(rows, {name: t for name, t in schema.TOTALS.items() if name in present})

@@ -1,6 +1,7 @@
 """Operations that have no id: one exact rule for each kind of table, and refusal beyond it."""
 
 from collections.abc import Callable
+from datetime import timedelta
 
 import polars as pl
 
@@ -13,9 +14,11 @@ from fabcore.telemetry.merging.pool import (
     NAMES,
     ROW,
     TRUST,
+    Pool,
     occurrence,
 )
-from fabcore.telemetry.parsed import TO_THE_MINUTE, Tally, Trust
+from fabcore.telemetry.parsed import TO_THE_MINUTE, ParsedRows, Tally, Trust
+from fabcore.wording import Weight
 
 Quote = Callable[[int], str]
 
@@ -24,6 +27,9 @@ _IS_BACKGROUND = pl.col("kind") == "background"
 _COST = (pl.col("cu_seconds") * 100 + 0.5).floor()
 # Above this share, equal rows are no coincidence.
 _MOST_EQUAL = 0.1
+_ROW_NUMBER = r"^\d{1,12}$"
+# Spark sends a slice about once a minute.
+_LONGEST_WAIT = timedelta(hours=1)
 _WITH_IDS = "export the column Operation ID too"
 
 
@@ -33,10 +39,34 @@ def _undecided(first: int, second: int, quote: Quote, advice: str) -> InputError
     )
 
 
-def contained_tables(rows: pl.DataFrame, names: list[str], quote: Quote) -> pl.Series:
-    """Return the rows of own tables without ids that another table holds in full.
+def forget_row_numbers(parts: list[ParsedRows], tally: Tally) -> None:
+    """Remove ids that only number the rows of each export, and so recur on unrelated work."""
+    numbered = [
+        part
+        for part in parts
+        if ID in part.frame.columns and part.format.trust != Trust.EVENTS
+        if part.frame[ID].count() and part.frame[ID].head(100).str.contains(_ROW_NUMBER).all()
+    ]
+    if not numbered:
+        return
+    rows = Pool(numbered).rows([ID, "capacity", "item", "start", "end"]).drop_nulls(ID)
+    # The slices of one operation are of one item, and follow each other closely.
+    wait = pl.col("start") - pl.col("end").shift()
+    is_unrelated = (wait > _LONGEST_WAIT).any()
+    if "item" in rows.columns:
+        is_unrelated |= pl.col("item").n_unique() > 1
+    ids = rows.sort("start").group_by(pl.col(f"^({ID}|capacity)$")).agg(pl.len(), odd=is_unrelated)
+    if 2 * ids["odd"].sum() > (ids["len"] > 1).sum():
+        template = "Ignored the operation_id of {n:# row}: it only numbers the rows of each export."
+        tally.count(rows.height, "row_number_ids", template, Weight.NOTE)
+        for part in numbered:
+            part.frame = part.frame.drop(ID)
 
-    Raises where two tables share many rows, but not all.
+
+def contained_tables(rows: pl.DataFrame, names: list[str], quote: Quote) -> pl.Series:
+    """Return the rows of own tables without ids that another table repeats.
+
+    Raises where two tables share many rows of the period that both cover, but not all.
     """
     col, is_own = pl.col, _IS_BARE & (pl.col(TRUST) == int(Trust.CANONICAL))
     if rows[EXPORT].n_unique() == 1 or rows.filter(is_own).is_empty():
@@ -58,16 +88,24 @@ def contained_tables(rows: pl.DataFrame, names: list[str], quote: Quote) -> pl.S
     )
     is_equal = col("own") & (col(ROW) != col(f"{ROW}_0"))
     contained = is_equal.all().over(EXPORT)
-    partly = ranked.filter(is_equal & ~contained, col("cu_seconds") > 0)
-    periods = rows.group_by(EXPORT).agg(first=pl.min("start"), last=pl.max("start"))
-    for (export, other), equal in partly.group_by(EXPORT, f"{EXPORT}_0", maintain_order=True):
-        _, first, last = periods.filter(col(EXPORT) == pl.lit(other, pl.UInt64)).row(0)
-        own = rows.filter(col(EXPORT) == pl.lit(export, pl.UInt64), col("cu_seconds") > 0)
-        if equal.height > _MOST_EQUAL * own.filter(col("start").is_between(first, last)).height:
+    repeats = [ranked.filter(contained)[ROW]]
+    tables = {key: table for (key,), table in ranked.partition_by(EXPORT, as_dict=True).items()}
+    partly = ranked.filter(is_equal & ~contained)
+    for pair, equal in partly.group_by(EXPORT, f"{EXPORT}_0", maintain_order=True):
+        own, other = (tables[export] for export in pair)
+        first, last = (
+            max(own["start"].min(), other["start"].min()),
+            min(own["start"].max(), other["start"].max()),
+        )
+        own, other = (table.filter(col("start").is_between(first, last)) for table in (own, other))
+        costly = equal.filter(col("cu_seconds") > 0)
+        if own.select(is_equal.all()).item() or equal.height >= other.height:
+            repeats.append(equal[ROW])
+        elif costly.height > _MOST_EQUAL * (own["cu_seconds"] > 0).sum():
             advice = "add a column operation_id, give files that do not overlap, or, if every row"
             advice += " is an operation of its own, join them in one file"
-            raise _undecided(equal[f"{ROW}_0"][0], equal[ROW][0], quote, advice)
-    return ranked.filter(contained)[ROW]
+            raise _undecided(costly[f"{ROW}_0"][0], costly[ROW][0], quote, advice)
+    return pl.concat(repeats)
 
 
 def _check_single_exports(bare: pl.DataFrame, names: list[str], quote: Quote, tally: Tally) -> None:
@@ -88,7 +126,8 @@ def _check_single_exports(bare: pl.DataFrame, names: list[str], quote: Quote, ta
     if many.height:
         advice = f"give each export as a file of its own, or {_WITH_IDS}"
         raise _undecided(many["first"][0], many[ROW][0], quote, advice)
-    tally.add(equal.height, "row", "Kept {} like another of the same table, which has no ids.")
+    template = "Counted {n:# row} that others are identical to: the file has no Operation ID."
+    tally.count(equal.height, "identical_rows", template, Weight.NOTE)
 
 
 def _check_near_misses(unmatched: pl.DataFrame, quote: Quote) -> None:
