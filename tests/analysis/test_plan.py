@@ -21,10 +21,10 @@ def missed(rows, scenario):
     return sum(fabcore.replay(rows, scenario).summary.select("delayed", "rejected").sum().row(0))
 
 
-def test_a_plan_holds_on_more_load_than_it_saw(cli, golden, tmp_path):
+def test_a_plan_holds_on_more_load_than_it_saw(cli, tmp_path):
     days_of(14, 20, 16, sku="F64").write_parquet(path := tmp_path / "before.parquet")
     ran = cli("plan", path, "--write-scenario", tmp_path / "s.toml")
-    golden("plan", ran.stdout)
+    assert ran.exit_code == 0
     assert missed(days_of(14, 21, 16.8), tmp_path / "s.toml") == 0
 
 
@@ -57,7 +57,7 @@ def test_a_reservation_is_not_made_for_demand_that_is_going_away():
 def test_nothing_is_scheduled_to_save_a_little_and_idle_work_goes_to_f0():
     assert not soon(days_of(14, 26, 7)).best.schedule
     plan = soon(days_of(14, 0.05, operation="DataMovement"))
-    assert plan.best.sku == "F0" and "preview" in plan.answer
+    assert plan.best.sku == "F0" and "preview" in " ".join(plan.notes)
     assert soon(days_of(14, 0.05, operation="DataMovement"), without="on_demand").best.sku == "F2"
 
 

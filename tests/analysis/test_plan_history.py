@@ -1,7 +1,7 @@
 """Plans that judge the history alone."""
 
 import json
-from datetime import datetime, time, timezone
+from datetime import time
 from functools import partial
 from itertools import pairwise, product
 
@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore.analysis.plan.coverage import month_ends
+from fabcore.analysis.plan import Goal
 from fabcore.analysis.plan.search import NEAR
 from fabcore.skus import F_SKUS
 from tests.support.workloads import at, frame, operation, random_rows, table
@@ -31,6 +31,10 @@ def office(days=14, cu=10, night_cu=0.0, hours=(9, 17), first_day=0, **columns):
 
 def notes(plan):
     return " ".join(plan.notes)
+
+
+def codes(plan):
+    return {caveat.code for caveat in plan.caveats}
 
 
 def safe(work, scenarios, limits):
@@ -86,7 +90,7 @@ def test_no_setup_of_a_brute_force_grid_is_cheaper(seed, limits):
         <= NEAR * safe(work, grid, limits).filter("is_safe")["total_cost"].min() + 1e-9
     )
     replayed = fabcore.replay(work, plan.best).summary
-    assert replayed.select(plan.goal.is_met()).item()
+    assert replayed.select(Goal.from_limits(*limits, None).is_met()).item()
     assert replayed["total_cost"].item() == plan.summary["total_cost"]
 
 
@@ -172,23 +176,6 @@ def test_a_reservation_needs_a_month_end(first_day, reserved_cu):
     assert ("no month end" in notes(plan)) == (not reserved_cu)
 
 
-@pytest.mark.parametrize(
-    ("first", "last", "count"),
-    [
-        ("03-01 00:05", "03-31 23:55", 1),
-        ("03-01 00:00", "03-31 12:00", 0),
-        ("03-31 12:00", "04-20 00:00", 0),
-        ("12-20 00:00", "12-31 19:00", 1),
-    ],
-)
-def test_what_counts_as_a_month_end(first, last, count):
-    span = (
-        datetime.fromisoformat(f"2026-{text}").replace(tzinfo=timezone.utc)
-        for text in (first, last)
-    )
-    assert month_ends(*span) == count
-
-
 def test_viewers_licences_can_make_f64_the_cheaper_choice():
     work = office(3, cu=30, night_cu=30)
     assert "licences below F64" in notes(judged(work))
@@ -268,9 +255,9 @@ def test_a_series_beside_the_operations_says_what_they_lack():
     recorded = small.operations.select(*work.columns, status=status)
     assert not judged([recorded, small.timeline]).at_least
     without_rejected = judged([recorded.filter(pl.col("status").is_null()), small.timeline])
-    assert without_rejected.at_least and "hold none of it" in notes(without_rejected)
+    assert without_rejected.at_least and "rejected_work_missing" in codes(without_rejected)
     few = judged([work.head(5), fabcore.replay(work, "F64").timeline])
-    assert few.at_least and "several times the work" in notes(few)
+    assert few.at_least and "operations_incomplete" in codes(few)
 
 
 def test_a_series_with_pauses_gives_only_at_least_and_says_why(tmp_path):
@@ -284,7 +271,7 @@ def test_a_series_with_pauses_gives_only_at_least_and_says_why(tmp_path):
     plan.write_scenario(path := tmp_path / "best.toml")
     assert "pauses" in path.read_text()
     assert fabcore.replay(series, path).summary.equals(plan.result.summary)
-    assert not judged([work, series]).rests_on_pauses
+    assert "rests on the pauses" not in judged([work, series]).answer
 
 
 @pytest.mark.parametrize(
@@ -317,7 +304,7 @@ def test_a_gap_between_exports_is_not_covered_and_decides_nothing():
     work = level([21, 22, 35, 36])
     plan = judged(work, today={"sku": "F2", "overage": {"threshold_cu_hours": 40}})
     assert plan.best == fabcore.Scenario("F4") and "Keep today" not in plan.answer
-    assert "1 gap (12 days from 2026-03-25)" in plan.answer and "idle" in plan.answer
+    assert "1 gap (12 days after 2026-03-24)" in plan.answer and "idle" in plan.answer
     assert "no month end" in notes(plan) and "too short to be sure: 4 days" in notes(plan)
     assert not any(s.schedule or s.prices.reserved_cu for s in plan.scenarios)
 
@@ -371,7 +358,7 @@ def test_a_series_has_gaps_too_but_a_recorded_pause_or_idle_time_is_none():
 def test_a_gap_belongs_to_its_capacity():
     work = pl.concat([level([0, 4], 1, capacity="a"), level(range(5), 1, capacity="b")])
     plan = judged(work, max_sku="F2")
-    assert "3 days from 2026-03-03 on a" in plan.answer
+    assert "3 days after 2026-03-02 on a" in plan.answer
     assert "on b" not in plan.answer.partition("The data has")[2]
 
 

@@ -2,118 +2,226 @@
 
 import os
 import textwrap
-from collections.abc import Callable, Collection
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable
+from functools import cached_property, reduce
+from typing import Annotated, Any
 
-from fabcore import skus
+import msgspec
+import polars as pl
+
+from fabcore import limits, skus
 from fabcore._util import write_text
-from fabcore.analysis.plan import Advice, Goal, Question, Step, plan_answer, plan_notes, steps_of
+from fabcore.analysis import plan as planning
+from fabcore.analysis.arguments import chosen_capacities
+from fabcore.analysis.forecast import MOST_WEEKS, Forecast
+from fabcore.analysis.plan import LEVERS, Advice, Floor, Goal, Part, Question, Step, Unlockable
+from fabcore.answers import Answer, Scope, Table
 from fabcore.api.result import Result, replay_of
+from fabcore.dates import zone_named
 from fabcore.errors import InputError
-from fabcore.report.plan_pages import plan_display, plan_page
+from fabcore.options import CapacityOption, Option, SeedOption, checked
 from fabcore.report.reportable import Reportable
-from fabcore.scenario import ScenarioLike
+from fabcore.scenario import Scenario, ScenarioLike
 from fabcore.telemetry import TelemetryLike
-from fabcore.wording import shown_zone
+from fabcore.wording import Caveat, shown_zone
 
 
-class Plan(Advice, Reportable):
-    """`best` is the cheapest setup that meets the goal, or None if there is none."""
+def _advised(path: str, absent: Callable[[], Any] = lambda: None) -> Any:
+    """Return a property for an attribute of the advice, which a floor does not have."""
+
+    def get(plan: "Plan") -> Any:
+        value = reduce(lambda own, name: own and getattr(own, name), path.split("."), plan._advice)
+        return absent() if value is None else value
+
+    return property(get)
+
+
+class Plan(Answer, Reportable):
+    """`best` is the cheapest setup that meets the goal, or None if there is none.
+
+    Where `at_least` is set, the input hides demand, so the real need may be larger.
+    """
+
+    # The coming weeks on the best setup. There are none where only the history is judged.
+    forecast: Forecast | None = _advised("chosen.forecast")
+    costs: dict[str, float] | None = _advised("chosen.costs")
+    monthly_cost: float | None = _advised("chosen.monthly_cost")
+    confidence_pct: float | None = _advised("confidence_pct")
+    horizon_weeks: int = _advised("weeks", int)
+    # The history on the best setup.
+    summary: dict[str, Any] | None = _advised("chosen.summary")
+    headroom_pct: int | None = _advised("headroom_pct")
+    # Today's setup, where it is known. `saving` is over the history.
+    today: dict[str, Any] | None = _advised("today.summary")
+    today_forecast: Forecast | None = _advised("today.forecast")
+    today_monthly_cost: float | None = _advised("today.monthly_cost")
+    monthly_saving: float | None = _advised("monthly_saving")
+    saving: float | None = _advised("saving")
+    # The setups that were tried, cheapest first, and a few that show what money buys.
+    options: pl.DataFrame = _advised("options.table", pl.DataFrame)
+    scenarios: list[Scenario] = _advised("options.scenarios", list)
+    trade_off: pl.DataFrame = _advised("options.trade_off", pl.DataFrame)
+    unlockable: Unlockable | None = _advised("unlockable")
+
+    def __init__(self, question: Question, finding: Advice | Floor) -> None:
+        self._question = question
+        self._finding = finding
+        self._advice = finding if isinstance(finding, Advice) else None
+        self.best = finding.best
+
+    @property
+    def at_least(self) -> bool:
+        return self._advice is None or self._advice.at_least
+
+    @property
+    def by_capacity(self) -> dict[str, Part]:
+        """With several capacities, each one's part of `best`."""
+        return self._advice.parts if self._advice and self._advice.has_several else {}
 
     @cached_property
     def result(self) -> Result | None:
         """The replay of the best setup."""
-        return Result(self.best_replay) if self.best_replay else None
+        chosen = self._advice and self._advice.chosen
+        return Result(chosen.replay) if chosen else None
 
-    @cached_property
-    def answer(self) -> str:
-        return plan_answer(self)
-
-    @cached_property
-    def notes(self) -> list[str]:
-        return plan_notes(self)
-
-    @cached_property
+    @property
     def steps(self) -> list[Step]:
         """What to do, each as a `text` and, where there is one, an `az` `command`."""
-        return list(steps_of(self))
+        return list(planning.steps_of(self._advice)) if self._advice else []
+
+    @cached_property
+    def caveats(self) -> list[Caveat]:
+        if self._advice is None:
+            return list(self._question.today.telemetry.caveats)
+        return planning.caveats_of(self._advice)
 
     def write_scenario(self, path: str | os.PathLike[str]) -> None:
         """Write `best` as a scenario file, under a comment that says what it was chosen for."""
         if self.best is None:
-            raise InputError(f"{path}: no setup meets the goal, so there is nothing to write")
-        comment = "".join(
-            f"# {line}\n"
-            for line in textwrap.wrap(
-                "".join(c if c.isprintable() else " " for c in self.answer), 98
-            )
-        )
-        write_text(comment + self.best.to_toml(), path)
+            raise InputError(f"no setup meets the goal, so there is nothing to write to {path}")
+        answer = "".join(each if each.isprintable() else " " for each in self.answer)
+        comment = textwrap.fill(answer, 100, initial_indent="# ", subsequent_indent="# ")
+        write_text(f"{comment}\n{self.best.to_toml()}", path)
+
+    def _answer(self) -> str:
+        finding = self._finding
+        return finding.answer() if isinstance(finding, Floor) else planning.answer_of(finding)
+
+    def _tables(self) -> Iterable[Table]:
+        finding = self._finding
+        return finding.tables() if isinstance(finding, Floor) else planning.tables_of(finding)
+
+    def _scope(self) -> Scope:
+        period = (self.summary["start"], self.summary["end"]) if self.summary else ()
+        return Scope(self._question.today.scenario.prices.currency, *period)
+
+    def _json(self) -> dict[str, Any]:
+        names = ("best", "at_least", "confidence_pct", "monthly_saving", "unlockable", "today")
+        absent = () if self._advice else ("summary", "forecast", "steps", "options")
+        return {
+            **{name: getattr(self, name) for name in (*names, "saving", "headroom_pct")},
+            **(self.costs or {}),
+            **dict.fromkeys(absent, ()),
+            "most_monthly_overage_cost": self._advice.most_monthly_overage_cost
+            if self._advice
+            else 0,
+            "by_capacity": {name: part.best for name, part in self.by_capacity.items()},
+        }
 
     def _page(self) -> str:
-        return plan_page(self, self.notes)
+        from fabcore.report.plan_pages import plan_page  # slow to load, and seldom needed
 
-    def _repr_html_(self) -> str:
-        return plan_display(self, self.notes)
+        if self._advice is None:
+            raise InputError("daily totals give only a floor, with no chart", parameter="report")
+        with self._in_zone():
+            return plan_page(self._advice, self.notes)
 
-    def __repr__(self) -> str:
-        return f"<fabcore.Plan: {self.answer}>"
+
+def _share(what: str, flags: str) -> Option:
+    text = f"Percent of operations that may be {what}.  [default: 0]"
+    return Option(text, flags=flags, metavar="PCT", least=0, most=100)
 
 
+def _amount(text: str, metavar: str, flags: str = "") -> Option:
+    return Option(text, flags=flags, metavar=metavar, least=0, most=10**9)
+
+
+_GROWTH = Option(
+    "Percent of load to add, beyond the scenario's and the growth that is found.",
+    flags="--growth",
+    metavar="PCT",
+    least=-100,
+    most=limits.MAX_GROWTH_PCT,
+)
+_HORIZON = Option("How long the goal must hold. 0 judges the history.", least=0, most=MOST_WEEKS)
+_CONFIDENCE = Option(
+    "In how many likely futures it must hold.",
+    flags="--confidence --confidence-pct",
+    metavar="PCT",
+    least=50,
+    most=100,
+)
+_VIEWERS = _amount("Viewers who need a licence below F64.  [default: those seen]", "N")
+_LICENCE = _amount("A licence's monthly price.  [default: $14]", "PRICE", "--viewer-price")
+_PINNED = Option("Do not move this one.", flags="--pin --pinned", metavar="WORKSPACE", many=True)
+_MOST_CAPACITIES = Option("The most capacities to end up with.", metavar="N", least=1, most=1000)
+_ZONE = Option("The zone that office hours keep.  [default: the local time]", metavar="ZONE")
+
+
+@checked
 def plan(
     telemetry: TelemetryLike,
-    max_delayed_pct: float | None = None,
-    max_rejected_pct: float | None = None,
-    growth_pct: float = 0,
-    max_throttled_minutes: float | None = None,
+    max_delayed_pct: Annotated[float | None, _share("delayed", "--max-delayed")] = None,
+    max_rejected_pct: Annotated[float | None, _share("rejected", "--max-rejected")] = None,
+    growth_pct: Annotated[float, _GROWTH] = 0,
+    max_throttled_minutes: Annotated[float | None, _amount("A goal in minutes.", "N")] = None,
     *,
-    horizon_weeks: int = 13,
-    confidence_pct: float = 90,
-    min_sku: str | skus.Sku | None = None,
-    max_sku: str | skus.Sku = "F8192",
+    horizon_weeks: Annotated[int, _HORIZON] = 13,
+    confidence_pct: Annotated[float, _CONFIDENCE] = 90,
+    min_sku: Annotated[str | skus.Sku | None, Option("The smallest SKU.", metavar="SKU")] = None,
+    max_sku: Annotated[str | skus.Sku, Option("The largest SKU.", metavar="SKU")] = "F8192",
     today: ScenarioLike = None,
-    without: Collection[str] = (),
-    capacity: str | None = None,
-    viewers: int | None = None,
-    viewer_monthly_price: float | None = None,
-    largest_model_gb: float | None = None,
-    rearrange: bool = False,
-    pinned: Collection[str] = (),
-    max_capacities: int | None = None,
-    schedule_timezone: str | None = None,
-    seed: int = 0,
+    without: Annotated[Collection[str], Option("Do not use this.", choices=LEVERS, many=True)] = (),
+    capacity: CapacityOption = None,
+    viewers: Annotated[int | None, _VIEWERS] = None,
+    viewer_monthly_price: Annotated[float | None, _LICENCE] = None,
+    largest_model_gb: Annotated[float | None, _amount("The largest semantic model.", "GB")] = None,
+    rearrange: Annotated[bool, Option("Also merge and split capacities.")] = False,
+    pinned: Annotated[Collection[str], _PINNED] = (),
+    max_capacities: Annotated[int | None, _MOST_CAPACITIES] = None,
+    schedule_timezone: Annotated[str | None, _ZONE] = None,
+    seed: SeedOption = 0,
     progress: Callable[[str], object] = len,
 ) -> Plan:
     """Return the cheapest F setups that will meet a goal: by default, nothing delayed or rejected.
 
-    Args:
-        growth_pct: Load to add to the history, on top of the growth that it shows.
-        horizon_weeks: How long the goal must hold. 0 judges the history alone.
-        confidence_pct: In how many of the likely futures it must hold.
-        today: The setup to compare with, by default the recorded one. Its workload and prices
-            hold for every setup.
-        without: Levers to rule out: "overage", "reservation", "surge_protection", "on_demand",
-            "schedules" or "autoscale".
-        viewers: Power BI viewers who would need a licence below F64. By default, those seen.
-        largest_model_gb: The size of the largest semantic model, where the telemetry lacks it.
-        rearrange: Also merge and split capacities, up to `max_capacities`, moving any workspace
-            that is not `pinned`.
-        schedule_timezone: The zone that office hours keep, by default that of `local_time`.
-        progress: Hears what the search is doing.
+    `today` is the setup to compare with, by default the recorded one. Its workload and prices hold
+    for every setup. `progress` hears what the search is doing.
     """
+    if capacity is not None and rearrange:
+        raise InputError("rearranging needs all; pin workspaces instead", parameter="capacity")
+    replay = replay_of(telemetry, today, as_recorded=False)
+    source = replay.telemetry
+    is_floor = not source.has_operations and source.series.is_empty() and source.totals.height > 0
+    if growth_pct:
+        workload = replay.scenario.workload
+        both_pct = workload.growth_pct + growth_pct * (1 + workload.growth_pct / 100)
+        grown = msgspec.structs.replace(workload, growth_pct=both_pct)
+        replay = replay.under(replay.scenario.replace(workload=grown))
+    if capacity is not None and not is_floor:
+        replay = replay.only(chosen_capacities(replay, capacity))
     question = Question(
-        today=replay_of(telemetry, today, as_recorded=False),
+        today=replay,
         goal=Goal.from_limits(max_delayed_pct, max_rejected_pct, max_throttled_minutes),
-        growth_pct=growth_pct,
-        min_sku=None if min_sku is None else skus.sku(min_sku),
+        min_sku=skus.sku(min_sku or skus.F0),
         max_sku=skus.sku(max_sku),
         without=without,
         viewers=viewers,
         viewer_monthly_price=viewer_monthly_price,
         largest_model_gb=largest_model_gb,
-        timezone=getattr(shown_zone(), "key", "UTC")
-        if schedule_timezone is None
-        else schedule_timezone,
+        zone=zone_named(schedule_timezone, "schedule_timezone")
+        if schedule_timezone
+        else shown_zone(),
         horizon_weeks=horizon_weeks,
         confidence_pct=confidence_pct,
         seed=seed,
@@ -122,4 +230,4 @@ def plan(
         max_capacities=max_capacities,
         progress=progress,
     )
-    return Plan(question.checked(), capacity)
+    return Plan(question, Floor(question, capacity) if is_floor else Advice(question))

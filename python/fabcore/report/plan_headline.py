@@ -1,86 +1,41 @@
-"""What the reader of a plan should grasp in ten seconds."""
+"""The top of a plan's report: a short title, and a few figures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import partial
 
-from fabcore.analysis.plan import Advice, keeps_today, plan_answer
+from fabcore.analysis.plan import Advice, answer_of
 from fabcore.analysis.replay import period
 from fabcore.report.headlines import Headline, Tile, Tone, overall
-from fabcore.scenario import RECORDED
-from fabcore.wording import Aside, counted, listed, money, percent, weightiest
+from fabcore.wording import counted, listed, money, percent
 
 
-def plan_headline(plan: Advice, notes: Sequence[str]) -> Headline:
-    tiles, amount = [], partial(money, currency=plan.currency, decimals=0)
-    least = ", at least" if plan.at_least else ""
-    if plan.costs:
-        monthly, low, high = plan.costs.values()
-        spread = (
-            f"9 times in 10, {amount(low)} to {amount(high)}"
-            if amount(low) != amount(high)
-            else "as on these days"
-        )
-        today = plan.today_monthly_cost
-        tiles.append(Tile(f"A month{least}", amount(monthly), spread))
-        tiles.append(
-            Tile(
-                f"A year at that rate{least}",
-                amount(12 * monthly),
-                "" if today is None else f"against {amount(12 * today)} today",
-            )
-        )
-        if today is not None and not plan.at_least:
-            tiles.append(
-                Tile(
-                    "Saving a month" if today - monthly > -0.5 else "Extra cost a month",
-                    amount(abs(today - monthly)),
-                    f"against {amount(today)} today",
-                )
-            )
-    if plan.confidence_pct is not None and not plan.at_least:
-        tiles.append(
-            Tile(
-                "How sure",
-                percent(plan.confidence_pct),
-                f"of likely futures, over {counted(plan.horizon_weeks, 'week')}",
-            )
-        )
-    title, tone = _advice(plan)
-    span = period(overall(plan.tenant.unthrottled)) if plan.tenant else "daily totals"
-    weighty = [note for note in weightiest(notes) if not isinstance(note, Aside)]
-    return Headline("Capacity plan", span, title, tone, plan_answer(plan), tiles, weighty)
-
-
-def _advice(plan: Advice) -> tuple[str, Tone]:
-    """Return a title that names the purchase and the goal."""
-    if plan.best is None:
-        return "No setup meets the goal", "bad"
-    setups = [part.best for part in plan.by_capacity.values()] or [plan.best]
-    sizes = listed(
-        [
-            name
-            for each in setups
-            for name in (
-                [each.sku]
-                if each.sku != RECORDED
-                else [str(own.sku) for own in each.capacities.values()]
-            )
-        ],
-        4,
+def plan_headline(advice: Advice) -> Headline:
+    span = period(overall(advice.tenant.unthrottled))
+    return Headline(
+        "Capacity plan", span, *_title(advice), answer_of(advice), [*_tiles(advice)], []
     )
-    if plan.at_least:
-        return f"At least {sizes} for {plan.goal}", "unsure"
-    if keeps_today(plan):
-        return f"Keep today's setup for {plan.goal}", "good"
-    extras = [
-        words
-        for words, key in (
-            ("overage", "overage"),
-            ("on-demand billing", "on_demand"),
-            ("a schedule", "schedule"),
-            ("autoscale", "autoscale"),
-        )
-        if any(getattr(each, key) for each in setups)
-    ]
-    extras += ["a reservation"] if plan.best.prices.reserved_cu else []
-    return f"{sizes}{f' with {listed(extras)}' if extras else ''}, for {plan.goal}", "good"
+
+
+def _title(advice: Advice) -> tuple[str, Tone]:
+    sizes = listed([part.best.sku for part in advice.parts.values()], 4)
+    if advice.best is None:
+        return "No setup meets the goal", "bad"
+    if advice.at_least:
+        return f"At least {sizes}", "unsure"
+    return "Keep today's setup" if advice.keeps_today else sizes, "good"
+
+
+def _tiles(advice: Advice) -> Iterator[Tile]:
+    amount = partial(money, currency=advice.currency, decimals=0)
+    if advice.chosen and advice.chosen.costs:
+        cost, low, high = map(amount, advice.chosen.costs.values())
+        spread = f"9 times in 10, {low} to {high}" if low != high else "a fixed price"
+        yield Tile("A month" + ", at least" * advice.at_least, cost, spread)
+    if advice.at_least:
+        return
+    if advice.today and (saving := advice.monthly_saving) is not None:
+        label = "Saving a month" if round(saving) >= 0 else "Extra cost a month"
+        yield Tile(label, amount(abs(saving)), f"against {amount(advice.today.monthly_cost)} today")
+    if advice.confidence_pct is not None:
+        weeks = f"of meeting the goal for {counted(advice.weeks, 'week')}"
+        yield Tile("How sure", percent(advice.confidence_pct), weeks)

@@ -1,12 +1,10 @@
 """What a setup must achieve, and what it may not do to get there."""
 
 from dataclasses import dataclass
-from numbers import Real
 
 import polars as pl
 
 from fabcore import billing
-from fabcore.errors import InputError
 from fabcore.throttling import GAUGES
 from fabcore.timepoints import TIMEPOINT_MINUTES
 from fabcore.wording import duration, listed
@@ -27,14 +25,7 @@ class Goal:
     def from_limits(
         cls, delayed_pct: float | None, rejected_pct: float | None, minutes: float | None
     ) -> "Goal":
-        """Unless minutes are the goal, a share that is not given is zero."""
-        for name, value, most in (
-            ("max_delayed_pct", delayed_pct, 100),
-            ("max_rejected_pct", rejected_pct, 100),
-            ("max_throttled_minutes", minutes, 10**9),
-        ):
-            if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= most):
-                raise InputError(f"{name}: got {value!r}; use 0 to {most:,}")
+        """Return the goal in which a share that is not given is 0, unless minutes are given."""
         if minutes is None:
             return cls(delayed_pct or 0, rejected_pct or 0, None)
         return cls(delayed_pct, rejected_pct, minutes)
@@ -48,8 +39,9 @@ class Goal:
         return bool(self.max_delayed_pct or self.max_rejected_pct or self.max_throttled_minutes)
 
     def is_met(self) -> pl.Expr:
-        """Over a summary. A series has no operations, so its shares are of time."""
-        col, minutes = pl.col, pl.col("days") * 1440
+        """Return whether a summary meets it. A series' shares are of time, not operations."""
+        col = pl.col
+        minutes = col("days") * 1440
         rejecting = col("interactive_rejection_minutes") + col("background_rejection_minutes")
         limits = []
         for limit, operations, time in (

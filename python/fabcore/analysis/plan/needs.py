@@ -1,6 +1,8 @@
 """What a capacity's work needs of a SKU besides CU, and what is not known about that."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,12 +28,18 @@ from fabcore.telemetry import (
 )
 from fabcore.warehouse import smallest_clear_cu
 
-_LARGEST = skus.sku("F2048")
+_MODEL_LIMITS = {
+    "model_memory_gb": "{:,g} GB of memory per model",
+    "query_memory_gb": "{:,g} GB per query",
+    "directquery_connections": "{:,g} DirectQuery connections per model",
+    "direct_lake_rows_millions": "{:,g} million rows per Direct Lake table",
+    "direct_lake_model_gb": "{:,g} GB per Direct Lake model",
+}
 _ROLES = ("spark", "warehouse", "model", "refresh", "view")
 
 
 class Needs(NamedTuple):
-    """The `kept_` fields hold today's limits, which stay because a fact is unknown."""
+    """`kept_sku` and `keeps_licences` hold today's limits, which stay while a fact is unknown."""
 
     spark_vcores: float = 0
     warehouse_cu: int = 0
@@ -39,8 +47,22 @@ class Needs(NamedTuple):
     model_gb: float = 0
     viewers: frozenset[str] = frozenset()
     serves_models: bool = False
-    kept_model_gb: float = 0
+    kept_sku: Sku | None = None
     keeps_licences: bool = False
+
+    def within(self, today: Scenario, growth: float) -> "Needs":
+        """Return the needs of work that has run on a setup, and so fits it but for its growth."""
+        sku = smallest_sku(today)
+        moved = today.on_demand.experiences if today.on_demand else ()
+        if not sku.cu:
+            return self
+        most_vcores = math.inf if SPARK in moved else sku.spark_burst_vcores * max(growth, 1)
+        most_cu = math.inf if WAREHOUSE in moved or growth > 1 else sku.cu
+        return self._replace(
+            spark_vcores=min(self.spark_vcores, most_vcores),
+            warehouse_cu=int(min(self.warehouse_cu, most_cu)),
+            refreshes=int(min(self.refreshes, limit_of(sku, "parallel_refreshes"))),
+        )
 
     def broken_by(self, setup: Scenario) -> Iterator[str]:
         """Yield each known limit that the setup's smallest size would break."""
@@ -50,10 +72,9 @@ class Needs(NamedTuple):
             yield f"Spark needs about {self.spark_vcores:,.0f} vCores at once"
         if sku.cu and WAREHOUSE not in moved and self.warehouse_cu > sku.cu:
             yield f"warehouse queries need the guardrail of an F{self.warehouse_cu}"
-        limits = _LARGEST if sku.cu > _LARGEST.cu else sku
-        if self.refreshes > (limits.parallel_refreshes or 0):
+        if self.refreshes > limit_of(sku, "parallel_refreshes"):
             yield f"{self.refreshes} models refresh at once"
-        if self.model_gb > (limits.model_memory_gb or 0):
+        if self.model_gb > limit_of(sku, "model_memory_gb"):
             yield f"the largest model needs {self.model_gb:g} GB"
         elif self.serves_models and not sku.cu:
             yield "Microsoft publishes no model limits for an F0"
@@ -61,7 +82,7 @@ class Needs(NamedTuple):
     def unknowns(self, setup: Scenario) -> Iterator[str]:
         """Yield each fact that would have to be known before the setup could be advised."""
         sku = smallest_sku(setup)
-        if sku.cu < _LARGEST.cu and self.kept_model_gb > (sku.model_memory_gb or 0):
+        if self.kept_sku and falling_limits(self.kept_sku, sku):
             yield "largest_model_gb"
         if self.keeps_licences and sku.cu < LICENCE_CU:
             yield "viewers"
@@ -71,9 +92,30 @@ def smallest_sku(setup: Scenario) -> Sku:
     return min(map(skus.sku, named_skus(setup)), key=lambda sku: sku.cu)
 
 
+def largest_sku(setup: Scenario) -> Sku:
+    names = [*named_skus(setup), *([setup.autoscale.max_sku] if setup.autoscale else [])]
+    return max(map(skus.sku, names), key=lambda sku: sku.cu)
+
+
+@cache
+def limit_of(sku: Sku, name: str) -> float:
+    """Return a SKU's limit. Where none is published, it has at least that of a smaller SKU."""
+    return max((getattr(each, name) or 0 for each in skus.F_SKUS if each.cu <= sku.cu), default=0)
+
+
+def falling_limits(today: Sku, planned: Sku) -> list[str]:
+    """Return the limits on semantic models that a resize lowers, in words."""
+    return [
+        words.format(limit_of(planned, name))
+        for name, words in _MODEL_LIMITS.items()
+        if limit_of(planned, name) < limit_of(today, name)
+    ]
+
+
 def _roles(row: Mapping[str, str | None]) -> list[bool]:
     named = traits(*map(row.get, TELLING_EXPERIENCE))
-    is_model, is_own = named.category == SEMANTIC_MODELS, not is_on_demand(row.get("billing_mode"))
+    is_model = named.category == SEMANTIC_MODELS
+    is_own = not is_on_demand(row.get("billing_mode"))
     return [
         named.experience == SPARK and is_own,
         named.experience == WAREHOUSE and is_own,
@@ -144,11 +186,10 @@ def needs_of(
     """Return the needs of some `limited_work` on one capacity, which runs on `todays` SKUs now."""
     work = work.with_columns(capacity=pl.lit("all"))
     serves = may_serve_models or bool(work["model"].any())
-    kept_gb = max(
-        (sku.model_memory_gb or _LARGEST.model_memory_gb or 0 for sku in todays if sku.cu),
-        default=0,
-    )
-    refreshes, needed_gb = _most_refreshes(work.filter("refresh")), model_gb or 0
+    largest = max(todays, key=lambda sku: sku.cu, default=None)
+    kept_gb = limit_of(largest, "model_memory_gb") if largest else 0
+    refreshes = _most_refreshes(work.filter("refresh"))
+    needed_gb = model_gb or 0
     if refreshes or may_serve_models:
         # A refresh needs twice the model's size, unless today's SKU shows that less will do.
         needed_gb = min(2 * needed_gb, kept_gb) if needed_gb <= kept_gb else 2 * needed_gb
@@ -161,7 +202,7 @@ def needs_of(
         model_gb=needed_gb,
         viewers=viewers,
         serves_models=serves,
-        kept_model_gb=kept_gb if serves and model_gb is None else 0,
+        kept_sku=largest if serves and model_gb is None else None,
         keeps_licences=is_viewed
         and not work["user"].count()
         and any(sku.cu >= LICENCE_CU for sku in todays),

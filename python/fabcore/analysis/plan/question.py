@@ -1,21 +1,27 @@
-"""What a plan is asked, checked."""
+"""What a plan is asked, and where the tenant stands today."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
-from numbers import Real
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta, tzinfo
+from functools import cached_property
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
-from fabcore import skus
+from fabcore import billing, prices, skus
 from fabcore._ledger import Replay
-from fabcore.analysis.forecast import MOST_WEEKS, checked_whole
 from fabcore.analysis.plan.goal import Goal
-from fabcore.errors import InputError
-from fabcore.scenario import check_timezone
+from fabcore.analysis.plan.needs import smallest_sku
+from fabcore.errors import InputError, bad_value
+from fabcore.scenario import F_CONTROLS, Scenario
+from fabcore.telemetry import Today
+from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_MICROS, time_of
 from fabcore.wording import option
 
 LEVERS = ("overage", "reservation", "surge_protection", "on_demand", "schedules", "autoscale")
+# An export of one day begins a little after midnight, and ends a little before.
+_BRIEF_BELOW_HOURS = 20
 
 
 @dataclass(frozen=True)
@@ -27,14 +33,13 @@ class Question:
 
     today: Replay
     goal: Goal
-    growth_pct: float
-    min_sku: skus.Sku | None
+    min_sku: skus.Sku
     max_sku: skus.Sku
     without: Collection[str]
     viewers: int | None
     viewer_monthly_price: float | None
     largest_model_gb: float | None
-    timezone: str
+    zone: tzinfo
     horizon_weeks: int
     confidence_pct: float
     seed: int
@@ -43,56 +48,98 @@ class Question:
     max_capacities: int | None
     progress: Callable[[str], object]
 
-    def checked(self) -> "Question":
-        """Return the question with its growth in `today`, or raise for what cannot be meant."""
-        if self.min_sku and self.min_sku.cu > self.max_sku.cu:
-            raise InputError(
-                f"min_sku: got {self.min_sku.name}, which is larger than "
-                f"{option('max_sku', self.max_sku.name)}"
-            )
+    def __post_init__(self) -> None:
+        if self.min_sku.cu > self.max_sku.cu:
+            most = option("max_sku", self.max_sku.name)
+            raise bad_value("min_sku", self.min_sku.name, f"it is larger than {most}")
         if not self.sizes:
-            raise InputError("max_sku: an F0 needs on-demand billing")
-        without, pinned = (
-            [names] if isinstance(names, str) else list(names)
-            for names in (self.without, self.pinned)
-        )
-        for lever in without:
-            if lever not in LEVERS:
-                raise InputError(f'without: got "{lever}"; use {", ".join(LEVERS)}')
-        for name in ("viewers", "viewer_monthly_price", "largest_model_gb"):
-            _check_number(getattr(self, name) or 0, name, 0, 10**9)
-        _check_number(self.confidence_pct, "confidence_pct", 50, 100)
-        checked_whole(self.horizon_weeks, "horizon_weeks", 0, MOST_WEEKS)
-        checked_whole(self.seed, "seed", 0, 2**53)
-        if self.max_capacities is not None:
-            checked_whole(self.max_capacities, "max_capacities", 1, 1000)
-        if (pinned or self.max_capacities) and not self.rearrange:
-            raise InputError(
-                f"{'pinned' if pinned else 'max_capacities'}: it applies only with "
-                f"{option('rearrange')}"
-            )
-        check_timezone(self.timezone, "schedule_timezone")
-        today = self.today
-        if self.growth_pct:
-            grown = msgspec.structs.replace(today.scenario.workload, growth_pct=self.growth_pct)
-            today = today.under(today.scenario.replace(workload=grown))
-        return replace(
-            self,
-            today=today,
-            without=without,
-            pinned=pinned,
-            horizon_weeks=int(self.horizon_weeks),
-            seed=int(self.seed),
-        )
+            raise InputError("an F0 needs on-demand billing", parameter="max_sku")
+        for name in ("pinned", "max_capacities"):
+            if getattr(self, name) and not self.rearrange:
+                raise InputError("it applies only with {--rearrange}", "needs", parameter=name)
 
     @property
     def sizes(self) -> list[skus.Sku]:
         """The SKUs to choose from. An F0 is part of on-demand billing."""
-        least = self.min_sku.cu if self.min_sku else 0
         known = skus.F_SKUS if "on_demand" in self.without else (skus.F0, *skus.F_SKUS)
-        return [sku for sku in known if least <= sku.cu <= self.max_sku.cu]
+        return [sku for sku in known if self.min_sku.cu <= sku.cu <= self.max_sku.cu]
 
+    @property
+    def risk(self) -> float:
+        """The share of futures that may miss the goal."""
+        return 1 - self.confidence_pct / 100
 
-def _check_number(value: Any, name: str, least: float, most: float) -> None:
-    if not (isinstance(value, Real) and least <= float(value) <= most):
-        raise InputError(f"{name}: got {value!r}; use {least:,} to {most:,}")
+    @property
+    def viewer_price(self) -> float | None:
+        is_listed = self.today.scenario.prices.currency == prices.CURRENCY
+        if self.viewer_monthly_price is None and is_listed:
+            return prices.VIEWER_MONTHLY_PRICE
+        return self.viewer_monthly_price
+
+    @cached_property
+    def start(self) -> date:
+        """The plan's first day, whose midnight is the nearest to the data's end."""
+        end = max(last for _, last in self.today.spans_micros.values())
+        return (time_of(end // TIMEPOINT_MICROS) + timedelta(hours=12)).astimezone(self.zone).date()
+
+    @cached_property
+    def is_brief(self) -> bool:
+        """Whether there is less than a day of data, which says nothing about a month."""
+        spans = self.today.spans_micros.values()
+        return all(last - first < _BRIEF_BELOW_HOURS * HOUR_MICROS for first, last in spans)
+
+    @cached_property
+    def accounts(self) -> Mapping[str, Today]:
+        """How each capacity that is planned for stands today."""
+        today = self.today
+        return {n: Today(today.recorded, n, today.scenario_of(n)) for n in today.spans_micros}
+
+    def origins(self, names: Sequence[str]) -> list[str]:
+        """Return the recorded capacities behind these, which a scenario may have made up."""
+        recorded = self.today.recorded.last_seen
+        return list(names if recorded.keys() >= set(names) else recorded)
+
+    def models_on(self, names: Sequence[str]) -> list[Any]:
+        """Return the workspace and GB of each semantic model on some capacities."""
+        recorded = self.today.recorded
+        accounts = (Today(recorded, name, self.today.scenario) for name in self.origins(names))
+        accounts = (self.accounts.get(each.capacity, each) for each in accounts)
+        return [row for each in accounts for row in each.models["workspace", "model_gb"].rows()]
+
+    def todays_sku(self, name: str) -> skus.Sku | None:
+        """Return the smallest SKU that a capacity runs on today, if that is known."""
+        if (account := self.accounts.get(name)) is None:
+            return None
+        return smallest_sku(account.setup) if account.setup else account.sku.value
+
+    def contract_price(self, name: str) -> float | None:
+        """Return what a month of a SKU outside the F family costs, or NaN if that is not given."""
+        if (sku := self.todays_sku(name)) is None or sku.family == "F":
+            return None
+        own = self.today.scenario_of(name).prices
+        # A general price is that of the F SKUs.
+        if own.monthly is None and own.cu_hour == self.today.scenario.prices.cu_hour:
+            return math.nan
+        return billing.cu_hour_price(sku, own) * sku.cu * prices.HOURS_PER_MONTH
+
+    def f_price(self, name: str) -> float:
+        """Return the pay-as-you-go price of an F SKU in the place of a capacity."""
+        own = self.today.scenario_of(name).prices
+        if self.contract_price(name) is not None:
+            own = replace(own, cu_hour=self.today.scenario.prices.cu_hour)
+        if math.isnan(price := billing.cu_hour_price(skus.F_SKUS[0], own)):
+            problem = f"{name} needs the price of an F SKU in {own.currency}"
+            raise InputError(problem, parameter="prices.cu_hour")
+        return price
+
+    def keepable_setup(self, name: str) -> Scenario | None:
+        """Return today's setup as one to choose, if the question allows all of it."""
+        today = self.accounts[name].setup
+        if today is None or self.todays_sku(name) not in self.sizes:
+            return None
+        keys = {key: getattr(today, key) for key in ("sku", *F_CONTROLS, "schedule")}
+        levers = keys | {"schedules": today.schedule}
+        has_limit = today.workspace_limit or (today.on_demand and today.on_demand.limit_cu_hours)
+        if today.changes or has_limit or any(map(levers.get, self.without)):
+            return None
+        return Scenario.from_dict(keys)

@@ -1,165 +1,153 @@
 """Schedules that fit the first half of the data. The search then tests them on all of it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import time, timedelta
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fabcore import billing
 from fabcore._ledger import Replay
-from fabcore.analysis.plan.coverage import Coverage, month_ends
-from fabcore.scenario import WEEKDAYS, Schedule
+from fabcore.analysis.plan.judging import Judge
+from fabcore.scenario import WEEKDAYS, Scenario, Schedule, capacity_states
 from fabcore.skus import Sku
+from fabcore.telemetry import TWO_WEEKS_DAYS, month_end_offset
 from fabcore.throttling import GAUGES
-from fabcore.timepoints import TIMEPOINT_MICROS, TIMEPOINT_SECONDS
+from fabcore.timepoints import EPOCH, HOUR_MICROS, TIMEPOINT_SECONDS, micros_of
 
-# Each weekday must be seen once to choose, and once more to test.
-LEAST_DAYS = 13
 _MOST_SCALE = 8
-_MONTH_END_DAYS = 5
-_NEVER = 2**63 - 1
+# A resize across this size cancels running jobs.
+LARGE_CU = 512
+# Every zone's hours begin on a quarter of UTC's.
+_QUARTER_MICROS = HOUR_MICROS // 4
+_WEEK_HOURS = np.arange(7 * 24)
 
 Entries = tuple[Schedule, ...]
-Week = NDArray[np.bool_]
+Flags = NDArray[np.bool_]
 
 
-def cuts_work(unthrottled: Replay) -> bool:
-    """Whether anything that a replay admits is still running in one of its pauses.
-
-    The ledger only rejects what starts in a pause, so a goal does not see this.
-    """
-    pauses = {}
-    for each in unthrottled.capacities.values():
-        edges = [state.timepoint * TIMEPOINT_MICROS for state in each.states]
-        paused = np.array([state.paused for state in each.states])
-        # A last pause that never comes gives every operation a next one.
-        begins, ends = np.array(edges)[paused], np.array([*edges[1:], _NEVER])[paused]
-        pauses[each.name] = np.append(begins, _NEVER), ends
-    for batch in unthrottled.rows(["end"]):
-        ran = batch.filter(pl.col("outcome") != "rejected").select(
-            "capacity", pl.col("start", "end").dt.epoch("us")
-        )
-        for (capacity,), rows in ran.partition_by("capacity", as_dict=True).items():
-            begins, ends = pauses[str(capacity)]
-            following = np.searchsorted(ends, rows["start"].to_numpy(), side="right")
-            if (rows["end"].to_numpy() > begins[following]).any():
-                return True
-    return False
+def may_resize(small: Sku, large: Sku) -> bool:
+    """Return whether a capacity can go back and forth without losing licences or running jobs."""
+    borders = (billing.LICENCE_CU, LARGE_CU)
+    return small.cu < large.cu and all((small.cu < cu) == (large.cu < cu) for cu in borders)
 
 
 class Fitter:
-    def __init__(self, coverage: Coverage, timezone: str, has_margin: bool) -> None:
-        """With `has_margin`, a pause keeps an hour clear of the work that was seen."""
-        self._timezone, self._pause_margins = timezone, (1,) if has_margin else (0, 1)
+    """Time is counted in quarters of an hour, from the one in which the data begins."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._zone = judge.question.zone
         # Hours that a gap hides would look idle, so each half needs a week without one.
-        first, last = coverage.longest_stretch
-        self._cut = max(first + (last - first) / 2, first + timedelta(days=7))
-        halves = (coverage.whole.first, self._cut), (self._cut, coverage.whole.last)
-        self._by_month = all(month_ends(*half, coverage.silences) for half in halves)
+        first, last = max(judge.coverage.stretches, key=lambda each: each[1] - each[0])
+        self.has_enough_days = last - first >= timedelta(days=TWO_WEEKS_DAYS)
+        cut = max(first + (last - first) / 2, first + timedelta(days=7))
+        self._by_month = len({day < cut.date() for day in judge.coverage.month_ends}) == 2
+        since, until = judge.unthrottled.spans_micros[judge.name]
+        self._first = since // _QUARTER_MICROS
+        self._count = until // _QUARTER_MICROS + 1 - self._first
+        self._cut = min(micros_of(cut) // _QUARTER_MICROS - self._first, self._count)
 
-    def _hour_of_week(self, times: pl.Expr) -> pl.Expr:
-        local = times.dt.convert_time_zone(self._timezone)
-        return (local.dt.weekday().cast(pl.Int32) - 1) * 24 + local.dt.hour()
+    def _quarters(self, times: pl.Expr, less_micros: int = 0) -> pl.Expr:
+        quarters = (times.dt.epoch("us") - less_micros) // _QUARTER_MICROS - self._first
+        return quarters.clip(0, self._count - 1)
 
-    def pauses(self, unthrottled: Replay) -> list[Entries]:
-        """Pauses over the hours in which nothing at all ran."""
-        if any(each.is_series for each in unthrottled.capacities.values()):
-            return []
-        week = np.zeros(7 * 24, np.bool_)
-        for batch in unthrottled.rows(["end"]):
-            spans = (
-                batch.select(
-                    pl.col("start", "end").dt.cast_time_unit("us").dt.replace_time_zone("UTC"),
-                    "capacity",
-                    "outcome",
-                )
-                .filter(
-                    pl.col("start") < self._cut,
-                    pl.col("outcome").is_not_null(),
-                )
-                .select(
-                    self._hour_of_week(pl.col("start", "end")),
-                    long=pl.col("end") - pl.col("start") > timedelta(days=6),
-                )
-                .unique()
-            )
-            for first, last, long in spans.iter_rows():
-                hours = len(week) if long else (last - first) % len(week) + 1
-                week[(first + np.arange(hours)) % len(week)] = True
-        return list(
-            self._around(week, {"action": "resume"}, {"action": "pause"}, self._pause_margins)
-        )
+    @cached_property
+    def _local(self) -> pl.DataFrame:
+        """The `hour` of the week and the `offset` from a month's turn, up to the cut."""
+        steps = (timedelta(minutes=15 * (self._first + n)) for n in range(self._cut))
+        times = [(EPOCH + step).astimezone(self._zone) for step in steps]
+        rows = [(24 * each.weekday() + each.hour, month_end_offset(each.date())) for each in times]
+        return pl.DataFrame(rows, {"hour": pl.Int64, "offset": pl.Int64}, orient="row")
 
-    def scalings(
-        self, unthrottled: Replay, skus: Sequence[Sku], may_resize: Callable[[Sku, Sku], bool]
-    ) -> Iterator[tuple[Sku, Entries]]:
+    @cached_property
+    def _is_working(self) -> Flags:
+        """For each quarter, whether anything at all ran in it."""
+        changes = np.zeros(self._count + 1, np.int64)
+        first = self._quarters(pl.col("start"))
+        last = pl.max_horizontal(first, self._quarters(pl.col("end"), less_micros=1))
+        for batch in self._judge.unthrottled.rows(["end"]):
+            spans = batch.drop_nulls("outcome").select(first, last=last).unique().to_numpy()
+            np.add.at(changes, spans[:, 0], 1)
+            np.add.at(changes, spans[:, 1] + 1, -1)
+        return np.cumsum(changes[:-1]) > 0
+
+    def cuts_work(self, entries: Entries) -> bool:
+        """Return whether anything ran in a pause. The ledger rejects only what starts in one."""
+        span = self._first * _QUARTER_MICROS, (self._first + self._count) * _QUARTER_MICROS
+        states = capacity_states(Scenario("F2", schedule=entries), span)
+        return bool(self._is_working[billing.hourly_cu(states, span, _QUARTER_MICROS) == 0].any())
+
+    def pauses(self) -> Iterator[Entries]:
+        """Yield pauses over the idle hours. For the weeks to come, they keep an hour clear."""
+        if not self._judge.is_series:
+            hours = self._local["hour"].to_numpy()[self._is_working[: self._cut]]
+            margins = (1,) if self._judge.weeks else (0, 1)
+            yield from self._around(hours, {"action": "resume"}, {"action": "pause"}, margins)
+
+    def scalings(self, unthrottled: Replay, skus: Sequence[Sku]) -> Iterator[tuple[Sku, Entries]]:
         """Yield small SKUs, each with a larger one for the hours in which the load exceeds it."""
         cu = (
             pl.sum_horizontal("interactive_cu_seconds", "background_cu_seconds") / TIMEPOINT_SECONDS
         )
+        quarters = unthrottled.timeline.select(
+            quarter=self._quarters(pl.col("timepoint")),
+            cu=cu.rolling_mean(GAUGES[0].horizon_timepoints),
+        ).filter(pl.col("quarter") < self._cut)
         hours = (
-            unthrottled.timeline.filter(pl.col("timepoint") < self._cut)
-            .with_columns(cu=cu.rolling_mean(GAUGES[0].horizon_timepoints).over("capacity"))
-            .group_by("capacity", pl.col("timepoint").dt.truncate("1h"))
-            .agg(peak=pl.col("cu").max(), mean=pl.col("cu").mean())
-            .with_columns(hour=self._hour_of_week(pl.col("timepoint")))
+            quarters.hstack(self._local[quarters["quarter"]])
+            .group_by(pl.col("hour").rle_id().alias("run"), "hour", "offset")
+            .agg(peak=pl.max("cu"), mean=pl.mean("cu"))
         )
         for low in skus:
             highs = [s for s in skus if may_resize(low, s) and s.cu <= _MOST_SCALE * low.cu]
             # The peaks call for more hours; by the mean, overage or patience covers the rest.
-            for measure in ("peak", "mean"):
+            for measure, high in ((each, high) for each in ("peak", "mean") for high in highs):
                 busy = hours.filter(pl.col(measure) > low.cu)
-                week = np.isin(np.arange(7 * 24), busy["hour"].to_numpy())
-                for high in highs:
-                    up, down = {"sku": high.name}, {"sku": low.name}
-                    yield from ((low, entries) for entries in self._around(week, up, down))
-                    yield from ((low, e) for e in self._at_month_end(busy["timepoint"], up, down))
+                effects = {"sku": high.name}, {"sku": low.name}
+                yield from ((low, each) for each in self._around(busy["hour"].to_numpy(), *effects))
+                yield from ((low, each) for each in self._at_month_end(busy["offset"], *effects))
 
     def _around(
-        self, week: Week, on: dict[str, Any], off: dict[str, Any], margins: Sequence[int] = (0, 1)
+        self, hours: Any, on: dict[str, Any], off: dict[str, Any], margins: Sequence[int] = (0, 1)
     ) -> Iterator[Entries]:
-        """One stretch a day that covers the busy hours: as they are, and with an hour to spare."""
+        """Yield one stretch a day that covers these hours of the week, with each margin."""
+        week = np.isin(_WEEK_HOURS, hours)
         if not week.any():
             return
         busy = np.flatnonzero(week.reshape(7, 24).any(axis=0))
         gaps = np.diff(busy, append=busy[0] + 24) - 1
         longest = int(gaps.argmax())
+        is_workday = np.isin(np.arange(7), range(5))
         for spare in margins:
             idle_hours = int(gaps[longest]) - 2 * spare
             begins = (int(busy[(longest + 1) % len(busy)]) - spare) % 24 if idle_hours > 0 else 0
             busy_days = np.roll(week, -begins).reshape(7, 24)
             # One quiet Tuesday is luck, so working days go together, and so does the weekend.
-            days = [d for d in range(7) if (busy_days[:5] if d < 5 else busy_days[5:]).any()]
+            days = [day for day in range(7) if busy_days[is_workday == is_workday[day]].any()]
             if idle_hours > 0:
                 next_day, ends = divmod(begins + 24 - idle_hours, 24)
-                yield (
-                    self._weekly(days, begins, on),
-                    self._weekly([d + next_day for d in days], ends, off),
-                )
+                last_days = [day + next_day for day in days]
+                yield self._weekly(days, begins, on), self._weekly(last_days, ends, off)
             elif len(days) < 7:
-                yield self._weekly(days[:1], 0, on), self._weekly([days[-1] + 1], 0, off)
+                firsts = [day for day in days if (day - 1) % 7 not in days]
+                afters = [day + 1 for day in days if (day + 1) % 7 not in days]
+                yield self._weekly(firsts, 0, on), self._weekly(afters, 0, off)
 
     def _weekly(self, days: list[int], hour: int, effect: dict[str, Any]) -> Schedule:
         names = None if len(days) == 7 else tuple(WEEKDAYS[day % 7] for day in days)
-        return Schedule(time(hour), days=names, timezone=self._timezone, **effect)
+        return Schedule(time(hour), days=names, timezone=str(self._zone), **effect)
 
     def _at_month_end(
-        self, busy: pl.Series, up: dict[str, Any], down: dict[str, Any]
+        self, offsets: pl.Series, up: dict[str, Any], down: dict[str, Any]
     ) -> Iterator[Entries]:
-        if not self._by_month or busy.is_empty():
-            return
-        local = busy.dt.convert_time_zone(self._timezone)
-        day, length = (
-            days.cast(pl.Int32).to_numpy()
-            for days in (local.dt.day(), local.dt.month_end().dt.day())
-        )
-        # The last day of a month is -1, and the first of the next is 0.
-        offsets = np.where(day > length / 2, day - length, day) - 1
-        if np.abs(offsets).max() <= _MONTH_END_DAYS:
-            first, after = min(int(offsets.min()), -1), max(int(offsets.max()), -1) + 2
+        if self._by_month and len(offsets) and not offsets.has_nulls():
+            # The last day of a month is -1 in both, but its first is offset 0 and day 1.
+            days = min(*offsets, -1), max(*offsets, -1) + 2
             yield tuple(
-                Schedule(time(0), days_of_month=(number,), timezone=self._timezone, **effect)
-                for number, effect in ((first, up), (after, down))
+                Schedule(time(0), days_of_month=(day,), timezone=str(self._zone), **effect)
+                for day, effect in zip(days, (up, down), strict=True)
             )

@@ -11,16 +11,20 @@ from itertools import islice
 
 from fabcore import billing, prices, skus
 from fabcore.analysis.plan.judging import Judge, Round, Verdict
+from fabcore.analysis.plan.needs import largest_sku
 from fabcore.analysis.plan.space import Candidate, Space
-from fabcore.scenario import Scenario, named_skus
+from fabcore.scenario import Scenario
 
 # Of setups this close in cost, the simpler one wins.
 NEAR = 1.03
 _UNLIMITED_CU_HOURS = 1e9
 # A threshold costs nothing until it is used, so it is set far above the most that a future used.
-_AMPLE, _LEAST_DAILY_SHARE = 2, 0.25
+_AMPLE_FACTOR = 2
+# This is the threshold that new capacities start with.
+_LEAST_DAILY_SHARE = 0.25
 _LOWER_THRESHOLDS = (0.003, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-_TOGETHER = {Round.UNTRIED: 24, Round.SCREENED: 4, Round.CHOSEN: 2}
+# Setups that are tried together share the drawing of each future.
+_TOGETHER = {Round.UNTRIED: 24, Round.SCREENED: 4, Round.CHOSEN: 1}
 # The coming demand is taken to be at least this much of the history's, unless it has shrunk.
 _LEAST_DEMAND = 0.85
 
@@ -40,11 +44,17 @@ class Entry:
         return self.fixed_cost + self.usage_cost
 
 
-def _with_overage(setup: Scenario, cu_hours: float) -> Scenario:
+def with_overage(setup: Scenario, cu_hours: float) -> Scenario:
     """Return the setup with that threshold, rounded up to two significant digits."""
     digits = min(2, 1 - math.floor(math.log10(max(cu_hours, 0.01))))
     rounded = round(math.ceil(max(cu_hours, 0.01) * 10.0**digits) / 10.0**digits, digits)
     return setup.replace(overage={"threshold_cu_hours": min(rounded, _UNLIMITED_CU_HOURS)})
+
+
+def kind_of(setup: Scenario) -> tuple[bool, ...]:
+    """Return whether a setup has overage, on-demand billing, a schedule and autoscale."""
+    on_demand = setup.on_demand or setup.sku == skus.F0.name
+    return tuple(map(bool, (setup.overage, on_demand, setup.schedule, setup.autoscale)))
 
 
 def _is_unlimited(setup: Scenario) -> bool:
@@ -54,7 +64,7 @@ def _is_unlimited(setup: Scenario) -> bool:
 def with_ample_overage(setup: Scenario, verdict: Verdict) -> Scenario:
     least = _LEAST_DAILY_SHARE * skus.sku(setup.sku).cu_hours_per_day
     return (
-        _with_overage(setup, max(_AMPLE * verdict.peak_overage_cu_hours, least))
+        with_overage(setup, max(_AMPLE_FACTOR * verdict.peak_overage_cu_hours, least))
         if _is_unlimited(setup)
         else setup
     )
@@ -64,7 +74,10 @@ class Search:
     """`risk` is the share of futures that may miss the goal. `today` is tried too, if given."""
 
     def __init__(self, judge: Judge, risk: float, today: Scenario | None) -> None:
-        self.judge, self.space, self._risk, self._today = judge, Space(judge), risk, today
+        self.judge = judge
+        self.space = Space(judge)
+        self._risk = risk
+        self._today = today
         self._changing: dict[object, list[Candidate]] = {}
 
     def passes(self, verdict: Verdict, stage: Round) -> bool:
@@ -95,30 +108,24 @@ class Search:
         self, candidates: Iterable[Candidate], fixed_cost: Callable[[Scenario], float]
     ) -> list[Entry]:
         """Return each allowed setup with and without overage, at the least that it can cost."""
-        judge, found = self.judge, []
-        sure = 0 if judge.has_shrunk else _LEAST_DEMAND
+        judge = self.judge
+        entries = []
+        sure = _LEAST_DEMAND
         for setup, on_demand_cost, cu_hours in candidates:
             if (fixed := fixed_cost(setup)) == math.inf:
                 continue
             unserved = 0.0
-            if not judge.question.goal.allows_rejections and (
-                judge.weeks or judge.coverage.shortest_days > 7
-            ):
-                largest = (
-                    setup.autoscale.max_sku
-                    if setup.autoscale
-                    else max(named_skus(setup), key=lambda name: skus.sku(name).cu)
-                )
-                unserved = max(sure * cu_hours - skus.sku(largest).cu * prices.HOURS_PER_MONTH, 0)
+            if not judge.goal.allows_rejections and (judge.weeks or judge.coverage.days > 7):
+                unserved = max(sure * cu_hours - largest_sku(setup).cu * prices.HOURS_PER_MONTH, 0)
             pauses = any(entry.action for entry in setup.schedule)
             least = sure * on_demand_cost + billing.charge(
                 "pause" if pauses else "overage", unserved, judge.price
             )
             if pauses or not unserved:
-                found.append(Entry(setup, fixed, least))
+                entries.append(Entry(setup, fixed, least))
             if "overage" not in judge.question.without and setup.sku != skus.F0.name:
-                found.append(Entry(_with_overage(setup, _UNLIMITED_CU_HOURS), fixed, least))
-        return found
+                entries.append(Entry(with_overage(setup, _UNLIMITED_CU_HOURS), fixed, least))
+        return entries
 
     def _simplicity(self, entry: Entry) -> tuple[float, ...]:
         """Overage needs no upkeep, so it is worth having wherever any future needs it."""
@@ -161,23 +168,23 @@ class Search:
         if not self.passes(verdict, stage):
             return []
         usage_cost = entry.usage_cost if stage == Round.CONFIRMED else verdict.usage_cost
-        found = [replace(entry, usage_cost=usage_cost, stage=stage, verdict=verdict)]
+        entries = [replace(entry, usage_cost=usage_cost, stage=stage, verdict=verdict)]
         if stage == Round.CHOSEN:
-            found[0] = replace(found[0], setup=with_ample_overage(entry.setup, verdict))
+            entries[0] = replace(entries[0], setup=with_ample_overage(entry.setup, verdict))
         elif (
             stage == Round.SCREENED
             and _is_unlimited(entry.setup)
-            and self.judge.question.goal.allows_throttling
+            and self.judge.goal.allows_throttling
             and verdict.peak_overage_cu_hours > 0
         ):
             # Where some throttling is allowed, a lower threshold saves money.
             shares = _LOWER_THRESHOLDS[:: 3 if self.judge.weeks else 1]
-            found += [
+            entries += [
                 replace(
                     entry,
-                    setup=_with_overage(entry.setup, part * verdict.peak_overage_cu_hours),
+                    setup=with_overage(entry.setup, part * verdict.peak_overage_cu_hours),
                     usage_cost=max(entry.usage_cost, part * usage_cost),
                 )
                 for part in shares
             ]
-        return found
+        return entries

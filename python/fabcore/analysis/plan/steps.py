@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fabcore.analysis.plan.advice import Advice
-from fabcore.analysis.plan.tenant import todays_sku
 from fabcore.experiences import SPARK
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.skus import Sku
@@ -24,7 +23,7 @@ class Step(NamedTuple):
 
 def steps_of(plan: Advice) -> Iterator[Step]:
     """Yield the steps in a safe order: overage goes on before a size goes down."""
-    if not (plan.tenant and plan.choice):
+    if not (plan.choice):
         return
     today = plan.question.today
     for name, setup in plan.choice.setups.items():
@@ -33,7 +32,7 @@ def steps_of(plan: Advice) -> Iterator[Step]:
             name,
             setup,
             now,
-            todays_sku(today, name),
+            plan.question.todays_sku(name),
             name in today.spans_micros,
             plan.tenant.needs[name].spark_vcores,
         )
@@ -46,7 +45,7 @@ def steps_of(plan: Advice) -> Iterator[Step]:
         )
     if emptied := sorted(today.spans_micros.keys() - plan.choice.entries.keys()):
         yield Step(f"Once it is empty, delete {listed(emptied)} in the Azure portal.")
-    if (more := plan.choice.reserved_cu - plan.tenant.prices.reserved_cu) > 0:
+    if more := sum(each.cu for each in plan.tenant.purchases(plan.choice.setups)):
         yield Step(
             f"In the Azure portal, under Reservations, buy Microsoft Fabric for {more:,} CU and "
             "one year, unless you hold that already."
