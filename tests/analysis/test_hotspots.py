@@ -3,8 +3,9 @@ import polars as pl
 import pytest
 
 import fabcore
+from fabcore.analysis.attribution import usage_changes
 from tests.analysis.loads import days_of
-from tests.support.workloads import at
+from tests.support.workloads import at, operation, table
 
 
 def test_items_rank_by_what_halving_them_saves_and_not_by_cu():
@@ -66,3 +67,131 @@ def test_health_announces_no_slowdown_on_noise():
     )
     found = fabcore.health(rows, "F8")
     assert found.items["colour"].count() > 10 and "No item got slower" in found.answer
+
+
+def models(days=20, last_query_day=None):
+    """A model that is read daily, and one that is refreshed twice a day and read until some day."""
+
+    def row(day, hour, item, name, cu_seconds):
+        kind = "interactive" if name == "Query" else "background"
+        names = {"workspace": "Sales", "item": item, "operation": name, "item_kind": "Dataset"}
+        return operation((24 * day + hour) * 3600, cu_seconds, kind, user=f"{item} fan", **names)
+
+    refresh = "Dataset Scheduled Refresh"
+    daily = [(1, "Old", refresh, 200_000), (13, "Old", refresh, 200_000)]
+    daily += [(2, "Live", refresh, 50_000), (9, "Live", "Query", 100)]
+    rows = [row(day, *each) for day in range(days) for each in daily]
+    if last_query_day is not None:
+        rows.append(row(last_query_day, 9, "Old", "Query", 0))
+    return table(*rows)
+
+
+def as_totals(rows, **more):
+    by_day = rows.group_by(
+        "workspace", "item", "operation", "item_kind", date=pl.col("start").dt.date()
+    )
+    totals = by_day.agg(pl.sum("cu_seconds"), count=pl.len())
+    return totals.select(
+        CapacityId=pl.lit("prod"),
+        WorkspaceId="workspace",
+        Date="date",
+        ItemId="item",
+        ItemKind="item_kind",
+        OperationName="operation",
+        TotalCUs="cu_seconds",
+        OperationCount="count",
+        **more,
+    )
+
+
+@pytest.mark.parametrize(
+    ("days", "last_query_day", "is_unused"),
+    [(20, None, True), (14, None, True), (10, None, False), (20, 3, True), (20, 10, False)],
+)
+def test_a_model_is_unused_after_two_weeks_without_a_query(days, last_query_day, is_unused):
+    rows = models(days, last_query_day)
+    for source in (rows, as_totals(rows)):
+        unused = fabcore.hotspots(source, "F8").unused.select("item", "cu_seconds")
+        assert unused.rows() == [("Old", days * 400_000)] * is_unused
+
+
+def test_no_model_is_unused_where_the_data_has_no_queries_or_a_gap():
+    rows = models()
+    assert fabcore.hotspots(rows.filter(kind="background"), "F8").unused.is_empty()
+    with_gap = rows.filter(~pl.col("start").is_between(at(days=4), at(days=15)))
+    assert fabcore.hotspots(with_gap, "F8").unused.is_empty()
+
+
+def test_stopping_unused_models_is_replayed_with_the_smaller_sku_that_holds(rendered):
+    answer = fabcore.hotspots(models(), "F8")
+    saving = pytest.approx(6 * 730 * 0.18)
+    assert answer.stopping.rows() == [("default", 0, 0, "F2", saving)]
+    assert "would hold on F2 and save $788 a month" in rendered(answer)
+    assert "unused_unseen" in dict(answer.caveats)
+    assert "Old" in rendered(fabcore.hotspots(models(), "P1"))
+
+
+def test_daily_totals_name_the_likely_cause(rendered):
+    rows = models(3)
+    throttled = as_totals(rows, ThrottlingInMin=(pl.col("operation") == "Query") * 4)
+    answer = fabcore.hotspots(throttled)
+    assert answer.items["item"].to_list() == ["Live", "Old"]
+    assert "likeliest cause on the throttled days is Live" in rendered(answer)
+    assert "largest item is Old" in rendered(fabcore.hotspots(as_totals(rows)))
+    series = fabcore.replay(rows, "F2", as_recorded=True).timeline.with_columns(
+        capacity=pl.lit("prod")
+    )
+    answer = fabcore.hotspots([as_totals(rows), series])
+    assert "throttled days is Old" in answer.answer and "totals_only" in dict(answer.caveats)
+
+
+def dearer_from(day, zone_hours=0):
+    is_dearer = (pl.col("item") == "Live") & (pl.col("start") >= at(days=day, hours=-zone_hours))
+    return models(20, 19).with_columns(
+        pl.col("cu_seconds") * pl.when(is_dearer).then(3).otherwise(1)
+    )
+
+
+@pytest.mark.parametrize("zone", ["+11:00", "Australia/Sydney"])
+def test_a_change_is_dated_in_local_days(zone, rendered):
+    with fabcore.local_time(zone):
+        answer = fabcore.hotspots(dearer_from(12, 11), "F64")
+    assert answer.items["changed_at"].drop_nulls().to_list() == [at(days=12, hours=-11)]
+    assert "3x since 2026-03-14" in rendered(answer)
+
+
+def test_unusual_days_and_holidays_are_no_change():
+    def changes(rows, **calendar):
+        answer = fabcore.hotspots(rows, {"sku": "F64", "calendar": calendar})
+        return answer.items["changed_at"].count()
+
+    rows, days = dearer_from(17), {"start": at(days=17).date(), "end": at(days=19).date()}
+    assert changes(rows) == changes(rows, unusual=[days | {"item": "Old"}]) == 1
+    assert (
+        changes(rows, unusual=[days]) == changes(rows, unusual=[days | {"user": "live fan"}]) == 0
+    )
+    christmas = dearer_from(18).with_columns(pl.col("start", "end") + pl.duration(days=280))
+    assert (changes(christmas), changes(christmas, holidays="NL")) == (1, 0)
+
+
+def test_usage_changes_tell_dearer_runs_from_more_of_them():
+    rows = dearer_from(12)
+    again = rows.filter(pl.col("start") >= at(days=15), item="Old", kind="background")
+    rows = pl.concat([rows, again.with_columns(user=pl.lit("scheduler"))])
+    days = [at(days=day).date() for day in range(20)]
+    changes = usage_changes(fabcore.replay(rows, "F64")._replay, days[:10], days[10:])
+    assert changes.select("item", "runs_factor", "cost_factor", "since", "user").rows() == [
+        ("Old", pytest.approx(1.55), pytest.approx(1.5 / 1.55), days[15], "scheduler"),
+        ("Live", 1, pytest.approx(2.6), days[12], "Live fan"),
+    ]
+
+
+def test_command(cli, tmp_path, golden, golden_json, rendered):
+    rows = dearer_from(12).filter(pl.col("cu_seconds") > 0)
+    rows.with_columns(capacity=pl.lit("prod")).write_parquet(path := tmp_path / "ops.parquet")
+    arguments = ("hotspots", path, "--sku", "F4", "--overage", "25%", "--capacity", "prod")
+    golden("hotspots", cli(*arguments).output)
+    golden_json("hotspots", cli(*arguments, "--json").output)
+    assert cli(*arguments, "--top", "1", "--output", tmp_path / "items.csv").exit_code == 0
+    assert pl.read_csv(tmp_path / "items.csv").height == 2
+    assert "no throttling and no money" in rendered(fabcore.hotspots(models(2), "F64", top=0))

@@ -202,7 +202,7 @@ def test_capacities_are_apart_unless_merged():
             'mission_critical.*"HR"',
         ),
         ({"workspace_limit": {"daily_pct": 5}}, {}, "workspace_limit.*no workspace column"),
-        ({"on_demand": {"experiences": ["Spark"]}}, {}, "on_demand.*no experience"),
+        ({"on_demand": {"experiences": ["Spark"]}}, {}, "on_demand.*or experience"),
         ({"sku": "recorded"}, {}, "records no SKU"),
         ({"sku": "recorded", "overage": {"threshold_pct": 5}}, {"sku": "P1"}, "overage.*not on P1"),
     ],

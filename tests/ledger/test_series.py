@@ -96,7 +96,6 @@ def test_growth_and_merging_scale_a_series(operations):
 @pytest.mark.parametrize(
     ("keys", "key"),
     [
-        ({"changes": PAUSE}, r"changes\[0\].action"),
         ({"interactive_window": 20}, "interactive_window"),
         ({"workspace_limit": {"daily_pct": 5}}, "workspace_limit"),
         ({"on_demand": {"experiences": ["Spark"]}}, "on_demand"),
@@ -184,3 +183,41 @@ def test_a_spike_before_a_gap_is_a_settlement_in_any_format():
     summary = fabcore.replay(table(*rows)).summary
     assert summary["throttled_minutes"].item() == 0
     assert summary["pause_cu_hours"].item() == pytest.approx(200_000 / 3600)
+
+
+@pytest.mark.parametrize("nights", [1, 2])
+def test_a_new_pause_on_a_series_is_close_to_that_on_its_operations(operations, nights):
+    changes = [
+        {**each, "at": at(hours=hours)}
+        for hours, each in zip((20, 30, 44, 54), PAUSE * nights, strict=False)
+    ]
+    scenario = {"sku": "F64", "changes": changes}
+    result = fabcore.replay(recorded(operations, "F64"), scenario)
+    exact = fabcore.replay(operations, scenario)
+    pause_cu_hours = exact.summary["pause_cu_hours"].item()
+    assert result.summary["pause_cu_hours"].item() == pytest.approx(pause_cu_hours, rel=0.03)
+    estimated, real = (each.timeline.filter(timepoint=at(hours=40)) for each in (result, exact))
+    for name in ("background_cu_seconds", GAUGES[2]):
+        assert estimated[name].item() == pytest.approx(real[name].item(), rel=0.03)
+    assert "pauses_estimated" in dict(result.caveats)
+
+
+def test_a_new_pause_needs_the_gauges(operations):
+    with pytest.raises(fabcore.InputError, match="what a pause would settle"):
+        fabcore.replay(recorded(operations).drop(GAUGES), {"sku": "F8", "changes": PAUSE})
+
+
+def test_a_series_takes_dated_factors_and_steady_additions(operations):
+    series, day = recorded(operations), {"start": at(days=1).date(), "end": at(days=1).date()}
+    workload = {
+        "edits": [{"runs_factor": 0, **day}],
+        "additions": [{"name": "SAP", "cu": 2, **day}],
+    }
+    timeline = fabcore.replay(series, {"sku": "F8", "workload": workload}).timeline
+    is_day = pl.col("timepoint").dt.date() == day["start"]
+    assert set(timeline.filter(is_day)["utilization_pct"]) == {25}
+    assert_frame_equal(*(rows.filter(~is_day)[["utilization_pct"]] for rows in (timeline, series)))
+    with pytest.raises(fabcore.InputError, match="additions: this needs operations"):
+        fabcore.replay(
+            series, {"sku": "F8", "workload": {"additions": [{"name": "B", "like": "A"}]}}
+        )

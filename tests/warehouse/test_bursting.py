@@ -187,3 +187,31 @@ def test_command(cli, tmp_path, golden):
     table(operation(operation="Query")).write_csv(operations)
     for options in ([], ["--json"], ["--queries", queries]):
         assert "no warehouse" in cli("warehouse", operations, *options).output
+
+
+def test_json(cli, tmp_path, golden_json):
+    table(operation(), operation(200, 260, 23_040)).write_csv(path := tmp_path / "o.csv")
+    golden_json("warehouse", cli("warehouse", path, "--sku", "F8", "--json", "--top", "1").output)
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ([operation(operation="Query")], "no warehouse"),
+        ([operation(cu_seconds=1)], "none hits the guardrail"),
+        ([operation(cu_seconds=9000)] * 2, "overlapping work in Data would"),
+        ([operation(cu_seconds=1e9, workspace=None)], "passes it on every SKU"),
+    ],
+)
+def test_every_answer_renders(rows, words, rendered):
+    assert words in rendered(analyse(table(*rows), "F8"))
+
+
+def test_one_capacity_can_be_chosen_and_one_without_a_size_stops_no_other():
+    rows = table(
+        *(operation(capacity=n, sku=sku) for n, sku in (("A", "F8"), ("B", "F2"), ("C", None)))
+    )
+    assert analyse(rows, capacity="b").summary["capacity"].to_list() == ["B"]
+    assert "Left out C" in dict(analyse(rows).caveats)["sku_unknown"]
+    with pytest.raises(InputError, match='no capacity "D"'):
+        analyse(rows, capacity="D")

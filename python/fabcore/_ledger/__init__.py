@@ -1,6 +1,8 @@
 """The only caller of the engine. `Replay` is its front door."""
 
+from fabcore._ledger.activity import activity_of
 from fabcore._ledger.capacity import Capacity
+from fabcore._ledger.choosing import columns_read, having_names
 from fabcore._ledger.controls import KnownState, Window
 from fabcore._ledger.debts import WINDOW_COLUMNS, Debts, Windows, sums
 from fabcore._ledger.replay import Replay, joined, summaries_of

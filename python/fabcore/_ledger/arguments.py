@@ -78,7 +78,9 @@ class Class(NamedTuple):
 
 
 Detail = Literal["totals", "episodes", "timeline"]
-Action = Literal["resize", "pause", "resume", "overage", "carryforward"]
+Action = Literal[
+    "resize", "pause", "resume", "overage", "carryforward", "surge_protection", "recorded_stage"
+]
 
 
 class AutoscaleRule(NamedTuple):
@@ -95,7 +97,7 @@ class AutoscaleRule(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """A change is a timepoint, an action, and its CU or CU-seconds."""
+    """A change is a timepoint, an action, and its CU, CU-seconds, truth or stage."""
 
     cu: int
     changes: Sequence[tuple[int, Action, float]] = ()
@@ -147,5 +149,5 @@ class Lookups(NamedTuple):
     """From a batch's own codes to the numbers of the whole fold."""
 
     class_of: Sequence[int | None]
-    ledger_of: Sequence[int]
-    classes: Sequence[Class]
+    ledger_of: Sequence[int] = ()
+    classes: Sequence[Class] = ()

@@ -10,18 +10,11 @@ from fabcore._native import engine
 from fabcore._util import require_own_threads
 from fabcore.billing import Billed
 from fabcore.scenario import CapacityState, Scenario, with_resizes
-from fabcore.timepoints import TIMEPOINT_MICROS
+from fabcore.telemetry import Gap
+from fabcore.timepoints import TIMEPOINT_MICROS, micros_of
 
 # Why a capacity's figures may be too low. Each is also the code of a caveat.
 Lack = Literal["rejected_work_missing", "operations_incomplete", "no_gauges"]
-
-
-class Silence(NamedTuple):
-    """A week or more without data. `rows_before` counts operations, or timepoints of a series."""
-
-    since_micros: int
-    until_micros: int
-    rows_before: int
 
 
 class Capacity(NamedTuple):
@@ -33,12 +26,12 @@ class Capacity(NamedTuple):
     states: Sequence[CapacityState]
     lacks: frozenset[Lack] = frozenset()
     series_timepoints: pl.Series | None = None
-    silences: Sequence[Silence] = ()
+    gaps: Sequence[Gap] = ()
 
     @property
     def billed(self) -> Billed:
-        silences = [each[:2] for each in self.silences]
-        return Billed.of(self.scenario, self.span_micros, self.states, silences)
+        unbilled = [(micros_of(g.start), micros_of(g.end)) for g in self.gaps if not g.is_billed]
+        return Billed.of(self.scenario, self.span_micros, self.states, unbilled)
 
     @property
     def is_series(self) -> bool:

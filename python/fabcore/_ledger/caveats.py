@@ -11,26 +11,28 @@ from fabcore import prices, skus
 from fabcore._ledger.capacity import Capacity
 from fabcore._ledger.folding import Folded
 from fabcore._ledger.preparation import Preparation
+from fabcore._ledger.series import has_pauses
 from fabcore._ledger.source import Source
 from fabcore.experiences import SPARK
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import LONGEST_TAIL_TIMEPOINTS
-from fabcore.timepoints import EPOCH, MINUTE_MICROS, TIMEPOINT, in_utc, time_of
-from fabcore.wording import FLAGS, Caveat, Weight, as_caveats
+from fabcore.timepoints import EPOCH, TIMEPOINT, in_utc, time_of
+from fabcore.wording import FLAGS, Caveat, Weight
 
 _AT_LEAST = ' Read needs and costs as "at least".'
 # The wording of each note, by its code. A suffix after ":" marks another wording of the same code.
 _WARNINGS = {
     "sku_unknown": 'Left out {name}: fabcore does not know the size of its SKU, "{sku}".',
+    "sku_unknown:none": "Left out {name}, whose SKU is not recorded. Give it in a scenario.",
     "silence": "There is no data{on:on} for {minutes:duration} from {since:day}: that time is"
     " billed, though its use is unknown.",
     "silence:unbilled": "There is no data{on:on} for {minutes:duration} from {since:day}, so that"
     " time is not billed.",
-    "stray_rows": "Check the date of {rows:# row}{on:on} far from the others, at {at}.",
+    "stray_rows": "Check the date of the rows{on:on} at {at}, far from all others.",
     "rejected_work_missing": "The real capacity rejected work{on:on}, and that demand is missing"
     " from the input." + _AT_LEAST,
-    "operations_incomplete": "The series{on:on} holds several times the work of the operations,"
-    " which are replayed in its place." + _AT_LEAST,
+    "operations_incomplete": "The operations{on:on} are only a part of the work: they do not"
+    " explain the usage or the throttling that Fabric recorded." + _AT_LEAST,
     "no_gauges": "The series{on:on} has no gauges, so the replay's gauges and throttling are lower"
     " bounds.",
 }
@@ -44,6 +46,8 @@ _NOTES = {
     " pay-as-you-go.",
     "series_replayed": "The input{on:on} is a series: its usage stays as recorded and nothing can"
     " be rejected, so on a smaller SKU throttling is an upper bound.",
+    "pauses_estimated": "The scenario's pauses{on:on} are an estimate: each settles what the"
+    " 24-hour gauge shows as committed, and work that would have come during one is dropped.",
     "recorded_pauses_kept": "The recorded pauses{on:on} stay: the series has no demand for them.",
     "surge_protection_on_series": "On a series, surge protection shows when it would be on, but"
     " turns nothing away.",
@@ -74,8 +78,8 @@ _ASIDES = {
     "list_price": "Costs use the US list price of {price:money} per CU-hour ({as_of:%B %Y}).",
 }
 _WORDINGS = {Weight.WARNING: _WARNINGS, Weight.NOTE: _NOTES, Weight.ASIDE: _ASIDES}
-# Up to this share of the rows, those beyond a long gap are more likely mistyped than real.
-_STRAY_SHARE = 0.01
+# So little data beyond a gap of months is more likely mistyped than real.
+_STRAY_WITHIN = timedelta(hours=12)
 
 
 def _caveat(key: str, /, **values: object) -> Caveat:
@@ -93,7 +97,7 @@ class Findings(NamedTuple):
     summary: pl.DataFrame
     owing: Collection[str]
     sweep: Callable[[Sequence[Scenario]], pl.DataFrame]
-    unreplayed: Mapping[str, str]
+    unreplayed: Mapping[str, str | None]
 
     def caveats(self) -> list[Caveat]:
         telemetry = self.source.telemetry
@@ -106,7 +110,7 @@ class Findings(NamedTuple):
             self._bill,
         )
         own = (each for part in parts for each in part())
-        return [*as_caveats(getattr(telemetry, "caveats", telemetry.notes)), *own]
+        return [*telemetry.caveats, *telemetry.billed.caveats, *own]
 
     def _about(self, key: str, names: Sequence[str], /, **values: object) -> Iterator[Caveat]:
         """Yield a note if it concerns any capacity. It names them only if there are several."""
@@ -119,23 +123,15 @@ class Findings(NamedTuple):
     def omissions(self) -> Iterator[Caveat]:
         """Yield the capacities and the weeks that the figures lack."""
         for name, sku in self.unreplayed.items():
-            yield _caveat("sku_unknown", name=name, sku=sku)
-        rows = dict(self.summary.select("capacity", "operations").iter_rows())
+            yield _caveat("sku_unknown" if sku else "sku_unknown:none", name=name, sku=sku)
         for each in self.capacities:
-            timepoints = each.series_timepoints
-            total = rows[each.name] if timepoints is None else len(timepoints)
-            for since, until, before in each.silences[:3]:
-                is_billed = (since, until) not in each.billed.unbilled
-                yield from self._about(
-                    "silence" if is_billed else "silence:unbilled",
-                    [each.name],
-                    minutes=(until - since) / MINUTE_MICROS,
-                    since=EPOCH + timedelta(microseconds=since),
-                )
-                count, edge = min(zip((before, total - before), each.span_micros, strict=True))
-                if not is_billed and count <= max(_STRAY_SHARE * total, 1):
-                    at = EPOCH + timedelta(microseconds=edge)
-                    yield from self._about("stray_rows", [each.name], rows=count, at=at)
+            first, last = (EPOCH + timedelta(microseconds=edge) for edge in each.span_micros)
+            for gap in each.gaps[:3]:
+                key = "silence" if gap.is_billed else "silence:unbilled"
+                yield from self._about(key, [each.name], minutes=gap.days * 1440, since=gap.start)
+                beyond, at = min((gap.start - first, first), (last - gap.end, last))
+                if not gap.is_billed and beyond < _STRAY_WITHIN:
+                    yield from self._about("stray_rows", [each.name], at=at)
 
     def _rows(self) -> Iterator[Caveat]:
         for lack in sorted({lack for each in self.capacities for lack in each.lacks}):
@@ -159,22 +155,24 @@ class Findings(NamedTuple):
         rebuilt = [name for name in names if not source.commitments(name).has_carryforward]
         yield from self._about("carryforward_rebuilt", rebuilt)
         yield from self._about("recorded_pauses_kept", [*filter(source.recorded.pauses, names)])
+        yield from self._where("pauses_estimated", lambda c: c.is_series and has_pauses(c.scenario))
         yield from self._where(
             "surge_protection_on_series", lambda c: c.is_series and c.scenario.surge_protection
         )
 
     def _controls(self) -> Iterator[Caveat]:
         scenario = self.scenario
+        yield from self.source.unmatched(scenario)
         for each in [each for each in self.capacities if each.scenario.sku == RECORDED][:5]:
             history = list(dict.fromkeys(state.sku.name for state in each.states))
             history += ["its recorded pauses"] * any(state.paused for state in each.states)
             if len(history) > 1:
                 yield from self._about("recorded_skus_followed", [each.name], history=history)
+            yield from self.source.recorded.caveats(each.name)
             at = time_of(self.source.recorded.sizes(each.name)[0].timepoint)
             if at - time_of(each.states[0].timepoint) > timedelta(days=1):
                 yield from self._about("first_sku_assumed", [each.name], at=at, sku=history[0])
-        pauses = any(each.action for each in (*scenario.changes, *scenario.schedule))
-        rejects = scenario.surge_protection or scenario.workspace_limit or pauses
+        rejects = scenario.surge_protection or scenario.workspace_limit or has_pauses(scenario)
         if rejects and self.folded.key.smoothing.as_recorded:
             yield _caveat("controls_as_recorded")
         start, end = min(self.summary["start"]), max(self.summary["end"])

@@ -8,7 +8,7 @@ from fabcore import skus
 from fabcore._ledger.arguments import Action, AutoscaleRule, Setup
 from fabcore.experiences import CATEGORIES, VNET_GATEWAY
 from fabcore.scenario import Autoscale, CapacityState, OnDemand, Scenario
-from fabcore.timepoints import TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
+from fabcore.timepoints import HOUR_TIMEPOINTS, TIMEPOINT_MINUTES
 
 _SECONDS_PER_HOUR = 3600
 
@@ -28,6 +28,7 @@ class KnownState(NamedTuple):
     timepoint: int
     carryforward_cu_seconds: float
     windows: Sequence[Window] = ()
+    surge_protection: bool = False
 
 
 def _moved(on_demand: OnDemand, category: str) -> tuple[int, float | None]:
@@ -57,6 +58,7 @@ def setup(
     changes: list[tuple[int, Action, float]] = [
         (each.timepoint, "carryforward", each.carryforward_cu_seconds) for each in known
     ]
+    changes += [(each.timepoint, "surge_protection", 1) for each in known if each.surge_protection]
     before = CapacityState(0, history[0].sku)
     for state in history:
         if state.sku.cu != before.sku.cu or state.resized_at != before.resized_at:
@@ -67,20 +69,16 @@ def setup(
             changes.append((state.timepoint, "overage", state.overage_cu_hours * _SECONDS_PER_HOUR))
         before = state
 
-    surge, limit, on_demand = (
-        scenario.surge_protection,
-        scenario.workspace_limit,
-        scenario.on_demand,
-    )
+    surge = scenario.surge_protection
+    limit = scenario.workspace_limit
+    on_demand = scenario.on_demand
     block_hours = limit.block_hours if limit else None
-
-    hour_timepoints = _SECONDS_PER_HOUR / TIMEPOINT_SECONDS
     return Setup(
         cu=history[0].sku.cu,
         changes=sorted(changes, key=lambda change: change[0]),
         surge_pct=(surge.rejection_pct, surge.recovery_pct) if surge else None,
         workspace_daily_pct=limit.daily_pct if limit else None,
-        block_timepoints=None if block_hours is None else round(block_hours * hour_timepoints),
+        block_timepoints=None if block_hours is None else round(block_hours * HOUR_TIMEPOINTS),
         mission_critical=mission_critical,
         on_demand=[_moved(on_demand, name) for name in on_demand.experiences] if on_demand else [],
         autoscale=_rule(scenario.autoscale, scenario.sku) if scenario.autoscale else None,

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import compress
-from typing import Any, NamedTuple
+from datetime import tzinfo
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,13 +13,14 @@ from numpy.typing import NDArray
 
 from fabcore import limits
 from fabcore._ledger.arguments import OUTCOMES, Batch, Class, Lookups, Smoothing
-from fabcore._ledger.edits import Edited, placed
-from fabcore._ledger.preparation import prepared_batches
+from fabcore._ledger.choosing import Mask, moves_of
+from fabcore._ledger.columns import number_of
+from fabcore._ledger.edits import Edited
+from fabcore._ledger.preparation import Profile, prepared_batches
 from fabcore._native import engine
-from fabcore._util import dictionary_encode
 from fabcore.errors import InputError
 from fabcore.experiences import CATEGORIES, traits
-from fabcore.scenario import CapacitySetup, Edit, Scenario
+from fabcore.scenario import Addition, CapacitySetup, Edit, Scenario
 from fabcore.telemetry import (
     TELLING_EXPERIENCE,
     UNNAMED_CAPACITY,
@@ -41,6 +43,7 @@ class FoldKey(NamedTuple):
     limits_workspaces: bool
     placement: tuple[tuple[str, str], ...]
     edits: tuple[Edit, ...]
+    additions: tuple[Addition, ...]
 
     @classmethod
     def for_scenario(cls, scenario: Scenario, as_recorded: bool) -> "FoldKey":
@@ -57,7 +60,13 @@ class FoldKey(NamedTuple):
             limits_workspaces,
             tuple(sorted(scenario.placement.items())),
             workload.edits,
+            workload.additions,
         )
+
+    @property
+    def unchanged(self) -> "FoldKey":
+        """The key under which no row is moved, edited or added."""
+        return self._replace(placement=(), edits=(), additions=())
 
     def capacity_name(self, recorded: str | None) -> str:
         return MERGED_CAPACITY if self.merge_capacities else recorded or UNNAMED_CAPACITY
@@ -70,28 +79,35 @@ class Folded:
         self,
         telemetry: Telemetry,
         key: FoldKey,
-        categories: frozenset[str],
+        zone: tzinfo,
+        categories: frozenset[str] = frozenset(),
         without: Sequence[pl.Expr] = (),
-        is_partial: bool = False,
+        added: Sequence[Telemetry] = (),
     ) -> None:
         """`categories` are those that a scenario may move to on-demand billing."""
-        self.telemetry, self.key, self.categories = telemetry, key, categories
-        # For each capacity, the recorded ones whose work it has, where any workspace has moved.
+        self.telemetry = telemetry
+        self.key = key
+        self.categories = categories
+        # For each capacity, the recorded ones whose work it has.
         self.sources: dict[str, set[str]] = defaultdict(set)
         self.ledgers: dict[str, int] = {}
-        self.workspaces: dict[str, int] = {}
+        # Numbered in order of name, so that all folds of one telemetry agree.
+        shown = telemetry.names("workspace").shown if key.limits_workspaces else ()
+        self.workspaces = {name: number for number, name in enumerate(shown)}
         self.has_unknown_multiplier = False
         self._classes: dict[Class, int] = {}
         self.cells: dict[str, engine.Cells] = {}
         if not telemetry.has_operations:
             return
-        if key.without_workspaces:
-            without = [*without, telemetry.rows_of("workspace", key.without_workspaces)]
-        self._edited = Edited(telemetry, key.edits, is_partial)
-        self._targets, self._target_of = placed(telemetry, key.placement)
+        self._parts = [(telemetry, Edited(telemetry, key.edits, zone))]
+        self._parts += [(each, Edited(each, (), zone)) for each in added]
+        self._moves = moves_of(telemetry, key.placement)
+        self._removed = {
+            name
+            for typed in key.without_workspaces
+            for name in telemetry.names("workspace").meant_by(typed) or [typed]
+        }
         self._left_out = self._rows_where(pl.any_horizontal(without)) if without else None
-        if (runs := self._edited.runs) is not None:
-            self._left_out = (runs == 0) | (False if self._left_out is None else self._left_out)
         fold = engine.Fold(key.smoothing)
         with self.naming_bad_input():
             for batches, lookups in self.batches():
@@ -126,73 +142,81 @@ class Folded:
 
     def as_replayed(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """Yield the operations as edited, each with the `capacity` that it is replayed on."""
-        offset = 0
-        for frame in self.telemetry.batches(["start", "capacity", *columns]):
-            rows, offset = slice(offset, offset + frame.height), offset + frame.height
-            name = pl.lit(None, pl.String)
-            if "capacity" in frame.columns and not self.key.merge_capacities:
-                name = pl.col("capacity").cast(pl.String)
-            if self._target_of is not None:
-                targets = pl.Series([None, *self._targets], dtype=pl.String)
-                name = pl.coalesce(pl.lit(targets.gather(self._target_of[rows])), name)
-            named = frame.with_columns(capacity=name.fill_null(self.key.capacity_name(None)))
-            yield self._edited.table(named, rows)
+        name = pl.lit(self.key.capacity_name(None))
+        wanted = ["start", *columns, *["workspace"] * bool(self._moves)]
+        if not self.key.merge_capacities:
+            name = pl.coalesce(pl.col("^capacity$").cast(pl.String), name)
+        if self._moves:
+            moved = pl.col("workspace").cast(pl.String).replace_strict(self._moves, default=None)
+            name = pl.coalesce(moved, name)
+        for telemetry, edited in self._parts:
+            offset = 0
+            for frame in telemetry.batches([*wanted, "capacity"]):
+                rows = slice(offset, offset + frame.height)
+                yield edited.table(frame.with_columns(capacity=name), rows)
+                offset = rows.stop
 
-    def _rows_where(self, test: pl.Expr) -> NDArray[np.bool_]:
-        parts = (rows.with_columns(found=test) for rows in self.as_replayed(test.meta.root_names()))
-        return pl.concat(rows["found"].fill_null(False) for rows in parts).to_numpy()
+    def _rows_where(self, test: pl.Expr) -> Mask:
+        parts = (rows.with_columns(holds=test) for rows in self.as_replayed(test.meta.root_names()))
+        return pl.concat(rows["holds"].fill_null(False) for rows in parts).to_numpy()
 
     def batches(self) -> Iterator[tuple[list[Batch], Lookups]]:
-        """Yield the engine's input.
+        """Yield the engine's input, frame by frame.
 
         Rows change after preparation, so filled-in costs and slices stay as they were.
         """
-        offset, prepared = 0, prepared_batches(self.telemetry, self.key.limits_workspaces)
-        for given, profiles, capacities in prepared:
-            names = [self.key.capacity_name(name) for name in capacities]
-            is_background = np.array([each["kind"] == "background" for each in profiles])
-            if self._edited.billing is not None:
-                profiles = [
-                    *profiles,
-                    *(p | {"billable": b} for b in (True, False) for p in profiles),
+        by_workspace = bool(self.key.limits_workspaces or self._moves or self._removed)
+        offset = 0
+        for telemetry, edited in self._parts:
+            for given, profiles in prepared_batches(telemetry, by_workspace):
+                ledger_of = [self._ledger_number(each) for each in profiles]
+                is_background = np.array([each["kind"] == "background" for each in profiles])
+                if edited.billing is not None:
+                    profiles = profiles + [
+                        p | {"billable": b} for b in (False, True) for p in profiles
+                    ]
+                is_used, batches = np.zeros(len(profiles) + 1, np.bool_), []
+                for batch in given:
+                    rows = slice(offset, offset + len(batch.start))
+                    offset = rows.stop
+                    if len(set(ledger_of)) > 1:
+                        batch = batch._replace(capacity=batch.profile.astype(np.uint32, copy=False))
+                    batch = edited.batch(batch, rows, is_background)
+                    left_out = [] if edited.runs is None else [edited.runs[rows] == 0]
+                    left_out += [] if self._left_out is None else [self._left_out[rows]]
+                    if left_out:
+                        codes = np.where(
+                            np.any(left_out, axis=0), len(profiles), batch.profile.astype(np.uint32)
+                        )
+                        batch = batch._replace(profile=codes)
+                    is_used[batch.profile if left_out else slice(None)] = True
+                    batches.append(batch)
+                class_of = [
+                    self._class_number(each)
+                    if used and each.get("workspace") not in self._removed
+                    else None
+                    for each, used in zip(profiles, is_used, strict=False)
                 ]
-            in_use, batches = np.full(len(profiles) + 1, self._left_out is None), []
-            for batch in given:
-                rows, offset = slice(offset, offset + len(batch.start)), offset + len(batch.start)
-                batch = self._moved(self._edited.batch(batch, rows, is_background), rows, names)
-                if self._edited.billing is not None:
-                    batch = batch._replace(
-                        profile=batch.profile + self._edited.billing[rows] * len(is_background)
-                    )
-                if self._left_out is not None:
-                    codes = batch.profile.astype(np.uint32)
-                    codes[self._left_out[rows]] = len(profiles)
-                    in_use[codes], batch = True, batch._replace(profile=codes)
-                batches.append(batch)
-            class_of = [
-                self._class_number(p) if in_use[n] else None for n, p in enumerate(profiles)
-            ]
-            ledger_of = [_number(self.ledgers, name) for name in (*names, *self._targets)]
-            if len(self.ledgers) > limits.MAX_CAPACITIES:
-                raise InputError(
-                    f"column capacity: it has more than {limits.MAX_CAPACITIES:,} different "
-                    f'values, such as "{capacities[-1]}"; is it the right column?'
-                )
-            yield batches, Lookups([*class_of, None], ledger_of, list(self._classes))
+                yield batches, Lookups([*class_of, None], ledger_of, list(self._classes))
+
+    def _ledger_number(self, profile: Profile) -> int:
+        home = self.key.capacity_name(profile.get("capacity"))
+        name = self._moves.get(profile.get("workspace", ""), home)
+        self.sources[name].add(home)
+        if name not in self.ledgers and len(self.ledgers) == limits.MAX_CAPACITIES:
+            raise InputError(
+                f"column capacity: it has more than {limits.MAX_CAPACITIES:,} different "
+                f'values, such as "{name}"; is it the right column?'
+            )
+        return number_of(self.ledgers, name)
 
     def named_batches(
         self, columns: Sequence[str]
     ) -> Iterator[tuple[list[Batch], Lookups, NDArray[np.uint32], pl.DataFrame]]:
         """Yield the engine's input with a code per row, and the codes' values of `columns`."""
-        types = {name: pl.Boolean() if name == "billable" else pl.String() for name in columns}
-        frames = self.telemetry.batches([*columns, "kind"])
+        frames = chain(*(each.coded(columns or ["kind"]) for each, _ in self._parts))
         for (batches, lookups), frame in zip(self.batches(), frames, strict=True):
-            if present := [name for name in columns if name in frame.columns]:
-                codes, labels = dictionary_encode(frame[present])
-            else:
-                codes, labels = np.zeros(frame.height, np.uint32), frame.head(1)
-            labels = labels.with_columns(**dict.fromkeys({*columns} - {*present}))
-            yield batches, lookups, codes, labels.cast(types).select(*columns or ["kind"])
+            yield batches, lookups, frame.codes, frame.labels
 
     def run_numbers(self, capacities: Iterable[str]) -> list[int | None]:
         """Return each ledger's position among the capacities that were run."""
@@ -206,70 +230,55 @@ class Folded:
         numbers: dict[Name, int] = {}
         fold, capacities = engine.Fold(self.key.smoothing), list(self.ledgers)
         for batches, lookups, codes, labels in self.named_batches(columns):
-            names = labels.rows() if columns else [()]
-            is_chosen = np.array([chosen is None or name in chosen for name in names])
-            parts = [_number(numbers, name) for name in compress(names, is_chosen)]
-            # Each pair of a part and a capacity is folded as a ledger of its own.
-            ledger_of = [part * len(capacities) + n for part in parts for n in lookups.ledger_of]
-            first_code = (is_chosen.cumsum(dtype=np.uint32) - 1) * np.uint32(len(lookups.ledger_of))
+            # Each pair of a name and a capacity is folded as a ledger of its own.
+            names = labels.rows() if columns else [()] * labels.height
+            parts = np.array(
+                [number_of(numbers, n) if chosen is None or n in chosen else -1 for n in names]
+            )
             taken = []
             for batch in batches:
                 own, codes = np.split(codes, [len(batch.start)])
-                rows = np.flatnonzero(is_chosen[own])
-                part = batch.take(rows)
-                capacity = 0 if part.capacity is None else part.capacity
-                taken.append(part._replace(capacity=first_code[own[rows]] + capacity))
-            fold.add(taken, lookups._replace(ledger_of=ledger_of))
+                rows = np.flatnonzero((parts >= 0).take(own))
+                some = batch.take(rows)
+                ledger = np.take(lookups.ledger_of, 0 if some.capacity is None else some.capacity)
+                ledger = parts[own[rows]] * len(capacities) + ledger
+                taken.append(some._replace(capacity=ledger.astype(np.uint32)))
+            fold.add(taken, lookups._replace(ledger_of=range(len(numbers) * len(capacities))))
         keys = ((capacity, name) for name in numbers for capacity in capacities)
         pairs = zip(keys, fold.finish(list(self._classes)), strict=False)
         return {key: cells for key, cells in pairs if cells}
 
-    def _moved(self, batch: Batch, rows: slice, names: Sequence[str]) -> Batch:
-        """Return the batch with the placement's capacities, whose codes follow those of `names`."""
-        if self._target_of is None:
-            return batch
-        own = np.zeros(len(batch.start), np.uint32) if batch.capacity is None else batch.capacity
-        codes = np.where(self._target_of[rows], self._target_of[rows] + (len(names) - 1), own)
-        for pair in np.flatnonzero(np.bincount(codes.astype(np.int64) * len(names) + own)):
-            target, source = divmod(int(pair), len(names))
-            self.sources[[*names, *self._targets][target]].add(names[source])
-        return batch._replace(capacity=codes.astype(np.uint32))
-
-    def _class_number(self, profile: dict[str, Any]) -> int:
-        name = profile.get("workspace")
-        workspace = _number(self.workspaces, name) if name else None
-
+    def _class_number(self, profile: Profile) -> int:
         named = traits(*map(profile.get, TELLING_EXPERIENCE))
         background = profile["kind"] == "background"
-        found = Class(
+        own = Class(
             background,
-            profile.get("admitted_as_background", background),
+            background != profile.get("admitted_as_other_kind", False),
             billable=profile.get("billable") is not False,
             on_demand=is_on_demand(profile.get("billing_mode")),
         )
         if self.key.smoothing.as_recorded:
             outcome = "delayed" if profile.get("delayed") else "ran"
             outcome = "rejected" if is_rejected(profile.get("status")) else outcome
-            found = found._replace(recorded=OUTCOMES.index(outcome))
-        elif found.billable and not found.on_demand:
-            limited = self.key.limits_workspaces and not named.workspace_limit_exempt
-            found = found._replace(
-                never_delayed=named.never_delayed and not found.admitted_as_background,
+            own = own._replace(recorded=OUTCOMES.index(outcome))
+        elif own.billable and not own.on_demand:
+            workspace = profile.get("workspace")
+            is_limited = (
+                workspace and self.key.limits_workspaces and not named.workspace_limit_exempt
+            )
+            own = own._replace(
+                never_delayed=named.never_delayed and not own.admitted_as_background,
                 never_throttled=named.never_throttled,
                 surge_exempt=named.surge_exempt,
-                workspace=workspace if limited else None,
+                workspace=number_of(self.workspaces, workspace) if is_limited else None,
             )
-        movable = named.category in self.categories
-        if found.billable and (
-            movable or found.on_demand or len(self.categories) == len(CATEGORIES)
+        is_movable = named.category in self.categories
+        if own.billable and (
+            is_movable or own.on_demand or len(self.categories) == len(CATEGORIES)
         ):
             self.has_unknown_multiplier |= named.on_demand_multiplier is None
-            found = found._replace(
-                category=CATEGORIES.index(str(named.category)) if movable else None,
+            own = own._replace(
+                category=CATEGORIES.index(str(named.category)) if is_movable else None,
                 on_demand_multiplier_pct=round(100 * (named.on_demand_multiplier or 1)),
             )
-        return _number(self._classes, found)
-
-
-def _number(numbers: dict[Any, int], key: object) -> int:
-    return numbers.setdefault(key, len(numbers))
+        return number_of(self._classes, own)

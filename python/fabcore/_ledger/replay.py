@@ -14,10 +14,11 @@ from fabcore._ledger import controls, summaries, tables
 from fabcore._ledger.arguments import RULES
 from fabcore._ledger.capacity import Capacity, Job, Lack, as_replayed, run
 from fabcore._ledger.caveats import Findings
+from fabcore._ledger.columns import MOST_BATCH_ROWS
 from fabcore._ledger.controls import KnownState
 from fabcore._ledger.debts import Debts, debts_of
 from fabcore._ledger.folding import Folded, FoldKey
-from fabcore._ledger.preparation import MOST_BATCH_ROWS
+from fabcore._ledger.recorded_stages import with_recorded_stages
 from fabcore._ledger.source import Source
 from fabcore._ledger.stepping import Stepper
 from fabcore._ledger.tallying import (
@@ -31,7 +32,7 @@ from fabcore._ledger.work import Work, arrivals_of
 from fabcore._native import engine
 from fabcore.dates import ALWAYS, Span
 from fabcore.errors import InputError
-from fabcore.scenario import RECORDED, CapacityState, Scenario
+from fabcore.scenario import RECORDED, Addition, CapacityState, Scenario
 from fabcore.telemetry import OPERATIONS, Held, Telemetry
 from fabcore.timepoints import TIMEPOINT_MICROS
 from fabcore.wording import Aside, Caveat
@@ -60,9 +61,12 @@ class Replay:
         is_partial: bool = False,
     ) -> None:
         """`is_partial` says that a scenario may name workspaces of other parts of the input."""
-        self._source = Source(telemetry or Telemetry(Held([]), []), is_partial)
-        self.telemetry, self.recorded = self._source.telemetry, self._source.recorded
-        self.scenario, self.as_recorded, self._variation = scenario, as_recorded, _Variation()
+        self.telemetry = telemetry or Telemetry(Held([]), [])
+        self.scenario = scenario
+        self.as_recorded = as_recorded
+        self._source = Source(self.telemetry, is_partial, bool(scenario.expected))
+        self.recorded = self._source.recorded
+        self._variation = _Variation()
 
     def __getstate__(self) -> dict[str, Any]:
         """Return what defines the replay, and none of what it has computed."""
@@ -89,6 +93,11 @@ class Replay:
         if self.spans_micros.keys() <= set(capacities):
             return self
         return self._varied(only=frozenset(capacities))
+
+    @property
+    def chosen(self) -> frozenset[str] | None:
+        """The capacities that `only` has chosen, or None for all."""
+        return self._variation.only
 
     def without(self, rows: pl.Expr) -> "Replay":
         """Return the replay without the operations for which `rows` is true."""
@@ -186,7 +195,7 @@ class Replay:
         """The period of each capacity, in order of name. This needs no SKU."""
         only, known = self._variation.only, self._variation.known
         spans = {n: (own[0].timepoint * TIMEPOINT_MICROS,) * 2 for n, own in known.items() if own}
-        spans |= self._source.spans_micros(self.scenario, self._folded)
+        spans |= self._source.spans_micros(self._folded)
         return {name: spans[name] for name in sorted(spans) if only is None or name in only}
 
     @cached_property
@@ -218,48 +227,76 @@ class Replay:
             else self.scenario
         )
 
-    @cached_property
-    def unreplayed(self) -> dict[str, str]:
-        """The capacities left out for a recorded SKU of unknown size, each with its name."""
-        following = [n for n in self.spans_micros if self.scenario_of(n).sku == RECORDED]
-        found = {n: sku for n in following if (sku := self.recorded.unknown_skus.get(n))}
-        return found if len(found) < len(self.spans_micros) else {}
+    def additions_of(self, capacity: str) -> list[Addition]:
+        """Return the scenario's additions that land on a capacity, whatever their dates."""
+        return self._source.additions_of(self._folded.key, capacity)
 
-    def _job(self, name: str, span: tuple[int, int]) -> Job:
+    def _is_new(self, capacity: str) -> bool:
+        key = self._folded.key
+        is_moved_to = key != key.unchanged and capacity in self._folded.cells
+        return is_moved_to and capacity not in self._source.unchanged(key).cells
+
+    @cached_property
+    def unreplayed(self) -> dict[str, str | None]:
+        """The capacities left out for want of a size, each with its recorded SKU if it has one."""
+        unsized = {
+            name: self.recorded.unknown_skus.get(name)
+            for name in self.spans_micros
+            if self.scenario_of(name).sku == RECORDED
+            and not (self.recorded.has_sizes(name) or self._is_new(name))
+            and name not in self._variation.histories
+        }
+        return unsized if len(unsized) < len(self.spans_micros) else {}
+
+    def _job(self, name: str, span: Span) -> Job:
         scenario, source, folded = self.scenario_of(name), self._source, self._folded
-        if (
-            scenario.sku == RECORDED
-            and name in folded.sources
-            and name not in source.unchanged(folded).cells
-        ):
+        if scenario.sku == RECORDED and self._is_new(name):
             problem = f'"{name}" is a new capacity; give its sku under [capacities.{name}]'
-            raise InputError(problem, parameter="placement")
-        known, timepoints = list(self._variation.known.get(name, ())), None
-        work: engine.Cells | engine.Series | None
-        work = self._variation.cells.get(name, folded.cells.get(name))
-        if work is None and self.recorded.series:
-            work, series = source.series_of(name, scenario), source.commitments(name)
-            timepoints = series.rows["timepoint"]
-            known.insert(0, KnownState(timepoints[0], series.first_carryforward_cu_seconds))
-        whole = (
-            span
-            if not isinstance(work, engine.Cells)
-            else (min(span[0], work.span_micros[0]), max(span[1], work.span_micros[1]))
-        )
+            raise InputError(problem, parameter="placement" if scenario.placement else "workload")
+        known = list(self._variation.known.get(name, ()))
+        cells = self._variation.cells.get(name, folded.cells.get(name))
+        is_series = cells is None and bool(self.recorded.series)
+        first, last = cells.span_micros if cells else span
         # A series has no demand for the time it was paused, so its pauses stay.
         states = self._variation.histories.get(name) or self.recorded.states(
-            scenario, name, whole, keep_pauses=timepoints is not None
+            scenario, name, (min(span[0], first), max(span[1], last)), keep_pauses=is_series
         )
+        work: engine.Cells | engine.Series = cells or engine.Cells.idle(*span, RULES)
+        timepoints = None
+        if is_series:
+            work, series = (
+                source.series_of(name, scenario, folded.key, states),
+                source.commitments(name),
+            )
+            timepoints = series.rows["timepoint"]
+            known.insert(0, KnownState(timepoints[0], series.first_carryforward_cu_seconds))
         critical = scenario.workspace_limit.mission_critical if scenario.workspace_limit else ()
-        shown = (n for each in critical for n in self.telemetry.names("workspace").meant_by(each))
-        exempt = [folded.workspaces[each] for each in shown if each in folded.workspaces]
-        lacks, silences = source.blind_spots(
-            name, self.scenario, folded, bool(self._variation.without)
+        shown = (
+            n
+            for each in critical
+            for n in self.telemetry.names("workspace").meant_by(each) or [each]
         )
-        return Job(
-            Capacity(name, span, scenario, states, lacks, timepoints, silences),
-            work or engine.Cells.idle(*span, RULES),
-            controls.setup(scenario, states, exempt, known)._replace(span_micros=span),
+        exempt = [folded.workspaces[each] for each in shown if each in folded.workspaces]
+        lacks, gaps = source.blind_spots(name, folded)
+        capacity = Capacity(name, span, scenario, states, lacks, timepoints, gaps)
+        setup = controls.setup(scenario, states, exempt, known)._replace(span_micros=span)
+        job = Job(capacity, work, setup)
+        if self._is_real(capacity):
+            return with_recorded_stages(job, self.recorded, self.as_recorded)
+        return job
+
+    def _is_real(self, capacity: Capacity) -> bool:
+        """Whether its work and setup are the real ones, so that recorded throttling applies."""
+        own, name = capacity.scenario, capacity.name
+        if not (self.as_recorded or own.sku == RECORDED) or any(self._variation[1:]):
+            return False
+        what_ifs = (own.overage, own.autoscale, own.on_demand, own.changes, own.schedule)
+        key = FoldKey.for_scenario(Scenario(own.sku), self.as_recorded)
+        if any(what_ifs) or self._folded.key != key:
+            return False
+        sizes = self.recorded.sizes(name) if self.recorded.has_sizes(name) else []
+        return own.sku == RECORDED or all(
+            e.sku and e.sku.cu == capacity.states[0].sku.cu for e in sizes
         )
 
     @cached_property
@@ -363,7 +400,9 @@ class Replay:
         """The input's rows, in order, with `outcome`, its `reason`, and `replayed_cu_seconds`."""
         schema = {"outcome": pl.String, "reason": pl.String, "replayed_cu_seconds": pl.Float64}
         outcomes = (trace[list(schema)] for trace in self._traces())
-        return self.telemetry.operations.hstack(pl.concat([pl.DataFrame(schema=schema), *outcomes]))
+        rows = self.telemetry.operations
+        # A scenario's additions come after the input's rows.
+        return rows.hstack(pl.concat([pl.DataFrame(schema=schema), *outcomes]).head(rows.height))
 
     def rows(self, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
         """Yield the operations again, in batches, with what the replay did with each.

@@ -1,6 +1,9 @@
 """A recorded series as the engine's input: usage, and the commitments behind its gauges."""
 
+import math
 from collections.abc import Sequence
+from datetime import tzinfo
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +15,7 @@ from fabcore._ledger.arguments import RULES
 from fabcore._ledger.controls import KnownState
 from fabcore._native import engine
 from fabcore.errors import InputError
-from fabcore.scenario import RECORDED, Scenario, named_skus
+from fabcore.scenario import RECORDED, Addition, CapacityState, Edit, Event, Scenario, named_skus
 from fabcore.telemetry import Recorded
 from fabcore.throttling import GAUGES, budget_cu_seconds
 from fabcore.timepoints import TIMEPOINT_MICROS, timepoints_of
@@ -20,7 +23,10 @@ from fabcore.timepoints import TIMEPOINT_MICROS, timepoints_of
 _USAGE = ("interactive_cu_seconds", "background_cu_seconds")
 _COMMITTED = tuple(f"committed_{gauge.stage}" for gauge in GAUGES)
 _AMOUNTS = (*_USAGE, *_COMMITTED, "settled")
+_NEVER = 2**31
 _CARRY = "carryforward_cu_seconds"
+# What steady background work adds, in timepoints of its usage. On average it is half smoothed.
+_PER_STEADY_LEVEL = dict(zip(_AMOUNTS[1:], (1, 20, 118, 1440), strict=False))
 
 
 class Commitments(NamedTuple):
@@ -40,6 +46,66 @@ class Commitments(NamedTuple):
     @property
     def used_cu_seconds(self) -> float:
         return float(sum(self.rows[name].to_numpy().sum() for name in _USAGE))
+
+    def edited(
+        self, edits: Sequence[Edit], additions: Sequence[Addition], zone: tzinfo
+    ) -> "Commitments":
+        """Return it with the factors of edits that choose all its work, and steady additions."""
+        rows, micros = self.rows, pl.col("timepoint").cast(pl.Int64) * TIMEPOINT_MICROS
+        for each in (*edits, *additions):
+            within = micros.is_between(*each.span_micros(zone), closed="left")
+            if isinstance(each, Edit):
+                factor = math.prod(x for x in (each.cost_factor, each.runs_factor) if x is not None)
+                changed = {name: pl.col(name) * factor for name in _AMOUNTS}
+                needs_operations = each.shift_hours or each.billable is not None
+            else:
+                level = budget_cu_seconds(each.cu or 0)
+                changed = {name: pl.col(name) + n * level for name, n in _PER_STEADY_LEVEL.items()}
+                needs_operations = bool(each.like)
+            if needs_operations and rows.select(within.any()).item():
+                key = "workload.edits" if isinstance(each, Edit) else "workload.additions"
+                raise _refusal(key, "has no single operations to move or copy")
+            rows = rows.with_columns(
+                pl.when(within).then(x).otherwise(n).alias(n) for n, x in changed.items()
+            )
+        return self._replace(rows=rows)
+
+    def paused(self, pauses: Sequence[tuple[int, int]]) -> "Commitments":
+        """Return an estimate of it with further pauses, each from one timepoint up to another.
+
+        A pause settles what the 24-hour gauge shows as committed. For a day after it, only the
+        background work that arrived since counts, which is what that gauge rose by.
+        """
+        if not pauses:
+            return self
+        if not self.has_gauges:
+            raise _refusal("schedule", "without gauges does not say what a pause would settle")
+        first, last = self.rows["timepoint"][[0, -1]]
+        timepoints = np.arange(first, last + 1, dtype=np.int32)
+        amounts = np.zeros((len(_AMOUNTS), len(timepoints)))
+        amounts[:, self.rows["timepoint"].to_numpy() - first] = self.rows[_AMOUNTS].to_numpy().T
+        _, level, short, medium, day, settled = amounts
+        block, window = throttling.BACKGROUND_BLOCK_TIMEPOINTS, RULES.background_window
+        interactive = (short - block * level).clip(0)
+        # The gauges count background usage from the start of its block.
+        elapsed = timepoints % block
+        rises = np.diff(day - interactive - elapsed * level, prepend=0) + np.append(0, level[:-1])
+        # Rounded gauges fall and rise a little, which must not add up to work.
+        arrived = np.maximum.accumulate(np.cumsum(rises))
+        for paused, resumed in (np.array(pauses) - first).clip(0, len(timepoints)):
+            if 0 < paused < len(timepoints):
+                settled[paused] += max(day[paused] - elapsed[paused] * level[paused], 0)
+            amounts[:-1, paused:resumed] = 0
+            if paused < resumed < len(timepoints):
+                after = slice(resumed, resumed + window)
+                since = arrived[after] - arrived[resumed]
+                level[after] = since / window
+                left = since - np.cumsum(level[after]) + (1 + elapsed[after]) * level[after]
+                for committed, gauge in zip((short, medium, day), GAUGES, strict=True):
+                    background = np.minimum(gauge.horizon_timepoints * level[after], left)
+                    committed[after] = interactive[after] + background
+        columns = dict(zip(_AMOUNTS, amounts, strict=True))
+        return self._replace(rows=pl.DataFrame({"timepoint": timepoints, **columns}))
 
     def for_engine(self, growth_pct: float = 0.0) -> engine.Series:
         amounts = self.rows.select(_AMOUNTS).to_numpy() * (1 + growth_pct / 100)
@@ -136,23 +202,42 @@ def merged(parts: Sequence[Commitments]) -> Commitments:
     )
 
 
-def check_scenario(scenario: Scenario) -> None:
+def has_pauses(scenario: Scenario) -> bool:
+    return any(each.action for each in (*scenario.changes, *scenario.schedule))
+
+
+def new_pauses(
+    scenario: Scenario, states: Sequence[CapacityState], recorded: Sequence[Event]
+) -> tuple[tuple[int, int], ...]:
+    """Return the pauses that the scenario adds to the recorded ones, or makes longer."""
+    if not has_pauses(scenario):
+        return ()
+    edges = [next(alike).timepoint for _, alike in groupby(states, lambda state: state.paused)]
+    edges = [*edges[0 if states[0].paused else 1 :], _NEVER]
+    known = {event.timepoint for event in recorded}
+    return tuple(pair for pair in zip(edges[::2], edges[1::2], strict=False) if set(pair) - known)
+
+
+def _refusal(key: str, reason: str) -> InputError:
+    return InputError(
+        f"this needs operations, and the input is a series, which {reason}. "
+        "Use capacity operation events or the Metrics app's Item History.",
+        parameter=key,
+    )
+
+
+def check_scenario(scenario: Scenario, is_all_series: bool) -> None:
     """Refuse the controls that need to know single operations."""
-    no_workspaces = "does not say which workspace used what"
-    pauses = "does not say which of its later usage a pause would already have settled"
-    refusals = [
+    no_names = "does not say who used what"
+    has_names = any(set(edit.chosen_by) - {"capacity"} for edit in scenario.workload.edits)
+    for key, is_used, reason in [
         ("interactive_window", scenario.interactive_window, "is already smoothed"),
-        ("workspace_limit", scenario.workspace_limit, no_workspaces),
-        ("workload.without_workspaces", scenario.workload.without_workspaces, no_workspaces),
+        ("workspace_limit", scenario.workspace_limit, no_names),
+        ("workload.without_workspaces", scenario.workload.without_workspaces, no_names),
+        ("placement", is_all_series and scenario.placement, no_names),
+        ("workload.edits", is_all_series and has_names, no_names),
         ("sku", skus.F0.name in named_skus(scenario), "does not say which category used what"),
         ("on_demand", scenario.on_demand, "does not say which experience used what"),
-        *((f"changes[{n}].action", c.action, pauses) for n, c in enumerate(scenario.changes)),
-        *((f"schedule[{n}].action", s.action, pauses) for n, s in enumerate(scenario.schedule)),
-    ]
-    for key, value, reason in refusals:
-        if value:
-            raise InputError(
-                f"this needs operations, and the input is a series, which {reason}. "
-                "Use capacity operation events or the Metrics app's Item History.",
-                parameter=key,
-            )
+    ]:
+        if is_used:
+            raise _refusal(key, reason)

@@ -46,7 +46,7 @@ def sums_of_operations(
     with folded.naming_bad_input():
         for batches, lookups, codes, labels in folded.named_batches(by):
             # Codes differ from batch to batch, so the engine knows a name by its hash.
-            hashes = labels.hash_rows() if by else pl.Series([0], dtype=pl.UInt64)
+            hashes = labels.hash_rows() if by else pl.zeros(labels.height, pl.UInt64, eager=True)
             names.append(hashes.to_frame("name").hstack(labels.select(by).get_columns()))
             tally.add(batches, lookups, codes, hashes.to_numpy())
     lines = pl.DataFrame(tally.finish())

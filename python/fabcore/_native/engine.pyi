@@ -25,8 +25,8 @@ class Cells:
         """Return the billable cost of each kind that starts between each pair of timepoints."""
     def drawn(self, stretches: NDArray[np.float64]) -> Cells:
         """Return new cells. A row has a source's two timepoints, a shift and a scale per kind."""
-    def silences(self, least_timepoints: int) -> list[tuple[int, int, int]]:
-        """Return each long stretch without operations, and how many come before it."""
+    def falls_silent(self, timepoints: int) -> bool:
+        """Return False only if some operation starts in every stretch of that length."""
     @property
     def cu_seconds(self) -> float: ...
     @property
@@ -85,6 +85,24 @@ class Tally:
         """Add batches that were folded. `codes` indexes `names`, for each of their rows."""
     def finish(self) -> _Table:
         """Return a line per `ledger`, `name` and `period`."""
+
+class Samples:
+    """The cost and duration of operations. `class_of` gives each profile code's name, or None."""
+
+    def add(self, batches: Sequence[Batch], names: Lookups) -> None: ...
+    def medians(self, groups: Sequence[Sequence[int]]) -> NDArray[np.float64]:
+        """Return the median CU-seconds and seconds of each group of names, or NaN."""
+
+class Activity:
+    """What each item did. `class_of` gives each profile code's item, or None."""
+
+    def __init__(self, fast_below_micros: int) -> None: ...
+    def add(self, batches: Sequence[Batch], items: Lookups, users: NDArray[np.uint32]) -> None:
+        """Add valid rows. User 0 is none, and a count of 0 is none recorded."""
+    def totals(self) -> _Table:
+        """Return each item's cost, operations and users, and its first and last hour."""
+    def fast(self) -> _Table:
+        """Return the fast `operations` and their `micros`, by item `number` and `hour`."""
 
 class Ledger:
     """A replay that is stepped from outside."""

@@ -1,6 +1,6 @@
 """Usage by name and day, as several questions need it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date, timedelta
 
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from fabcore._ledger import UNATTRIBUTED as UNATTRIBUTED
 from fabcore._ledger import WINDOW_COLUMNS, Replay
 from fabcore.dates import days_span_micros
+from fabcore.telemetry import TOTALS, UNNAMED_CAPACITY, conform
 from fabcore.timepoints import EPOCH
 from fabcore.wording import as_shown, shown_zone
 
@@ -24,11 +25,102 @@ def _local_date(micros: int) -> date:
 
 
 def daily_sums(replay: Replay, by: Sequence[str], **details: bool) -> pl.DataFrame:
-    """Return `Replay.sums` for each local `day` of the data."""
+    """Return `Replay.sums` for each local `day`, or without operations the same from daily totals.
+
+    `cu_seconds` includes what rejected operations would have cost, and no name is null.
+    """
+    if not replay.telemetry.has_operations:
+        return _daily_totals(replay, by)
     edges = [edge for span in replay.spans_micros.values() for edge in span]
     days = pl.date_range(_local_date(min(edges)), _local_date(max(edges)), eager=True)
     sums = replay.sums(by, [days_span_micros(day, day, shown_zone()) for day in days], **details)
-    return sums.with_columns(day=days.gather(sums["period"])).drop("period")
+    return sums.filter(pl.col("capacity").is_in(replay.with_operations)).with_columns(
+        *map(named, by),
+        pl.col("cu_seconds") + pl.col("rejected_cu_seconds"),
+        day=pl.lit(days).gather("period"),
+    )
+
+
+def _daily_totals(replay: Replay, by: Sequence[str]) -> pl.DataFrame:
+    """Return the totals by name and day, with the `throttling_minutes` that they record."""
+    col, totals = pl.col, conform(replay.telemetry.totals, TOTALS)
+    totals = totals.with_columns(
+        *map(named, by), capacity=col("capacity").fill_null(UNNAMED_CAPACITY)
+    )
+    if replay.chosen is not None:
+        totals = totals.filter(col("capacity").is_in(list(replay.chosen)))
+    daily = totals.group_by(*dict.fromkeys(["capacity", *by]), day="date").agg(
+        (col("cu_seconds") * col("billable").fill_null(True)).sum(),
+        pl.sum("rejected", "throttling_minutes"),
+        operations=pl.sum("count"),
+    )
+    # A day's mean cost counts as one measurement.
+    log_cost = (col("cu_seconds") / col("operations")).log()
+    return daily.with_columns(
+        measured=log_cost.is_finite().cast(pl.Int64),
+        log_cost=log_cost,
+        log_cost_squared=log_cost**2,
+    )
+
+
+def likely_causes(replay: Replay, days: Collection[date], by: Sequence[str]) -> pl.DataFrame:
+    """Return each name's daily totals on some days, with `share_pct`, the likeliest cause first.
+
+    Totals do not say when in a day the work ran. Work that was itself throttled ran in the
+    trouble, so it comes first.
+    """
+    col = pl.col
+    daily = _daily_totals(replay, by).filter(col("day").is_in(list(days)))
+    names = daily.group_by(by).agg(pl.sum("cu_seconds", "throttling_minutes", "rejected"))
+    was_throttled = col("throttling_minutes") + col("rejected") > 0
+    names = names.with_columns(share_pct=100 * col("cu_seconds") / pl.sum("cu_seconds"))
+    return names.sort(~was_throttled, -col("cu_seconds"), *by)
+
+
+def usage_changes(
+    replay: Replay, earlier: Collection[date], later: Collection[date]
+) -> pl.DataFrame:
+    """Return how each item's daily use differs between two sets of days, the largest change first.
+
+    `runs_factor` and `cost_factor` tell more runs from dearer ones, `since` is the day at which
+    its use steps (the CUSUM estimate), and `user` is whose use changed most in the same direction.
+    """
+    col, item = pl.col, ["workspace", "item"]
+    days = pl.DataFrame({"day": [*sorted(earlier), *sorted(later)]}).with_row_index("position")
+    daily = daily_sums(replay, [*item, "user"]).join(days, on="day").sort("position")
+    is_later = col("position") >= len(earlier)
+    before, after = (
+        col("cu_seconds", "operations").filter(rows).sum() / len(own)
+        for rows, own in ((~is_later, earlier), (is_later, later))
+    )
+    sums = before.name.suffix("_before"), after
+    change = col("cu_seconds") - col("cu_seconds_before")
+    users = daily.group_by(*item, "user").agg(*sums).sort("user").group_by(item)
+    users = users.agg(
+        col("user").get((change * change.sum().sign()).arg_max()).replace(UNNAMED, None)
+    )
+    # Days without use have no row, so the sums are read just before and just after each row.
+    used, position = col("cu_seconds"), col("position")
+    lead = used.cum_sum() - (position + 1) * used.sum() / days.height
+    lag = lead - used + used.sum() / days.height
+    step = pl.concat([position, position + 1]).get(pl.concat([lag, lead]).abs().arg_max())
+    by_day = daily.group_by(*item, "position", maintain_order=True).agg(
+        pl.sum("cu_seconds", "operations")
+    )
+    items = (
+        by_day.group_by(item).agg(*sums, step=step.clip(0, days.height - 1)).join(users, on=item)
+    )
+    runs_factor = col("operations") / col("operations_before")
+    cost_factor = col("cu_seconds") / col("cu_seconds_before") / runs_factor
+    return items.sort(-change.abs(), *item).select(
+        *item,
+        daily_cu_seconds_before="cu_seconds_before",
+        daily_cu_seconds="cu_seconds",
+        runs_factor=pl.when(runs_factor.is_finite()).then(runs_factor),
+        cost_factor=pl.when(cost_factor.is_finite()).then(cost_factor),
+        since=pl.lit(days["day"]).gather("step"),
+        user="user",
+    )
 
 
 def admitted(replay: Replay, columns: Sequence[str]) -> Iterator[tuple[str, pl.DataFrame]]:

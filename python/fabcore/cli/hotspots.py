@@ -18,7 +18,8 @@ def command(inputs: Inputs, scenario: Scenario, **options: Any) -> None:
     """What should we fix first?
 
     Ranks items by the throttling and the money that a replay saves if each costs half. Also finds
-    items whose cost per operation has changed, and heavy ones that are new.
+    items whose cost per operation has changed, heavy ones that are new, and semantic models that
+    are refreshed but never queried.
     """
     telemetry = inputs.telemetry()
     with status() as progress:

@@ -32,9 +32,11 @@ from fabcore.telemetry.schema import (
     OPERATIONS,
     REQUIRED_OPERATIONS,
     TELLING_EXPERIENCE,
+    TOTALS,
     UNNAMED_CAPACITY,
     USAGE,
     by_capacity,
+    conform,
     is_on_demand,
     is_rejected,
 )

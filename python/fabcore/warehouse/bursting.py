@@ -19,7 +19,7 @@ from fabcore.warehouse.insights import Queries, open_queries
 from fabcore.warehouse.matching import with_requests
 from fabcore.warehouse.peaks import POOL, TERMS, TOLERANCE
 from fabcore.warehouse.work import NAMES, extra_seconds, limit_cu, measured_seconds, operations_of
-from fabcore.wording import Caveat, as_caveats, counted, duration, listed
+from fabcore.wording import Caveat, counted, duration, listed
 
 _NOTES = {
     "metered_by_node": "Since August 2026 the same cores count far fewer CU, so the guardrail in CU"
@@ -238,7 +238,7 @@ def analyse(
     if not loaded.has_operations:
         loaded.require_replayable()
         raise InputError("the input is a series; scale factors need operations")
-    caveats = as_caveats(getattr(loaded, "caveats", loaded.notes))
+    caveats = list(loaded.caveats)
     if not (is_told := names_experiences(loaded.columns)):
         caveats.append(_caveat("experience_unknown"))
     work = operations_of(loaded, all_background=not is_told)

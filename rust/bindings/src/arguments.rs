@@ -153,6 +153,8 @@ impl TryFrom<Setup> for engine::Setup {
                 "resume" => Action::Resume,
                 "overage" => Action::OverageThreshold(units(amount)),
                 "carryforward" => Action::Carryforward(units(amount)),
+                "surge_protection" => Action::SurgeProtection(amount > 0.0),
+                "recorded_stage" => Action::RecordedStage(engine::Stage::ALL[amount as usize]),
                 _ => return Err(PyValueError::new_err(format!("unknown action {action}"))),
             };
             Ok(engine::Change { at: Timepoint(at), action })
@@ -219,6 +221,12 @@ pub struct Lookups {
     ledger_of: Vec<u32>,
     #[pyo3(from_py_with = classes)]
     classes: Vec<engine::Class>,
+}
+
+impl Lookups {
+    pub fn batches<'a>(&'a self, columns: &'a [Columns]) -> PyResult<Vec<engine::Batch<'a>>> {
+        columns.iter().map(|each| each.batch(self)).collect()
+    }
 }
 
 pub fn classes(list: &Bound<PyAny>) -> PyResult<Vec<engine::Class>> {

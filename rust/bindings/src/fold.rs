@@ -25,8 +25,7 @@ impl Fold {
     }
 
     fn add(&mut self, py: Python, batches: Vec<Columns>, lookups: Lookups) -> PyResult<()> {
-        let batches: Vec<_> =
-            batches.iter().map(|batch| batch.batch(&lookups)).collect::<PyResult<_>>()?;
+        let batches = lookups.batches(&batches)?;
         in_pool(py, |cancel| self.fold.add(&batches, cancel))?.map_err(bad_input)
     }
 
@@ -73,9 +72,8 @@ impl Cells {
         Self(Arc::new(self.0.drawn(&crate::futures::stretches(stretches.as_array()))))
     }
 
-    fn silences(&self, least_timepoints: i32) -> Vec<(i32, i32, u64)> {
-        let found = self.0.silences(least_timepoints);
-        found.into_iter().map(|(from, to, before)| (from.0, to.0, before)).collect()
+    fn falls_silent(&self, timepoints: i32) -> bool {
+        self.0.falls_silent(timepoints)
     }
 
     #[getter]

@@ -6,6 +6,7 @@ mod fold;
 mod futures;
 mod runs;
 mod stepping;
+mod survey;
 mod tally;
 mod threads;
 
@@ -37,6 +38,7 @@ mod _native {
             futures::run_futures,
             runs::{Runs, Series, run},
             stepping::Ledger,
+            survey::{Activity, Samples},
             tally::Tally,
         };
     }

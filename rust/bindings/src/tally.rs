@@ -72,8 +72,7 @@ impl Tally {
         codes: Column<u32>,
         names: Column<u64>,
     ) -> PyResult<()> {
-        let batches: Vec<_> =
-            batches.iter().map(|batch| batch.batch(&lookups)).collect::<PyResult<_>>()?;
+        let batches = lookups.batches(&batches)?;
         let (tally, runs) = (self.tally.as_mut().ok_or_else(finished)?, self.runs.borrow(py));
         let runs = runs.of_ledgers(&self.run_of_ledger);
         let named = (codes.as_slice()?, names.as_slice()?);

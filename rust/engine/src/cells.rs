@@ -82,26 +82,12 @@ impl Cells {
             as Units
     }
 
-    /// Each stretch of at least `least` timepoints in which no operation starts or runs, with the
-    /// number of operations before it.
-    pub fn silences(&self, least: i32) -> Vec<(Timepoint, Timepoint, u64)> {
-        let begins = |page: &Page| page.groups[0].admitted;
-        if self.pages.windows(2).all(|pair| begins(&pair[1]) - begins(&pair[0]) < least) {
-            return Vec::new();
-        }
-        let (mut found, mut busy_until, mut before) = (Vec::new(), None, 0);
-        for page in &self.pages {
-            for group in &page.groups {
-                let until = busy_until.unwrap_or(group.admitted);
-                if group.admitted - until >= least {
-                    found.push((until, group.admitted, before));
-                }
-                let ends = page.cells_of(group, false).iter().map(|cell| cell.opens);
-                busy_until = Some(ends.fold(until.max(group.admitted + 1), Timepoint::max));
-                before += group.count;
-            }
-        }
-        found
+    /// Whether no operation starts for about that many timepoints in a row. Longer stretches
+    /// always count, and those up to a page shorter may.
+    pub fn falls_silent(&self, timepoints: i32) -> bool {
+        let begins = self.pages.iter().map(|page| page.groups[0].admitted);
+        let ends = begins.clone().skip(1).chain([Timepoint::holding(self.span.last_micros)]);
+        begins.zip(ends).any(|(begins, ends)| ends - begins >= timepoints)
     }
 
     /// The timepoint of the first start, or of a recorded window that opens even earlier.

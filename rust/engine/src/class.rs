@@ -49,6 +49,11 @@ pub enum Stage {
     BackgroundRejection,
 }
 
+impl Stage {
+    pub const ALL: [Self; 4] =
+        [Self::None, Self::InteractiveDelay, Self::InteractiveRejection, Self::BackgroundRejection];
+}
+
 /// A rule that turns operations away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {

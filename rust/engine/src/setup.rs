@@ -1,6 +1,6 @@
 //! A capacity and its controls, as one replay sees them.
 
-use crate::{Cells, Kind, Span, Timepoint, Units, Window};
+use crate::{Cells, Kind, Span, Stage, Timepoint, Units, Window};
 
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
@@ -64,6 +64,10 @@ pub enum Action {
     OverageThreshold(Units),
     /// Takes over a carryforward that was recorded or typed in.
     Carryforward(Units),
+    /// Takes over whether surge protection is on.
+    SurgeProtection(bool),
+    /// The stage that the real capacity was in. From now on, the replay's is never below it.
+    RecordedStage(Stage),
 }
 
 #[derive(Clone, Copy, Debug)]

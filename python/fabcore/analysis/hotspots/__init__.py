@@ -1,5 +1,4 @@
 """What should we fix first? Items by what fixing them is worth, and those that changed."""
 
 from fabcore.analysis.hotspots.answer import Hotspots
-from fabcore.analysis.hotspots.changes import cost_changes
 from fabcore.analysis.hotspots.ranking import hotspots_of

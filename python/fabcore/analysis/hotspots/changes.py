@@ -88,15 +88,22 @@ def cost_changes(daily: pl.DataFrame) -> pl.DataFrame:
     return table.sort("effect").unique(ITEM, keep="last").drop("effect")
 
 
-def new_heavy_items(daily: pl.DataFrame) -> pl.DataFrame:
-    """Return the items that began well into the data and have used much since, with `new_day`."""
+def new_heavy_items(ordinary: pl.DataFrame, daily: pl.DataFrame) -> pl.DataFrame:
+    """Return the items that began well into the data and have used much since, with `new_day`.
+
+    Only the `ordinary` rows of `daily` count as use.
+    """
     col = pl.col
-    totals = daily.group_by("day").agg(since=pl.sum("cu_seconds")).sort("day")
+    totals = ordinary.group_by("day").agg(since=pl.sum("cu_seconds")).sort("day")
+    firsts = daily.with_columns(data_from=pl.min("day").over("capacity"))
     items = (
-        daily.with_columns(data_from=pl.min("day").over("capacity"))
-        .group_by(ITEM)
-        .agg(pl.min("day", "data_from"), pl.sum("cu_seconds"), days=pl.n_unique("day"))
-        .join(totals.with_columns(col("since").cum_sum(reverse=True)), on="day")
+        ordinary.group_by(ITEM)
+        .agg(pl.sum("cu_seconds"), days=pl.n_unique("day"))
+        .join(firsts.group_by(ITEM).agg(pl.min("day", "data_from")), on=ITEM)
+        .sort("day")
+        .join_asof(
+            totals.with_columns(col("since").cum_sum(reverse=True)), on="day", strategy="forward"
+        )
     )
     return items.filter(
         (col("day") - col("data_from")).dt.total_days() >= _NEW_AFTER_DAYS,

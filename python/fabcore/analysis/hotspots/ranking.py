@@ -1,21 +1,21 @@
 """Each item's worth: the throttling and the money saved in a replay in which it costs half."""
 
 from collections.abc import Callable
+from datetime import date
 from itertools import islice
 
-import numpy as np
 import polars as pl
 
-from fabcore._ledger import Replay, summaries_of
+from fabcore._ledger import Replay, columns_read, having_names, summaries_of
 from fabcore.analysis.arguments import require_operations
-from fabcore.analysis.attribution import UNATTRIBUTED, UNNAMED, daily_sums, named
+from fabcore.analysis.attribution import UNNAMED, daily_sums, likely_causes
 from fabcore.analysis.hotspots.answer import Hotspots
 from fabcore.analysis.hotspots.changes import ITEM, cost_changes, new_heavy_items
-from fabcore.analysis.replay import setup_name
+from fabcore.analysis.hotspots.waste import unused_models
 from fabcore.dates import midnight_micros
 from fabcore.errors import InputError
 from fabcore.timepoints import TIME
-from fabcore.wording import Caveat, shown_zone
+from fabcore.wording import shown_zone
 
 # The rows of the replayed items are folded again, so a large input gets fewer replays.
 _REPLAYED_ROWS = 100_000_000
@@ -63,60 +63,88 @@ def _at_midnight(days: pl.Series) -> pl.Series:
     return pl.Series(micros, dtype=pl.Int64).cast(TIME)
 
 
+def _ordinary(replay: Replay, daily: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows that are neither on a public holiday nor unusual, as the calendar says."""
+    calendar, day = replay.scenario.calendar, pl.col("day")
+    daily = daily.drop_nulls("day")
+    if daily.height:
+        daily = daily.filter(~day.is_in([*calendar.days_off(*daily["day"].sort()[[0, -1]])]))
+    for each in calendar.unusual:
+        is_named = pl.Series(having_names(replay.telemetry, each.chosen_by, daily))
+        daily = daily.filter(
+            ~(day.is_between(each.start or date.min, each.end or date.max) & is_named)
+        )
+    return daily
+
+
+def _by_replay(
+    replay: Replay, items: pl.DataFrame, progress: Callable[[str], object], most_replays: int
+) -> pl.DataFrame:
+    """Return the items with their savings, the most worth fixing first."""
+    col, summary = pl.col, replay.summary
+    by_use = ["throttled_minutes", "resizes", *(f"{name}_cu_hours" for name in _CHARGES)]
+    if summary.select(by_use).to_numpy().any():
+        affordable = _REPLAYED_ROWS // max(int(summary["operations"].sum()), 1)
+        likeliest = _likeliest_first(items).head(
+            min(max(affordable, _FEWEST_REPLAYS), most_replays)
+        )
+        items = items.join(_savings(replay, likeliest, progress), on=ITEM, how="left")
+    else:
+        # Without throttling or a charge by use, no item can save anything.
+        items = items.with_columns(**dict.fromkeys(_SAVINGS, 0.0))
+    items = items.with_columns(pl.when(summary["monthly_cost"].count() > 0).then("monthly_saving"))
+    order = -col("throttled_minutes_saved"), -col("monthly_saving").round(6), -col("cu_seconds")
+    return items.sort(*order, *ITEM, nulls_last=True)
+
+
+def _by_totals(replay: Replay, daily: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
+    """Return the items with the likeliest causes of the throttled days first, and no savings."""
+    days = {
+        *daily.filter(pl.col("throttling_minutes") + pl.col("rejected") > 0)["day"].drop_nulls()
+    }
+    if replay.recorded.series:
+        throttled = replay.timeline.filter(pl.col("stage") != "none")["timepoint"]
+        days.update(throttled.dt.date().unique())
+    causes = likely_causes(replay, days, ITEM).select(*ITEM, suspect_rank=pl.int_range(pl.len()))
+    items = items.join(causes, on=ITEM, how="left")
+    items = items.with_columns(**dict.fromkeys(_SAVINGS, pl.lit(None, pl.Float64)))
+    return items.sort("suspect_rank", -pl.col("cu_seconds"), *ITEM, nulls_last=True)
+
+
 def hotspots_of(
     replay: Replay,
     progress: Callable[[str], object] = len,
     most_replays: int = _MOST_REPLAYS,
     top: int | None = None,
 ) -> Hotspots:
-    """Return the items by what halving their cost saves, with the changes in their cost."""
-    replay.telemetry.require_replayable()
-    require_operations(replay, "hotspots")
-    if "item" not in replay.telemetry.columns:
-        raise InputError("hotspots needs the items' names, and the operations have no item column")
-    col, summary = pl.col, replay.summary
-    # Without throttling or a charge by use, no item can save anything.
-    by_use = ["throttled_minutes", "resizes", *(f"{name}_cu_hours" for name in _CHARGES)]
-    can_save = bool(summary.select(by_use).to_numpy().any())
-    daily = daily_sums(replay, [*ITEM, "operation"], shares=True, log_costs=True)
-    daily = daily.with_columns(
-        *map(named, [*ITEM, "operation"]), col("cu_seconds") + col("rejected_cu_seconds")
-    ).filter(col("item") != UNATTRIBUTED)
+    """Return the items by what halving their cost saves, those that changed, and unused models."""
+    telemetry = replay.telemetry
+    if telemetry.totals.is_empty():
+        telemetry.require_replayable()
+        require_operations(replay, "hotspots")
+    if "item" not in (telemetry.columns if telemetry.has_operations else telemetry.totals.columns):
+        raise InputError("hotspots needs the items' names, and the input has no item column")
+    names = [*ITEM, "operation", "item_kind", *columns_read(replay.scenario.calendar.unusual)]
+    daily = daily_sums(replay, list(dict.fromkeys(names)), shares=True, log_costs=True)
     items = daily.group_by(ITEM).agg(
-        pl.sum("cu_seconds", "throttled_minutes", *(f"{name}_cu_seconds" for name in _CHARGES)),
-        capacities=col("capacity").unique().sort(),
+        pl.sum("^(.*cu_seconds|throttled_minutes)$"), capacities=pl.col("capacity").unique().sort()
     )
     # On other days, a name only has usage that is still being smoothed.
-    daily = daily.filter((col("operations") > 0) | (col("cu_seconds") > 0))
-    for marks in (cost_changes(daily), new_heavy_items(daily)):
-        items = items.join(marks, on=ITEM, how="left")
-
-    caveats = []
-    if can_save:
-        affordable = _REPLAYED_ROWS // max(int(summary["operations"].sum()), 1)
-        count = int(np.clip(affordable, _FEWEST_REPLAYS, most_replays))
-        savings = _savings(replay, _likeliest_first(items).head(count), progress)
-        items = items.join(savings, on=ITEM, how="left")
-        if count < items.height:
-            template = "Only the {items} items with the largest part in the trouble were replayed."
-            caveats.append(Caveat("items_not_replayed", template, items=count))
+    daily = daily.filter((pl.col("operations") > 0) | (pl.col("cu_seconds") > 0))
+    ordinary = _ordinary(replay, daily)
+    items = items.join(cost_changes(ordinary), on=ITEM, how="left")
+    items = items.join(new_heavy_items(ordinary, daily), on=ITEM, how="left")
+    if telemetry.has_operations:
+        items = _by_replay(replay, items, progress, most_replays)
     else:
-        items = items.with_columns(**dict.fromkeys(_SAVINGS, 0.0))
-    items = items.select(
+        items = _by_totals(replay, daily, items)
+    shown = items.select(
         *ITEM,
         "cu_seconds",
-        "throttled_minutes_saved",
-        pl.when(summary["monthly_cost"].count() > 0).then("monthly_saving"),
+        *_SAVINGS,
         changed_at=_at_midnight(items["changed_day"]),
         cost_factor="cost_factor",
         new_at=_at_midnight(items["new_day"]),
     )
-    order = -col("throttled_minutes_saved"), -col("monthly_saving").round(6), -col("cu_seconds")
-    return Hotspots(
-        items.sort(*order, *ITEM, nulls_last=True),
-        replay.scenario.prices.currency,
-        [*caveats, *replay.caveats],
-        setup_name(replay),
-        summary,
-        top,
-    )
+    has_suspects = "suspect_rank" in items.columns and items["suspect_rank"].count() > 0
+    return Hotspots(shown, unused_models(replay, daily), replay, has_suspects, top)

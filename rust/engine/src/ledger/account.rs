@@ -38,6 +38,7 @@ pub(super) struct Account<A, const N: usize> {
     pub settling: Lanes<A, N>,
     pub carryforward: Lanes<A, N>,
     surge: Lanes<A, N>,
+    least_stage: Lanes<A, N>,
     overage_threshold: Lanes<A, N>,
     overage_armed: Lanes<A, N>,
     pub overage: Lanes<A, N>,
@@ -64,6 +65,7 @@ impl<A: Amount, const N: usize> Account<A, N> {
             settling: Lanes::ZERO,
             carryforward: Lanes::ZERO,
             surge: Lanes::ZERO,
+            least_stage: Lanes::ZERO,
             overage_threshold: Lanes::ZERO,
             overage_armed: Lanes::ZERO,
             overage: Lanes::ZERO,
@@ -120,6 +122,8 @@ impl<A: Amount, const N: usize> Account<A, N> {
         own.apply(now, |action| match action {
             Action::OverageThreshold(amount) => threshold = Some(amount),
             Action::Carryforward(amount) => self.carryforward.0[lane] = A::of(amount),
+            Action::SurgeProtection(is_on) => self.surge.0[lane] = A::mask(is_on),
+            Action::RecordedStage(stage) => self.least_stage.0[lane] = (stage as u16).into(),
             _ => unreachable!("the controls keep the other actions"),
         });
         if let Some(threshold) = threshold {
@@ -164,7 +168,8 @@ impl<A: Amount, const N: usize> Account<A, N> {
         self.surge = !((stays_from & self.surge) | (on_from & !self.surge)).above(loads[2]);
         let excess = load.usage[0] + load.usage[1] - self.budget;
         self.carryforward = (carryforward - overage + excess).highest(Lanes::ZERO);
-        let gates = (stage & !pays) | (self.surge & bits(Gate::SURGE)) | self.settings;
+        let stage = (stage & !pays).highest(self.least_stage);
+        let gates = stage | (self.surge & bits(Gate::SURGE)) | self.settings;
         if let Some(autoscaler) = &mut self.autoscaler
             && autoscaler.watch(now, &loads, &mut self.controls)
         {

@@ -52,8 +52,7 @@ impl Gate {
     }
 
     pub fn stage(self) -> Stage {
-        use Stage::*;
-        [None, InteractiveDelay, InteractiveRejection, BackgroundRejection][self.0 as usize % 4]
+        Stage::ALL[self.0 as usize % 4]
     }
 
     pub fn surge(self) -> bool {

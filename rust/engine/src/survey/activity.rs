@@ -1,0 +1,108 @@
+//! Each item's totals and users, and how long its fast operations took in each hour.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::{in_shards, make_room};
+use crate::Batch;
+use crate::time::Clock;
+use crate::units::nearest;
+
+const MINUTE_SECONDS: i64 = 60;
+const HOUR_TIMEPOINTS: i32 = 120;
+
+/// Hours count from 1970, and are those in which operations began to run.
+#[derive(Clone, Copy, Debug)]
+pub struct ItemTotals {
+    pub milli: u128,
+    pub operations: i64,
+    pub users: u32,
+    pub first_hour: i32,
+    pub last_hour: i32,
+}
+
+impl Default for ItemTotals {
+    fn default() -> Self {
+        Self { milli: 0, operations: 0, users: 0, first_hour: i32::MAX, last_hour: i32::MIN }
+    }
+}
+
+impl ItemTotals {
+    #[inline(always)]
+    fn add(&mut self, milli: u128, operations: i64, hours: (i32, i32)) {
+        self.milli += milli;
+        self.operations += operations;
+        self.first_hour = self.first_hour.min(hours.0);
+        self.last_hour = self.last_hour.max(hours.1);
+    }
+}
+
+#[derive(Default)]
+struct Shard {
+    /// With the user of each row. Appending is faster than a set, whose lookups miss the cache.
+    items: Vec<(ItemTotals, Vec<u32>)>,
+    /// By item and hour, the fast operations and their microseconds.
+    fast: FxHashMap<(u32, i32), (i64, i64)>,
+}
+
+#[derive(Default)]
+pub struct Activity {
+    shards: Vec<Shard>,
+}
+
+impl Activity {
+    /// The rows must be valid. `users` has a number for each, which is 0 for no user.
+    pub fn add(&mut self, batches: &[Batch], users: &[u32], fast_below_micros: i64) {
+        in_shards(&mut self.shards, batches, |shard, batch, rows, offset| {
+            make_room(&mut shard.items, batch);
+            let clock = Clock::new(batch.ticks_per_second);
+            let fast_below = clock.ticks(fast_below_micros as f64 / 1e6);
+            for row in rows {
+                let Some(item) = batch.class_of[batch.profile(row)] else { continue };
+                let delay = batch.delay_seconds.map_or(0, |column| clock.ticks(column[row]));
+                let (end, count) = (batch.end[row], batch.count.map(|column| column[row]));
+                let start = (batch.start[row] + delay).min(end);
+                let hour = clock.timepoint(start).0 / HOUR_TIMEPOINTS;
+                let (totals, own_users) = &mut shard.items[item as usize];
+                let milli = nearest(batch.cu_seconds[row] * 1000.0);
+                totals.add(milli.into(), count.unwrap_or(1).max(1), (hour, hour));
+                own_users.extend(Some(users[offset + row]).filter(|&user| user > 0));
+                // A row of Item History is a sum that starts at a whole minute, with no duration
+                // of one operation. Other rows have no count, which comes as 0.
+                let minute = MINUTE_SECONDS * batch.ticks_per_second;
+                let is_sum = |count: i64| count > 1 || (count == 1 && start % minute == 0);
+                if end - start < fast_below && !count.is_some_and(is_sum) {
+                    let (operations, micros) = shard.fast.entry((item, hour)).or_default();
+                    *operations += 1;
+                    *micros += clock.micros(end - start);
+                }
+            }
+        });
+    }
+
+    /// In the order of the items' numbers.
+    pub fn totals(&self) -> Vec<ItemTotals> {
+        let items = self.shards.iter().map(|shard| shard.items.len()).max().unwrap_or(0);
+        // For each user, the last item that counted them, plus one.
+        let of_item = |counted_by: &mut Vec<usize>, item: usize| {
+            let mut totals = ItemTotals::default();
+            for (own, users) in self.shards.iter().filter_map(|shard| shard.items.get(item)) {
+                totals.add(own.milli, own.operations, (own.first_hour, own.last_hour));
+                let most = users.iter().max().map_or(0, |&user| user as usize + 1);
+                counted_by.resize(most.max(counted_by.len()), 0);
+                for &user in users {
+                    let before = std::mem::replace(&mut counted_by[user as usize], item + 1);
+                    totals.users += u32::from(before != item + 1);
+                }
+            }
+            totals
+        };
+        (0..items).into_par_iter().map_init(Vec::new, of_item).collect()
+    }
+
+    /// An item, an hour, fast operations and their microseconds. A pair may come more than once.
+    pub fn fast(&self) -> impl Iterator<Item = (u32, i32, i64, i64)> {
+        let entries = self.shards.iter().flat_map(|shard| &shard.fast);
+        entries.map(|(&(item, hour), &(operations, micros))| (item, hour, operations, micros))
+    }
+}
