@@ -20,7 +20,7 @@ from fabcore.analysis.replay import (
 from fabcore.answers import Answer, Scope, Table
 from fabcore.options import AsRecordedOption, CapacityOption, checked
 from fabcore.report.reportable import Reportable
-from fabcore.scenario import ScenarioLike, as_scenario, as_scenarios
+from fabcore.scenario import Scenario, ScenarioLike, as_scenario, as_scenarios
 from fabcore.telemetry import Telemetry, TelemetryLike, load
 from fabcore.wording import Caveat
 

@@ -49,7 +49,7 @@ def _throttling(replay: Replay) -> str:
             what = (
                 "the work that the real capacity rejected"
                 if "rejected_work_missing" in missing
-                else "most of the series' work"
+                else "part of the capacity's work"
             )
             return (
                 f"{opening} the recorded usage is not throttled, but {what} is missing from it, "
