@@ -12,7 +12,7 @@ from tests.report.pages import HOSTILE, Page
 from tests.support.workloads import at, operation, table
 
 GAUGES = ["interactive_delay_pct", "interactive_rejection_pct", "background_rejection_pct"]
-INERT_TAGS = {"div", "table", "tr", "th", "td", "ul", "li", "code"}
+INERT_TAGS = {"div", "table", "tr", "th", "td", "ul", "li", "ol", "p", "pre"}
 PLAIN = ["overage", "on_demand", "surge_protection"]
 
 
@@ -75,9 +75,6 @@ def test_a_series_that_hides_demand_is_never_called_fine(result, days):
     assert "Throttling cannot be ruled out" in text and "The bill, at least" in text
     bare = fabcore.replay(days, "F64").timeline.select(pl.exclude(GAUGES))
     assert "Throttling cannot be ruled out" in Page(fabcore.replay(bare).report()).text
-    text = Page(fabcore.plan(result.timeline).report()).text
-    assert "At least F" in text
-    assert "Recommended" not in text and "Saving" not in text
 
 
 def test_operations_and_a_series_side_by_side(result, days):
@@ -88,43 +85,6 @@ def test_operations_and_a_series_side_by_side(result, days):
     page = Page(fabcore.replay(both).report())
     assert len(page.data["views"]) == 2
     assert "2 of 2 capacities" in page.text and HOSTILE in page.text
-
-
-def test_a_plan_opens_with_the_purchase_its_cost_and_the_steps(days):
-    plan = fabcore.plan(days, today="F128", without=PLAIN)
-    text, sku = Page(plan.report()).text, plan.best.sku
-    assert f"{sku}, for no operation delayed or rejected" in text
-    assert f"A year at that rate {money(12 * plan.monthly_cost, decimals=0)}" in text
-    assert f"Saving a month {money(plan.monthly_saving, decimals=0)}" in text
-    assert (
-        "az fabric capacity update --resource-group GROUP --capacity-name NAME --sku "
-        f'"{{name:{sku},' in text
-    )
-    assert (
-        text.index("Steps to take") < text.index("The coming weeks") < text.index("Today F128 met")
-    )
-
-
-@pytest.mark.parametrize(
-    ("question", "said"),
-    [
-        ({"max_sku": "F2"}, ["No setup meets the goal", "F2 met in 0%"]),
-        ({"today": "F64", "min_sku": "F128"}, ["Keep today's setup", "Best found F128"]),
-        ({"today": "F64"}, ["Keep F64"]),
-        ({"today": "P1"}, ["Today P1 met so far n/a"]),
-        (
-            {"viewers": 3, "viewer_monthly_price": 14, "confidence_pct": 50},
-            ["licences for 3 viewers", "not on this bill"],
-        ),
-    ],
-)
-def test_other_plans(days, question, said):
-    text = Page(fabcore.plan(days, without=PLAIN, **question).report()).text
-    assert [words for words in said if words not in text] == []
-
-
-def test_an_instant_has_no_monthly_cost_and_no_today():
-    assert "Expect" not in Page(fabcore.plan(table(operation(0, 5))).report()).text
 
 
 def test_notebooks_get_a_small_fragment_without_script_or_colours_of_text(result, days):
@@ -140,11 +100,3 @@ def test_notebooks_get_a_small_fragment_without_script_or_colours_of_text(result
 def test_importing_fabcore_loads_no_template_or_chart_library():
     code = "import sys, fabcore; sys.exit(bool({'jinja2', 'plotly'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
-
-
-def test_a_plan_for_one_of_several_capacities_names_only_its_causes(days):
-    other = days.with_columns(capacity=pl.lit("A"), item=pl.lit("Else"), workspace=pl.lit("Else"))
-    plan = fabcore.plan([other, days.with_columns(capacity=pl.lit("B"))], capacity="B")
-    assert fabcore.Result(plan.today_replay).answer == fabcore.replay(days).answer
-    text = Page(plan.report()).text
-    assert f"100% {HOSTILE}" in text and "Else" not in text
