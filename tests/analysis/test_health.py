@@ -103,7 +103,7 @@ def test_only_the_capacities_without_a_sku_go_unrated():
     rows = [query(0, 1, capacity="a", cu_seconds=3000.0), query(0, 1, capacity="b", sku=None)]
     result = fabcore.health(table(*rows))
     assert result.capacities.select("capacity", "state").rows() == [("a", "throttling")]
-    assert result.unrated == ["b"] and result.notes[0].startswith("The state of b needs a SKU")
+    assert result.unrated == ["b"]
     assert result.answer.startswith(
         'a is rated "throttling", with 15 min of throttling. The state of b is unknown'
     )
@@ -114,7 +114,7 @@ def test_only_the_capacities_without_a_sku_go_unrated():
 
 def test_deltas_need_no_sku():
     result = fabcore.health(table(*two_weeks(100, 150)).drop("sku"))
-    assert result.capacities.is_empty() and "scenario=" in result.notes[0]
+    assert result.capacities.is_empty() and "scenario=" in result.answer
     assert result.items["colour"].item() == "red"
 
 
@@ -173,12 +173,13 @@ def test_bad_hours():
             fabcore.health(table(point(0)), hours=hours)
 
 
-def test_command(cli, tmp_path, golden):
+def test_command(cli, tmp_path, golden, golden_json):
     rows = two_weeks(100, 130, item="[red]Sales", user="a", workspace="W")
     rows += two_weeks(100, 90, item="Costs", user="a", workspace="W", cu_seconds=3.0)
     rows += [query(5, 900, item="Ad hoc", user=name, workspace="W") for name in "abc"]
     table(*rows).write_csv(path := tmp_path / "operations.csv")
     golden("health", cli("health", path).output)
+    golden_json("health", cli("health", path, "--json").stdout)
     for order, first in (("delta", "[red]Sales"), ("cu", "Costs"), ("users", "Ad hoc")):
         found = json.loads(cli("health", path, "--sort", order, "--json").output)
         assert (found["items"][0]["item"], len(found["items"])) == (first, 3)

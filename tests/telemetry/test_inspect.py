@@ -1,5 +1,9 @@
 import json
 
+import polars as pl
+
+from fabcore import inspect
+from fabcore.telemetry import inspection
 from tests.telemetry import writers as w
 
 OPS = [w.operation(0), w.operation(1, item="[red]big\x1b[0m", cu_seconds=75.5)]
@@ -51,3 +55,23 @@ def test_the_reading_options(cli, text_file):
     found = json.loads(cli("inspect", path, *options, "--decimal", "comma", "--json").stdout)
     assert found["files"][0]["start"] == "2026-04-03T11:00:00Z"
     assert cli("inspect", path, "--column", "cu_seconds").exit_code == 2
+
+
+def test_every_table_in_every_format(cli, tmp_path, monkeypatch, golden, golden_json, rendered):
+    monkeypatch.chdir(tmp_path)
+    later = w.operation(2, begin=9 * 86_400)
+    events = [*map(w.event, OPS), w.event(later, capacitySku="F16"), w.summary(0), w.summary(3)]
+    w.save_lines(tmp_path / "e.jsonl", [*events, w.state(600, "Suspended"), w.state(900, "Active")])
+    rendered(inspect("e.jsonl"))
+    # The data's age goes by the clock.
+    monkeypatch.setattr(inspection, "silence_caveats", lambda *_: ())
+    golden("inspect", cli("inspect", "e.jsonl").stdout)
+    golden_json("inspect", cli("inspect", "e.jsonl", "--json").stdout)
+
+
+def test_one_capacity_of_several(cli, tmp_path, rendered):
+    path = w.save_csv(tmp_path / "o.csv", [OPS[0] | {"capacity": "a"}, OPS[1] | {"capacity": "b"}])
+    one = inspect(path, capacity="B")
+    assert (one.operations, one.today["capacity"].to_list()) == (1, ["b"])
+    assert cli("inspect", path, "--capacity", "c").exit_code == 2
+    assert "nothing to replay" in rendered(inspect(pl.DataFrame(OPS).clear()))

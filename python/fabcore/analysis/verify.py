@@ -1,6 +1,6 @@
 """Compares a replay of operations with the series that Fabric recorded for them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -8,12 +8,12 @@ from functools import partial
 import polars as pl
 
 from fabcore._ledger import KnownState, Replay
+from fabcore.answers import Answer, Table
 from fabcore.errors import InputError
-from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry import UNNAMED_CAPACITY, Recorded, Telemetry
 from fabcore.throttling import GAUGES, budget_cu_seconds
 from fabcore.timepoints import EPOCH, time_of, timepoint_of, timepoints_of
-from fabcore.wording import counted, listed, moment, option, shown_zone
+from fabcore.wording import Caveat, Weight, number, percent, worded
 
 _USAGE = ("interactive_cu_seconds", "background_cu_seconds")
 _CARRY = "carryforward_cu_seconds"
@@ -33,68 +33,106 @@ _SCHEMA = {
     "replayed": pl.Float64(),
     "passed": pl.Boolean(),
 }
+_NOTES = {
+    "not_compared": "There is no series for {whose:list}, so it was not compared.",
+    "payments_followed": "The carryforward{whose:on} after {n:# overage payment} is as recorded.",
+    "end_skipped": "The series{whose:on} has work from after the operations end at {at}, so its"
+    " last {n:# timepoint} are not compared.",
+    "first_day_skipped": "The series{whose:on} has work from before the operations begin. That work"
+    " is missing, so the first 24 hours, up to {at}, are skipped.",
+    "carryforward_taken": "The carryforward{whose:on} at {at} is taken from the series.",
+    "please_report": "If no other note explains it, fabcore may have one of Fabric's rules wrong."
+    " Please run `fabcore anonymize FILE... SERIES --output copy`, and attach the zipped copy to a"
+    ' "Replay differs from Fabric" issue in fabcore\'s repository.',
+}
 
 
-@dataclass(frozen=True)
-class Verification:
+@dataclass(frozen=True, repr=False)
+class Verification(Answer):
     """`columns` has a row per capacity and compared column, with its worst error and where."""
 
-    passed: bool
-    answer: str
     columns: pl.DataFrame
-    notes: list[str]
+    caveats: list[Caveat]
+    _uncompared: list[str]
+    _tolerance_pct: float
 
+    _JSON_KEYS = ("passed",)
 
-def verification_of(
-    telemetry: Telemetry, reference: Telemetry, tolerance_pct: float
-) -> Verification:
-    if not tolerance_pct >= 0:
-        raise InputError(f"tolerance_pct: got {tolerance_pct}; use 0 or more")
-    telemetry.require_replayable()
-    replay, recorded = Replay(telemetry, Scenario(RECORDED), as_recorded=True), Recorded(reference)
-    if not telemetry.has_operations:
-        raise InputError(
-            f"verify replays operations, and the input is a series; it goes in {option('against')}"
+    @property
+    def passed(self) -> bool:
+        return not self._uncompared and bool(self.columns["passed"].all())
+
+    def _answer(self) -> str:
+        if self._uncompared:
+            return worded(
+                "Nothing is left to compare{whose:on}: the operations and the series must share"
+                " some usage, for more than 24 hours where earlier work is missing.",
+                whose=self._uncompared if self.columns.height else [],
+            )
+        template = (
+            "The replay matches the series on {n:# timepoint}: the worst error is"
+            " {worst_error_pct:.3f}%, within {tolerance:g}%."
+            if self.passed
+            else "The replay does not match the series: {column} is off by {worst_error_pct:,.3f}%"
+            " at {timepoint}, above {tolerance:g}%."
         )
+        worst = self.columns.sort("worst_error_pct").row(-1, named=True)
+        compared = self.columns.group_by("capacity").agg(pl.max("timepoints"))["timepoints"].sum()
+        return worded(template, n=compared, tolerance=self._tolerance_pct, **worst)
+
+    def _tables(self) -> Iterator[Table]:
+        names = ["capacity"] * (self.columns["capacity"].n_unique() > 1)
+        shown = [*names, "column", "worst_error_pct", "timepoint", "recorded", "replayed", "passed"]
+        cells = dict.fromkeys(("recorded", "replayed"), partial(number, decimals=4))
+        cells["worst_error_pct"] = partial(percent, decimals=3)
+        yield Table("columns", self.columns, shown, cells=cells, most_rows=60)
+
+
+def verification_of(replay: Replay, reference: Telemetry, tolerance_pct: float) -> Verification:
+    """`replay` is as recorded. It takes its SKUs from `reference`."""
+    telemetry = replay.telemetry
+    telemetry.require_replayable()
+    recorded = Recorded(reference)
+    if not telemetry.has_operations:
+        problem = "verify replays operations, and the input is a series; it goes in {--against}"
+        raise InputError(problem, "no_operations")
     if not recorded.series:
-        raise InputError("against: it holds no series; use Summary events, FUAM or the app's chart")
+        problem = "it holds no series; use Summary events, FUAM or the app's chart"
+        raise InputError(problem, parameter="against")
     names = replay.with_operations
-    notes = [*telemetry.notes, *reference.notes]
-    counterpart = partial(
-        telemetry.names("capacity").counterpart, other=reference.names("capacity")
-    )
-    tables, uncompared = [pl.DataFrame(schema=_SCHEMA)], []
-    for name, series_name in _pairs(names, list(recorded.series), counterpart, notes):
+    pairs = _pairs(names, telemetry, recorded)
+    caveats = [*telemetry.caveats, *reference.caveats]
+    if unmatched := [name for name in names if name not in pairs]:
+        caveats.append(Caveat("not_compared", _NOTES["not_compared"], whose=unmatched))
+    tables = {}
+    for name, series_name in pairs.items():
         states = recorded.states(replay.scenario, series_name, replay.spans_micros[name], True)
         own = replay.only([name]).with_history(name, states)
         comparison = _Comparison(own, recorded.series[series_name], tolerance_pct)
-        rows = comparison.comparable_rows()
-        whose = f"{name}: " if len(names) > 1 else ""
-        notes += [whose + note for note in comparison.notes]
-        tables.append(_worst_errors(rows, series_name, tolerance_pct))
-        if rows.is_empty():
-            uncompared.append(series_name)
-    columns = pl.concat(tables)
-    passed = not uncompared and bool(columns["passed"].all())
-    return Verification(passed, _answer(columns, uncompared, tolerance_pct), columns, notes)
-
-
-def _pairs(
-    replayed: list[str],
-    recorded: list[str],
-    counterpart: Callable[[str], str | None],
-    notes: list[str],
-) -> list[tuple[str, str]]:
-    if len(replayed) == len(recorded) == 1 and UNNAMED_CAPACITY in replayed + recorded:
-        return [(replayed[0], recorded[0])]
-    pairs = [(name, str(other)) for name in replayed if (other := counterpart(name)) in recorded]
-    if not pairs:
-        raise InputError(
-            f"against: the series is of {listed(recorded)}, and the operations of "
-            f"{listed(replayed)}; no capacity is in both"
+        tables[series_name] = _worst_errors(
+            comparison.comparable_rows(), series_name, tolerance_pct
         )
-    if unmatched := [name for name in replayed if name not in dict(pairs)]:
-        notes.append(f"There is no series for {listed(unmatched)}, so it was not compared.")
+        whose = [name] * (len(names) > 1)
+        caveats += [Caveat(c, _NOTES[c], whose=whose, **v) for c, v in comparison.noted.items()]
+    columns = pl.concat(tables.values())
+    if not columns["passed"].all():
+        caveats.append(Caveat("please_report", _NOTES["please_report"], Weight.WARNING))
+    uncompared = [name for name, table in tables.items() if table.is_empty()]
+    return Verification(columns, caveats, uncompared, tolerance_pct)
+
+
+def _pairs(names: list[str], telemetry: Telemetry, recorded: Recorded) -> dict[str, str]:
+    """Return for each replayed capacity the name that the series has for it."""
+    others = list(recorded.series)
+    if len(names) == len(others) == 1 and UNNAMED_CAPACITY in names + others:
+        return {names[0]: others[0]}
+    own, theirs = (each.names("capacity") for each in (telemetry, recorded.telemetry))
+    pairs = {
+        name: str(other) for name in names if (other := own.counterpart(name, theirs)) in others
+    }
+    if not pairs:
+        problem = "the series is of {others:list}, but the operations are of {names:list}"
+        raise InputError(problem, "no_pair", parameter="against", names=names, others=others)
     return pairs
 
 
@@ -112,7 +150,7 @@ def _replayed(name: str) -> str:
 
 
 def _error_pct(name: str) -> pl.Expr:
-    """Signed: above zero where the series has more than the replay."""
+    """Return the signed error, which is above zero where the series has more than the replay."""
     budget = budget_cu_seconds(pl.col("base_cu"))
     near_zero = (
         _NEAR_ZERO_GAUGE_PCT if name.endswith("_pct") else budget * _NEAR_ZERO_BUDGET_PCT / 100
@@ -127,11 +165,12 @@ class _Comparison:
         self._replay, self._series = replay, _as_sent(series)
         ((self._name, self._span_micros),) = replay.spans_micros.items()
         self._tolerance_pct = tolerance_pct
-        self.notes: list[str] = []
+        #: The values of each note, by its code.
+        self.noted: dict[str, dict[str, object]] = {}
         self._follow_payments()
 
     def _follow_payments(self) -> None:
-        """The threshold behind recorded overage is unknown, so take over what each payment left."""
+        """Take over what each overage payment left, since its threshold may be unknown."""
         if {"overage_cu_seconds", _CARRY} <= set(self._series.columns):
             after = self._series.filter(pl.col("overage_cu_seconds").shift() > 0).drop_nulls(_CARRY)
             if after.height:
@@ -139,10 +178,7 @@ class _Comparison:
                 self._replay = self._replay.starting_from(
                     self._name, *(KnownState(*s) for s in left)
                 )
-                self.notes.append(
-                    f"The carryforward after {counted(after.height, 'overage payment')} is the "
-                    "recorded one."
-                )
+                self.noted["payments_followed"] = {"n": after.height}
 
     def comparable_rows(self) -> pl.DataFrame:
         began, ended = (EPOCH + timedelta(microseconds=micros) for micros in self._span_micros)
@@ -150,18 +186,15 @@ class _Comparison:
         rows = self._beside(self._replay)
         head = rows.filter(pl.col("timepoint") <= max(began, rows["timepoint"][0]))
         if head["timepoint"][0] < began + _DAY and self._has_more(head, (*_USAGE, _CARRY)):
-            rows = self._after_first_day(began + _DAY)
+            self.noted["first_day_skipped"] = {"at": began + _DAY}
+            rows = self._from_recorded_carryforward(began + _DAY)
         elif self._has_more(head, [_CARRY]):
             rows = self._from_recorded_carryforward(rows["timepoint"][0])
         rows = rows.filter(pl.col("timepoint") >= began)
 
         later = rows.filter(pl.col("timepoint") > ended)
         if self._has_more(later, _USAGE):
-            self.notes.append(
-                f"The series has work from after the operations end at {moment(ended)} "
-                f"{shown_zone()}, so "
-                f"its last {counted(later.height, 'timepoint')} are not compared."
-            )
+            self.noted["end_skipped"] = {"at": ended, "n": later.height}
             rows = rows.head(rows.height - later.height)
         if "pause_cu_seconds" in rows.columns:
             rows = rows.filter(pl.col("pause_cu_seconds").fill_null(0) == 0)
@@ -169,22 +202,13 @@ class _Comparison:
         used = pl.sum_horizontal(*_USAGE, *map(_replayed, _USAGE)) > 0
         return rows if rows.select(used.any()).item() else rows.clear()
 
-    def _after_first_day(self, start: datetime) -> pl.DataFrame:
-        self.notes.append(
-            "The series has work from before the operations begin. That work is missing, so the "
-            f"first 24 hours, up to {moment(start)} {shown_zone()}, are skipped."
-        )
-        return self._from_recorded_carryforward(start)
-
     def _from_recorded_carryforward(self, start: datetime) -> pl.DataFrame:
         replay, rest = self._replay, self._series.filter(pl.col("timepoint") >= start)
         if _CARRY in rest.columns and (known := rest.drop_nulls(_CARRY)).height:
             start = known["timepoint"][0]
             state = KnownState(timepoint_of(start), known[_CARRY][0])
             replay = replay.starting_from(self._name, state)
-            self.notes.append(
-                f"The carryforward at {moment(start)} {shown_zone()} is taken from the series."
-            )
+            self.noted["carryforward_taken"] = {"at": start}
         return self._beside(replay).filter(pl.col("timepoint") >= start)
 
     def _beside(self, replay: Replay) -> pl.DataFrame:
@@ -201,34 +225,13 @@ class _Comparison:
 
 
 def _worst_errors(rows: pl.DataFrame, capacity: str, tolerance_pct: float) -> pl.DataFrame:
-    found = []
+    worst_rows = []
     for name in _COLUMNS:
         if name in rows.columns and (known := rows.drop_nulls(name)).height:
             errors = known.select(_error_pct(name).abs()).to_series()
             at = errors.arg_max() or 0
             worst = known.select("timepoint", name, _replayed(name)).row(at)
-            found.append(
+            worst_rows.append(
                 (capacity, name, known.height, errors[at], *worst, errors[at] <= tolerance_pct)
             )
-    return pl.DataFrame(found, _SCHEMA, orient="row")
-
-
-def _answer(columns: pl.DataFrame, uncompared: list[str], tolerance_pct: float) -> str:
-    if uncompared:
-        whose = "" if columns.is_empty() else f" for {listed(uncompared)}"
-        return (
-            f"Nothing is left to compare{whose}: the operations and the series must share "
-            "some usage, for more than 24 hours where earlier work is missing."
-        )
-    worst = columns.sort("worst_error_pct").row(-1, named=True)
-    timepoints = columns.group_by("capacity").agg(pl.col("timepoints").max())["timepoints"].sum()
-    if worst["passed"]:
-        return (
-            f"The replay matches the series on {counted(int(timepoints), 'timepoint')}: the "
-            f"worst error is {worst['worst_error_pct']:.3f}%, within {tolerance_pct:g}%."
-        )
-    return (
-        f"The replay does not match the series: {worst['column']} is off by "
-        f"{worst['worst_error_pct']:,.3f}% at {moment(worst['timepoint'])} {shown_zone()}, "
-        f"above {tolerance_pct:g}%."
-    )
+    return pl.DataFrame(worst_rows, _SCHEMA, orient="row")

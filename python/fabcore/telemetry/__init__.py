@@ -5,6 +5,7 @@ from fabcore.telemetry.checks import check_amount, require, whole_numbers
 from fabcore.telemetry.coverage import (
     APP_DAYS,
     MONTH_END_DAYS,
+    SILENT_AFTER,
     TWO_WEEKS_DAYS,
     Coverage,
     Gap,

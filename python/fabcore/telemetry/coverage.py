@@ -26,7 +26,8 @@ _LOST_FROM_MISSED_DAYS = 2
 _LOST_FROM = timedelta(days=7)
 # Longer than a month, a silence fits no rhythm of work, so the capacity may not have existed.
 _UNBILLED_ABOVE = timedelta(days=35)
-# Exports of several capacities are taken days apart, but not weeks.
+# Exports of several capacities may be taken hours apart, and at worst days, but not weeks.
+SILENT_AFTER = timedelta(hours=12)
 RETIRED_AFTER = timedelta(days=14)
 # A silence is usual if one in four of the comparable days of the last four weeks had it too.
 _USUAL_SHARE = 0.25

@@ -1,32 +1,34 @@
 """What is in some files, and which questions it can and cannot answer."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta, tzinfo
-from typing import Any
+from datetime import datetime, timezone, tzinfo
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from fabcore import skus
 from fabcore._files import Options, SourceLike, list_sources
+from fabcore.answers import Answer, Table
 from fabcore.errors import InputError
+from fabcore.options import CapacityOption
 from fabcore.telemetry import schema
+from fabcore.telemetry.coverage import Coverage
 from fabcore.telemetry.merging import SeriesGap, deduplicate, merge_scans, name_parts, stack
-from fabcore.telemetry.parsed import Tally
+from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.telemetry.reading import from_scans
+from fabcore.telemetry.recorded import Recorded
 from fabcore.telemetry.scanning import Progress, Scan, scan_all
 from fabcore.telemetry.telemetry import Telemetry
-from fabcore.timepoints import TIME, TIMEPOINT
-from fabcore.wording import duration
+from fabcore.telemetry.today import silence_caveats, table_of, today_of
+from fabcore.timepoints import TIME, time_of, timepoints_of
+from fabcore.wording import Caveat, counted, duration, listed, shown_zone
 
 _TOP = 5
-_QUIET_FROM = timedelta(hours=6)
 _CONSUMER = ("workspace", "item")
 
 
-@dataclass(frozen=True)
-class FileFacts:
+class FileFacts(NamedTuple):
     """One file as it stands. `duplicates` are its rows that another row, anywhere, replaces."""
 
     file: str
@@ -41,114 +43,130 @@ class FileFacts:
     top_consumers: list[dict[str, Any]]
 
 
-@dataclass(frozen=True)
-class Answer:
+class Question(NamedTuple):
     question: str
     can_answer: bool
     why: str
 
 
-@dataclass(frozen=True)
-class Inspection:
-    """The files one by one, then all of them together with nothing counted twice."""
+@dataclass(frozen=True, repr=False)
+class Inspection(Answer):
+    """The files one by one, then all of them together with nothing counted twice.
+
+    `today` has each capacity's setup with the source of each fact, and `resizes` its SKUs so far.
+    `gaps` are those of the series, and `missing` the days that no data covers.
+    """
 
     files: list[FileFacts]
     operations: int
     timepoints: int
     totals: int
-    gaps: list[SeriesGap]
+    billed_days: int
+    today: pl.DataFrame
+    resizes: pl.DataFrame
+    gaps: Sequence[SeriesGap]
+    missing: pl.DataFrame
     pauses: pl.DataFrame
     top_consumers: list[dict[str, Any]]
-    answers: list[Answer]
-    notes: list[str]
+    answers: list[Question]
+    caveats: list[Caveat]
+
+    _JSON_KEYS = ("files", "operations", "timepoints", "totals", "billed_days")
+
+    def _answer(self) -> str:
+        held = (
+            (self.operations, "operation"),
+            (self.timepoints, "timepoint"),
+            (self.totals, "row of totals", "rows of totals"),
+            (self.pauses.height, "pause"),
+            (self.billed_days, "billed day"),
+        )
+        content = listed([counted(*each) for each in held if each[0]]) or "nothing to replay"
+        return f"Found {content} in {counted(len(self.files), 'file')}."
+
+    def _tables(self) -> Iterator[Table]:
+        files = pl.DataFrame(
+            [facts[:-1] for facts in self.files], FileFacts._fields[:-1], orient="row"
+        ).with_columns(pl.col("capacities", "skus").cast(pl.List(pl.String)).list.join(", "))
+        shown = dict.fromkeys(("file", "format", "rows", "duplicates", "start", "end"), "")
+        yield Table("files", files, shown | {"skus": "SKUs"}, most_rows=40)
+        known = [own.name for own in self.today if own.count() and "_source" not in own.name]
+        yield Table("today", self.today, known, "Today")
+        resized = self.resizes.filter(pl.len().over("capacity") > 1)
+        yield Table("resizes", self.resizes, self.resizes.columns, "Resizes", view=resized)
+        yield Table("missing", self.missing, self.missing.columns, "Days without data")
+        gaps = pl.DataFrame(self.gaps, SeriesGap._fields, orient="row")
+        yield Table("gaps", gaps, gaps.columns, "Gaps in the series", most_rows=_TOP)
+        yield Table("pauses", self.pauses)
+        top = pl.DataFrame(self.top_consumers)
+        yield Table("top_consumers", top, top.columns, "Top consumers")
+        answers = pl.DataFrame(self.answers, Question._fields, orient="row")
+        yield Table("answers", answers, answers.columns, "What this data can and cannot answer")
 
 
-def _top_consumers(frames: list[pl.DataFrame]) -> list[dict[str, Any]]:
+def _top_consumers(frames: Sequence[pl.DataFrame]) -> list[dict[str, Any]]:
+    costed = [frame for frame in frames if "cu_seconds" in frame.columns]
     sums = [
         frame.group_by(keys).agg(pl.sum("cu_seconds"))
-        for frame in frames
-        if "cu_seconds" in frame.columns and (keys := [c for c in _CONSUMER if c in frame.columns])
+        for frame in costed
+        if (keys := [name for name in _CONSUMER if name in frame.columns])
     ]
     if not sums:
         return []
     rows = stack(sums)
     keys = [name for name in _CONSUMER if name in rows.columns]
-    whole = sum(frame["cu_seconds"].sum() for frame in frames if "cu_seconds" in frame.columns)
+    whole = sum(frame["cu_seconds"].sum() for frame in costed)
     return (
         rows.group_by(keys)
         .agg(pl.sum("cu_seconds").round(3))
         .with_columns(share_pct=(pl.col("cu_seconds") * 100 / (whole or 1)).round(2))
-        .sort(["cu_seconds", *keys], descending=[True] + [False] * len(keys))
+        .sort(-pl.col("cu_seconds"), *keys)
         .head(_TOP)
         .to_dicts()
     )
 
 
-def _distinct(frames: list[pl.DataFrame], column: str) -> list[Any]:
-    found = (frame[column].drop_nulls().unique() for frame in frames if column in frame.columns)
-    return sorted({value for values in found for value in values})
+def _distinct(parts: list[ParsedRows], column: str) -> list[Any]:
+    columns = (part.frame[column] for part in parts if column in part.frame.columns)
+    return sorted({value for values in columns for value in values.drop_nulls().unique()})
 
 
-def _skus(frames: list[pl.DataFrame]) -> list[str]:
-    if names := _distinct(frames, "sku"):
-        return sorted(names, key=lambda name: found.cu if (found := skus.find(name)) else math.inf)
-    sizes = _distinct(frames, "base_cu")
-    return [f"{cu} CU ({sku.name})" if (sku := skus.f_sku_of(cu)) else f"{cu} CU" for cu in sizes]
-
-
-def _period(frames: list[pl.DataFrame]) -> tuple[datetime | None, datetime | None]:
-    edges = [
-        edge
-        for frame in frames
-        for name in ("start", "end", "timepoint", "at", "date")
-        if name in frame.columns and frame.height
-        for column in [pl.col(name).cast(TIME)]
-        for edge in frame.select(first=column.min(), last=column.max()).row(0)
-    ]
-    return min(edges, default=None), max(edges, default=None)
-
-
-def _gap_count(frames: list[pl.DataFrame]) -> int | None:
-    """Breaks in a series, and long silences between operations."""
+def _gap_count(parts: list[ParsedRows]) -> int | None:
+    """Return the breaks in a file's series and the gaps between its operations, if it has any."""
     counts = []
-    for column, longest in (("timepoint", TIMEPOINT), ("start", _QUIET_FROM)):
-        minute = pl.col(column).dt.truncate(TIMEPOINT)
-        own = [
-            frame.select(pl.col("^capacity$"), minute).unique()
-            for frame in frames
-            if column in frame.columns
-        ]
-        if own:
-            rows = stack(own).sort(column)
-            is_gap = pl.col(column).diff() > longest
-            per_capacity = is_gap.over("capacity") if "capacity" in rows.columns else is_gap
-            counts.append(rows.select(per_capacity.sum()).item())
+    for holds, column in (("series", "timepoint"), ("operations", "start")):
+        times = pl.col("^capacity$"), timepoints_of(pl.col(column))
+        frames = [p.frame.select(times).unique() for p in parts if p.format.holds == holds]
+        for rows in schema.by_capacity(stack(frames)).values() if frames else ():
+            seen = rows[column].unique().sort()
+            lost = Coverage(seen, (), shown_zone()).gaps
+            counts.append(int((seen.diff() > 1).sum()) if holds == "series" else len(lost))
     return sum(counts) if counts else None
 
 
-def _facts(scan: Scan, before: list[pl.DataFrame], has_company: bool) -> FileFacts:
-    """`before` holds the scan's frames as they were before the merge."""
-    holdings = [part.format.holds for part in scan.parts]
-    sparse = ("carryforward", "peaks") if "series" in holdings else ("carryforward",)
-    timed = [frame for frame, holds in zip(before, holdings, strict=True) if holds not in sparse]
-    alone = [part for part in scan.parts if part.format.holds == "operations"]
-    if has_company and any(part.duplicates for part in alone):
+def _facts(scan: Scan, parts: list[ParsedRows]) -> FileFacts:
+    """`parts` are the scan's as they were before the merge."""
+    duplicates = sum(part.duplicates for part in scan.parts)
+    alone = [replace(part) for part in parts]
+    if duplicates:
         # What other files repeat is still this file's.
-        pairs = zip(scan.parts, before, strict=True)
-        alone = [replace(p, frame=frame) for p, frame in pairs if p.format.holds == "operations"]
-        deduplicate(alone, Tally())
-    start, end = _period(before)
+        deduplicate([part for part in alone if part.format.holds == "operations"], Tally())
+    timed = pl.col("^(start|end|timepoint|at|date)$").cast(TIME)
+    times = (own for part in parts for own in part.frame.select(timed) if own.count())
+    edges: list[Any] = [edge for own in times for edge in (own.min(), own.max())]
+    sizes = ((skus.f_sku_of(cu), f"{cu} CU") for cu in _distinct(parts, "base_cu"))
     return FileFacts(
         file=scan.source.name,
-        format=" + ".join(dict.fromkeys(part.format.name for part in scan.parts)) or "empty",
-        rows=sum(frame.height for frame in before),
-        duplicates=sum(part.duplicates for part in scan.parts),
-        start=start,
-        end=end,
-        capacities=_distinct(before, "capacity"),
-        skus=_skus(before),
-        gaps=_gap_count(timed),
-        top_consumers=_top_consumers([part.frame for part in alone] or before),
+        format=" + ".join(dict.fromkeys(part.format.name for part in parts)) or "empty",
+        rows=sum(part.frame.height for part in parts),
+        duplicates=duplicates,
+        start=min(edges, default=None),
+        end=max(edges, default=None),
+        capacities=_distinct(parts, "capacity"),
+        skus=sorted(_distinct(parts, "sku"), key=lambda name: (len(name), name))
+        or [f"{size} ({sku.name})" if sku else size for sku, size in sizes],
+        gaps=_gap_count(parts),
+        top_consumers=_top_consumers([part.frame for part in alone]),
     )
 
 
@@ -164,40 +182,42 @@ def _replay_answer(telemetry: Telemetry) -> tuple[bool, str]:
     return True, "roughly: the series has no gauges, so the replay's are lower bounds"
 
 
-def _answers(telemetry: Telemetry, frames: list[pl.DataFrame]) -> list[Answer]:
-    has_operations, has_series = telemetry.has_operations, not telemetry.series.is_empty()
+def _questions(telemetry: Telemetry, days: float) -> Iterator[Question]:
+    has_operations = telemetry.has_operations
+    has_series = not telemetry.series.is_empty()
+    has_totals = not telemetry.totals.is_empty()
     is_named = has_operations and bool({*_CONSUMER} & {*telemetry.columns})
-    start, end = _period(frames if has_operations else [telemetry.series])
-    minutes = (end - start).total_seconds() / 60 if start and end else 0
+    length = duration(days * 24 * 60 * (has_operations or has_series))
+    need_days = f"the data covers {length} and its first 24 hours read low; get a week"
     need_operations = "needs operations: operation events, Item History or timepoint tables"
     need_names = "needs workspace or item names" if has_operations else need_operations
     need_series = "needs a series too: Summary events, CU Detail or FUAM's timepoints"
-    rows = (
-        ("Who would be delayed or rejected?", has_operations, "`fabcore replay`", need_operations),
+    yield Question(
+        "What would happen on another SKU, and at what cost?", *_replay_answer(telemetry)
+    )
+    for question, can_answer, command, need in (
+        ("Who would be delayed or rejected?", has_operations, "replay", need_operations),
         (
             "What is the cheapest setup?",
-            minutes > 24 * 60,
-            f"`fabcore plan`, from {duration(minutes)} of data",
-            f"the data covers {duration(minutes)} and its first 24 hours read low; get a week",
+            days > 1 and (has_operations or has_series),
+            "plan",
+            need_days,
         ),
-        ("Who caused the throttling?", is_named, "`fabcore explain`", need_names),
         (
-            "Who pays?",
-            is_named or not telemetry.totals.is_empty(),
-            "`fabcore chargeback`",
+            "Who caused the throttling?",
+            is_named or (has_totals and has_series),
+            "explain",
             need_names,
         ),
+        ("Who pays?", is_named or has_totals, "chargeback", need_names),
         (
             "Does the replay match what Fabric recorded?",
             has_operations and has_series,
-            "`fabcore verify OPERATIONS --against SERIES`",
+            "verify OPERATIONS --against SERIES",
             need_series if has_operations else need_operations,
         ),
-    )
-    first = Answer(
-        "What would happen on another SKU, and at what cost?", *_replay_answer(telemetry)
-    )
-    return [first, *(Answer(question, can, yes if can else no) for question, can, yes, no in rows)]
+    ):
+        yield Question(question, can_answer, f"`fabcore {command}`" if can_answer else need)
 
 
 def inspect(
@@ -206,33 +226,58 @@ def inspect(
     columns: Mapping[str, str] | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
+    capacity: CapacityOption = None,
 ) -> Inspection:
     """Return what the sources hold and which questions they answer. The options are `read`'s."""
-    return inspect_sources(sources, Options.parse(timezone, columns, date_order, decimal))
+    options = Options.parse(timezone, columns, date_order, decimal)
+    return inspect_sources(sources, options, capacity=capacity)
 
 
 def inspect_sources(
-    sources: Sequence[SourceLike], options: Options, progress: Progress | None = None
+    sources: Sequence[SourceLike],
+    options: Options,
+    progress: Progress | None = None,
+    capacity: str | None = None,
 ) -> Inspection:
     listing = list_sources(*sources)
     scans = scan_all(listing.sources, options, progress)
     names = name_parts(scans)
-    before = [[part.frame for part in scan.parts] for scan in scans]
+    if capacity is not None:
+        chosen = names["capacity"].chosen(capacity, names["capacity"].shown)
+        is_chosen = pl.col("capacity").cast(pl.String).is_in(chosen)
+        for part in (part for scan in scans for part in scan.parts if part.format.holds != "bill"):
+            part.frame = part.frame.filter(is_chosen) if "capacity" in part.frame else part.frame
+    before = [list(map(replace, scan.parts)) for scan in scans]
     merged = merge_scans(scans, names)
     telemetry = from_scans(scans, merged, listing.notes)
+    recorded = Recorded(telemetry)
+    today = {
+        name: own for name, own in today_of(recorded).items() if not capacity or name in chosen
+    }
+    sizes = [
+        (name, time_of(event.timepoint) if event.timepoint else None, event.sku and event.sku.name)
+        for name in filter(recorded.has_sizes, today)
+        for event in recorded.sizes(name)
+    ]
+    covered = {name: recorded.coverage(name) for name in filter(recorded.has_usage, today)}
+    missing = [(name, *gap[:2]) for name, own in covered.items() for gap in own.gaps]
+    days = max((own.days for own in covered.values()), default=0)
+    counts = (
+        frame.select(pl.coalesce(pl.col("^count$"), pl.repeat(1, pl.len())).sum()).item()
+        for frame in merged.operations
+    )
     return Inspection(
-        files=[
-            _facts(scan, frames, len(scans) > 1) for scan, frames in zip(scans, before, strict=True)
-        ],
-        operations=sum(
-            int(frame["count"].fill_null(1).sum()) if "count" in frame.columns else frame.height
-            for frame in merged.operations
-        ),
+        files=list(map(_facts, scans, before)),
+        operations=sum(counts),
         timepoints=telemetry.series.height,
         totals=telemetry.totals.height,
+        billed_days=telemetry.bill["date"].n_unique(),
+        today=table_of(today),
+        resizes=pl.DataFrame(sizes, {"capacity": str, "start": TIME, "sku": str}, orient="row"),
         gaps=merged.gaps,
+        missing=pl.DataFrame(missing, {"capacity": str, "start": TIME, "end": TIME}, orient="row"),
         pauses=telemetry.pauses,
         top_consumers=_top_consumers(merged.operations) or _top_consumers([telemetry.totals]),
-        answers=_answers(telemetry, merged.operations),
-        notes=telemetry.notes,
+        answers=list(_questions(telemetry, days)),
+        caveats=[*silence_caveats(today, datetime.now(timezone.utc)), *telemetry.caveats],
     )

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fabcore._util import dictionary_encode
-from fabcore.errors import InputError
+from fabcore.errors import InputError, suggestion
 from fabcore.telemetry.ids import GUID
 from fabcore.wording import listed
 
@@ -147,6 +147,17 @@ class Names:
             self.aliases.get(typed.strip().lower())
             or (self.aliases.get(within, set()) if within in map(str.lower, self._ids) else ())
         )
+
+    def chosen(self, typed: str | None, among: list[str]) -> list[str]:
+        """Return those of some names that an option stands for, or all of them for None."""
+        if typed is None:
+            return among
+        meant = {typed, *self.meant_by(str(typed))}
+        if not (names := [name for name in among if name in meant]):
+            hint = suggestion(str(typed), among) or f" It has {listed(among, 10) or 'no names'}."
+            problem = f'the telemetry has no {self._column} "{typed}".{hint}'
+            raise InputError(problem, parameter=self._column)
+        return names
 
     def counterpart(self, shown: str, other: "Names") -> str | None:
         """Return the name in another input of what is shown here as `shown`."""

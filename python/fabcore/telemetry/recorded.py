@@ -1,5 +1,6 @@
 """What the telemetry records about the real capacities: sizes, pauses, overage and throttling."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -29,34 +30,31 @@ from fabcore.timepoints import (
 from fabcore.wording import Caveat, Weight, shown_zone
 
 Timepoints = NDArray[np.int64]
+_DAY = timedelta(days=1)
 _NONE = np.empty(0, np.int64)
 
 
 def _operation_timepoints(telemetry: Telemetry) -> dict[str, Timepoints]:
     """Return when operations started or ended. All between would let a session hide a gap."""
-    parts = [
-        batch.select(pl.col("^capacity$"), timepoint=timepoints_of(pl.col(edge)))
-        .unique()
-        .with_columns(pl.col("^capacity$").cast(pl.String))
-        for batch in telemetry.batches(["capacity", "start", "end"])
-        for edge in ("start", "end")
-    ]
-    rows = by_capacity(pl.concat(parts)) if parts else {}
-    return {name: np.unique(own["timepoint"]).astype(np.int64) for name, own in rows.items()}
+    parts = defaultdict(list)
+    for codes, labels, times in telemetry.coded(["capacity"], ["start", "end"]):
+        for edge in times.select(timepoints_of(pl.all())):
+            seen = pl.Series(codes.astype(np.int64) << 32 | edge.to_numpy()).unique().to_numpy()
+            for code, name in enumerate(labels["capacity"]):
+                parts[name or UNNAMED_CAPACITY].append(seen[seen >> 32 == code] & 0xFFFFFFFF)
+    timepoints = {name: np.unique(np.concatenate(own)) for name, own in parts.items()}
+    return {name: own for name, own in timepoints.items() if len(own)}
 
 
 def _sizes_of_operations(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
     """Return each `sku` that operations show, by the timepoints of their `end` and `start`."""
     if "sku" not in telemetry.columns or not telemetry.has_operations:
         return {}
-    names = [name for name in ("capacity", "sku") if name in telemetry.columns]
-    sightings = [
-        batch.drop_nulls("sku")
-        .group_by(*names, timepoints_of(pl.col("end")))
-        .agg(timepoints_of(pl.col("start").max()))
-        .with_columns(pl.col(names).cast(pl.String))
-        for batch in telemetry.batches([*names, "start", "end"])
-    ]
+    sightings = []
+    for codes, labels, times in telemetry.coded(["capacity", "sku"], ["start", "end"]):
+        rows = times.select(timepoints_of(pl.all()), code=pl.Series(codes))
+        rows = rows.group_by("code", "end").agg(pl.max("start"))
+        sightings.append(labels[rows["code"]].hstack(rows["start", "end"]).drop_nulls("sku"))
     return by_capacity(pl.concat(sightings).sort("end", "start", "sku"))
 
 
@@ -77,13 +75,10 @@ class Recorded:
     def series(self) -> dict[str, pl.DataFrame]:
         return by_capacity(self.telemetry.series)
 
-    def _merged(self, name: str) -> pl.DataFrame:
-        return getattr(self.telemetry._merged, name, pl.DataFrame())
-
     @cached_property
     def peaks(self) -> dict[str, pl.DataFrame]:
         """Rows like those of a series, from charts that keep only the peak of every few minutes."""
-        return by_capacity(self._merged("peaks"))
+        return by_capacity(self.telemetry.merged.peaks)
 
     def listed(self, capacity: str) -> dict[str, Any]:
         """Return what lists of capacities say of one, as far as known: the columns of `FACTS`."""
@@ -92,7 +87,7 @@ class Recorded:
 
     def billed(self, capacity: str) -> Mapping[str, Any]:
         """Return what the Azure bill says of a capacity, as far as known."""
-        bill = getattr(self.telemetry, "billed", None)
+        bill = self.telemetry.billed
         rows = bill.capacities.filter(capacity=capacity) if bill else ()
         return {own.name: own[0] for own in rows if own.count()}
 
@@ -141,6 +136,11 @@ class Recorded:
                 seen += [own, paused[(own.min() < paused) & (paused < own.max())]]
         return Coverage(np.concatenate(seen), np.concatenate(existed), self._zone)
 
+    def has_usage(self, capacity: str) -> bool:
+        """Return whether a capacity has operations, a series or dated totals, and so a coverage."""
+        timed = capacity in self.series or len(self._worked(capacity))
+        return bool(timed or len(self._days_of_totals(capacity)))
+
     def _worked(self, capacity: str) -> Timepoints:
         return self.telemetry.derived(_operation_timepoints).get(capacity, _NONE)
 
@@ -157,18 +157,26 @@ class Recorded:
         return np.add.outer(days * DAY_TIMEPOINTS, within).ravel()
 
     @cached_property
+    def ends_of_records(self) -> dict[str, datetime]:
+        """When each capacity's series, peaks and changes of state end."""
+        ends = [(name, time_of(self.pauses(name)[-1].timepoint)) for name in self._pauses]
+        for name, rows in (*self.series.items(), *self.peaks.items()):
+            ends.append((name, rows["timepoint"][-1] + TIMEPOINT))
+        for name, rows in by_capacity(self.telemetry.merged.overloads).items():
+            ends.append((name, rows["end"][-1]))
+        return dict(sorted(ends))
+
+    @cached_property
     def last_seen(self) -> dict[str, datetime]:
         """For each capacity that has any dated rows, when the last of them ends."""
-        telemetry = self.telemetry
-        ends = [
-            (name, own[-1] + 1) for name, own in telemetry.derived(_operation_timepoints).items()
-        ]
-        ends += [(name, _timepoints(own)[-1] + 1) for name, own in self.series.items()]
-        ends += [(n, _timepoints(own).max() + 1) for n, own in self.peaks.items()]
-        ends += [(name, self.pauses(name)[-1].timepoint) for name in self._pauses]
-        timed = {name for name, _ in ends}
-        ends += [(n, t + 1) for n in self._totals.keys() - timed for t in self._days_of_totals(n)]
-        return {name: time_of(int(end)) for name, end in sorted(ends)}
+        worked = self.telemetry.derived(_operation_timepoints)
+        days = {name: self._days_of_totals(name) for name in self._totals}
+        # A total does not say when in its day the data ends, so only a later day counts.
+        daily = {name: time_of(int(own.max()) + 1) for name, own in days.items() if len(own)}
+        ends = [(name, time_of(int(own[-1]) + 1)) for name, own in worked.items()]
+        timed = dict(sorted([*ends, *self.ends_of_records.items()]))
+        later = {n: end for n, end in daily.items() if n not in timed or end - timed[n] > _DAY}
+        return timed | later
 
     @cached_property
     def throttling(self) -> pl.DataFrame:
@@ -305,7 +313,7 @@ class Recorded:
             listed = self.listed(capacity).get("sku")
             events = _resizes_seen(self._sightings.get(capacity))
             for rows in (
-                by_capacity(self._merged("sizes")).get(capacity),
+                by_capacity(self.telemetry.merged.sizes).get(capacity),
                 self.series.get(capacity),
             ):
                 if rows is not None:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from fabcore._util import rows_where
-from fabcore.telemetry.schema import OVERLOADS, UNNAMED_CAPACITY, conform, empty, is_on_demand
+from fabcore.telemetry.schema import UNNAMED_CAPACITY, conform, is_on_demand
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.throttling import CHECK_TIMEPOINTS, GAUGES, STAGES, THROTTLE_PCT
 from fabcore.timepoints import (
@@ -56,14 +56,19 @@ def timepoints(telemetry: Telemetry) -> pl.DataFrame:
     """Return a row per throttled timepoint, with its worst `stage` and the operations it met."""
     first, end = timepoints_of(pl.col("start")), timepoints_of(pl.col("end"))
     stated = pl.int_ranges(first, pl.max_horizontal(end, first + 1))
-    parts = [
-        getattr(telemetry._merged, "overloads", empty(OVERLOADS))
-        .with_columns(timepoint=stated)
-        .explode("timepoint")
-    ]
+    parts = [telemetry.merged.overloads.with_columns(timepoint=stated).explode("timepoint")]
     if {"status", "delay_seconds"} & set(telemetry.columns):
         wanted = ["capacity", "start", "kind", "status", "delay_seconds", "billing_mode", "count"]
         parts += map(_of_operations, telemetry.batches(wanted))
+    if GAUGES[0].column in telemetry.series.columns:
+        # The event that ends an overload may be lost, and then the gauges show that it is over.
+        calm = telemetry.series.filter(
+            pl.col(GAUGES[0].column).is_between(0, THROTTLE_PCT, "right")
+        )
+        keys = [name for name in ("capacity", "timepoint") if name in calm.columns]
+        parts[0] = parts[0].join(
+            calm.with_columns(timepoints_of(pl.col("timepoint"))), on=keys, how="anti"
+        )
     rows = (
         pl.concat(conform(part, _SCHEMA) for part in parts)
         .group_by(pl.col("capacity").fill_null(UNNAMED_CAPACITY), "timepoint")

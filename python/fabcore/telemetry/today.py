@@ -13,16 +13,21 @@ from fabcore.scenario import RECORDED, Scenario, Schedule
 from fabcore.telemetry.coverage import APP_DAYS, RETIRED_AFTER
 from fabcore.telemetry.pause_pattern import PausePattern
 from fabcore.telemetry.recorded import Recorded
-from fabcore.telemetry.schema import TELLING_EXPERIENCE, conform, is_on_demand, of_capacity
+from fabcore.telemetry.schema import TELLING_EXPERIENCE, is_on_demand, of_capacity
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.timepoints import TIME
 from fabcore.wording import Caveat, Weight
 
 # In order of rank.
 Source = Literal["given", "recorded", "billed", "assumed"]
-_MODEL = {"workspace": pl.String(), "item": pl.String()}
-_WORK = {"capacity": pl.String(), "billing_mode": pl.String(), **_MODEL}
-_WORK |= dict.fromkeys(TELLING_EXPERIENCE, pl.String())
+_FACTS = {
+    **dict.fromkeys(("sku", "region"), pl.String()),
+    "overage_cu_hours": pl.Float64(),
+    **dict.fromkeys(("on_demand", "pauses"), pl.String()),
+    **dict.fromkeys(("cu_hour_price", "largest_model_gb"), pl.Float64()),
+}
+_MODEL = ("workspace", "item")
+_WORK = ("capacity", "billing_mode", *_MODEL, *TELLING_EXPERIENCE)
 
 
 class Fact(NamedTuple):
@@ -40,10 +45,11 @@ def _best(**values: Any) -> Fact:
 
 def _kinds_of_work(telemetry: Telemetry) -> pl.DataFrame:
     """Return a row per item and operation, with its billing `category` and its `last` start."""
-    parts = [pl.DataFrame(schema=_WORK | {"last": TIME})]
-    for batch in telemetry.batches([*_WORK, "start"], derive=False):
-        if names := [name for name in _WORK if name in batch.columns]:
-            parts.append(conform(batch.group_by(names).agg(last=pl.max("start")), parts[0].schema))
+    parts = [pl.DataFrame(schema=dict.fromkeys(_WORK, pl.String) | {"last": pl.Int64})]
+    for codes, labels, times in telemetry.coded(_WORK, ["start"], derive=False):
+        rows = times.select(code=pl.Series(codes), last=pl.col("start").dt.epoch("us"))
+        rows = rows.group_by("code").max()
+        parts.append(labels[rows["code"]].hstack(rows[["last"]]))
     work = pl.concat(parts)
     categories = [traits(*row).category for row in work[list(TELLING_EXPERIENCE)].iter_rows()]
     return work.with_columns(category=pl.Series(categories, dtype=pl.String))
@@ -76,7 +82,9 @@ class Today:
     @property
     def unknown_sku(self) -> str | None:
         """The name of a recorded SKU that is no capacity of known size, such as PP3."""
-        return self._recorded.unknown_skus.get(self.capacity)
+        name = self._recorded.listed(self.capacity).get("sku")
+        listed = None if name is None or skus.find(name) else name
+        return self._recorded.unknown_skus.get(self.capacity, listed)
 
     @cached_property
     def region(self) -> Fact:
@@ -206,9 +214,31 @@ def today_of(recorded: Recorded, scenario: Scenario | None = None) -> dict[str, 
         for typed, setup in scenario.capacities.items()
         for name in names.meant_by(typed) or [typed]
     }
-    return {
-        name: Today(recorded, name, own.get(name, scenario)) for name in sorted(recorded.last_seen)
-    }
+    bill = recorded.telemetry.billed
+    present = {*recorded.last_seen, *(bill.capacities["capacity"] if bill else ())}
+    return {name: Today(recorded, name, own.get(name, scenario)) for name in sorted(present)}
+
+
+def table_of(today: Mapping[str, Today]) -> pl.DataFrame:
+    """Return a row per capacity, with each fact and its source."""
+    rows = []
+    for name, own in today.items():
+        facts: dict[str, Fact] = {column: getattr(own, column) for column in _FACTS}
+        row = {column: fact.value for column, fact in facts.items()}
+        row["sku"] = own.unknown_sku or (own.sku.value and own.sku.value.name)
+        row["on_demand"] = ", ".join(own.on_demand.value) or None
+        row["pauses"] = "; ".join(map(_entry, own.pauses.value or ())) or None
+        sources = {f"{column}_source": fact.source for column, fact in facts.items()}
+        rows.append(
+            {"capacity": name, "last_seen": own.last_seen, "retired": own.retired} | row | sources
+        )
+    sources_types = {f"{column}_source": pl.String() for column in _FACTS}
+    types = {"capacity": pl.String(), **_FACTS, "last_seen": TIME, "retired": pl.Boolean()}
+    return pl.DataFrame(rows, types | sources_types)
+
+
+def _entry(entry: Schedule) -> str:
+    return f"{entry.action} {entry.time:%H:%M} {', '.join(entry.days or ['daily'])}"
 
 
 def silence_caveats(today: Mapping[str, Today], now: datetime | None = None) -> Iterator[Caveat]:

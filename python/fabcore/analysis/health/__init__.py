@@ -1,3 +1,3 @@
 """What is at risk, and what got slower?"""
 
-from fabcore.analysis.health.rating import Health, health_of
+from fabcore.analysis.health.answer import ORDERS, Health, health_of

@@ -1,6 +1,7 @@
 """The order in which parts are merged, and the notes on the whole."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
@@ -14,6 +15,7 @@ from fabcore.telemetry.parsed import Holds, ParsedRows, Tally, Trust
 from fabcore.telemetry.scanning import Scan
 from fabcore.wording import Caveat, Weight
 
+Streamed = Callable[[Sequence[str]], Iterable[ParsedRows]]
 # No zone moves the dates of these.
 _UNTIMED = ("totals", "facts", "bill")
 
@@ -65,12 +67,15 @@ def _clock_caveats(scans: list[Scan]) -> Iterator[Caveat]:
         yield Caveat("no_seconds", template, files=files)
 
 
-def _export_caveats(parts: list[ParsedRows]) -> Iterator[Caveat]:
+def _export_caveats(parts: Iterable[ParsedRows]) -> Iterator[Caveat]:
     """Yield what is missing where all operations come from the app's timepoint tables."""
-    parts = [part for part in parts if part.frame.height]
-    if not parts or any(part.format.trust not in (Trust.MODEL, Trust.EXPORT) for part in parts):
+    kinds: set[str] = set()
+    for part in parts:
+        if part.frame.height and part.format.trust not in (Trust.MODEL, Trust.EXPORT):
+            return
+        kinds.update(part.frame["kind"].unique())
+    if not kinds:
         return
-    kinds = set(pl.concat(part.frame["kind"] for part in parts).unique())
     if missing := [kind for kind in schema.KIND.categories if kind not in kinds]:
         template = "There are no {kind} operations: export the app's {kind} table too."
         yield Caveat("kind_missing", template, Weight.WARNING, kind=missing[0])
@@ -115,11 +120,11 @@ def _stacked(frames: list[pl.DataFrame], types: Mapping[str, pl.DataType]) -> pl
 
 
 def merge_scans(
-    scans: list[Scan], names: dict[str, Names], streamed: Sequence[ParsedRows] = ()
+    scans: list[Scan], names: dict[str, Names], streamed: Streamed = lambda _: ()
 ) -> Merged:
     """Merge the scans' parts, which lose their duplicate rows on the way.
 
-    `streamed` outlines further operations, which stay on disk and are only looked at.
+    `streamed` yields further operations with some columns. It is called only where they matter.
     """
     parts = [part for scan in scans for part in scan.parts]
     tally = Tally()
@@ -134,8 +139,11 @@ def merge_scans(
     def frames(what: Holds) -> list[pl.DataFrame]:
         return [part.frame for part in holding(what)]
 
-    usage = [*holding("operations"), *streamed, *holding("series")]
-    sense.check_skus(usage)
+    def usage() -> Iterator[ParsedRows]:
+        yield from holding("operations") + holding("series")
+        yield from streamed(["capacity", "start", "cu_seconds", "status", "billing_mode"])
+
+    sense.check_skus(holding("operations") + holding("series"))
     operations.deduplicate(holding("operations"), tally)
     for part in holding("operations"):
         part.frame = part.frame[[name for name in schema.OPERATIONS if name in part.frame.columns]]
@@ -143,7 +151,7 @@ def merge_scans(
             template = "Not billable, so no load on the capacity: {n:# row}."
             tally.count((~part.frame["billable"]).sum(), "rows_not_billable", template)
     states = pauses.stated(holding("states"))
-    stated_pauses = pauses.from_states(states, usage, tally)
+    stated_pauses = pauses.from_states(states, usage(), tally)
     rows, paused, gaps = series.merge(parts, states, stated_pauses, tally)
     sense.check_gauges(rows, holding("series"))
     # Gauges without usage beside them still have peaks.
@@ -154,12 +162,15 @@ def merge_scans(
         if "_region" in frame.columns
     ]
     costs, bill_caveats = bill.merged(holding("bill"))
-    own_caveats = [*_export_caveats(holding("operations")), *_clock_caveats(scans)]
+    own_caveats = [
+        *_export_caveats(chain(holding("operations"), streamed(["kind"]))),
+        *_clock_caveats(scans),
+    ]
     return Merged(
         operations=frames("operations"),
         series=rows,
         pauses=paused,
-        overloads=pauses.overloads(states, usage),
+        overloads=pauses.overloads(states, usage()),
         totals=totals.merge(holding("totals"), holding("domains"), tally),
         facts=_stacked([*regions, *frames("facts")], schema.FACTS),
         peaks=_stacked([*frames("peaks"), *gauges], schema.SERIES).sort("timepoint"),

@@ -1,5 +1,6 @@
 """When a capacity was paused: from its changes of state, and from the spike that a pause leaves."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 
 import polars as pl
@@ -58,15 +59,15 @@ def _work(part: ParsedRows) -> pl.DataFrame:
     return conform(frame.rename({at: "at"}), {"capacity": pl.String(), "at": TIME})
 
 
-def _lost_resumes(states: pl.DataFrame, usage: list[ParsedRows]) -> pl.DataFrame:
+def _lost_resumes(states: pl.DataFrame, usage: Iterable[ParsedRows]) -> pl.DataFrame:
     """A pause that no resume follows ends at the first work after it. Events do get lost."""
     following = pl.col("at", "is_paused").shift(-1).over("capacity").name.prefix("next_")
     unended = states.with_columns(following).filter(
         "is_paused", pl.col("next_is_paused").fill_null(True)
     )
     resumes = []
-    if usage and unended.height:
-        work = pl.concat(_work(part) for part in usage)
+    if unended.height:
+        work = pl.concat([states["capacity", "at"].clear(), *map(_work, usage)])
         for capacity, at, until in unended.select("capacity", "at", "next_at").iter_rows():
             own = work.filter(
                 pl.col("capacity").eq_missing(capacity), pl.col("at") > at + _SETTLING
@@ -83,7 +84,7 @@ def stated(parts: list[ParsedRows]) -> pl.DataFrame:
     return pl.concat(frames).sort("capacity", "at")
 
 
-def overloads(states: pl.DataFrame, usage: list[ParsedRows]) -> pl.DataFrame:
+def overloads(states: pl.DataFrame, usage: Iterable[ParsedRows]) -> pl.DataFrame:
     """Return the stretches in which the state was Overloaded, with the stage that it names."""
     reason, at = pl.col("reason").fill_null("").str.to_lowercase(), pl.col("at")
     stage = pl.coalesce(
@@ -100,7 +101,7 @@ def overloads(states: pl.DataFrame, usage: list[ParsedRows]) -> pl.DataFrame:
     return rows
 
 
-def from_states(states: pl.DataFrame, usage: list[ParsedRows], tally: Tally) -> pl.DataFrame:
+def from_states(states: pl.DataFrame, usage: Iterable[ParsedRows], tally: Tally) -> pl.DataFrame:
     """Return the pauses. `usage` holds the operations and the series."""
     if states.is_empty():
         return schema.empty(schema.PAUSES)

@@ -1,0 +1,230 @@
+"""What is recorded outranks a guess, and whatever an admin holds gives the best answer it can."""
+
+from datetime import date
+
+import polars as pl
+import pytest
+
+import fabcore
+from fabcore import InputError, health, inspect, read, replay
+from tests.telemetry import writers as w
+from tests.telemetry.test_coverage import at, states, work
+
+WORKSPACE, ITEM = (f"00000000-0000-4000-8000-0000000000{end}" for end in ("a1", "b1"))
+DAY = {"CapacityId": w.CAPACITY, "WorkspaceId": WORKSPACE, "Date": date(2026, 3, 2)}
+
+
+def codes(answer):
+    return {caveat.code for caveat in answer.caveats}
+
+
+def cu_detail(usage, **columns):
+    times = [w.at(30 * n) for n in range(len(usage))]
+    rows = pl.DataFrame({"Window start time": times, "Interactive": usage, "Background": 0.0})
+    return rows.with_columns(**{"Base capacity units": 8} | columns)
+
+
+def costs(*sources, **options):
+    return read(*sources, **options).totals["cu_seconds"].to_list()
+
+
+@pytest.mark.parametrize("limit", [48, 48 * 3600, 48 * 3_600_000])
+def test_a_replay_follows_the_recorded_overage_threshold(limit):
+    series = cu_detail([2400.0] * 10 + [0.0] * 90, **{"Overage billing limit": limit})
+    summary = replay(series).summary.row(0, named=True)
+    assert summary["throttled_minutes"] == 0 < summary["overage_cu_hours"]
+    assert replay(series, "F8").summary["throttled_minutes"].item() > 0
+    today = inspect(series).today
+    assert today.select("overage_cu_hours", "overage_cu_hours_source").row(0) == (48, "recorded")
+
+
+def test_a_threshold_that_only_payments_show_is_unknown():
+    series = cu_detail([10.0] * 5, **{"Processed overage": 90.0})
+    assert inspect(series).today["overage_cu_hours"].item() is None
+
+
+def test_usage_counts_at_one_grain():
+    fine = pl.DataFrame([DAY | {"ItemId": ITEM, "ItemKind": "Dataset", "TotalCUs": 70.0}])
+    coarse = pl.DataFrame(
+        [DAY | {"ItemKind": "Dataset", "TotalCUs": 70.0, "Date": date(2026, 3, n)} for n in (1, 2)]
+    )
+    totals = read(coarse, fine).totals.sort("date")
+    assert totals.select("item", "cu_seconds").rows() == [(None, 70), (ITEM, 70)]
+    assert costs(coarse, fine.with_columns(TotalCUs=9.0)) == [70, 70], "the finer table is cut"
+
+
+ITEMS = [("A", "x", "Dataset", 30.5), ("A", "y", "Dataset", 10.0), ("B", "z", "Dataset", 7.0)]
+SUBTOTALS = [("A", "Итого", None, 40.5), ("B", "Итого", None, 7.0)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [*ITEMS, ("合計", None, None, 47.5)],
+        [("Razem", None, None, 47.5), *ITEMS],
+        [*ITEMS, (None, None, None, 47.5), ("Zastosowane filtry", None, None, None)],
+        [*ITEMS, *SUBTOTALS, ("Итого", None, None, 47.5)],
+    ],
+)
+def test_a_total_is_known_by_its_sum(rows):
+    matrix = pl.DataFrame(rows, ["Workspace", "Item name", "Item kind", "CU (s)"], orient="row")
+    assert costs(matrix) == [30.5, 10, 7]
+
+
+def test_an_item_that_equals_the_others_together_is_no_total():
+    rows = {"Workspace": ["A", "B", "C"], "Item name": list("xyz"), "CU (s)": [10.0, 5.0, 5.0]}
+    assert costs(pl.DataFrame(rows)) == [10, 5, 5]
+    assert costs(pl.DataFrame(rows).reverse().drop("Workspace")) == [5, 5, 10]
+
+
+def test_the_total_of_a_timepoint_table_in_another_language(tmp_path):
+    rows = [w.export_row(w.operation(n)) for n in range(2)]
+    total = dict.fromkeys(rows[0]) | {"Workspace": "Łącznie", "Total CU (s)": 50.0}
+    assert read(w.save_csv(tmp_path / "x.csv", [*rows, total])).operations.height == 2
+
+
+@pytest.mark.parametrize("is_one_file", [False, True])
+def test_row_numbers_are_no_operation_ids(tmp_path, is_one_file):
+    days = [work([day]).with_row_index("operation_id", offset=1) for day in range(3)]
+    for number, rows in enumerate([pl.concat(days)] if is_one_file else days):
+        rows.write_csv(tmp_path / f"{number}.csv")
+    result = replay(tmp_path, "F2")
+    assert result.summary["operations"].item() == 30 and "row_number_ids" in codes(result)
+
+
+def test_numbers_that_name_the_slices_of_a_job_stay_ids(tmp_path):
+    slices = [w.operation(begin=60 * n, seconds=60, operation_id=str(n // 3 + 1)) for n in range(9)]
+    assert replay(w.save_csv(tmp_path / "x.csv", slices), "F8").summary["operations"].item() == 3
+
+
+def test_exports_without_ids_may_overlap_exactly(tmp_path):
+    rows = work(range(3)).with_columns(cu_seconds=pl.int_range(pl.len()) + 1.0)
+    for first in (0, 8, 18):
+        rows[first : first + 12].write_csv(tmp_path / f"{first}.csv")
+    assert read(tmp_path).operations.sort("start")["cu_seconds"].equals(rows["cu_seconds"])
+
+
+def test_older_tables_call_the_capacity_premium():
+    rows = [{**DAY, "PremiumCapacityId": name, "sum_CU": 5.0} for name in "ab"]
+    totals = read(pl.DataFrame(rows).drop("CapacityId"), columns={"cu_seconds": "sum_CU"}).totals
+    assert totals["capacity"].to_list() == ["a", "b"]
+
+
+def test_fuams_lists_give_names_skus_and_regions():
+    usage = pl.DataFrame([DAY | {"ItemId": ITEM, "TotalCUs": 70.0, "ThrottlingInMin": 4}])
+    lists = [
+        {"CapacityId": w.CAPACITY, "displayName": "Main", "sku": "P1", "region": "North Europe"},
+        {"CapacityId": None, "WorkspaceId": WORKSPACE.upper(), "WorkspaceName": "Sales"},
+        {"CapacityId": None, "WorkspaceId": ITEM.replace("b", "c"), "WorkspaceName": "Sales"},
+        {"WorkspaceId": WORKSPACE, "SemanticModelId": ITEM, "Name": "Ledger"},
+        {"WorkspaceId": WORKSPACE, "ReportId": "r", "SemanticModelId": ITEM, "Name": "A report"},
+    ]
+    series = cu_detail([5.0], **{"Base capacity units": 64, "Capacity Id": pl.lit(w.CAPACITY)})
+    sources = [usage, series, *(pl.DataFrame([row]) for row in lists)]
+    totals = read(sources).totals.select("capacity", "workspace", "item", "throttling_minutes")
+    assert totals.rows() == [("Main", "Sales", "Ledger", 4)]
+    assert replay(sources).summary.select("sku", "total_cost").row(0) == ("P1", None)
+    assert inspect(sources).today.select("sku", "region").row(0) == ("P1", "North Europe")
+
+
+def test_usage_under_an_unknown_header_does_not_pass_for_a_list(refusal):
+    row = {"WorkspaceId": WORKSPACE, "WorkspaceName": "Sales", "sum_CU": 5.0}
+    assert "sum_CU" in refusal(pl.DataFrame([row]))
+
+
+@pytest.mark.parametrize(("state", "retired"), [("Active", False), ("Suspended", True)])
+def test_a_silent_capacity_that_the_app_lists_as_active_is_not_retired(state, retired):
+    rows = [work(range(40), capacity="prod"), work([0], capacity="old")]
+    listed = pl.DataFrame([{"Capacity name": "old", "Region": "West Europe", "State": state}])
+    assert inspect(rows, listed).today["retired"].to_list() == [retired, False]
+
+
+def test_item_history_summary_gives_sizes_and_no_usage():
+    sizes = {"WindowStartTime": [at(0), at(2)], "BaseCapacityUnits": [4, 8], "Interactive": 9.0}
+    summary = pl.DataFrame(sizes).rename("Item History Summary[{}]".format)
+    inspection = inspect(work(range(4)), summary)
+    assert inspection.timepoints == 0
+    assert inspection.resizes["sku"].to_list() == ["F4", "F8"]
+
+
+def test_livy_sessions_are_sent_to_their_command(tmp_path, refusal):
+    path = w.save_json(tmp_path / "s.json", [{"livyId": "1", "state": "Succeeded"}])
+    assert "`fabcore spark`" in refusal(path)
+
+
+def test_the_apps_charts_join_into_one_series(rendered):
+    timeline = replay(work([0], [9]).with_columns(cu_seconds=3000.0), "F2").timeline
+    col, time = pl.col, pl.col("timepoint").alias("Timepoint")
+    usage = {"100% in CU(s)": 60, "Interactive CU(s)": "interactive_cu_seconds"}
+    charts = [
+        timeline.select(time, **usage, **{"Background CU(s)": 0}),
+        timeline.select(time, **{"Interactive delay %": col("interactive_delay_pct") / 100}),
+        timeline.select(time, **{"Cumulative %": col("carryforward_cu_seconds") / 60}),
+    ]
+    carried = read(charts).series["carryforward_cu_seconds"]
+    assert carried.to_list() == pytest.approx(timeline["carryforward_cu_seconds"].to_list())
+    result = health(charts)
+    figures = result.capacities.select("throttled_minutes", "peak_interactive_delay_pct").row(0)
+    assert figures == pytest.approx((15, 250)) and "lacks some gauges" in rendered(result)
+    assert health(charts[1]).capacities["state"].item() == "throttling"
+
+
+@pytest.mark.parametrize(("peak", "state"), [(336, "unknown"), (120, "healthy")])
+def test_a_sampled_chart_gives_peaks(rendered, peak, state):
+    usage = {"100% in CU(s)": 240, "Interactive CU(s)": [24] * 9 + [peak], "Background CU(s)": 0}
+    chart = pl.DataFrame({"Timepoint": [w.at(360 * n) for n in range(10)], **usage})
+    result = health(chart)
+    row = result.capacities.select("state", "peak_utilization_pct", "throttled_minutes").row(0)
+    assert row == (state, pytest.approx(peak / 2.4), None)
+    assert ("use peaked at 140%" in rendered(result)) == (state == "unknown")
+    with pytest.raises(InputError, match="sampled chart"):
+        replay(chart)
+
+
+@pytest.mark.parametrize("header", ["State transition time", "Time"])
+def test_system_events_alone_give_the_throttling(rendered, header):
+    changes = (
+        (9, "Overloaded", "InteractiveDelay"),
+        (9.5, "Overloaded", "InteractiveRejectedAndSurgeProtectionActive"),
+        (11, "Overloaded", "SurgeProtectionActive"),
+        (12, "Active", "NotOverloaded"),
+    )
+    events = states(*((at(day, hour), *rest) for day in (0, 1) for hour, *rest in changes))
+    result = health(events.rename({"State transition time": header}))
+    stretches = [("interactive_delay", 30), ("interactive_rejection", 90)]
+    assert result.throttling.select("stage", "minutes").rows() == 2 * stretches
+    assert "with 4 h of throttling" in rendered(result)
+    assert health(events, hours=1).capacities["throttled_minutes"].item() == 60
+
+
+@pytest.mark.parametrize(
+    ("changes", "state"),
+    [
+        ({"delay_seconds": 20.0}, "throttling"),
+        ({"status": "Rejected"}, "interactive_rejection"),
+        ({"status": "Rejected", "kind": "background"}, "background_rejection"),
+        ({"status": "RejectedSurgeProtection", "kind": "background"}, "healthy"),
+    ],
+)
+def test_recorded_throttling_outranks_a_replay_of_part_of_the_load(rendered, changes, state):
+    rows = pl.DataFrame([w.operation(0), w.operation(1, seconds=30, **changes)])
+    sized = rows.with_columns(sku=pl.lit("F64"))
+    for result in (health(rows, "F64"), health(sized), health(sized, "F64")):
+        assert result.capacities["state"].item() == state
+        assert ("only a part of the load" in rendered(result)) == (state != "healthy")
+    assert health(sized, "F128").capacities["state"].item() == "healthy"
+
+
+def test_work_that_a_pause_turned_away_is_no_throttling():
+    rows = pl.concat([work([0], status="Success"), work([1], [3], status="Rejected")])
+    paused = states((at(0, 19), "Suspended"), (at(1, 7), "Active"))
+    assert health([rows, paused], "F8").throttling.is_empty()
+
+
+def test_times_in_notes_and_errors_are_the_admins(cli, tmp_path):
+    cu_detail([5.0] * 60)[[0, 59]].write_csv(path := tmp_path / "s.csv")
+    shown = cli("inspect", path, "--local-time", "Asia/Tokyo", "--verbose").stdout
+    assert "from 2026-03-17 18:00:30 Asia/Tokyo" in shown and "00 UTC" not in shown
+    telemetry = read(path)
+    with fabcore.local_time("+02:00"):
+        assert w.noted(telemetry, "11:00:30 UTC+02:00")
