@@ -213,7 +213,7 @@ def test_bad_arguments_are_named(arguments, message):
         fabcore.chargeback(totals(), **arguments)
 
 
-def test_the_command(cli, golden, tmp_path):
+def test_the_command(cli, golden, golden_json, tmp_path):
     totals().write_csv(source := tmp_path / "totals.csv")
     arguments = ["chargeback", source, "--sku", "F2", "--month", "2026-03", "--invoice", 100]
     shown = cli(*arguments, "--output", tmp_path / "bill.csv").output
@@ -223,6 +223,7 @@ def test_the_command(cli, golden, tmp_path):
     )
     golden("chargeback", shown)
     assert pl.read_csv(tmp_path / "bill.csv")["workspace"][0] == "'=Sales"
+    golden_json("chargeback", cli(*arguments, "--json").stdout)
     found = json.loads(cli(*arguments, "--json").output)
     assert sum(row["cost"] for row in found["table"]) == pytest.approx(found["total_cost"])
     assert "default (idle)" in cli(*arguments, "--by", "capacity").output

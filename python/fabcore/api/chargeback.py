@@ -1,39 +1,59 @@
 """`fabcore.chargeback`"""
 
 import re
-from collections.abc import Sequence
-from datetime import date
+from typing import Annotated
 
 from fabcore.analysis.arguments import By
-from fabcore.analysis.chargeback import Chargeback, Groups, Invoice, Month, Terms, chargeback_of
+from fabcore.analysis.chargeback import (
+    BY_CHOICES,
+    Chargeback,
+    Groups,
+    Invoice,
+    Months,
+    Terms,
+    chargeback_of,
+)
 from fabcore.api.result import Result, replay_of
-from fabcore.errors import InputError
+from fabcore.errors import bad_value
+from fabcore.options import CapacityOption, Option, checked
 from fabcore.scenario import ScenarioLike
 from fabcore.telemetry import TelemetryLike
 
+_BY = Option("The names to split by, by default workspace.", choices=BY_CHOICES, many=True)
+_INVOICE = Option(
+    "What was billed. NAME is a capacity, a month, or MONTH/CAPACITY.",
+    metavar="[NAME=]AMOUNT",
+    many=True,
+)
+_IDLE = Option(
+    "Keep idle capacity as a row, or charge it to those who used the capacity.",
+    choices=("apart", "spread"),
+)
+_AS_RECORDED = Option(
+    "Charge for all that ran, as with an invoice or the recorded SKUs, or for what is admitted.",
+    flags="--as-recorded/--enforced",
+)
 
+
+@checked
 def chargeback(
     telemetry: TelemetryLike,
     scenario: ScenarioLike = None,
     *,
-    by: By | None = None,
-    month: Month | Sequence[str | date] = None,
-    invoice: Invoice = None,
+    by: Annotated[By | None, _BY] = None,
+    month: Annotated[Months, Option("Only this month.", metavar="YYYY-MM", many=True)] = None,
+    invoice: Annotated[Invoice, _INVOICE] = None,
     groups: Groups | None = None,
-    idle: str = "apart",
+    idle: Annotated[str, _IDLE] = "apart",
     currency: str | None = None,
-    as_recorded: bool | None = None,
+    as_recorded: Annotated[bool | None, _AS_RECORDED] = None,
+    capacity: CapacityOption = None,
 ) -> Chargeback:
     """Return the bill by name, from operations, daily totals or a `Result`.
 
-    Args:
-        by: Such as "workspace" (the default), "cost_centre" (the default with `groups`), "month".
-        month: Such as "2026-03", or several. By default, all the data.
-        invoice: What the parts add up to: an amount, one per capacity, or either per month.
-        groups: A table with the columns "Workspace" and "Cost centre", or a dict.
-        idle: "apart" keeps idle capacity as a row, and "spread" charges it to those who used it.
-        currency: The invoice's, where the scenario has no price in it.
-        as_recorded: By default true with an invoice or on the recorded SKUs, as a real bill is.
+    `invoice` is an amount, a dict of them by capacity, or either in a dict by month. Without it,
+    an Azure bill in the input is split. `currency` is the invoice's, where no price is given in it.
+    `groups` is a table of cost centres, or a dict such as {"HR": "A", "Sales": {"A": 60, "B": 40}}.
 
     >>> day = {"Date": "2026-03-02", "Workspace": "Finance", "CU (s)": 43_200}
     >>> table = chargeback(pl.DataFrame([day]), "F2").table
@@ -43,7 +63,7 @@ def chargeback(
     if as_recorded is None and isinstance(telemetry, Result):
         as_recorded = telemetry._asked_as_recorded
     if currency is not None and not re.fullmatch("[A-Za-z]{3}", currency):
-        raise InputError(f'currency: got "{currency}"; use three capitals, such as "EUR"')
+        raise bad_value("currency", currency, 'use three capitals, such as "EUR"')
     by = ("workspace" if groups is None else "cost_centre") if by is None else by
-    terms = Terms(by, month, invoice, groups, idle, currency)
+    terms = Terms(by, month, invoice, groups, idle, currency, capacity)
     return chargeback_of(replay_of(telemetry, scenario), terms, as_recorded)

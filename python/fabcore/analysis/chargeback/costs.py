@@ -1,61 +1,126 @@
-"""Each name's part of one period's bill, or of its invoices."""
+"""Each row's part of one period's cost: as replayed, as invoiced, or as on the Azure bill."""
 
-import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from datetime import timezone
 
 import polars as pl
 
 from fabcore import billing
 from fabcore._ledger import Replay
-from fabcore.analysis.chargeback.invoices import Invoice, invoiced, scaled_to
-from fabcore.analysis.chargeback.splitting import Usage, parts_of
+from fabcore.analysis.chargeback import invoices
+from fabcore.analysis.chargeback.periods import Period, clipped, minutes_of
+from fabcore.analysis.chargeback.splitting import IDLE, Usage, parts_of
+from fabcore.dates import ALWAYS, Span, days_span_micros
 from fabcore.errors import InputError
+from fabcore.prices import HOURS_PER_MONTH
+from fabcore.scenario import check_names
 from fabcore.timepoints import DAY_MICROS
-from fabcore.wording import listed, option
+from fabcore.wording import Caveat
 
 
-def costs_of(replay: Replay, usage: Usage, invoice: Invoice, currency: str | None) -> pl.DataFrame:
-    """Return each row's part of the bill, or of its capacity's invoice."""
-    prices, used = (
-        replay.scenario.prices,
-        dict(usage.rows.group_by("capacity").agg(pl.sum("cu_seconds") / 3600).rows()),
-    )
-    sized = {name: each for name, each in usage.billed.items() if each}
+class Costing:
+    """It prices the usage of `capacities`, and collects the amounts that were `invoiced`."""
 
-    def running(is_invoiced: Collection[str]) -> dict[str, billing.Running]:
-        # An invoice needs only the proportions of the charges, which any price gives.
-        found = {}
-        for name in usage.billed.keys() - sized.keys():
-            price, cu_hours = 1.0 if name in is_invoiced else math.nan, used.get(name, 0.0)
-            found[name] = billing.Running(price, cu_hours, 0, 0, price * cu_hours)
-        billed = [
-            each._replace(cu_hour=1.0) if name in is_invoiced else each
-            for name, each in sized.items()
-        ]
-        return found | dict(
-            zip(sized, billing.running_costs(billed, prices) if sized else (), strict=True)
+    def __init__(
+        self,
+        replay: Replay,
+        usage: Usage,
+        labels: Sequence[str],
+        capacity: str | None,
+        currency: str | None,
+        has_invoice: bool,
+    ) -> None:
+        self._replay = replay
+        self._usage = usage
+        self._labels = labels
+        self._is_narrowed = capacity is not None
+        self.capacities = list(usage.billed)
+        if capacity is not None:
+            self.capacities = replay.telemetry.names("capacity").meant_by(capacity) or [capacity]
+            check_names(self.capacities, usage.billed, "capacity", "capacity")
+        bill = replay.telemetry.billed
+        self.bill_span = ALWAYS
+        if bill and usage.is_dated and not has_invoice:
+            days = bill.days.drop_nulls("cost").sort("date")
+            if set(days["capacity"]) & set(self.capacities):
+                self.bill_span = days_span_micros(days["date"][0], days["date"][-1], timezone.utc)
+                currency = bill.currency
+        self.currency = (currency or replay.scenario.prices.currency).upper()
+        self.invoiced: list[float] = []
+        self.caveats: list[Caveat] = []
+
+    def costs(self, rows: pl.DataFrame, period: Period, invoice: invoices.Invoice) -> pl.DataFrame:
+        """Return the rows of usage with their costs, and rows for what nobody used."""
+        billed, telemetry = self._usage.billed, self._replay.telemetry
+        unpriced = {name for name in self.capacities if not billed[name].cu_hour}
+        days = {name: self._days(name, period) for name in self.capacities}
+        # A capacity without data in the month has no part in its invoice.
+        days = {name: own for name, own in days.items() if own or name in rows["capacity"]} or days
+        amounts = invoices.typed_amounts(invoice, days, unpriced, telemetry.names("capacity"))
+        bill = self._billed_days(period, days)
+        on_bill = {(n,): own for n, own in bill.group_by("capacity").agg(pl.sum("cost")).rows()}
+        covered = {name for names in amounts | on_bill for name in names}
+        priced_in = self._replay.scenario.prices.currency
+        if self.currency != priced_in and (others := sorted(days.keys() - covered - unpriced)):
+            problem = "{names:list} has no invoice, and its price is in {other}; give {--price} too"
+            raise InputError(
+                problem, "currencies", parameter="currency", names=others, other=priced_in
+            )
+        rows = self._replayed(rows, period)
+        for names, amount in sorted((amounts | on_bill).items()):
+            self.invoiced.append(amount)
+            is_known = self.currency == priced_in and {*names} <= days.keys() - unpriced
+            explained = rows.filter(pl.col("capacity").is_in(names))["total_cost"].sum() * is_known
+            shown = names if len(billed) > len(names) else ()
+            self.caveats += invoices.caveats(amount, explained, period, shown, self.currency)
+        for name in unpriced - covered:
+            factor = pl.when(pl.col("capacity") == name).then(billed[name].cu_hour).otherwise(1.0)
+            rows = rows.with_columns(pl.col(billing.COSTS) * factor)
+        rows = invoices.scaled_to(rows, amounts)
+        return invoices.as_billed(rows, bill, self._labels) if on_bill else rows
+
+    def _replayed(self, rows: pl.DataFrame, period: Period) -> pl.DataFrame:
+        running = {day: self._running(period, span) for day, span in period.parts.items()}
+        rows = parts_of(rows, running).with_columns(pl.col(self._labels).fill_null(IDLE))
+        for name in self._usage.unsized:
+            # With no size there is no idle part, and an invoice goes by usage.
+            is_own, cu_hours = pl.col("capacity") == name, pl.col("cu_seconds") / 3600
+            rows = rows.filter(~(is_own & pl.col("idle"))).with_columns(
+                pl.when(~is_own).then("capacity_cu_seconds"),
+                capacity_cost=pl.when(is_own).then(cu_hours).otherwise("capacity_cost"),
+            )
+        return billing.totalled(rows)
+
+    def _running(self, period: Period, part: Span) -> dict[str, billing.Running]:
+        """Return what each capacity costs for being there, in a part of a period."""
+        scenario, billed = self._replay.scenario, {}
+        own_scenarios = self._replay.own_scenarios(self._usage.billed)
+        for name, each in self._usage.billed.items():
+            # An invoice needs only the proportions of the charges, which any price gives.
+            price = each.cu_hour or 1.0
+            has_contract = own_scenarios.get(name, scenario).prices.monthly is not None
+            if period.month and has_contract and each.states[0].sku.family != "F":
+                price *= 60 * HOURS_PER_MONTH / minutes_of(period.whole)
+            span = clipped(each.span_micros, clipped(part, period.covered))
+            billed[name] = each._replace(span_micros=span, cu_hour=price)
+        costs = zip(billed, billing.running_costs([*billed.values()], scenario.prices), strict=True)
+        return {name: own for name, own in costs if name in self.capacities}
+
+    def _days(self, name: str, period: Period) -> float:
+        if not (period.month or self._replay.telemetry.has_operations):
+            # Totals have no row for a day without work, so they do not show when it existed.
+            return 1.0
+        own = self._usage.billed[name]
+        return (
+            own._replace(span_micros=clipped(own.span_micros, period.covered)).micros / DAY_MICROS
         )
 
-    unpriced = sorted(name for name, own in running(()).items() if not own.cu_hour_price > 0)
-    days = {name: each.micros / DAY_MICROS if each else 0 for name, each in usage.billed.items()}
-    # A capacity without data in the month has no part in its invoice.
-    days = {name: own for name, own in days.items() if own or name in used} or days
-    if not (replay.telemetry.has_operations or (usage.period and usage.period.month)):
-        # Totals have no row for a day without work, so they do not show when a capacity existed.
-        days = dict.fromkeys(days, 1.0)
-    invoices = invoiced(
-        invoice, days, [n for n in unpriced if n in days], replay.telemetry.names("capacity")
-    )
-    covered = {name for names in invoices for name in names}
-    if (currency or prices.currency).upper() != prices.currency and (
-        others := sorted(days.keys() - covered - set(unpriced))
-    ):
-        raise InputError(
-            f"currency: {listed(others)} has no invoice, and its price is in {prices.currency}; "
-            f"give {option('price')} too"
-        )
-    rows = scaled_to(parts_of(usage.rows, running(covered & set(unpriced))), invoices)
-    is_sized = pl.col("capacity").is_in(list(sized)) if sized else pl.lit(False)
-    return rows.filter(is_sized | ~pl.col("idle")).with_columns(
-        capacity_cu_seconds=pl.when(is_sized).then("capacity_cu_seconds")
-    )
+    def _billed_days(self, period: Period, present: Collection[str]) -> pl.DataFrame:
+        if self.bill_span == ALWAYS:
+            return pl.DataFrame(schema={"capacity": pl.String, "cost": pl.Float64})
+        days = invoices.billed_days(self._replay.telemetry, period)
+        unmatched = (self._usage.billed[name] for name in {*present} - {*days["capacity"]})
+        # An F SKU that the bill lacks may be one of the bill's others, under another name.
+        if self._is_narrowed or any(each.states[0].sku.family == "F" for each in unmatched):
+            return days.filter(pl.col("capacity").is_in(self.capacities))
+        return days

@@ -1,38 +1,67 @@
-"""The cost centre of each workspace, from a spreadsheet."""
+"""Cost centres: which workspaces belong to each, and by what percent."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import polars as pl
 
 from fabcore._files import SourceLike, read_chunks
+from fabcore.analysis.chargeback.splitting import AMOUNTS
 from fabcore.errors import InputError
 from fabcore.telemetry import Names
 
 COST_CENTRE = "cost_centre"
 UNMAPPED = "(unmapped)"
-Groups = SourceLike | Mapping[str, str]
+Groups = SourceLike | Mapping[str, str | Mapping[str, float]]
 _FIELDS = {
     "workspace": ("Workspace", "Workspace name", "Workspace Id"),
     COST_CENTRE: ("Cost centre", "Cost center"),
+    "pct": ("Percent", "Percentage", "%", "pct", "Share", "Share %", "share_pct", "Split"),
 }
+# Three times 33.33 is meant to be the whole.
+_ROUNDING_PCT = 0.1
 
 
-def cost_centres(groups: Groups, known: Names) -> dict[str, str]:
-    """Return the cost centre of each workspace that has one. Names are matched ignoring case."""
+def _percents(groups: Groups, known: Names) -> dict[str, dict[str, float | None]]:
     if isinstance(groups, Mapping):
-        groups = pl.DataFrame(
-            {"Workspace": map(str, groups), "Cost centre": map(str, groups.values())}
-        )
-    found: dict[str, str] = {}
+        splits = {n: own if isinstance(own, Mapping) else {own: ""} for n, own in groups.items()}
+        rows = [tuple(map(str, (n, *part))) for n, own in splits.items() for part in own.items()]
+        groups = pl.DataFrame(rows, list(_FIELDS), orient="row")
+    percents: dict[str, dict[str, float | None]] = defaultdict(dict)
     for reader in read_chunks(groups, fields=_FIELDS):
-        if not all(name in reader for name in _FIELDS):
-            raise InputError(
-                f'{reader.chunk.name}: it needs the columns "Workspace" and "Cost centre"'
-            )
-        for row, (typed, centre) in enumerate(zip(*map(reader.text, _FIELDS), strict=True)):
+        if "workspace" not in reader or COST_CENTRE not in reader:
+            problem = 'it needs the columns "Workspace" and "Cost centre"'
+            raise InputError(f"{reader.chunk.name}: {problem}")
+        columns = reader.text("workspace"), reader.text(COST_CENTRE), reader.number("pct", 1)
+        reader.refuse(~columns[2].is_between(0, 100), "pct", "use a percent from 0 to 100")
+        for row, (typed, centre, pct) in enumerate(zip(*columns, strict=True)):
             for name in known.aliases.get(typed.lower(), ()) if typed and centre else ():
-                if found.setdefault(name, centre) != centre:
-                    reader.fail(row, COST_CENTRE, f'an earlier row puts {name} in "{found[name]}"')
-    if not found:
-        raise InputError("groups: it gives no workspace of the telemetry a cost centre")
-    return found
+                own = percents[name]
+                if own.setdefault(centre, pct) != pct or (len(own) > 1 and None in own.values()):
+                    advice = 'to split it, give each cost centre one row with a "Percent"'
+                    earlier = f'an earlier row puts {name} in "{next(iter(own))}"'
+                    reader.fail(row, COST_CENTRE, f"{earlier}; {advice}")
+    return percents
+
+
+def with_cost_centres(usage: pl.DataFrame, groups: Groups, known: Names) -> pl.DataFrame:
+    """Return the usage with a row for each cost centre's part. Names match ignoring case."""
+    if not (percents := _percents(groups, known)):
+        raise InputError("it gives no workspace of the telemetry a cost centre", parameter="groups")
+    sums = [sum(filter(None, own.values())) for own in percents.values()]
+    # A spreadsheet stores a cell that shows 60% as 0.6.
+    whole = 1 if max(sums) <= 1 + _ROUNDING_PCT / 100 else 100
+    shares = []
+    for name, own in percents.items():
+        parts = {centre: 1 if pct is None else pct / whole for centre, pct in own.items()}
+        if (rest := 1 - sum(parts.values())) < -_ROUNDING_PCT / 100:
+            problem = 'the parts of "{name}" add up to {pct:g}%; use at most 100%'
+            raise InputError(
+                problem, "over_split", parameter="groups", name=name, pct=100 - 100 * rest
+            )
+        parts |= {UNMAPPED: rest} if rest > _ROUNDING_PCT / 100 else {}
+        shares += [(name, centre, part / sum(parts.values())) for centre, part in parts.items()]
+    table = pl.DataFrame(shares, ["workspace", COST_CENTRE, "share"], orient="row")
+    return usage.join(table, on="workspace", how="left").with_columns(
+        pl.col(AMOUNTS) * pl.col("share").fill_null(1), pl.col(COST_CENTRE).fill_null(UNMAPPED)
+    )

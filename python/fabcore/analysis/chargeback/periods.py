@@ -1,69 +1,71 @@
-"""The stretch of time that a chargeback covers."""
+"""The months and days that a chargeback covers."""
 
-import re
-from datetime import date, datetime, tzinfo
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta, tzinfo
+from itertools import pairwise
 from typing import NamedTuple
 
-from fabcore import limits
-from fabcore.billing import Span
+from fabcore.dates import ALWAYS, Span, days_span_micros, month_span_micros
 from fabcore.errors import InputError
-from fabcore.timepoints import TIMEPOINT_MICROS, micros_of, time_of
-from fabcore.wording import moment, shown_zone
+from fabcore.timepoints import EPOCH, MINUTE_MICROS
 
-Month = str | date | None
-_ALWAYS = (-(2**62), 2**62)
+Months = str | date | Sequence[str | date] | None
+
+
+def time_at(micros: int) -> datetime:
+    return EPOCH + timedelta(microseconds=micros)
+
+
+def minutes_of(span: Span) -> float:
+    return (span[1] - span[0]) / MINUTE_MICROS
+
+
+def clipped(span: Span, to: Span) -> Span:
+    first, last = (min(max(edge, to[0]), to[1]) for edge in span)
+    return first, last
+
+
+def days_of(span: Span, zone: tzinfo) -> list[date]:
+    """Return the local days that a span touches."""
+    first, last = (time_at(t).astimezone(zone).date() for t in (span[0], max(span[0], span[1] - 1)))
+    return [first + timedelta(days=n) for n in range((last - first).days + 1)]
 
 
 class Period(NamedTuple):
-    """In microseconds: `billed` is the part of the data in the month, whose whole is `month`.
+    """A month, or with "" all time. `whole` is its span, and `covered` the part with data.
 
-    `counted` reaches past the data's ends, so that what is billed after the last operation falls
-    in its month, and the months add up to the whole.
+    `parts` are its days, or one part for all. They reach past the data's ends, so that what is
+    billed after the last operation falls in its month, and the months add up to the whole.
     """
 
-    billed: Span
-    counted: Span
-    month: Span | None
+    month: str
+    whole: Span
+    covered: Span
+    parts: dict[date | None, Span]
 
-    def clip(self, span: Span) -> Span:
-        first, last = (min(max(edge, self.billed[0]), self.billed[1]) for edge in span)
-        return first, last
+    @property
+    def name(self) -> str:
+        """Such as "March 2026"."""
+        return self.month and f"{date.fromisoformat(f'{self.month}-01'):%B %Y}"
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it is no month, or lacks an hour or more of one."""
+        return minutes_of(self.whole) - minutes_of(self.covered) >= 60
 
 
-def period_of(month: Month, spans: list[Span], zone: tzinfo) -> Period:
-    first, last = min(span[0] for span in spans), max(span[1] for span in spans)
-    if month is None:
-        return Period((first, last), _ALWAYS, None)
-    start, end = _bounds(month, zone)
+def period_of(month: str, data: Span, bill: Span, zone: tzinfo, by_day: bool) -> Period:
+    """Return a period. Where the Azure `bill` covers only some of it, that part is used."""
+    first, last = data
+    start, end = whole = month_span_micros(month, zone) if month else ALWAYS
     if end <= first or (start >= last and start > first):
-        since, until = (moment(time_of(edge // TIMEPOINT_MICROS)) for edge in (first, last))
-        raise InputError(
-            f"month: got {month}, and the data runs from {since} to {until} {shown_zone()}"
-        )
-    counted = (start if start > first else _ALWAYS[0], end if end < last else _ALWAYS[1])
-    return Period((max(start, first), min(end, last)), counted, (start, end))
-
-
-def _bounds(month: str | date, zone: tzinfo) -> Span:
-    year, number = map(int, month_named(month).split("-"))
-    index = 12 * year + number - 1
-    start, end = (
-        micros_of(datetime(each // 12, each % 12 + 1, 1, tzinfo=zone))
-        for each in (index, index + 1)
-    )
-    return start, end
-
-
-def month_named(month: str | date) -> str:
-    """Return a month as "2026-03"."""
-    text = f"{month:%Y-%m}" if isinstance(month, date) else str(month).strip()
-    found = re.fullmatch("([0-9]{4})-(0?[1-9]|1[0-2])", text)
-    if not found or not limits.EARLIEST.year <= int(found[1]) < limits.LATEST.year:
-        raise InputError(f'month: got "{month}"; use a year and a month, such as 2026-03')
-    return f"{found[1]}-{int(found[2]):02}"
-
-
-def months_of(first: datetime, last: datetime) -> list[str]:
-    """Return the months from that of `first` to that of `last`."""
-    numbers = range(12 * first.year + first.month - 1, 12 * last.year + last.month)
-    return [f"{number // 12}-{number % 12 + 1:02}" for number in numbers]
+        problem = "got {month}, and the data runs from {first} to {last}"
+        values = {"month": month, "first": time_at(first), "last": time_at(last)}
+        raise InputError(problem, "month_not_covered", parameter="month", **values)
+    if max(start, first, bill[0]) < min(end, last, bill[1]):
+        start, end = clipped(whole, bill)
+    covered = clipped(data, (start, end))
+    days = days_of(covered, zone) if by_day else []
+    midnights = [days_span_micros(day, day, zone)[0] for day in days[1:]]
+    edges = [start if start > first else ALWAYS[0], *midnights, end if end < last else ALWAYS[1]]
+    return Period(month, whole, covered, dict(zip(days or [None], pairwise(edges), strict=True)))

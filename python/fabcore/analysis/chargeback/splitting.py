@@ -1,6 +1,7 @@
 """From each name's usage to its part of the bill."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, tzinfo
 from typing import NamedTuple
 
 import numpy as np
@@ -8,95 +9,98 @@ import polars as pl
 
 from fabcore import billing
 from fabcore._util import Floats
-from fabcore.analysis.chargeback.periods import Period
+from fabcore.dates import Span
+from fabcore.wording import Caveat
 
 IDLE = "(idle)"
+STORAGE = "(storage)"
 # What billing prices apart from the capacity itself.
 CHARGES = ("overage_cu_hours", "pause_cu_hours", "on_demand_weighted_cu_hours", "debt_cu_hours")
 # `served_cu_seconds` is the usage that none of those charges pays for.
 AMOUNTS = ("cu_seconds", "served_cu_seconds", *CHARGES)
-_COSTS = ("total_cost", *billing.COSTS)
+COSTS = (*billing.COSTS, "storage_cost")
 
 
 class Usage(NamedTuple):
-    """What ran in one period. `rows` has `capacity`, the names asked for and `AMOUNTS`.
+    """What ran. `sums` takes names and periods, and gives `AMOUNTS` per capacity, name and period.
 
-    A capacity of unknown size is billed as None.
+    `billed` is each capacity over all its data. Those that are `unsized` have no known SKU.
     """
 
-    rows: pl.DataFrame
-    billed: Mapping[str, billing.Billed | None]
-    period: Period | None
-    notes: list[str]
+    sums: Callable[[Sequence[str], Sequence[Span]], pl.DataFrame]
+    columns: Sequence[str]
+    billed: Mapping[str, billing.Billed]
+    zone: tzinfo
+    caveats: list[Caveat]
+    unsized: Sequence[str] = ()
+    is_dated: bool = True
 
 
-def parts_of(usage: pl.DataFrame, running: Mapping[str, billing.Running]) -> pl.DataFrame:
-    """Return the usage with its costs, and a row for each capacity's idle part.
+def parts_of(
+    usage: pl.DataFrame, running: Mapping[date | None, Mapping[str, billing.Running]]
+) -> pl.DataFrame:
+    """Return the usage with its costs, and rows for each capacity's idle part.
 
-    Each CU-second that a capacity served costs what one of its CU-seconds cost. If more was used
-    than paid for, as when smoothing runs past the end of short data, the rate falls so that the
-    parts still add up.
+    `running` is by day, or for None. Each CU-second that a capacity served costs what one of its
+    CU-seconds cost over all the days. If more was used than paid for, as when smoothing runs past
+    the end of short data, the rate falls so that the parts still add up.
     """
     col = pl.col
-    paid = billing.running_table(running.values()).with_columns(
-        capacity=pl.Series(list(running)),
+    keys = [(name, day) for day, own in running.items() for name in own]
+    days = billing.running_table(each for own in running.values() for each in own.values())
+    days = days.hstack(pl.DataFrame(keys, {"capacity": pl.String, "day": pl.Date}, orient="row"))
+    days = days.with_columns(
+        paid=3600 * pl.sum_horizontal(billing.unreserved_cu_hours(), "reserved_cu_hours")
+    )
+    rows = pl.concat([usage.with_columns(idle=False), days.with_columns(idle=True)], how="diagonal")
+    rows = rows.with_columns(col(*AMOUNTS, "paid").fill_null(0))
+
+    def total(amount: pl.Expr, *more_keys: str) -> pl.Expr:
+        return amount.sum().over("capacity", *more_keys)
+
+    served, paid = col("served_cu_seconds"), col("paid")
+    rows = rows.with_columns(room=total(paid - served, "day").clip(0) * col("idle"))
+    idle = (total(paid - served).clip(0) * col("room") / total(col("room"))).fill_nan(0)
+    rows = rows.with_columns(served + idle)
+    part = (served / total(served)).fill_nan(0)
+    rows = rows.with_columns(
+        cu_hour_price=col("cu_hour_price").max().over("capacity"),
+        capacity_cost=total(col("capacity_cost")) * part,
+        capacity_cu_seconds=total(paid) * part,
+        storage_cost=0.0,
         days=0.0,
-        paid=3600 * pl.sum_horizontal(billing.unreserved_cu_hours(), "reserved_cu_hours"),
     )
-    served = usage.group_by("capacity").agg(served=col("served_cu_seconds").sum())
-    paid = paid.join(served, on="capacity", how="left").with_columns(col("served").fill_null(0))
-    idle = paid.select(
-        "capacity",
-        *(pl.lit(IDLE).alias(name) for name in usage.columns if name not in ("capacity", *AMOUNTS)),
-        served_cu_seconds=(col("paid") - col("served")).clip(0),
-        idle=True,
-    )
-    rows = pl.concat([usage.with_columns(idle=False), idle], how="diagonal")
-    rows = rows.with_columns(col(AMOUNTS).fill_null(0)).join(paid, on="capacity")
-    part = (col("served_cu_seconds") / pl.max_horizontal("paid", "served")).fill_nan(0)
-    return billing.priced(
-        rows.with_columns(col("capacity_cost") * part, capacity_cu_seconds=col("paid") * part)
-    )
+    return billing.priced(rows)
 
 
 def with_idle_spread(rows: pl.DataFrame) -> pl.DataFrame:
     """Return the rows with each capacity's idle part borne by those who used that capacity."""
-    used = pl.when("idle").then(0.0).otherwise("served_cu_seconds")
+    used = pl.when("idle").then(0.0).otherwise("served_cu_seconds").fill_null(0)
     is_used, share = used.sum().over("capacity") > 0, used / used.sum().over("capacity")
-    spread = (
-        pl.when(is_used & pl.col(name).is_not_null())
-        .then(pl.col(name) + share * (pl.col(name) * pl.col("idle")).sum().over("capacity"))
-        .otherwise(name)
-        .alias(name)
-        for name in ("total_cost", "capacity_cost", "capacity_cu_seconds")
-    )
+    amounts = pl.col("capacity_cost", "capacity_cu_seconds")
+    borne = share * (amounts * pl.col("idle")).sum().over("capacity")
+    spread = pl.when(is_used).then(amounts + borne).otherwise(amounts).name.keep()
     return rows.with_columns(spread).filter(~(pl.col("idle") & is_used))
 
 
 def by_name(rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
-    """Return a row per name, dearest first, and then the idle capacity."""
+    """Return a row per name, dearest first, and then the idle capacity. Days stay in order."""
     col = pl.col
     # A name that used a capacity with no price has no known cost.
-    known = (
-        pl.when(col(n).null_count() == 0).then(col(n).sum()).alias(n)
-        for n in (*_COSTS, "capacity_cu_seconds")
-    )
-    table = rows.group_by("idle", *by).agg(col("cu_seconds").sum(), *known)
-    whole = pl.when(col("total_cost").null_count() == 0).then(col("total_cost").sum())
-    order = [col("idle"), -col("total_cost").round(9), -col("cu_seconds").round(6), *map(col, by)]
-    return table.sort(order, nulls_last=True).select(
-        *by,
-        "cu_seconds",
-        col("total_cost").alias("cost"),
-        (100 * col("total_cost") / whole).fill_nan(None).alias("share_pct"),
-        *billing.COSTS,
-        "capacity_cu_seconds",
-        "idle",
-    )
+    amounts = col(*COSTS, "capacity_cu_seconds")
+    known = pl.when(amounts.null_count() == 0).then(amounts.sum()).name.keep()
+    # The last digits of a parallel sum differ from run to run.
+    table = rows.group_by("idle", *by).agg(col("cu_seconds").sum().round(6), known)
+    table = table.with_columns(cost=sum(map(col, COSTS)))
+    whole = pl.when(col("cost").null_count() == 0).then(col("cost").sum())
+    order = [*["day"] * ("day" in by), "idle", -col("cost").round(9), -col("cu_seconds"), *by]
+    share_pct = (100 * col("cost") / whole).fill_nan(None).alias("share_pct")
+    columns = (*by, "cu_seconds", "cost", share_pct, *COSTS, "capacity_cu_seconds", "idle")
+    return table.sort(order, nulls_last=True).select(columns)
 
 
 def _whole_cents(cents: Floats, total: Floats) -> Floats:
-    """Return each row of amounts rounded so that it adds up: the largest remainders go up."""
+    """Return each row of amounts rounded so that it adds up, by the largest remainder method."""
     down = np.floor(cents + 1e-6)
     ranks = np.argsort(np.argsort(down - cents, axis=-1, kind="stable"), axis=-1)
     rounded: Floats = down + (ranks < (total - np.nansum(down, axis=-1))[..., None])
@@ -110,6 +114,6 @@ def in_cents(table: pl.DataFrame) -> pl.DataFrame:
     cents = 100 * table["cost"].to_numpy()
     for rows in map(np.asarray, groups):
         cents[rows] = _whole_cents(cents[rows], np.rint(np.nansum(cents[rows])))
-    parts = _whole_cents(100 * table.select(billing.COSTS).to_numpy(), cents)
-    columns = zip(("cost", *billing.COSTS), (cents, *parts.T), strict=True)
+    parts = _whole_cents(100 * table.select(COSTS).to_numpy(), cents)
+    columns = zip(("cost", *COSTS), (cents, *parts.T), strict=True)
     return table.with_columns(pl.Series(name, own / 100, nan_to_null=True) for name, own in columns)
