@@ -39,10 +39,12 @@ def spikes(**costs):
         ({"a": 3000}, 0, [15], "with 100% of the usage and carryforward."),
     ],
 )
-def test_replays_leave_out_one_more_cause_until_the_episode_is_gone(costs, top, minutes, ending):
+def test_replays_leave_out_one_more_cause_until_the_episode_is_gone(
+    costs, top, minutes, ending, rendered
+):
     found = fabcore.explain(spikes(**costs), "F2", top=top)
     assert found.replays["episode_minutes"].to_list() == minutes
-    assert found.answer.endswith(ending)
+    assert rendered(found).splitlines()[0].endswith(ending)
 
 
 @pytest.mark.parametrize(
@@ -71,14 +73,14 @@ def test_leaving_rows_out_is_the_scenario_without_their_workspace(seed):
     assert found.timeline.equals(expected.timeline)
 
 
-def test_overage_has_causes_too():
+def test_overage_has_causes_too(rendered):
     found = fabcore.explain(spikes(a=2400, b=600), {"sku": "F2", "overage": {"threshold_pct": 25}})
     assert found.episode is None
-    assert found.answer.startswith("Nothing was throttled")
+    assert rendered(found).startswith("Nothing was throttled")
     assert found.answer.endswith("Without it, overage goes from 0.4 to 0.0 CU-hours.")
 
 
-def test_the_busiest_capacity_is_explained():
+def test_the_busiest_capacity_is_explained(rendered):
     rows = table(
         operation(0, 30, item="a", capacity="A"), operation(0, 3000, item="b", capacity="B")
     )
@@ -86,17 +88,18 @@ def test_the_busiest_capacity_is_explained():
     assert fabcore.explain(result, at=at(60)).causes["item"].to_list() == ["b"]
     calm = fabcore.explain(result, at=at(60), capacity="A")
     assert calm.answer.startswith("At 2026-03-02 00:01:00 UTC A was not throttled.")
-    assert "no usage" in fabcore.explain(result, at=at(0)).answer
+    assert "no usage" in rendered(fabcore.explain(result, at=at(0)))
     assert fabcore.explain(result, "F4").answer == fabcore.explain(rows, "F4").answer
 
 
-def test_the_command_keeps_names_as_text(cli, golden, tmp_path):
+def test_the_command_keeps_names_as_text(cli, golden, golden_json, tmp_path):
     names = {"=1+1": 2400, "[red]\x1b[2J": 600} | {f"i{n}": 1 for n in range(20)}
     spikes(**names).write_parquet(source := tmp_path / "ops.parquet")
     shown = cli("explain", source, "--sku", "F2", "--output", tmp_path / "causes.csv").output
     assert shown.startswith("The worst episode throttled the capacity for 15.5 min")
     assert "[red]\\x1b[2J" in shown
     golden("explain", shown)
+    golden_json("explain", cli("explain", source, "--sku", "F2", "--json").output)
     assert pl.read_csv(tmp_path / "causes.csv")["item"][0] == "'=1+1"
     found = json.loads(cli("explain", source, "--sku", "F2", "--by", "user", "--json").output)
     assert sum(row["share_pct"] for row in found["causes"]) == pytest.approx(100)

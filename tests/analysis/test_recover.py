@@ -6,10 +6,8 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore._ledger.controls import KnownState
-from fabcore.analysis.recover import position
-from fabcore.analysis.recover.commitments import open_windows
-from fabcore.analysis.recover.outlook import Standing
+from fabcore.analysis.incident import Lookout
+from fabcore.analysis.recover.position import position_of
 from fabcore.throttling import GAUGES
 from tests.support.workloads import at, frame, operation, random_rows, table
 
@@ -123,11 +121,10 @@ def test_scaling_back_waits_for_a_window_that_has_yet_to_open():
 def test_open_windows_rebuild_the_ledger(seed):
     rows = frame(random_rows(seed))
     result = fabcore.replay(rows, "F4")._replay
-    found = position.position_from_replay(result, None, None, None)
-    now, real = found.idle.now, found.idle.ahead().rows
-    windows = open_windows(result, 0, now)
-    known = KnownState(now, real["carryforward_cu_seconds"][0], windows)
-    again = Standing(result.scenario, found.state, known).outlook().ahead().rows
+    lookout = Lookout(result, "default")
+    position = position_of(lookout, lookout.end)
+    real = position.idle.ahead().rows
+    again = position.standing.outlook().ahead().rows
     for column in GAUGE_COLUMNS:
         assert again[column].head(2000).to_list() == pytest.approx(
             real[column].head(2000).to_list(), abs=0.01
@@ -173,9 +170,9 @@ def test_the_usual_work_slows_the_recovery_and_a_move_takes_some_away():
     assert option(small, "move_workspace")["busy_wait_minutes"] == 25
 
 
-def test_a_capacity_that_is_too_small_for_its_usual_work_never_recovers():
+def test_a_capacity_that_is_too_small_for_its_usual_work_never_recovers(rendered):
     found = fabcore.recover(steady_days(Big=70), "F2")
-    assert "With the work expected, throttling lasts over 6 days" in found.answer
+    assert "With the work expected, throttling lasts over 6 days" in rendered(found)
     assert "With the usual work the F2 alone would throttle again: fabcore plan" in found.answer
     assert option(found, "pause")["busy_wait_minutes"] == math.inf
     assert option(found, "overage")["busy_cost"] is None
@@ -226,10 +223,10 @@ def test_a_newer_series_wins_and_its_own_carryforward_counts():
     assert fabcore.recover([table(operation(0, 1)), lossy]).wait_minutes == 120.5
 
 
-def test_a_paused_capacity_and_one_with_overage_are_not_throttled():
+def test_a_paused_capacity_and_one_with_overage_are_not_throttled(rendered):
     rows = table(operation(0, 3000), operation(90, 1))
     paused = {"sku": "F2", "changes": [{"at": at(60), "action": "pause"}]}
-    assert "is paused" in fabcore.recover(rows, paused).answer
+    assert "is paused" in rendered(fabcore.recover(rows, paused))
     assert (
         "overage will pay"
         in fabcore.recover(rows, {"sku": "F2", "overage": {"threshold_pct": 25}}).answer
@@ -270,19 +267,51 @@ def test_overage_that_a_series_has_spent_counts_towards_the_new_threshold():
     assert fabcore.recover(series, scenario).wait_minutes == found.wait_minutes > 0
 
 
-def test_surge_protection_is_mentioned():
+def test_surge_protection_has_a_wait_and_ways_out(rendered):
     scenario = {"sku": "F2", "surge_protection": {"rejection_pct": 80, "recovery_pct": 45}}
-    notes = fabcore.recover(scenario=scenario, gauges=(90, 90, 90)).notes
-    assert notes == ["Surge protection turns background work away for 12 h 10 min."]
+    found = fabcore.recover(scenario=scenario, gauges=(90, 90, 90))
+    assert "background work is rejected for 12 h 10 min" in rendered(found)
+    assert (found.stage, found.wait_minutes) == ("surge_protection", 730)
+    # Overage does not override it.
+    assert option(found, "overage")["wait_minutes"] == 730
+    assert option(found, "lift_surge_protection")["wait_minutes"] == 0
 
 
-def test_other_families_can_only_wait_scale_or_move():
-    found = fabcore.recover(scenario="P1", gauges=(150, 60, 30))
-    assert found.options.select("option", "sku", "cost").rows() == [
-        ("wait", None, None),
-        ("scale_up", "P2", None),
-        ("move_workspace", None, None),
-    ]
+@pytest.mark.parametrize(
+    ("sku", "sizes"),
+    [
+        ("P1", []),
+        ("EM1", []),
+        ("Trial", []),
+        ("A1", [("A2", False), ("A3", False)]),
+        ("F16", [("F32", False), ("F64", False)]),
+        ("F128", [("F256", False)]),
+        ("F256", [("F512", True), ("F1024", True)]),
+    ],
+)
+def test_only_a_resize_that_can_be_made_is_offered(sku, sizes, rendered):
+    found = fabcore.recover(scenario=sku, gauges=(12_000, 2000, 85))
+    assert found.options.filter(option="scale_up").select("sku", "cancels_jobs").rows() == sizes
+    assert ("not sold by the minute" in rendered(found)) == (not sizes)
+    assert option(found, "wait")["cost"] == 0
+
+
+@pytest.mark.parametrize(
+    ("sku", "viewers", "host", "licences"),
+    [("F32", 40, "F16", 0), ("F64", 40, "F64", 0), ("F64", None, "F64", 0), ("F64", 1, "F32", 1)],
+)
+def test_a_move_below_an_f64_counts_the_licences(sku, viewers, host, licences):
+    cu = fabcore.sku(sku).cu
+    rows = steady_days(Big=10 * cu, Small=19 * cu - 1).with_columns(
+        cu_seconds=pl.when(workspace="Spike").then(1500.0 * cu).otherwise("cu_seconds")
+    )
+    if viewers:
+        rows = rows.with_columns(user=(pl.int_range(pl.len()) % viewers).cast(pl.String))
+    scenario = {"sku": sku, "prices": {"cu_hour": 2.0}}
+    move = option(fabcore.recover(rows, scenario, workspace="Big"), "move_workspace")
+    assert (move["sku"], move["licences"]) == (host, licences)
+    running = fabcore.sku(host).cu * 2 * move["busy_keep_minutes"] / 60
+    assert move["busy_cost"] == pytest.approx(running + 14 * licences)
 
 
 def test_a_reservation_covers_the_larger_sku():
@@ -310,14 +339,17 @@ def test_bad_arguments_are_named(arguments, message):
         fabcore.recover(**arguments)
 
 
-def test_the_command(cli, golden, tmp_path):
-    shown = cli("recover", "--sku", "F2", "--gauges", "1500%", 250, 10.4).output
+def test_the_command(cli, golden, golden_json, tmp_path):
+    readings = "recover", "--sku", "F2", "--gauges", "1500%", 250, 10.4
+    shown = cli(*readings).output
     assert "interactive rejection ends in 1 h 30 min and all throttling in 2 h 20 min." in shown
     golden("recover", shown)
+    golden_json("recover", cli(*readings, "--json", "--output", tmp_path / "ways.csv").output)
+    assert pl.read_csv(tmp_path / "ways.csv")["option"][0] == "wait"
     steady_days(Big=70).write_parquet(source := tmp_path / "ops.parquet")
-    assert "ongoing" in cli("recover", source, "--sku", "F2").output
-    found = json.loads(cli("recover", source, "--sku", "F2", "--json").output)
-    assert found["options"][0]["wait_minutes"] == found["wait_minutes"]
+    endless = json.loads(cli("recover", source, "--sku", "F2", "--json").output)
+    unknown = json.loads(cli(*readings, "--json").output)
+    assert (endless["busy_wait_minutes"], unknown["busy_wait_minutes"]) == ("Infinity", None)
     for bad in ([], [source, "--gauges", 1, 1, 1], ["--gauges", "a", 1, 1]):
         assert cli("recover", "--sku", "F2", *bad).exit_code == 2
 
@@ -330,8 +362,8 @@ def test_the_command(cli, golden, tmp_path):
         ((101, 101, 100), "already committed brings background rejection, and all throttling ends"),
     ],
 )
-def test_the_answer_does_not_contradict_its_gauges(gauges, text):
-    assert text in fabcore.recover(scenario="F2", gauges=gauges).answer
+def test_the_answer_does_not_contradict_its_gauges(gauges, text, rendered):
+    assert text in rendered(fabcore.recover(scenario="F2", gauges=gauges))
 
 
 def test_a_sku_in_place_of_telemetry_is_shown_the_right_call():

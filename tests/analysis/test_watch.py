@@ -1,10 +1,7 @@
-import json
 import os
 import shutil
 import subprocess
-import threading
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import polars as pl
 import pytest
@@ -89,67 +86,58 @@ def test_the_track_record_beats_the_usual_alerts():
     assert own["lead_minutes"] > 45 > max(other["lead_minutes"] or 0 for other in others)
 
 
-@pytest.fixture
-def hook():
-    """A webhook on loopback that keeps what it is sent, and answers with its `status`."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            server.messages += [body] * (server.status == 200)
-            self.send_response(server.status)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.messages, server.status = [], 200
-        server.url = f"json://127.0.0.1:{server.server_port}/s3cret"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
+def test_the_backtest_counts_stale_alerts_but_none_in_hours_that_are_often_idle(rendered):
+    office = days_of(9, 0, 1).filter(kind="interactive")
+    # A job that runs on every other night.
+    nightly = table(*(operation(day * DAY + 2 * HOUR, 5) for day in range(0, 9, 2)))
+    rows = pl.concat([office, nightly])
+    assert watched(rows, days=7, hours=4)["state"] == "healthy"
+    lost = rows.filter(~pl.col("start").is_between(at(days=7, hours=8), at(days=7, hours=12)))
+    whole, gappy = (fabcore.watch(each, "F16", backtest=True) for each in (rows, lost))
+    weekly = [each.backtest["stale_alerts_per_week"][0] for each in (whole, gappy)]
+    assert weekly[1] - weekly[0] == pytest.approx(1, abs=0.1)
+    assert gappy.backtest["false_alarms_per_week"][0] == weekly[1]
+    assert "would have warned of 0 of 0 episodes" in rendered(gappy)
 
 
-def test_an_incident_is_sent_once_and_cleared_and_a_failure_is_tried_again(
-    cli, hook, tmp_path, monkeypatch
-):
-    PEAKS.with_columns(item=pl.lit("[a](http://x) <!channel>")).write_parquet(
-        path := tmp_path / "ops.parquet"
+def test_a_capacity_without_a_sku_stops_no_other(rendered):
+    rows = pl.concat(
+        until(PEAKS, days=3).with_columns(capacity=pl.lit(name), sku=pl.lit(sku, pl.String))
+        for name, sku in {"prod": "F16", "lost": None, "personal": "PP3"}.items()
     )
-    monkeypatch.setenv("FABCORE_NOTIFY", hook.url)
+    answer = fabcore.watch(rows, at=at(days=2, hours=10))
+    states = answer.capacities.select("capacity", "state", "alert").rows()
+    assert states == [("prod", "interactive_delay", True), ("lost", "unwatched", True)]
+    assert "lost cannot be watched" in rendered(answer) and "personal" in " ".join(answer.notes)
+    with pytest.raises(fabcore.InputError, match="records no SKU"):
+        fabcore.watch(rows, capacity="lost")
 
-    def run(time):
-        ran = cli(
-            "watch",
-            path,
-            "--sku",
-            "F16",
-            "--at",
-            f"2026-03-16T{time}",
-            "--state",
-            tmp_path / "state.json",
-        )
-        assert "s3cret" not in ran.output + ran.stderr
-        return ran.exit_code, len(hook.messages)
 
-    assert run("03:00") == (0, 0)
-    hook.status = 500
-    assert run("08:40") == (2, 0)
-    hook.status = 200
-    assert [run(time) for time in ("08:45", "09:30", "18:00", "19:00")] == [
-        (1, 1),
-        (1, 1),
-        (0, 2),
-        (0, 2),
-    ]
-    assert (
-        "[a] (http://x) < !channel>" in hook.messages[0]["message"]
-        and "all clear" in hook.messages[1]["title"]
-    )
-    assert "s3cret" not in (tmp_path / "state.json").read_text()
-    refused = cli("watch", path, "--notify", "nothing://s3cret", "--state", tmp_path / "state.json")
-    assert refused.exit_code == 2 and "s3cret" not in refused.stderr
+def test_a_retired_capacity_is_named_and_raises_no_alert(rendered):
+    rows = pl.concat([days_of(20, 1, capacity="live"), days_of(2, 1, capacity="old")])
+    answer = fabcore.watch(rows, "F8", at(days=19, hours=23))
+    assert not answer.alert and "old has had no data since 2026-03-03" in rendered(answer)
+    assert dict(answer.capacities["capacity", "state"].rows()) == {
+        "live": "healthy",
+        "old": "retired",
+    }
+    # When all data has stopped, the one that was last alive is an alert.
+    assert fabcore.watch(rows, "F8", at(days=60)).alert
+
+
+def test_a_paused_capacity_and_an_empty_input_are_rendered(rendered):
+    paused = {"sku": "F16", "changes": [{"at": at(days=1), "action": "pause"}]}
+    answer = fabcore.watch(until(PEAKS, days=1), paused, at(days=2))
+    assert not answer.alert and "Paused" in rendered(answer)
+    assert "has no data" in rendered(fabcore.watch(PEAKS.clear(), "F16"))
+
+
+def test_the_command(cli, golden, golden_json, tmp_path):
+    until(PEAKS, days=4).write_parquet(path := tmp_path / "ops.parquet")
+    arguments = "watch", path, "--sku", "F16", "--at", "2026-03-05T08:40"
+    golden("watch", cli(*arguments).output)
+    golden_json("watch", cli(*arguments, "--json").output)
+    assert cli(*arguments, "--lookahead", 0).exit_code == 2
 
 
 def test_prometheus_accepts_the_metrics(cli, tmp_path):

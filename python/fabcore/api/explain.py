@@ -1,39 +1,51 @@
 """`fabcore.explain`"""
 
 from datetime import datetime
+from typing import Annotated
 
 import polars as pl
 
-from fabcore.analysis.arguments import By
-from fabcore.analysis.explain import Explanation, causes_of_episodes, explanation_of
+from fabcore.analysis.arguments import DIMENSIONS, By, require_operations
+from fabcore.analysis.explain import Explanation, causes_of_episodes
 from fabcore.api.result import Result, replay_of
+from fabcore.options import AsRecordedOption, CapacityOption, Option, checked
 from fabcore.scenario import ScenarioLike
 from fabcore.telemetry import TelemetryLike
 
+_AT = Option(
+    "Such as 2026-03-02T09:30, in --local-time. By default the latest episode of the data's last "
+    "day, or else the worst.",
+    metavar="TIME",
+)
+_BY = Option(f"One of {', '.join(DIMENSIONS)}.", metavar="NAME", many=True)
+_TOP = Option("Replay without up to this many causes.", least=0, most=100)
 
+
+@checked
 def explain(
     telemetry: TelemetryLike,
     scenario: ScenarioLike = None,
     *,
-    at: datetime | str | None = None,
-    by: By = "item",
-    capacity: str | None = None,
-    top: int = 3,
-    as_recorded: bool | None = None,
+    at: Annotated[datetime | str | None, _AT] = None,
+    by: Annotated[By, _BY] = "item",
+    capacity: CapacityOption = None,
+    top: Annotated[int, _TOP] = 3,
+    as_recorded: AsRecordedOption = None,
 ) -> Explanation:
-    """Return who loaded a capacity at a time, by default at the peak of the worst episode.
+    """Return who loaded the busiest capacity at a time, and what changed about the largest cause.
 
-    It then replays without the largest cause, the two largest and so on, up to `top`, until the
-    throttling goes away. Of several capacities, the busiest at
-    that time is explained unless one is named.
+    It then replays without the largest cause, the two largest and so on, until the throttling
+    goes away.
 
     >>> row = {"start": "2026-03-02 09:00", "end": "2026-03-02 09:00", "kind": "interactive"}
     >>> costs = [{"item": "Sales", "cu_seconds": 2400}, {"item": "Stock", "cu_seconds": 600}]
-    >>> found = explain(pl.DataFrame([row | cost for cost in costs]), "F2")
-    >>> found.causes["share_pct"].round().to_list(), found.replays["episode_minutes"].to_list()
+    >>> why = explain(pl.DataFrame([row | cost for cost in costs]), "F2")
+    >>> why.causes["share_pct"].round().to_list(), why.replays["episode_minutes"].to_list()
     ([80.0, 20.0], [15.0, 0.0])
     """
-    return explanation_of(replay_of(telemetry, scenario, as_recorded), at, by, capacity, top)
+    replay = replay_of(telemetry, scenario, as_recorded)
+    require_operations(replay, "explain")
+    return Explanation(replay, at, by, top, capacity)
 
 
 def episode_causes(

@@ -1,31 +1,44 @@
-"""How do I get out? The wait for each stage, and the ways to cut it short."""
+"""Which capacity needs a way out, its wait for each stage, and the ways to cut that short."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
-from typing import Any
+from dataclasses import replace
+from datetime import datetime, timedelta
 
 import msgspec
 import polars as pl
 
-from fabcore import billing, limits, throttling
+from fabcore import billing, limits, skus, throttling
 from fabcore._ledger import Replay
-from fabcore.analysis.recover import position, remedies
-from fabcore.analysis.recover.outlook import SETTLED_TIMEPOINTS, Ahead
-from fabcore.analysis.recover.position import Position
-from fabcore.errors import InputError
-from fabcore.scenario import Prices, Scenario
-from fabcore.throttling import GAUGES, STAGES
+from fabcore.analysis import arguments
+from fabcore.analysis.incident import (
+    LOOKAHEAD_TIMEPOINTS,
+    STATE,
+    SURGE_PROTECTION,
+    Ahead,
+    Lookout,
+    Situation,
+    Standing,
+    cause_of,
+    known_from_readings,
+    up_to,
+)
+from fabcore.analysis.recover.answer import Recovery, note
+from fabcore.analysis.recover.position import Expected, Position, position_of
+from fabcore.analysis.recover.remedies import SCHEMA, Remedies, Row
+from fabcore.errors import InputError, suggestion
+from fabcore.scenario import RECORDED, Prices, Scenario, capacity_states
+from fabcore.throttling import GAUGES
 from fabcore.timepoints import (
     DAY_TIMEPOINTS,
+    HOUR_TIMEPOINTS,
     TIME,
+    TIMEPOINT_MICROS,
     TIMEPOINT_MINUTES,
     TIMEPOINT_SECONDS,
-    in_utc,
     time_of,
 )
-from fabcore.wording import counted, duration, heading, moment, money, percent, share, shown_zone
+from fabcore.wording import Caveat
 
 _MINUTE = timedelta(minutes=1)
 _STAGE_SCHEMA = {
@@ -34,44 +47,26 @@ _STAGE_SCHEMA = {
     **{f"busy_wait_minutes{end}": pl.Float64() for end in ("", "_low", "_high")},
     "clears_at": TIME,
 }
+# The busiest workspace is that of the hours by which today is judged, not of the last spike.
+_BUSIEST_TIMEPOINTS = 4 * HOUR_TIMEPOINTS
+_NO_DATA = "got {typed}, where there is no data; it runs from {first} to {last}"
+_NO_SKU = "gauge readings need one, such as {--scenario}"
 
 
-@dataclass(frozen=True)
-class Recovery:
-    """One capacity's way out. Waits count from `start`: the data's end, or the throttling's start.
-
-    `stages` has a row per stage, with Microsoft's minimum beside the ledger's wait. `options` has
-    a row per way out, or only a pause if nothing is throttled. `wait_minutes` is with no new work,
-    and `busy_` figures are with the work expected: null where unknown, infinite for no end.
-    """
-
-    answer: str
-    capacity: str | None
-    sku: str
-    stage: str
-    wait_minutes: float
-    busy_wait_minutes: float | None
-    start: datetime | None
-    data_end: datetime | None
-    age_minutes: float | None
-    usual_load_pct: float | None
-    currency: str
-    stages: pl.DataFrame
-    options: pl.DataFrame
-    notes: list[str]
-
-    def __repr__(self) -> str:
-        return f"<fabcore.Recovery: {self.answer}>"
-
-
-def recovery_from_gauges(
-    gauges_pct: Sequence[float], scenario: Scenario, *of_telemetry: object
-) -> Recovery:
-    """Return the way out from three readings. `of_telemetry` are `at`, `capacity`, `workspace`."""
-    for name, value in zip(("at", "capacity", "workspace"), of_telemetry, strict=True):
-        if value is not None:
-            raise InputError(f"{name}: this needs telemetry, not gauge readings")
-    return _recovery(position.position_from_gauges(gauges_pct, scenario), scenario, None, False, [])
+def recovery_from_gauges(gauges_pct: Sequence[float], scenario: Scenario) -> Recovery:
+    """Return the way out from three readings."""
+    if scenario.sku == RECORDED:
+        raise InputError(_NO_SKU, "sku_needed", parameter="sku", scenario="F64")
+    known, caveats = known_from_readings(gauges_pct, skus.sku(scenario.sku))
+    micros = known.timepoint * TIMEPOINT_MICROS
+    state = capacity_states(scenario.replace(changes=(), schedule=()), (micros, micros))[0]
+    standing = Standing(scenario, state, known)
+    position = Position("gauges", standing, standing.outlook())
+    remedies = Remedies(position, Expected(), scenario.prices)
+    options = list(remedies.pause_alone())
+    if position.idle.ahead().wait_minutes():
+        options = [*remedies.of_the_capacity(), remedies.move()]
+    return _recovery(position, Expected(), options, scenario.prices, caveats)
 
 
 def recovery_of(
@@ -79,207 +74,193 @@ def recovery_of(
     at: datetime | str | None,
     capacity: str | None,
     workspace: str | None,
-    now: datetime | None,
+    present: datetime,
 ) -> Recovery:
-    found = position.position_from_replay(replay, at, capacity, workspace)
-    present = datetime.now(timezone.utc) if now is None else in_utc(now)
-    notes = list(replay.telemetry.notes)
-    own = replay.scenario_of(found.capacity or "")
-    held = msgspec.structs.replace(replay.scenario.prices, cu_hour=own.prices.cu_hour)
-    return _recovery(
-        found, replay.scenario.replace(prices=held), present, len(replay.capacities) > 1, notes
+    """Return the way out for the capacity furthest from recovery, or likeliest to throttle."""
+    asked = None if at is None else arguments.timepoint_at(at)
+    past = replay.only(arguments.chosen_capacities(replay, capacity))
+    past = past if asked is None else up_to(past, asked)
+    lookouts = [Lookout(past, name) for name in past.capacities]
+    ends = {each: each.paused_or_end for each in lookouts}
+    if asked is not None:
+        ends = {each: asked for each in lookouts if each.first <= asked <= each.end}
+    if not ends:
+        first = time_of(min(each.first for each in lookouts))
+        last = time_of(max(each.end for each in lookouts))
+        raise InputError(_NO_DATA, "no_data_then", parameter="at", typed=at, first=first, last=last)
+    # Data that ends early has had the time since to recover.
+    latest = max(ends.values())
+    waits = {each: each.idle_minutes(end) for each, end in ends.items()}
+    left = {e: max(waits[e] - (latest - end) * TIMEPOINT_MINUTES, 0) for e, end in ends.items()}
+    fresh = [each for each, end in ends.items() if latest - end < LOOKAHEAD_TIMEPOINTS]
+    if any(left.values()):
+        chosen = max(ends, key=lambda each: (left[each], ends[each]))
+    else:
+        chosen = max(fresh, key=lambda each: (each.situation(ends[each]).probability, ends[each]))
+    others = {
+        "also_throttled": [each.name for each in ends if left[each] and each is not chosen],
+        "cleared_since": [e.name for e in ends if waits[e] and not left[e] and e is not chosen],
+    }
+    own = recovery_at(replay, chosen, ends[chosen], chosen.situation(ends[chosen]), workspace)
+    assert own.data_end is not None
+    caveats = [note(code, names=names) for code, names in others.items() if names]
+    return replace(
+        own,
+        age_minutes=(present - own.data_end) / _MINUTE,
+        caveats=[*caveats, *own.caveats, *replay.telemetry.caveats],
+        _is_named=len(replay.spans_micros) > 1,
     )
+
+
+def recovery_at(
+    replay: Replay,
+    lookout: Lookout,
+    now: int,
+    situation: Situation,
+    workspace: str | None = None,
+    ahead: int = LOOKAHEAD_TIMEPOINTS,
+) -> Recovery:
+    """Return one capacity's way out of throttling that holds, is likely, or has only just ended."""
+    is_at_risk = situation.state == "at_risk"
+    last_throttled = lookout.last_throttled(now)
+    position = position_of(lookout, now, ahead * (is_at_risk or last_throttled is not None))
+    expected = Expected() if situation.state == "paused" else position.expected()
+    own = lookout.capacity.scenario
+    reserved_cu = replay.scenario.prices.reserved_on(time_of(now).date(), own.region)
+    prices = msgspec.structs.replace(own.prices, reserved_cu=reserved_cu, reservations=())
+    remedies = Remedies(position, expected, prices)
+    is_due = position.ahead and expected.usual and expected.usual.ahead().wait_minutes()
+    needs_a_way = bool(is_due or position.idle.ahead().wait_minutes())
+    cause = cause_of(lookout, now) if needs_a_way or is_at_risk or last_throttled else None
+    to_move = _to_move(position, expected, workspace) if needs_a_way or workspace else ()
+    options = list(remedies.pause_alone())
+    if needs_a_way:
+        options = [*remedies.of_the_capacity(), remedies.move(*to_move)]
+        if cause and cause.item:
+            options.append(remedies.stop(cause.item, cause.workspace))
+    caveats = [note("gauges_lacking")] * ("no_gauges" in lookout.capacity.lacks)
+    if position.standing.overage_billed_cu_seconds and not position.standing.state.overage_cu_hours:
+        caveats.append(note("overage_spent"))
+    if position.source == "operations" and lookout.capacity.states[-1].timepoint > now:
+        caveats.append(note("changes_left_out"))
+    return replace(
+        _recovery(position, expected, options, prices, caveats),
+        capacity=lookout.name,
+        situation=situation,
+        cause=cause,
+        last_throttled=None if last_throttled is None else time_of(last_throttled + 1),
+    )
+
+
+def _to_move(
+    position: Position, expected: Expected, typed: str | None
+) -> tuple[str | None, int | None]:
+    """Return the workspace that was asked for or is busiest, and its viewers if they are known."""
+    replay = position.operations
+    if not (replay and expected.daily_cu_seconds and "workspace" in replay.telemetry.columns):
+        if typed is None:
+            return None, None
+        problem = "a move needs 24 hours or more of operations with workspaces"
+        raise InputError(problem, parameter="workspace")
+    end = position.idle.now + 1
+    edges = [each * TIMEPOINT_MICROS for each in (0, end - _BUSIEST_TIMEPOINTS, end)]
+    by = [name for name in ("workspace", "kind", "user") if name in replay.telemetry.columns]
+    sums = replay.sums(by, [(edges[0], edges[1]), (edges[1], edges[2])]).drop_nulls("workspace")
+    of_late = (pl.col("cu_seconds") - pl.col("on_demand_cu_seconds")) * pl.col("period")
+    totals = sums.group_by("workspace").agg(of_late.sum()).sort(-pl.col("cu_seconds"), "workspace")
+    names = totals["workspace"].to_list()
+    meant = names if typed is None else replay.telemetry.names("workspace").meant_by(typed)
+    name = next((each for each in meant if each in names), None)
+    if typed is not None and name is None:
+        problem = f'"{typed}" has no recent work on this capacity.{suggestion(typed, names)}'
+        raise InputError(problem, parameter="workspace")
+    viewing = sums.filter(pl.col("workspace") == pl.lit(name, pl.String), kind="interactive")
+    users = viewing.get_column("user", default=pl.Series([None] * viewing.height))
+    return name, None if users.has_nulls() else users.n_unique()
 
 
 def _recovery(
-    found: Position, scenario: Scenario, present: datetime | None, is_named: bool, notes: list[str]
+    position: Position,
+    expected: Expected,
+    options: list[Row],
+    prices: Prices,
+    caveats: list[Caveat],
 ) -> Recovery:
-    idle, sku = found.idle.ahead(), found.state.sku
-    start, end = (
-        None if found.end is None else time_of(t or 0) for t in (found.idle.now, found.end)
-    )
-    stages = _stages(idle, [each.ahead() for each in found.futures], start)
-    wait_minutes = idle.wait_minutes()
-    options = (remedies.options if wait_minutes else remedies.pause_option)(found, scenario.prices)
+    idle = position.idle.ahead()
+    state = position.standing.state
+    start = None if position.end is None else time_of(position.idle.now)
+    busy = [each.ahead() for each in expected.futures]
     usual_load_pct = None
-    if found.daily_cu_seconds is not None and sku.cu:
-        usual_load_pct = (
-            100 * found.daily_cu_seconds / (sku.cu * DAY_TIMEPOINTS * TIMEPOINT_SECONDS)
-        )
-    stage = idle.rows["stage"][0] if idle.rows.height else "none"
-    age_minutes = None if end is None or present is None else (present - end) / _MINUTE
-    currency = scenario.prices.currency
-
-    who = f"{found.capacity} ({sku.name})" if is_named else f"the {sku.name}"
-    sentences = [_standing(found, who, stage, stages, idle)]
-    if wait_minutes:
-        sentences += [_waits(stage, stages), remedy_text(options, sku.name, currency)]
-    elif options["cost"].count():
-        sentences.append(f"A pause now would bill {money(options['cost'][0], currency)} at once.")
-    if age_minutes is not None:
-        sentences.append(_age(age_minutes, wait_minutes))
-    notes = [*found.notes, *_assumptions(found, idle, usual_load_pct), *notes]
-    if wait_minutes:
-        notes += _about_options(found, scenario.prices)
+    if expected.daily_cu_seconds is not None and state.sku.cu:
+        daily_budget = state.sku.cu * DAY_TIMEPOINTS * TIMEPOINT_SECONDS
+        usual_load_pct = 100 * expected.daily_cu_seconds / daily_budget
+    stage = idle.rows.select(STATE).item(0, 0) if idle.rows.height else "none"
+    caveats = [*caveats, *_assumptions(position, idle, usual_load_pct)]
+    if options and options[0]["option"] == "wait":
+        caveats += _about_options(position, options, prices)
     return Recovery(
-        answer=" ".join(filter(None, sentences)),
-        capacity=found.capacity,
-        sku=sku.name,
+        sku=state.sku.name,
         stage=stage,
-        wait_minutes=wait_minutes,
-        busy_wait_minutes=stages["busy_wait_minutes"][0],
+        wait_minutes=idle.wait_minutes(),
+        busy_waits_minutes=[each.wait_minutes() for each in busy],
         start=start,
-        data_end=end,
-        age_minutes=age_minutes,
+        data_end=None if position.end is None else time_of(position.end),
         usual_load_pct=usual_load_pct,
-        currency=currency,
-        stages=stages,
-        options=options,
-        notes=notes,
+        currency=prices.currency,
+        stages=_stages(idle, busy, start),
+        options=pl.DataFrame(options, SCHEMA),
+        caveats=caveats,
+        situation=Situation("healthy" if stage == "none" else stage),
+        _overage_cu_hours=float(idle.rows["overage_cu_seconds"].sum()) / 3600,
     )
 
 
 def _stages(idle: Ahead, busy: Sequence[Ahead], start: datetime | None) -> pl.DataFrame:
+    """Return a row per stage, and one for surge protection if it turns work away."""
+    gauges = {gauge.stage: gauge for gauge in GAUGES}
+    if any(each.stage_minutes(SURGE_PROTECTION) for each in (idle, *busy)):
+        gauges[SURGE_PROTECTION] = GAUGES[-1]
     rows = []
-    for gauge in GAUGES:
+    for stage, gauge in gauges.items():
         gauge_pct = idle.rows[gauge.column][0] if idle.rows.height else 0.0
         minimum = throttling.minimum_recovery(gauge.stage, min(gauge_pct, 1e9)) / _MINUTE
-        wait = idle.wait_minutes(gauge.stage)
+        wait = idle.stage_minutes(stage)
         clears_at = None
         if start and 0 < wait < (limits.LATEST - start) / _MINUTE:
             clears_at = start + wait * _MINUTE
-        waits = sorted(each.wait_minutes(gauge.stage) for each in busy)
+        waits = sorted(each.stage_minutes(stage) for each in busy)
         spread = [waits[len(waits) // 2], waits[0], waits[-1]] if waits else [None] * 3
-        rows.append((gauge.stage, gauge_pct, minimum, wait, *spread, clears_at))
+        rows.append(
+            (stage, gauge_pct, minimum if stage == gauge.stage else None, wait, *spread, clears_at)
+        )
     return pl.DataFrame(rows, _STAGE_SCHEMA, orient="row")
 
 
-def wait_text(minutes: float | None) -> str:
-    """A wait as people read it.
-
-    >>> wait_text(0), wait_text(90), wait_text(math.inf)
-    ('none', '1 h 30 min', 'over 6 days')
-    """
-    if minutes == math.inf:
-        return f"over {duration(SETTLED_TIMEPOINTS * TIMEPOINT_MINUTES)}"
-    return "none" if minutes == 0 else duration(minutes)
-
-
-def option_text(row: dict[str, Any]) -> str:
-    """A row of `options` as something to do."""
-    if row["option"] == "scale_up":
-        return f"scale up to {row['sku']}"
-    if row["option"] == "overage":
-        return f"set overage to {counted(row['threshold_cu_hours'], 'CU-hour')}"
-    if row["option"] == "move_workspace":
-        return f"move {row['workspace']} to an {row['sku']}" if row["sku"] else "move a workspace"
-    return "pause and resume" if row["option"] == "pause" else "wait"
-
-
-def _standing(found: Position, who: str, stage: str, stages: pl.DataFrame, idle: Ahead) -> str:
-    when = "At these readings"
-    if found.end is not None:
-        when = f"At {moment(time_of(found.end))} {shown_zone()}"
-    if found.state.paused:
-        return f"{when} {who} is paused, so it owes nothing."
-    if stage == "none":
-        if hours := idle.rows["overage_cu_seconds"].sum() / 3600:
-            return f"{when} {who} is not throttled, because overage will pay {hours:,.1f} CU-hours."
-        highest = share(max(stages["gauge_pct"]))
-        if not idle.wait_minutes():
-            return f"{when} {who} is not throttled: its highest gauge is {highest}."
-        return f"{when} {who} is not throttled yet."
-    gauge_pct = stages.filter(stage=stage)["gauge_pct"].item()
-    what = (
-        f"{heading(stage).lower()}, with its {throttling.gauge(stage).label} gauge at "
-        # Throttling starts above 100, so the gauge must not read 100.
-        f"{percent(gauge_pct) if round(gauge_pct) > 100 else 'just over 100%'}"
-    )
-    if found.end not in (None, found.idle.now):
-        since = moment(time_of(found.idle.now))
-        return f"From {since} {shown_zone()}, work that has already started puts {who} in {what}."
-    return f"{when} {who} is in {what}."
-
-
-def _waits(stage: str, stages: pl.DataFrame) -> str:
-    delay, rejection, _ = stages.to_dicts()
-    worst = stages.filter(pl.col("wait_minutes") > 0).row(-1, named=True)
-    text = f"it clears in {wait_text(delay['wait_minutes'])}"
-    if rejection["wait_minutes"] and worst["wait_minutes"] < delay["wait_minutes"]:
-        text = (
-            f"{heading(worst['stage']).lower()} ends in {wait_text(worst['wait_minutes'])} "
-            f"and all throttling in {wait_text(delay['wait_minutes'])}"
-        )
-    if STAGES.index(worst["stage"]) > STAGES.index(stage):
-        text = f"usage that is already committed brings {heading(worst['stage']).lower()}"
-        text += f", and all throttling ends in {wait_text(delay['wait_minutes'])}"
-    busy = delay["busy_wait_minutes"]
-    if busy is None:
-        return f"With no new work, {text}."
-    low, high = (wait_text(delay[f"busy_wait_minutes_{end}"]) for end in ("low", "high"))
-    spread = "" if low == high else f" (from {low} to {high})"
-    return (
-        f"With the work expected, throttling lasts {wait_text(busy)}{spread}. With no new work, "
-        f"{text}."
-    )
-
-
-def remedy_text(options: pl.DataFrame, sku: str, currency: str, aim: str = "end it at once") -> str:
-    """Return the cheapest remedy that lasts, as a sentence, or nothing."""
-    if (found := remedies.cheapest_lasting(options)) is None:
-        return ""
-    row, prefix = found
-    keep, cost = row[f"{prefix}keep_minutes"], row[f"{prefix}cost"]
-    if cost is None:
-        # The size that clears a debt at once is often far above what the usual work needs.
-        after = (
-            f" With the usual work the {sku} alone would throttle again: fabcore plan finds a"
-            " setup to stay on."
-        )
-        return f"To {aim}, {option_text(row)}.{after if keep == math.inf else ''}"
-    lasting = f" for {wait_text(keep)}" if row["option"] == "scale_up" and keep else ""
-    return (
-        f"The cheapest way to {aim} is to {option_text(row)}{lasting}, at {money(cost, currency)}."
-    )
-
-
-def _age(minutes: float, wait_minutes: float) -> str:
-    if minutes < -TIMEPOINT_MINUTES:
-        return f"The data ends {duration(-minutes)} in the future: check its time zone."
-    stale = ""
-    if 0 < wait_minutes < minutes:
-        stale = ", longer than the wait: read the gauges before you act"
-    return f"The data is {duration(max(minutes, 0))} old{stale}."
-
-
-def _assumptions(found: Position, idle: Ahead, usual_load_pct: float | None) -> Iterator[str]:
-    if surge := idle.timepoints_while(pl.col("surge_protection")):
-        lasts = wait_text(surge * TIMEPOINT_MINUTES)
-        yield f"Surge protection turns background work away for {lasts}."
-    if found.source == "operations" and usual_load_pct is None:
-        yield "Work from before the input is unknown, so with under a day of data waits read low."
+def _assumptions(position: Position, idle: Ahead, usual_load_pct: float | None) -> Iterator[Caveat]:
+    if minutes := idle.stage_minutes(SURGE_PROTECTION):
+        yield note("surge_protection", minutes=minutes)
     if usual_load_pct is not None:
-        yield (
-            "The work expected is that of the same hours on comparable days, scaled to how today "
-            "is "
-            f"going: {percent(usual_load_pct)} of the SKU over the next day."
-        )
+        yield note("work_expected", load_pct=usual_load_pct)
+    elif position.source == "operations":
+        yield note("cold_start")
 
 
-def _about_options(found: Position, prices: Prices) -> Iterator[str]:
-    if found.busy is None:
-        yield "These figures assume no new work. Whatever is still admitted adds to the wait."
-    if found.source != "operations":
-        yield "Gauges do not say when committed usage comes, so it is taken to come early."
-    if found.source == "gauges":
-        yield "Gauges do not say how much is carryforward, so overage may cost less."
-    if found.state.sku.can_pause:
-        yield "A pause bills all committed usage, stops running work and takes content offline."
-    else:
-        yield "This SKU can neither pause nor use overage."
-    yield "A workspace that moves is free at once, but its debt and smoothed usage stay behind."
-    price = billing.cu_hour_price(found.state.sku, prices)
-    if math.isnan(price):
-        yield "Only F SKUs have a list price. Give one to see the costs."
-    else:
-        yield f"Costs come on top of the usual bill, at {price:g} {prices.currency} per CU-hour."
+def _about_options(position: Position, options: list[Row], prices: Prices) -> Iterator[Caveat]:
+    sku = position.standing.state.sku
+    price = billing.cu_hour_price(sku, prices)
+    conditions = {
+        "no_new_work": options[0]["busy_wait_minutes"] is None,
+        "committed_early": position.source != "operations",
+        "carryforward_unknown": position.source == "gauges",
+        "unprotected": any(row["option"] == "lift_surge_protection" for row in options),
+        "not_by_the_minute": not sku.can_pause,
+        "move_licences": sku.cu >= billing.LICENCE_CU,
+        "pause_stops_work": sku.can_pause,
+        "needs_quota": sku.can_pause,
+        "debt_stays": True,
+        "price_unknown": math.isnan(price) and sku.can_pause,
+        "extra_costs": not math.isnan(price) and sku.can_pause,
+    }
+    values: dict[str, Row] = {"not_by_the_minute": {"sku": sku.name}}
+    values["extra_costs"] = {"price": price, "currency": prices.currency}
+    return (note(code, **values.get(code, {})) for code, holds in conditions.items() if holds)

@@ -1,24 +1,34 @@
-"""What each remedy for throttling takes and costs, by replaying it."""
+"""What each way out of throttling takes and costs, by replaying it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fabcore import billing, skus
-from fabcore.analysis.recover.outlook import Ahead, Outlook
-from fabcore.analysis.recover.position import Position
+from fabcore import billing, prices, skus
+from fabcore.analysis.incident import SURGE_PROTECTION, Ahead, Outlook
+from fabcore.analysis.recover.position import Expected, Position
 from fabcore.scenario import Event, Prices
 from fabcore.skus import Sku
-from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS, ROLLING_TIMEPOINTS
+from fabcore.throttling import (
+    BACKGROUND_BLOCK_TIMEPOINTS,
+    GAUGES,
+    ROLLING_TIMEPOINTS,
+    THROTTLE_PCT,
+)
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
 
 # Above any threshold that a scenario can set.
 _UNLIMITED_CU_HOURS = 1e14
 # Throttling that returns after a break this long has come back, and is not just flickering.
 _RELAPSE_TIMEPOINTS = 4
+# Two sizes up. A larger step is likely to need quota, which takes longer to get than the wait.
+_MOST_SCALE = 4
+# Microsoft: a resize between this size or less and a larger one can cancel running jobs.
+_CANCELS_ABOVE_CU = 256
 
 
 class Outcome(NamedTuple):
@@ -41,139 +51,174 @@ SCHEMA = {
     **dict.fromkeys(_FIGURES, pl.Float64()),
     **{f"busy_{name}": pl.Float64() for name in _FIGURES},
     "lasts": pl.Boolean(),
+    "item": pl.String(),
+    "licences": pl.Int64(),
+    "cancels_jobs": pl.Boolean(),
 }
+Row = dict[str, Any]
 
 
-def options(position: Position, prices: Prices) -> pl.DataFrame:
-    """A row per way out, with no new work and, in the `busy_` columns, with the work expected."""
-    remedies = _Remedies(position, prices)
-    sku = position.state.sku
-    waiting = [remedies.wait(each) for each in (position.idle, position.busy) if each]
-    rows = [_row("wait", waiting) | {"lasts": True}]
-    family = [each for each in skus.SKUS if each.family == sku.family != "Trial"]
-    for larger in (each for each in family if each.cu > sku.cu):
-        outcomes = remedies.both(lambda outlook: remedies.scale(outlook, larger))  # noqa: B023
-        rows.append(_row("scale_up", outcomes, sku=larger.name))
-        if not any(outcome.wait_minutes for outcome in outcomes):
-            break
-    if sku.has_controls:
-        outcomes = remedies.both(remedies.overage)
-        # Overage is armed only below its threshold.
-        needed = position.overage_billed_cu_seconds / 3600
-        needed += max(outcome.peak_overage_cu_hours for outcome in outcomes)
-        rows.append(_row("overage", outcomes, threshold_cu_hours=math.floor(needed) + 1))
-    if sku.can_pause:
-        rows.append(_row("pause", remedies.both(remedies.pause)))
-    rows.append(remedies.move(waiting[0]))
-    return pl.DataFrame(rows, SCHEMA)
-
-
-def pause_option(position: Position, prices: Prices) -> pl.DataFrame:
-    """Return `options` where nothing is throttled: what a pause would bill, if it can be made."""
-    if position.state.paused or not (position.state.sku.can_pause and position.state.sku.cu):
-        return pl.DataFrame(schema=SCHEMA)
-    # Long enough for the windows of the last operations to open, and so to be settled.
-    pause = _Remedies(position, prices).pause(position.idle, BACKGROUND_BLOCK_TIMEPOINTS + 1)
-    return pl.DataFrame([_row("pause", [pause])], SCHEMA)
-
-
-def _row(option: str, outcomes: Sequence[Outcome], **details: Any) -> dict[str, Any]:
+def _row(option: str, outcomes: Sequence[Outcome], **details: Any) -> Row:
     figures = {
         prefix + name: getattr(outcome, name)
         for prefix, outcome in zip(("", "busy_"), outcomes, strict=False)
         for name in _FIGURES
     }
-    return dict.fromkeys(SCHEMA) | {
-        "option": option,
-        "lasts": outcomes[-1].lasts,
-        **details,
-        **figures,
-    }
+    named = {"option": option, "lasts": outcomes[-1].lasts}
+    named["cancels_jobs"] = option in ("pause", "move_workspace")
+    return dict.fromkeys(SCHEMA) | named | details | figures
 
 
-class _Remedies:
-    def __init__(self, position: Position, prices: Prices) -> None:
-        self._position, self._prices, self._sku = position, prices, position.state.sku
+class Remedies:
+    """Each row has figures with no new work and, in the `busy_` columns, with the work expected."""
 
-    def both(self, way: Callable[[Outlook], Outcome]) -> list[Outcome]:
-        return [way(each) for each in (self._position.idle, self._position.busier) if each]
+    def __init__(self, position: Position, expected: Expected, given: Prices) -> None:
+        self._position = position
+        self._expected = expected
+        self._prices = given
+        self._sku = position.standing.state.sku
 
-    def wait(self, outlook: Outlook) -> Outcome:
-        return self._outcome(outlook.ahead())
+    def of_the_capacity(self) -> Iterator[Row]:
+        """Yield the wait, and each change to the capacity's own settings."""
+        sku = self._sku
+        waiting = (each.ahead() for each in (self._position.idle, self._expected.usual) if each)
+        yield _row("wait", [self._outcome(each) for each in waiting], lasts=True)
+        # Only the SKUs that Azure bills by the minute can pause, and be resized for a while.
+        most_cu = _MOST_SCALE * sku.cu * sku.can_pause
+        if sku.cu < _CANCELS_ABOVE_CU:
+            most_cu = min(most_cu, _CANCELS_ABOVE_CU)
+        for larger in (s for s in skus.SKUS if s.family == sku.family and sku.cu < s.cu <= most_cu):
+            outcomes = self._both(partial(self._scale, larger))
+            cancels_jobs = sku.cu <= _CANCELS_ABOVE_CU < larger.cu
+            yield _row("scale_up", outcomes, sku=larger.name, cancels_jobs=cancels_jobs)
+            if not any(outcome.wait_minutes for outcome in outcomes):
+                break
+        if sku.has_controls:
+            outcomes = self._both(self._overage)
+            # Overage is armed only below its threshold.
+            needed = self._position.standing.overage_billed_cu_seconds / 3600
+            needed += max(outcome.peak_overage_cu_hours for outcome in outcomes)
+            yield _row("overage", outcomes, threshold_cu_hours=math.floor(needed) + 1)
+        if sku.can_pause:
+            yield _row("pause", self._both(self._pause))
+        if self._position.idle.ahead().stage_minutes(SURGE_PROTECTION):
+            yield _row("lift_surge_protection", self._both(self._unprotected))
 
-    def scale(self, outlook: Outlook, larger: Sku) -> Outcome:
+    def pause_alone(self) -> Iterator[Row]:
+        """Yield what a pause would bill where nothing is throttled, if it can be made."""
+        if self._sku.can_pause and self._sku.cu and not self._position.standing.state.paused:
+            # Long enough for the windows of the last operations to open, and so to be settled.
+            yield _row("pause", [self._pause(self._position.idle, BACKGROUND_BLOCK_TIMEPOINTS + 1)])
+
+    def stop(self, item: str, workspace: str | None) -> Row:
+        """Return the row for stopping an item, which helps only with the work to come."""
+        rest = Expected()
+        if self._expected.futures and self._position.operations:
+            rest = self._position.expected(
+                {"item": item} | ({"workspace": workspace} if workspace else {})
+            )
+        outcomes = [
+            self._outcome(each.ahead()) for each in (self._position.idle, rest.usual) if each
+        ]
+        return _row("stop_item", outcomes, item=item, workspace=workspace, lasts=True)
+
+    def move(self, workspace: str | None = None, viewers: int | None = None) -> Row:
+        """Return the row for moving a workspace, with `viewers` or an unknown number of them.
+
+        It goes to the smallest F SKU that holds its mean load, until this capacity is clear. If a
+        month of its viewers' licences would cost more than an F64 for that long, it goes there.
+        """
+        rest = self._position.expected({"workspace": workspace}) if workspace else Expected()
+        if rest.busy is None or rest.daily_cu_seconds is None:
+            waiting = Outcome(self._position.idle.ahead().wait_minutes(), None, None)
+            return _row("move_workspace", [waiting])
+        moved_cu_seconds = (self._expected.daily_cu_seconds or 0) - rest.daily_cu_seconds
+        cu = moved_cu_seconds / (DAY_TIMEPOINTS * TIMEPOINT_SECONDS)
+        aheads = self._position.idle.ahead(), rest.busy.ahead()
+        is_listed = self._prices.currency == prices.CURRENCY
+        rows = []
+        for least_cu in (cu, max(cu, billing.LICENCE_CU)):
+            host = next((each for each in skus.F_SKUS if each.cu >= least_cu), skus.F_SKUS[-1])
+            licences = viewers if host.cu < billing.LICENCE_CU <= self._sku.cu else 0
+            if licences is None or (licences and not is_listed):
+                continue
+            once = licences * prices.VIEWER_MONTHLY_PRICE
+            outcomes = [self._outcome(a, a.wait_minutes(), [self._sku, host], once) for a in aheads]
+            details = {"workspace": workspace, "sku": host.name, "licences": licences}
+            rows.append(_row("move_workspace", outcomes, **details))
+        return min(rows, key=lambda row: row["busy_cost"] or 0)
+
+    def _both(self, way: Callable[[Outlook], Outcome]) -> list[Outcome]:
+        return [way(each) for each in (self._position.idle, self._expected.busy) if each]
+
+    def _scale(self, larger: Sku, outlook: Outlook) -> Outcome:
         """Stay on the larger SKU until going back would not throttle."""
         up = Event(outlook.now, larger)
         ahead = outlook.ahead(up)
-        keep_minutes, tried = ahead.minutes_above(self._sku.cu), -1.0
+        keep_minutes = max(self._minutes_too_full(ahead), TIMEPOINT_MINUTES)
+        tried = -1.0
         # Back on the smaller SKU debt burns more slowly, and a later window may tip it over.
         while tried < keep_minutes < ahead.rows.height * TIMEPOINT_MINUTES:
             back = outlook.now + round(keep_minutes / TIMEPOINT_MINUTES)
-            ahead, tried = outlook.ahead(up, Event(back, self._sku)), keep_minutes
-            keep_minutes = max(tried, ahead.minutes_above(self._sku.cu))
+            ahead = outlook.ahead(up, Event(back, self._sku))
+            tried = keep_minutes
+            keep_minutes = max(tried, self._minutes_too_full(ahead))
         return self._outcome(ahead, keep_minutes, [larger])
 
-    def overage(self, outlook: Outlook) -> Outcome:
+    def _minutes_too_full(self, ahead: Ahead) -> float:
+        """Return how long until today's size would delay and turn away nothing."""
+        scale = pl.col("base_cu") / self._sku.cu
+        # A reading of exactly 100 must not round up.
+        highest = pl.max_horizontal(gauge.column for gauge in GAUGES) * scale / (1 + 1e-14)
+        is_full = (highest > THROTTLE_PCT) | pl.col(SURGE_PROTECTION)
+        if surge := self._position.standing.scenario.surge_protection:
+            is_full |= pl.col(GAUGES[-1].column) * scale >= surge.rejection_pct
+        above_pct = THROTTLE_PCT * self._sku.cu / max(ahead.rows["base_cu"].tail(1).sum(), 1)
+        return ahead.minutes_while(is_full, above_pct=above_pct)
+
+    def _overage(self, outlook: Outlook) -> Outcome:
         ahead = outlook.ahead(Event(outlook.now, overage_cu_hours=_UNLIMITED_CU_HOURS))
-        is_needed = (pl.col("interactive_delay_pct") > 100) | (pl.col("overage_cu_seconds") > 0)
-        keep = ahead.timepoints_while(is_needed)
-        return self._outcome(ahead, keep * TIMEPOINT_MINUTES)
+        is_needed = (pl.col(GAUGES[0].column) > THROTTLE_PCT) | (pl.col("overage_cu_seconds") > 0)
+        return self._outcome(ahead, ahead.timepoints_while(is_needed) * TIMEPOINT_MINUTES)
 
-    def pause(self, outlook: Outlook, timepoints: int = 1) -> Outcome:
-        ahead = outlook.ahead(
-            Event(outlook.now, paused=True), Event(outlook.now + timepoints, paused=False)
-        )
-        found = self._outcome(ahead)
-        return found._replace(wait_minutes=max(found.wait_minutes, TIMEPOINT_MINUTES))
+    def _pause(self, outlook: Outlook, timepoints: int = 1) -> Outcome:
+        resume = Event(outlook.now + timepoints, paused=False)
+        outcome = self._outcome(outlook.ahead(Event(outlook.now, paused=True), resume))
+        return outcome._replace(wait_minutes=max(outcome.wait_minutes, TIMEPOINT_MINUTES))
 
-    def move(self, waiting: Outcome) -> dict[str, Any]:
-        """Debt and smoothed usage stay behind, so a move helps only with the work to come.
-
-        The workspace goes to the smallest F SKU that holds its mean load, until this one is clear.
-        """
-        move = self._position.move
-        if move is None:
-            return _row("move_workspace", [Outcome(waiting.wait_minutes, None, None)])
-        cu = move.daily_cu_seconds / (DAY_TIMEPOINTS * TIMEPOINT_SECONDS)
-        host = next((each for each in skus.F_SKUS if each.cu >= cu), skus.F_SKUS[-1])
-        outcomes = [
-            self._outcome(ahead, ahead.wait_minutes(), [self._sku, host])
-            for ahead in (self._position.idle.ahead(), move.outlook.ahead())
-        ]
-        return _row("move_workspace", outcomes, workspace=move.workspace, sku=host.name)
+    def _unprotected(self, outlook: Outlook) -> Outcome:
+        replay = outlook.replay.under(outlook.replay.scenario.replace(surge_protection=None))
+        return self._outcome(outlook._replace(replay=replay).ahead())
 
     def _outcome(
-        self, ahead: Ahead, keep_minutes: float | None = None, instead: Sequence[Sku] = ()
+        self,
+        ahead: Ahead,
+        keep_minutes: float | None = None,
+        instead: Sequence[Sku] = (),
+        cost: float = 0.0,
     ) -> Outcome:
         """`instead` are the capacities that run in place of this one for `keep_minutes`."""
         paying = ahead.timepoints_while(pl.col("overage_cu_seconds") > 0)
         # What later days bring is not this remedy's to pay for.
-        overage = (
-            ahead.rows["overage_cu_seconds"].to_numpy()[: int(min(paying, ahead.rows.height))]
-            / 3600
-        )
-        wait_minutes = ahead.wait_minutes()
-        lasts = ahead._replace(quiet_timepoints=_RELAPSE_TIMEPOINTS).wait_minutes() >= wait_minutes
-        so_far = np.cumsum(np.concatenate([np.zeros(ROLLING_TIMEPOINTS + 1), overage]))
+        overage = ahead.rows["overage_cu_seconds"].to_numpy()[: int(min(paying, ahead.rows.height))]
+        so_far = np.cumsum(np.concatenate([np.zeros(ROLLING_TIMEPOINTS + 1), overage / 3600]))
         peak = float(np.max(so_far[ROLLING_TIMEPOINTS:] - so_far[:-ROLLING_TIMEPOINTS]))
+        wait_minutes = ahead.wait_minutes()
+        at_first = ahead._replace(quiet_timepoints=ahead.quiet_timepoints and _RELAPSE_TIMEPOINTS)
+        lasts = at_first.wait_minutes() >= wait_minutes
         if math.inf in (keep_minutes, paying):
             return Outcome(wait_minutes, keep_minutes, None, peak, lasts)
         price = billing.cu_hour_price(self._sku, self._prices)
-        cost = billing.charge("overage", float(overage.sum()), price)
-        cost += billing.charge("pause", float(ahead.rows["pause_cu_seconds"].sum()) / 3600, price)
+        billed = {
+            "overage": so_far[-1],
+            "pause": float(ahead.rows["pause_cu_seconds"].sum()) / 3600,
+        }
+        cost += sum(billing.charge(line, hours, price) for line, hours in billed.items() if hours)
         if instead:
-            changed, usual = (billing.hourly_cost(s, self._prices) for s in (instead, [self._sku]))
-            cost += (changed - usual) * (keep_minutes or 0) / 60
+            cost += (self._hourly(instead) - self._hourly([self._sku])) * (keep_minutes or 0) / 60
         return Outcome(wait_minutes, keep_minutes, None if math.isnan(cost) else cost, peak, lasts)
 
-
-def cheapest_lasting(options: pl.DataFrame) -> tuple[dict[str, Any], str] | None:
-    """Return the cheapest row that ends throttling at once and for good, and its columns' prefix.
-
-    It goes by the work expected where that is known, since a live capacity keeps getting it.
-    """
-    prefix = "" if options["busy_wait_minutes"][0] is None else "busy_"
-    acting = options.filter(~pl.col("option").is_in(["wait", "move_workspace"]))
-    at_once = acting.filter(pl.col(f"{prefix}wait_minutes") <= TIMEPOINT_MINUTES)
-    rows = at_once.sort(f"{prefix}cost", nulls_last=True, maintain_order=True).head(1).to_dicts()
-    return (rows[0], prefix) if rows else None
+    def _hourly(self, sizes: Sequence[Sku]) -> float:
+        # A contract costs the same whatever is done.
+        by_the_hour = [each for each in sizes if each.can_pause]
+        return billing.hourly_cost(by_the_hour, self._prices) if by_the_hour else 0.0
