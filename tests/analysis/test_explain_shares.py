@@ -22,8 +22,7 @@ def close_to(shares):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_shares_match_a_literal_attribution(seed, monkeypatch):
-    monkeypatch.setattr("fabcore._ledger.preparation.MOST_BATCH_ROWS", 50)
-    monkeypatch.setattr("fabcore._ledger.replay.MOST_BATCH_ROWS", 70)
+    monkeypatch.setattr("fabcore._ledger.columns.MOST_BATCH_ROWS", 50)
     result, by = random_result(seed), ["item", "workspace", "operation"][seed % 3]
     causes = episode_causes(result, by=by, top=100)
     for capacity in result.capacities:

@@ -91,3 +91,5 @@ def test_surge_protection_is_the_state_in_all_three(rendered):
     # The gauge has fallen from 80% to 60%, and passes 40% twelve hours after the window opened.
     assert recovery.wait_minutes == pytest.approx(380, abs=1)
     assert "reached surge protection" in rendered(fabcore.explain(rows, scenario))
+    series = fabcore.replay(rows, scenario).timeline.filter(pl.col("timepoint") <= recovery.start)
+    assert fabcore.recover(series, scenario).wait_minutes == pytest.approx(380, abs=1)

@@ -178,7 +178,8 @@ class Lookout:
         loads = (gauge.load_cu_seconds(replayed[gauge.column], row["base_cu"]) for gauge in GAUGES)
         committed = [max(load - replayed[_CARRY], 0) for load in loads]
         usage = row["interactive_cu_seconds"], row["background_cu_seconds"]
-        known = KnownState(now, row[_CARRY], windows_of(committed, now, usage))
+        windows = windows_of(committed, now, usage)
+        known = KnownState(now, row[_CARRY], windows, row[SURGE_PROTECTION])
         billed = self.timeline["overage_cu_seconds"][max(index - ROLLING_TIMEPOINTS, 0) : index]
         return Standing(self.capacity.scenario, self.state_at(now), known, float(billed.sum()))
 

@@ -161,7 +161,7 @@ def watch_of(
     replay = replay.only(chosen_capacities(replay, capacity))
     past = up_to(replay, now)
     findings = []
-    for name in (name for name in replay.spans_micros if name not in replay.unreplayed):
+    for name in (name for name in replay.spans_micros if not replay.unreplayed.get(name)):
         try:
             findings.append(_finding(past, name, now, ahead, stale_after))
         except InputError as error:
