@@ -6,7 +6,6 @@ from pathlib import Path
 
 import fabcore
 from benches import inputs
-from benches.conftest import best
 from tests.test_fleet import spark  # noqa: F401
 
 
@@ -20,15 +19,20 @@ def workers_peak_gb():
     return max(map(int, peaks_kib), default=0) * 1024 / 1e9
 
 
-def test_fleet(note, spark):  # noqa: F811
+def test_fleet(race, note, spark):  # noqa: F811
     path = str(inputs.named())
 
     def replay():
         return fabcore.fleet.replay(spark.read.parquet(path), "F256").collect()
 
-    [(seconds, [summary])] = best(replay, rounds=1)
-    note("The fleet, 10 million named rows on a local Spark", f"{seconds:.1f} s", "18 s")
+    def repartition():
+        """The least that any job by capacity costs: the same rows, shuffled and thrown away."""
+        rows = spark.read.parquet(path).repartition("capacity")
+        rows.write.format("noop").mode("overwrite").save()
+
+    name = "The fleet, 10 million named rows on a local Spark"
+    [summary], _ = race(name, replay, "a bare Spark repartition", repartition, rounds=2)
     if peak_gb := workers_peak_gb():
-        note("Its Python worker's peak memory", f"{peak_gb:.1f} GB", "2 GB")
+        note("The fleet's Python worker, at its peak", peak_gb, "GB", 2)
     alone = fabcore.replay(path, "F256").summary.row(0, named=True)
     assert all(summary[name] == alone[name] for name in ("operations", "delayed", "rejected"))

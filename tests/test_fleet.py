@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from datetime import timedelta
@@ -98,6 +99,24 @@ def test_a_replay_equals_the_single_machine_one(operations, to_spark, to_polars,
     )
 
 
+def test_only_the_columns_that_a_scenario_needs_are_read(operations, to_spark):
+    frame = to_spark(operations.head(10).with_columns(remarks=pl.lit("unknown to fabcore")))
+
+    def columns_read(scenario):
+        plan = fabcore.fleet.replay(frame, scenario)._jdf.queryExecution().executedPlan().toString()
+        return {
+            name.split("#")[0]
+            for name in re.search(r"FileScan parquet \[(.*?)]", plan)[1].split(",")
+        }
+
+    frame.sparkSession.conf.set("spark.sql.debug.maxToStringFields", "99")
+    assert (
+        {"start", "item"} <= columns_read("F8") <= set(operations.columns) - {"workspace", "user"}
+    )
+    limited = {"sku": "F8", "workspace_limit": {"daily_pct": 5}}
+    assert columns_read(limited) == set(operations.columns)
+
+
 def test_merged_capacities(operations, to_spark, to_polars):
     merged = {"sku": "F64", "workload": {"merge_capacities": True}}
     found = to_polars(fabcore.fleet.replay(to_spark(operations), merged))
@@ -132,8 +151,8 @@ def test_events_with_duplicates(spark, operations, to_polars, tmp_path, as_text)
 
 @pytest.mark.parametrize("columns", [None, {"cu_seconds": "My cost"}])
 def test_a_capacity_that_is_read_from_disk(operations, to_spark, to_polars, columns):
-    rows = pl.concat([operations, operations.head(50)]).with_columns(padding=pl.lit("x" * 300))
-    assert rows["padding"].str.len_bytes().sum() > parcels._TABLE_BYTES
+    rows = pl.concat([operations, operations.head(50)]).with_columns(item_id=pl.lit("x" * 300))
+    assert rows["item_id"].str.len_bytes().sum() > parcels._TABLE_BYTES
     if columns:
         rows = rows.rename(columns)
     found = to_polars(fabcore.fleet.replay(to_spark(rows), "F32", columns=columns))
@@ -144,7 +163,7 @@ def test_a_capacity_that_is_read_from_disk(operations, to_spark, to_polars, colu
 
 @pytest.mark.parametrize("height", [10, 150_000])
 def test_a_bad_row_is_refused_in_memory_and_on_disk(operations, to_spark, height):
-    rows = operations.head(height).with_columns(padding=pl.lit("x" * 300))
+    rows = operations.head(height).with_columns(item_id=pl.lit("x" * 300))
     rows[5, "cu_seconds"] = -1.0
     with pytest.raises(Exception, match=r"InputError: the frame\b.*cu_seconds"):
         fabcore.fleet.replay(to_spark(rows), "F32").collect()

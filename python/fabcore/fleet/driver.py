@@ -9,8 +9,15 @@ from fabcore._files import split_header
 from fabcore.errors import InputError, bad_value
 from fabcore.fleet.frames import SparkFrame, leaves, per_group
 from fabcore.fleet.tasks import OUTPUTS, Replays
-from fabcore.scenario import Scenario, ScenarioLike, as_scenarios, check_names, named_workspaces
-from fabcore.telemetry import UNNAMED_CAPACITY
+from fabcore.scenario import (
+    Scenario,
+    ScenarioLike,
+    Workload,
+    as_scenarios,
+    check_names,
+    named_workspaces,
+)
+from fabcore.telemetry import UNNAMED_CAPACITY, vocabulary
 
 # This many spellings must be several capacities, and not one name in several letter cases.
 _MOST_SPELLINGS = 1000
@@ -21,6 +28,7 @@ _IN_EVENTS = {
     "operation": ("operationName",),
     "user": ("identityValue",),
 }
+_ONLY_FOR_SCENARIOS = ("workspace", "user", "domain", *_IN_EVENTS["workspace"], *_IN_EVENTS["user"])
 
 
 def replay(
@@ -76,15 +84,28 @@ def sweep(
                 key = functions.when(name.isin(joined), "").otherwise(name)
 
     schema = replays.schema()
-    results = per_group(frame, key, replays, schema)
+    results = per_group(frame, _needed(frame, replays, mapped), key, replays, schema)
     if replays.pools_a_reservation:
-        results = per_group(results, results["number"], replays.pool_reservation, schema).drop(
-            "billed"
-        )
+        pool = replays.pool_reservation
+        results = per_group(results, list(schema), results["number"], pool, schema).drop("billed")
     if replays.output == "summary":
         # A global sort samples its input first, which would replay everything twice.
         return results.repartition(1).sortWithinPartitions("number", "capacity")
     return results
+
+
+def _needed(frame: SparkFrame, replays: Replays, mapped: Mapping[str, str]) -> list[str]:
+    """Return the columns to shuffle. Spark then reads no others."""
+    headers = list(leaves(frame))
+    costs = {_bare(mapped.get("cu_seconds", "cu_seconds")), _bare("capacityUnitMs")}
+    if costs.isdisjoint(map(_bare, headers)):
+        return headers  # in the app's tables, names tell an operation from its repeats
+    unused = {*map(_bare, _ONLY_FOR_SCENARIOS)} - {*map(_bare, mapped.values())}
+    for each in replays.scenarios:
+        if each.placement or each.workspace_limit or each.capacities or each.workload != Workload():
+            unused.clear()
+    known = vocabulary(mapped)
+    return [header for header in headers if header in known and _bare(header) not in unused]
 
 
 def _bare(header: str) -> str:

@@ -54,15 +54,14 @@ def leaves(frame: SparkFrame) -> dict[str, tuple[Any, str]]:
 
 
 def per_group(
-    frame: SparkFrame, key: Any, work: Task, schema: Mapping[str, pl.DataType]
+    frame: SparkFrame, names: list[str], key: Any, work: Task, schema: Mapping[str, pl.DataType]
 ) -> SparkFrame:
-    """Return the tables, in `schema`, that `work` makes of the rows of each value of `key`."""
+    """Return the tables, in `schema`, that `work` makes of these columns for each `key`."""
     from pyspark.sql import functions
 
     columns = leaves(frame)
-    names = list(columns)
     # Plain names, since Spark trips over dots and spaces in a mapped function's columns.
-    plain = (column.alias(f"c{number}") for number, (column, _) in enumerate(columns.values()))
+    plain = (columns[name][0].alias(f"c{number}") for number, name in enumerate(names))
     sent = frame.select(*plain, key.cast("string").alias("key"))
 
     def apply(batches: Iterable[Any]) -> Iterator[Any]:
