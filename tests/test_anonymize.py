@@ -104,6 +104,25 @@ def test_pauses_spikes_and_equal_slices_survive(tmp_path):
     assert_same_figures(fabcore.replay(original).timeline, fabcore.replay(copy).timeline)
 
 
+def test_overloads_sizes_and_the_list_of_capacities_survive(tmp_path):
+    reasons = ["InteractiveDelay", "AllRejected", "NotOverloaded"]
+    states = {
+        "Capacity state transition time": [w.operation(600 * n)["start"] for n in range(3)],
+        "Capacity state": ["Overloaded", "Overloaded", "Active"],
+        "Capacity state change reason": reasons,
+    }
+    sizes = {
+        "Item History Summary[WindowStartTime]": ["2026-03-01T00:00:00"],
+        "Item History Summary[BaseCapacityUnits]": [8],
+    }
+    listing = {"Capacity name": ["Zebra"], "SKU": ["F8"], "State": ["Suspended"]}
+    original, copy = copied([*map(pl.DataFrame, (states, sizes, listing))], tmp_path)
+    assert copy.merged.overloads["stage"].to_list() == ["interactive_delay", "background_rejection"]
+    for table in ("overloads", "sizes", "facts"):
+        assert_same_figures(getattr(original.merged, table), getattr(copy.merged, table))
+    assert "zebra" not in texts(tmp_path / "copy")
+
+
 @pytest.mark.parametrize("day", [{"Date": "2026-03-02"}, {}])
 def test_totals_survive(tmp_path, day):
     row = {"Workspace name": "Zebra", "Item name": "Zebra", "CU (s)": 5.5, "Operations": 2} | day

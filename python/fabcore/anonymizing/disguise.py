@@ -18,6 +18,8 @@ _DIGITS = 16
 _HIDDEN = "0"
 # Rules see only ASCII letters and digits, so these tell two labels apart without changing either.
 _UNSEEN_DIGITS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_OWN_CODES = ("billing_mode", "stage")
+_KEPT_IF = {"status": is_fabrics, "state": is_fabrics, "region": is_region, "sku": is_sku}
 _Labels = dict[str, str | None]
 
 
@@ -30,7 +32,7 @@ class Disguise:
 
     def applied(self, table: pl.DataFrame) -> pl.DataFrame:
         """Return the table with its text replaced. A column with no rule here counts as a name."""
-        texts = [c for c in table if c.dtype == pl.String and c.name != "billing_mode"]
+        texts = [c for c in table if c.dtype == pl.String and c.name not in _OWN_CODES]
         return table.with_columns(self._column(column) for column in texts)
 
     def _column(self, values: pl.Series) -> pl.Expr | pl.Series:
@@ -46,8 +48,7 @@ class Disguise:
     def _text(self, column: str, text: str) -> str:
         if column in self._labels:
             return self._labels[column][text]
-        is_kept = {"status": is_fabrics, "region": is_region, "sku": is_sku}.get(column)
-        if is_kept and is_kept(text):
+        if column in _KEPT_IF and _KEPT_IF[column](text):
             return text
         lead = "Rejected" if column == "status" and is_rejected(text) else column.replace("_", "-")
         return f"{lead}-{self._number(column, text)}"

@@ -5,6 +5,15 @@ import polars as pl
 from fabcore.telemetry import OPERATIONS, REQUIRED_OPERATIONS, Telemetry
 
 _TOTALS_HEADERS = {"cu_seconds": "CU (s)", "count": "Operations", "billable": "Billing type"}
+_SIZES_HEADERS = {
+    "timepoint": "Item History Summary[WindowStartTime]",
+    "base_cu": "BaseCapacityUnits",
+}
+_REASONS = {
+    "interactive_delay": "InteractiveDelay",
+    "interactive_rejection": "InteractiveRejected",
+    "background_rejection": "AllRejected",
+}
 
 
 def tables_of(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
@@ -20,6 +29,8 @@ def tables_of(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
         "operations": pl.concat(batches) if batches else pl.DataFrame(),
         "series": telemetry.series,
         "pauses": telemetry.pauses,
+        "overloads": telemetry.merged.overloads,
+        "sizes": telemetry.merged.sizes,
         "totals": telemetry.totals,
         "facts": telemetry.facts,
     }
@@ -30,14 +41,16 @@ def files_of(tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
     facts = tables["facts"]
     totals = tables["totals"].rename(lambda name: _TOTALS_HEADERS.get(name, name))
     is_dated = pl.col("date").is_not_null() if "date" in totals else pl.lit(False)
+    is_model = pl.coalesce("item", "model_gb").is_not_null()
     files = {
         "operations": _with_equal_slices_apart(tables["operations"]),
         "series": _without_implied_pauses(tables["series"]),
-        "pauses": _as_states(tables["pauses"]),
+        "pauses": _as_states(tables["pauses"], tables["overloads"]),
+        "sizes": tables["sizes"].rename(_SIZES_HEADERS),
         "daily-totals": totals.filter(is_dated),
         "totals": totals.filter(~is_dated),
-        "regions": facts.filter(pl.col("model_gb").is_null()).drop_nulls("region"),
-        "models": facts.drop_nulls("model_gb"),
+        "regions": facts.filter(~is_model, pl.coalesce("region", "sku").is_not_null()),
+        "models": facts.filter(is_model, pl.col("model_gb").count() > 0),
     }
     return {
         f"{name}.parquet": rows.select(column.name for column in rows if column.count())
@@ -65,13 +78,21 @@ def _without_implied_pauses(series: pl.DataFrame) -> pl.DataFrame:
     return series
 
 
-def _as_states(pauses: pl.DataFrame) -> pl.DataFrame:
+def _as_states(pauses: pl.DataFrame, overloads: pl.DataFrame) -> pl.DataFrame:
+    """Return the changes of state that give these pauses and overloads, as System Events."""
+    over = overloads.filter(pl.col("end").ne_missing(pl.col("start").shift(-1)).over("capacity"))
     changes = (
-        pauses.drop_nulls(column).select(
+        rows.drop_nulls(time).select(
             "capacity",
-            pl.col(column).alias("Capacity state transition time"),
+            pl.col(time).alias("Capacity state transition time"),
             pl.lit(state).alias("Capacity state"),
+            reason.alias("Capacity state change reason"),
         )
-        for column, state in (("paused", "Suspended"), ("resumed", "Active"))
+        for rows, time, state, reason in (
+            (pauses, "paused", "Suspended", pl.lit("ManuallyPaused")),
+            (pauses, "resumed", "Active", pl.lit("ManuallyResumed")),
+            (overloads, "start", "Overloaded", pl.col("stage").replace(_REASONS)),
+            (over, "end", "Active", pl.lit("NotOverloaded")),
+        )
     )
-    return pl.concat(changes) if pauses.height else pl.DataFrame()
+    return pl.concat(changes)

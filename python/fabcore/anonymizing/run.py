@@ -73,6 +73,8 @@ def anonymize(telemetry: TelemetryLike, output: str | os.PathLike[str]) -> Anony
             copy.rename(folder)
     except OSError as error:
         raise InputError(f"{output}: cannot write it: {error.strerror or error}") from error
+    if original.billed:
+        caveats.append(Caveat("bill_left_out", "The copy has no bill, so it takes list prices."))
     return Anonymized(
         os.fspath(output), {name: rows.height for name, rows in files.items()}, caveats
     )

@@ -3,22 +3,23 @@
 import re
 
 _WORDS = """
-    1 2 accelerated activator activity agent agents ai airflow allocated analytics anomaly apache
-    api application artificial as autonomous background bcdr bi blocked builder cancelled canceled
-    capacity cold compute connector cool copilot copy core cosmos dashboard data database
-    databases dataflow dataflows datamart dataset db dbt definition delayed demand detection
-    detector development di digital direct dms email endpoint engineering environment es
+    1 2 accelerated activator active activity agent agents ai airflow allocated analytics anomaly
+    apache api application artificial as autonomous background bcdr bi blocked builder canceled
+    cancelled capacity code cold compute connector cool copilot copy core cosmos dashboard data
+    database databases dataflow dataflows datamart dataset db dbt definition delayed deleted demand
+    detection detector development di digital direct dms email endpoint engineering environment es
     evaluation event eventhouse eventstream execution experiment export fabric factory failed
     failure for full function functions gateway gb gen graph hc high hot hour in ingestion
     intelligence interactive invalid investigation iq iterative job jupyter kql kusto lake
     lakehouse limit listener livy llm load map materialized mirrored mirroring ml model modeling
     models movement native net notebook on one onelake ontology operation operations osmos other
-    paginated per pipeline plugin portal power processor progress project protection proxy public
-    ql queries query queryset rdl read real reasoning redirect reflex refresh rejected render
-    report rti rule run scale scheduled science scorecard scripting semantic services session
-    shortcut skill snapshot spark sql static stopped storage stream subscription succeeded success
-    surge synapse table test time traffic transform transformations twin up uptime usage user v
-    via view visual vs code warehouse web workspace write xmla
+    overloaded paginated paused per pipeline plugin portal power processor progress project
+    protection proxy public ql queries query queryset rdl read real reasoning redirect reflex
+    refresh rejected render report rti rule run scale scheduled science scorecard scripting
+    semantic services session shortcut skill snapshot spark sql static stopped storage stream
+    subscription succeeded success surge suspended synapse table test time traffic transform
+    transformations twin up uptime usage user v via view visual vs warehouse web workspace write
+    xmla
 """
 _REGION_WORDS = """
     2 3 africa arabia asia australia austria belgium brazil canada central chile china denmark
