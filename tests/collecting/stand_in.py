@@ -17,11 +17,14 @@ OTHER_CAPACITY = "ffffffff-0000-4000-8000-00000000abcd"
 DETAIL, MAIN = "Item History Operation Detail", "Item History Main"
 SERIES, OVERAGE, EVENTS = "CU Detail", "Timepoint Overage Detail", "System Events"
 SIZES, ITEMS = "Max Memory By Item", "Items"
+SUMMARY, DAILY = "Item History Summary", "Metrics By Item Operation And Day"
+ON_DEMAND = "Metrics By Item And Operation And Day For Workload Autoscale"
 KEY = "ItemHistoryUniquKey"
 NOW = datetime(2026, 3, 31, 6, 0, tzinfo=timezone.utc)
 DAY, HOUR, MINUTE = timedelta(days=1), timedelta(hours=1), timedelta(minutes=1)
 RETENTION = {
     DETAIL: ("OperationStartTime", 30 * DAY),
+    SUMMARY: ("WindowStartTime", 30 * DAY),
     SERIES: ("Window start time", 14 * DAY),
     OVERAGE: ("Window start time", 14 * DAY),
     EVENTS: ("Capacity state transition time", 14 * DAY),

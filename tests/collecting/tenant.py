@@ -14,6 +14,7 @@ from tests.collecting import stand_in as app
 from tests.collecting.power_bi import Credential, PowerBI
 
 DAYS = 21
+PAUSED, RESUMED = ("Suspended", "ManuallyPaused"), ("Active", "ManuallyResumed")
 
 
 def _model(fake, sku, seed, model_gb, region):
@@ -26,7 +27,19 @@ def _model(fake, sku, seed, model_gb, region):
     )
     if region:  # a workspace is on one capacity only
         work = work.with_columns(pl.col("workspace", "item") + " (test)")
-    timeline = fabcore.replay(work, sku, as_recorded=True).timeline
+    return model_of(fake, work, sku, seed, model_gb, region)
+
+
+def model_of(fake, work, setup, seed=1, model_gb=1.0, region=None):
+    """Return the app as it would record this work, on a SKU or in a scenario."""
+    result = fabcore.replay(work, setup, as_recorded=True)
+    timeline = result.timeline.filter(~pl.col("paused"))
+    overage = result.scenario.overage
+    changes = result.timeline.filter(pl.col("paused") != pl.col("paused").shift())
+    states = [
+        app.state_change(at, *(PAUSED if is_paused else RESUMED))
+        for at, is_paused in changes["timepoint", "paused"].rows()
+    ]
     work = work.with_columns(
         pl.concat_str("workspace", "item", "operation", "kind", separator="|").alias(app.KEY)
     )
@@ -59,12 +72,17 @@ def _model(fake, sku, seed, model_gb, region):
                 (pl.col(f"{name.lower().replace(' ', '_')}_pct") / 100).alias(f"{name} %")
                 for name in ("Interactive delay", "Interactive rejection", "Background rejection")
             ),
-            SKU=pl.lit(sku),
+            pl.col("overage_cu_seconds").alias("Processed overage"),
+            pl.lit(overage.threshold_cu_hours if overage else 0).alias("Overage billing limit"),
+            SKU=pl.format("F{}", "base_cu"),
             Interactive="interactive_cu_seconds",
             Background="background_cu_seconds",
         ),
         app.OVERAGE: timeline.select(window, pl.col(carried).alias("Cumulative carry forward")),
-        app.EVENTS: app.history(20 * app.MINUTE)[app.EVENTS].clear(),
+        app.EVENTS: pl.DataFrame(states, app.history(20 * app.MINUTE)[app.EVENTS].schema),
+        app.SUMMARY: timeline.gather_every(30).select(
+            WindowStartTime="timepoint", BaseCapacityUnits="base_cu"
+        ),
         app.SIZES: models.select(
             ids.alias("Item Id"), (model_gb / pl.col("n")).alias("Item size (GB)")
         ),

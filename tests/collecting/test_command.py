@@ -46,7 +46,7 @@ def unsigned(cli, power_bi, folder, monkeypatch):
     def run(*options):
         ran = cli("collect", folder, "--api-url", power_bi.url, *options)
         assert TOKEN not in ran.stdout + ran.stderr
-        assert not any(TOKEN.encode() in file.read_bytes() for file in folder.glob("*"))
+        assert not any(TOKEN.encode() in file.read_bytes() for file in folder.rglob("*.*"))
         assert all(
             how == "GET" or to.endswith("/executeQueries") for how, to, _ in power_bi.requests
         )
@@ -123,12 +123,15 @@ def test_a_stopped_run_resumes_without_fetching_closed_days(run, model, power_bi
     assert run("--capacity", "Production").exit_code == 2
     power_bi.intercept = lambda path, dax: None
     assert run("--capacity", "Production").exit_code == 0
-    assert len(model.calls) - 55 < 25
+    days_asked = [dax for _, dax in model.calls if f"FILTER('{DETAIL}'" in dax]
+    assert len(days_asked) == len(set(days_asked)) == 31
+    assert sum(f"FILTER('{SERIES}'" in dax for _, dax in model.calls[55:]) == 4
     assert_holds_once(folder, model.held(DETAIL))
 
 
-def test_a_folder_of_an_earlier_version_opens_and_resumes(run, model, folder):
-    shutil.copytree(Path(__file__).with_name("earlier_folder"), folder)
+@pytest.mark.parametrize("name", ["earlier_folder", "earlier_folder_2"])
+def test_a_folder_of_an_earlier_version_opens_and_resumes(run, model, folder, name):
+    shutil.copytree(Path(__file__).with_name(name), folder)
     before = fabcore.read(folder)
     assert (before.operations.height, before.series.height) == (33, 91)
     assert before.operations["cu_seconds"].sum() == 14_520

@@ -59,7 +59,7 @@ def test_a_first_run_takes_30_days_of_operations_and_14_of_the_series(
     assert_holds_once(tmp_path, model.held(DETAIL))
     assert stored(tmp_path, "series").height == model.held(SERIES).height
     assert stored(tmp_path, "carryforward").height == model.held(OVERAGE).height
-    assert run.queries == len(model.calls) == 64
+    assert run.queries == len(model.calls) == 70
     assert re.search(r"operations +723 +723\n", rendered(run))
 
 

@@ -4,7 +4,7 @@ import click
 
 from fabcore.answers import printable
 from fabcore.cli.answering import json_options, options_of, show
-from fabcore.collecting import API_URL, collect_tenant
+from fabcore.collecting import API_URL, TenantCollection, collect_tenant
 from fabcore.errors import InputError
 
 
@@ -22,5 +22,5 @@ def command(folder: str, **options: Any) -> None:
     """
     run = collect_tenant(folder, progress=lambda s: click.echo(printable(s), err=True), **options)
     show(run)
-    if run.failures:
+    if isinstance(run, TenantCollection) and run.failures:
         raise InputError(f"not copied: {'; '.join(run.failures)}")

@@ -93,7 +93,7 @@ class Connection:
         self.spellings: dict[Table, tuple[str, dict[str, str]]] = {}
         # The capacity that answered last, and the region under which it did.
         self.answering: tuple[str, str | None] | None = None
-        self._minutes_left = _OUTAGE_MINUTES
+        self.outage_minutes_left = _OUTAGE_MINUTES
         self._evaluate = evaluate
         self._recent_calls: deque[float] = deque(maxlen=_CALLS_PER_MINUTE)
 
@@ -110,12 +110,13 @@ class Connection:
             try:
                 return call()
             except Exception as failure:
-                may_wait = trouble(failure) is Trouble.NO_LOCATION and self._minutes_left > 0
+                may_wait = self.outage_minutes_left > 0 and trouble(failure) is Trouble.NO_LOCATION
                 if not (is_down := may_wait and (is_down or is_outage())):
                     raise
-            self.progress(f"The app's data source is down; waiting up to {self._minutes_left} min")
+            left = self.outage_minutes_left
+            self.progress(f"The app's data source is down; waiting up to {left} min")
             time.sleep(60)
-            self._minutes_left -= 1
+            self.outage_minutes_left -= 1
 
     def _ask_once(self, query: str) -> Reply:
         self._wait_for_turn()

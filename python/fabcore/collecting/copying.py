@@ -10,6 +10,7 @@ from fabcore.collecting import clock
 from fabcore.collecting.account import DAYS_SCHEMA, spans
 from fabcore.collecting.clock import DAY, days_from, midnight
 from fabcore.collecting.connection import Progress, Trouble, trouble
+from fabcore.collecting.facts import Facts
 from fabcore.collecting.folder import Folder
 from fabcore.collecting.revising import IS_UNNAMED, UNKNOWN_ITEM, Items, revised
 from fabcore.collecting.source import Source
@@ -44,6 +45,7 @@ class Copier:
         self._progress = progress
         self._now = clock.now()
         self._items = Items(source)
+        self.facts = Facts(source, folder)
         self._states: list[tuple[date, str]] = []
         self._unnamed_cu_seconds: list[float] = []
         self._account: list[tuple[str, date, str, int, int, int]] = []
@@ -54,6 +56,7 @@ class Copier:
         plans = {table: self._plan(table, days) for table in (SERIES, CARRYFORWARD, OPERATIONS)}
         with self._unless_unknown(STATES):
             self._copy_states()
+        self.facts.copy_since(min(plans[OPERATIONS]))
         for table, plan in plans.items():
             with self._unless_unknown(table):
                 self._copy_days(table, plan, is_quiet)
@@ -133,14 +136,14 @@ class Copier:
         """Return the day's outcome."""
         rows = stored = self._folder.load(table, day)
         if table is OPERATIONS and fresh.height:
-            fresh = self._items.joined(fresh, stored)
+            fresh = self.facts.with_billing_modes(self._items.joined(fresh, stored), day)
             self._unnamed_cu_seconds += fresh.filter(IS_UNNAMED)["CU (s)"].fill_null(0).to_list()
         if fresh.is_empty():
             outcome = self._why_empty(table, day, stored.height)
         else:
             rows, kept_rows = revised(table, stored, fresh)
             if is_revised := not rows.equals(stored):
-                self._folder.save_day(table, day, rows)
+                self._folder.save_days(table, rows)
             is_open = self._can_change(table, day, rows, is_revised and stored.height > 0)
             is_shrunk = kept_rows and not self._is_expiring(table, day)
             outcome = "shrunk" if is_shrunk else "open" if is_open else "stored"

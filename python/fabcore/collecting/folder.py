@@ -62,11 +62,13 @@ class Folder:
                 ) from error
         return pl.concat(parts, how="diagonal")
 
-    def save_day(self, table: History, day: date, rows: pl.DataFrame) -> None:
-        """Replace a day's file, whose headers are `Table[Column]` as in the model's replies."""
+    def save_days(self, table: History, rows: pl.DataFrame) -> None:
+        """Replace the files of these rows' days. Headers are `Table[Column]`, as in a reply."""
         owners = dict.fromkeys(ITEMS.columns, ITEMS) | dict.fromkeys(table.columns, table)
-        rows = rows.rename(lambda name: f"{owners[name].name}[{name}]" if name in owners else name)
-        self.save(f"{table.label}_{day}", rows.with_columns(capacity=pl.lit(self._capacity)))
+        headers = {name: f"{owners[name].name}[{name}]" for name in rows.columns if name in owners}
+        rows = rows.sort(rows.columns).with_columns(capacity=pl.lit(self._capacity))
+        for (day,), own in rows.group_by(pl.col(table.time).dt.date()):
+            self.save(f"{table.label}_{day}", own.rename(headers))
 
     def save(self, label: str, rows: pl.DataFrame) -> None:
         with whole_file(self._file(label)) as file:

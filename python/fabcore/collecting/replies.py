@@ -37,11 +37,11 @@ def unpack(answer: Any) -> Reply:
 
 
 def error_text(error: Any) -> str:
-    """Return the words of an error, which Power BI nests in several ways.
+    """Return the words of an error, which Power BI nests. What it tags as private is quoted.
 
     >>> error_text({"code": "Bad", "pbi.error": {"code": "Bad", "details": [
     ...     {"code": "DetailsMessage", "detail": {"type": 1, "value": "No <oii>T</oii>."}}]}})
-    'Bad: No T.'
+    "Bad: No 'T'."
     """
 
     def words(part: Any) -> list[str]:
@@ -49,7 +49,7 @@ def error_text(error: Any) -> str:
             part = [part["detail"]] if "detail" in part else list(part.values())
         if isinstance(part, list):
             return [word for each in part for word in words(each)]
-        return [re.sub("</?(oii|pii|ccon)>", "", part)] if isinstance(part, str) else []
+        return [re.sub("'?</?(oii|pii|ccon)>'?", "'", part)] if isinstance(part, str) else []
 
     return ": ".join(dict.fromkeys(words(error))) or str(error)
 

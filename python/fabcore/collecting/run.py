@@ -13,12 +13,12 @@ from uuid import UUID
 
 from fabcore.collecting import clock
 from fabcore.collecting.account import Collection, SuspectDataWarning, TenantCollection
-from fabcore.collecting.capacities import entry_of, is_outage, listed_capacities, locate
+from fabcore.collecting.capacities import Entry, entry_of, is_outage, listed_capacities, locate
 from fabcore.collecting.connection import Connection, Progress
 from fabcore.collecting.copying import Copier
 from fabcore.collecting.credentials import SIGN_INS, credential_for
+from fabcore.collecting.diagnosis import Diagnosis, diagnosed
 from fabcore.collecting.discovery import find_app
-from fabcore.collecting.facts import copy_facts
 from fabcore.collecting.folder import Folder, prepare_folder
 from fabcore.collecting.service import API_URL, Credential, Service, ServiceError
 from fabcore.collecting.source import Source
@@ -35,6 +35,7 @@ _SIGN_IN = Option("How to sign in.  [default: the first that is set up]", choice
 _TENANT = Option("The tenant to sign in to, if not your own.", metavar="ID")
 _WORKSPACE = Option("The app's workspace, if it was renamed.", metavar="NAME")
 _MODEL = Option("The app's semantic model, if it was renamed.", metavar="NAME")
+_DIAGNOSE = Option("Copy nothing; write the model's tables, columns and errors, without names.")
 
 
 @checked
@@ -67,15 +68,13 @@ def collect(
     connection = Connection(evaluate, progress or (lambda line: None))
     if not GUID.fullmatch(guid := str(capacity).strip().lower()):
         guid = entry_of(str(capacity), listed_capacities(connection))["Capacity Id"]
-    asked = Source(connection, guid, region, utc_offset)
-    source, copy = _copy(asked, days, Folder(path, guid))
-
+    copy = _copy(Source(connection, guid, region, utc_offset), days, path)
     if utc_offset_hours is None:
         template = "The app's clock was taken as UTC. If it is not, give {--utc_offset_hours}."
         copy.caveats.append(Caveat("clock_assumed", template))
-    if source.region != region:
+    if (answering := connection.answering) and answering[1] != region:
         template = 'The model was asked under the region "{region}".'
-        copy.caveats.append(Caveat("region_found", template, Weight.ASIDE, region=source.region))
+        copy.caveats.append(Caveat("region_found", template, Weight.ASIDE, region=answering[1]))
     if copy.suspect:
         warnings.warn(f"capacity {guid}: {' '.join(copy.suspect)}", SuspectDataWarning, 3)
     return replace(copy, queries=connection.queries)
@@ -93,9 +92,10 @@ def collect_tenant(
     workspace: Annotated[str | None, _WORKSPACE] = None,
     model: Annotated[str | None, _MODEL] = None,
     utc_offset_hours: Annotated[float | None, _OFFSET] = None,
+    diagnose: Annotated[bool, _DIAGNOSE] = False,
     progress: Progress | None = None,
     api_url: str = API_URL,
-) -> TenantCollection:
+) -> TenantCollection | Diagnosis:
     """Return the account of copying the Metrics app's history into a folder that `read` takes.
 
     One capacity's failure is listed in `failures` and does not stop the others. `credential`
@@ -112,6 +112,8 @@ def collect_tenant(
         connection = Connection(partial(service.evaluate, app.path), say)
         connection.parameters = app.parameters or connection.parameters
         anywhere = Source(connection, utc_offset=app.utc_offset)
+        if diagnose:
+            return diagnosed(anywhere, path, [app.workspace, app.model])
         copies, failures = _copy_each(anywhere, capacities, days, path)
     return TenantCollection(path, app.workspace, copies, failures, app.caveats, connection.queries)
 
@@ -134,13 +136,8 @@ def _copy_each(
         lead = f"{name} ({number} of {len(asked)}): "
         try:
             entry = entry_of(typed, entries)
-            folder = Folder(path, entry["Capacity Id"])
             source = replace(anywhere, capacity=entry["Capacity Id"])
-            source, copy = _copy(source, days, folder, lead)
-            # Its name alone would pass for a capacity to plan.
-            if folder.days(SERIES) or folder.days(OPERATIONS):
-                copy.caveats.extend(copy_facts(entry, source, folder))
-            copies.append(replace(copy, name=entry["Capacity name"]))
+            copies.append(_copy(source, days, path, entry, lead))
         except InputError as failure:  # the other capacities' history is expiring too
             if isinstance(failure, ServiceError):
                 listed_capacities(connection)  # raises if the fault is not this capacity's own
@@ -153,21 +150,25 @@ def _copy_each(
 
 
 def _copy(
-    asked: Source, days: int | None, folder: Folder, lead: str = ""
-) -> tuple[Source, Collection]:
-    """Return the source that answered, and the account of the copy. `lead` begins its progress."""
+    asked: Source, days: int | None, path: Path, entry: Entry | None = None, lead: str = ""
+) -> Collection:
+    """Return the account of copying a capacity. `lead` begins each line of its progress."""
     connection = asked.connection
     queries_before = connection.queries
+    folder = Folder(path, asked.capacity)
+    name = entry["Capacity name"] if entry else asked.capacity
 
-    def attempt() -> tuple[Source, Collection]:
+    def attempt() -> Collection:
         source, recent = locate(asked)
         _check_same_clock(source, folder)
         copier = Copier(source, folder, lambda line: connection.progress(lead + line))
         account = copier.copy(days, is_quiet=recent.is_empty())
-        caveats = clock.doubts(recent) + copier.caveats
+        # Its name alone would pass for a capacity to plan.
+        if entry and (folder.days(SERIES) or folder.days(OPERATIONS)):
+            copier.facts.copy_present(entry)
+        caveats = clock.doubts(recent) + copier.caveats + copier.facts.caveats
         queries = connection.queries - queries_before
-        guid = source.capacity
-        return source, Collection(guid, guid, folder.path, account, caveats, queries)
+        return Collection(asked.capacity, name, path, account, caveats, queries)
 
     return connection.outlasting(attempt, lambda: is_outage(asked))
 

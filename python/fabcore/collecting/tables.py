@@ -118,6 +118,26 @@ ITEMS = Table(
     optional=dict.fromkeys(("WorkspaceName", "ArtifactName", "ArtifactKind"), _TEXT)
     | dict.fromkeys(("OperationName", "Experience", "Billing type"), _TEXT),
 )
+SIZES = History(
+    name="Item History Summary",
+    label="sizes",
+    required={"WindowStartTime": TIME, "BaseCapacityUnits": _WHOLE},
+    optional={"AutoScaleCapacityUnits": _NUMBER},
+)
+_PER_DAY = {"Date": TIME, "Operation name": _TEXT, "CU (s)": _NUMBER}
+DAILY = History(
+    name="Metrics By Item Operation And Day",
+    label="daily",
+    required=_PER_DAY | {"Item Id": _TEXT},
+    optional=dict.fromkeys(("Workspace Id", "Billing type", "Capacity Id"), _TEXT)
+    | dict.fromkeys(("Operations", "Users", "Rejected operations", "Throttling (min)"), _NUMBER),
+)
+ON_DEMAND = History(
+    name="Metrics By Item And Operation And Day For Workload Autoscale",
+    label="on_demand",
+    required=_PER_DAY,
+    optional={"Capacity Id": _TEXT},
+)
 MODEL_SIZES = Table(
     name="Max Memory By Item",
     required={"Item Id": _TEXT, "Item size (GB)": _NUMBER},
@@ -131,5 +151,9 @@ ITEM_NAMES = Table(
 CAPACITIES = Table(
     name="Capacities",
     required={"Capacity Id": _TEXT},
-    optional=dict.fromkeys(("Capacity name", "Region", "Region without default"), _TEXT),
+    optional=dict.fromkeys(
+        ("Capacity name", "Region", "Region without default", "SKU", "State"), _TEXT
+    ),
 )
+TABLES: tuple[Table, ...] = (CAPACITIES, SERIES, CARRYFORWARD, STATES, OPERATIONS, ITEMS)
+TABLES += (SIZES, DAILY, ON_DEMAND, MODEL_SIZES, ITEM_NAMES)
