@@ -10,4 +10,4 @@ from fabcore._ledger.stepping import Stepper
 from fabcore._ledger.summaries import combined
 from fabcore._ledger.tables import worst_first
 from fabcore._ledger.tallying import UNATTRIBUTED
-from fabcore._ledger.work import Future, Stretch, Trial, Work, arrivals_of
+from fabcore._ledger.work import Future, Stretch, Trial, Work, arrivals_of, steady_work

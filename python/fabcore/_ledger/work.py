@@ -28,9 +28,11 @@ class Stretch(NamedTuple):
     shift: int = 0
     interactive_factor: float = 1.0
     background_factor: float = 1.0
+    # 0 is the work's own cells, and the next are its `layers`.
+    layer: int = 0
 
 
-# Stretches in order of their new times, or an array with a row for each.
+# Stretches, or an array with a row for each. Where they overlap, their work adds up.
 Future = Sequence[Stretch] | Floats
 
 
@@ -50,12 +52,19 @@ class Work(NamedTuple):
     end: int
     is_series: bool = False
     mission_critical: Sequence[int] = ()
+    # Other work that a future may draw from.
+    layers: Sequence["Work"] = ()
 
     def demand_cu_seconds(self, edges: Sequence[int] | NDArray[np.integer]) -> Floats:
         """Return the interactive and background cost that starts between each pair of edges."""
         return self.cells.demand(np.asarray(edges).tolist())
 
+    def emptied(self) -> "Work":
+        span = self.first * TIMEPOINT_MICROS, self.end * TIMEPOINT_MICROS
+        return self._replace(cells=engine.Cells.idle(*span, RULES))
+
     def drawn(self, future: Future) -> "Work":
+        """Return the work of a future whose stretches are in order, and all of layer 0."""
         rows = np.asarray(future, np.float64)
         first, end = int(rows[0, 0] + rows[0, 2]), int(rows[-1, 1] + rows[-1, 2])
         return self._replace(cells=self.cells.drawn(rows), first=first, end=end)
@@ -75,7 +84,8 @@ class Work(NamedTuple):
             for scenario, states, known in trials
         ]
         arrays = [np.asarray(future, np.float64) for future in futures]
-        totals = engine.run_futures(self.cells, arrays, setups, marks, RULES)
+        layers = [work.cells for work in (self, *self.layers)]
+        totals = engine.run_futures(layers, arrays, setups, marks, RULES)
         totals["throttled_timepoints"] = np.sum(
             [totals[f"gauge_{n}_timepoints"] for n in range(len(GAUGES))], axis=0
         )
@@ -119,14 +129,26 @@ def arrivals_of(timeline: pl.DataFrame, end: int) -> Work:
     )
     costs = timeline.select(opened).to_numpy().round(3)
     costs[0] = np.maximum(costs[0], 0.001)
-    rows, kinds = np.nonzero(costs)
-    millis = (first + rows - 1) * TIMEPOINT_SECONDS * 1000
+    return Work(_folded(first - 1, costs), first, end, is_series=True)
+
+
+def steady_work(first: int, end: int) -> Work:
+    """Return 1 CU of background work, as an operation at the start of each block."""
+    costs = np.zeros((end - first, 2))
+    costs[::BACKGROUND_BLOCK_TIMEPOINTS, 1] = BACKGROUND_BLOCK_TIMEPOINTS * TIMEPOINT_SECONDS
+    return Work(_folded(first, costs), first, end)
+
+
+def _folded(first: int, cu_seconds: Floats) -> engine.Cells:
+    """Return the cells of plain operations, whose costs go by timepoint from `first` and kind."""
+    rows, kinds = np.nonzero(cu_seconds)
+    millis = (first + rows) * TIMEPOINT_SECONDS * 1000
     classes = [Class(is_background, is_background) for is_background in (False, True)]
     fold = engine.Fold(Smoothing(False, None, 0.0, False))
     fold.add(
-        [Batch(1000, millis, millis, costs[rows, kinds], kinds.astype(np.uint32))],
+        [Batch(1000, millis, millis, cu_seconds[rows, kinds], kinds.astype(np.uint32))],
         Lookups([0, 1], [0], classes),
     )
     (cells,) = fold.finish(classes)
     assert cells is not None
-    return Work(cells, first, end, is_series=True)
+    return cells

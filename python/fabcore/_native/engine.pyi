@@ -118,7 +118,7 @@ def run(jobs: Sequence[tuple[Cells | Series, Setup]], rules: Rules, detail: Deta
     """Replay the jobs in parallel. Each level of detail keeps those before it too."""
 
 def run_futures(
-    cells: Cells,
+    layers: Sequence[Cells],
     futures: Sequence[NDArray[np.float64]],
     setups: Sequence[Setup],
     marks: Sequence[int],
@@ -126,5 +126,6 @@ def run_futures(
 ) -> _Table:
     """Return the totals before each mark, per future of `Cells.drawn`, setup and mark.
 
-    Peaks and the first throttling count from the mark before.
+    A sixth column names each stretch's layer. Peaks and the first throttling count from the
+    mark before.
     """

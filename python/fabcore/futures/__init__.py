@@ -1,4 +1,5 @@
 """The one model of the demand to come: a capacity's own days, drawn again."""
 
-from fabcore.futures.demand import WEEK_TIMEPOINTS, Demand
+from fabcore.futures.calendar import idle_history, without_unusual
+from fabcore.futures.demand import RANGE_PCT, WEEK_TIMEPOINTS, Demand, demand_of
 from fabcore.futures.soon import carried_on, coming_hours, comparable_shifts

@@ -7,12 +7,12 @@ import numpy as np
 
 from fabcore._ledger import Future, Stretch
 from fabcore._util import Floats
-from fabcore.futures.days import day_of, is_workday, midnight
-from fabcore.futures.demand import Demand
+from fabcore.futures.days import day_of, midnight, workdays_of
+from fabcore.futures.demand import WEEK_TIMEPOINTS, Demand
 from fabcore.timepoints import DAY_TIMEPOINTS, HOUR_TIMEPOINTS
 
 _BIN = HOUR_TIMEPOINTS // 12
-# Today is measured over each of these, in bins, since nobody knows how long its mood will last.
+# Today is compared with earlier days over 30, 90 and 240 minutes, and each gives a future.
 _LOOK_BACKS = (6, 18, 48)
 _MOST_DAYS, _LEAST_DAYS = 4, 3
 _MOST_FACTOR = 4.0
@@ -28,12 +28,12 @@ def comparable_shifts(demand: Demand) -> list[int]:
     seen = [day for day in earlier if demand.now - shifts[day] + _BIN * 2 >= first]
     # A day with no work at all is lost data or a holiday, unless today may be one too.
     edges = [midnight(day, zone) for day in (*reversed(earlier), today)]
-    totals = dict(
-        zip(reversed(earlier), demand.work.demand_cu_seconds(edges).sum(axis=1), strict=True)
-    )
-    seen = [day for day in seen if totals[day] or not is_workday(day)]
+    totals = demand.work.demand_cu_seconds(edges)[::-1][: len(seen)]
+    workdays = workdays_of(seen, totals)
+    is_workday = {day: day.weekday() in workdays for day in (*seen, today)}
+    seen = [day for day, own in zip(seen, totals, strict=True) if own.any() or not is_workday[day]]
     same = [day for day in seen if day.weekday() == today.weekday()][:_MOST_DAYS]
-    alike = [day for day in seen if is_workday(day) == is_workday(today) and day not in same]
+    alike = [day for day in seen if is_workday[day] == is_workday[today] and day not in same]
     # Last week's day counts twice where others must make up the number.
     days = same if len(same) >= _LEAST_DAYS else (same * 2 + alike)[:_MOST_DAYS]
     return [shifts[day] for day in days or seen[:_MOST_DAYS]]
@@ -54,41 +54,27 @@ def coming_hours(demand: Demand, timepoints: int) -> list[Future]:
     """Return futures from now on, or none without an earlier day. They see only the past."""
     now, futures = demand.now, list[Future]()
     interactive, background = _levels(demand, 0)
-    # Against this, the ups and downs of a quiet hour are small.
-    slack = (
-        demand.work.demand_cu_seconds([now - 7 * DAY_TIMEPOINTS, now])[0]
-        / min(now - demand.work.first + 1, 7 * DAY_TIMEPOINTS)
-        * (_BIN / 2, DAY_TIMEPOINTS)
-        + 1e-9
-    )
+    # Added to both sides of a ratio, this keeps a quiet hour from giving an extreme one.
+    week = min(now - demand.work.first + 1, WEEK_TIMEPOINTS)
+    mean_load = demand.work.demand_cu_seconds([now - week, now])[0] / week
+    slack = mean_load * (_BIN / 2, DAY_TIMEPOINTS) + 1e-9
     for shift in comparable_shifts(demand):
         then, background_then = _levels(demand, shift)
         ratios = np.append(
             (interactive + slack[0]) / (then + slack[0]),
             (background + slack[1]) / (background_then + slack[1]),
         )
-        *factors, background_factor = np.nan_to_num(ratios, nan=1).clip(
-            1 / _MOST_FACTOR, _MOST_FACTOR
-        )
-        cuts = sorted(
-            {*range(0, timepoints, shift), *(t for t, _ in _FADING if t < timepoints), timepoints}
-        )
+        ratios = np.nan_to_num(ratios, nan=1).clip(1 / _MOST_FACTOR, _MOST_FACTOR)
+        *factors, background_factor = ratios
+        fades = (until for until, _ in _FADING if until < timepoints)
+        cuts = sorted({*range(0, timepoints, shift), *fades, timepoints})
         for factor in factors:
             future = []
             for since, until in pairwise(cuts):
-                left, back = (
-                    next((part for t, part in _FADING if since < t), 0),
-                    shift * (since // shift + 1),
-                )
-                future.append(
-                    Stretch(
-                        now + since - back,
-                        now + until - back,
-                        back,
-                        factor**left,
-                        background_factor**left,
-                    )
-                )
+                left = next((part for end, part in _FADING if since < end), 0)
+                back = shift * (since // shift + 1)
+                scale = factor**left, background_factor**left
+                future.append(Stretch(now + since - back, now + until - back, back, *scale))
             futures.append(future)
     return futures
 

@@ -20,23 +20,30 @@ pub fn stretches(rows: ArrayView2<f64>) -> Vec<Stretch> {
     rows.rows().into_iter().map(stretch).collect()
 }
 
+/// The sixth column names each stretch's layer.
+fn in_layers(rows: ArrayView2<f64>) -> Vec<(usize, Stretch)> {
+    rows.column(5).iter().map(|&layer| layer as usize).zip(stretches(rows)).collect()
+}
+
 #[pyfunction]
 pub fn run_futures<'py>(
     py: Python<'py>,
-    cells: &Cells,
+    layers: Vec<Py<Cells>>,
     futures: Vec<PyReadonlyArray2<f64>>,
     setups: Vec<Setup>,
     marks: Vec<i32>,
     rules: Rules,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let futures: Vec<_> = futures.iter().map(|rows| stretches(rows.as_array())).collect();
+    let layers: Vec<_> = layers.iter().map(|cells| &*cells.get().0).collect();
+    let futures: Vec<_> = futures.iter().map(|rows| in_layers(rows.as_array())).collect();
     let setups: Vec<engine::Setup> =
         setups.into_iter().map(TryInto::try_into).collect::<PyResult<_>>()?;
     let (setups, rules): (Vec<_>, engine::Rules) = (setups.iter().collect(), rules.into());
     let marks: Vec<_> = marks.into_iter().map(Timepoint).collect();
     let totals: Vec<_> = in_pool(py, |cancel| {
-        let run = |future: &Vec<Stretch>| {
-            engine::totals_at(&marks, &cells.0.drawn(future).into(), &setups, &rules, cancel)
+        let run = |future: &Vec<(usize, Stretch)>| {
+            let cells = engine::Cells::drawn_from(&layers, future);
+            engine::totals_at(&marks, &cells.into(), &setups, &rules, cancel)
         };
         futures.par_iter().with_max_len(1).flat_map_iter(run).collect()
     })?;

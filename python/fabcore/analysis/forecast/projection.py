@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from fabcore import billing, prices
@@ -13,9 +14,10 @@ from fabcore._util import Floats
 from fabcore.futures import WEEK_TIMEPOINTS, Demand
 from fabcore.scenario import RECORDED, Event, Scenario, capacity_states
 from fabcore.skus import Sku
-from fabcore.timepoints import TIMEPOINT_MICROS
+from fabcore.timepoints import TIMEPOINT_MICROS, time_of
 
 FUTURES = 100
+MOST_WEEKS = 104
 WEEKS_PER_MONTH = prices.HOURS_PER_MONTH / (7 * 24)
 
 
@@ -53,31 +55,31 @@ def planned_cu_hours(trial: Trial, marks: Sequence[int]) -> Floats:
 
 def projections(
     replay: Replay,
+    setups: Mapping[str, Scenario],
     demands: Mapping[str, Demand],
     futures: Mapping[str, Sequence[Future]],
     weeks: int,
 ) -> dict[str, Projection]:
-    """Return each capacity's futures, which begin with what it owes. One reservation covers all."""
-    trials, latest = {}, max(demand.now for demand in demands.values())
+    """Return each capacity's futures, which begin with what it owes. They share reservations."""
+    trials = {}
+    latest = max(demand.now for demand in demands.values())
     for name, demand in demands.items():
-        own, debts = replay.capacities[name], replay.only([name]).debts[name]
+        own = replay.capacities[name]
         last = [state for state in own.states if state.timepoint < demand.now][-1:] or own.states
-        trial = trial_of(own.scenario, demand, latest + weeks * WEEK_TIMEPOINTS, last[0].sku)
-        owed = debts.carryforward[min(demand.now - debts.first, debts.length - 1)]
+        trial = trial_of(setups[name], demand, latest + weeks * WEEK_TIMEPOINTS, last[0].sku)
+        so_far = replay.only([name]).timeline.filter(pl.col("timepoint") <= time_of(demand.now))
+        owed = so_far["carryforward_cu_seconds"][-1]
         trials[name] = trial._replace(known=[KnownState(demand.now, float(owed))])
     running = [
         billing.running_costs(
-            [
-                billing.Billed(span, t.states, (), t.scenario.prices.cu_hour)
-                for t in trials.values()
-            ],
+            [billing.Billed.of(each.scenario, span, each.states) for each in trials.values()],
             replay.scenario.prices,
         )
         for span in pairwise(
             (latest + week * WEEK_TIMEPOINTS) * TIMEPOINT_MICROS for week in range(weeks + 1)
         )
     ]
-    found = {}
+    projected = {}
     for (name, trial), weekly in zip(trials.items(), zip(*running, strict=True), strict=True):
         marks = marks_of(demands[name], weeks)
         totals = {
@@ -87,5 +89,5 @@ def projections(
         costs = billing.usage_costs(totals, weekly[0].cu_hour_price, planned_cu_hours(trial, marks))
         fixed = np.array([week.capacity_cost for week in weekly])
         sku = [state for state in trial.states if state.timepoint <= marks[0]][-1].sku
-        found[name] = Projection(demands[name], sku, marks, totals, costs + fixed)
-    return found
+        projected[name] = Projection(demands[name], sku, marks, totals, costs + fixed)
+    return projected

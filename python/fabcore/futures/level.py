@@ -1,0 +1,120 @@
+"""Splits daily totals into a weekly pattern, growth, a level and noise.
+
+All of it is in natural logarithms, where 0.1 is about 10%.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fabcore._util import Floats
+from fabcore.prices import HOURS_PER_MONTH
+
+MONTH_DAYS = HOURS_PER_MONTH / 24
+# A running median of 5 days follows a run of 3, and one of 11 a run of over a working week.
+_RECENT_DAYS, _LASTING_DAYS = 5, 11
+# Shares of the busiest weekday. The ups and downs of days below them say little about the level.
+_BUSY_SHARE, _EMPTY_SHARE = 0.25, 0.03
+# A typical noise of the real series, which counts as two days of data.
+_USUAL_NOISE, _USUAL_NOISE_DAYS = 0.2, 2
+# Spike-and-slab prior on growth: mostly none, else Student's t with a scale of 4% a month.
+_NO_GROWTH_SHARE = 0.8
+_GROWTHS = np.linspace(-1, 1, 801) / MONTH_DAYS
+_SLAB = (1 + (_GROWTHS * MONTH_DAYS / 0.04) ** 2 / 3) ** -2
+_PRIOR = (1 - _NO_GROWTH_SHARE) * _SLAB / _SLAB.sum() + _NO_GROWTH_SHARE * (abs(_GROWTHS) < 1e-9)
+# The variance of the level's daily steps, as a multiple of the noise's. All are equally likely.
+_STEP_RATIOS = (0.001, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
+# A run of days stands out from this many standard errors: the best of thousands of runs is tested.
+_CLEAR_ERRORS, _LEAST_DEPARTURE = 5, np.log(1.25)
+
+
+class Departure(NamedTuple):
+    """A run of days, numbered as in the history, at `factor` times the level of the others."""
+
+    first: int
+    last: int
+    factor: float
+
+
+def _growth_percentiles(logs: Floats, ages: Floats, freedom: int) -> Floats:
+    """Return the posterior of the drift per day in a local level model: a random walk in noise.
+
+    A step or a season is explained as a wandering level, so only a steady rise counts as growth.
+    """
+    steps = np.column_stack([np.diff(logs), np.diff(ages)])
+    noise = 2 * np.eye(len(steps)) - np.eye(len(steps), k=1) - np.eye(len(steps), k=-1)
+    fits = []
+    for ratio in _STEP_RATIOS:
+        covariance = noise + np.diag(ratio * steps[:, 1])
+        (yy, xy), (_, xx) = steps.T @ np.linalg.solve(covariance, steps)
+        # No day is taken to be more exact than 1%.
+        misfit = yy - 2 * _GROWTHS * xy + _GROWTHS**2 * xx + len(logs) * 0.01**2
+        fits.append(-(np.linalg.slogdet(covariance)[1] + freedom * np.log(misfit)) / 2)
+    belief = np.cumsum(_PRIOR * np.exp(fits - np.max(fits)).sum(axis=0))
+    return _GROWTHS[np.searchsorted(belief / belief[-1], (np.arange(100) + 0.5) / 100)]
+
+
+class Level:
+    """`ages` are days before now, so negative. Days of one of the `groups` are alike."""
+
+    def __init__(self, totals: Floats, ages: Floats, groups: NDArray[np.intp]) -> None:
+        typical = np.array([np.median(totals[groups == group]) for group in groups])
+        self._is_busy = is_busy = typical >= _BUSY_SHARE * typical.max()
+        nearest = np.argsort(abs(ages[:, None] - ages[is_busy]), axis=1, kind="stable")
+
+        def running_median(values: Floats, days: int) -> Floats:
+            medians: Floats = np.median(values[is_busy][nearest[:, :days]], axis=1)
+            return medians
+
+        logs = np.log(totals.clip(_EMPTY_SHARE * max(typical.max(), totals.mean()) + 1e-9))
+        above = logs - running_median(logs, 7)
+        pattern = np.array([np.median(above[groups == group]) for group in groups])
+        logs -= pattern
+
+        # The seasonal naive error. Its median ignores a few odd days, and is about one sigma.
+        is_pair = np.isclose(ages[:, None] - ages, 7, atol=0.5) & is_busy[:, None] & is_busy
+        errors = abs(logs[:, None] - logs)[is_pair]
+        weight = len(errors) / (len(errors) + _USUAL_NOISE_DAYS)
+        self.noise = weight * float(np.median(errors) if weight else 0)
+        self.noise += (1 - weight) * _USUAL_NOISE
+
+        # A Hampel filter keeps spikes and month ends from bending the trend.
+        middle = running_median(logs, _LASTING_DAYS)
+        calm = logs.clip(middle - 3 * self.noise, middle + 3 * self.noise)[is_busy]
+        self.growths = _growth_percentiles(calm, ages[is_busy], len(calm) - len({*groups[is_busy]}))
+        self.growth = float(np.median(self.growths))
+        self.span_days = float(np.ptp(ages)) + 1
+
+        self._grown = -self.growth * ages
+        self._logs = logs + self._grown
+        #: Each day's level, with the growth since then.
+        self.recent = running_median(self._logs, _RECENT_DAYS)
+        self._lasting = running_median(self._logs, _LASTING_DAYS)
+        excess = np.expm1(self._logs - self._lasting) * np.exp(pattern - pattern.max())
+        #: Whether each day lay far above its level, measured against the busiest weekday.
+        self.stands_out = excess > max(3 * self.noise, _LEAST_DEPARTURE)
+
+    def lifts(self, days: NDArray[np.intp], levels: Floats) -> Floats:
+        """Return what brings days of the history to other levels, with the growth until now.
+
+        A day of a short run keeps its size unless both of its levels call for a change.
+        """
+        changes = [levels - own[days] for own in (self.recent, self._lasting)]
+        lifts: Floats = np.clip(0, np.minimum(*changes), np.maximum(*changes)) + self._grown[days]
+        return lifts
+
+    def departure(self, among: NDArray[np.bool_]) -> Departure | None:
+        """Return the run that differs most from the other days, by circular binary segmentation."""
+        days = np.flatnonzero(among & self._is_busy)
+        if len(days) <= _RECENT_DAYS:
+            return None
+        sums = np.append(0, np.cumsum(self._logs[days] - self._logs[days].mean()))
+        # The first days are what the run departs from.
+        firsts, ends = np.add(np.triu_indices(len(sums) - _RECENT_DAYS, 1), _RECENT_DAYS)
+        sizes = (ends - firsts) * (1 - (ends - firsts) / len(days))
+        changes = (sums[ends] - sums[firsts]) / sizes
+        best = np.argmax(abs(changes) * np.sqrt(sizes))
+        least = max(_CLEAR_ERRORS * self.noise / np.sqrt(sizes[best]), _LEAST_DEPARTURE)
+        departure = Departure(days[firsts[best]], days[ends[best] - 1], np.exp(changes[best]))
+        return departure if abs(changes[best]) > least else None

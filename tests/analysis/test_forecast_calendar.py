@@ -1,0 +1,138 @@
+"""What the admin knows of the future, in the forecast."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+
+import fabcore
+from fabcore.api.result import replay_of
+from fabcore.futures import without_unusual
+from tests.analysis.loads import DAY, days_of
+from tests.support.workloads import operation, table
+from tests.telemetry.bills import export, running
+
+# Four weeks from Monday 2 March end on 29 March.
+WEEK_2, WEEK_3 = date(2026, 4, 6), date(2026, 4, 13)
+
+
+def tenant(**more):
+    sales = days_of(28, 4, workspace="Sales", item="Load", **more)
+    return pl.concat([sales, days_of(28, 6, workspace="Finance", item="Ledger", **more)])
+
+
+def mean_cu(rows, calendar=None, weeks=3, **workload):
+    scenario = {"sku": "F256", "workload": workload, "calendar": calendar}
+    return (fabcore.forecast(rows, scenario, weeks).weeks["cu_hours"] / 168).to_list()
+
+
+def near(*values):
+    return pytest.approx(values, rel=0.025, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("workload", "expected"),
+    [
+        ({"additions": [{"name": "SAP", "cu": 20, "start": WEEK_2}]}, (10, 30, 30)),
+        ({"additions": [{"name": "SAP", "cu": 20, "end": date(2026, 4, 5)}]}, (30, 10, 10)),
+        ({"additions": [{"name": "SAP", "cu": 20, "start": date(2026, 3, 25)}]}, (30, 30, 30)),
+        (
+            {"additions": [{"name": "B", "like": "Sales", "factor": 0.5, "start": WEEK_3}]},
+            (10, 10, 12),
+        ),
+        ({"edits": [{"item": "Ledger", "cost_factor": 0.5, "start": WEEK_2}]}, (10, 7, 7)),
+        (
+            {"edits": [{"item": "Ledger", "cost_factor": 0.5, "start": date(2026, 3, 25)}]},
+            (7, 7, 7),
+        ),
+        ({"edits": [{"item": "Ledger", "runs_factor": 2, "end": date(2026, 3, 25)}]}, (10, 10, 10)),
+        ({"edits": [{"runs_factor": 0, "start": WEEK_2, "end": date(2026, 4, 12)}]}, (10, 0, 10)),
+        ({"growth_pct_per_month": 30}, [10 * 1.3 ** (day / 30.4) for day in (3.5, 10.5, 17.5)]),
+    ],
+)
+def test_additions_edits_and_growth_hold_between_their_dates(workload, expected):
+    assert mean_cu(tenant(), **workload) == near(*expected)
+
+
+def test_an_addition_lands_on_its_capacity_and_on_a_series():
+    rows = pl.concat([tenant(capacity="a"), tenant(capacity="b")])
+    addition = {"name": "SAP", "cu": 5, "start": WEEK_2}
+    assert mean_cu(rows, weeks=2, additions=[addition | {"capacity": "B"}]) == near(10, 10, 10, 15)
+    series = fabcore.replay(tenant(), "F256").timeline.head(28 * 2880)
+    assert mean_cu(series, weeks=2, additions=[addition]) == near(10, 15)
+
+
+def test_an_addition_after_the_horizon_is_named():
+    workload = {"additions": [{"name": "SAP", "cu": 5, "start": WEEK_3}]}
+    forecast = fabcore.forecast(tenant(), {"sku": "F64", "workload": workload}, 1)
+    assert "before SAP begins" in dict(forecast.caveats)["addition_after_horizon"]
+
+
+def test_a_stated_growth_replaces_the_one_that_is_found():
+    rows = days_of(56, 10, factor=lambda day: 1.2 ** ((day - 56) / 30.4))
+    assert mean_cu(rows, growth_pct_per_month=0) == near(10, 10, 10)
+
+
+def test_a_lull_shows_the_lines_that_leave_it_out(tmp_path, rendered):
+    rows = days_of(28, 10, factor=lambda day: 0.5 if day >= 16 else 1)
+    text = rendered(before := fabcore.forecast(rows, "F64", 3))
+    lines = "[[calendar.unusual]]\nstart = 2026-03-18\nend = 2026-03-29"
+    assert all(line in text for line in lines.splitlines())
+    (path := tmp_path / "s.toml").write_text(f'sku = "F64"\n{lines}')
+    after = fabcore.forecast(rows, fabcore.Scenario.from_toml(path), 3)
+    assert before.weeks["cu_hours"].max() < 1400
+    assert after.weeks["cu_hours"].to_list() == near(1680, 1680, 1680)
+    assert "level_changed" not in dict(after.caveats)
+
+
+def test_an_unusual_item_is_replayed_and_not_forecast():
+    backfill = operation(10 * DAY, 3e6, "background", workspace="Sales", item="Backfill")
+    rows = pl.concat([tenant(), table(backfill)])
+    scenario = {"sku": "F32", "calendar": {"unusual": [{"item": "Backfill"}]}}
+    plain, marked = (fabcore.forecast(rows, each, 4) for each in ("F32", scenario))
+    assert "from 2026-03-12 to 2026-03-12" in dict(plain.caveats)["unusual_days"]
+    assert plain.summary["throttling_probability"].item() > 0.3
+    assert marked.summary["throttling_probability"].item() == 0
+    replay = replay_of(rows, scenario)
+    assert replay.summary["throttled_minutes"].item() > 0
+    assert without_unusual(replay).summary["throttled_minutes"].item() == 0
+    # A saved scenario opens on later data that lacks the item.
+    assert mean_cu(tenant(), scenario["calendar"]) == near(10, 10, 10)
+
+
+def test_a_public_holiday_is_a_day_off():
+    rows = days_of(28, 10, factor=lambda day: 0.1 if day % 7 >= 5 else 1)
+    usual, holiday = 5.2 * 10 / 7, 4.3 * 10 / 7
+    assert mean_cu(rows, weeks=2) == near(usual, usual)
+    # Good Friday is no public holiday in France, and Easter Monday is.
+    assert mean_cu(rows, {"holidays": "FR"}, 2) == near(usual, holiday)
+
+
+def test_additions_alone_give_a_first_size(cli, tmp_path, rendered):
+    additions = [
+        {"name": "SAP", "cu": 20, "start": WEEK_2},
+        {"name": "CRM", "cu": 20, "start": WEEK_3},
+    ]
+    scenario = fabcore.Scenario.from_dict({"sku": "F32", "workload": {"additions": additions}})
+    forecast = fabcore.forecast(None, scenario, 2)
+    assert forecast.weeks["week"][0].date() == WEEK_2
+    assert forecast.weeks["cu_hours"][0] == pytest.approx(20 * 168, rel=0.002)
+    assert forecast.weeks["throttling_probability"].to_list() == [0, 1]
+    assert "There is no telemetry" in rendered(forecast)
+    (path := tmp_path / "s.toml").write_text(scenario.to_toml())
+    assert cli("forecast", "--scenario", path).stdout.startswith("On F32")
+    with pytest.raises(fabcore.InputError, match="without telemetry"):
+        fabcore.forecast(None, "F32")
+
+
+def test_the_long_trend_comes_from_the_bill(tmp_path):
+    noise = np.random.default_rng(4).lognormal(0, 0.05, 300)
+    used = {day: 10 * 1.04 ** (day / 30.4) * noise[day] for day in range(-270, 29)}
+    bill = export([row for day, cu in used.items() for row in running([day], 64, cu)])
+    bill.write_csv(tmp_path / "bill.csv")
+    days_of(14, 10, capacity="prod").write_csv(tmp_path / "ops.csv")
+    alone, billed = (fabcore.forecast(each, "F64", 1) for each in (tmp_path / "ops.csv", tmp_path))
+    assert alone.summary["growth_pct_per_month"].item() == 0
+    assert billed.summary["growth_pct_per_month"].item() == pytest.approx(4, abs=0.6)
+    assert "trend_from_bill" in dict(billed.caveats)
