@@ -1,6 +1,6 @@
-"""Judges plan, recover, watch and hotspots on data that they have not seen.
+"""Judges forecast, plan, recover, watch and hotspots on weeks that they have not seen.
 
-Run it as `python -m benches.advice [PART...] [--tenants N] [--first-seed N]`.
+Run it as `python -m benches.advice [PART...] [--load real|generated] [--every N]`.
 """
 
 import argparse
@@ -11,82 +11,133 @@ import numpy as np
 import polars as pl
 
 import fabcore
+from benches import real
+from benches.real import WEEK, Case
 from benches.tenants import tenant
-from fabcore.analysis.watch.lookout import ALERT_FROM_PROBABILITY, Lookout
+from fabcore.analysis.incident import ALERT_FROM_PROBABILITY, Lookout
 from fabcore.skus import F_SKUS
 from fabcore.timepoints import timepoint_of
 
-WEEK = timedelta(weeks=1)
+col = pl.col
 
 
-def coming(rows, cut, scenarios):
-    """Return each scenario's misses and monthly cost in the 13 weeks after the cut."""
-    found = fabcore.sweep(rows.filter(pl.col("start") >= cut), scenarios)
-    return (found["delayed"] + found["rejected"]).to_numpy(), found["monthly_cost"].to_numpy()
+def interval_score(low, high):
+    """Return Winkler's score of a 90% range: its width, plus 20 times its miss."""
+    return high - low + 20 * ((low - col("truth")).clip(0) + (col("truth") - high).clip(0))
 
 
-def plans(seeds):
-    for without in ((), ("overage", "on_demand")):
-        scores = []
-        for seed in seeds:
-            rows, first = tenant(seed)
-            began, cut = time.perf_counter(), first + 4 * WEEK
-            plan = fabcore.plan(rows.filter(pl.col("start") < cut), without=without)
-            expected, low, high = plan.costs.values()
-            seconds = time.perf_counter() - began
-            overages = [None] if without else [None, {"threshold_cu_hours": 1e6}]
-            plain = [
-                {"sku": sku.name, "overage": overage, "prices": {"reserved_cu": reserved}}
-                for sku in F_SKUS[:11]
-                for overage in overages
-                for reserved in (0, sku.cu)
-            ]
-            (missed, *misses), (cost, *costs) = coming(rows, cut, [plan.best, *plain])
-            hindsight = min(own for own, miss in zip(costs, misses, strict=True) if not miss)
-            is_covered = 0.999 * low <= cost <= 1.001 * high
-            scores.append(
-                (not missed, cost / hindsight, is_covered, (high - low) / expected, seconds)
-            )
-            print(
-                f"  {seed}: {plan.best.label}: {missed} missed, {cost:,.0f} against "
-                f"{hindsight:,.0f}, forecast {low:,.0f} to {high:,.0f}, {seconds:.1f} s"
-            )
-        held, ratio, covered, width, seconds = np.mean(scores, axis=0)
-        print(
-            f"plan without {without}: held for {held:.0%}, at {ratio:.2f} times hindsight; the "
-            "range "
-            f"covered {covered:.0%} and was {width:.0%} of the cost wide; {seconds:.1f} s each"
+def ranges(cases):
+    """Weekly CU-hours, as shares of the history's mean week. The rival says 1 ± 0.5."""
+    tables = []
+    for case in cases:
+        history = case.between(0, 4)
+        weeks = fabcore.forecast(history, "F8192", case.weeks - 4).weeks
+        truth = [case.between(n, n + 1)["cu_seconds"].sum() / 3600 for n in range(4, case.weeks)]
+        table = weeks.select(col("^cu_hours.*$"), truth=pl.Series(truth))
+        tables.append(
+            (table / (history["cu_seconds"].sum() / 3600 / 4)).with_columns(name=pl.lit(case.name))
         )
+    low, high = col("cu_hours_low"), col("cu_hours_high")
+    weeks = pl.concat(tables)
+    held_out = weeks.filter(~col("name").is_in(real.FITTED))
+    for label, own in {"all": weeks, "held out": held_out}.items():
+        if label == "all" or 0 < own.height < weeks.height:
+            covered, score, error = own.select(
+                covered=col("truth").is_between(low, high).mean(),
+                score=interval_score(low, high).sum() / interval_score(0.5, 1.5).sum(),
+                error=(col("truth") - col("cu_hours")).abs().sum() / (col("truth") - 1).abs().sum(),
+            ).row(0)
+            print(
+                f"forecast, {label}: {covered:.0%} of {own.height} weeks in the 90% range; against "
+                f"the plain rival, interval score {score:.2f} and mean error {error:.2f}"
+            )
 
 
-def tight(seed):
-    """Return six weeks, their start, and the largest SKU that they throttle for ten hours."""
-    rows, first = tenant(seed, weeks=6)
-    minutes = fabcore.sweep(rows, F_SKUS[:10])["throttled_minutes"]
-    return rows, first, F_SKUS[(minutes > 600).arg_true().max()].name
+def outcomes(rows, scenarios):
+    """Return whether each scenario delays or rejects nothing, and its monthly cost."""
+    summaries = fabcore.sweep(rows, scenarios)
+    held = summaries["delayed"] + summaries["rejected"] == 0
+    return held.to_numpy(), summaries["monthly_cost"].to_numpy()
 
 
-def waits(seeds):
+def plan_score(case, without):
+    history = case.between(0, 4)
+    began = time.process_time()
+    plan = fabcore.plan(history, without=without, horizon_weeks=case.weeks - 4)
+    _, low, high = plan.costs.values()
+    seconds = time.process_time() - began
+    plain = [
+        {"sku": sku.name, "overage": overage, "prices": {"reserved_cu": reserved}}
+        for sku in F_SKUS
+        for overage in ([None] if without else [None, {"threshold_cu_hours": 1e6}])
+        for reserved in (0, sku.cu)
+    ]
+    # The simple rule: the cheapest on the history plus 10%, with ample overage if that is allowed.
+    passes, costs = outcomes(history, [each | {"workload": {"growth_pct": 10}} for each in plain])
+    passes = passes & [bool(without or each["overage"]) for each in plain]
+    rule = np.where(passes, costs, np.inf).argmin()
+    held, costs = outcomes(case.between(4, case.weeks), [*plain, plan.best])
+    hindsight = costs[:-1][held[:-1]].min()
+    print(
+        f"  {case.name}: {plan.best.label}: {'held' if held[-1] else 'missed'} at {costs[-1]:,.0f} "
+        f"against {hindsight:,.0f}, forecast {low:,.0f} to {high:,.0f}"
+    )
+    return {
+        "is_held_out": case.name not in real.FITTED,
+        "claimed": plan.confidence_pct / 100,
+        "covered": bool(0.999 * low <= costs[-1] <= 1.001 * high),
+        "seconds": seconds,
+        "held": bool(held[-1]),
+        "cost": costs[-1] / hindsight,
+        "rule_held": bool(held[rule]),
+        "rule_cost": costs[rule] / hindsight,
+    }
+
+
+def plans(cases):
+    for lever, without in {"with": (), "without": ("overage", "on_demand")}.items():
+        scores = pl.DataFrame([plan_score(case, without) for case in cases])
+        for label, own in {"all": scores, "held out": scores.filter("is_held_out")}.items():
+            if label == "all" or 0 < own.height < scores.height:
+                mean, median = own.mean().row(0, named=True), own.median().row(0, named=True)
+                print(
+                    f"plan {lever} overage, {label} {own.height}: held for {mean['held']:.0%} of a "
+                    f"claimed {mean['claimed']:.0%}; bill in its range for {mean['covered']:.0%}; "
+                    f"{median['cost']:.2f} times hindsight (median; mean {mean['cost']:.2f}); "
+                    f"{mean['seconds']:.1f} CPU-seconds each. The simple rule held for "
+                    f"{mean['rule_held']:.0%} at {median['rule_cost']:.2f} "
+                    f"(mean {mean['rule_cost']:.2f})"
+                )
+
+
+def tight(case):
+    """Return six weeks, and the largest SKU that they throttle for ten hours."""
+    rows = case.between(0, 6)
+    minutes = fabcore.sweep(rows, F_SKUS)["throttled_minutes"]
+    return rows, F_SKUS[(minutes > 600).arg_true().max()].name
+
+
+def waits(cases):
     ratios = []
-    for seed in seeds:
-        rows, first, sku = tight(seed)
+    for case in cases:
+        rows, sku = tight(case)
         result = fabcore.replay(rows, sku)
-        is_new = (pl.col("start") - pl.col("end").shift() > timedelta(minutes=30)).fill_null(True)
+        is_new = (col("start") - col("end").shift() > timedelta(minutes=30)).fill_null(True)
         joined = result.episodes.group_by(is_new.cum_sum().alias("n")).agg(
             pl.min("start"), pl.max("end")
         )
         late = joined.filter(
-            pl.col("start") > first + 4 * WEEK, pl.col("end") - pl.col("start") > timedelta(hours=1)
+            col("start") > case.first + 4 * WEEK, col("end") - col("start") > timedelta(hours=1)
         )
         for start, end in late.sort("start").head(4).select("start", "end").rows():
             at = start + timedelta(minutes=15)
-            found = fabcore.recover(
-                rows.filter(pl.col("start") < at + timedelta(minutes=1)),
+            recovery = fabcore.recover(
+                rows.filter(col("start") < at + timedelta(minutes=1)),
                 sku,
                 at=at,
                 as_recorded=False,
             )
-            ratios.append(found.busy_wait_minutes / ((end - at) / timedelta(minutes=1)))
+            ratios.append(recovery.busy_wait_minutes / ((end - at) / timedelta(minutes=1)))
     within = np.mean([0.5 <= ratio <= 2 for ratio in ratios])
     print(
         f"recover: {within:.0%} of {len(ratios)} waits within a factor of 2; median ratio "
@@ -94,16 +145,17 @@ def waits(seeds):
     )
 
 
-def warnings(seeds):
+def warnings(cases):
     checks = []
-    for seed in seeds:
-        rows, first, sku = tight(seed)
-        timeline = fabcore.replay(rows, sku).timeline.with_columns(capacity=pl.lit("a"))
-        lookout = Lookout(fabcore.replay(rows, sku)._replay, "default")
+    for case in cases:
+        rows, sku = tight(case)
+        result = fabcore.replay(rows, sku)
+        timeline = result.timeline
+        lookout = Lookout(result._replay, "default")
         is_throttled = (timeline["stage"] != "none").to_numpy()
         gauges = timeline.select(pl.max_horizontal("^.*(delay|rejection)_pct$")).to_series()
         for hour in range(4 * 168, 6 * 168 - 2):
-            now = timepoint_of(first) + 120 * hour
+            now = timepoint_of(case.first) + 120 * hour
             if not is_throttled[row := now - lookout.first]:
                 chance = lookout.chance(now, now + 120).probability
                 checks.append((is_throttled[row : row + 121].any(), chance, gauges[row]))
@@ -121,28 +173,45 @@ def warnings(seeds):
     )
 
 
-def changes(seeds):
+def changes(cases):
     dated = false = 0
-    for seed in seeds:
-        rows, first = tenant(seed, weeks=4)
-        day = first + timedelta(int(8 + seed % 15))
-        is_dearer = (pl.col("item") == "report 3") & (pl.col("start") >= day)
-        dearer = rows.with_columns(pl.col("cu_seconds") * pl.when(is_dearer).then(3).otherwise(1))
-        found = fabcore.hotspots(dearer, "F8192").items.drop_nulls("changed_at")
-        dated += found.filter(item="report 3", changed_at=day).height
+    cases = [case for case in cases if "item" in case.rows.columns]
+    for number, case in enumerate(cases):
+        rows = case.between(0, 4)
+        day = case.first + timedelta(8 + number % 15)
+        is_dearer = (col("item") == "report 3") & (col("start") >= day)
+        dearer = rows.with_columns(col("cu_seconds") * pl.when(is_dearer).then(3).otherwise(1))
+        changed = fabcore.hotspots(dearer, "F8192").items.drop_nulls("changed_at")
+        dated += changed.filter(item="report 3", changed_at=day).height
         # A job's cost follows the tenant's level, which can really jump.
-        false += found.filter(
-            pl.col("item") != "report 3", pl.col("item").str.starts_with("report")
+        false += changed.filter(
+            col("item") != "report 3", col("item").str.starts_with("report")
         ).height
-    print(f"hotspots: {dated} of {len(seeds)} changes dated to the day, and {false} false alarms")
+    if cases:
+        print(f"hotspots: {dated} of {len(cases)} changes dated to the day; {false} false alarms")
 
 
 if __name__ == "__main__":
-    parts = {"plan": plans, "recover": waits, "watch": warnings, "hotspots": changes}
+    parts = {"forecast": ranges, "plan": plans, "recover": waits, "watch": warnings}
+    parts["hotspots"] = changes
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    parser.add_argument("--load", choices=["real", "generated"], help="by default both")
+    parser.add_argument("--every", type=int, default=1, help="judge only every Nth case")
     parser.add_argument("--tenants", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=100)
     given = parser.parse_args()
-    for part in given.parts:
-        parts[part](range(given.first_seed, given.first_seed + given.tenants))
+    if unknown := set(given.parts) - set(parts):
+        parser.error(f"unknown parts: {', '.join(unknown)}")
+    loads = {}
+    if given.load != "generated" and real.SERIES.exists():
+        loads[real.CREDIT] = list(real.cases())
+    elif given.load != "generated":
+        print(f"Real demand is not judged: {real.SERIES} is absent.")
+    if given.load != "real":
+        seeds = range(given.first_seed, given.first_seed + given.tenants)
+        loads["Generated tenants."] = [Case(f"tenant {n}", *tenant(n), 17) for n in seeds]
+    for title, cases in loads.items():
+        print(title)
+        for part in given.parts:
+            parts[part](cases[:: given.every])

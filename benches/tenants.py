@@ -21,10 +21,13 @@ def tenant(seed, weeks=17, queries_per_day=2500):
     cu = 2 ** rng.uniform(2, 7)
     interactive_share = rng.uniform(0.2, 0.65)
 
-    monthly = rng.choice([0, 0.02, 0.04, 0.08, -0.02], p=[0.3, 0.25, 0.25, 0.1, 0.1])
-    level = (1 + monthly) ** (days / 30.4)
-    if rng.random() < 0.25:
-        level *= np.where(days >= rng.integers(7, 24), rng.choice([0.7, 1.3, 1.6]), 1)
+    # Half of the tenants draw a new growth, and four in ten a new level, after their first week.
+    early, late = rng.choice([0, 0.02, 0.04, 0.08, -0.02], 2, p=[0.3, 0.25, 0.25, 0.1, 0.1])
+    bend, jump = rng.integers(7, len(days), 2)
+    monthly = np.where((days >= bend) & (rng.random() < 0.5), late, early)
+    level = np.cumprod((1 + monthly) ** (1 / 30.4))
+    if rng.random() < 0.4:
+        level *= np.where(days >= jump, rng.choice([0.7, 1.3, 1.6]), 1)
     mood, wobble = np.zeros(len(days)), rng.uniform(0.03, 0.15)
     for day in days[1:]:
         mood[day] = 0.4 * mood[day - 1] + rng.normal(0, wobble)
