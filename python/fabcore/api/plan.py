@@ -2,7 +2,8 @@
 
 import os
 import textwrap
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import datetime, timezone
 from functools import cached_property, reduce
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ import msgspec
 import polars as pl
 
 from fabcore import limits, skus
+from fabcore._ledger import Replay
 from fabcore._util import write_text
 from fabcore.analysis import plan as planning
 from fabcore.analysis.arguments import chosen_capacities
@@ -18,10 +20,11 @@ from fabcore.analysis.plan import LEVERS, Advice, Floor, Goal, Part, Question, S
 from fabcore.answers import Answer, Scope, Table
 from fabcore.api.result import Result, replay_of
 from fabcore.dates import zone_named
-from fabcore.errors import InputError
-from fabcore.options import CapacityOption, Option, SeedOption, checked
+from fabcore.errors import InputError, bad_value
+from fabcore.futures import idle_history
+from fabcore.options import CapacityOption, Option, SeedOption, checked, declared
 from fabcore.report.reportable import Reportable
-from fabcore.scenario import Scenario, ScenarioLike
+from fabcore.scenario import Scenario, ScenarioLike, as_scenario
 from fabcore.telemetry import TelemetryLike
 from fabcore.wording import Caveat, shown_zone
 
@@ -48,13 +51,14 @@ class Plan(Answer, Reportable):
     monthly_cost: float | None = _advised("chosen.monthly_cost")
     confidence_pct: float | None = _advised("confidence_pct")
     horizon_weeks: int = _advised("weeks", int)
+    budget: pl.DataFrame = _advised("budget.table", lambda: pl.DataFrame(schema=planning.BUDGET))
     # The history on the best setup.
     summary: dict[str, Any] | None = _advised("chosen.summary")
     headroom_pct: int | None = _advised("headroom_pct")
     # Today's setup, where it is known. `saving` is over the history.
     today: dict[str, Any] | None = _advised("today.summary")
     today_forecast: Forecast | None = _advised("today.forecast")
-    today_monthly_cost: float | None = _advised("today.monthly_cost")
+    today_monthly_cost: float | None = _advised("baseline.monthly_cost")
     monthly_saving: float | None = _advised("monthly_saving")
     saving: float | None = _advised("saving")
     # The setups that were tried, cheapest first, and a few that show what money buys.
@@ -85,9 +89,14 @@ class Plan(Answer, Reportable):
         return Result(chosen.replay) if chosen else None
 
     @property
+    def purchases(self) -> pl.DataFrame:
+        """What to reserve beyond what is held: `region`, `cu`, `start`, `end`, `yearly_cost`."""
+        return planning.purchases_of(self._advice)
+
+    @property
     def steps(self) -> list[Step]:
         """What to do, each as a `text` and, where there is one, an `az` `command`."""
-        return list(planning.steps_of(self._advice)) if self._advice else []
+        return planning.steps_of(self._advice) if self._advice else []
 
     @cached_property
     def caveats(self) -> list[Caveat]:
@@ -96,12 +105,14 @@ class Plan(Answer, Reportable):
         return planning.caveats_of(self._advice)
 
     def write_scenario(self, path: str | os.PathLike[str]) -> None:
-        """Write `best` as a scenario file, under a comment that says what it was chosen for."""
+        """Write `best` as a scenario file, with what it expects and what it was chosen for."""
         if self.best is None:
             raise InputError(f"no setup meets the goal, so there is nothing to write to {path}")
         answer = "".join(each if each.isprintable() else " " for each in self.answer)
         comment = textwrap.fill(answer, 100, initial_indent="# ", subsequent_indent="# ")
-        write_text(f"{comment}\n{self.best.to_toml()}", path)
+        budget = self._advice and self._advice.budget
+        saved = self.best.replace(expected=budget.expected) if budget else self.best
+        write_text(f"{comment}\n{saved.to_toml()}", path)
 
     def _answer(self) -> str:
         finding = self._finding
@@ -117,7 +128,11 @@ class Plan(Answer, Reportable):
 
     def _json(self) -> dict[str, Any]:
         names = ("best", "at_least", "confidence_pct", "monthly_saving", "unlockable", "today")
-        absent = () if self._advice else ("summary", "forecast", "steps", "options")
+        absent = (
+            ()
+            if self._advice
+            else ("summary", "forecast", "steps", "options", "purchases", "budget")
+        )
         return {
             **{name: getattr(self, name) for name in (*names, "saving", "headroom_pct")},
             **(self.costs or {}),
@@ -146,6 +161,10 @@ def _amount(text: str, metavar: str, flags: str = "") -> Option:
     return Option(text, flags=flags, metavar=metavar, least=0, most=10**9)
 
 
+_Delayed = Annotated[float | None, _share("delayed", "--max-delayed")]
+_Rejected = Annotated[float | None, _share("rejected", "--max-rejected")]
+_Minutes = Annotated[float | None, _amount("A goal in minutes, in place of the shares.", "N")]
+_MOST_COST = _amount("What no month may cost more than, at the top of its range.", "AMOUNT")
 _GROWTH = Option(
     "Percent of load to add, beyond the scenario's and the growth that is found.",
     flags="--growth",
@@ -169,13 +188,37 @@ _ZONE = Option("The zone that office hours keep.  [default: the local time]", me
 
 
 @checked
+def _goal(
+    max_delayed_pct: _Delayed = None,
+    max_rejected_pct: _Rejected = None,
+    max_throttled_minutes: _Minutes = None,
+) -> Goal:
+    return Goal.from_limits(max_delayed_pct, max_rejected_pct, max_throttled_minutes)
+
+
+def _goals(replay: Replay, goals: Mapping[str, Mapping[str, float]]) -> dict[str, Goal]:
+    known = declared(_goal)
+    if not isinstance(goals, Mapping) or not all(
+        isinstance(own, Mapping) and own.keys() <= known.keys() for own in goals.values()
+    ):
+        raise bad_value("goals", goals, f"give each capacity some of {', '.join(known)}")
+    return {
+        name: _goal(**own)
+        for typed, own in goals.items()
+        for name in chosen_capacities(replay, typed)
+    }
+
+
+@checked
 def plan(
-    telemetry: TelemetryLike,
-    max_delayed_pct: Annotated[float | None, _share("delayed", "--max-delayed")] = None,
-    max_rejected_pct: Annotated[float | None, _share("rejected", "--max-rejected")] = None,
+    telemetry: TelemetryLike | None,
+    max_delayed_pct: _Delayed = None,
+    max_rejected_pct: _Rejected = None,
     growth_pct: Annotated[float, _GROWTH] = 0,
-    max_throttled_minutes: Annotated[float | None, _amount("A goal in minutes.", "N")] = None,
+    max_throttled_minutes: _Minutes = None,
     *,
+    goals: Mapping[str, Mapping[str, float]] | None = None,
+    max_monthly_cost: Annotated[float | None, _MOST_COST] = None,
     horizon_weeks: Annotated[int, _HORIZON] = 13,
     confidence_pct: Annotated[float, _CONFIDENCE] = 90,
     min_sku: Annotated[str | skus.Sku | None, Option("The smallest SKU.", metavar="SKU")] = None,
@@ -196,33 +239,43 @@ def plan(
     """Return the cheapest F setups that will meet a goal: by default, nothing delayed or rejected.
 
     `today` is the setup to compare with, by default the recorded one. Its workload and prices hold
-    for every setup. `progress` hears what the search is doing.
+    for every setup. Without `telemetry`, its additions alone are planned for. `goals` gives some
+    capacities a goal of their own, as in `{"dev": {"max_delayed_pct": 20}}`. `progress`
+    hears what the search is doing.
     """
     if capacity is not None and rearrange:
         raise InputError("rearranging needs all; pin workspaces instead", parameter="capacity")
-    replay = replay_of(telemetry, today, as_recorded=False)
-    source = replay.telemetry
-    is_floor = not source.has_operations and source.series.is_empty() and source.totals.height > 0
+    zone = zone_named(schedule_timezone, "schedule_timezone") if schedule_timezone else shown_zone()
+    source = idle_history(as_scenario(today), zone) if telemetry is None else telemetry
+    replay = replay_of(source, today, as_recorded=False)
+    read = replay.telemetry
+    is_floor = bool(read.totals.height or read.billed) and not (
+        read.has_operations or read.series.height
+    )
     if growth_pct:
         workload = replay.scenario.workload
         both_pct = workload.growth_pct + growth_pct * (1 + workload.growth_pct / 100)
         grown = msgspec.structs.replace(workload, growth_pct=both_pct)
         replay = replay.under(replay.scenario.replace(workload=grown))
-    if capacity is not None and not is_floor:
-        replay = replay.only(chosen_capacities(replay, capacity))
+    own_goals = _goals(replay, goals) if goals and not is_floor else {}
+    notes: list[Caveat] = []
+    if telemetry is not None and not is_floor:
+        replay, notes = planning.scoped(replay, capacity, datetime.now(timezone.utc))
     question = Question(
         today=replay,
-        goal=Goal.from_limits(max_delayed_pct, max_rejected_pct, max_throttled_minutes),
+        is_new=telemetry is None,
+        notes=notes,
+        goal=_goal(max_delayed_pct, max_rejected_pct, max_throttled_minutes),
+        goals=own_goals,
+        max_monthly_cost=max_monthly_cost,
         min_sku=skus.sku(min_sku or skus.F0),
         max_sku=skus.sku(max_sku),
         without=without,
         viewers=viewers,
         viewer_monthly_price=viewer_monthly_price,
         largest_model_gb=largest_model_gb,
-        zone=zone_named(schedule_timezone, "schedule_timezone")
-        if schedule_timezone
-        else shown_zone(),
-        horizon_weeks=horizon_weeks,
+        zone=zone,
+        horizon_weeks=horizon_weeks or int(telemetry is None),
         confidence_pct=confidence_pct,
         seed=seed,
         rearrange=rearrange,

@@ -3,16 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from fabcore._ledger import Replay
 from fabcore.analysis.hotspots import hotspots_of
-from fabcore.analysis.plan import Advice, tables_of
+from fabcore.analysis.plan import Advice, goal_text, tables_of
 from fabcore.answers import Grid, Table, grid_of
 from fabcore.report.pages import page_of
 from fabcore.report.plan_headline import plan_headline
-from fabcore.timepoints import time_of
 from fabcore.wording import day
 
 _HOTSPOT_REPLAYS = 20
@@ -28,34 +26,43 @@ def plan_page(advice: Advice, notes: list[str]) -> str:
     ]
     outlooks = outlooks[::-1] if advice.keeps_today else outlooks
     replays = {name: outlook.replay for name, outlook in outlooks if outlook}
-    tables = {table.name: table for table in tables_of(advice) if table.shown}
+    tables = {table.name: table for table in tables_of(advice) if table.shown and table.rows.height}
     return page_of(
         "plan.html",
         replays or {"With no limit": advice.tenant.unthrottled},
         more_scripts=["plan.js"],
         headline=plan_headline(advice),
-        goal=str(advice.question.goal),
+        goal=goal_text(advice.question),
         grids={name: grid_of(table, advice.currency) for name, table in tables.items()},
         bands=_bands(advice),
         hotspots=_hotspots(replays, advice.currency),
         has_licences=bool(advice.choice and advice.choice.licence_cost),
-        keeps_today=advice.keeps_today,
         at_least=advice.at_least,
         notes=notes,
     )
 
 
+def _band(rows: pl.DataFrame, x: str, name: str, **more: Any) -> dict[str, Any]:
+    low, middle, high = (rows[name + end].round(2).to_list() for end in ("_low", "", "_high"))
+    return {
+        "x": [day(each) for each in rows[x]],
+        "low": low,
+        "middle": middle,
+        "high": high,
+        **more,
+    }
+
+
 def _bands(advice: Advice) -> dict[str, dict[str, Any]]:
     """Return the charts for plan.js, each with the middle and the range at every `x`."""
-    if not (forecast := advice.chosen and advice.chosen.forecast):
-        return {}
-    each = list(forecast.projections.values())
-    weeks = [day(time_of(mark)) for mark in each[0].marks[:-1]]
     bands = {}
-    for name in ("cu_hours", "costs"):
-        values = np.sum([getattr(own, name) for own in each], axis=0)
-        low, middle, high = np.percentile(values, (5, 50, 95), axis=0).tolist()
-        bands[name] = {"x": weeks, "low": low, "middle": middle, "high": high}
+    if advice.budget and (months := advice.budget.table).height:
+        today = advice.baseline.monthly_cost
+        line = today and [round(today)] * months.height
+        bands["budget"] = _band(months, "month", "cost", currency=advice.currency, today=line)
+    if forecast := advice.chosen and advice.chosen.forecast:
+        bands["cu_hours"] = _band(forecast.total_weeks, "week", "cu_hours")
+        bands["costs"] = _band(forecast.total_weeks, "week", "cost", currency=advice.currency)
     return bands
 
 

@@ -8,15 +8,17 @@ import numpy as np
 
 from fabcore import billing, prices, skus
 from fabcore._ledger import Stretch, Trial
+from fabcore.analysis.plan.affording import affordable
+from fabcore.analysis.plan.budget import Budget
 from fabcore.analysis.plan.judging import MOST_CONFIDENCE_PCT, meets_goal
 from fabcore.analysis.plan.layout import rearranged
 from fabcore.analysis.plan.needs import limit_of, smallest_sku
 from fabcore.analysis.plan.options import Options, options_of
-from fabcore.analysis.plan.outlook import Outlook
+from fabcore.analysis.plan.outlook import Baseline, Outlook
 from fabcore.analysis.plan.question import Question
 from fabcore.analysis.plan.search import NEAR
 from fabcore.analysis.plan.tenant import Tenant
-from fabcore.scenario import RECORDED, Scenario
+from fabcore.scenario import Scenario
 from fabcore.timepoints import DAY_TIMEPOINTS
 
 _HEADROOM_STEPS_PCT = (2, 5, 10, 15, 20, 30, 50, 75, 100)
@@ -36,7 +38,7 @@ class Unlockable(NamedTuple):
     """A cheaper setup that is not advised until the `facts` are given, as `plan`'s parameters."""
 
     scenario: Scenario
-    monthly_saving: float
+    monthly_saving: float | None
     facts: dict[str, float]
 
 
@@ -49,22 +51,22 @@ class Advice:
         self._unmoved = Tenant(question)
         self.tenant = rearranged(self._unmoved) if question.rearrange else self._unmoved
         self.weeks = max(search.judge.weeks for search in self.tenant.searches.values())
-        self.choice = self.tenant.cheapest()
-        self.best = self.tenant.scenario(self.choice.setups) if self.choice else None
+        self.baseline = Baseline(self._unmoved, self.weeks)
+        choice = self.tenant.cheapest()
+        self.budget = choice and Budget(self.tenant, choice)
+        #: The budget of the cheapest setup, whether or not it is within the limit.
+        self.cheapest = self.budget
+        if self.budget and question.max_monthly_cost is not None:
+            self.budget = affordable(self.tenant, self.budget, question.max_monthly_cost)
+        self.choice = self.budget and self.budget.choice
+        self.best = self.choice and self.tenant.scenario(self.choice.setups)
         self.chosen = self.best and Outlook(
             self.tenant, question.today.under(self.best), self.weeks
         )
 
-    @cached_property
+    @property
     def today(self) -> Outlook | None:
-        """Today's setup, if that is known. Recorded pauses and resizes have no forecast."""
-        replay = self.question.today
-        accounts = self.question.accounts.values()
-        if any(each.sku.value is None or each.overage_cu_hours.value is None for each in accounts):
-            return None
-        capacities = replay.capacities.values()
-        varies = any(each.scenario.sku == RECORDED and len(each.states) > 2 for each in capacities)
-        return Outlook(self._unmoved, replay, 0 if varies else self.weeks)
+        return self.baseline.outlook
 
     @cached_property
     def options(self) -> Options:
@@ -124,13 +126,17 @@ class Advice:
     @property
     def monthly_saving(self) -> float | None:
         """How much less than today's setup the best one is expected to cost."""
-        today, best = (each and each.monthly_cost for each in (self.today, self.chosen))
+        today, best = (each and each.monthly_cost for each in (self.baseline, self.chosen))
         return None if today is None or best is None else today - best
 
     @property
     def saving(self) -> float | None:
         """How much less than today's setup the best one would have cost over the history."""
         if not (self.chosen and self.today) or self.today.summary["total_cost"] is None:
+            return None
+        if any(
+            math.isnan(self.question.contract_price(name) or 0) for name in self.question.accounts
+        ):
             return None
         today, best = (each.summary["cost_with_licences"] for each in (self.today, self.chosen))
         return float(today - best)
@@ -141,11 +147,18 @@ class Advice:
         forecast = self.today and self.today.forecast
         return max(forecast.summary["throttling_probability"]) if forecast else 0
 
+    @property
+    def is_today(self) -> bool:
+        """Whether the best setups are those in place."""
+        todays = {name: self.question.keepable_setup(name) for name in self.question.accounts}
+        return self.choice is not None and self.choice.setups == todays
+
     @cached_property
     def keeps_today(self) -> bool:
         """Whether a setup that the question ruled out is in place, safe and cheaper."""
         today = self.question.today
-        if round(self.monthly_saving or 0) >= 0 or not self.today:
+        is_ending = any(map(self.question.contract_end, self.question.accounts))
+        if round(self.monthly_saving or 0) >= 0 or not self.today or is_ending or self.is_today:
             return False
         for name, needs in self._unmoved.needs.items():
             sku = (own := self.question.todays_sku(name)) and skus.f_sku_of(own.cu)
@@ -171,12 +184,20 @@ class Advice:
             for fact in needs.unknowns(setup):
                 facts[fact] = 0 if fact == "viewers" else min(fits_gb, facts.get(fact, math.inf))
         saving = self.choice.cost - free.cost if self.choice else 0
-        return Unlockable(tenant.scenario(free.setups), saving, facts) if facts else None
+        by_use = [
+            each.usage_cost for own in (free, self.choice) if own for each in own.entries.values()
+        ]
+        is_known = not (self.question.is_brief and max(by_use) >= _NOTABLE_SHARE * saving)
+        return (
+            Unlockable(tenant.scenario(free.setups), saving if is_known else None, facts)
+            if facts
+            else None
+        )
 
     @cached_property
     def headroom_pct(self) -> int | None:
         """How much more than the history's load still meets the goal, of the steps tried."""
-        if not self.chosen or self.at_least:
+        if not self.chosen or self.at_least or self.question.is_new:
             return None
         factors = [1 + step / 100 for step in _HEADROOM_STEPS_PCT]
         passes = np.ones(len(factors), np.bool_)
@@ -186,5 +207,7 @@ class Advice:
             trial = Trial(own.scenario, own.states[:1] if own.scenario.autoscale else own.states)
             totals = work.project(futures, [trial], [work.first, work.end + 1])
             days = (work.end - work.first) / DAY_TIMEPOINTS
-            passes &= meets_goal(self.question.goal, totals, days, work.is_series)[:, 0]
+            passes &= meets_goal(
+                self.tenant.searches[name].judge.goal, totals, days, work.is_series
+            )[:, 0]
         return (0, *_HEADROOM_STEPS_PCT)[int(np.cumprod(passes).sum())]

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from fabcore.analysis.plan.advice import Advice
 from fabcore.analysis.plan.needs import smallest_sku
 from fabcore.analysis.plan.options import summaries_of
+from fabcore.analysis.plan.risks import risks_of
 from fabcore.analysis.plan.sentences import felt
 from fabcore.scenario import Scenario
 from fabcore.telemetry import TWO_WEEKS_DAYS, names_experiences
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
-from fabcore.wording import Caveat, Weight, as_caveats
+from fabcore.wording import Caveat, Weight
 
 # A threshold is set high on purpose, and the plan has compared the sizes.
 _SETTLED = ("overage_above_next_sku", "next_sku_cheaper")
@@ -19,26 +20,28 @@ def caveats_of(advice: Advice) -> list[Caveat]:
     """Return the plan's own caveats, and then those of its replay."""
     replay = advice.chosen.replay if advice.chosen else advice.tenant.unthrottled
     replayed = (each for each in replay.caveats if each.code not in _SETTLED)
-    return [*_data(advice), *_levers(advice), *_limits(advice), *_smoothing(advice), *replayed]
+    own = [*advice.question.notes, *risks_of(advice), *_levers(advice), *_limits(advice)]
+    return own if advice.question.is_new else [*own, *_data(advice), *_smoothing(advice), *replayed]
 
 
 def _data(advice: Advice) -> Iterator[Caveat]:
     judges = [search.judge for search in advice.tenant.searches.values()]
     days = min(judge.coverage.days for judge in judges)
-    if advice.chosen and advice.chosen.forecast:
-        yield from as_caveats(advice.chosen.forecast.demand_notes())
+    if advice.chosen and (forecast := advice.chosen.forecast):
+        yield from forecast.demand_caveats
+        yield from (each for each in forecast.caveats if each.code == "addition_after_horizon")
     elif days < TWO_WEEKS_DAYS:
         text = "The data is too short to be sure: {minutes:duration}, where 14 days show each "
-        yield Caveat("short_history", text + "weekday twice.", minutes=days * 1440)
-    if advice.question.horizon_weeks and not all(judge.weeks for judge in judges):
-        text = "With less than a day of data, only the history is judged, and not what is to come."
-        yield Caveat("history_only", text)
+        yield Caveat("short_data", text + "weekday twice.", Weight.WARNING, minutes=days * 1440)
+    if advice.weeks and (short := [judge.name for judge in judges if not judge.weeks]):
+        text = "With less than a day of data{names:on}, only the history is judged."
+        yield Caveat("history_only", text, names=short)
     goal = advice.question.goal
     has_series = advice.tenant.unthrottled.with_operations != advice.tenant.names
     if has_series and (goal.max_delayed_pct or goal.max_rejected_pct):
         text = "A series has no operations, so the goal's shares are taken as shares of time."
         yield Caveat("shares_of_time", text)
-    if advice.today is None:
+    if advice.today is None and advice.baseline.monthly_cost is None:
         text = "Today's SKU or overage threshold is not known, so no saving is shown."
         yield Caveat("today_unknown", text, Weight.ASIDE)
 
@@ -53,14 +56,20 @@ def _levers(advice: Advice) -> Iterator[Caveat]:
         text = "Ruled out pauses that would cut through running work on some day of the data."
         yield Caveat("pauses_cut_work", text, Weight.ASIDE)
     if not tenant.may_reserve and "reservation" not in advice.question.without:
-        text = "No reservation is advised on data with no month end and under four weeks."
+        text = "No reservation is advised on under four weeks of data, or under ten days "
+        text += "even with a month end."
         yield Caveat("no_reservation", text)
-    if advice.choice and tenant.purchases(advice.choice.setups):
-        text = "A reservation binds you for a year, and is sized to pay over all of it."
-        yield Caveat("reservation_binds", text)
-    if tenant.moves and not tenant.unthrottled.telemetry.facts["region"].count():
-        text = "The data names no regions, so check that the capacities share one."
-        yield Caveat("regions_unknown", text)
+    unplaced = [name for name in tenant.names if not tenant.region_of(name)]
+    is_pooled = tenant.moves or (advice.best and advice.best.prices.held and advice.has_several)
+    if unplaced and is_pooled:
+        text = (
+            "No region is known for {names:list}. A reservation covers one region, and workspaces "
+        )
+        text += "stay in theirs, so give each capacity's region in the scenario."
+        yield Caveat("regions_unknown", text, Weight.WARNING, names=unplaced)
+    if by_hand := [name for name, search in tenant.searches.items() if search.judge.pauses_by_hand]:
+        text = "Today's pauses{names:on} save more than a reservation would, so none is advised."
+        yield Caveat("pauses_beat_reservation", text, names=by_hand * advice.has_several)
 
 
 def _limits(advice: Advice) -> Iterator[Caveat]:

@@ -23,7 +23,7 @@ from fabcore.analysis.plan.goal import (
     leaves_debt,
 )
 from fabcore.analysis.plan.question import Question
-from fabcore.futures import WEEK_TIMEPOINTS, Demand
+from fabcore.futures import WEEK_TIMEPOINTS, demand_of, without_unusual
 from fabcore.scenario import Scenario
 from fabcore.throttling import GAUGES
 from fabcore.timepoints import TIMEPOINT_MINUTES
@@ -70,12 +70,14 @@ class Judge:
         self, question: Question, unthrottled: Replay, name: str, sources: list[str]
     ) -> None:
         self.question = question
-        self.unthrottled = unthrottled
+        self._whole_history = unthrottled
+        #: The history that a setup must pass.
+        self.unthrottled = without_unusual(unthrottled)
         self.name = name
-        self.goal = question.goal
+        self.goal = question.goals.get(name, question.goal)
         self.price = question.f_price(sources[0])
         self.coverage = unthrottled.recorded.coverage(*question.origins(sources))
-        self.demand = Demand(unthrottled.work_of(name), question.zone)
+        self.demand = demand_of(unthrottled, name, question.zone)
         self.is_series = self.demand.work.is_series
         self.weeks = question.horizon_weeks if self.demand.is_known else 0
         self.verdicts: dict[tuple[Scenario, Round], Verdict] = {}
@@ -86,6 +88,23 @@ class Judge:
         """A series does not say what it serves, but interactive use is nearly always Power BI."""
         work = self.demand.work
         return self.is_series and bool(work.demand_cu_seconds([work.first, work.end])[0, 0] > 1)
+
+    @cached_property
+    def mean_level(self) -> float:
+        """The demand that is expected over the horizon, as a multiple of the history's."""
+        ahead = 7.0 * np.arange(self.weeks)
+        return (
+            float(self.demand.levels(FUTURES, self.question.seed, ahead).mean())
+            if self.weeks
+            else 1
+        )
+
+    @property
+    def smoothed_cost(self) -> float:
+        """What a pause settles: on average, half of a day's background work is still to be paid."""
+        work = self.demand.work
+        cu_hours = work.demand_cu_seconds([work.first, work.end])[0, 1] / 3600
+        return float(billing.charge("pause", cu_hours / max(self.coverage.days, 1) / 2, self.price))
 
     @property
     def pauses_by_hand(self) -> bool:
@@ -112,7 +131,8 @@ class Judge:
 
     @cached_property
     def _work_by_category(self) -> Work:
-        return self.unthrottled.under(self.whole(Scenario(skus.F0.name))).work_of(self.name)
+        replay = self._whole_history.under(self._whole_history.scenario.replace(sku=skus.F0.name))
+        return demand_of(replay, self.name, self.question.zone).work
 
     def projected(
         self, setups: Sequence[Scenario], futures: Sequence[Future], marks: Sequence[int]

@@ -75,7 +75,7 @@ class Layouts:
             name: region_key(tenant.region_of(name))
             for name in tenant.names
             if tenant.searches[name].judge.goal == question.goal
-            if not question.today.scenario_of(name).prices.end
+            if not question.contract_end(name)
         }
         taken = {
             name.lower() for name in (*tenant.names, *replay.telemetry.names("capacity").shown)

@@ -124,4 +124,9 @@ def options_of(tenant: Tenant, choice: Choice | None) -> Options:
     scenarios = [scenarios[number] for number in table["number"]]
     by_cost = table["expected_monthly_cost"].arg_sort()
     table = table.drop("number")
+    if tenant.question.is_brief:
+        table = table.with_columns(
+            pl.lit(None, pl.Float64).alias(name)
+            for name in ("expected_monthly_cost", "monthly_cost")
+        )
     return Options(table, scenarios, table[[row for row in by_cost if scenarios[row] in shown]])

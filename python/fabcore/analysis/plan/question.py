@@ -17,7 +17,7 @@ from fabcore.errors import InputError, bad_value
 from fabcore.scenario import F_CONTROLS, Scenario
 from fabcore.telemetry import Today
 from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_MICROS, time_of
-from fabcore.wording import option
+from fabcore.wording import Caveat, option
 
 LEVERS = ("overage", "reservation", "surge_protection", "on_demand", "schedules", "autoscale")
 # An export of one day begins a little after midnight, and ends a little before.
@@ -28,11 +28,16 @@ _BRIEF_BELOW_HOURS = 20
 class Question:
     """`today` is the replay of today's setup, whose workload and prices hold for every other.
 
+    It `is_new` if it stands in for missing telemetry. `notes` are about what is left out of it.
     `fabcore.plan` says what the other fields mean.
     """
 
     today: Replay
+    is_new: bool
+    notes: Sequence[Caveat]
     goal: Goal
+    goals: Mapping[str, Goal]
+    max_monthly_cost: float | None
     min_sku: skus.Sku
     max_sku: skus.Sku
     without: Collection[str]
@@ -108,7 +113,7 @@ class Question:
 
     def todays_sku(self, name: str) -> skus.Sku | None:
         """Return the smallest SKU that a capacity runs on today, if that is known."""
-        if (account := self.accounts.get(name)) is None:
+        if self.is_new or (account := self.accounts.get(name)) is None:
             return None
         return smallest_sku(account.setup) if account.setup else account.sku.value
 
@@ -121,6 +126,10 @@ class Question:
         if own.monthly is None and own.cu_hour == self.today.scenario.prices.cu_hour:
             return math.nan
         return billing.cu_hour_price(sku, own) * sku.cu * prices.HOURS_PER_MONTH
+
+    def contract_end(self, name: str) -> date | None:
+        has_contract = self.contract_price(name) is not None
+        return self.today.scenario_of(name).prices.end if has_contract else None
 
     def f_price(self, name: str) -> float:
         """Return the pay-as-you-go price of an F SKU in the place of a capacity."""

@@ -35,6 +35,8 @@ def shrinkage_of(demands: Sequence[Demand], seed: int) -> dict[float, float]:
         return {1.0: 1.0}
     sizes = [each.days.cu_seconds.mean() + 1e-9 for each in demands]
     levels = np.average([each.levels(_LEVELS, seed, _MID_MONTHS) for each in demands], 0, sizes)
+    # The SKUs are sized for the first quarter, which may hold a project that then ends.
+    levels /= max(np.median(levels[:, :3], axis=0).max(), 1)
     halvings = np.rint(np.log2(levels.clip(1 / 8, 1)))
     factors, months = np.unique(2**halvings, return_counts=True)
     return dict(zip(factors.tolist(), (months / months.sum()).tolist(), strict=True))
@@ -98,6 +100,9 @@ class Pool:
         paid_cu = reserved * self._paid_share + (cu - reserved[:, None]).clip(0).mean(axis=1)
         return float(paid_cu @ self._held_shares * price * prices.HOURS_PER_MONTH)
 
+    def yearly_cost(self, cu: int) -> float:
+        return cu * max(self._prices.values()) * self._paid_share * 24 * _YEAR.days
+
     def purchases(self, setups: Setups, starts: Mapping[str, date]) -> Iterator[Reservation]:
         """Yield what to reserve beyond what is held. Some members come later, at their `starts`."""
         bought_cu = 0
@@ -120,7 +125,8 @@ def by_region(
         given,
     )
     spelled = [*(each.region for each in given.held), *regions.values()]
-    shown = {region_key(region): region for region in spelled}
+    # "West Europe" reads better than the bill's "westeurope".
+    shown = {region_key(each): each for each in sorted(spelled, key=str, reverse=True)}
     members = defaultdict(list)
     for name, key in zip(regions, keys, strict=True):
         members[shown[key]].append(name)

@@ -121,7 +121,7 @@ class Fitter:
         busy = np.flatnonzero(week.reshape(7, 24).any(axis=0))
         gaps = np.diff(busy, append=busy[0] + 24) - 1
         longest = int(gaps.argmax())
-        is_workday = np.isin(np.arange(7), range(5))
+        is_workday = np.isin(np.arange(7), list(self._judge.demand.days.workdays))
         for spare in margins:
             idle_hours = int(gaps[longest]) - 2 * spare
             begins = (int(busy[(longest + 1) % len(busy)]) - spare) % 24 if idle_hours > 0 else 0

@@ -25,7 +25,7 @@ _LEAST_DAILY_SHARE = 0.25
 _LOWER_THRESHOLDS = (0.003, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 # Setups that are tried together share the drawing of each future.
 _TOGETHER = {Round.UNTRIED: 24, Round.SCREENED: 4, Round.CHOSEN: 1}
-# The coming demand is taken to be at least this much of the history's, unless it has shrunk.
+# A bound on a setup's cost takes only this share of the expected demand as sure.
 _LEAST_DEMAND = 0.85
 
 
@@ -78,7 +78,12 @@ class Search:
         self.space = Space(judge)
         self._risk = risk
         self._today = today
+        self._ruled_out: set[object] = set()
         self._changing: dict[object, list[Candidate]] = {}
+
+    def rule_out(self, setup: Scenario) -> None:
+        """From now on, leave out the setups of this one's size and kind."""
+        self._ruled_out.add((setup.sku, setup.on_demand, kind_of(setup)))
 
     def passes(self, verdict: Verdict, stage: Round) -> bool:
         # A few futures cannot tell a small risk from none, so the first round is lenient.
@@ -93,8 +98,6 @@ class Search:
         if self._today is not None and (cost := fixed_cost(self._today)) < math.inf:
             entries.append(Entry(self._today, cost, 0))
         first = self._settle(entries, Round.SCREENED)
-        if last == Round.SCREENED:
-            return first
         largest = Scenario(skus.F_SKUS[-1].name)
         for like in dict.fromkeys(
             [first.setup, first.setup.replace(on_demand=None)] if first else [largest]
@@ -110,7 +113,7 @@ class Search:
         """Return each allowed setup with and without overage, at the least that it can cost."""
         judge = self.judge
         entries = []
-        sure = _LEAST_DEMAND
+        sure = _LEAST_DEMAND * min(judge.mean_level, 1)
         for setup, on_demand_cost, cu_hours in candidates:
             if (fixed := fixed_cost(setup)) == math.inf:
                 continue
@@ -145,6 +148,11 @@ class Search:
 
     def _settle(self, entries: list[Entry], last: Round) -> Entry | None:
         """Try the entries, in place, until the best has passed the `last` round."""
+        entries[:] = [
+            e
+            for e in entries
+            if (e.setup.sku, e.setup.on_demand, kind_of(e.setup)) not in self._ruled_out
+        ]
         while entries:
             entries.sort(key=lambda each: each.cost)
             lead = entries[0]

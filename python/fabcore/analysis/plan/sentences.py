@@ -1,13 +1,15 @@
 """A plan's answer in a few sentences."""
 
 from collections.abc import Iterator, Mapping
+from math import isnan
 from typing import Any
 
 from fabcore.analysis.forecast import cost_range_text
 from fabcore.analysis.plan.advice import Advice
+from fabcore.analysis.plan.question import Question
 from fabcore.analysis.replay import setup_name
 from fabcore.scenario import Scenario
-from fabcore.wording import chance, counted, day, duration, listed, money, option, percent
+from fabcore.wording import Weight, chance, counted, day, duration, listed, money, option, percent
 
 _CONDITIONS = {
     "largest_model_gb": "no semantic model is larger than {:g} GB",
@@ -28,64 +30,93 @@ def felt(summary: Mapping[str, Any]) -> str:
     return f"{summary['delayed']:,} operations delayed and {summary['rejected']:,} rejected"
 
 
-def answer_of(advice: Advice) -> str:
+def answer_of(advice: Advice, has_flags: bool = True) -> str:
     """Return the setup, its cost, the difference from today, and what is not known."""
     parts = (_setup, _cost, _against_today, _doubts) if advice.best else (_refusal,)
-    return " ".join(sentence for part in (*parts, _unlocking) for sentence in part(advice))
+    sentences = [sentence for part in parts for sentence in part(advice)]
+    left_out = (each.sentence for each in advice.question.notes if each.weight == Weight.WARNING)
+    return " ".join([*sentences, *left_out, *_unlocking(advice, has_flags)])
+
+
+def goal_text(question: Question) -> str:
+    own = [f"{goal} on {name}" for name, goal in question.goals.items()]
+    return f"{question.goal} (but {listed(own, 3)})" if own else str(question.goal)
 
 
 def _refusal(advice: Advice) -> Iterator[str]:
-    largest = advice.question.max_sku.name
+    question = advice.question
+    opening = f"No setup meets the goal of {goal_text(question)}"
+    if advice.cheapest:
+        most, top = (
+            money(each, advice.currency, 0)
+            for each in (question.max_monthly_cost, advice.cheapest.top_cost)
+        )
+        yield f"{opening} within {most} a month. The cheapest that meets it may cost {top} in one."
+        return
     reasons = [
         f"{reason} on {name}" if advice.has_several else reason
         for name, needs in advice.tenant.needs.items()
-        for reason in needs.broken_by(Scenario(largest))
+        for reason in needs.broken_by(Scenario(question.max_sku.name))
     ]
     because = f": {listed(reasons, 3)}" if reasons else ""
-    yield f"No setup meets the goal of {advice.question.goal} up to {largest}{because}."
+    yield f"{opening} up to {question.max_sku.name}{because}."
 
 
 def _setup(advice: Advice) -> Iterator[str]:
     assert advice.best
-    goal = advice.question.goal
+    goal = goal_text(advice.question)
     setup = setup_text(advice.best)
+    if advice.has_several:
+        setup = f"{listed([part.best.sku for part in advice.parts.values()])} as in the table"
     if advice.at_least:
         yield f"You need at least {setup} for {goal}."
     elif advice.confidence_pct is None:
         yield f"The cheapest setup with {goal} on these days is {setup}."
     else:
+        is_done = advice.is_today and advice.budget and not advice.budget.purchases
         yield (
-            f"Choose {setup}. It had {goal} in {advice.confidence_pct:.0f} of 100 likely versions "
-            f"of the next {counted(advice.weeks, 'week')}."
+            f"{'Keep' if is_done else 'Choose'} {setup}. The chance of {goal} in the next "
+            f"{counted(advice.weeks, 'week')} is about {percent(advice.confidence_pct)}."
         )
 
 
 def _cost(advice: Advice) -> Iterator[str]:
-    if not (advice.choice and advice.chosen and advice.chosen.costs):
+    if not (advice.choice and advice.chosen):
+        return
+    if not advice.chosen.costs:
+        cost = money(advice.chosen.summary["cost_with_licences"], advice.currency)
+        minutes = duration(1440 * advice.chosen.summary["days"])
+        yield f"It would have cost {cost} for these {minutes}, which say nothing about a month."
         return
     licences = ""
-    if cost := advice.choice.licence_cost:
-        viewers = counted(cost / (advice.question.viewer_price or 1), "viewer")
-        licences = (
-            f", including {money(cost, advice.currency, 0)} of Power BI licences for {viewers}"
-        )
+    if licence_cost := advice.choice.licence_cost:
+        viewers = counted(licence_cost / (advice.question.viewer_price or 1), "viewer")
+        amount = money(licence_cost, advice.currency, 0)
+        licences = f", including {amount} of Power BI licences for {viewers}"
     expected = cost_range_text(advice.chosen.costs, advice.currency)
     yield f"{'Expect' if advice.weeks else 'It costs'} {expected}{licences}."
 
 
 def _against_today(advice: Advice) -> Iterator[str]:
     saving = advice.monthly_saving
-    if saving is None or advice.today is None:
+    if saving is None:
+        unpriced = [
+            n for n in advice.question.accounts if isnan(advice.question.contract_price(n) or 0)
+        ]
+        if skus := [sku.name for name in unpriced if (sku := advice.question.todays_sku(name))]:
+            yield f"Without the price of today's {listed(skus)}, no saving can be claimed."
         return
-    today = f"today ({setup_name(advice.today.replay)})"
-    if not advice.today.summary["meets_goal"]:
+    today = "today's bill" if advice.baseline.is_billed else "today"
+    if advice.today and not advice.has_several:
+        today += f" ({setup_name(advice.today.replay)})"
+    if advice.today and not advice.today.summary["meets_goal"]:
         today += f", which missed the goal with {felt(advice.today.summary)}"
-    elif advice.todays_risk > advice.question.risk:
+    elif round(saving) <= 0 and advice.todays_risk > advice.question.risk:
         today += f", whose chance of throttling is {chance(advice.todays_risk)}"
     if not round(saving):
         yield f"That is the same as {today}."
         return
-    whole = advice.today.monthly_cost
+    whole = advice.baseline.monthly_cost
     share = f" ({percent(100 * abs(saving) / whole)})" if whole else ""
     difference = f"{money(abs(saving), advice.currency, 0)} a month{share}"
     yield f"That is {difference} {'less' if saving > 0 else 'more'} than {today}."
@@ -114,7 +145,7 @@ def _doubts(advice: Advice) -> Iterator[str]:
         yield f"With work like that of the other days, the period would cost about {more} more."
 
 
-def _unlocking(advice: Advice) -> Iterator[str]:
+def _unlocking(advice: Advice, has_flags: bool) -> Iterator[str]:
     if (cheaper := advice.unlockable) is None:
         return
     facts = cheaper.facts.items()
@@ -122,8 +153,15 @@ def _unlocking(advice: Advice) -> Iterator[str]:
     typed = " and ".join(option(name, value if value % 1 else int(value)) for name, value in facts)
     if "viewers" in cheaper.facts and advice.question.viewer_price is None:
         typed += f" (or their price with {option('viewer_monthly_price')})"
-    saves = f"save {money(cheaper.monthly_saving, advice.currency, 0)} a month"
-    yield (
-        f"If {conditions}, {setup_text(cheaper.scenario)} would "
-        f"{saves if advice.best else 'meet it'}: say so with {typed}."
-    )
+    effect = "cost less" if advice.best else "meet it"
+    if advice.best and cheaper.monthly_saving is not None:
+        effect = f"save {money(cheaper.monthly_saving, advice.currency, 0)} a month"
+    setup = setup_text(cheaper.scenario)
+    if advice.has_several:
+        changed = (
+            f"{own.sku} for {name}"
+            for name, own in cheaper.scenario.capacities.items()
+            if name not in advice.parts or advice.parts[name].best.sku != own.sku
+        )
+        setup = listed(list(changed)) or setup
+    yield f"If {conditions}, {setup} would {effect}{f': say so with {typed}' * has_flags}."

@@ -69,9 +69,6 @@ class Tenant:
             sources = self.sources(name)
             judge = Judge(question, self.unthrottled.only([name]), name, sources)
             kept = None if name in touched else question.keepable_setup(name)
-            if kept and judge.is_series:
-                # Every replay of a series has its recorded pauses, and can have no others.
-                kept = kept.replace(schedule=[each for each in kept.schedule if not each.action])
             self.searches[name] = Search(judge, question.risk / len(self.names), kept)
             work = self.work.filter(capacity=name)
             self.needs[name] = self.needs_for(work, sources, judge.may_serve_models)
@@ -132,23 +129,27 @@ class Tenant:
 
     @cached_property
     def may_reserve(self) -> bool:
-        return "reservation" not in self.question.without and any(
+        is_allowed = "reservation" not in self.question.without and not self.question.is_new
+        return is_allowed and any(
             own.days
             >= (_RESERVES_WITH_MONTH_END_FROM_DAYS if own.month_ends else RESERVES_FROM_DAYS)
             for own in (search.judge.coverage for search in self.searches.values())
         )
 
     def region_of(self, name: str) -> str | None:
-        """Return the region that is known for a capacity."""
-        region: str | None = self.question.accounts[self.sources(name)[0]].region.value
-        return region
+        """Return a capacity's region as the plan spells it, or None if it is not known."""
+        pool = next(each for each in self.pools if name in each.members)
+        return pool.region if self._known_region(name) else None
+
+    def _known_region(self, name: str) -> Any:
+        return self.question.accounts[self.sources(name)[0]].region.value
 
     @cached_property
     def _regions(self) -> tuple[dict[str | None, list[str]], Prices]:
         sizes = {
             name: sku.cu if (sku := self.question.todays_sku(name)) else 0 for name in self.names
         }
-        regions = {name: self.region_of(name) for name in self.names}
+        regions = {name: self._known_region(name) for name in self.names}
         return by_region(regions, sizes, self.question.today.scenario.prices)
 
     @cached_property
@@ -172,6 +173,11 @@ class Tenant:
     def purchases(self, setups: Setups, starts: Mapping[str, date] = {}) -> list[Reservation]:
         bought = (each for pool in self.pools for each in pool.purchases(setups, starts))
         return sorted(bought, key=lambda each: each.start or date.min)
+
+    def yearly_cost(self, purchase: Reservation) -> float:
+        return next(pool for pool in self.pools if pool.region == purchase.region).yearly_cost(
+            purchase.cu
+        )
 
     def fixed_cost(self, setups: Setups) -> float:
         """Return what a month of the planned capacity and the licences costs."""
