@@ -37,6 +37,11 @@ def _zone_names() -> dict[str, str]:
     return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
 
 
+def clipped(span: Span, to: Span) -> Span:
+    """Return the part of a span within another, which may be of no length."""
+    return min(max(span[0], to[0]), to[1]), min(max(span[1], to[0]), to[1])
+
+
 def midnight_micros(day: date, zone: tzinfo) -> int:
     """Return the start of a local day."""
     return micros_of(datetime.combine(day, time(), zone))

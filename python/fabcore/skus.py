@@ -4,22 +4,18 @@ Source: Microsoft Learn's pages on licences, Power BI's limits, Spark and the wa
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, Literal
 
 from fabcore.errors import bad_value
 
 Family = Literal["F", "P", "A", "EM", "Trial"]
-# Limits by size, from 2 CU up and doubling. They stop where Microsoft's tables do.
-_MODEL_MEMORY_GB = (3, 3, 3, 5, 10, 25, 50, 100, 200, 400, 400)
-_PARALLEL_REFRESHES = (1, 2, 5, 10, 20, 40, 80, 160, 320, 640, 1280)
-_STARTER_POOL_NODES = (1, 1, 2, 4, 8, 16, 32, 64, 128, 200, 200)
-_QUERY_MEMORY_GB = (1, 1, 1, 2, 5, 10, 10, 10, 20, 40)
-_DIRECTQUERY_CONNECTIONS = (5, 5, 10, 10, 10, 50, 75, 100, 200, 200)
-_DIRECT_LAKE_ROWS_MILLIONS = (300, 300, 300, 300, 300, 1500, 3000, 6000, 12_000, 24_000)
-_DIRECT_LAKE_MODEL_GB = (10, 10, 10, 20, 40, *[math.inf] * 5)
-_Limit = TypeVar("_Limit", int, float)
+
+
+def _limit(*by_size: float) -> Any:
+    """Return a limit, from its figures for 2 CU, 4 CU and so on, as far as Microsoft gives them."""
+    figures = {2 ** (n + 1): figure for n, figure in enumerate(by_size)}
+    return property(lambda sku: figures.get(sku.cu))
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,15 @@ class Sku:
     name: str
     family: Family
     cu: int
+    # Of semantic models: the memory of one, and how many refresh at once.
+    model_memory_gb = _limit(3, 3, 3, 5, 10, 25, 50, 100, 200, 400, 400)
+    parallel_refreshes = _limit(1, 2, 5, 10, 20, 40, 80, 160, 320, 640, 1280)
+    query_memory_gb = _limit(1, 1, 1, 2, 5, 10, 10, 10, 20, 40)
+    # Per model, and per table.
+    directquery_connections = _limit(5, 5, 10, 10, 10, 50, 75, 100, 200, 200)
+    direct_lake_rows_millions = _limit(300, 300, 300, 300, 300, 1500, 3000, 6000, 12_000, 24_000)
+    direct_lake_model_gb = _limit(10, 10, 10, 20, 40, *[math.inf] * 5)
+    starter_pool_nodes = _limit(1, 1, 2, 4, 8, 16, 32, 64, 128, 200, 200)
 
     @property
     def cu_hours_per_day(self) -> int:
@@ -46,44 +51,6 @@ class Sku:
     @property
     def can_pause(self) -> bool:
         return self.family in ("F", "A")
-
-    def _limit(self, by_size: Sequence[_Limit]) -> _Limit | None:
-        return {2 ** (n + 1): limit for n, limit in enumerate(by_size)}.get(self.cu)
-
-    @property
-    def model_memory_gb(self) -> int | None:
-        """The most memory for one semantic model."""
-        return self._limit(_MODEL_MEMORY_GB)
-
-    @property
-    def parallel_refreshes(self) -> int | None:
-        """How many semantic models refresh at once."""
-        return self._limit(_PARALLEL_REFRESHES)
-
-    @property
-    def starter_pool_nodes(self) -> int | None:
-        """The most nodes of a Spark starter pool."""
-        return self._limit(_STARTER_POOL_NODES)
-
-    @property
-    def query_memory_gb(self) -> int | None:
-        """The most memory for one query of a semantic model."""
-        return self._limit(_QUERY_MEMORY_GB)
-
-    @property
-    def directquery_connections(self) -> int | None:
-        """The most DirectQuery connections of one semantic model."""
-        return self._limit(_DIRECTQUERY_CONNECTIONS)
-
-    @property
-    def direct_lake_rows_millions(self) -> int | None:
-        """The most rows of one Direct Lake table."""
-        return self._limit(_DIRECT_LAKE_ROWS_MILLIONS)
-
-    @property
-    def direct_lake_model_gb(self) -> float | None:
-        """The largest Direct Lake model on OneLake. Infinity means any size."""
-        return self._limit(_DIRECT_LAKE_MODEL_GB)
 
     @property
     def spark_vcores(self) -> int:

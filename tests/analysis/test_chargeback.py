@@ -29,8 +29,7 @@ def an_hour(*rows):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_charges_go_to_the_debtors_of_a_literal_attribution(seed, monkeypatch):
-    monkeypatch.setattr("fabcore._ledger.preparation.MOST_BATCH_ROWS", 50)
-    monkeypatch.setattr("fabcore._ledger.replay.MOST_BATCH_ROWS", 70)
+    monkeypatch.setattr("fabcore._ledger.columns.MOST_BATCH_ROWS", 50)
     result = random_result(seed)
     found = result.chargeback()
     for column in ("cu_seconds", *COSTS):

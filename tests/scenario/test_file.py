@@ -69,7 +69,6 @@ CHANGE, SCHEDULE = "[[changes]]\nat = 2026-03-02T20:00:00Z\n", "[[schedule]]\nti
         ("F8", '[on_demand]\nexperiences = ["Sprak"]', 'Did you mean "Spark"?'),
         ("F8", '[on_demand]\nexperiences = ["Airflow"]', 'only with all of "Data Factory"'),
         ("F8", "[workload]\ngrowth_pct = -101", "workload.growth_pct: got -101"),
-        ("F8", '[prices]\ncurrency = "EUR"', "prices.currency:"),
         ("F8", CHANGE, "changes[0]: it changes nothing"),
         ("F8", CHANGE + 'action = "stop"', 'changes[0].action: got "stop"'),
         ("F8", CHANGE + 'sku = "G8"', 'changes[0].sku: got "G8"'),
@@ -129,6 +128,8 @@ def test_values_as_people_type_them(tmp_path, typed, strict):
     ("text", "advice"),
     [
         ("sku=“F8”", "straight quotes"),
+        ("", 'sku: missing; add a line such as sku = "F64"'),
+        ('sku="F8"\nworkload' + ".a" * 2000 + "=1", "nested too deeply"),
         ("sku=F8", 'sku = "F64"'),
         ('sku="F8"\noverage="25%"', "a line [overage]"),
         ('sku="F8"\n[overage]\nthreshold_cu_hours="25%"', "use a number"),

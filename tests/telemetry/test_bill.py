@@ -66,14 +66,16 @@ def test_each_layout_gives_one_bill(tmp_path, layout, suffix):
     assert " ".join(bill.columns) == "capacity date region line meter quantity cost currency"
     assert by_line(bill) == LINES and bill.height == len(TENANT) - 3
     assert (bill["date"].min(), bill["date"].max()) == (date(2026, 3, 1), date(2026, 3, 10))
-    assert billed.capacities.rows() == [
+    assert billed.capacities[
+        "capacity", "region", "sku", "cu_hour_price", "last_billed"
+    ].rows() == [
         ("dev", "northeurope", "F4", 0.19, date(2026, 3, 10)),
         ("prod", "westeurope", "F64", PRICE, date(2026, 3, 10)),
     ]
     days = billed.days.filter(capacity="prod")
     assert days.select("cu_hours", "used_cu_hours").row(0) == pytest.approx((1536, 960))
     assert days["is_whole"].all()
-    assert (billed.currency, billed.discount_pct) == ("EUR", 40)
+    assert (billed.currency, billed.capacities["discount_pct"][1]) == ("EUR", 40)
     assert [(each.cu, each.region) for each in billed.reservations] == [(72, "westeurope")]
     assert billed.unused_reservations["cu_hours"].sum() == pytest.approx(240 * 8)
 
@@ -86,13 +88,13 @@ def test_exports_of_the_same_charges_count_once(layouts):
     assert telemetry.billed.reservations == (Reservation(72, "westeurope", **year),)
 
 
-def test_actual_cost_is_amortized_from_the_purchase_and_else_unknown():
+def test_actual_cost_alone_leaves_the_cost_of_reserved_use_unknown():
     telemetry = fabcore.read(export(TENANT, "ea-actual"))
-    # Azure may still be adding to the last day, so what it leaves unused is not known.
-    assert by_line(telemetry.bill) == LINES | {"unused_reservation": 216 * 8 * RESERVED_PRICE}
     assert "bill_not_amortized" in [each.code for each in telemetry.caveats]
-    days = fabcore.read(export(TENANT[1:], "ea-actual")).billed.days
-    assert days.filter(capacity="prod")["cost"].null_count() == 10
+    costs = telemetry.billed.days.group_by("capacity").agg(pl.col("cost").null_count())
+    assert dict(costs.rows()) == {"prod": 10, "dev": 0}
+    assert [each.cu for each in telemetry.billed.reservations] == [72]
+    assert telemetry.billed.capacities["cu_hour_price"].to_list() == [0.19, PRICE]
 
 
 def _write_run(folder, rows, submitted, parts=2):
@@ -186,6 +188,19 @@ def test_a_replay_takes_from_the_bill_what_the_user_leaves_out():
     assert hourly(sources, own) == ("EUR", {"PROD": 8, "dev": 7.6})
     dollars = {"sku": "F128", "prices": {"currency": "USD"}}
     assert hourly(sources, dollars)[0] == "USD" and hourly(sources, dollars)[1] != larger
+
+
+def test_a_currency_needs_a_price_from_the_user_or_the_bill():
+    euros = {"sku": "F8", "prices": {"currency": "EUR"}}
+    assert hourly([work("a"), export(running(DAYS, 8, 2, "a"))], euros) == ("EUR", {"a": 8 * PRICE})
+    with pytest.raises(fabcore.InputError, match=r"prices\.currency: the default price is in USD"):
+        fabcore.replay(work("a"), euros)
+
+
+def test_recorded_regions_place_a_reservation_without_a_bill():
+    regions = pl.DataFrame({"Capacity name": ["a", "b"], "Region": ["West Europe", "North Europe"]})
+    held = {"sku": "F8", "prices": {"reservations": {"cu": 16, "region": "westeurope"}}}
+    assert hourly([work("a", "b"), regions], held)[1] == {"a": 16 * 0.18 * 0.595, "b": 8 * 0.18}
 
 
 def test_the_bill_prices_no_p_sku_and_lends_no_reservation_of_others():

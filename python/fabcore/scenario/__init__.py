@@ -1,6 +1,5 @@
 """What to replay: a SKU, its controls, a change of workload, and prices."""
 
-from fabcore.dates import zone_named as check_timezone
 from fabcore.scenario.calendar import Event
 from fabcore.scenario.checks import check_names, named_skus, named_workspaces
 from fabcore.scenario.model import Scenario, ScenarioLike, as_scenario, as_scenarios
@@ -12,13 +11,10 @@ from fabcore.scenario.sections import (
     WEEKDAYS,
     Addition,
     Autoscale,
-    Calendar,
-    CapacityPrices,
     CapacitySetup,
     Change,
     Edit,
     Expected,
-    ExpectedMonth,
     OnDemand,
     Overage,
     Prices,
@@ -26,7 +22,6 @@ from fabcore.scenario.sections import (
     Schedule,
     Selection,
     SurgeProtection,
-    Unusual,
     Workload,
     WorkspaceLimit,
 )

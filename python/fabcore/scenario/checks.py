@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable, Iterator
 from datetime import date
 
-from fabcore import limits, prices, skus
+from fabcore import limits, skus
 from fabcore.dates import month_named, zone_named
 from fabcore.errors import InputError, bad_value, suggestion
 from fabcore.scenario import sections
 from fabcore.scenario.sections import F_CONTROLS, RECORDED, Change, ScenarioKeys, Schedule, Section
 
+_Setup = ScenarioKeys | sections.CapacitySetup
 _EFFECTS = ("action", "sku", "overage_cu_hours")
 _EFFECTS_OF = {
     Change: _EFFECTS,
@@ -84,7 +85,7 @@ def check(scenario: ScenarioKeys) -> None:
         problem = "a reservation exists on F SKUs only, not on {sku}"
         raise _refused("prices.reserved_cu", problem, sku=general.name)
     _check_pauses(scenario)
-    named = {scenario.sku, *(entry.sku for entry in (*scenario.changes, *scenario.schedule))}
+    named = _skus_of(scenario)
     if rule := scenario.autoscale:
         if named & {RECORDED, skus.F0.name}:
             raise _refused("autoscale", "name its smallest size as the sku, from F2 up")
@@ -92,17 +93,8 @@ def check(scenario: ScenarioKeys) -> None:
         if largest.family != "F" or largest.cu < skus.sku(scenario.sku).cu:
             fix = f"use an F SKU from {scenario.sku} up"
             raise bad_value("autoscale.max_sku", rule.max_sku, fix)
-    for name in sorted(filter(None, named - {RECORDED})):
+    for name in sorted(named - {RECORDED}):
         check_controls(scenario, skus.sku(name))
-
-
-def check_currency(scenario: ScenarioKeys) -> None:
-    """Refuse a currency in which nothing is priced."""
-    given = scenario.prices
-    priced = (given.cu_hour, given.f_cu_hour, given.monthly, given.reservations or None)
-    priced += tuple(own.prices for own in scenario.capacities.values())
-    if given.currency != prices.CURRENCY and all(each is None for each in priced):
-        raise _refused("prices.currency", "the default price is in USD; give prices.cu_hour too")
 
 
 def check_controls(scenario: ScenarioKeys, sku: skus.Sku) -> None:
@@ -139,8 +131,8 @@ def named_workspaces(scenario: ScenarioKeys) -> dict[str, tuple[str, ...]]:
         "placement": tuple(scenario.placement),
         "workload.without_workspaces": scenario.workload.without_workspaces,
     }
-    setups = {f"capacities.{name}.": own for name, own in scenario.capacities.items()}
-    for prefix, own in {"": scenario, **setups}.items():
+    setups: dict[str, _Setup] = {f"capacities.{n}.": own for n, own in scenario.capacities.items()}
+    for prefix, own in (setups | {"": scenario}).items():
         if own.workspace_limit:
             key = f"{prefix}workspace_limit.mission_critical"
             named[key] = own.workspace_limit.mission_critical
@@ -158,9 +150,9 @@ def check_names(
 
 def named_skus(scenario: ScenarioKeys) -> set[str]:
     """Return every SKU that the scenario sets, on any capacity. "recorded" may be among them."""
-    return {
-        each.sku
-        for own in (scenario, *scenario.capacities.values())
-        for each in (own, *(own.changes or ()), *(own.schedule or ()))
-        if each.sku
-    }
+    return _skus_of(scenario).union(*map(_skus_of, scenario.capacities.values()))
+
+
+def _skus_of(own: _Setup) -> set[str]:
+    entries: list[Change | Schedule] = [*(own.changes or ()), *(own.schedule or ())]
+    return {name for name in (own.sku, *(entry.sku for entry in entries)) if name}

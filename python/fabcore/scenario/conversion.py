@@ -23,7 +23,9 @@ _SHARED = {"reserved_cu", "reservations", "reservation_discount_pct", "currency"
 _SHARED |= {"workload", "calendar", "interactive_window"}
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p", "%I:%M:%S%p", "%H%p", "%H:%M%p")
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_EXAMPLES = {
+_EXAMPLES: dict[object, str] = {
+    "sku": 'a line such as sku = "F64" above the first table',
+    "prices.currency": 'three capitals, such as "EUR"',
     inspect.BoolType: "true or false",
     inspect.StrType: "a name in quotes",
     inspect.DateType: "a date such as 2026-03-02",
@@ -51,7 +53,7 @@ def _as_meant(value: Any, key: str, name: str = "") -> Any:
     if name in ("sku", "max_sku"):
         # msgspec has made a table of a `Sku`.
         typed = str(value.get("name") if isinstance(value, dict) else value)
-        is_recorded = typed.strip().lower() == RECORDED and "[" not in key and name == "sku"
+        is_recorded = typed.strip().lower() == RECORDED and not key.endswith(("].sku", "_sku"))
         return RECORDED if is_recorded else skus.sku(typed, key).name
     if name == "at" and "-" not in str(value):  # msgspec would read a number as Unix time
         raise bad_value(key, str(value), f"use {_EXAMPLES[inspect.DateTimeType]}")
@@ -95,9 +97,8 @@ def _advice(kind: Any, key: str) -> str:
         return f"{noun} {least} to {kind.le:,.0f}"
     if isinstance(kind, inspect.LiteralType):
         return "one of " + ", ".join(f'"{each}"' for each in kind.values)
-    if key.endswith("currency"):
-        return 'three capitals, such as "EUR"'
-    return _EXAMPLES.get(type(kind), f"a line [{key.partition('[')[0]}] with its keys under it")
+    table = f"a line [{key.partition('[')[0]}] with its keys under it"
+    return _EXAMPLES.get(key) or _EXAMPLES.get(type(kind), table)
 
 
 def refuse_unknown(keys: Collection[str], known: Collection[str], prefix: str = "") -> None:
@@ -105,13 +106,7 @@ def refuse_unknown(keys: Collection[str], known: Collection[str], prefix: str = 
         hint = suggestion(str(name), known) or f" Use one of {', '.join(known)}."
         if prefix.startswith("capacities.") and name in _SHARED:
             raise InputError("this holds for all capacities; set it above", parameter=prefix + name)
-        raise InputError(
-            "unknown key.{hint}", "unknown_key", parameter=f"{prefix}{name}", hint=hint
-        )
-
-
-def _plain(kind: Any) -> Any:
-    return kind.types[0] if isinstance(kind, inspect.UnionType) else kind
+        raise InputError(f"unknown key.{hint}", parameter=f"{prefix}{name}")
 
 
 def _fault(value: Any, kind: Any, prefix: str, path: str) -> InputError:
@@ -120,14 +115,14 @@ def _fault(value: Any, kind: Any, prefix: str, path: str) -> InputError:
         if step.isdigit():
             value, kind = value[int(step)], kind.item_type
         else:
-            value, kind = value[step], _plain(next(f.type for f in kind.fields if f.name == step))
+            value, kind = value[step], next(f.type for f in kind.fields if f.name == step)
+            kind = kind.types[0] if isinstance(kind, inspect.UnionType) else kind
     key = (prefix + path).replace("[...]", "").lstrip(".")
     if isinstance(kind, inspect.StructType) and isinstance(value, dict):
         refuse_unknown(value, [each.name for each in kind.fields], f"{key}.")
         absent = next(each for each in kind.fields if each.required and each.name not in value)
-        key = f"{key}.{absent.name}"
-        fix = _advice(absent.type, key)
-        return InputError("missing; add {fix}", "missing_key", parameter=key, fix=fix)
+        key = f"{key}.{absent.name}".lstrip(".")
+        return InputError(f"missing; add {_advice(absent.type, key)}", parameter=key)
     return bad_value(re.sub(r"\[\d+\]$", "", key), value, f"use {_advice(kind, key)}")
 
 
@@ -147,7 +142,7 @@ def parsed_toml(text: str) -> Any:
     text = re.sub(r"(?m)^(\s*(?:time|at)\s*=\s*)([\d T-]*\d:\d\dZ?)(?=\s*(#|$))", r'\1"\2"', text)
     try:
         return msgspec.toml.decode(text)
-    except (msgspec.DecodeError, RecursionError) as error:
+    except msgspec.DecodeError as error:
         place = re.search(r"line (\d+)", str(error))
         lines = text.splitlines() or [""]
         number = min(int(place[1]) if place else len(lines), len(lines))

@@ -54,19 +54,13 @@ class Scenario(ScenarioKeys, frozen=True):
         keys = _given(own)
         if (sku := skus.find(own.sku or "")) and not sku.has_controls:
             keys = dict.fromkeys((*F_CONTROLS, "changes", "schedule")) | keys
+        shared = ["cu_hour", "f_cu_hour", "currency"]
         given = _given(own.prices or CapacityPrices())
-        shared = (
-            "cu_hour",
-            "f_cu_hour",
-            "currency",
-            *(() if "cu_hour" in given else ("monthly", "end")),
-        )
+        shared += [] if "cu_hour" in given else ["monthly", "end"]
         keys["prices"] = {name: getattr(self.prices, name) for name in shared} | given
         growth = ("growth_pct", "growth_pct_per_month")
         keys["workload"] = {name: getattr(self.workload, name) for name in growth}
-        return Scenario(
-            **asdict(self) | keys | {"capacities": {}, "placement": {}, "expected": None}
-        )
+        return self.replace(**keys, capacities=None, placement=None, expected=None)
 
     @property
     def label(self) -> str:
@@ -80,19 +74,12 @@ class Scenario(ScenarioKeys, frozen=True):
 
     def replace(self, **keys: Any) -> "Scenario":
         """Return a copy with some keys or whole tables replaced."""
-        refuse_unknown(keys, self.__struct_fields__)
-        keys, is_repriced = asdict(self) | keys, "prices" in keys
-        return self.from_dict(keys) if is_repriced else Scenario(**keys)
+        return self.from_dict(asdict(self) | keys)
 
     @classmethod
     def from_dict(cls, keys: Mapping[str, Any]) -> "Scenario":
         refuse_unknown(keys, cls.__struct_fields__)
-        if keys.get("sku") is None:
-            problem = 'missing; add a line such as sku = "F64" above the first table'
-            raise InputError(problem, "missing_key", parameter="sku")
-        scenario = cls(**keys)
-        checks.check_currency(scenario)
-        return scenario
+        return cls(**{"sku": None, **keys})  # type: ignore[arg-type]
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Scenario":
@@ -107,6 +94,8 @@ class Scenario(ScenarioKeys, frozen=True):
             return cls.from_dict(parsed_toml(data.decode(encoding).removeprefix("\ufeff")))
         except OSError as error:
             raise InputError(f"{path}: cannot read it: {error.strerror}") from error
+        except RecursionError:
+            raise InputError(f"{path}: its tables are nested too deeply") from None
         except InputError as error:
             error.parameter = ": ".join(filter(None, (str(path), error.parameter)))
             raise

@@ -51,7 +51,7 @@ class Chargeback(Answer):
         return time_at(self._periods[-1].covered[1]) if self._periods else None
 
     @cached_property
-    def caveats(self) -> list[Caveat]:  # type: ignore[override]
+    def caveats(self) -> list[Caveat]:
         ending = ", whose shares split the whole invoice." if self._invoiced else "."
         partial = [
             Caveat(
@@ -77,7 +77,8 @@ class Chargeback(Answer):
         """Return what is split, as in "the bill of $10.00 for March 2026"."""
         spans = []
         for each in self._periods:
-            length = each.is_partial and not self._invoiced and duration(minutes_of(each.covered))
+            is_timed = each.is_partial and not self._invoiced
+            length = duration(minutes_of(each.covered)) if is_timed else ""
             spans.append(" of ".join(filter(None, (length, each.name))))
         total = float(self.rounded["cost"].sum())
         noun = "invoice" if self._invoiced and abs(total - sum(self._invoiced)) < 0.1 else "bill"

@@ -8,14 +8,16 @@ import polars as pl
 from fabcore import billing
 from fabcore._ledger import Replay
 from fabcore.analysis.chargeback import invoices
-from fabcore.analysis.chargeback.periods import Period, clipped, minutes_of
+from fabcore.analysis.chargeback.periods import Period, minutes_of
 from fabcore.analysis.chargeback.splitting import IDLE, Usage, parts_of
-from fabcore.dates import ALWAYS, Span, days_span_micros
+from fabcore.dates import ALWAYS, Span, clipped, days_span_micros
 from fabcore.errors import InputError
 from fabcore.prices import HOURS_PER_MONTH
 from fabcore.scenario import check_names
 from fabcore.timepoints import DAY_MICROS
 from fabcore.wording import Caveat
+
+_OTHER_CURRENCY = "{names:list} has no invoice, and its price is in {other}; give it a price too"
 
 
 class Costing:
@@ -62,17 +64,19 @@ class Costing:
         covered = {name for names in amounts | on_bill for name in names}
         priced_in = self._replay.scenario.prices.currency
         if self.currency != priced_in and (others := sorted(days.keys() - covered - unpriced)):
-            problem = "{names:list} has no invoice, and its price is in {other}; give {--price} too"
-            raise InputError(
-                problem, "currencies", parameter="currency", names=others, other=priced_in
-            )
+            values = {"names": others, "other": priced_in}
+            raise InputError(_OTHER_CURRENCY, "currencies", parameter="currency", **values)
         rows = self._replayed(rows, period)
+        minutes = minutes_of(period.whole) if period.month else 60 * HOURS_PER_MONTH
+        scale = (1440 * bill["date"].n_unique() or minutes) / (minutes_of(period.covered) or 1)
+        about = {"month": period.name and f" for {period.name}", "currency": self.currency}
         for names, amount in sorted((amounts | on_bill).items()):
             self.invoiced.append(amount)
             is_known = self.currency == priced_in and {*names} <= days.keys() - unpriced
-            explained = rows.filter(pl.col("capacity").is_in(names))["total_cost"].sum() * is_known
+            own = rows.filter(pl.col("capacity").is_in(names))
+            explained = float(own["total_cost"].sum()) * is_known
             shown = names if len(billed) > len(names) else ()
-            self.caveats += invoices.caveats(amount, explained, period, shown, self.currency)
+            self.caveats += invoices.far_caveats(amount, explained, scale, names=shown, **about)
         for name in unpriced - covered:
             factor = pl.when(pl.col("capacity") == name).then(billed[name].cu_hour).otherwise(1.0)
             rows = rows.with_columns(pl.col(billing.COSTS) * factor)
@@ -117,7 +121,7 @@ class Costing:
 
     def _billed_days(self, period: Period, present: Collection[str]) -> pl.DataFrame:
         if self.bill_span == ALWAYS:
-            return pl.DataFrame(schema={"capacity": pl.String, "cost": pl.Float64})
+            return pl.DataFrame(schema={"capacity": pl.String, "date": pl.Date, "cost": pl.Float64})
         days = invoices.billed_days(self._replay.telemetry, period)
         unmatched = (self._usage.billed[name] for name in {*present} - {*days["capacity"]})
         # An F SKU that the bill lacks may be one of the bill's others, under another name.

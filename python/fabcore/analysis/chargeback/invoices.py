@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -11,11 +11,10 @@ import polars as pl
 
 from fabcore import billing
 from fabcore._ledger import UNATTRIBUTED
-from fabcore.analysis.chargeback.periods import Period, minutes_of, time_at
+from fabcore.analysis.chargeback.periods import Period, time_at
 from fabcore.analysis.chargeback.splitting import STORAGE
 from fabcore.dates import month_named
 from fabcore.errors import InputError, bad_value
-from fabcore.prices import HOURS_PER_MONTH
 from fabcore.scenario import check_names
 from fabcore.telemetry import Names, Telemetry
 from fabcore.timepoints import HOUR_MICROS
@@ -31,10 +30,14 @@ _SAME_PERIOD = 0.02
 _EDGE_MICROS = 6 * HOUR_MICROS
 # Beyond what list prices can be off by: the dearest region costs 1.72 times the US price, and a
 # reservation 1 / 1.68 times.
-_FAR_FACTOR = 1.75
-_FAR = (
+_FAR = 1.75
+_IS_FAR = (
     "The invoice of {cost:money}{names:on}{month} is {factor:,g} times the {explained:money} that "
     "the telemetry explains; check its amount and period, the SKU and the price."
+)
+_NOT_SHARED = (
+    "one amount cannot be split over {names:list}, since {odd:list} {why}; give each its own, as "
+    "in {--invoice}"
 )
 _LINES = ("capacity_cost", "overage_cost", "pause_cost", "on_demand_cost")
 
@@ -72,38 +75,20 @@ def typed_amounts(
     longest = max(days.values())
     short = [n for n, own in days.items() if longest - own > max(_SAME_PERIOD * longest, 1 / 24)]
     if len(days) > 1 and (odd := [name for name in days if name in unpriced] or short):
-        why = (
-            "the data of {odd:list} covers less time" if odd is short else "{odd:list} has no price"
-        )
-        problem = "one amount cannot be split over {names:list}, since " + why
-        values = {"names": list(days), "odd": odd, "invoice": {odd[0]: 1000}}
-        fix = "; give each its own, as in {--invoice}"
-        raise InputError(problem + fix, "invoice_shared", parameter="invoice", **values)
+        why = "has data that covers less time" if odd is short else "has no price"
+        values = {"names": list(days), "odd": odd, "why": why, "invoice": {odd[0]: 1000}}
+        raise InputError(_NOT_SHARED, "invoice_shared", parameter="invoice", **values)
     return {tuple(days): _amount(invoice)}
 
 
-def caveats(
-    cost: float, explained: float, period: Period, names: Sequence[str], currency: str
-) -> list[Caveat]:
-    """Return a warning if an invoice is far from the cost that the replay has `explained`."""
-    month_minutes = minutes_of(period.whole) if period.month else 60 * HOURS_PER_MONTH
-    # It may be for the data's own period, or for a whole month.
-    expected = explained, explained * month_minutes / (minutes_of(period.covered) or 1)
-    if not explained or any(own / _FAR_FACTOR < cost < own * _FAR_FACTOR for own in expected):
-        return []
-    values = {"cost": cost, "explained": explained, "factor": float(f"{cost / explained:.2g}")}
-    month = period.name and f" for {period.name}"
-    return [
-        Caveat(
-            "invoice_far",
-            _FAR,
-            Weight.WARNING,
-            names=names,
-            month=month,
-            currency=currency,
-            **values,
-        )
-    ]
+def far_caveats(cost: float, explained: float, scale: float, **about: Any) -> Iterator[Caveat]:
+    """Yield a warning if an invoice is far from the cost that the replay has `explained`.
+
+    The invoice may be for the data's own period, or for one that is `scale` times as long.
+    """
+    if explained and not any(1 / _FAR < cost / explained / own < _FAR for own in (1, scale)):
+        about |= {"cost": cost, "explained": explained, "factor": float(f"{cost / explained:.2g}")}
+        yield Caveat("invoice_far", _IS_FAR, Weight.WARNING, **about)
 
 
 def scaled_to(rows: pl.DataFrame, amounts: Amounts) -> pl.DataFrame:
@@ -125,16 +110,14 @@ def billed_days(telemetry: Telemetry, period: Period) -> pl.DataFrame:
     is_in = pl.col("date").is_between(time_at(first + edge).date(), time_at(last - edge).date())
     if period.month:
         is_in = pl.col("date").dt.to_string("%Y-%m") == period.month
-    unused = dict(
-        bill.unused_reservations.filter(is_in).group_by("region").agg(pl.sum("cost")).rows()
-    )
-    # Where nothing ran, storage shows which capacities the region has.
-    weight = pl.col("cu_hours") + 1e-9
-    share = (
-        pl.col("region").replace_strict(unused, default=0.0) * weight / weight.sum().over("region")
-    )
     days = bill.days.filter(is_in).filter(pl.col("cost").is_not_null().all().over("capacity"))
-    return days.with_columns(pl.col("capacity_cost", "cost") + share)
+    unused = bill.unused_reservations.filter(is_in).group_by("region").agg(pl.sum("cost"))
+    for region, cost in unused.rows():
+        is_bearer = pl.col("region") == region if region in days["region"] else pl.lit(True)
+        # Where nothing ran, its capacities bear it equally.
+        weight = (pl.col("cu_hours") + 1e-9) * is_bearer.fill_null(False)
+        days = days.with_columns(pl.col("capacity_cost", "cost") + cost * weight / weight.sum())
+    return days
 
 
 def as_billed(rows: pl.DataFrame, days: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
@@ -151,19 +134,9 @@ def as_billed(rows: pl.DataFrame, days: pl.DataFrame, names: Sequence[str]) -> p
         rows = rows.with_columns(pl.coalesce(share * col(f"billed_{line}"), line).alias(line))
     # Debt that is still owed is on no bill.
     rows = rows.with_columns(col("debt_cost") * col("billed_capacity_cost").is_null())
-    zeros = dict.fromkeys(
-        ("cu_seconds", "capacity_cu_seconds", "storage_cost", *billing.COSTS), 0.0
-    )
-    days = days.with_columns(day="date", idle=False)
+    days = days.with_columns(day="date", idle=False, cu_seconds=0.0, capacity_cu_seconds=0.0)
     others = days.filter(~col("capacity").is_in(rows["capacity"].unique().to_list()))
-    extras = [
-        own.select("capacity", "day", "idle", *kept).with_columns(
-            **{name: pl.lit(label) for name in names},
-            **{name: pl.lit(zero) for name, zero in zeros.items() if name not in kept},
-        )
-        for own, label, kept in (
-            (others, UNATTRIBUTED, _LINES),
-            (days.filter(col("storage_cost") != 0), STORAGE, ("storage_cost",)),
-        )
-    ]
-    return pl.concat([rows, *extras], how="diagonal")
+    others = others.with_columns(storage_cost=0.0, **dict.fromkeys(names, pl.lit(UNATTRIBUTED)))
+    storage = days.filter(col("storage_cost") != 0).with_columns(col(_LINES) * 0)
+    extras = pl.concat([others, storage.with_columns(**dict.fromkeys(names, pl.lit(STORAGE)))])
+    return pl.concat([rows, extras.with_columns(debt_cost=0.0)], how="diagonal")

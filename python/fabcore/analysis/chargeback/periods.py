@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta, tzinfo
 from itertools import pairwise
 from typing import NamedTuple
 
-from fabcore.dates import ALWAYS, Span, days_span_micros, month_span_micros
+from fabcore.dates import ALWAYS, Span, clipped, days_span_micros, month_span_micros
 from fabcore.errors import InputError
 from fabcore.timepoints import EPOCH, MINUTE_MICROS
 
@@ -18,11 +18,6 @@ def time_at(micros: int) -> datetime:
 
 def minutes_of(span: Span) -> float:
     return (span[1] - span[0]) / MINUTE_MICROS
-
-
-def clipped(span: Span, to: Span) -> Span:
-    first, last = (min(max(edge, to[0]), to[1]) for edge in span)
-    return first, last
 
 
 def days_of(span: Span, zone: tzinfo) -> list[date]:
@@ -65,7 +60,7 @@ def period_of(month: str, data: Span, bill: Span, zone: tzinfo, by_day: bool) ->
     if max(start, first, bill[0]) < min(end, last, bill[1]):
         start, end = clipped(whole, bill)
     covered = clipped(data, (start, end))
-    days = days_of(covered, zone) if by_day else []
+    days: Sequence[date | None] = days_of(covered, zone) if by_day else [None]
     midnights = [days_span_micros(day, day, zone)[0] for day in days[1:]]
     edges = [start if start > first else ALWAYS[0], *midnights, end if end < last else ALWAYS[1]]
-    return Period(month, whole, covered, dict(zip(days or [None], pairwise(edges), strict=True)))
+    return Period(month, whole, covered, dict(zip(days, pairwise(edges), strict=True)))

@@ -14,9 +14,8 @@ from fabcore.wording import Caveat
 
 IDLE = "(idle)"
 STORAGE = "(storage)"
-# What billing prices apart from the capacity itself.
-CHARGES = ("overage_cu_hours", "pause_cu_hours", "on_demand_weighted_cu_hours", "debt_cu_hours")
-# `served_cu_seconds` is the usage that none of those charges pays for.
+CHARGES = tuple(billing.CHARGED_CU_HOURS.values())
+# `served_cu_seconds` is the usage that none of the other charges pays for.
 AMOUNTS = ("cu_seconds", "served_cu_seconds", *CHARGES)
 COSTS = (*billing.COSTS, "storage_cost")
 
@@ -49,16 +48,16 @@ def parts_of(
     keys = [(name, day) for day, own in running.items() for name in own]
     days = billing.running_table(each for own in running.values() for each in own.values())
     days = days.hstack(pl.DataFrame(keys, {"capacity": pl.String, "day": pl.Date}, orient="row"))
-    days = days.with_columns(
-        paid=3600 * pl.sum_horizontal(billing.unreserved_cu_hours(), "reserved_cu_hours")
-    )
-    rows = pl.concat([usage.with_columns(idle=False), days.with_columns(idle=True)], how="diagonal")
+    paid_cu_hours = billing.unreserved_cu_hours() + col("reserved_cu_hours")
+    days = days.with_columns(paid=3600 * paid_cu_hours, idle=True)
+    rows = pl.concat([usage.with_columns(idle=False), days], how="diagonal")
     rows = rows.with_columns(col(*AMOUNTS, "paid").fill_null(0))
 
     def total(amount: pl.Expr, *more_keys: str) -> pl.Expr:
         return amount.sum().over("capacity", *more_keys)
 
     served, paid = col("served_cu_seconds"), col("paid")
+    # The idle part goes to the days that had room.
     rows = rows.with_columns(room=total(paid - served, "day").clip(0) * col("idle"))
     idle = (total(paid - served).clip(0) * col("room") / total(col("room"))).fill_nan(0)
     rows = rows.with_columns(served + idle)
@@ -95,8 +94,8 @@ def by_name(rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     whole = pl.when(col("cost").null_count() == 0).then(col("cost").sum())
     order = [*["day"] * ("day" in by), "idle", -col("cost").round(9), -col("cu_seconds"), *by]
     share_pct = (100 * col("cost") / whole).fill_nan(None).alias("share_pct")
-    columns = (*by, "cu_seconds", "cost", share_pct, *COSTS, "capacity_cu_seconds", "idle")
-    return table.sort(order, nulls_last=True).select(columns)
+    table = table.sort(order, nulls_last=True)
+    return table.select(*by, "cu_seconds", "cost", share_pct, *COSTS, "capacity_cu_seconds", "idle")
 
 
 def _whole_cents(cents: Floats, total: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Usage by name from daily totals, which say who used a capacity but not when."""
 
 from collections.abc import Sequence
-from datetime import date, timezone
+from datetime import timezone
 from functools import partial
 
 import polars as pl
@@ -47,43 +47,33 @@ def _refuse_timed_keys(scenario: Scenario) -> None:
         raise InputError("this needs operations, and the input holds only totals", parameter=key)
 
 
-def _has_name(
-    rows: pl.DataFrame, telemetry: Telemetry, column: str, typed: str, key: str
-) -> pl.Expr:
-    known = rows[column].drop_nulls().unique().cast(pl.String) if column in rows.columns else []
-    meant = [name for name in known if name.lower() == typed.strip().lower()]
-    if column in ("capacity", "workspace", "item"):
-        meant += telemetry.names(column).meant_by(typed)
-    check_names([] if meant else [typed], list(known), key, column)
-    return named(column).is_in(meant)
-
-
 def _edited(rows: pl.DataFrame, telemetry: Telemetry, scenario: Scenario) -> pl.DataFrame:
     """Return the totals with the scenario's growth and edits."""
-    workload = scenario.workload
-    factor, billable = (
-        pl.lit(1 + workload.growth_pct / 100),
-        pl.coalesce(pl.col("^billable$"), True),
-    )
-    for number, edit in enumerate(workload.edits):
+
+    def has_name(column: str, typed: str, key: str) -> pl.Expr:
+        known = {*rows[column].drop_nulls().unique()} if column in rows.columns else set()
+        meant = [name for name in known if name.lower() == typed.strip().lower()]
+        if column in ("capacity", "workspace", "item"):
+            meant += telemetry.names(column).meant_by(typed)
+        check_names([] if meant else [typed], known, key, column)
+        return named(column).is_in(meant)
+
+    factor = pl.lit(1 + scenario.workload.growth_pct / 100)
+    billable = pl.coalesce(pl.col("^billable$"), True)
+    for typed in scenario.workload.without_workspaces:
+        factor *= ~has_name("workspace", typed, "workload.without_workspaces")
+    for number, edit in enumerate(scenario.workload.edits):
         key = f"workload.edits[{number}]"
         if (edit.start or edit.end) and rows["date"].has_nulls():
             raise InputError("it has dates, and the totals have none", parameter=key)
-        chosen = (
-            pl.col("date").is_between(edit.start or date.min, edit.end or date.max).fill_null(True)
-        )
+        chosen = pl.col("micros").fill_null(0).is_between(*edit.span_micros(timezone.utc), "left")
         for column, typed in edit.chosen_by.items():
-            chosen &= _has_name(rows, telemetry, column, typed, f"{key}.{column}")
+            chosen &= has_name(column, typed, f"{key}.{column}")
         for own in (edit.cost_factor, edit.runs_factor):
             factor *= pl.when(chosen).then(1.0 if own is None else own).otherwise(1.0)
         if edit.billable is not None:
             billable = pl.when(chosen).then(edit.billable).otherwise(billable)
-    key = "workload.without_workspaces"
-    left_out = [
-        _has_name(rows, telemetry, "workspace", n, key) for n in workload.without_workspaces
-    ]
-    rows = rows.with_columns(pl.col("cu_seconds") * factor, billable=billable)
-    return rows.filter(*(~each for each in left_out)) if left_out else rows
+    return rows.with_columns(pl.col("cu_seconds") * factor, billable=billable)
 
 
 def usage_of_totals(replay: Replay) -> Usage:
@@ -98,7 +88,7 @@ def usage_of_totals(replay: Replay) -> Usage:
     caveats = [*telemetry.caveats, _note("totals_one_rate")]
     caveats += [] if is_dated else [_note("totals_undated", days=APP_DAYS)]
     days = rows.group_by("capacity").agg(first=pl.min("micros"), last=pl.max("micros") + DAY_MICROS)
-    end = days["last"].max() or APP_DAYS * DAY_MICROS
+    end = max(days["last"].fill_null(APP_DAYS * DAY_MICROS))
     rows = _edited(rows, telemetry, scenario)
     if unbilled := rows.filter(~col("billable"))["cu_seconds"].sum():
         caveats.append(_note("not_billable", cu_seconds=unbilled))
