@@ -20,15 +20,8 @@ from fabcore.scenario import ScenarioLike
 from fabcore.telemetry import TelemetryLike
 
 _BY = Option("The names to split by, by default workspace.", choices=BY_CHOICES, many=True)
-_INVOICE = Option(
-    "What was billed. NAME is a capacity, a month, or MONTH/CAPACITY.",
-    metavar="[NAME=]AMOUNT",
-    many=True,
-)
-_IDLE = Option(
-    "Keep idle capacity as a row, or charge it to those who used the capacity.",
-    choices=("apart", "spread"),
-)
+_INVOICE = Option("What a capacity, a month or all was billed.", metavar="[NAME=]AMOUNT", many=True)
+_IDLE = Option("Keep idle capacity as a row, or charge it to users.", choices=("apart", "spread"))
 _AS_RECORDED = Option(
     "Charge for all that ran, as with an invoice or the recorded SKUs, or for what is admitted.",
     flags="--as-recorded/--enforced",

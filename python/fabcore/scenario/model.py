@@ -63,14 +63,18 @@ class Scenario(ScenarioKeys, frozen=True):
         return self.replace(**keys, capacities=None, placement=None, expected=None)
 
     @property
-    def label(self) -> str:
-        """The setup in a few words."""
-        setups = {
+    def own_setups(self) -> dict[str, "Scenario"]:
+        """What holds on the capacities that differ in more than their price and region."""
+        return {
             name: self.with_setup(own)
             for name, own in self.capacities.items()
             if _given(own).keys() - {"prices", "region"}
         }
-        return labels.label(self, setups)
+
+    @property
+    def label(self) -> str:
+        """The setup in a few words."""
+        return labels.label(self, self.own_setups)
 
     def replace(self, **keys: Any) -> "Scenario":
         """Return a copy with some keys or whole tables replaced."""

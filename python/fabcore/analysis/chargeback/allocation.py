@@ -1,20 +1,19 @@
 """Who pays? The replay's bill, an invoice or the Azure bill, split by name."""
 
 from collections.abc import Sequence
-from datetime import date
-from typing import NamedTuple
+from typing import Any
 
 import polars as pl
 
 from fabcore._ledger import Replay
-from fabcore.analysis.arguments import DIMENSIONS, By, columns_of
+from fabcore.analysis.arguments import DIMENSIONS, columns_of
 from fabcore.analysis.attribution import named
 from fabcore.analysis.chargeback.answer import Chargeback
-from fabcore.analysis.chargeback.costs import Costing
-from fabcore.analysis.chargeback.groups import COST_CENTRE, UNMAPPED, Groups, with_cost_centres
-from fabcore.analysis.chargeback.invoices import Invoice, per_month
+from fabcore.analysis.chargeback.costs import Costing, Terms
+from fabcore.analysis.chargeback.groups import COST_CENTRE, UNMAPPED, with_cost_centres
+from fabcore.analysis.chargeback.invoices import per_month
 from fabcore.analysis.chargeback.operations import usage_of_operations
-from fabcore.analysis.chargeback.periods import Months, Period, days_of, period_of
+from fabcore.analysis.chargeback.periods import Period, days_of, period_of
 from fabcore.analysis.chargeback.splitting import (
     AMOUNTS,
     Usage,
@@ -30,18 +29,6 @@ from fabcore.scenario import RECORDED
 BY_CHOICES = (*DIMENSIONS, COST_CENTRE, "month", "day")
 
 
-class Terms(NamedTuple):
-    """How to split a bill. `fabcore.chargeback` says what each term means."""
-
-    by: By = "workspace"
-    month: Months = None
-    invoice: Invoice = None
-    groups: Groups | None = None
-    idle: str = "apart"
-    currency: str | None = None
-    capacity: str | None = None
-
-
 def chargeback_of(replay: Replay, terms: Terms, as_recorded: bool | None) -> Chargeback:
     """Return the bill by name. A real bill is by default for the work that really ran."""
     telemetry, has_invoice = replay.telemetry, terms.invoice is not None
@@ -53,7 +40,7 @@ def chargeback_of(replay: Replay, terms: Terms, as_recorded: bool | None) -> Cha
         usage = usage_of_totals(replay)
     by = _columns(terms, usage.columns)
     labels = [name for name in by if name not in ("capacity", "month", "day")]
-    costing = Costing(replay, usage, labels, terms.capacity, terms.currency, has_invoice)
+    costing = Costing(replay, usage, terms, labels)
     periods = _periods(terms, by, usage, costing)
     sums = _sums(usage, labels, periods).filter(pl.col("capacity").is_in(costing.capacities))
     unmapped = []
@@ -63,10 +50,7 @@ def chargeback_of(replay: Replay, terms: Terms, as_recorded: bool | None) -> Cha
     shown = list(dict.fromkeys(["month", *by])) if len(periods) > 1 else by
     tables = []
     for period in periods:
-        invoice = per_month(terms.invoice).get(str(period.month), terms.invoice)
-        rows = costing.costs(
-            sums.filter(month=period.month) if period.month else sums, period, invoice
-        )
+        rows = costing.costs(sums.filter(month=period.month), period)
         rows = with_idle_spread(rows) if terms.idle == "spread" else rows
         tables.append(by_name(rows.with_columns(month=pl.lit(period.month)), shown))
     table = in_cents(pl.concat(tables)) if costing.invoiced else pl.concat(tables)
@@ -87,8 +71,8 @@ def _columns(terms: Terms, present: Sequence[str]) -> list[str]:
 
 def _periods(terms: Terms, by: Sequence[str], usage: Usage, costing: Costing) -> list[Period]:
     invoiced = per_month(terms.invoice)
-    given = terms.month or list(invoiced)
-    months: Sequence[str | date] = given if isinstance(given, list | tuple) else [given]  # type: ignore[list-item]
+    months: Any = terms.month or list(invoiced)
+    months = months if isinstance(months, list | tuple) else [months]
     if not usage.is_dated and (months or {"month", "day"} & {*by}):
         problem = "the totals have no dates; use FUAM's or the Chargeback app's"
         raise InputError(problem, parameter="month" if months else "by")

@@ -2,13 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from datetime import timezone
+from typing import NamedTuple
 
 import polars as pl
 
 from fabcore import billing
 from fabcore._ledger import Replay
+from fabcore.analysis.arguments import By
 from fabcore.analysis.chargeback import invoices
-from fabcore.analysis.chargeback.periods import Period, minutes_of
+from fabcore.analysis.chargeback.groups import Groups
+from fabcore.analysis.chargeback.periods import Months, Period, minutes_of
 from fabcore.analysis.chargeback.splitting import IDLE, Usage, parts_of
 from fabcore.dates import ALWAYS, Span, clipped, days_span_micros
 from fabcore.errors import InputError
@@ -20,29 +23,34 @@ from fabcore.wording import Caveat
 _OTHER_CURRENCY = "{names:list} has no invoice, and its price is in {other}; give it a price too"
 
 
+class Terms(NamedTuple):
+    """How to split a bill. `fabcore.chargeback` says what each term means."""
+
+    by: By = "workspace"
+    month: Months = None
+    invoice: invoices.Invoice = None
+    groups: Groups | None = None
+    idle: str = "apart"
+    currency: str | None = None
+    capacity: str | None = None
+
+
 class Costing:
     """It prices the usage of `capacities`, and collects the amounts that were `invoiced`."""
 
-    def __init__(
-        self,
-        replay: Replay,
-        usage: Usage,
-        labels: Sequence[str],
-        capacity: str | None,
-        currency: str | None,
-        has_invoice: bool,
-    ) -> None:
+    def __init__(self, replay: Replay, usage: Usage, terms: Terms, labels: Sequence[str]) -> None:
         self._replay = replay
         self._usage = usage
+        self._terms = terms
         self._labels = labels
-        self._is_narrowed = capacity is not None
         self.capacities = list(usage.billed)
-        if capacity is not None:
-            self.capacities = replay.telemetry.names("capacity").meant_by(capacity) or [capacity]
+        if (typed := terms.capacity) is not None:
+            self.capacities = replay.telemetry.names("capacity").meant_by(typed) or [typed]
             check_names(self.capacities, usage.billed, "capacity", "capacity")
+        currency = terms.currency
         bill = replay.telemetry.billed
         self.bill_span = ALWAYS
-        if bill and usage.is_dated and not has_invoice:
+        if bill and usage.is_dated and terms.invoice is None:
             days = bill.days.drop_nulls("cost").sort("date")
             if set(days["capacity"]) & set(self.capacities):
                 self.bill_span = days_span_micros(days["date"][0], days["date"][-1], timezone.utc)
@@ -51,13 +59,14 @@ class Costing:
         self.invoiced: list[float] = []
         self.caveats: list[Caveat] = []
 
-    def costs(self, rows: pl.DataFrame, period: Period, invoice: invoices.Invoice) -> pl.DataFrame:
+    def costs(self, rows: pl.DataFrame, period: Period) -> pl.DataFrame:
         """Return the rows of usage with their costs, and rows for what nobody used."""
         billed, telemetry = self._usage.billed, self._replay.telemetry
         unpriced = {name for name in self.capacities if not billed[name].cu_hour}
         days = {name: self._days(name, period) for name in self.capacities}
         # A capacity without data in the month has no part in its invoice.
         days = {name: own for name, own in days.items() if own or name in rows["capacity"]} or days
+        invoice = invoices.per_month(self._terms.invoice).get(period.month, self._terms.invoice)
         amounts = invoices.typed_amounts(invoice, days, unpriced, telemetry.names("capacity"))
         bill = self._billed_days(period, days)
         on_bill = {(n,): own for n, own in bill.group_by("capacity").agg(pl.sum("cost")).rows()}
@@ -125,6 +134,6 @@ class Costing:
         days = invoices.billed_days(self._replay.telemetry, period)
         unmatched = (self._usage.billed[name] for name in {*present} - {*days["capacity"]})
         # An F SKU that the bill lacks may be one of the bill's others, under another name.
-        if self._is_narrowed or any(each.states[0].sku.family == "F" for each in unmatched):
+        if self._terms.capacity or any(each.states[0].sku.family == "F" for each in unmatched):
             return days.filter(pl.col("capacity").is_in(self.capacities))
         return days

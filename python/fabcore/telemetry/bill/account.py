@@ -188,12 +188,9 @@ class Bill:
         """
         if self or (scenario.prices.held and facts["region"].count()):
             scenario = self._filled(scenario, facts)
-        given = scenario.prices
-        own = [each.prices for each in scenario.capacities.values()]
-        is_priced = any(
-            each is not None for each in (given.cu_hour, given.f_cu_hour, given.monthly, *own)
-        )
-        if given.currency != prices.CURRENCY and not is_priced:
+        tables = [scenario.prices, *(o.prices for o in scenario.capacities.values() if o.prices)]
+        known = {price for own in tables for price in (own.cu_hour, own.f_cu_hour, own.monthly)}
+        if scenario.prices.currency != prices.CURRENCY and known == {None}:
             problem = "the default price is in USD; give --price or prices.cu_hour too"
             raise InputError(problem, parameter="prices.currency")
         return scenario
@@ -222,16 +219,10 @@ class Bill:
             own = setups.get(typed.get(name, name), CapacitySetup())
             region = own.region or scenario.region or regions.get(name)
             own_prices = asdict(own.prices) if own.prices else {}
-            price = (
-                own_prices.get("f_cu_hour")
-                or price_of.get(name)
-                or price_in.get(region_key(region))
-            )
-            if price not in (None, keys["f_cu_hour"]):
-                own_prices["f_cu_hour"] = price
-            if region or own_prices:
-                keys_there = {"region": region, "prices": own_prices or None}
-                setups[typed.get(name, name)] = asdict(own) | keys_there
+            if price := price_of.get(name) or price_in.get(region_key(region)):
+                own_prices["f_cu_hour"] = own_prices.get("f_cu_hour") or price
+            there = {"region": region, "prices": own_prices or None}
+            setups[typed.get(name, name)] = asdict(own) | there
         return scenario.replace(prices=keys, capacities=setups)
 
 
