@@ -5,6 +5,7 @@ from fabcore.analysis.plan.budget import BUDGET
 from fabcore.analysis.plan.caveats import caveats_of
 from fabcore.analysis.plan.floor import Floor
 from fabcore.analysis.plan.goal import Goal
+from fabcore.analysis.plan.needs import Needs, falling_limits, limited_work, needs_of
 from fabcore.analysis.plan.question import LEVERS, Question
 from fabcore.analysis.plan.risks import risks_of
 from fabcore.analysis.plan.scope import scoped
