@@ -32,6 +32,7 @@ from fabcore.telemetry.schema import (
     KIND,
     OPERATIONS,
     REQUIRED_OPERATIONS,
+    SERIES,
     TELLING_EXPERIENCE,
     TOTALS,
     UNNAMED_CAPACITY,
@@ -40,6 +41,7 @@ from fabcore.telemetry.schema import (
     conform,
     is_on_demand,
     is_rejected,
+    stacked,
 )
 from fabcore.telemetry.side_tables import checked_times, read_side_table, require_columns
 from fabcore.telemetry.slices import find_slices, join_slices

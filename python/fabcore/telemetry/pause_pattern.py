@@ -1,84 +1,122 @@
-"""The weekly rhythm of a capacity's pauses, to go on with where none are recorded."""
+"""A capacity's recorded pauses, and their weekly rhythm, to go on with where none are recorded."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import time, tzinfo
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from fabcore.scenario import WEEKDAYS, Schedule
-from fabcore.timepoints import DAY_TIMEPOINTS, HOUR_TIMEPOINTS, time_of
+from fabcore.scenario import WEEKDAYS, Event, Schedule
+from fabcore.telemetry.coverage import APP_DAYS
+from fabcore.timepoints import DAY_TIMEPOINTS, HOUR_TIMEPOINTS, time_of, timepoint_of
+from fabcore.wording import Caveat, Weight
 
 # A script that pauses a capacity is punctual to a few minutes.
 _SLOT_MINUTES = 5
 _SLOT_TIMEPOINTS = 2 * _SLOT_MINUTES
 _DAY_SLOTS = DAY_TIMEPOINTS // _SLOT_TIMEPOINTS
-# The first timepoint of a stretch, and the one after its last.
-Span = tuple[int, int]
+_PATTERN_TIMEPOINTS = APP_DAYS * DAY_TIMEPOINTS
+Timepoints = NDArray[np.int64]
 
 
-def _slots(span: Span, zone: tzinfo) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Return the first timepoint of each slot in a span, and its place in the user's week."""
-    firsts = np.arange(span[0] - span[0] % _SLOT_TIMEPOINTS, span[1], _SLOT_TIMEPOINTS)
-    firsts = firsts[firsts + _SLOT_TIMEPOINTS <= span[1]]
-    local = (time_of(int(first)).astimezone(zone) for first in firsts)
-    minutes = [(each.weekday() * 24 + each.hour) * 60 + each.minute for each in local]
-    return firsts, np.array(minutes, np.int64) // _SLOT_MINUTES
+class Pauses:
+    """`rows` are the telemetry's pauses. They are known from the first of them or of `series`."""
 
-
-class PausePattern:
-    """The slots of the week that were paused more often than not, within the `known` span.
-
-    `paused_share` is the share of that span that was paused, with or without a rhythm.
-    """
-
-    def __init__(self, pauses: Sequence[Span], known: Span, zone: tzinfo) -> None:
+    def __init__(
+        self, rows: pl.DataFrame, series: Timepoints, worked: Callable[[], Timepoints], zone: tzinfo
+    ) -> None:
+        self.events = [
+            Event(timepoint_of(at), paused=is_pause)
+            for row in rows.sort("paused").select("paused", "resumed").rows()
+            for at, is_pause in zip(row, (True, False), strict=True)
+            if at
+        ]
+        times = [event.timepoint for event in self.events]
+        #: The first timepoint of each pause that has ended, and that of its resume.
+        self.spans = np.array(times[: len(times) // 2 * 2], np.int64).reshape(-1, 2)
+        self._edges = [*times, *series[:1].tolist(), *series[-1:].tolist()]
+        self._has_series = len(series) > 0
+        self._worked = worked
         self._zone = zone
-        pauses = [(start, end) for start, end in pauses if end > known[0] and start < known[1]]
-        firsts, places = _slots(known, zone)
-        is_paused = np.zeros(len(firsts), np.bool_)
-        for start, end in pauses:
-            is_paused |= (start <= firsts) & (firsts + _SLOT_TIMEPOINTS <= end)
-        self.paused_share = float(is_paused.mean()) if pauses else 0.0
+
+    def _slots(self, first: int, end: int) -> tuple[Timepoints, Timepoints]:
+        """Return the first timepoint of each slot in a span, and its place in the local week."""
+        firsts = np.arange(first // _SLOT_TIMEPOINTS, end // _SLOT_TIMEPOINTS) * _SLOT_TIMEPOINTS
+        local = (time_of(int(first)).astimezone(self._zone) for first in firsts)
+        minutes = [(each.weekday() * 24 + each.hour) * 60 + each.minute for each in local]
+        return firsts, np.array(minutes, np.int64) // _SLOT_MINUTES
+
+    def _pattern(self, first: int, end: int) -> tuple[NDArray[np.bool_], float]:
+        """Return which slots of the week a span had mostly paused, and its paused share."""
+        starts, ends = self.spans[(self.spans[:, 1] > first) & (self.spans[:, 0] < end)].T[
+            ..., None
+        ]
+        firsts, places = self._slots(first, end if len(starts) else first)
+        is_paused = ((starts <= firsts) & (firsts + _SLOT_TIMEPOINTS <= ends)).any(axis=0)
         votes = np.bincount(places, np.where(is_paused, 1, -1), 7 * _DAY_SLOTS)
         # A weekday that the record lacks is taken to be like the others.
         daily_votes = np.tile(votes.reshape(7, -1).sum(axis=0), 7)
-        self._week = np.where(np.bincount(places, minlength=len(votes)), votes, daily_votes) > 0
-        # One pause is no habit, and nor are several at different times of day.
-        clocks = np.array([start for start, _ in pauses], np.int64)
-        apart = (clocks[:, None] - clocks + HOUR_TIMEPOINTS) % DAY_TIMEPOINTS
-        recurs = (apart <= 2 * HOUR_TIMEPOINTS).sum(axis=1) > 1
-        if 2 * recurs.sum() <= len(pauses):
-            self._week[:] = False
+        week = np.where(np.bincount(places, minlength=len(votes)), votes, daily_votes) > 0
+        # It is a habit only if most pauses begin within an hour of the time of day of another.
+        is_alike = (starts - starts.T + HOUR_TIMEPOINTS) % DAY_TIMEPOINTS <= 2 * HOUR_TIMEPOINTS
+        is_habit = 2 * (is_alike.sum(axis=1) > 1).sum() > len(starts)
+        return week & is_habit, float(is_paused.sum() / max(len(firsts), 1))
 
-    @property
-    def schedule(self) -> tuple[Schedule, ...]:
-        """The pattern as a scenario's entries. It is empty where the pauses have no rhythm."""
+    @cached_property
+    def lately(self) -> tuple[tuple[Schedule, ...], float] | None:
+        """The rhythm of the last two weeks and their paused share, if pauses would be recorded."""
+        if not self._edges:
+            return None
+        end = max([*self._edges, *([] if self._has_series else self._worked()[-1:].tolist())])
+        week, share = self._pattern(max(min(self._edges), end - _PATTERN_TIMEPOINTS), end)
         days = defaultdict(list)
-        for place in np.flatnonzero(self._week != np.roll(self._week, 1)).tolist():
+        for place in np.flatnonzero(week != np.roll(week, 1)).tolist():
             day, slot = divmod(place, _DAY_SLOTS)
-            clock = time(*divmod(slot * _SLOT_MINUTES, 60))
-            days[clock, bool(self._week[place])].append(WEEKDAYS[day])
-        return tuple(
-            Schedule(
-                clock,
-                days=tuple(names) if len(names) < len(WEEKDAYS) else None,
-                timezone=str(self._zone),
-                action="pause" if pauses else "resume",
-            )
-            for (clock, pauses), names in days.items()
+            action = "pause" if week[place] else "resume"
+            days[time(*divmod(slot * _SLOT_MINUTES, 60)), action].append(WEEKDAYS[day])
+        schedule = tuple(
+            Schedule(clock, tuple(names) if len(names) < 7 else None, None, str(self._zone), action)
+            for (clock, action), names in days.items()
         )
+        return schedule, share
 
-    def pauses_in(self, span: Span, worked: NDArray[np.int64]) -> Iterator[Span]:
-        """Yield the pauses of the pattern in a span, shortened to keep clear of any work.
+    @cached_property
+    def _unrecorded(self) -> tuple[int, int] | None:
+        """The span, if over a day, in which a capacity that pauses has only its operations."""
+        if len(self.spans) < 2:
+            return None
+        known = min(self._edges)
+        first = int(self._worked().min(initial=known))
+        return (first, known) if known - first > DAY_TIMEPOINTS else None
 
-        One that would lose half its length did not happen.
+    @cached_property
+    def assumed(self) -> list[Event]:
+        """The rhythm, continued before the record: the app keeps operations for twice as long.
+
+        A pause is shortened to keep clear of any work. If it would lose half, it did not happen.
         """
-        firsts, places = _slots(span, self._zone)
-        changes = np.flatnonzero(np.diff(self._week[places], prepend=False, append=False))
-        for start, end in np.append(firsts, span[1])[changes].reshape(-1, 2).tolist():
-            edges = np.array([start - 1, *worked[(start <= worked) & (worked < end)], end])
-            longest = int(np.diff(edges).argmax())
-            if 2 * (edges[longest + 1] - edges[longest]) > end - start:
-                yield int(edges[longest]) + 1, int(edges[longest + 1])
+        if self._unrecorded is None:
+            return []
+        first, known = self._unrecorded
+        week, _ = self._pattern(known, min(known + _PATTERN_TIMEPOINTS, max(self._edges)))
+        firsts, places = self._slots(first, known)
+        changes = np.flatnonzero(np.diff(week[places], prepend=False, append=False))
+        events, worked = [], self._worked()
+        for start, end in np.append(firsts, known)[changes].reshape(-1, 2).tolist():
+            edges = [start - 1, *worked[(start <= worked) & (worked < end)].tolist(), end]
+            before, after = max(pairwise(edges), key=lambda pair: pair[1] - pair[0])
+            if 2 * (after - before) > end - start:
+                events += [Event(before + 1, paused=True), Event(after, paused=False)]
+        return events
+
+    def caveats(self, whose: list[str]) -> Iterator[Caveat]:
+        if self._unrecorded:
+            code, weight, taken = "pauses_unknown", Weight.WARNING, "it is billed as never paused"
+            if self.assumed:
+                code, weight, taken = "pauses_assumed", Weight.NOTE, "they are taken to be alike"
+            template = "Pauses{whose:on} are recorded from {since:day}. Before that, " + taken + "."
+            yield Caveat(code, template, weight, whose=whose, since=time_of(self._unrecorded[1]))

@@ -1,10 +1,15 @@
 """The tables that every reader ends in. Nothing downstream knows a source's own column names."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
 from fabcore.timepoints import TIME
+
+
+def _text(*names: str) -> dict[str, pl.DataType]:
+    return dict.fromkeys(names, pl.String())
+
 
 UNNAMED_CAPACITY = "default"
 KIND = pl.Enum(["interactive", "background"])
@@ -15,43 +20,29 @@ OPERATIONS: dict[str, pl.DataType] = {
     "end": TIME,
     "kind": KIND,
     "cu_seconds": pl.Float64(),
-    "capacity": pl.String(),
-    "workspace": pl.String(),
-    "workspace_id": pl.String(),
-    "domain": pl.String(),
-    "item": pl.String(),
-    "item_id": pl.String(),
-    "item_kind": pl.String(),
-    "operation": pl.String(),
-    "operation_id": pl.String(),
-    "user": pl.String(),
-    "status": pl.String(),
+    **_text("capacity", "workspace", "workspace_id", "domain", "item", "item_id", "item_kind"),
+    **_text("operation", "operation_id", "user", "status"),
     "delay_seconds": pl.Float64(),
     "billable": pl.Boolean(),
-    "experience": pl.String(),
-    "billing_mode": pl.String(),
-    "billing_category": pl.String(),
+    **_text("experience", "billing_mode", "billing_category"),
     "smoothing_start": TIME,
     "smoothing_end": TIME,
     "sku": pl.String(),
     "count": pl.Int64(),
 }
-
 TELLING_EXPERIENCE = ("operation", "item_kind", "experience", "billing_category")
 
 GAUGES = ("interactive_delay_pct", "interactive_rejection_pct", "background_rejection_pct")
 THRESHOLD = "overage_threshold_cu_hours"
-REQUIRED_SERIES = ("timepoint", "base_cu", "interactive_cu_seconds", "background_cu_seconds")
+CARRYFORWARD = "carryforward_cu_seconds"
+OVERAGE = "overage_cu_seconds"
+USAGE_COLUMNS = ("interactive_cu_seconds", "background_cu_seconds")
+REQUIRED_SERIES = ("timepoint", "base_cu", *USAGE_COLUMNS)
 SERIES: dict[str, pl.DataType] = {
     "capacity": pl.String(),
     "timepoint": TIME,
     "base_cu": pl.Int64(),
-    "interactive_cu_seconds": pl.Float64(),
-    "background_cu_seconds": pl.Float64(),
-    "carryforward_cu_seconds": pl.Float64(),
-    **dict.fromkeys(GAUGES, pl.Float64()),
-    "overage_cu_seconds": pl.Float64(),
-    THRESHOLD: pl.Float64(),
+    **dict.fromkeys((*USAGE_COLUMNS, CARRYFORWARD, *GAUGES, OVERAGE, THRESHOLD), pl.Float64()),
     "pause_cu_seconds": pl.Float64(),
     "paused": pl.Boolean(),
     # Whether work was being turned away, where the source says more than its gauges do.
@@ -59,30 +50,20 @@ SERIES: dict[str, pl.DataType] = {
     "sku": pl.String(),
 }
 USAGE = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
+UNBILLED_NOTE = ("unbilled_usage", "Left out the unbilled usage of {n:# timepoint}.")
 
+STATES = {"at": TIME, **_text("capacity", "state", "reason", "activation")}
 # `resumed` is null for a pause that outlasts the telemetry.
 PAUSES: dict[str, pl.DataType] = {"capacity": pl.String(), "paused": TIME, "resumed": TIME}
 # The stretches in which a capacity's state was Overloaded, each in one stage of throttling.
-OVERLOADS: dict[str, pl.DataType] = {
-    "capacity": pl.String(),
-    "start": TIME,
-    "end": TIME,
-    "stage": pl.String(),
-}
+OVERLOADS = {**_text("capacity"), "start": TIME, "end": TIME, **_text("stage")}
 
 # `date` is null where a source gives one total for its whole period.
 TOTALS: dict[str, pl.DataType] = {
     "capacity": pl.String(),
     "date": pl.Date(),
-    "workspace": pl.String(),
-    "workspace_id": pl.String(),
-    "item": pl.String(),
-    "item_id": pl.String(),
-    "item_kind": pl.String(),
-    "operation": pl.String(),
-    "user": pl.String(),
-    "experience": pl.String(),
-    "domain": pl.String(),
+    **_text("workspace", "workspace_id", "item", "item_id", "item_kind", "operation", "user"),
+    **_text("experience", "domain"),
     "billable": pl.Boolean(),
     "cu_seconds": pl.Float64(),
     "count": pl.Int64(),
@@ -94,7 +75,7 @@ TOTALS: dict[str, pl.DataType] = {
 
 # What is known of a capacity or a semantic model besides its usage. Any value may be null.
 FACTS: dict[str, pl.DataType] = {
-    **dict.fromkeys(("capacity", "region", "workspace", "item", "sku", "state"), pl.String()),
+    **_text("capacity", "region", "workspace", "item", "sku", "state"),
     "model_gb": pl.Float64(),
     # When the list was taken.
     "seen_at": TIME,
@@ -128,8 +109,13 @@ def of_capacity(table: pl.DataFrame, name: str) -> pl.DataFrame:
     return table.filter(pl.col("capacity").fill_null(name) == name)
 
 
+def stacked(frames: Iterable[pl.DataFrame], types: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """Return the rows of any number of frames, in exactly these columns."""
+    return pl.concat([pl.DataFrame(schema=dict(types)), *(conform(own, types) for own in frames)])
+
+
 def empty(types: Mapping[str, pl.DataType]) -> pl.DataFrame:
-    return pl.DataFrame(schema=dict(types))
+    return stacked((), types)
 
 
 def conform(frame: pl.DataFrame, types: Mapping[str, pl.DataType]) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """How each capacity stands today. Every fact knows its source, and partly known is unknown."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -10,8 +10,7 @@ import polars as pl
 from fabcore import prices, skus
 from fabcore.experiences import SEMANTIC_MODELS, traits
 from fabcore.scenario import RECORDED, Scenario, Schedule
-from fabcore.telemetry.coverage import APP_DAYS, RETIRED_AFTER
-from fabcore.telemetry.pause_pattern import PausePattern
+from fabcore.telemetry.coverage import RETIRED_AFTER
 from fabcore.telemetry.recorded import Recorded
 from fabcore.telemetry.schema import TELLING_EXPERIENCE, is_on_demand, of_capacity
 from fabcore.telemetry.telemetry import Telemetry
@@ -76,7 +75,7 @@ class Today:
         """A `Sku`. It is unknown for one that fabcore has no size for: see `unknown_sku`."""
         recorded, name = self._recorded, self.capacity
         last = recorded.sizes(name)[-1].sku if recorded.has_sizes(name) else None
-        source = "recorded" if recorded.records_sku(name) else "billed"
+        source = "recorded" if recorded.resizes(name) else "billed"
         return _best(given=skus.find(self._given.sku), **{source: last})
 
     @property
@@ -123,23 +122,19 @@ class Today:
         )
 
     @cached_property
-    def _pause_pattern(self) -> PausePattern | None:
-        return self._recorded.pause_pattern(self.capacity, timedelta(days=APP_DAYS))
-
-    @cached_property
     def pauses(self) -> Fact:
         """The weekly pattern as `Schedule`s. It is unknown where the pauses have no rhythm."""
-        given: tuple[Schedule, ...] = tuple(each for each in self._given.schedule if each.action)
-        pattern = self._pause_pattern
-        if given or pattern is None:
+        given = tuple(each for each in self._given.schedule if each.action)
+        if given or (lately := self._recorded.pause_record(self.capacity).lately) is None:
             return _best(given=given or None, assumed=())
-        is_irregular = pattern.paused_share > 0 and not pattern.schedule
-        return _best(recorded=None if is_irregular else pattern.schedule)
+        schedule, paused_share = lately
+        return _best(recorded=schedule if schedule or not paused_share else None)
 
     @property
     def paused_share(self) -> float | None:
         """The share of the last two weeks that was paused, as far as pauses are recorded."""
-        return self._pause_pattern.paused_share if self._pause_pattern else None
+        lately = self._recorded.pause_record(self.capacity).lately
+        return lately[1] if lately else None
 
     @cached_property
     def cu_hour_price(self) -> Fact:

@@ -27,6 +27,15 @@ _SHOWN = {
     **{f"peak_{gauge.column}": gauge.label for gauge in GAUGES},
     "minimum_recovery_minutes": "Least recovery",
 }
+_NOTES = {
+    "first_day_low": "Work from before the input is unknown, so the first 24 hours read low.",
+    "overage_paid": "A state follows the gauges before overage pays, so it can name a stage that"
+    " no work met.",
+    "no_gauges": "The series lacks some gauges{whose:on}, so the state may be worse than shown.",
+    "only_peaks": "Peaks{whose:on} do not say how long they lasted. Export the charts day by day.",
+    "throttling_recorded": "The throttling{whose:on} is what delays, rejections and Overloaded"
+    " events record. The work given explains less, so it is only a part of the load.",
+}
 
 
 def _rated(row: dict[str, Any], who: str) -> str:
@@ -140,6 +149,10 @@ def health_of(
     rating = Rating(replay, set(items["capacity"]), hours, capacity)
     items = items.filter(pl.col("capacity").is_in(rating.names))
     items = items.sort(ORDERS[sort], nulls_last=True, maintain_order=True)
-    caveats = [*telemetry.caveats, *rating.caveats, *_item_caveats(items)]
+    caveats = list(telemetry.caveats)
+    for code, whose in rating.noted.items():
+        weight = Weight.WARNING if code == "throttling_recorded" else Weight.NOTE
+        caveats.append(Caveat(code, _NOTES[code], weight, whose=whose * (len(rating.names) > 1)))
+    caveats += _item_caveats(items)
     items = items.drop("history_hours")
     return Health(rating.capacities, rating.throttling, items, top, rating.unrated, caveats)

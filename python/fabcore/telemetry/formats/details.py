@@ -6,6 +6,7 @@ import polars as pl
 
 from fabcore import experiences, limits
 from fabcore._files import ChunkReader, split_header
+from fabcore._util import dictionary_encode
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
 from fabcore.telemetry.parsed import Context, Format, Trust
@@ -16,34 +17,36 @@ from fabcore.timepoints import TIME, TIMEPOINT_SECONDS
 _BACKGROUND_FROM_TIMEPOINTS = 600
 
 
-def _by_length(timepoints: pl.Series) -> pl.Series:
-    length = pl.lit(timepoints)
-    kind = pl.when(length >= _BACKGROUND_FROM_TIMEPOINTS).then(pl.lit("background"))
-    return pl.select(kind.when(length > 0).then(pl.lit("interactive"))).to_series()
+def _by_length(timepoints: pl.Expr) -> pl.Expr:
+    is_long = timepoints >= _BACKGROUND_FROM_TIMEPOINTS
+    return (
+        pl.when(is_long).then(pl.lit("background")).when(timepoints > 0).then(pl.lit("interactive"))
+    )
 
 
 def kind_by_name(reader: ChunkReader) -> pl.Series:
-    names = common.table(reader.text("operation"), reader.text("item_kind"))
-    key = names.select(pl.concat_str(pl.all().fill_null(""), separator="\n")).to_series()
-    kinds = {text: experiences.traits(*text.rsplit("\n", 1)).kind for text in key.unique()}
-    return key.replace_strict(kinds, default=None, return_dtype=pl.String)
-
-
-def _kind_by_table(reader: ChunkReader) -> pl.Series:
-    """In the model, each kind has its own table."""
-    owners = [split_header(reader.header(column))[0] for column in ("cu_seconds", "start")]
-    named = [kind for owner in owners for kind in schema.KIND.categories if kind in owner]
-    return pl.repeat(named[0] if named else None, len(reader), dtype=pl.String, eager=True)
+    """Return the kind that each row's operation and item kind stand for, or null."""
+    names = pl.DataFrame([reader.text("operation"), reader.text("item_kind")])
+    codes, distinct = dictionary_encode(names)
+    kinds = [experiences.traits(*row).kind for row in distinct.iter_rows()]
+    return pl.Series(kinds, dtype=schema.KIND).gather(codes)
 
 
 def _kind(reader: ChunkReader, frame: pl.DataFrame) -> pl.Series:
-    kinds = common.kind(reader).cast(pl.String).fill_null(_kind_by_table(reader))
-    if {"smoothing_start", "smoothing_end"} <= set(frame.columns):
-        window = frame["smoothing_end"] - frame["smoothing_start"]
-        kinds = kinds.fill_null(_by_length(window.dt.total_seconds() / TIMEPOINT_SECONDS))
-    kinds = kinds.fill_null(
-        _by_length(frame["cu_seconds"] / reader.number("share").replace(0, None))
+    """Return the kind by its column, else the model's table, the window, the share or the name."""
+    owners = [split_header(reader.header(column))[0] for column in ("cu_seconds", "start")]
+    by_table = [
+        pl.lit(kind) for owner in owners for kind in schema.KIND.categories if kind in owner
+    ]
+    window = (pl.col("smoothing_end") - pl.col("smoothing_start")).dt.total_seconds()
+    signs = pl.coalesce(
+        pl.col("kind").cast(pl.String),
+        *by_table,
+        _by_length(window / TIMEPOINT_SECONDS),
+        _by_length(pl.col("cu_seconds") / reader.number("share").replace(0, None)),
     )
+    types = {name: schema.OPERATIONS[name] for name in signs.meta.root_names()}
+    kinds = schema.conform(frame, types).select(signs.cast(schema.KIND))["kind"]
     if kinds.null_count():
         # An export is one table, so rows that show their kind speak for those too small to.
         shown = kinds.drop_nulls().unique()
@@ -57,11 +60,11 @@ def _kind(reader: ChunkReader, frame: pl.DataFrame) -> pl.Series:
         "cannot tell if that is interactive or background; export the Smoothing start and"
         ' Smoothing end columns too, or add a column "kind"',
     )
-    return kinds.cast(schema.KIND).alias("kind")
+    return kinds
 
 
 def end_of(reader: ChunkReader, start: pl.Series, count: pl.Series | int = 1) -> pl.Series:
-    """An operation that is still running has a duration so far and no end."""
+    """Return the ends. An operation that is still running has only its duration so far."""
     end = reader.time("end")
     if not end.null_count():
         return end
@@ -71,21 +74,11 @@ def end_of(reader: ChunkReader, start: pl.Series, count: pl.Series | int = 1) ->
 
 
 def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
-    start = reader.time("start")
-    frame = common.table(
-        start,
-        end_of(reader, start),
-        reader.number("cu_seconds"),
-        *common.labels(reader),
-        common.operation_id(reader),
-        common.number(reader, "delay_seconds"),
-        common.billable(reader),
-        common.time(reader, "smoothing_start"),
-        common.time(reader, "smoothing_end"),
+    frame = common.table(reader, but=("end", "timepoint"))
+    if "timepoint" in reader:
         # Several timepoints in one table are several exports.
-        _timepoint=reader.text("timepoint") if "timepoint" in reader else None,
-    )
-    return frame.with_columns(_kind(reader, frame))
+        frame = frame.with_columns(_timepoint=reader.text("timepoint"))
+    return frame.with_columns(end_of(reader, frame["start"]), _kind(reader, frame))
 
 
 EXPORT = Format(

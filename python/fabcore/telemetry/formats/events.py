@@ -4,6 +4,7 @@ Their times are UTC even where they carry no zone, so `--timezone` does not move
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from fabcore._files import ChunkReader, squash
 from fabcore._util import dictionary_encode
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
-from fabcore.telemetry.ids import read_ids, real_ids
+from fabcore.telemetry.ids import read_ids
 from fabcore.telemetry.parsed import Context, Format, Tally, Trust
 from fabcore.timepoints import TIME
 
@@ -27,17 +28,13 @@ _CAPACITY = {
 }
 
 
-def _name(reader: ChunkReader, column: str) -> pl.Series | None:
-    """Return the names, less those that the event marks as placeholders beside an id."""
-    if column not in reader:
-        return None
-    names = reader.label(column)
-    if f"{column}_is_virtual" not in reader or f"{column}_id" not in reader:
-        return names
-    is_real = (
-        ~reader.flag(f"{column}_is_virtual") | reader.label(f"{column}_id", real_ids).is_null()
-    )
-    return pl.select(pl.when(is_real.fill_null(True)).then(names)).to_series()
+def _without_placeholders(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
+    """Return the rows without the names that an event marks as placeholders beside an id."""
+    for name in ("workspace", "item"):
+        if all(field in reader for field in (name, f"{name}_id", f"{name}_is_virtual")):
+            is_real = ~reader.flag(f"{name}_is_virtual") | frame[f"{name}_id"].is_null()
+            frame = frame.with_columns(pl.when(is_real.fill_null(True)).then(name))
+    return frame
 
 
 def _event_ids(reader: ChunkReader) -> dict[str, pl.Series]:
@@ -53,82 +50,50 @@ def _event_ids(reader: ChunkReader) -> dict[str, pl.Series]:
     }
 
 
-def _interval(reader: ChunkReader, begun: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Return the start and end. A Spark slice ends at its `consumptionStartTime`."""
-    duration_ms = reader.number("duration_ms")
-    checks.check_amount(duration_ms, reader, _MAX_DURATION_MS, "milliseconds")
-    reader.refuse(
-        duration_ms.is_null() & (reader.number("cu_seconds") > 0), "duration_ms", "it needs a value"
-    )
-    duration = (duration_ms.fill_null(0) * 1000).cast(pl.Int64)
-    consumed = reader.time("end", always_utc=True).to_physical()
-    end = pl.select(pl.max_horizontal(consumed, begun.to_physical() + duration)).to_series()
-    return (end - duration).cast(TIME), end.cast(TIME)
+def _table(reader: ChunkReader) -> pl.DataFrame:
+    """Return the schema's columns, in its units: an event counts in milliseconds."""
+    frame = common.table(reader, always_utc=True)
+    in_millis = (own for own in frame if own.name.endswith("_seconds"))
+    return frame.with_columns(common.divided(own, 1000) for own in in_millis)
 
 
 def _operations(reader: ChunkReader, context: Context) -> pl.DataFrame:
-    begun = reader.time("start", always_utc=True)
-    start, end = _interval(reader, begun)
-    mode = common.billing_mode(reader)
+    frame = _without_placeholders(_table(reader), reader)
+    duration_ms = reader.number("duration_ms")
+    checks.check_amount(duration_ms, reader, _MAX_DURATION_MS, "milliseconds")
+    reader.refuse(
+        duration_ms.is_null() & (frame["cu_seconds"] > 0), "duration_ms", "it needs a value"
+    )
+    known = frame["billing_mode"].count() if "billing_mode" in reader else 0
     template = "Counted {n:# event} with no known billingMode as billed to the capacity."
-    context.tally.count(mode.null_count(), "billing_mode_unknown", template)
-    return common.table(
-        common.kind(reader),
-        common.number(reader, "cu_seconds", 1000),
-        *(
-            common.label(reader, n)
-            for n in common.NAMES
-            if n in reader and n not in ("workspace", "item")
-        ),
-        common.operation_id(reader),
-        common.number(reader, "delay_seconds", 1000),
-        common.billable(reader, 'use "Public" or "Preview"'),
-        mode if "billing_mode" in reader else None,
-        common.time(reader, "smoothing_start", always_utc=True),
-        common.time(reader, "smoothing_end", always_utc=True),
-        common.sku(reader),
-        start=start,
-        end=end,
-        workspace=_name(reader, "workspace"),
-        item=_name(reader, "item"),
-        _begun=begun,
-        **_event_ids(reader),
+    context.tally.count(frame.height - known, "billing_mode_unknown", template)
+    # An event has no end. A Spark slice ends at its `consumptionStartTime`.
+    duration = (duration_ms.fill_null(0) * 1000).cast(pl.Int64)
+    end = pl.max_horizontal(pl.col("^end$").to_physical(), pl.col("start").to_physical() + duration)
+    return frame.with_columns(
+        start=(end - duration).cast(TIME), end=end.cast(TIME), _begun="start", **_event_ids(reader)
     )
 
 
 def _summaries(reader: ChunkReader, context: Context) -> pl.DataFrame:
-    interactive, background, total = (
-        common.divided(reader.number(name), 1000)
-        for name in ("interactive_cu_seconds", "background_cu_seconds", "total")
-    )
-    sku = common.sku(reader)
-    frame = common.table(
-        reader.time("timepoint", always_utc=True),
-        common.base_cu(reader, sku),
-        sku,
-        *common.labels(reader),
+    fields = (*schema.USAGE_COLUMNS, "total")
+    interactive, background, total = (common.divided(reader.number(name), 1000) for name in fields)
+    frame = _table(reader).with_columns(
+        common.size_cu(reader),
         interactive.fill_null((total - background).clip(0)),
         background.fill_null((total - interactive).clip(0)),
-        common.number(reader, "carryforward_cu_seconds", 1000),
-        common.unless_zero(common.number(reader, "overage_cu_seconds", 1000)),
-        common.unless_zero(common.overage_threshold(reader, 3_600_000)),
-        reader.label("region").alias("_region") if "region" in reader else None,
-        *(reader.number(name, percent_sign=1) for name in schema.GAUGES if name in reader),
+        # Microsoft says that events may always have zero for overage.
+        common.divided(reader.number(schema.OVERAGE), 1000).replace(0, None),
+        common.divided(reader.number(schema.THRESHOLD), 3_600_000).replace(0, None),
     )
-    checks.require(frame, reader, ("interactive_cu_seconds", "background_cu_seconds"))
+    checks.require(frame, reader, schema.USAGE_COLUMNS)
     unbilled = reader.number("preview_1").fill_null(0) + reader.number("preview_2").fill_null(0)
-    common.count_unbilled(unbilled, context)
+    context.tally.count((unbilled > 0).sum(), *schema.UNBILLED_NOTE)
     return frame
 
 
-def states(reader: ChunkReader, always_utc: bool) -> pl.DataFrame:
-    frame = common.table(
-        reader.time("at", always_utc),
-        reader.text("state"),
-        reader.text("reason"),
-        reader.text("activation"),
-        *common.labels(reader),
-    )
+def _states(reader: ChunkReader, context: Context, always_utc: bool = False) -> pl.DataFrame:
+    frame = common.table(reader, always_utc=always_utc, but=("sku",))
     checks.require(frame, reader, ("at", "state"))
     return frame
 
@@ -205,7 +170,23 @@ STATES = Format(
         "activation": ("activationId",),
     },
     ("at", "state"),
-    lambda reader, context: states(reader, always_utc=True),
+    partial(_states, always_utc=True),
+)
+# The Metrics app's copy of the State events, on its own clock.
+SYSTEM_EVENTS = Format(
+    "DAX System Events",
+    "states",
+    Trust.MODEL,
+    {
+        "at": ("Capacity state transition time", "State transition time", "Time"),
+        "state": ("Capacity state", "State"),
+        "reason": ("Capacity state change reason", "State change reason"),
+        **common.CAPACITY,
+    },
+    ("at", "state"),
+    _states,
+    # The report heads the time with one word, and then only the reasons tell the table.
+    fits=lambda reader: "reason" in reader or squash(reader.header("at")) != "time",
 )
 _TYPES = {
     "microsoftfabriccapacityoperationeventsoperation": OPERATIONS,
@@ -249,5 +230,5 @@ WORKLOADS = Format(
     Trust.EVENTS,
     {"workload": ("workloadKind",), "timepoint": ("windowStartTime",), "usage": ("interactiveCU",)},
     ("workload", "timepoint"),
-    lambda reader, context: common.table(reader.text("workload")),
+    lambda reader, context: reader.text("workload").to_frame(),
 )

@@ -1,16 +1,16 @@
 """Lists that go with usage: capacities, the sizes of semantic models, and names for ids."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
 from fabcore._files import ChunkReader
-from fabcore.telemetry import checks
 from fabcore.telemetry.formats import common
 from fabcore.telemetry.parsed import Context, Format, Trust
 
-_MAX_MODEL_GB = 1e6
 _USAGE = re.compile(r"CUs?(?![a-z])|(?i:(?<![a-z])cus?(?![a-z])|capacity ?unit|cost)")
+_WORKSPACE = {"workspace": ("Workspace name",), "workspace_id": ("Workspace Id",)}
 # FUAM has a table for each kind of item. A report's row names its semantic model too.
 _ITEM_KINDS = (
     *("Report", "Dashboard", "Dataflow", "Notebook", "Lakehouse", "Warehouse", "Pipeline"),
@@ -29,21 +29,12 @@ def _is_directory(reader: ChunkReader) -> bool:
     return _is_list(reader) and not common.has_header(reader, "Activity", "RunId")
 
 
-def _facts(reader: ChunkReader, context: Context) -> pl.DataFrame:
-    model_gb = reader.number("model_gb")
-    checks.check_amount(model_gb, reader, _MAX_MODEL_GB, "GB")
-    return common.table(
-        model_gb,
-        reader.text("region"),
-        reader.text("state").set(reader.flag("deleted").fill_null(False), "Deleted"),
-        common.sku(reader),
-        common.time(reader, "seen_at", always_utc=True),
-        *common.labels(reader),
-    )
-
-
-def _names(reader: ChunkReader, context: Context) -> pl.DataFrame:
-    return common.table(*common.labels(reader))
+def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    frame = common.table(reader, always_utc=True)
+    if "deleted" not in reader:
+        return frame
+    is_deleted = reader.flag("deleted").fill_null(False)
+    return frame.with_columns(reader.text("state").set(is_deleted, "Deleted"))
 
 
 MODEL_SIZES = Format(
@@ -59,7 +50,7 @@ MODEL_SIZES = Format(
         "region": ("Region",),
     },
     ("model_gb",),
-    _facts,
+    _read,
     fits=lambda reader: not common.has_header(reader, *common.TIMES, "cu_seconds", "CU (s)"),
 )
 CAPACITIES = Format(
@@ -76,7 +67,7 @@ CAPACITIES = Format(
         "seen_at": ("Seen at", "fuam_modified_at"),
     },
     ("region|sku", "capacity|capacity_id"),
-    _facts,
+    _read,
     fits=_is_list,
 )
 ITEM_NAMES = Format(
@@ -86,19 +77,12 @@ ITEM_NAMES = Format(
     {
         "item": ("Item name", "name", "displayName"),
         "item_id": ("Item Id", *(f"{kind}Id" for kind in _ITEM_KINDS), "id"),
-        "workspace": ("Workspace name",),
-        "workspace_id": ("Workspace Id",),
+        **_WORKSPACE,
     },
     ("item", "item_id", "workspace_id|workspace"),
-    _names,
+    _read,
     fits=_is_directory,
 )
-WORKSPACE_NAMES = Format(
-    "names of workspaces",
-    "names",
-    Trust.COPY_OF_MODEL,
-    {"workspace": ("Workspace name",), "workspace_id": ("Workspace Id",)},
-    ("workspace", "workspace_id"),
-    _names,
-    fits=_is_directory,
+WORKSPACE_NAMES = replace(
+    ITEM_NAMES, name="names of workspaces", fields=_WORKSPACE, required=tuple(_WORKSPACE)
 )

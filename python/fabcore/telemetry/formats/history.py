@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from fabcore import limits
 from fabcore._files import ChunkReader, UnsettledError
-from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common, details
 from fabcore.telemetry.parsed import Context, Format, Trust
 from fabcore.wording import Weight
@@ -26,11 +24,11 @@ _LONG_DELAY_SECONDS = 100
 
 
 def _main(reader: ChunkReader, context: Context) -> pl.DataFrame:
-    common.kind(reader), common.billable(reader)  # refused here, where the row is known
-    columns = [
+    common.table(reader)  # a bad value is refused here, where its row is known
+    names = (
         reader.text(name).alias(headers[0]) for name, headers in _MAIN.items() if name in reader
-    ]
-    return common.table(reader.text("key"), *columns)
+    )
+    return pl.DataFrame([reader.text("key"), *names])
 
 
 def _with_main(reader: ChunkReader, context: Context) -> ChunkReader:
@@ -42,21 +40,18 @@ def _with_main(reader: ChunkReader, context: Context) -> ChunkReader:
         raise UnsettledError(f"{reader.describe(0, 'key')}; {advice}")
     main = pl.concat(context.lookups, how="diagonal").unique("key", keep="first")
     keys = reader.text("key").to_frame().with_row_index()
-    joined = keys.join(main.with_columns(found=True), on="key", how="left").sort("index")
-    reader.refuse(joined["found"].is_null(), "key", "Item History Main has no such row")
-    frame = reader.chunk.frame.with_columns(joined.drop("index", "key", "found"))
+    joined = keys.join(main.with_columns(is_known=True), on="key", how="left").sort("index")
+    reader.refuse(joined["is_known"].is_null(), "key", "Item History Main has no such row")
+    frame = reader.chunk.frame.with_columns(joined.drop("index", "key", "is_known"))
     return replace(reader, chunk=replace(reader.chunk, frame=frame, stored_numbers=None))
 
 
-def _delay_seconds(reader: ChunkReader, count: pl.Series, context: Context) -> pl.Series | None:
-    if "delay_seconds" not in reader:
-        return None
+def _delay_seconds(reader: ChunkReader, count: pl.Series, context: Context) -> pl.Series:
+    """Return each operation's delay. One user found the row's sum in milliseconds."""
     total = reader.number("delay_seconds")
     each = total / count
-    is_too_long = (
-        each > reader.number("duration_seconds").fill_null(0) / count + _LONG_DELAY_SECONDS
-    )
-    if not (each.is_finite() & is_too_long & (total >= 1000)).any():
+    longest = reader.number("duration_seconds").fill_null(0) / count + _LONG_DELAY_SECONDS
+    if not (each.is_finite() & (each > longest) & (total >= 1000)).any():
         return each
     template = "Read Item History's throttling as milliseconds in {n:# row}."
     context.tally.count((each > 0).sum(), "delay_in_milliseconds", template, Weight.NOTE)
@@ -65,31 +60,24 @@ def _delay_seconds(reader: ChunkReader, count: pl.Series, context: Context) -> p
 
 def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
     reader = _with_main(reader, context)
-    count = checks.whole_numbers(reader, "count", 0, limits.MAX_COUNT).fill_null(1).clip(1)
-    kinds = common.kind(reader)
+    frame = common.table(reader, but=("end", "kind", "count"))
+    count = common.column(reader, "count").fill_null(1).clip(1)
+    kinds = common.column(reader, "kind")
     if kinds.null_count():
-        kinds = kinds.fill_null(details.kind_by_name(reader).cast(schema.KIND))
-    start = reader.time("start")
+        kinds = kinds.fill_null(details.kind_by_name(reader))
+    if "delay_seconds" in reader:
+        frame = frame.with_columns(_delay_seconds(reader, count, context))
+    if "window" in reader:
+        frame = frame.with_columns(_window=reader.time("window"))
     template = (
         "Item History's starts are cut to the minute and its windows are not used ({n:# row}), so"
         " check the replay against the series with `fabcore verify`."
     )
     context.tally.count(len(reader), "item_history", template, Weight.NOTE)
-    costs = reader.number("cu_seconds")
     template = "Read the blank cost of {n:# row} in Item History as 0."
-    context.tally.count(costs.null_count(), "blank_costs", template, Weight.NOTE)
-    return common.table(
-        start,
-        details.end_of(reader, start, count),
-        kinds,
-        costs.fill_null(0),
-        count,
-        *common.labels(reader),
-        _delay_seconds(reader, count, context),
-        common.billable(reader),
-        common.billing_mode(reader) if "billing_mode" in reader else None,
-        _window=common.time(reader, "window"),
-    )
+    context.tally.count(frame["cu_seconds"].null_count(), "blank_costs", template, Weight.NOTE)
+    end = details.end_of(reader, frame["start"], count)
+    return frame.with_columns(end, kinds, count, pl.col("cu_seconds").fill_null(0))
 
 
 MAIN = Format(

@@ -39,8 +39,7 @@ FORMATS = (
     timepoints.CU_DETAIL,
     timepoints.OVERAGE_DETAIL,
     timepoints.OTHER_CHART,
-    timepoints.SYSTEM_EVENTS,
-    timepoints.SHOWN_EVENTS,
+    events.SYSTEM_EVENTS,
     history.MAIN,
     totals.CHARGEBACK,
     totals.FUAM,
@@ -57,13 +56,9 @@ _TOTAL_FLAG = "IsGrandTotalRowTotal"
 _OTHER_UNIT = r"(?i:%|percent|pct|milli|timepoint[ _]?cu|[ _(]ms\)?$|cu[ _-]?h(ou)?r)|[a-z]Ms$"
 # Tables that other commands read, by a header that only they have.
 _OF_COMMANDS = {
-    "livyId": ("Spark sessions", "spark"),
-    "distributed_statement_id": ("warehouse queries", "warehouse"),
+    "livyId": "these are Spark sessions, which hold no CU; give them to `fabcore spark`",
+    "distributed_statement_id": "these are queries, which hold no CU; see `fabcore warehouse`",
 }
-
-
-def _headers(*formats: Format) -> list[str]:
-    return [name for layout in formats for names in layout.fields.values() for name in names]
 
 
 def vocabulary(columns: Mapping[str, str]) -> Vocabulary:
@@ -87,7 +82,8 @@ def vocabulary(columns: Mapping[str, str]) -> Vocabulary:
 
 @lru_cache(maxsize=8)
 def _vocabulary(own: tuple[str, ...]) -> Vocabulary:
-    return Vocabulary([*_headers(*FORMATS), _TOTAL_FLAG, *_OF_COMMANDS, *own])
+    headers = (name for layout in FORMATS for names in layout.fields.values() for name in names)
+    return Vocabulary([*headers, _TOTAL_FLAG, *_OF_COMMANDS, *own])
 
 
 def _reader(
@@ -111,8 +107,6 @@ def _missing(layout: Format, reader: ChunkReader) -> list[str]:
 
 
 def _fits(layout: Format, reader: ChunkReader, columns: Mapping[str, str]) -> bool:
-    if layout is timepoints.OVERAGE_DETAIL and "overage" in reader.header("timepoint").lower():
-        return True  # a reply leaves out the columns that are all blank
     if _missing(layout, reader):
         return False
     if layout is details.EXPORT and squash(reader.header("cu_seconds")) == "cuseconds":
@@ -169,14 +163,9 @@ def _unrecognised(
 ) -> InputError:
     headers = [header.strip() for header in chunk.frame.columns if header.strip()]
     has = f"Its columns are {listed([quoted(header, 40) for header in headers], 20)}."
-    for header, (content, command) in _OF_COMMANDS.items():
+    for header, advice in _OF_COMMANDS.items():
         if squash(header) in chunk.headers_by_key:
-            template = (
-                "{file}: these are {content}, which hold no CU; give them to `fabcore {command}`"
-            )
-            return InputError(
-                template, "other_command", file=chunk.name, content=content, command=command
-            )
+            return InputError("{file}: " + advice, "other_command", file=chunk.name)
     for column, header in columns.items():
         if split_header(header)[1] not in chunk.headers_by_key:
             return InputError(
@@ -187,11 +176,11 @@ def _unrecognised(
     def nearness(candidate: tuple[Format, ChunkReader]) -> tuple[int, int]:
         layout, reader = candidate
         present = len(layout.required) - len(_missing(layout, reader))
-        return present - (layout.holds == "totals"), sum(c in reader for c in layout.fields)
+        return present - (layout.holds in ("totals", "names")), sum(
+            c in reader for c in layout.fields
+        )
 
-    layout, reader = max(
-        (c for c in candidates if c[0].holds not in ("names", "sizes")), key=nearness
-    )
+    layout, reader = max(candidates, key=nearness)
     missing = _missing(layout, reader)
     if len(layout.required) - len(missing) < 2 or not missing:
         return InputError(

@@ -1,12 +1,10 @@
 """Sums per item: they say who used the capacity, but not when, so they cannot be replayed."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
 
-from fabcore import limits
 from fabcore._files import ChunkReader
 from fabcore.errors import InputError
 from fabcore.telemetry import checks, schema
@@ -14,6 +12,7 @@ from fabcore.telemetry.formats import common
 from fabcore.telemetry.parsed import Context, Format, Trust
 from fabcore.wording import option
 
+_COUNTS = ("users", "rejected", "throttling_minutes")
 _FIELDS = {
     **common.CAPACITY,
     "workspace": ("Workspace name", "Workspace"),
@@ -34,38 +33,29 @@ _FIELDS = {
 }
 
 
-def _figures(reader: ChunkReader) -> Iterator[pl.Series]:
-    """Yield the counts beside the cost. A user's column of such a name may hold other things."""
-    for column in ("users", "rejected", "throttling_minutes"):
-        with suppress(InputError):
-            if column in reader:
-                yield reader.number(column).cast(schema.TOTALS[column], strict=False)
-
-
 def _has_no_times(reader: ChunkReader) -> bool:
     """Rows with times are operations that lack a column, never totals."""
     return not common.has_header(reader, *common.TIMES)
 
 
 def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
-    # A day is the app's own, so no zone moves it.
-    times = common.time(reader, "date", always_utc=True)
-    days = None if times is None else times.dt.date()
-    frame = common.table(
-        days,
-        reader.number("cu_seconds").fill_null(0),
-        *common.labels(reader),
-        common.billable(reader),
-        *_figures(reader),
-        checks.whole_numbers(reader, "count", 0, limits.MAX_COUNT) if "count" in reader else None,
-        _domain_key=reader.text("domain_key") if "domain_key" in reader else None,
-        _time=times,
-    )
-    checks.require(frame, reader, ["date"] if days is not None else [])
-    if days is None and (timed := [c.name for c in reader.chunk.frame if _looks_timed(c)]):
+    frame = common.table(reader, but=("date", *_COUNTS))
+    frame = frame.with_columns(pl.col("cu_seconds").fill_null(0))
+    for name in filter(reader.__contains__, _COUNTS):
+        # A user's own column of such a name may hold something else.
+        with suppress(InputError):
+            frame = frame.with_columns(reader.number(name).cast(schema.TOTALS[name], strict=False))
+    if "domain_key" in reader:
+        frame = frame.with_columns(_domain_key=reader.text("domain_key"))
+    if "date" in reader:
+        # A day is the app's own, so no zone moves it.
+        times = reader.time("date", always_utc=True)
+        frame = frame.with_columns(times.dt.date(), _time=times)
+        checks.require(frame, reader, ["date"])
+    elif timed := [own.name.strip() for own in reader.chunk.frame if _looks_timed(own)]:
         raise InputError(
-            f'{reader.chunk.name}: if "{timed[0].strip()}" says when the work ran, give'
-            f" {option('columns', {'date': timed[0].strip()})}; if not, remove that column"
+            f'{reader.chunk.name}: if "{timed[0]}" says when the work ran, give'
+            f" {option('columns', {'date': timed[0]})}; if not, remove that column"
         )
     return frame
 
@@ -77,17 +67,15 @@ def _looks_timed(column: pl.Series) -> bool:
     return bool(len(top) and top.str.contains(r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}([ T]|$)").all())
 
 
-def _domains(reader: ChunkReader, context: Context) -> pl.DataFrame:
-    return common.table(reader.text("domain"), _domain_key=reader.text("domain_key"))
-
-
 DOMAINS = Format(
     "Chargeback domains",
     "domains",
     Trust.MODEL,
     {column: _FIELDS[column] for column in ("domain", "domain_key")},
     ("domain", "domain_key"),
-    _domains,
+    lambda reader, context: common.table(reader).with_columns(
+        _domain_key=reader.text("domain_key")
+    ),
 )
 CHARGEBACK = Format(
     "Chargeback daily totals",
@@ -105,12 +93,11 @@ FUAM = replace(
     trust=Trust.COPY_OF_MODEL,
     fields={**CHARGEBACK.fields, "cu_seconds": ("TotalCUs",)},
 )
-MATRIX = Format(
-    "Metrics app items matrix",
-    "totals",
-    Trust.EXPORT,
-    _FIELDS,
-    ("item|item_id", "cu_seconds"),
-    _read,
-    fits=_has_no_times,
+MATRIX = replace(
+    CHARGEBACK,
+    name="Metrics app items matrix",
+    trust=Trust.EXPORT,
+    fields=_FIELDS,
+    required=("item|item_id", "cu_seconds"),
+    mappable=False,
 )

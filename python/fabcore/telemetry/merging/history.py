@@ -12,6 +12,7 @@ from fabcore.telemetry.merging.pool import (
     count_repeats,
     repeats_across_exports,
     shared_columns,
+    types_of,
 )
 from fabcore.telemetry.parsed import ParsedRows, Tally, Trust
 
@@ -20,7 +21,7 @@ def drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
     pool = Pool(parts)
     if pool.has_several_exports:
         keys = shared_columns(parts, (*NAMES, "item_kind", "status", "_window", "start", "end"))
-        rows = pool.rows((*keys, "kind", "cu_seconds"))
+        rows = pool.rows(types_of(*keys, "kind", "cu_seconds"))
         repeats = [repeats_across_exports(rows, [*keys, "kind"])]
         if "status" in keys:
             repeats.append(_overtaken(rows, [*keys, "kind"]))
@@ -43,13 +44,10 @@ def _overtaken(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
 
 def _by_minute(pool: Pool, keys: list[str]) -> pl.DataFrame:
     """Item History files every slice under the minute in which its operation began."""
-    rows = pool.rows((*keys, ID, "_begun", "start", "cu_seconds"))
-    rows = rows.with_columns(
-        pl.col(keys).cast(pl.String).fill_null(""),
-        pl.coalesce(pl.col(f"^{ID}$"), pl.lit(None, pl.String)).alias(ID),
-    )
+    rows = pool.rows(types_of(*keys, ID, "_begun", "start", "cu_seconds"))
+    rows = rows.with_columns(pl.col(keys).cast(pl.String).fill_null(""))
     first = pl.when(pl.col(ID).is_not_null()).then(pl.col("start").min().over(ID))
-    begun = pl.coalesce(pl.col("^_begun$"), first, "start")
+    begun = pl.coalesce("_begun", first, "start")
     return rows.with_columns(_minute=begun.dt.truncate("1m"))
 
 

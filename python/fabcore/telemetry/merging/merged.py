@@ -115,10 +115,6 @@ def name_parts(scans: list[Scan]) -> dict[str, Names]:
     return names
 
 
-def _stacked(frames: list[pl.DataFrame], types: Mapping[str, pl.DataType]) -> pl.DataFrame:
-    return pl.concat([schema.empty(types), *(schema.conform(frame, types) for frame in frames)])
-
-
 def merge_scans(
     scans: list[Scan], names: dict[str, Names], streamed: Streamed = lambda _: ()
 ) -> Merged:
@@ -150,16 +146,16 @@ def merge_scans(
         if "billable" in part.frame.columns:
             template = "Not billable, so no load on the capacity: {n:# row}."
             tally.count((~part.frame["billable"]).sum(), "rows_not_billable", template)
-    states = pauses.stated(holding("states"))
+    states = schema.stacked(frames("states"), schema.STATES).sort("capacity", "at")
     stated_pauses = pauses.from_states(states, usage(), tally)
     rows, paused, gaps = series.merge(parts, states, stated_pauses, tally)
     sense.check_gauges(rows, holding("series"))
     # Gauges without usage beside them still have peaks.
     gauges = [f for f in frames("carryforward") if set(schema.GAUGES) & set(f.columns)]
     regions = [
-        frame.select(pl.col("^capacity$"), region="_region").unique()
+        frame.select(pl.col("^capacity$"), "region").unique()
         for frame in frames("series")
-        if "_region" in frame.columns
+        if "region" in frame.columns
     ]
     costs, bill_caveats = bill.merged(holding("bill"))
     own_caveats = [
@@ -172,9 +168,9 @@ def merge_scans(
         pauses=paused,
         overloads=pauses.overloads(states, usage()),
         totals=totals.merge(holding("totals"), holding("domains"), tally),
-        facts=_stacked([*regions, *frames("facts")], schema.FACTS),
-        peaks=_stacked([*frames("peaks"), *gauges], schema.SERIES).sort("timepoint"),
-        sizes=_stacked(frames("sizes"), schema.SERIES).sort("timepoint"),
+        facts=schema.stacked([*regions, *frames("facts")], schema.FACTS),
+        peaks=schema.stacked([*frames("peaks"), *gauges], schema.SERIES).sort("timepoint"),
+        sizes=schema.stacked(frames("sizes"), schema.SERIES).sort("timepoint"),
         bill=costs,
         gaps=gaps,
         caveats=[*tally.caveats(), *bill_caveats, *own_caveats],

@@ -22,9 +22,10 @@ from fabcore.telemetry.merging.pool import (
     occurrence,
     repeats_across_exports,
     shared_columns,
+    types_of,
 )
 from fabcore.telemetry.parsed import TO_THE_MINUTE, ParsedRows, Tally, Trust
-from fabcore.telemetry.schema import OPERATIONS, REQUIRED_OPERATIONS, conform
+from fabcore.telemetry.schema import REQUIRED_OPERATIONS
 from fabcore.timepoints import TIME
 from fabcore.wording import Weight
 
@@ -33,15 +34,11 @@ _IS_EVENT = pl.col(TRUST) == int(Trust.EVENTS)
 # An export may round a total to two decimals, and a time to the second.
 _ROUNDING_CU_SECONDS = 0.0051
 _SLACK = pl.duration(seconds=pl.when(pl.col(TO_THE_MINUTE)).then(61).otherwise(2))
-_FACTS = {name: OPERATIONS[name] for name in (*REQUIRED_OPERATIONS, *NAMES, ID, "status")}
-_FACTS |= {"_begun": TIME, "_timepoint": pl.String(), TO_THE_MINUTE: pl.Boolean()}
+_FACTS = (*REQUIRED_OPERATIONS, *NAMES, ID, "status", "_begun", "_timepoint", TO_THE_MINUTE)
 
 
 def _facts(pool: Pool) -> pl.DataFrame:
-    rows = conform(
-        pool.rows(_FACTS), _FACTS | {ROW: pl.UInt32(), EXPORT: pl.UInt32(), TRUST: pl.UInt8()}
-    )
-    return rows.with_columns(
+    return pool.rows(types_of(*_FACTS)).with_columns(
         pl.col(NAMES).fill_null(""),
         pl.col(TO_THE_MINUTE).fill_null(False),
         pl.col("_begun").fill_null(pl.col("start")),
@@ -163,9 +160,8 @@ def _drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
         rows = rows.join(pl.concat(extra).to_frame(), on=ROW, how="anti")
         if rows.filter(is_worse).height and rows.filter(is_better).height:
             extra.append(_outranked(rows.filter(is_worse), rows.filter(is_better), pool))
-            rows = rows.drop("cu_seconds").join(
-                pool.rows(["cu_seconds"])[ROW, "cu_seconds"], on=ROW
-            )
+            costs = pool.rows(types_of("cu_seconds"))[ROW, "cu_seconds"]
+            rows = rows.drop("cu_seconds").join(costs, on=ROW)
     count_repeats(pool.drop(pl.concat(extra)), tally)
 
 

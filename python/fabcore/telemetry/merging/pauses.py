@@ -77,13 +77,6 @@ def _lost_resumes(states: pl.DataFrame, usage: Iterable[ParsedRows]) -> pl.DataF
     return pl.DataFrame(resumes, states.schema, orient="row")
 
 
-def stated(parts: list[ParsedRows]) -> pl.DataFrame:
-    """Return the changes of state, in order."""
-    types = {"at": TIME} | dict.fromkeys(("capacity", "state", "reason", "activation"), pl.String())
-    frames = [schema.empty(types), *(conform(part.frame, types) for part in parts)]
-    return pl.concat(frames).sort("capacity", "at")
-
-
 def overloads(states: pl.DataFrame, usage: Iterable[ParsedRows]) -> pl.DataFrame:
     """Return the stretches in which the state was Overloaded, with the stage that it names."""
     reason, at = pl.col("reason").fill_null("").str.to_lowercase(), pl.col("at")
@@ -123,13 +116,9 @@ def from_states(states: pl.DataFrame, usage: Iterable[ParsedRows], tally: Tally)
 
 def with_stated(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.DataFrame:
     """Add the pauses that one capacity's timeline states: as such, or by a bill and no usage."""
-    stated = [pl.col("paused")] if "paused" in series.columns else []
-    if "pause_cu_seconds" in series.columns:
-        billed = pl.when(USAGE > 0).then(False).when(pl.col("pause_cu_seconds") > 0).then(True)
-        stated.append(billed.forward_fill())
-    if not stated:
-        return pauses
-    changes = series.select("capacity", paused="timepoint", is_paused=pl.coalesce(*stated, False))
+    is_billed = pl.when(USAGE > 0).then(False).when(pl.col("pause_cu_seconds") > 0).then(True)
+    is_paused = pl.coalesce("paused", is_billed.forward_fill(), False)
+    changes = series.select("capacity", paused="timepoint", is_paused=is_paused)
     stretches = (
         changes.filter(pl.col("is_paused") != pl.col("is_paused").shift(fill_value=False))
         .with_columns(resumed=pl.col("paused").shift(-1))
@@ -154,10 +143,7 @@ def _is_spike(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.Series:
     then_silence = (time.shift(-1) - time > TIMEPOINT) | (after == 0)
     is_huge = budget * _ALONE_FROM_BUDGETS < USAGE
     # A series may also just end as a burst begins. Then the gauge shows the burst's later windows.
-    if "interactive_delay_pct" in series.columns:
-        ends_in_spike = pl.col("interactive_delay_pct") / 100 * 20 * budget < USAGE * _STEEP
-    else:
-        ends_in_spike = pl.lit(None, pl.Boolean)
+    ends_in_spike = pl.col("interactive_delay_pct") / 100 * 20 * budget < USAGE * _STEEP
     # Background work opens only at each tenth minute.
     background = pl.col("background_cu_seconds")
     jumps = (background > background.shift() * _STEEP + budget) & (time.dt.truncate("10m") != time)
@@ -166,9 +152,8 @@ def _is_spike(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.Series:
     unannounced = stops & (budget < USAGE) & (before.is_not_null() | is_huge)
     unannounced |= (background > budget * _ALONE_FROM_BUDGETS) & before.is_not_null()
     is_spike = rises & falls & (pl.lit(_is_near_pause(series, pauses)) | unannounced)
-    if "pause_cu_seconds" in series.columns:
-        # A source that gives a pause's bill apart has no spikes.
-        is_spike &= pl.col("pause_cu_seconds").is_null()
+    # A source that gives a pause's bill apart has no spikes.
+    is_spike &= pl.col("pause_cu_seconds").is_null()
     return series.select(is_spike.fill_null(False) & (budget > 0)).to_series()
 
 
@@ -186,13 +171,9 @@ def settle_spikes(
     revealed = series.select("capacity", paused="timepoint", resumed=next_use).filter(
         spikes & ~_is_near_pause(series, pauses)
     )
-    earlier = pl.col("pause_cu_seconds") if "pause_cu_seconds" in series.columns else pl.lit(None)
     series = series.with_columns(
-        *(
-            pl.when(spike).then(0.0).otherwise(name).alias(name)
-            for name in ("interactive_cu_seconds", "background_cu_seconds")
-        ),
-        *(pl.when(~spike).then(name) for name in schema.GAUGES if name in series.columns),
-        pause_cu_seconds=pl.when(spike).then(USAGE).otherwise(earlier.fill_null(0.0)),
+        *(pl.when(spike).then(0.0).otherwise(name).alias(name) for name in schema.USAGE_COLUMNS),
+        *(pl.when(~spike).then(name) for name in schema.GAUGES),
+        pause_cu_seconds=pl.when(spike).then(USAGE).otherwise(pl.coalesce("pause_cu_seconds", 0.0)),
     )
     return series, pl.concat([pauses, revealed]).sort("paused")

@@ -8,10 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fabcore.telemetry.parsed import LINE, ParsedRows, Tally, Trust
-from fabcore.telemetry.schema import conform
+from fabcore.telemetry.parsed import LINE, TO_THE_MINUTE, ParsedRows, Tally, Trust
+from fabcore.telemetry.schema import OPERATIONS, conform, stacked
+from fabcore.timepoints import TIME
 from fabcore.wording import zoned
 
+_FOR_THE_MERGE = {
+    "_begun": TIME,
+    "_window": TIME,
+    "_timepoint": pl.String(),
+    TO_THE_MINUTE: pl.Boolean(),
+}
 ROW = "_row"
 EXPORT = "_export"
 TRUST = "_trust"
@@ -54,6 +61,11 @@ def stack(frames: Sequence[pl.DataFrame], columns: Iterable[str] | None = None) 
     return pl.concat((conform(frame, wanted) for frame in frames), rechunk=False)
 
 
+def types_of(*names: str) -> dict[str, pl.DataType]:
+    """Return the types of operations' columns, and of those that serve only the merge."""
+    return {name: (OPERATIONS | _FOR_THE_MERGE)[name] for name in names}
+
+
 def shared_columns(parts: Sequence[ParsedRows], columns: Iterable[str]) -> list[str]:
     """Return those of the columns that every part has values in."""
     return [c for c in columns if all(c in p.frame.columns and p.frame[c].count() for p in parts)]
@@ -77,14 +89,14 @@ class Pool:
     def has_several_exports(self) -> bool:
         return len(self._exports) > 1
 
-    def rows(self, columns: Iterable[str]) -> pl.DataFrame:
-        """Return these columns, as far as they exist, with each row's number and its export's."""
+    def rows(self, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
+        """Return these columns, with each row's number, its export's and its format's trust."""
         heights = np.diff(self._starts)
         exports = np.array([self._exports[p.source, p.table] for p in self.parts], np.uint32)
         trusts = np.array([part.format.trust for part in self.parts], np.uint8)
         own = [pl.Series(EXPORT, exports.repeat(heights)), pl.Series(TRUST, trusts.repeat(heights))]
-        rows = stack([part.frame for part in self.parts], columns)
-        return pl.DataFrame([*rows, *own]).with_row_index(ROW)
+        rows = stacked(in_runs(part.frame for part in self.parts), types)
+        return rows.hstack(own).with_row_index(ROW)
 
     def quote(self, row: int) -> str:
         """Return where a numbered row stands and what it holds."""

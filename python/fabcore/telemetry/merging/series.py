@@ -9,20 +9,20 @@ from fabcore.errors import InputError
 from fabcore.telemetry import schema
 from fabcore.telemetry.coverage import FILLED_GAP
 from fabcore.telemetry.merging import pauses as pausing
-from fabcore.telemetry.merging.pool import ROW, TRUST, Pool, stack
+from fabcore.telemetry.merging.pool import ROW, TRUST, Pool
 from fabcore.telemetry.parsed import ParsedRows, Tally
-from fabcore.telemetry.schema import USAGE, conform
+from fabcore.telemetry.schema import CARRYFORWARD, USAGE
 from fabcore.throttling import budget_cu_seconds
 from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
-from fabcore.wording import Caveat, Weight
+from fabcore.wording import Weight
 
 _KEY = ["capacity", "timepoint"]
-_CARRY = "carryforward_cu_seconds"
-_READINGS = (_CARRY, *schema.GAUGES, "overage_cu_seconds", schema.THRESHOLD)
+_COLUMNS = schema.SERIES | {"_change": pl.Float64(), "_in_budgets": pl.Boolean()}
+_READINGS = (CARRYFORWARD, *schema.GAUGES, schema.OVERAGE, schema.THRESHOLD)
 _TREATMENTS = {
     "filled": ("filled with the background level before it", Weight.ASIDE),
     "idle": ("read as idle, though it may be lost data", Weight.NOTE),
-    "pause": ("a pause", Weight.ASIDE),
+    "pause": ("for a pause", Weight.ASIDE),
 }
 
 
@@ -42,38 +42,31 @@ class SeriesGap(NamedTuple):
 
 def _entering_carryforward(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     """Sources differ on whether the cumulative value includes its own window; the changes tell."""
-    if "_change" not in rows.columns:
-        return rows
-    time, change = pl.col("timepoint"), pl.col("_change")
+    change, carried = pl.col("_change"), pl.col(CARRYFORWARD)
     known = rows.drop_nulls("_change").unique(_KEY).sort(_KEY)
-    is_next = time.diff() == TIMEPOINT
+    is_next = pl.col("timepoint").diff() == TIMEPOINT
     # The model may leave out the windows that carry nothing.
-    step = pl.col(_CARRY) - pl.when(is_next).then(pl.col(_CARRY).shift()).otherwise(0)
+    step = carried - pl.when(is_next).then(carried.shift()).otherwise(0)
     miss_after = (step - change).abs()
     miss_before = (step - pl.when(is_next).then(change.shift()).otherwise(0)).abs()
-    vote = (miss_before - miss_after).sign()
-    votes = known.select(pl.when(is_next | (miss_after < 1e-6)).then(vote).over("capacity").sum())
-    if votes.item() <= 0:
+    vote = pl.when(is_next | (miss_after < 1e-6)).then((miss_before - miss_after).sign())
+    if known.is_empty() or known.select(vote.over("capacity").sum()).item() <= 0:
         return rows
     template = "Took each window's own change off the carryforward of {n:# row}."
     tally.count(known.height, "carryforward_shifted", template)
-    return rows.with_columns((pl.col(_CARRY) - change.fill_null(0)).clip(0))
+    return rows.with_columns((carried - change.fill_null(0)).clip(0))
 
 
 def _rows(parts: list[ParsedRows], tally: Tally) -> pl.DataFrame:
     """Return every row, with each format's carryforward settled on its own."""
-    rows = Pool(parts).rows([*schema.SERIES, "_change", "_in_budgets"])
-    if "capacity" not in rows.columns:
-        rows = rows.with_columns(capacity=pl.lit(None, pl.String))
-    return pl.concat(_entering_carryforward(own, tally) for own in rows.partition_by(TRUST))
+    formats = Pool(parts).rows(_COLUMNS).partition_by(TRUST)
+    return pl.concat(_entering_carryforward(own, tally) for own in formats)
 
 
 def _one_per_timepoint(parts: list[ParsedRows], tally: Tally) -> pl.DataFrame:
-    rows = _rows(parts, tally)
-    rows = rows.sort([*_KEY, TRUST, USAGE, ROW], descending=[False, False, False, True, False])
+    rows = _rows(parts, tally).sort(*_KEY, TRUST, -USAGE, ROW)
     is_first = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in _KEY)
-    extra = rows.filter(~is_first)[ROW]
-    if extra.is_empty():
+    if (extra := rows.filter(~is_first)[ROW]).is_empty():
         return rows
     template = "Dropped {n:# duplicate row} of the series."
     tally.count(Pool(parts).drop(extra), "duplicate_timepoints", template)
@@ -89,28 +82,26 @@ def _with_readings(series: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame
     """Return the series with the carryforward, gauges and overage that other tables give."""
     # Joins do not match nulls, and an input with no capacity has only those.
     keys = _KEY if series["capacity"].count() else ["timepoint"]
-    if {"_in_budgets", _CARRY} <= set(readings.columns):
-        readings = readings.join(series.select(*keys, "base_cu"), on=keys)
-        unit = pl.when("_in_budgets").then(budget_cu_seconds(pl.col("base_cu"))).otherwise(1)
-        readings = readings.with_columns(pl.col(_CARRY) * unit)
-    names = [name for name in _READINGS if name in readings.columns]
-    joined = series.join(readings.group_by(keys).agg(pl.max(*names)), on=keys, how="left")
-    own = (pl.coalesce(name, f"{name}_right") for name in names if name in series.columns)
-    return joined.with_columns(own).sort(_KEY)
+    unit = pl.when("_in_budgets").then(budget_cu_seconds(pl.col("base_cu"))).otherwise(1)
+    readings = readings.drop("base_cu").join(series.select(*keys, "base_cu"), on=keys)
+    readings = (
+        readings.with_columns(pl.col(CARRYFORWARD) * unit).group_by(keys).agg(pl.max(*_READINGS))
+    )
+    joined = series.join(readings, on=keys, how="left").sort(_KEY)
+    return joined.with_columns(pl.coalesce(name, f"{name}_right") for name in _READINGS)
 
 
-def find_gaps(series: pl.DataFrame, pauses: pl.DataFrame) -> list[SeriesGap]:
+def _gaps(series: pl.DataFrame, pauses: pl.DataFrame) -> list[SeriesGap]:
     """Return the gaps of one capacity's sorted series."""
     time = pl.col("timepoint")
-    settled = pl.col("pause_cu_seconds") > 0 if "pause_cu_seconds" in series.columns else False
     gaps = series.select(
         "capacity",
         start=time + TIMEPOINT,
         stop=time.shift(-1),
         timepoints=(time.shift(-1) - time).dt.total_seconds() // TIMEPOINT_SECONDS - 1,
-        is_pause=settled,
+        is_pause=pl.col("pause_cu_seconds").fill_null(0) > 0,
     ).filter(pl.col("timepoints") > 0)
-    is_pause = gaps["is_pause"].fill_null(False)
+    is_pause = gaps["is_pause"]
     for paused, resumed in pauses.select("paused", "resumed").rows():
         is_pause |= (gaps["stop"] > paused) & (gaps["start"] < resumed if resumed else True)
     return [SeriesGap(*row) for row in gaps.with_columns(is_pause).drop("stop").rows()]
@@ -122,59 +113,30 @@ def _fill(series: pl.DataFrame, gaps: list[SeriesGap]) -> pl.DataFrame:
     times = [gap.start + n * TIMEPOINT for gap in filled for n in range(gap.timepoints)]
     if not times:
         return series
-    added = pl.DataFrame({"timepoint": times}, {"timepoint": TIME})
-    kept = [
-        c for c in ("capacity", "base_cu", "sku", "background_cu_seconds") if c in series.columns
-    ]
-    return (
-        pl.concat([series, added.with_columns(interactive_cu_seconds=0.0)], how="diagonal")
-        .sort("timepoint")
-        .with_columns(pl.col(kept).forward_fill())
-    )
+    added = pl.Series("timepoint", times, TIME).to_frame().with_columns(interactive_cu_seconds=0.0)
+    level = pl.col("capacity", "base_cu", "sku", "background_cu_seconds").forward_fill()
+    return pl.concat([series, added], how="diagonal").sort("timepoint").with_columns(level)
 
 
 def _note_gaps(gaps: list[SeriesGap], has_several_capacities: bool, tally: Tally) -> None:
+    template = (
+        "The series has {n:# gap}, {meaning} (longest: {minutes:duration} from {start}{whose:on})."
+    )
     for treatment, (meaning, weight) in _TREATMENTS.items():
         if these := [gap for gap in gaps if gap.treatment == treatment]:
-            longest = max(these, key=lambda gap: gap.timepoints)
-            template = (
-                "The series has {n:# gap} ({timepoints:# timepoint} missing), each {meaning}. The"
-                " longest is {minutes:duration} from {start}{whose:on}; `inspect` lists them all."
-                if len(these) > 1
-                else "The series has a gap of {minutes:duration} from {start}{whose:on}: {meaning}."
-            )
-            values = {
-                "n": len(these),
-                "timepoints": sum(gap.timepoints for gap in these),
-                "minutes": longest.timepoints * TIMEPOINT_MINUTES,
-                "start": longest.start,
-                "whose": [longest.capacity] if has_several_capacities else [],
-            }
-            tally.note(
-                Caveat(f"series_gap_{treatment}", template, weight, meaning=meaning, **values)
+            capacity, start, timepoints, _ = max(these, key=lambda gap: gap.timepoints)
+            longest = {"start": start, "minutes": timepoints * TIMEPOINT_MINUTES}
+            longest["whose"] = [capacity] * has_several_capacities
+            tally.count(
+                len(these), f"gap_{treatment}", template, weight, meaning=meaning, **longest
             )
 
 
 def _with_surges(series: pl.DataFrame, states: pl.DataFrame) -> pl.DataFrame:
     """Surge protection rejects work while the gauges are below 100. Only the states show it."""
-    states = states.filter(pl.col("capacity").eq_missing(series["capacity"][0]))
-    if not states["reason"].count():
-        return series
-    changes = states.sort("at").select("at", _surge=pl.col("reason").str.contains("(?i)surge"))
-    joined = series.sort("timepoint").join_asof(changes, left_on="timepoint", right_on="at")
-    stated = pl.col("rejecting") if "rejecting" in series.columns else None
-    return series.with_columns(
-        joined.select(rejecting=pl.when("_surge").then(True).otherwise(stated))
-    )
-
-
-def _with_size(series: pl.DataFrame, source: str) -> pl.DataFrame:
-    if not series["base_cu"].count():
-        raise InputError(
-            f"{source}: the series does not say how large the capacity was; add a column"
-            ' "base_cu" or "sku" (in the app\'s model, "Base capacity units")'
-        )
-    return series.with_columns(pl.col("base_cu").forward_fill().backward_fill())
+    changes = states.select("at", _surge=pl.col("reason").str.contains("(?i)surge"))
+    joined = series.join_asof(changes.sort("at"), left_on="timepoint", right_on="at")
+    return joined.with_columns(rejecting=pl.when("_surge").then(True).otherwise("rejecting"))
 
 
 def merge(
@@ -185,20 +147,27 @@ def merge(
     others = [part for part in parts if part.format.holds == "carryforward" and part.frame.height]
     if not usage:
         return schema.empty(schema.SERIES).select(schema.REQUIRED_SERIES), pauses, []
-    rows = _one_per_timepoint(usage, tally)
+    size = pl.col("base_cu").forward_fill().backward_fill().over("capacity")
+    rows = _one_per_timepoint(usage, tally).with_columns(size)
+    if rows["base_cu"].has_nulls():
+        raise InputError(
+            f"{usage[0].source}: the series does not say how large the capacity was; add a column"
+            ' "base_cu" or "sku" (in the app\'s model, "Base capacity units")'
+        )
     if others:
         rows = _with_readings(rows, _rows(others, tally))
     finished, all_pauses, gaps = [], [pauses], []
-    for series in rows.partition_by("capacity"):
-        own = pauses.filter(pl.col("capacity").eq_missing(series["capacity"][0]))
-        own = pausing.with_stated(series, own)
-        series, own = pausing.settle_spikes(_with_size(series, usage[0].source), own, tally)
-        own_gaps = find_gaps(series, own)
-        finished.append(_with_surges(_fill(series, own_gaps), states))
+    for series in rows.select(list(schema.SERIES)).partition_by("capacity"):
+        is_own = pl.col("capacity").eq_missing(series["capacity"][0])
+        own = pausing.with_stated(series, pauses.filter(is_own))
+        series, own = pausing.settle_spikes(series, own, tally)
+        own_gaps = _gaps(series, own)
+        finished.append(
+            _with_surges(_fill(series, own_gaps).sort("timepoint"), states.filter(is_own))
+        )
         all_pauses.append(own)
         gaps += own_gaps
     _note_gaps(gaps, len(finished) > 1, tally)
-    whole = stack(finished, schema.SERIES)
-    types = {name: schema.SERIES[name] for name in whole.columns if whole[name].count()}
-    pauses = pl.concat(all_pauses).unique().sort("capacity", "paused")
-    return conform(whole, types), pauses, gaps
+    whole = schema.stacked(finished, schema.SERIES)
+    known = whole.select(own.name for own in whole if own.count())
+    return known, pl.concat(all_pauses).unique().sort("capacity", "paused"), gaps

@@ -5,11 +5,12 @@ from collections import defaultdict
 import polars as pl
 
 from fabcore.telemetry import schema
-from fabcore.telemetry.merging.pool import ROW, Pool, repeats_across_exports, stack
+from fabcore.telemetry.merging.pool import ROW, Pool, repeats_across_exports
 from fabcore.telemetry.parsed import ParsedRows, Tally
-from fabcore.telemetry.schema import conform
+from fabcore.timepoints import TIME
 
 _KEY = "_domain_key"
+_COLUMNS = schema.TOTALS | {"_time": TIME}
 _SUMS = ("cu_seconds", "count", "users", "rejected", "throttling_minutes")
 # The columns that a table may split its usage by, the one that says most first.
 _GRAINS = ("item", "workspace", "user", "operation", "item_kind")
@@ -36,14 +37,9 @@ def _grain(part: ParsedRows) -> tuple[bool, ...]:
 def _usage_by_day(parts: list[ParsedRows]) -> pl.DataFrame:
     """Drop the repeats among tables of one grain, and return each row's capacity, day and cost."""
     pool = Pool(parts)
-    rows = pool.rows([*schema.TOTALS, "_time"])
-    keys = [
-        name for name in (*schema.TOTALS, "_time") if name in rows.columns and name not in _SUMS
-    ]
-    pool.drop(repeats_across_exports(rows, keys))
-    types = {name: schema.TOTALS[name] for name in ("capacity", "date", "cu_seconds")}
-    rows = conform(Pool(parts).rows(types), types | {ROW: pl.UInt32()})
-    return rows.with_columns(day=pl.struct("capacity", "date").hash())
+    rows = pool.rows(_COLUMNS)
+    pool.drop(repeats_across_exports(rows, [name for name in _COLUMNS if name not in _SUMS]))
+    return Pool(parts).rows(_COLUMNS).with_columns(day=pl.struct("capacity", "date").hash())
 
 
 def merge(parts: list[ParsedRows], domains: list[ParsedRows], tally: Tally) -> pl.DataFrame:
@@ -73,8 +69,8 @@ def merge(parts: list[ParsedRows], domains: list[ParsedRows], tally: Tally) -> p
         is_best = col("rank") == col("rank").filter(is_whole).min().over("day")
         for (rank,), outranked in rows.filter(is_overlapped | ~is_best).group_by("rank"):
             Pool(kinds[ranked[rank]]).drop(outranked[ROW])
-    rows = stack([part.frame for part in parts], schema.TOTALS)
+    rows = schema.stacked((part.frame for part in parts), schema.TOTALS)
     template = "Dropped {n:# row} of totals that another table also covers."
     tally.count(height - rows.height, "totals_overlap", template)
-    present = {"date", *rows.columns}
-    return conform(rows, {name: t for name, t in schema.TOTALS.items() if name in present})
+    present = {"date", *(name for part in parts for name in part.frame.columns)}
+    return rows.select(name for name in schema.TOTALS if name in present)

@@ -16,6 +16,7 @@ from fabcore.telemetry.merging.pool import (
     TRUST,
     Pool,
     occurrence,
+    types_of,
 )
 from fabcore.telemetry.parsed import TO_THE_MINUTE, ParsedRows, Tally, Trust
 from fabcore.wording import Weight
@@ -49,13 +50,11 @@ def forget_row_numbers(parts: list[ParsedRows], tally: Tally) -> None:
     ]
     if not numbered:
         return
-    rows = Pool(numbered).rows([ID, "capacity", "item", "start", "end"]).drop_nulls(ID)
+    rows = Pool(numbered).rows(types_of(ID, "capacity", "item", "start", "end")).drop_nulls(ID)
     # The slices of one operation are of one item, and follow each other closely.
     wait = pl.col("start") - pl.col("end").shift()
-    is_unrelated = (wait > _LONGEST_WAIT).any()
-    if "item" in rows.columns:
-        is_unrelated |= pl.col("item").n_unique() > 1
-    ids = rows.sort("start").group_by(pl.col(f"^({ID}|capacity)$")).agg(pl.len(), odd=is_unrelated)
+    is_unrelated = (wait > _LONGEST_WAIT).any() | (pl.col("item").n_unique() > 1)
+    ids = rows.sort("start").group_by("capacity", ID).agg(pl.len(), odd=is_unrelated)
     if 2 * ids["odd"].sum() > (ids["len"] > 1).sum():
         template = "Ignored the operation_id of {n:# row}: it only numbers the rows of each export."
         tally.count(rows.height, "row_number_ids", template, Weight.NOTE)

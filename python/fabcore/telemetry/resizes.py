@@ -1,0 +1,71 @@
+"""A capacity's SKUs over time, from its operations, its series and lists of capacities."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from fabcore import skus
+from fabcore.scenario import Event
+from fabcore.telemetry.schema import by_capacity
+from fabcore.telemetry.telemetry import Telemetry
+from fabcore.timepoints import timepoint_of, timepoints_of
+
+
+def sightings(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
+    """Return each `sku` that operations show, by the timepoints of their `end` and `start`."""
+    if "sku" not in telemetry.columns or not telemetry.has_operations:
+        return {}
+    parts = []
+    for codes, labels, times in telemetry.coded(["capacity", "sku"], ["start", "end"]):
+        rows = times.select(timepoints_of(pl.all()), code=pl.Series(codes))
+        rows = rows.group_by("code", "end").agg(pl.max("start"))
+        parts.append(labels[rows["code"]].hstack(rows["start", "end"]).drop_nulls("sku"))
+    return by_capacity(pl.concat(parts).sort("end", "start", "sku"))
+
+
+def _of_sightings(rows: pl.DataFrame) -> list[Event]:
+    """Return as few resizes as the operations allow: each saw its SKU while it ran."""
+    events: list[Event] = []
+    # The latest timepoint in which each SKU is known, or may be assumed, to have held.
+    held_until: dict[skus.Sku | None, int] = {}
+    for name, start in rows["sku", "start"][: 1 if rows["sku"].n_unique() == 1 else None].rows():
+        if (sku := skus.find(name)) is None:
+            continue
+        if not events:
+            events.append(Event(start, sku))
+        elif sku != (current := events[-1].sku) and start > held_until.get(sku, start - 1):
+            start = held_until[current] = max(start, held_until[current])
+            events.append(Event(start, sku))
+        if sku == events[-1].sku:
+            held_until[sku] = max(start, held_until.get(sku, start))
+    return events
+
+
+def _sku_of(cu: int, name: str | None) -> skus.Sku:
+    """Return the SKU of a size. `name` may be that of another size, but tells the family."""
+    named = skus.find(name or "")
+    if name and not named:
+        return skus.Sku(name, "P", cu)
+    if named and (named.cu == cu or (named.family == "P" and named.cu < cu)):
+        return replace(named, cu=cu)  # autoscale adds v-cores to a P SKU
+    alike = (
+        sku for sku in skus.SKUS if (sku.family, sku.cu) == (named.family if named else "F", cu)
+    )
+    # A size that no SKU has gets no controls and no price.
+    return next(alike, skus.Sku(f"{cu} CU", "P", cu))
+
+
+def history(
+    seen: pl.DataFrame | None, series: list[pl.DataFrame], listed: str | None
+) -> list[Event]:
+    """Return the first SKU and each resize. A later series knows best, for as long as it lasts."""
+    events = [] if seen is None else _of_sightings(seen)
+    for rows in series:
+        name = pl.coalesce(pl.col("^sku$").forward_fill(), pl.lit(listed, pl.String)).alias("sku")
+        changes = rows.select(timepoints_of(pl.col("timepoint")), "base_cu", name)
+        changes = changes.filter(pl.struct("base_cu", "sku").rle_id().is_first_distinct())
+        exact = [Event(timepoint, _sku_of(cu, name)) for timepoint, cu, name in changes.rows()]
+        before = [event for event in events if event.timepoint < exact[0].timepoint]
+        after = [event for event in events if event.timepoint > timepoint_of(rows["timepoint"][-1])]
+        events = before + exact + after
+    return events or ([Event(0, sku)] if (sku := skus.find(listed or "")) else [])
