@@ -19,6 +19,7 @@ from .api.hotspots import hotspots
 from .api.plan import Plan, plan
 from .api.recover import recover
 from .api.result import Result, replay, sweep
+from .api.review import Review, review
 from .api.verify import verify
 from .api.watch import watch
 from .collecting import Collection, collect, collect_tenant
@@ -43,6 +44,7 @@ __all__ = [
     "Plan",
     "Recovery",
     "Result",
+    "Review",
     "Scenario",
     "Sku",
     "Telemetry",
@@ -66,6 +68,7 @@ __all__ = [
     "read",
     "recover",
     "replay",
+    "review",
     "sku",
     "spark",
     "sweep",

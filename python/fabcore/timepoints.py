@@ -26,6 +26,10 @@ def micros_of(time: datetime) -> int:
     return (in_utc(time) - EPOCH) // timedelta(microseconds=1)
 
 
+def time_at(micros: int) -> datetime:
+    return EPOCH + timedelta(microseconds=micros)
+
+
 def timepoint_of(time: datetime) -> int:
     """Return the number of the timepoint that holds a time."""
     return (in_utc(time) - EPOCH) // TIMEPOINT

@@ -23,6 +23,7 @@ COMMANDS = (
     "verify",
     "plan",
     "forecast",
+    "review",
     "watch",
     "hotspots",
     "explain",

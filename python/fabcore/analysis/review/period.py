@@ -1,0 +1,62 @@
+"""The days that a review is about."""
+
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+
+from fabcore.dates import month_named
+from fabcore.errors import InputError
+from fabcore.telemetry import Coverage
+from fabcore.wording import as_shown, shown_zone
+
+DAY = timedelta(days=1)
+
+
+def days_between(first: date, last: date) -> list[date]:
+    return [first + n * DAY for n in range((last - first).days + 1)]
+
+
+def days_of_month(day: date) -> list[date]:
+    first = day.replace(day=1)
+    return days_between(first, (first + 31 * DAY).replace(day=1) - DAY)
+
+
+def covered(days: Sequence[date], coverage: Coverage) -> list[date]:
+    """Return the days whose noon the data reaches, or all if it lacks only days off."""
+    zone = shown_zone()
+    reached = [
+        day
+        for day in days
+        if coverage.start <= datetime.combine(day, time(12), zone) <= coverage.end
+    ]
+    lacks_work = any(day.weekday() in coverage.working_weekdays for day in {*days} - {*reached})
+    return reached if lacks_work or not reached else list(days)
+
+
+def reviewed_days(
+    coverage: Coverage, month: str | date | None, since_plan: bool, planned_on: date | None
+) -> list[date]:
+    """Return the days of a month, or of the whole weeks since the plan.
+
+    By default it is the last whole month. If the plan is younger than that, it is the weeks since
+    the plan, and without either it is all the data.
+    """
+    first, last = as_shown(coverage.start).date(), as_shown(coverage.end).date()
+    if month is not None:
+        if since_plan:
+            raise InputError("give either this or {--since_plan}", "two_periods", parameter="month")
+        name = month_named(month)
+        if days := covered(days_of_month(date.fromisoformat(f"{name}-01")), coverage):
+            return days
+        problem = "got {month}, and the data runs from {first} to {last}"
+        values = {"month": name, "first": first, "last": last}
+        raise InputError(problem, "month_not_covered", parameter="month", **values)
+    since = covered(days_between(planned_on, last), coverage) if planned_on else []
+    weeks = since[: len(since) // 7 * 7]
+    if since_plan and not weeks:
+        problem = "it needs a scenario that `plan` has written, and a week of data since"
+        raise InputError(problem, parameter="since_plan")
+    months = (days_of_month(day) for day in (last, last.replace(day=1) - DAY))
+    whole = next((days for days in months if covered(days, coverage) == days), [])
+    if weeks and (since_plan or not whole or whole[0] < weeks[0]):
+        return weeks
+    return whole or covered(days_between(first, last), coverage) or [last]

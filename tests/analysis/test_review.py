@@ -1,0 +1,212 @@
+"""A month against the plan and the bill, and what to do about it."""
+
+import json
+from datetime import date, datetime, timedelta, timezone
+
+import polars as pl
+import pytest
+
+import fabcore
+from tests.report.pages import HOSTILE, Page
+from tests.telemetry import bills
+
+MARCH, APRIL = range(31), range(31, 61)
+BOTH = range(61)
+
+
+def hourly(days, cu, item="Load", **names):
+    """Background work of `cu` in every hour of these days, which count from 1 March 2026."""
+    first = datetime(2026, 3, 1, tzinfo=timezone.utc)
+    starts = [first + timedelta(days=day, hours=hour) for day in days for hour in range(24)]
+    columns = {"capacity": "prod", "workspace": "Sales", "item": item, "kind": "background"} | names
+    return pl.DataFrame({"start": starts}).with_columns(
+        end=pl.col("start") + pl.duration(minutes=50),
+        cu_seconds=cu * 3600.0,
+        **{name: pl.lit(value) for name, value in columns.items()},
+    )
+
+
+def plan(sku="F64", made=date(2026, 4, 1), **keys):
+    """A saved plan that expects 35 to 45 CU through April."""
+    use = {"cu_hours": 720 * 40, "cu_hours_low": 720 * 35, "cu_hours_high": 720 * 45}
+    costs = {"cost": 8300, "cost_low": 8000, "cost_high": 11_000}
+    month = {"capacity": "prod", "month": "2026-04"} | use | costs
+    return fabcore.Scenario(sku, expected={"made": made, "months": [month]}, **keys)
+
+
+def bill(*more, days=BOTH, **kind):
+    storage = [
+        bills.charge(day, "OneLake Storage Hot Data Stored", 10.0, price=0.1) for day in days
+    ]
+    return bills.export([*bills.running(days, 64, 40, **kind), *storage, *more])
+
+
+def codes(review):
+    return [action.code for action in review.actions]
+
+
+def test_a_month_on_track_whose_bill_adds_up(rendered):
+    review = fabcore.review([hourly(BOTH, 40), bill()], plan())
+    row = review.capacities.row(0, named=True)
+    assert (review.period, row["state"], review.action_due) == ("April 2026", "on_track", False)
+    assert [row[f"cu_hours{end}"] for end in ("", "_low", "_high")] == pytest.approx(
+        [720 * 40, 720 * 35, 720 * 45]
+    )
+    assert row["replayed_cost"] == pytest.approx(720 * 64 * bills.PRICE) == row["billed_cost"]
+    assert row["unexplained_cost"] == pytest.approx(0, abs=1e-6)
+    assert review.lines.filter(line="storage")["billed_cost"].item() == pytest.approx(30)
+    assert "adds up" in rendered(review)
+
+
+@pytest.mark.parametrize(("cu", "state"), [(35.01, "on_track"), (34.9, "below"), (45.1, "above")])
+def test_the_state_follows_the_plans_range(rendered, cu, state):
+    review = fabcore.review([hourly(MARCH, 40), hourly(APRIL, cu)], plan())
+    assert review.capacities["state"].item() == state
+    assert codes(review) == [f"use_{state}_plan"] * (state != "on_track")
+    rendered(review)
+
+
+def test_what_the_telemetry_does_not_explain_has_its_line(rendered):
+    spark = [bills.charge(day, "autoscale for Spark Capacity Usage CU", 200.0) for day in APRIL]
+    review = fabcore.review([hourly(BOTH, 40), bill(*spark)], plan())
+    unexplained = dict(review.lines.select("line", "unexplained_cost").rows())
+    assert unexplained["on_demand"] == pytest.approx(30 * 200 * bills.PRICE)
+    assert review.capacities["unexplained_cost"].item() == pytest.approx(unexplained["on_demand"])
+    assert codes(review) == ["check_bill"] and "1,320.00 EUR more" in rendered(review)
+
+
+def test_a_bill_that_ends_early_is_compared_on_its_own_days():
+    review = fabcore.review([hourly(BOTH, 40), bill(days=range(51))], plan())
+    assert review.capacities["billed_cost"].item() == pytest.approx(20 * 24 * 64 * bills.PRICE)
+    assert not review.action_due and "partly_covered" in dict(review.caveats)
+
+
+def test_lost_days_do_not_look_like_low_use():
+    review = fabcore.review(hourly([*range(38), *range(50, 61)], 40), plan())
+    assert review.capacities["state"].item() == "on_track"
+
+
+def test_a_young_plan_is_reviewed_over_its_whole_weeks():
+    review = fabcore.review(hourly(range(48), 40), plan())
+    assert (review.first_day, review.last_day) == (date(2026, 4, 1), date(2026, 4, 14))
+    assert review.capacities["cu_hours_low"].item() == pytest.approx(14 * 24 * 35)
+    assert fabcore.review(hourly(BOTH, 40), plan(), since_plan=True).last_day == date(2026, 4, 28)
+    march = fabcore.review(hourly(range(48), 40), plan(), month="2026-3")
+    assert march.capacities["state"].item() is None and "not_planned" in dict(march.caveats)
+
+
+def test_a_month_is_whole_without_its_last_weekend():
+    weekdays = [day for day in range(92) if (date(2026, 3, 1) + timedelta(day)).weekday() < 5]
+    review = fabcore.review(hourly(weekdays, 40), "F64")
+    assert review.period == "May 2026"
+    assert review.capacities["replayed_cost"].item() == pytest.approx(31 * 24 * 64 * 0.18)
+
+
+def test_what_was_recorded_outranks_the_plan():
+    grown = plan("F128", workload={"growth_pct": 50}, prices={"reserved_cu": 128})
+    review = fabcore.review([hourly(BOTH, 40, sku="F64"), bill()], grown)
+    assert review.capacities["cu_hours"].item() == pytest.approx(720 * 40)
+    assert review.capacities["unexplained_cost"].item() == pytest.approx(0, abs=1e-6)
+    assert {"plan_not_followed", "reservation_not_as_planned"} <= set(dict(review.caveats))
+
+
+def test_the_largest_change_is_named(rendered):
+    rows = [hourly(BOTH, 30), hourly(range(40), 2, HOSTILE), hourly(range(40, 61), 14, HOSTILE)]
+    review = fabcore.review(rows, plan())
+    assert review.changes.select("item", "since").row(0) == (HOSTILE, date(2026, 4, 10))
+    assert "What changed most" in rendered(review)
+    page = Page(review.report())
+    assert HOSTILE in page.text and "script" not in {tag for tag, _ in page.tags}
+
+
+def test_without_a_plan_a_resize_that_pays_is_advised(rendered):
+    review = fabcore.review(hourly(BOTH, 10, sku="F64"))
+    (action,) = review.actions
+    assert review.capacities["state"].item() is None
+    assert (action.code, action.values["sku"]) == ("resize", "F16")
+    assert action.values["saving"] == pytest.approx(48 * 730 * 0.18)
+    assert "no plan to compare" in rendered(review)
+
+
+def test_no_resize_pays_below_a_reservation():
+    held = {"sku": "F64", "prices": {"reserved_cu": 64}}
+    assert not fabcore.review(hourly(BOTH, 10), held).action_due
+
+
+def test_overage_that_nearly_runs_out_and_costs_more_than_the_next_size(rendered):
+    review = fabcore.review(
+        hourly(BOTH, 48), {"sku": "F32", "overage": {"threshold_cu_hours": 420}}
+    )
+    assert codes(review) == ["threshold_nearly_out", "resize"]
+    assert review.actions[1].values["sku"] == "F64"
+    rendered(review)
+
+
+def test_rejected_work_is_never_fine(rendered):
+    review = fabcore.review(hourly(BOTH, 40), "F32")
+    assert codes(review) == ["work_rejected"] and "resize it to F64" in rendered(review)
+
+
+@pytest.mark.parametrize(
+    ("reservation", "expected"),
+    [
+        ({"cu": 64, "end": date(2026, 5, 31)}, ["reservation_ends"]),
+        ({"cu": 64, "end": date(2026, 4, 20)}, ["reservation_ends"]),
+        ({"cu": 64, "end": date(2026, 12, 31)}, []),
+        ({"cu": 72}, ["reservation_unused"]),
+    ],
+)
+def test_reservations(reservation, expected):
+    review = fabcore.review(hourly(BOTH, 40), plan(prices={"reservations": [reservation]}))
+    assert codes(review) == expected
+    assert all(action.sentence for action in review.actions)
+
+
+def test_an_unused_reservation_on_the_bill_is_explained_and_named():
+    review = fabcore.review(
+        [hourly(BOTH, 40), bill(*bills.unused(BOTH, 64), kind="Reserved")], plan()
+    )
+    assert review.capacities["billed_cost"].item() == pytest.approx(720 * 128 * 0.132)
+    assert codes(review) == ["reservation_unused"]
+
+
+def test_a_contract_that_ends_and_one_capacity_of_two(rendered):
+    rows = [hourly(BOTH, 40), hourly(BOTH, 40, capacity="premium")]
+    premium = {"sku": "P1", "prices": {"monthly": 4995, "end": date(2026, 6, 15)}}
+    saved = plan(capacities={"premium": premium})
+    assert codes(both := fabcore.review(rows, saved)) == ["contract_ends"]
+    assert "prod is on track" in rendered(both)
+    assert fabcore.review(rows, saved, capacity="prod").capacities["capacity"].to_list() == ["prod"]
+
+
+def test_a_series(rendered):
+    series = fabcore.replay(hourly(range(28, 62), 40), "F64").timeline
+    review = fabcore.review(series, plan(), month="2026-04")
+    assert review.capacities["cu_hours"].item() == pytest.approx(720 * 40, rel=1e-3)
+    rendered(review)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"month": "2025-01"}, "the data runs from"), ({"since_plan": True}, "`plan` has written")],
+)
+def test_a_period_without_data(options, message):
+    with pytest.raises(fabcore.InputError, match=message):
+        fabcore.review(hourly(MARCH, 40), "F64", **options)
+
+
+def test_the_command_exits_with_1_when_action_is_due(
+    cli, golden, golden_json, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    plan().to_toml("best.toml")
+    bill().write_csv("costs.csv")
+    hourly(BOTH, 40).write_parquet("calm.parquet")
+    pl.concat([hourly(BOTH, 40), hourly(APRIL, 10, "Backfill")]).write_parquet("busy.parquet")
+    assert cli("review", "calm.parquet", "costs.csv", "--scenario", "best.toml").exit_code == 0
+    arguments = "review", "busy.parquet", "costs.csv", "--scenario", "best.toml"
+    ran = cli(*arguments, "--report", "review.html")
+    assert ran.exit_code == 1 and "Action is due" in (tmp_path / "review.html").read_text("utf-8")
+    golden("review", ran.stdout)
+    golden_json("review", printed := cli(*arguments, "--json").stdout)
+    assert json.loads(printed)["action_due"] is True
