@@ -33,7 +33,7 @@ def _plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, date | msgspec.Struct):
-        return msgspec.to_builtins(value)
+        return _plain(msgspec.to_builtins(value))
     if isinstance(value, pl.DataFrame):
         return _plain(value.to_dicts())
     if dataclasses.is_dataclass(value) or hasattr(value, "_asdict"):
