@@ -36,14 +36,7 @@ def columns_of(by: By, present: Sequence[str], known: Sequence[str] = DIMENSIONS
 
 def chosen_capacities(replay: Replay, capacity: str | None) -> list[str]:
     """Return the capacities that a name or an id stands for, or all."""
-    names = list(replay.spans_micros)
-    if capacity is None:
-        return names
-    meant = {capacity, *replay.telemetry.names("capacity").meant_by(str(capacity))}
-    if not (chosen := [name for name in names if name in meant]):
-        hint = suggestion(str(capacity), names) or f" It has {', '.join(names[:10])}."
-        raise InputError(f'the telemetry has no capacity "{capacity}".{hint}', parameter="capacity")
-    return chosen
+    return replay.telemetry.names("capacity").chosen(capacity, list(replay.spans_micros))
 
 
 def require_operations(replay: Replay, question: str) -> None:

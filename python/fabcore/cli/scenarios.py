@@ -13,10 +13,6 @@ from fabcore.errors import bad_value
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.wording import FLAGS
 
-as_recorded_option = click.option(
-    "--as-recorded", is_flag=True, help="Admit all that ran, as it ran: what did happen."
-)
-
 _OPTIONS = (
     click.option(
         "--sku", metavar="SKU", help="Such as F64.  [default: what the telemetry records]"

@@ -28,7 +28,7 @@ def nearby_setups(replay: Replay) -> Setups | None:
     resizes = any(c.sku for c in scenario.changes) or any(e.sku for e in scenario.schedule)
     # A named SKU would drop recorded pauses, and so differ in more than its size.
     keeps_pauses = scenario.sku == RECORDED and replay.summary["paused_minutes"].sum()
-    is_own = scenario.capacities or scenario.autoscale or skus.F0 in sizes
+    is_own = scenario.own_setups or scenario.autoscale or skus.F0 in sizes
     if len(sizes) > 1 or resizes or keeps_pauses or is_own:
         return None
     (size,) = sizes

@@ -24,7 +24,7 @@ from fabcore.telemetry import (
     names_experiences,
     read,
 )
-from fabcore.wording import Caveat, as_caveats, listed
+from fabcore.wording import Caveat, listed
 
 _KEYS = ("capacity", "workspace", "item", "operation_id")
 # Item History rounds a start down to the minute.
@@ -179,7 +179,7 @@ def beside(jobs: Jobs, operations: TelemetryLike) -> tuple[Jobs, OtherWork]:
     held[by_id["row"].to_numpy()] = True
     held[_held_by_name(spark, unmatched, ids_agree=by_id.height > 0).to_numpy()] = True
 
-    notes = [*_assumed_pairs(capacities, telemetry.names("capacity")), *as_caveats(telemetry.notes)]
+    notes = [*_assumed_pairs(capacities, telemetry.names("capacity")), *telemetry.caveats]
     notes += _caveats(table, held, by_id.height, spark, jobs)
     if by_id.height:
         jobs = replace(jobs, rows=_sized_by_cost(jobs.rows, by_id))

@@ -14,7 +14,6 @@ from fabcore.wording.figures import (
     number,
     percent,
     share,
-    weightiest,
     zoned,
 )
 from fabcore.wording.messages import FLAGS, Caveat, Weight, as_caveats, option, worded

@@ -16,11 +16,6 @@ class Aside(str):
     """A note that is unlikely to change a decision."""
 
 
-def weightiest(notes: Sequence[str], most: int = 3) -> list[str]:
-    """Return the notes that could change a decision, with asides only where there is room."""
-    return sorted(notes, key=lambda note: isinstance(note, Aside))[:most]
-
-
 def counted(count: float, noun: str, plural: str | None = None) -> str:
     """A count with its noun.
 

@@ -35,7 +35,7 @@ def setup_name(replay: Replay) -> str:
 
 def _throttling(replay: Replay) -> str:
     summary = replay.summary
-    name = "these setups" if replay.scenario.capacities else setup_name(replay)
+    name = "these setups" if replay.scenario.own_setups else setup_name(replay)
     opening = f"On {name}{', as recorded' if replay.as_recorded else ''},"
     throttled = summary.filter(pl.col("throttled_minutes") > 0)
     if throttled.is_empty():
