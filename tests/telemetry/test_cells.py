@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fabcore import read
-from fabcore._files import bounds, read_chunks
+from fabcore._files import Options, Source, bounds, read_chunks
 from tests.telemetry import writers as w
 
 WHEN = "2026-03-17T09:00:00Z"
@@ -132,9 +132,9 @@ def test_a_zone_moves_only_times_without_one(text_file, zone, hours):
     assert read(path, timezone=zone).operations["start"].to_list() == [w.at(-hours * 3600), w.T0]
 
 
-@pytest.mark.parametrize("cell", ["2026-03-29 02:30:00", "2026-10-25 02:30:00"])
-def test_a_skipped_or_repeated_hour_is_refused(text_file, refusal, cell):
-    assert "fixed offset" in refusal(text_file(starts(cell)), timezone="Europe/Madrid")
+def test_a_skipped_hour_is_refused(text_file, refusal):
+    path = text_file(starts("2026-03-29 02:30:00"))
+    assert "fixed offset" in refusal(path, timezone="Europe/Madrid")
 
 
 def test_bad_options(text_file, refusal):
@@ -155,7 +155,7 @@ def test_the_table_layer_serves_other_formats(tmp_path):
     jobs = [{"livyId": "a", "state": "Failed", "runningDuration": {"value": 2}}]
     path = w.save_json(tmp_path / "jobs.json", {"responses": {"200": {"body": {"value": jobs}}}})
     fields = {"id": ["livyId"], "state": ["state"], "ran": ["runningDuration.value"]}
-    (cells,) = read_chunks(path, fields=fields)
+    (cells,) = read_chunks(Source("jobs", path), fields, Options())
     assert (cells.text("id").item(), cells.number("ran").item()) == ("a", 2)
 
 

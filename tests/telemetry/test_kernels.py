@@ -1,9 +1,9 @@
 """The Rust kernels beside plain Python, on seeded random input."""
 
+import csv
+import io
 import json
 import random
-import re
-import statistics
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from fabcore import InputError
-from fabcore._files import Chunk, ChunkReader, Vocabulary, json_lines, numbered, records
+from fabcore._files import Chunk, ChunkReader, Vocabulary, json_lines, numbered
 from fabcore._native import columns as native
 from fabcore._util import dictionary_encode
 from fabcore.telemetry.ids import read_ids, real_ids
@@ -41,7 +41,15 @@ def some_text(rng, kinds):
 
 
 def parsed(texts):
-    return json_lines.Parser(Vocabulary(KNOWN)).parse(texts, str)
+    parser = json_lines.Parser(Vocabulary(KNOWN))
+    pulled = parser.objects(texts, str)
+    return pulled.taken.tolist(), parser.frame(pulled)
+
+
+def at_path(record, path):
+    for key in path.split("."):
+        record = (record or {}).get(key)
+    return record
 
 
 @SEEDS
@@ -51,11 +59,11 @@ def test_json_fields_are_those_that_python_finds(seed, as_cells):
     kinds = {key: rng.choice(SCALARS) for key in KNOWN}
     # The first seed has enough for several threads.
     texts = [some_text(rng, kinds) for _ in range(200)] * (1 if seed else 70)
-    indexes, frame = parsed(pl.Series(texts) if as_cells else "\r\n".join(texts).encode()).joined()
-    assert indexes.to_list() == list(range(len(texts)))
-    flat = [records.flatten(json.loads(text)) for text in texts[:200]] * (len(texts) // 200)
+    indexes, frame = parsed(pl.Series(texts) if as_cells else "\r\n".join(texts).encode())
+    assert indexes == list(range(len(texts)))
+    flat = [json.loads(text) for text in texts[:200]] * (len(texts) // 200)
     for path in (f"{prefix}{key}" for prefix in ("", "data.", "data.data.") for key in KNOWN):
-        expected = [record.get(path) for record in flat]
+        expected = [at_path(record, path) for record in flat]
         if 2**70 in expected:
             expected = [None if value is None else str(value) for value in expected]
         assert frame[path].to_list() == expected
@@ -82,7 +90,7 @@ def test_a_field_of_several_types_is_text():
     lines = (
         f'{{"key": 1, "name": {value}}}' for value in ('"a"', "7", "true", "1.5", "[1]", "null")
     )
-    _, frame = parsed("\n".join(lines).encode()).joined()
+    _, frame = parsed("\n".join(lines).encode())
     assert frame["name"].to_list() == ["a", "7", "true", "1.5", "[1]", None]
 
 
@@ -93,31 +101,38 @@ def test_iso_times(seed):
         parts = [rng.choice([1900, 2000, 2024, 2026]), *map(rng.randrange, (14, 33, 25, 61, 61))]
         fraction = str(rng.random())[2 : rng.randrange(2, 12)].partition("e")[0]
         whole = "{}-{:02}-{:02}T{:02}:{:02}:{:02}".format(*parts)
-        found = native.iso_times(pl.Series([f"{whole}.{fraction}".rstrip(".") + "Z"]), "Z")
+        found = native.read_times(pl.Series([f"{whole}.{fraction}".rstrip(".") + "Z"]), None)
         try:
             micros = (datetime(*parts) - epoch) // timedelta(microseconds=1)  # noqa: DTZ001
         except ValueError:
-            assert found is None
+            assert found.problem == (0, "no_time")
         else:
-            assert found.tolist() == [micros + int(fraction.ljust(6, "0")[:6])]
+            assert pl.Series(found.micros).to_list() == [micros + int(fraction.ljust(6, "0")[:6])]
 
 
 @SEEDS
-def test_quoting(seed):
+def test_rows_split_as_the_csv_module_splits_them(seed):
     rng = random.Random(seed)
-    cells = ['"a,""b""\nc"', '""', "plain", "", "x" * 60]
-    for _ in range(100):
-        marks = rng.choices([",", "\n", "\r\n"], k=rng.randrange(1, 30))
-        text = "".join(rng.choices([*cells, '5"'], [9] * 5 + [1])[0] + mark for mark in marks)
-        text = text[: rng.randrange(len(text) + 1)]
-        quotes = [found.start() for found in re.finditer('"', text)]
-        around = [f",{text}"[at] for at in quotes[::2]] + [
-            f"{text},"[at + 1] for at in quotes[1::2]
-        ]
-        breaks = (found.end() for found in re.finditer("\n", text))
-        end = max((at for at in breaks if text.count('"', 0, at) % 2 == 0), default=0)
-        expected = (end, len(quotes) % 2 == 0) if set(around) <= set('",\r\n') else None
-        assert native.quoting(text.encode(), ord(",")) == expected
+    cells = ['"a,""b""\nc"', '""', "plain", "", "x" * 60, '5"', ' "é"', '"' + 'k"":""' * 40 + '"']
+
+    def line():
+        return ",".join(rng.choices(cells, k=rng.randrange(1, 5))) + rng.choice(["\n", "\r\n"])
+
+    for _ in range(60 if seed else 1):
+        # The first seed has enough for several threads, some of which start inside a cell.
+        text = "".join(line() for _ in range(rng.randrange(1, 9) if seed else 60_000))
+        text = text[: rng.randrange(len(text) + 1)] if seed % 2 else text
+        split = native.split_rows(text.encode(), ord(","), 4, True)
+        reader = csv.reader(io.StringIO(text, newline=""), skipinitialspace=True, strict=True)
+        try:
+            rows = {number: row for number, row in enumerate(reader) if any(row)}
+        except csv.Error:
+            assert split.problem[0] == "quoting"
+            continue
+        assert (split.problem, split.end) == (None, len(text.encode()))
+        assert pl.Series(split.rows).to_list() == list(rows)
+        expected = [tuple(cell or None for cell in [*row, "", "", ""][:4]) for row in rows.values()]
+        assert list(zip(*map(pl.Series, split.columns), strict=True)) == expected
 
 
 @SEEDS
@@ -148,22 +163,9 @@ def test_repeated_hashes(rows):
     numbers = np.random.default_rng(rows).integers(0, rows + 1, rows, dtype=np.uint64)
     hashes = np.append(numbers * np.uint64(0x9E3779B97F4A7C15), np.zeros(2, np.uint64))
     values, counts = np.unique(hashes, return_counts=True)
-    assert sorted(native.repeated(hashes)) == list(values[counts > 1][1:])
-
-
-@SEEDS
-def test_medians(seed):
-    rng = np.random.default_rng(seed)
-    codes, values, weights = rng.integers(0, 9, 60), rng.random(60), rng.integers(1, 4, 60)
-    group_of = rng.integers(0, 5, 9).astype(np.uint32)
-    for counts in (None, pl.Series(weights)):
-        columns = [pl.Series(values)]
-        [found] = native.medians(pl.Series(codes).cast(pl.UInt32), group_of, 4, columns, counts)
-        own = (group_of[codes] == group for group in range(4))
-        members = (np.repeat(values[rows], 1 if counts is None else weights[rows]) for rows in own)
-        np.testing.assert_equal(
-            found, [statistics.median(m) if len(m) else np.nan for m in members]
-        )
+    expected = np.flatnonzero(np.isin(hashes, values[counts > 1][1:]))
+    chunked = pl.concat([pl.Series(hashes[:3]), pl.Series(hashes[3:])], rechunk=False)
+    np.testing.assert_equal(native.repeated_rows(chunked), expected)
 
 
 @pytest.mark.parametrize("plain", [0, 50])

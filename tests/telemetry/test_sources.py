@@ -15,6 +15,7 @@ from tests.telemetry import writers as w
 OPS = [w.operation(n) for n in range(5)]
 FRAME = pl.DataFrame(OPS)
 BARE = FRAME.select(schema.REQUIRED_OPERATIONS)
+PIECE_ROWS = "fabcore.telemetry.pieces.PIECE_ROWS"
 
 
 def test_folders_and_globs(tmp_path):
@@ -94,12 +95,11 @@ def test_a_folders_readme_is_not_data(tmp_path, text_file):
 def test_parquet_comes_in_batches_with_every_column(tmp_path):
     BARE.with_columns(capacity=pl.lit("A")).write_parquet(tmp_path / "a.parquet")
     BARE.with_columns(item=pl.lit("i"), cu_seconds=2).write_parquet(tmp_path / "b.parquet")
-    telemetry = load(tmp_path)
-    with mock.patch("fabcore.telemetry.streaming.BATCH_ROWS", 2):
-        batches = list(telemetry.batches(["capacity", "item", "cu_seconds", "user"]))
+    with mock.patch(PIECE_ROWS, 2):
+        batches = list(load(tmp_path).batches(["capacity", "item", "cu_seconds", "user"]))
     assert max(map(len, batches)) == 2
     rows = [row for batch in batches for row in batch.rows()]
-    assert rows == [("A", None, op["cu_seconds"]) for op in OPS] + [("A", "i", 2.0)] * 5
+    assert rows == [("A", None, op["cu_seconds"], None) for op in OPS] + [("A", "i", 2.0, None)] * 5
 
 
 @pytest.mark.parametrize(
@@ -108,9 +108,9 @@ def test_parquet_comes_in_batches_with_every_column(tmp_path):
 )
 def test_parquet_with_ids_is_streamed_even_if_it_overlaps(tmp_path, first, second, is_streamed):
     files = [w.save_parquet(tmp_path / "a", first), w.save_parquet(tmp_path / "b", second)]
-    telemetry = load(files)
-    with mock.patch("fabcore.telemetry.streaming.BATCH_ROWS", 1):
-        assert (len(list(telemetry.batches(["start"]))) == 5) == is_streamed
+    with mock.patch(PIECE_ROWS, 1):
+        telemetry = load(files)
+    assert (len(list(telemetry.batches(["start"]))) == 5) == is_streamed
     w.assert_operations(telemetry, OPS, ordered=False)
 
 
@@ -133,15 +133,15 @@ def test_parquet_without_ids_saved_again_counts_once(tmp_path, change, rows, is_
     table = pl.DataFrame(OPS).select(*schema.REQUIRED_OPERATIONS, capacity=pl.lit("A"))
     table.write_parquet(tmp_path / "a.parquet")
     change(table).write_parquet(tmp_path / "b.parquet")
-    telemetry = load(tmp_path)
+    with mock.patch(PIECE_ROWS, 1):
+        telemetry = load(tmp_path)
     assert len(telemetry.operations) == rows
-    with mock.patch("fabcore.telemetry.streaming.BATCH_ROWS", 1):
-        assert (len(list(telemetry.batches(["start"]))) == rows) == is_streamed
+    assert (len(list(telemetry.batches(["start"]))) == rows) == is_streamed
 
 
 def test_a_streamed_row_is_named_by_its_place_in_the_file(tmp_path, refusal):
     path = w.save_parquet(tmp_path / "a.parquet", [*OPS, OPS[0] | {"kind": "batch"}])
-    with mock.patch("fabcore.telemetry.streaming.BATCH_ROWS", 6):
+    with mock.patch(PIECE_ROWS, 2):
         assert "row 6, column kind" in refusal(path)
         with pytest.raises(InputError, match="row 6, column kind"):
             list(load(path).batches(["kind"]))

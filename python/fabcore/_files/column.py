@@ -1,16 +1,16 @@
 """One column of a chunk, which can say where a cell stands, and the locale of its file."""
 
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import polars as pl
 
 from fabcore._files.chunk import Chunk, quoted
 from fabcore._files.options import Options
 from fabcore.errors import InputError
+from fabcore.wording import option
 
-NO_VALUE = ["", "null", "NULL", "None"]
-# Milliseconds from 1970 beyond which a time has no spelling.
+# Milliseconds from 1970 beyond which polars cannot write a time as text.
 FAR_MS = 10**15
 
 
@@ -29,9 +29,8 @@ class Locale:
     decimal_by_header: dict[str, str] = field(default_factory=dict)
     saw_local_times: bool = False
     saw_no_seconds: bool = False
-    # The column that showed the order of day and month.
-    telling_dates: pl.Series | None = None
-    # Whether a cell's meaning may have depended on other rows, in any other way.
+    saw_repeated_hour: bool = False
+    # Whether other rows decided what a cell means, apart from the order of its date.
     used_other_rows: bool = False
 
     @classmethod
@@ -45,23 +44,29 @@ class Column:
     header: str
     values: pl.Series
 
-    def stripped(self) -> pl.Series:
-        """The cells as trimmed text, null where they say nothing."""
-        text = self.values.cast(pl.String).str.strip_chars()
-        return text.set(text.is_in(NO_VALUE).fill_null(False), None)
-
     def describe(self, index: int) -> str:
         cell = self.values[index : index + 1]
         if isinstance(cell.dtype, pl.Datetime):  # it may lie beyond what Python can hold
-            far = abs(cell.dt.epoch("ms").item() or 0) > FAR_MS
-            cell = cell.to_physical() if far else cell.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+            is_far = abs(cell.dt.epoch("ms").item() or 0) > FAR_MS
+            cell = cell.to_physical() if is_far else cell.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
         place = f"{self.chunk.name}, row {self.chunk.rows[index]}, column {self.header}"
         return f"{place}: got {quoted(cell.item())}"
 
-    def fail(self, index: int, advice: str) -> NoReturn:
-        raise InputError(f"{self.describe(index)}; {advice}")
+    def fail(self, index: int, advice: str, **values: Any) -> NoReturn:
+        """Raise for a cell. With `values`, the advice is a template that they fill in."""
+        template = "{cell}; " + (advice if values else "{advice}")
+        place = {"file": self.chunk.name, "row": self.chunk.rows[index], "column": self.header}
+        cell = self.describe(index)
+        raise InputError(template, "bad_cell", cell=cell, advice=advice, **place, **values)
 
-    def refuse(self, bad: pl.Series, advice: str) -> None:
+    def refuse(self, bad: pl.Series, advice: str, **values: Any) -> None:
         """Raise for the first row where `bad` is true."""
         if bad.any():
-            self.fail(bad.arg_true()[0], advice)
+            self.fail(bad.arg_true()[0], advice, **values)
+
+    def put_off(self, index: int, doubt: str, parameter: str, *choices: str) -> NoReturn:
+        """Raise for a cell that has two readings, which a parameter chooses between."""
+        template = "{cell}, {doubt}; settle it with {choices}"
+        ways = " or ".join(option(parameter, choice) for choice in choices)
+        cell = self.describe(index)
+        raise UnsettledError(template, f"needs_{parameter}", cell=cell, doubt=doubt, choices=ways)

@@ -4,22 +4,20 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
 from typing import IO
-from urllib.parse import unquote
 
 import polars as pl
 
 from fabcore._files import bounds, delimited, headers_and_footers, json_lines, json_text, text
 from fabcore._files.chunk import Chunk, Vocabulary, is_envelope, joined, numbered, split_header
-from fabcore._files.delta import read_delta
-from fabcore._files.sources import Source, is_delta, unreadable
+from fabcore._files.delta import open_delta
+from fabcore._files.parquet import Form, ParquetFile, Run, runs_of
+from fabcore._files.sources import Source, is_delta, partitions, unreadable
 from fabcore.errors import InputError
 
-PARQUET_MAGIC = b"PAR1"
 READ_ERRORS = (
     OSError,
     EOFError,
@@ -27,9 +25,11 @@ READ_ERRORS = (
     pl.exceptions.PolarsError,
     pl.exceptions.PanicException,
 )
+_PARQUET_MAGIC = b"PAR1"
 _JSON_START = re.compile(rb'\s*(?:(?://|```).*\s+)?(\{|\[\s*[\[{\]"\d]|\[\s*$)')
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_TYPED_PIECE_ROWS = 500_000
+_TYPED_CHUNK_ROWS = 250_000
+# Coding text pays where many rows repeat a value, as one in ten of this many shows.
+_SAMPLE_ROWS = 4096
 
 
 def chunks_of(
@@ -38,10 +38,8 @@ def chunks_of(
     """Yield a source's rows in bounded chunks. `on_bytes` hears how much of the file is read."""
     parser = json_lines.Parser(vocabulary)
     try:
-        yield from joined(
-            json_text.open_envelopes(_with_partitions(chunk, source, vocabulary), parser)
-            for chunk in _raw_chunks(source, vocabulary, on_bytes)
-        )
+        raw = _raw_chunks(source, vocabulary, on_bytes)
+        yield from joined(json_text.open_envelopes(chunk, parser) for chunk in raw)
     except READ_ERRORS as error:
         raise unreadable(source.name, error) from error
     except MemoryError as error:
@@ -50,17 +48,47 @@ def chunks_of(
         ) from error
 
 
-def partitions(source: Source) -> dict[str, str]:
-    """The columns that Spark moves out of its files and into folder names, as in `capacity=A`."""
-    folders = source.path.parent.parts if source.path else ()
-    pairs = (unquote(folder).partition("=") for folder in folders)
-    return {key: value for key, _, value in pairs if value and value != _NULL_PARTITION}
+def typed_table(source: Source) -> list[ParquetFile] | pl.DataFrame | None:
+    """Return a source's Parquet files or its frame, or None for any other kind of file."""
+    if source.path is None:
+        return source.frame
+    if is_delta(source.path):
+        table = open_delta(source.name, source.path)
+        if isinstance(table, pl.DataFrame):
+            return table
+        return [ParquetFile(source.name, path, partitions(path)) for path in table]
+    if source.path.is_file():  # a pipe cannot be read twice
+        with source.path.open("rb") as stream:
+            if stream.read(4) == _PARQUET_MAGIC:
+                return [ParquetFile(source.name, source.path, partitions(source.path))]
+    return None
 
 
-def _with_partitions(chunk: Chunk, source: Source, vocabulary: Vocabulary) -> Chunk:
+def _raw_chunks(
+    source: Source, vocabulary: Vocabulary, on_bytes: Callable[[int], object]
+) -> Iterator[Chunk]:
+    table = typed_table(source)
+    if isinstance(table, pl.DataFrame):
+        yield from _frame_chunks(source.name, table, vocabulary)
+    elif table:
+        runs, forms = list(runs_of(table, _TYPED_CHUNK_ROWS)), dict[str, Form]()
+        for done, run in enumerate(runs, 1):
+            for chunk in _typed(source.name, _read(run, vocabulary, forms), run.first_row):
+                yield _with_partitions(chunk, run.file.partitions, vocabulary)
+            on_bytes(source.size_bytes * done // len(runs))
+    elif source.path:
+        with source.path.open("rb") as raw:
+            is_zipped = raw.peek(2).startswith(b"\x1f\x8b")
+            stream = io.BufferedReader(gzip.GzipFile(fileobj=raw)) if is_zipped else raw
+            for chunk in _stream_chunks(source.name, stream, stream.peek(4)[:4], vocabulary):
+                on_bytes(raw.tell() if raw.seekable() else 0)
+                yield _with_partitions(chunk, partitions(source.path), vocabulary)
+
+
+def _with_partitions(chunk: Chunk, values: Mapping[str, str], vocabulary: Vocabulary) -> Chunk:
     added = [
         pl.lit(value).alias(key)
-        for key, value in partitions(source).items()
+        for key, value in values.items()
         if key in vocabulary and split_header(key)[1] not in chunk.headers_by_key
     ]
     if not added or chunk.frame.is_empty() or chunk.stored_numbers is not None:
@@ -68,22 +96,25 @@ def _with_partitions(chunk: Chunk, source: Source, vocabulary: Vocabulary) -> Ch
     return replace(chunk, frame=chunk.frame.with_columns(added))
 
 
-def scan_parquet(path: Path) -> pl.LazyFrame:
-    if not str(path.absolute()).isprintable():  # polars opens only names in UTF-8
-        return pl.read_parquet(path.read_bytes()).lazy()
-    return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
+def _wanted(headers: Iterable[str], vocabulary: Vocabulary) -> list[str]:
+    known = [header for header in headers if header in vocabulary or is_envelope(header)]
+    return known if len(known) > bounds.FEW_KNOWN_COLUMNS else list(headers)
 
 
-def _slices(table: pl.LazyFrame, columns: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
-    """Yield at least one frame, of at most `rows` rows each."""
-    height = table.select(pl.len()).collect().item()
-    chosen = table.select(pl.selectors.by_name(columns))
-    for offset in range(0, max(height, 1), rows):
-        yield chosen.slice(offset, rows).collect()
+def _read(run: Run, vocabulary: Vocabulary, forms: dict[str, Form]) -> pl.DataFrame:
+    """Return the wanted columns, with text that repeats as an Enum. `forms` remembers which."""
+    headers = _wanted(run.file.schema, vocabulary)
+    if run.height >= bounds.CODED_FROM_ROWS and not forms:
+        sample = run.head(_SAMPLE_ROWS)
+        for header, column in sample.read(dict.fromkeys(headers, "coded")).items():
+            repeats = len(column.values) < 0.9 * sample.height and not is_envelope(header)
+            forms[header] = "coded" if repeats else "plain"
+    columns = run.read({header: forms.get(header, "plain") for header in headers})
+    return pl.DataFrame([column.as_enum() for column in columns.values()])
 
 
 def _unnest(frame: pl.DataFrame) -> pl.DataFrame:
-    """Replace each struct column by its fields, named by their path."""
+    """Return the frame with each struct column replaced by its fields, named by their path."""
     columns: list[pl.Series] = []
     for column in frame:
         if column.dtype == pl.Struct:
@@ -94,50 +125,27 @@ def _unnest(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(list({column.name: column for column in columns}.values()))
 
 
-def _typed(name: str, table: pl.LazyFrame, vocabulary: Vocabulary) -> Iterator[Chunk]:
-    schema = table.collect_schema()
-    wanted = [h for h in schema if h in vocabulary or is_envelope(h) or schema[h] == pl.Struct]
-    # A table that will not be recognised keeps its other columns, for the message.
-    columns = wanted if len(wanted) > 4 else schema.names()
-    row = 1
-    for frame in _slices(table, columns, _TYPED_PIECE_ROWS):
-        chunk = Chunk(name, _unnest(frame), numbered(row, frame.height))
-        # A frame made from an export still has its total row and footer, and so has gaps.
-        is_plain = not any(dtype.is_nested() or dtype == pl.Object for dtype in chunk.frame.dtypes)
-        has_gaps = any(column.null_count() for column in chunk.frame)
-        yield from headers_and_footers.tables_in(chunk) if is_plain and has_gaps else [chunk]
-        row += frame.height
+def _frame_chunks(name: str, frame: pl.DataFrame, vocabulary: Vocabulary) -> Iterator[Chunk]:
+    for offset in range(0, max(frame.height, 1), _TYPED_CHUNK_ROWS):
+        flat = _unnest(frame.slice(offset, _TYPED_CHUNK_ROWS))
+        wanted = pl.DataFrame([flat[header] for header in _wanted(flat.columns, vocabulary)])
+        yield from _typed(name, wanted, offset + 1)
 
 
-def _raw_chunks(
-    source: Source, vocabulary: Vocabulary, on_bytes: Callable[[int], object]
-) -> Iterator[Chunk]:
-    if source.path is None:
-        assert source.frame is not None
-        yield from _typed(source.name, source.frame.lazy(), vocabulary)
-    elif is_delta(source.path):
-        yield from _typed(source.name, read_delta(source.name, source.path).lazy(), vocabulary)
-    else:
-        with source.path.open("rb") as raw:
-            if raw.peek(4).startswith(PARQUET_MAGIC) and source.path.is_file():
-                table = scan_parquet(source.path)
-                height = table.select(pl.len()).collect().item()
-                for chunk in _typed(source.name, table, vocabulary):
-                    on_bytes(source.size_bytes * chunk.rows[-1] // height if len(chunk.rows) else 0)
-                    yield chunk
-                return
-            zipped = raw.peek(2).startswith(b"\x1f\x8b")
-            stream = io.BufferedReader(gzip.GzipFile(fileobj=raw)) if zipped else raw
-            for chunk in _stream_chunks(source.name, stream, stream.peek(4)[:4], vocabulary):
-                on_bytes(raw.tell() if raw.seekable() else 0)
-                yield chunk
+def _typed(name: str, frame: pl.DataFrame, first_row: int) -> Iterable[Chunk]:
+    chunk = Chunk(name, frame, numbered(first_row, frame.height))
+    # A frame made from an export still has its total row and footer, and so has gaps.
+    is_plain = not any(dtype.is_nested() or dtype == pl.Object for dtype in frame.dtypes)
+    is_export = is_plain and not any(split_header(h)[0] == "data" for h in frame.columns)
+    has_gaps = any(column.null_count() for column in frame)
+    return headers_and_footers.tables_in(chunk) if is_export and has_gaps else [chunk]
 
 
 def _stream_chunks(
     name: str, stream: IO[bytes], magic: bytes, vocabulary: Vocabulary
 ) -> Iterator[Chunk]:
-    if magic == PARQUET_MAGIC:
-        yield from _typed(name, pl.read_parquet(stream.read()).lazy(), vocabulary)
+    if magic == _PARQUET_MAGIC:
+        yield from _frame_chunks(name, pl.read_parquet(stream.read()), vocabulary)
     elif magic == b"PK\x03\x04":
         from fabcore._files import workbook
 

@@ -1,13 +1,10 @@
 """CSV and its relatives. Every cell stays text, to be typed once its meaning is known."""
 
 import csv
-import io
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
-import numpy as np
 import polars as pl
 
 from fabcore._files import bounds, headers_and_footers, numbers, text
@@ -18,7 +15,7 @@ from fabcore.errors import InputError
 _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1 << 18
 _SURELY_THE_HEADER = 8  # known names in one row
-_MOST_LINES = 250_000
+_WITNESS_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -62,130 +59,62 @@ def _find_header(name: str, head: bytes, vocabulary: Vocabulary) -> _Header:
     return replace(best, names=distinct_headers(best.names))
 
 
-class _RowEnds:
-    """Finds where rows end, and remembers how the rows up to there are quoted."""
-
-    def __init__(self, separator: str) -> None:
-        self._separator = separator
-        self._regular_bytes: int | None = None
-
-    def last(self, data: bytes) -> int:
-        """Return the end of the last line that no quoted cell goes on from."""
-        found = native.quoting(data, ord(self._separator))
-        self._regular_bytes = found[0] if found else None
-        return found[0] if found else _last_loose_row_end(self._separator, data)
-
-    def are_regular(self, rows: bytes) -> bool:
-        """Return whether every quote of the rows just cut off opens or closes a cell."""
-        known, self._regular_bytes = self._regular_bytes, None
-        if known == len(rows):
-            return True
-        found = native.quoting(rows, ord(self._separator))
-        return bool(found and found[1])
+def _splits(
+    name: str, blocks: Iterator[bytes], header: _Header
+) -> Iterator[tuple[native.Split, bool]]:
+    """Yield the rows in runs, each with whether its last line is left open."""
+    rest = b""
+    for block in chain(blocks, [None]):
+        rest += block or b""
+        while rest:
+            split = native.split_rows(rest, ord(header.separator), len(header.names), block is None)
+            yield split, block is None
+            if not split.end:
+                break
+            rest = rest[split.end :]
+        text.check_row_length(name, rest)
 
 
-def _last_loose_row_end(separator: str, data: bytes) -> int:
-    # A quote opens a cell only at its start. Elsewhere it is a character, such as an inch mark.
-    cell = rb'(?:^|%b) *(")[^"]*(?:""[^"]*)*("|\Z)' % re.escape(separator.encode())
-    cells = re.finditer(cell, data, re.MULTILINE)
-    at = np.array([edge for found in cells for edge in (found.start(1), found.start(2))])
-    end = text.last_line_end(data)
-    while end and (inside := int(np.searchsorted(at, end))) % 2:
-        end = data.rfind(b"\n", 0, at[inside - 1]) + 1
-    return end
-
-
-def _is_cut(data: bytes, header: _Header) -> bool:
-    """Return whether the last row lacks cells, where the others have them or its line is open."""
-    body, mark, cuts = data.rstrip(b"\r\n"), header.separator.encode(), len(header.names) - 1
-    before, _, last = body.rpartition(b"\n")
-    if last.count(b'"') % 2 or re.sub(rb'"[^"]*"', b"", last).count(mark) >= cuts:
-        return False
-    others = [line for line in before[-_HEAD_BYTES:].split(b"\n")[-20:] if line.strip()]
-    return body == data or bool(others and all(line.count(mark) >= cuts for line in others))
-
-
-def _parse_fast(data: bytes, header: _Header) -> pl.DataFrame | None:
-    # A header of our own fixes the width, whatever the first row looks like.
-    top = header.separator.join(f"c{index}" for index in range(len(header.names))) + "\n"
-    try:
-        frame = pl.read_csv(top.encode() + data, separator=header.separator, infer_schema=False)
-    except pl.exceptions.PolarsError:
-        return None
-    frame.columns = header.names
-    return frame
-
-
-def _parse_leniently(name: str, data: bytes, header: _Header, first_row: int) -> pl.DataFrame:
-    """For rows of uneven length and loose quoting, which polars refuses or misreads."""
-    width = len(header.names)
-    rows: list[list[str | None]] = []
-    lines = io.StringIO(text.decoded(name, data).replace("\0", ""), newline="")
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
-    try:
-        for cells in reader:
-            if extra := [cell for cell in cells[width:] if cell.strip()]:
-                raise InputError(
-                    f"{name}, row {first_row + len(rows)}: got {len(cells)} cells under {width}"
-                    f" headers, with {quoted(extra[0])} left over; put quotes around a value that"
-                    f' holds "{header.separator}"'
-                )
-            rows.append([cell or None for cell in cells[:width]] + [None] * (width - len(cells)))
-    except csv.Error as error:
-        raise InputError(
-            f"{name}, row {first_row + len(rows)}: broken quoting ({error}); close each quote, and"
-            " double a quote inside a value"
-        ) from error
-    return pl.DataFrame(rows, schema=dict.fromkeys(header.names, pl.String), orient="row")
-
-
-def _with_bounded_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """An empty line is one byte here, and a whole row of cells once parsed."""
-    for block in blocks:
-        step = (
-            _MOST_LINES
-            if not block.isspace() and native.count_lines(block) > 4 * _MOST_LINES
-            else len(block) + 1
-        )
-        yield from (block[start : start + step] for start in range(0, len(block), step))
+def _refusal(name: str, row: int, header: _Header, problem: tuple[str, int, str]) -> InputError:
+    kind, cells, extra = problem
+    if kind == "encoding":
+        return text.mixed_encoding(name)
+    if kind == "quoting":
+        advice = "close each quote, and double a quote inside a value"
+        return InputError(f"{name}, row {row}: broken quoting; {advice}")
+    return InputError(
+        f"{name}, row {row}: got {cells} cells under {len(header.names)} headers, with"
+        f' {quoted(extra)} left over; put quotes around a value that holds "{header.separator}"'
+    )
 
 
 def chunks(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterator[Chunk]:
     first = next(blocks)
-    head = first[:_HEAD_BYTES]
-    header = _find_header(name, head, vocabulary)
-    body = _with_bounded_lines(chain([first[header.end_byte :]], blocks))
-    row, table, has_rows, ending = header.row + 1, 0, False, None
+    header = _find_header(name, first[:_HEAD_BYTES], vocabulary)
+    row, chunk, cut_row = header.row + 1, None, None
     # Where cells are split at semicolons, the decimal mark is usually a comma, but not always.
     usual_decimal = None if header.separator == ";" else "."
-    row_ends = _RowEnds(header.separator)
-    for data in text.whole_rows(name, body, row_ends.last):
-        is_regular = row_ends.are_regular(data)
-        if data.isspace():
-            row += data.count(b"\n")
+    for split, is_open in _splits(name, chain([first[header.end_byte :]], blocks), header):
+        rows, row = pl.Series(split.rows) + row, row + split.count
+        if split.problem:
+            raise _refusal(name, row, header, split.problem)
+        if rows.is_empty():
             continue
-        frame = _parse_fast(data, header) if is_regular else None
-        if frame is None:
-            frame = _parse_leniently(name, data, header, row)
+        frame = pl.DataFrame(dict(zip(header.names, map(pl.Series, split.columns), strict=True)))
         if usual_decimal and header.separator != "," and numbers.has_dotted_dates(frame):
             usual_decimal = None
-        whole = Chunk(name, frame, numbered(row, frame.height), table, usual_decimal, True)
-        if min(column.null_count() for column in frame):
-            whole = whole.filter(
-                frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-            )
-        ending = None
+        whole = Chunk(name, frame, rows, chunk.table if chunk else 0, usual_decimal, True)
         for chunk in headers_and_footers.tables_in(whole):
-            table = chunk.table
-            if len(chunk.rows) and chunk.rows[-1] == whole.rows[-1]:
-                ending = data, chunk.rows[-1]
             yield chunk
-        row, has_rows = row + frame.height, True
-    if ending and _is_cut(ending[0], header):
+        # A last row that lacks cells is cut if its line is open, or the rows above have them all.
+        *above, last = pl.Series(split.widths).tail(_WITNESS_ROWS) < frame.width
+        is_data = bool(chunk and rows[-1] in chunk.rows.tail(1))
+        cut_row = rows[-1] if is_data and last and (is_open or (above and not any(above))) else None
+    if cut_row:
         raise InputError(
-            f"{name}, row {ending[1]}: the last row lacks cells, so the file is cut short; export"
+            f"{name}, row {cut_row}: the last row lacks cells, so the file is cut short; export"
             " or download it again"
         )
-    if not has_rows:
+    if chunk is None:
         empty = pl.DataFrame(schema=dict.fromkeys(header.names, pl.String))
         yield Chunk(name, empty, numbered(row, 0))

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from fabcore._files.sources import unreadable
+from fabcore._files.sources import partitions, unreadable
 from fabcore.errors import InputError
 
 _APPLIES_DELETION_VECTORS = (1, 4)
@@ -16,26 +16,31 @@ _WAY_OUT = (
 )
 
 
-def read_delta(name: str, path: Path) -> pl.DataFrame:
-    """Return the table's rows, without those that its deletion vectors mark."""
+def open_delta(name: str, path: Path) -> list[Path] | pl.DataFrame:
+    """Return the table's Parquet files if they hold its rows as they are, and else its rows."""
     try:
         import deltalake
 
         table = deltalake.DeltaTable(str(path.absolute()))
-        if any("://" in uri and not uri.startswith("file://") for uri in table.file_uris()):
+        uris, protocol = sorted(table.file_uris()), table.protocol()
+        if any("://" in uri and not uri.startswith("file://") for uri in uris):
             raise InputError(f"{name}: its data is remote; fabcore reads only local files")
-        if "deletionVectors" in (table.protocol().reader_features or ()):
+        features = set(protocol.reader_features or ()) - {"timestampNtz"}
+        if "deletionVectors" in features:
             return _without_deleted_rows(table)
+        files, keys = list(map(Path, uris)), set(table.metadata().partition_columns)
+        # Version 2 of the protocol gives columns other names in the files.
+        is_plain = not features and protocol.min_reader_version != 2
+        if is_plain and files and all(f.is_file() and keys <= set(partitions(f)) for f in files):
+            return files
         return pl.read_delta(str(path.absolute()))
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except ImportError as error:
         raise InputError(
             f'{name}: a Delta table needs fabcore\'s "delta" extra; pip install deltalake pyarrow,'
             f" or {_WAY_OUT}"
         ) from error
-    except MemoryError:
-        raise
     except Exception as error:  # deltalake's query engine raises plain Exceptions
         raise InputError(f"{unreadable(name, error)}; {_WAY_OUT}") from error
 

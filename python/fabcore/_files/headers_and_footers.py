@@ -19,7 +19,7 @@ _FIGURE = r"^[-+]?[\d\s.,'%]*([eE][-+]?\d+)?$"
 
 
 def header_score(row: Sequence[str | None], vocabulary: Vocabulary) -> tuple[int, int]:
-    """How much a row looks like the header: by its known names, or failing that by its width."""
+    """Return how much a row looks like the header: by its known names, or else its width."""
     cells = [cell for cell in row if cell and cell.strip() and len(cell) < 200]
     known = vocabulary.count(cells) + 2 * any(map(is_envelope, cells))
     # One known word may be a value, such as "Background".
@@ -27,7 +27,7 @@ def header_score(row: Sequence[str | None], vocabulary: Vocabulary) -> tuple[int
 
 
 def _suspects(frame: pl.DataFrame, header: str) -> pl.DataFrame:
-    """The rows that may not be data, found by their first and last cells alone."""
+    """Return the rows that may not be data, found by their first and last cells alone."""
     text = [column for column in frame if column.dtype == pl.String]
     first, last = text[0], text[-1]
     for forward, backward in zip(text[1:], text[-2::-1], strict=True):
@@ -43,7 +43,7 @@ def _suspects(frame: pl.DataFrame, header: str) -> pl.DataFrame:
 
 
 def _odd_rows(table: pl.DataFrame) -> pl.DataFrame:
-    """The `index` of each row that is not data, `what` it is instead, and its `text`."""
+    """Return the `index` of each row that is not data, `what` it is instead, and its `text`."""
     headers = [name.strip() for name in table.columns]
     frame = pl.DataFrame(column.alias(f"c{at}") for at, column in enumerate(table))
     rows = _suspects(frame, next(filter(None, headers), ""))
@@ -81,8 +81,8 @@ def _odd_rows(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def tables_in(chunk: Chunk) -> Iterator[Chunk]:
-    """Drop the rows that are not data. A repeated header starts the next table."""
-    frame = chunk.frame
+    """Yield the chunk less the rows that are not data. A repeated header starts a new table."""
+    frame = chunk.frame.cast({pl.Enum: pl.String}) if pl.Enum in chunk.frame.dtypes else chunk.frame
     if frame.is_empty() or pl.String not in frame.dtypes:
         yield chunk
         return

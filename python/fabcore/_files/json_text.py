@@ -21,9 +21,8 @@ def chunks(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
     first = next(blocks)
     blocks = chain([first], blocks)
     if _is_lines(first):
-        yield from _lines(name, text.whole_rows(name, blocks), vocabulary)
+        yield from _lines(name, text.whole_lines(name, blocks), vocabulary)
         return
-    records.check_depth(name, first)
     whole = io.BytesIO()
     whole.writelines(blocks)
     data = whole.getvalue()
@@ -43,7 +42,7 @@ def _as_lines(values: list[msgspec.Raw]) -> bytes:
 
 
 def _is_lines(block: bytes) -> bool:
-    """Whether a second value starts on the line after the first."""
+    """Return whether a second value starts on the line after the first."""
     first, _, rest = block.lstrip()[: block.find(b"\n", 100) + 1000].partition(b"\n")
     return first.rstrip().endswith((b"}", b"]")) and rest.lstrip()[:1] not in (
         b"",
@@ -53,56 +52,56 @@ def _is_lines(block: bytes) -> bool:
     )
 
 
-def _lines(name: str, chunks: Iterator[bytes], vocabulary: Vocabulary) -> Iterator[Chunk]:
-    """A line that wraps lists of records, as an API's reply does, gives tables of its own."""
+def _lines(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterator[Chunk]:
+    """Yield the lines' records. A line that wraps lists of them gives tables of its own."""
     row, table, parser = 1, 0, json_lines.Parser(vocabulary)
-    for data in chunks:
+    for data in blocks:
         if data.isspace():
             row += data.count(b"\n")
             continue
-        lines = parser.parse(data, partial(_row_place, name, row))
-        unknown = []
-        for index, value in lines.others:
-            found = list(_wrapped(name, value, vocabulary))
-            for chunk in found:
-                table += 1
-                yield replace(chunk, table=table)
-            if not found and not (isinstance(value, dict) and "FrameType" in value):
-                records.require_objects(name, [value], [row + index])
-                unknown.append((index, value))
-        if unknown:
-            lines.add(unknown, vocabulary)
-        if lines.frames:
-            indexes, frame = lines.joined()
-            yield Chunk(name, frame, indexes + row)
-        row += lines.count
+        place, pulled = partial(_row_place, name, row), parser.pull(data, records.FEWEST_FIELDS)
+        if pulled.others:
+            lines = data.split(b"\n")
+            for index, line in pulled.others:
+                value = records.decode(place(index), line)
+                is_record = records.is_record(value, vocabulary)
+                tables = [] if is_record else list(_wrapped(name, value, parser))
+                for chunk in tables:
+                    yield replace(chunk, table=(table := table + 1))
+                if tables or (isinstance(value, dict) and "FrameType" in value):
+                    lines[index] = b" "
+            pulled = parser.objects(b"\n".join(lines), place)
+        if len(pulled.taken):
+            yield Chunk(name, parser.frame(pulled), pl.Series(pulled.taken) + row)
+        row += pulled.count
 
 
 def _row_place(name: str, first_row: int, index: int) -> str:
     return f"{name}, row {first_row + index}"
 
 
-def _wrapped(name: str, value: Any, vocabulary: Vocabulary) -> Iterator[Chunk]:
-    search = records.Search(vocabulary)
+def _wrapped(name: str, value: Any, parser: json_lines.Parser) -> Iterator[Chunk]:
+    search = records.Search(parser.vocabulary)
     tables = list(search.tables(value))
     error = search.errors[0] if search.errors else None
     if error and not tables:
         raise InputError(f"{name}: holds no rows, only the error {quoted(error, 300)}")
     for table in tables or ([[]] if search.saw_empty_list else []):
-        records.require_objects(name, table, range(1, len(table) + 1))
-        frame = records.to_frame(table, vocabulary)
+        frame = parser.decoded(table, partial(_row_place, name, 1))
         yield Chunk(name, frame, numbered(1, frame.height), cut_short=error)
 
 
 def open_envelopes(chunk: Chunk, parser: json_lines.Parser) -> Chunk:
-    """Replace a `data` column that holds JSON text by its fields."""
+    """Return the chunk with the fields of a `data` column of JSON text in its place."""
     for column in chunk.frame:
         if not (is_envelope(column.name) and column.dtype in (pl.String, pl.Binary)):
             continue
         cells = column.cast(pl.String, strict=False)
         if not any(some.str.contains(r"^\s*\{").any() for some in (cells.head(1), cells)):
             continue
-        inner = _cells_to_frame(chunk, column.name.strip(), cells, parser)
+        inner = parser.frame(
+            parser.objects(cells, partial(_cell_place, chunk, column.name.strip()))
+        )
         columns = {other.name: other for other in chunk.frame if other.name != column.name}
         for field in inner:
             name = f"{column.name.strip()}.{field.name}"
@@ -114,14 +113,5 @@ def open_envelopes(chunk: Chunk, parser: json_lines.Parser) -> Chunk:
     return chunk
 
 
-def _cells_to_frame(
-    chunk: Chunk, header: str, cells: pl.Series, parser: json_lines.Parser
-) -> pl.DataFrame:
-    lines = parser.parse(
-        cells, lambda index: f"{chunk.name}, row {chunk.rows[index]}, column {header}"
-    )
-    if lines.others:
-        rows = (chunk.rows[index] for index, _ in lines.others)
-        records.require_objects(chunk.name, [value for _, value in lines.others], rows)
-        lines.add(lines.others, parser.vocabulary)
-    return lines.joined()[1]
+def _cell_place(chunk: Chunk, header: str, index: int) -> str:
+    return f"{chunk.name}, row {chunk.rows[index]}, column {header}"

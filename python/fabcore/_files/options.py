@@ -1,26 +1,22 @@
 """What a caller can say about files that the files do not say themselves."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta, tzinfo
-from functools import cache
-from zoneinfo import available_timezones
+from datetime import timezone as fixed_zone
+from datetime import tzinfo
 
-from fabcore.errors import InputError, suggestion
+from fabcore.dates import zone_named
+from fabcore.errors import bad_value
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
-_OFFSET = re.compile(r"(?:utc|gmt)?\s*([+-]?)(\d{1,2})(?::?([0-5]\d)|([.,]\d+))?", re.IGNORECASE)
-
-Zone = str | timedelta
+_DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 
 @dataclass(frozen=True)
 class Options:
-    """`zone` is a zone's name or a fixed offset. None, anywhere, leaves it to the file."""
+    """None leaves a choice to the file. As a `zone`, it is UTC."""
 
-    zone: Zone | None = None
+    zone: tzinfo | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     date_order: str | None = None
     decimal: str | None = None
@@ -35,34 +31,15 @@ class Options:
         date_order: str | None = None,
         decimal: str | None = None,
     ) -> "Options":
-        """Check the options as a user gave them."""
+        """Return the options as a user gave them, after checking them."""
         if date_order is not None and date_order.lower() not in DATE_ORDERS:
-            raise InputError(f'date_order: got "{date_order}"; use "dmy", "mdy" or "ymd"')
-        if decimal is not None and decimal.lower() not in DECIMAL_MARKS:
-            raise InputError(f'decimal: got "{decimal}"; use "point" or "comma"')
+            raise bad_value("date_order", date_order, 'use "dmy", "mdy" or "ymd"')
+        if decimal is not None and decimal.lower() not in _DECIMAL_MARKS:
+            raise bad_value("decimal", decimal, 'use "point" or "comma"')
+        zone = None if timezone is None else zone_named(timezone)
         return cls(
-            None if timezone is None else _zone(str(timezone).strip().replace("−", "-")),
+            None if zone == fixed_zone.utc else zone,
             dict(columns or {}),
             date_order and date_order.lower(),
-            decimal and DECIMAL_MARKS[decimal.lower()],
+            decimal and _DECIMAL_MARKS[decimal.lower()],
         )
-
-
-@cache
-def _zone(text: str) -> Zone | None:
-    if text.lower() in ("utc", "z", "gmt"):
-        return None
-    if match := _OFFSET.fullmatch(text):
-        sign, hours, minutes, fraction = match.groups()
-        size = float(hours + (fraction or "").replace(",", ".")) + int(minutes or 0) / 60
-        # "5.30" is someone's half past five, not 5 h 18 min.
-        if size <= 14 and size * 4 == round(size * 4):
-            return timedelta(hours=-size if sign == "-" else size) or None
-    names = {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
-    if text.lower() in names:
-        return names[text.lower()]
-    raise InputError(
-        f'got "{text}"; use a zone such as Europe/Madrid, or an offset from UTC such'
-        f" as +05:30 or -8.{suggestion(text, names.values())}",
-        parameter="timezone",
-    )

@@ -10,17 +10,17 @@ import polars as pl
 
 from fabcore._files import numbers, times
 from fabcore._files.chunk import Chunk, Vocabulary, quoted, split_header, squash
-from fabcore._files.column import NO_VALUE, Column, Locale
+from fabcore._files.column import Column, Locale
 from fabcore._files.containers import chunks_of
 from fabcore._files.options import Options
-from fabcore._files.sources import SourceLike, list_sources
+from fabcore._files.sources import Source
+from fabcore._native import columns as native
 from fabcore._util import FORMULA_START, map_distinct
 from fabcore.errors import InputError
 
 Fields = Mapping[str, Sequence[str]]
 _MAY_NEED_TIDYING = r"^(?:[ ']|$)| $|[^ -~]"
-# A date, a spreadsheet's whole day, or a Unix time in the form 1.77362E+12.
-_NO_CLOCK = r"^\s*(\w{1,9}[-/., ]+\w{1,9}[-/., ]+\d{1,4}\.?|\d{5}|\d([.,]\d{1,7})?[eE]\+?\d+)\s*$"
+_NO_VALUE = ("", "null", "NULL", "None")
 _FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 
 
@@ -73,7 +73,7 @@ class ChunkReader:
         return []
 
     def header(self, column: str) -> str:
-        """The source's own name for a column."""
+        """Return the source's own name for a column."""
         return (self._headers(column) or self.fields.get(column) or [column])[0].strip()
 
     def _unusable(self, values: pl.Series) -> InputError:
@@ -115,13 +115,14 @@ class ChunkReader:
     def describe(self, index: int, column: str) -> str:
         return self._column(column).describe(index)
 
-    def fail(self, index: int, column: str, advice: str) -> NoReturn:
-        self._column(column).fail(index, advice)
+    def fail(self, index: int, column: str, advice: str, **values: Any) -> NoReturn:
+        """Raise for a cell. With `values`, the advice is a template that they fill in."""
+        self._column(column).fail(index, advice, **values)
 
-    def refuse(self, bad: pl.Series, column: str, advice: str) -> None:
+    def refuse(self, bad: pl.Series, column: str, advice: str, **values: Any) -> None:
         """Raise for the first row where `bad` is true."""
         if bad.any():
-            self.fail(bad.arg_true()[0], column, advice)
+            self.fail(bad.arg_true()[0], column, advice, **values)
 
     def _textual(self, column: str) -> pl.Series:
         values = self.raw(column)
@@ -157,7 +158,7 @@ class ChunkReader:
 
         def look_up(distinct: pl.Series) -> pl.Series:
             texts = distinct.cast(pl.String).fill_null("").to_list()
-            unknown = [t for t in texts if squash(t) not in meanings and t.strip() not in NO_VALUE]
+            unknown = [t for t in texts if squash(t) not in meanings and t.strip() not in _NO_VALUE]
             if advice and unknown:
                 self.refuse(values.cast(pl.String).is_in(unknown), column, advice)
             return pl.Series([meanings.get(squash(text)) for text in texts], dtype=dtype)
@@ -170,7 +171,7 @@ class ChunkReader:
         return self.choice(column, _FLAGS, pl.Boolean, 'use "true" or "false"')
 
     def number(self, column: str, percent_sign: float | None = None) -> pl.Series:
-        """Floats, null where blank. `percent_sign` is what "1%" is worth, where it is allowed."""
+        """Return floats, null where blank. `percent_sign` is what "1%" is worth, if allowed."""
         reader = self._column(column)
         if isinstance(reader.values.dtype, pl.Duration) and column.endswith("_seconds"):
             return reader.values.dt.total_microseconds() / 1e6
@@ -182,23 +183,23 @@ class ChunkReader:
 
     def require_time_of_day(self, column: str) -> None:
         """Raise if the column holds only dates, or numbers that a spreadsheet has rounded."""
-        found = self._headers(column)
-        top = self.chunk.frame[found[0]].head(100).drop_nulls() if found else pl.Series()
-        is_text = top.dtype == pl.String
-        if len(top) and (top.dtype == pl.Date or (is_text and top.str.contains(_NO_CLOCK).all())):
-            advice = "it has no time of day, as when Excel saves a CSV; use the file as exported"
-            self.refuse(self.chunk.frame[found[0]].is_not_null(), column, advice)
+        for header in self._headers(column)[:1]:
+            cells = self.chunk.frame[header]
+            top = cells.head(100).cast(pl.String) if cells.dtype in (pl.String, pl.Enum) else None
+            if cells.dtype == pl.Date or (
+                top is not None and native.read_times(top, None).lacks_clock
+            ):
+                advice = (
+                    "it has no time of day, as when Excel saves a CSV; use the file as exported"
+                )
+                self.refuse(cells.is_not_null(), column, advice)
 
 
-def read_chunks(
-    *sources: SourceLike, fields: Fields, options: Options | None = None
-) -> Iterator[ChunkReader]:
-    """Yield each chunk of each source, seen through `fields` and the caller's own column names."""
-    options = options or Options()
+def read_chunks(source: Source, fields: Fields, options: Options) -> Iterator[ChunkReader]:
+    """Yield each chunk of a source, seen through `fields` and the caller's own column names."""
     named = {column: (header,) for column, header in options.columns.items()}
     fields = {column: (*named.get(column, ()), *headers) for column, headers in fields.items()}
     vocabulary = Vocabulary(header for headers in fields.values() for header in headers)
-    for source in list_sources(*sources).sources:
-        locale = Locale.from_options(options)
-        for chunk in chunks_of(source, vocabulary):
-            yield ChunkReader(chunk, fields, locale)
+    locale = Locale.from_options(options)
+    for chunk in chunks_of(source, vocabulary):
+        yield ChunkReader(chunk, fields, locale)

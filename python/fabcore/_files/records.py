@@ -1,56 +1,36 @@
-"""Any JSON, decoded in Python: exact about odd shapes and mixed types, but slow."""
+"""JSON of any shape, decoded in Python to find its records, or to say what is wrong with it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 import msgspec
-import numpy as np
-import polars as pl
 
 from fabcore._files import bounds
 from fabcore._files.chunk import Vocabulary, is_envelope, quoted
+from fabcore._files.text import mixed_encoding
+from fabcore._native import columns as native
 from fabcore.errors import InputError
 
 Record = dict[str, Any]
 Place = Callable[[int], str]
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
-_STEP = 1 << 20
 # With this many known fields, an object is a record and not a wrapper.
 FEWEST_FIELDS = 2
 # Columns of the tables that Kusto adds to a result.
 _ABOUT_A_QUERY = {"Value", "SeverityName", "PrettyName"}
 
 
-def check_depth(place: str, data: bytes) -> None:
-    """Refuse deep nesting before a parser recurses into it."""
-    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
-    depth = quotes = 0
-    for at in range(0, len(marks), _STEP):
-        step = marks[at : at + _STEP]
-        is_quote = step == ord('"')
-        quotes_so_far = quotes + np.cumsum(is_quote)
-        is_bracket = ~is_quote & (quotes_so_far % 2 == 0)
-        depths = depth + np.cumsum(np.where((step | 0x20) == ord("{"), 1, -1) * is_bracket)
-        if depths.max() > bounds.MAX_JSON_DEPTH:
-            raise too_deep(place)
-        depth, quotes = int(depths[-1]), int(quotes_so_far[-1])
-
-
-def too_deep(place: str) -> InputError:
-    return InputError(f"{place}: JSON is nested deeper than the limit of {bounds.MAX_JSON_DEPTH}")
-
-
 def decode(place: str, data: bytes, parse: Callable[[bytes], Any] = msgspec.json.decode) -> Any:
+    if native.json_depth(data) > bounds.MAX_JSON_DEPTH:  # before a parser recurses into it
+        raise InputError(
+            f"{place}: JSON is nested deeper than the limit of {bounds.MAX_JSON_DEPTH}"
+        )
     try:
         return parse(data)
-    except RecursionError as error:
-        raise too_deep(place) from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{place}: its encoding changes part-way; save it as UTF-8") from error
+        raise mixed_encoding(place) from error
     except msgspec.DecodeError as error:
         byte = re.search(r"\(byte (\d+)\)", str(error))
         at = int(byte[1]) if byte else len(data)
@@ -61,61 +41,21 @@ def decode(place: str, data: bytes, parse: Callable[[bytes], Any] = msgspec.json
         raise InputError(f"{where}: not valid JSON ({reason}) near {quoted(near)}") from error
 
 
-def decode_line(line: bytes, place: Place, index: int) -> Any:
-    if line.count(b"{") + line.count(b"[") > bounds.MAX_JSON_DEPTH:
-        check_depth(place(index), line)
-    return decode(place(index), line)
-
-
-def flatten(record: Record, prefix: str = "") -> Record:
-    """Name the fields of inner objects by their path, as in `data.itemName`."""
-    flat = {}
+def _paths(record: Record, prefix: str = "") -> Iterator[str]:
+    """Yield the path of each field, as in `data.itemName`."""
     for key, value in record.items():
-        if isinstance(value, dict):
-            flat.update(flatten(value, f"{prefix}{key}."))
-        else:
-            flat[prefix + key] = value
-    return flat
-
-
-def _column(name: str, values: list[Any]) -> pl.Series:
-    types = set(map(type, values)) - {type(None)}
-    if types == {bool}:
-        return pl.Series(name, values, pl.Boolean)
-    if types == {int} and all(abs(value or 0) < 2**63 for value in values):
-        return pl.Series(name, values, pl.Int64)
-    if float in types and types <= {int, float} and all(abs(v or 0) < 1e300 for v in values):
-        return pl.Series(name, [None if v is None else float(v) for v in values], pl.Float64)
-    if types - {str}:
-        values = [
-            v if v is None or isinstance(v, str) else msgspec.json.encode(v).decode()
-            for v in values
-        ]
-    return pl.Series(name, values, pl.String)
-
-
-def shown_paths(known: list[str], paths: list[str]) -> list[str]:
-    """Return a few unknown fields, for the message about a table that may not be recognised."""
-    return [] if len(known) > 4 else [path for path in paths[:20] if path not in known]
-
-
-def to_frame(records: Iterable[Record], vocabulary: Vocabulary) -> pl.DataFrame:
-    flat = [flatten(record) for record in records]
-    keys = list(dict.fromkeys(key for record in flat for key in record))
-    known = [key for key in keys if key in vocabulary or is_envelope(key)]
-    wanted = known + shown_paths(known, keys)
-    return pl.DataFrame([_column(key, [record.get(key) for record in flat]) for key in wanted])
+        yield from _paths(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + key]
 
 
 def is_record(value: Any, vocabulary: Vocabulary) -> bool:
-    """Whether an object has known fields of its own or in its envelope, unlike a wrapper."""
+    """Return whether an object has known fields of its own or in its envelope, unlike a wrapper."""
     if not isinstance(value, dict):
         return False
     known = (key for key in value if key in vocabulary and not isinstance(value[key], list | dict))
     if len(list(islice(known, FEWEST_FIELDS))) == FEWEST_FIELDS:
         return True
     has_envelope = any(is_envelope(key) and isinstance(value[key], str | dict) for key in value)
-    return has_envelope or vocabulary.count(flatten(value)) >= FEWEST_FIELDS
+    return has_envelope or vocabulary.count(_paths(value)) >= FEWEST_FIELDS
 
 
 @dataclass
@@ -166,9 +106,3 @@ def _kusto_rows(table: Record) -> list[Record] | None:
 
 def _are_objects(values: list[Any]) -> bool:
     return all(isinstance(value, dict) for value in values)
-
-
-def require_objects(name: str, values: list[Any], rows: Iterable[int]) -> None:
-    for value, row in zip(values, rows, strict=True):
-        if not isinstance(value, dict):
-            raise InputError(f"{name}, row {row}: got {quoted(value)}; use a JSON object")

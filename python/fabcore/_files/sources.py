@@ -9,19 +9,21 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
+from urllib.parse import unquote
 
 import msgspec
 import polars as pl
 
 from fabcore._util import require_own_threads
 from fabcore.errors import InputError
-from fabcore.wording import counted, listed
+from fabcore.wording import Caveat, Weight
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _DATA_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq"}
 _DATA_SUFFIXES |= {".xlsx", ".xlsm", ".xls", ".gz", ".zip", ""}
 _ABOUT_THE_DATA = {"readme", "license", "licence", "notice"}
 _EDGE_BYTES = 4096
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 STORE_MANIFEST = "_fabcore.json"
 
 
@@ -45,12 +47,18 @@ class Source:
     size_bytes: int = 0
     # Whether it is Parquet in fabcore's columns, whose rows were cleaned and checked before.
     is_checked: bool = False
+    # Whether the user named only a folder that holds it.
+    is_in_folder: bool = False
 
 
 @dataclass
 class Listing:
     sources: list[Source] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    caveats: list[Caveat] = field(default_factory=list)
+
+    @property
+    def notes(self) -> list[Caveat]:
+        return self.caveats
 
 
 def is_delta(path: Path) -> bool:
@@ -59,6 +67,12 @@ def is_delta(path: Path) -> bool:
 
 def is_store(path: Path) -> bool:
     return (path / STORE_MANIFEST).is_file()
+
+
+def partitions(path: Path) -> dict[str, str]:
+    """Return the columns that Spark moves from its files to folder names, as in `capacity=A`."""
+    pairs = (unquote(folder).partition("=") for folder in path.parent.parts)
+    return {key: value for key, _, value in pairs if value and value != _NULL_PARTITION}
 
 
 def _shown(path: Path) -> str:
@@ -92,11 +106,12 @@ def _is_data(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() in _DATA_SUFFIXES and not is_about
 
 
-def _whole_tables(matches: list[Path], notes: list[str]) -> list[Path]:
-    """A Delta table keeps the files of its older versions, and only its log tells them apart."""
+def _whole_tables(matches: list[Path], caveats: list[Caveat]) -> list[Path]:
+    """Return the matches, with a Delta table for its files: only its log says which are current."""
     folders = sorted({folder for match in matches for folder in match.parents})
     for table in filter(is_delta, folders):
-        notes.append(f"Read the whole Delta table {table}, as its files include replaced rows.")
+        template = "Read the whole Delta table {table}, as its files include replaced rows."
+        caveats.append(Caveat("whole_delta_table", template, Weight.ASIDE, table=_shown(table)))
         matches = [table if table in match.parents else match for match in matches]
     return matches
 
@@ -114,7 +129,8 @@ def _walk(path: Path, passed_over: list[str], above: frozenset[Path]) -> Iterato
                 passed_over.append(_shown(child))
 
 
-def _paths(given: str, passed_over: list[str], notes: list[str]) -> list[Path]:
+def _paths(given: str, passed_over: list[str], caveats: list[Caveat]) -> dict[Path, bool]:
+    """Return the files that a path or glob stands for, and whether each was found in a folder."""
     if _URL.match(given):
         raise InputError(f"{given}: fabcore reads only local files; download it first")
     literal = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's own raises for "~$x")
@@ -126,11 +142,14 @@ def _paths(given: str, passed_over: list[str], notes: list[str]) -> list[Path]:
         if not named:
             problem = "no file matches" if re.search(r"[*?]", given) else "no such file or folder"
             raise InputError(f"{given}: {problem}")
-    named = list(dict.fromkeys(_whole_tables(named, notes)))
-    found = [path for top in named for path in _walk(top, passed_over, frozenset())]
-    if not found:
+    named = list(dict.fromkeys(_whole_tables(named, caveats)))
+    tops = set(named)
+    paths = {
+        path: path not in tops for top in named for path in _walk(top, passed_over, frozenset())
+    }
+    if not paths:
         raise InputError(f"{given}: the folder holds no CSV, JSON, Parquet or xlsx files")
-    return list(dict.fromkeys(found))
+    return paths
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
@@ -182,7 +201,7 @@ def _flatten(given: Iterable[Any]) -> Iterator[Any]:
 
 
 def _fingerprint(path: Path) -> object:
-    """Equal for copies of a file, and rarely for anything else."""
+    """Return a value that is equal for copies of a file, and rarely for anything else."""
     if not path.is_file():
         return path.resolve()
     with path.open("rb") as stream:
@@ -193,7 +212,7 @@ def _fingerprint(path: Path) -> object:
 
 
 def list_sources(*given: Any) -> Listing:
-    """Expand globs, folders and lists. A file that comes twice, or its exact copy, counts once."""
+    """Return the files and frames in globs, folders and lists. An exact copy counts once."""
     require_own_threads()
     listing = Listing()
     passed_over: list[str] = []
@@ -211,7 +230,9 @@ def list_sources(*given: Any) -> Listing:
                 listing.sources.append(Source(name, frame=_frame(entry)))
             continue
         try:
-            for path in _paths(os.fspath(entry), passed_over, listing.notes):
+            for path, is_in_folder in _paths(
+                os.fspath(entry), passed_over, listing.caveats
+            ).items():
                 if is_delta(path) and any(source.path == path for source in listing.sources):
                     continue  # a shell names each of its files
                 same_size = alike.setdefault(
@@ -221,23 +242,26 @@ def list_sources(*given: Any) -> Listing:
                     repeats.append(_shown(path))
                 else:
                     same_size.append(path)
-                    listing.sources.append(Source(_shown(path), path, None, path.stat().st_size))
+                    size = path.stat().st_size
+                    listing.sources.append(
+                        Source(_shown(path), path, None, size, False, is_in_folder)
+                    )
         except OSError as error:
             raise unreadable(str(error.filename or entry), error) from error
-    listing.notes = list(dict.fromkeys(listing.notes))
+    listing.caveats = list(dict.fromkeys(listing.caveats))
     if not listing.sources:
         raise InputError("nothing to read; give a path, a glob, a folder or a frame")
     if repeats:
-        listing.notes.append(
-            f"Skipped {counted(len(repeats), 'exact repeat')} of another input: {listed(repeats)}."
-        )
+        template = "Skipped {n:# exact repeat} of another input: {files:list}."
+        listing.caveats.append(Caveat("repeated_files", template, n=len(repeats), files=repeats))
     if passed_over:
-        listing.notes.append(
-            f"Skipped {counted(len(passed_over), 'file')} of other types: {listed(passed_over)}."
+        template = "Skipped {n:# file} of other types: {files:list}."
+        listing.caveats.append(
+            Caveat("other_files", template, n=len(passed_over), files=passed_over)
         )
     return listing
 
 
 def unreadable(name: str, error: BaseException) -> InputError:
     reason = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
-    return InputError(f"{name}: cannot read it: {reason}")
+    return InputError("{file}: cannot read it: {reason}", "unreadable", file=name, reason=reason)

@@ -2,7 +2,7 @@
 
 import codecs
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO
 
 from fabcore._files import bounds
@@ -52,38 +52,32 @@ def blocks(name: str, stream: IO[bytes]) -> Iterator[bytes]:
             try:
                 block = decoder.decode(block).encode()
             except UnicodeError as error:
-                raise InputError(f"{name}: its encoding changes part-way; {_ADVICE}") from error
+                raise mixed_encoding(name) from error
         if first:
             block, first = block.removeprefix(codecs.BOM_UTF8), False
         yield block if b"\n" in block else block.replace(b"\r", b"\n")
 
 
-def last_line_end(data: bytes) -> int:
-    return data.rfind(b"\n") + 1
-
-
-def whole_rows(
-    name: str, text: Iterator[bytes], row_end: Callable[[bytes], int] = last_line_end
-) -> Iterator[bytes]:
-    """Cut the blocks again so that no row is split."""
+def whole_lines(name: str, text: Iterator[bytes]) -> Iterator[bytes]:
+    """Yield the blocks, cut again so that no line is split."""
     rest = b""
     for block in text:
-        data = rest + block if rest else block
-        end = row_end(data)
-        rest = data[end:]
-        if len(rest) > bounds.MAX_ROW_BYTES:
-            raise InputError(
-                f"{name}: a row is longer than the limit of {bounds.MAX_ROW_BYTES >> 20} MB;"
-                " look for a quote that is never closed"
-            )
+        data = rest + block
+        end = data.rfind(b"\n") + 1
+        check_row_length(name, rest := data[end:])
         if end:
             yield data[:end]
     if rest:
         yield rest
 
 
-def decoded(name: str, data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError as error:
-        raise InputError(f"{name}: its encoding changes part-way; {_ADVICE}") from error
+def check_row_length(name: str, row: bytes) -> None:
+    if len(row) > bounds.MAX_ROW_BYTES:
+        raise InputError(
+            f"{name}: a row is longer than the limit of {bounds.MAX_ROW_BYTES >> 20} MB; look for"
+            " a quote that is never closed"
+        )
+
+
+def mixed_encoding(name: str) -> InputError:
+    return InputError(f"{name}: its encoding changes part-way; {_ADVICE}")

@@ -1,6 +1,7 @@
 """Work on whole columns that knows nothing of Fabric. A Series is read in place."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,47 +14,75 @@ def distinct(columns: Sequence[pl.Series]) -> tuple[NDArray[np.uint32], list[int
     The columns hold text, booleans or unsigned integers.
     """
 
-def repeated(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Return, once each and in any order, the hashes other than 0 that come more than once."""
+def repeated_rows(hashes: pl.Series) -> NDArray[np.int64]:
+    """Return, in order, the rows whose hash comes more than once. None is null, and 0 is no hash."""
 
-def byte_classes(text: pl.Series, classes: Sequence[int]) -> NDArray[np.uint8]:
-    """Return for each cell the union of the bits that 256 `classes` give its bytes."""
+def id_hashes(ids: pl.Series) -> NDArray[np.uint64]:
+    """Return a hash of each text that is the same in every release, and 0 for a null."""
 
-def iso_times(text: pl.Series, suffix: str) -> NDArray[np.int64] | None:
-    """Return microseconds from 1970, if each cell is null (0) or an ISO time and then `suffix`."""
+def are_plain_ids(ids: pl.Series) -> NDArray[np.bool_]:
+    """Return whether each cell is null, or an id with nothing to trim or put in lower case."""
 
-def quoting(data: bytes, separator: int) -> tuple[int, bool] | None:
-    """Return the end of the last whole row of a CSV text, and whether every quote is closed.
+def json_depth(text: bytes) -> int:
+    """Return how deeply a text nests, whether it is valid JSON or not."""
 
-    None means that a quote stands inside a cell that is not quoted.
-    """
+# The classes' attributes are described in rust/columns/src. One of type `Any` is an Arrow array.
 
-def count_lines(data: bytes) -> int:
-    """Return how many line feeds there are."""
+class Times:
+    micros: Any
+    is_local: Any
+    order: str | None
+    lacks_seconds: bool
+    lacks_clock: bool
+    problem: tuple[int, str] | None
 
-def medians(
-    codes: pl.Series,
-    group_of: NDArray[np.uint32],
-    count: int,
-    columns: Sequence[pl.Series],
-    weights: pl.Series | None,
-) -> list[NDArray[np.float64]]:
-    """Return each column's median in each of the first `count` groups, NaN in an empty one.
+def read_times(text: pl.Series, order: str | None) -> Times:
+    """Return a column's times in the order "dmy", "mdy" or "ymd", or else in the one it shows."""
 
-    Each row has a code (UInt32), and each code a group.
+class Numbers:
+    values: Any
+    first_proof: int | None
+    first_misfit: int | None
+
+def read_numbers(text: pl.Series, percent_sign: float | None) -> list[Numbers]:
+    """Return a column's numbers under a decimal point, and under a decimal comma."""
+
+class Split:
+    columns: list[Any]
+    rows: Any
+    widths: Any
+    count: int
+    end: int
+    problem: tuple[str, int, str] | None
+
+def split_rows(data: bytes, separator: int, width: int, is_last: bool) -> Split:
+    """Return the whole rows at the start of a delimited text, as columns of text."""
+
+class ParquetFile:
+    group_rows: list[int]
+    # Each column's name, and that of its Arrow type.
+    types: list[tuple[str, str]]
+
+    def __init__(self, path: Path) -> None: ...
+    def empty(self, name: str) -> Any: ...
+
+def read_parquet(
+    spans: Sequence[tuple[ParquetFile, int, int, int]], columns: Sequence[tuple[str, str]]
+) -> list[tuple[list[Any], Any]]:
+    """Return each column's chunks, and its dictionary or None.
+
+    A span is a file, a row group, an offset and a count of rows. A column is a name and a form:
+    "plain", "coded" or "hashed". An OSError has the index of the span at fault as its `filename`.
     """
 
 class Pulled:
-    """A table of JSON objects. `rust/columns/src/json/mod.rs` says what each attribute means."""
-
     count: int
     taken: NDArray[np.uint32]
     others: list[tuple[int, bytes]]
-    # Each column is an Arrow array.
     columns: list[tuple[int, Any]]
     unasked: list[str]
 
 def pull_json(
     texts: bytes | pl.Series, fields: Sequence[str], fewest_fields: int, max_depth: int
 ) -> Pulled:
-    """Return these fields of each line, or of each cell, that is a plain and valid JSON object."""
+    """Return these fields of each line, or of each cell, that is a valid JSON object."""

@@ -1,7 +1,15 @@
 """Plumbing that knows nothing of Fabric: safe writes, encodings and text codes."""
 
 from fabcore._util.charsets import encoding_of
-from fabcore._util.dictionary import Floats, dictionary_encode, map_distinct, rows_where
+from fabcore._util.dictionary import (
+    Encoded,
+    Floats,
+    dictionary_encode,
+    encoded,
+    joint_codes,
+    map_distinct,
+    rows_where,
+)
 from fabcore._util.forking import require_own_threads
 from fabcore._util.output import (
     FORMULA_START,

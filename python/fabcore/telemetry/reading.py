@@ -4,46 +4,13 @@ from collections.abc import Mapping
 from datetime import tzinfo
 from typing import Any
 
-from fabcore._files import Options, Source, list_sources
-from fabcore.telemetry.merging import Merged, merge_scans, name_parts
-from fabcore.telemetry.scanning import Progress, Scan, scan_all
-from fabcore.telemetry.streaming import Stream
-from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike
-from fabcore.wording import listed
-
-_TAKE_INSTEAD = (
-    "export capacity operation events, Item History (fabcore.collect) or the Metrics app's"
-    " timepoint tables instead, or a series: Summary events, or FUAM's"
-    " capacity_metrics_by_timepoint"
-)
-_NOT_REPLAYABLE = {
-    "peaks": "a sampled chart keeps only the peak of every few minutes, so a replay would run"
-    " high; filter the chart to one day, which gives every timepoint, and export each day",
-    "totals": f"totals do not say when the work ran, so they cannot be replayed; {_TAKE_INSTEAD}",
-    "carryforward": "carryforward alone cannot be replayed; give the table CU Detail too",
-    "lookup": "names alone cannot be replayed; give the table Item History Operation Detail too",
-    "domains": "domains alone hold no usage; give the table Chargeback too",
-    "breakdown": "usage by workload has no gauges; give the table of the Summary events too",
-    "facts": f"regions and model sizes hold no usage to replay; {_TAKE_INSTEAD}",
-    "states": f"changes of state hold no usage to replay; {_TAKE_INSTEAD}",
-}
-
-
-def _why_empty(sources: list[Source], scans: list[Scan]) -> str:
-    for holds, reason in _NOT_REPLAYABLE.items():
-        parts = (part for scan in scans for part in scan.parts if part.frame.height)
-        if names := list(dict.fromkeys(p.source for p in parts if p.format.holds == holds)):
-            return f"{listed(names, 3)}: {reason}"
-    return (
-        f"{listed([source.name for source in sources], 3)}: no operations and no series, so nothing"
-        " to replay; check the export's capacity and period (a DAX query that lacks a parameter"
-        " returns no rows)"
-    )
-
-
-def from_scans(scans: list[Scan], merged: Merged, notes: list[str]) -> Telemetry:
-    why_empty = _why_empty([scan.source for scan in scans], scans)
-    return Telemetry(Held(merged.operations, merged.names), notes, merged, why_empty)
+from fabcore._files import Options, list_sources
+from fabcore.telemetry import checks
+from fabcore.telemetry.large_inputs import Spiller, streamed
+from fabcore.telemetry.merging import merge_scans, name_parts
+from fabcore.telemetry.pieces import SpilledRows, typed_pieces
+from fabcore.telemetry.scanning import Progress, scan_all
+from fabcore.telemetry.telemetry import Replayed, Telemetry, TelemetryLike, from_scans, why_empty
 
 
 def open_sources(
@@ -53,14 +20,25 @@ def open_sources(
     if len(given) == 1 and isinstance(only := given[0], Telemetry | Replayed):
         return only if isinstance(only, Telemetry) else only.telemetry
     listing = list_sources(*given)
-    if stream := Stream.open(listing.sources, options):
+    pieces = [typed_pieces(source, options) for source in listing.sources]
+    typed = [piece for own in pieces for piece in own]
+    others = [source for source, own in zip(listing.sources, pieces, strict=True) if not own]
+    scans = scan_all(others, options, progress, Spiller(), has_company=bool(typed))
+    if opened := streamed(typed, scans):
+        stream, merged = opened
         if check:
-            stream.check(progress)
-        return Telemetry(
-            stream, [*listing.notes, *stream.notes], why_empty=_why_empty(listing.sources, [])
+            stream.check(progress if typed else None)
+        return Telemetry(stream, listing.caveats, merged, why_empty(listing.sources, scans))
+    if typed:
+        scans += scan_all(
+            [s for s, own in zip(listing.sources, pieces, strict=True) if own], options, progress
         )
-    scans = scan_all(listing.sources, options, progress)
-    return from_scans(scans, merge_scans(scans, name_parts(scans)), listing.notes)
+        places = {source.name: place for place, source in enumerate(listing.sources)}
+        scans.sort(key=lambda scan: places[scan.source.name])
+        checks.check_span(part.extent for scan in scans for part in scan.parts)
+    for scan in scans:
+        scan.parts[:] = (p.loaded() if isinstance(p, SpilledRows) else p for p in scan.parts)
+    return from_scans(scans, merge_scans(scans, name_parts(scans)), listing.caveats)
 
 
 def read(

@@ -1,35 +1,44 @@
 """Reading of the tables that go with telemetry but are not part of it: Spark jobs and queries."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import polars as pl
 
 from fabcore import limits
 from fabcore._files import ChunkReader, Fields, Options, Source, quoted, read_chunks
-from fabcore.errors import InputError, suggestion
-from fabcore.wording import listed, option
+from fabcore.errors import InputError, bad_value, suggestion
+from fabcore.wording import Caveat, Weight, listed
 
 
 def read_side_table(
-    source: Source, columns: Fields, options: Options, notes: list[str], more: Fields | None = None
+    source: Source,
+    columns: Fields,
+    options: Options,
+    caveats: list[Caveat],
+    more: Fields | None = None,
 ) -> Iterator[ChunkReader]:
     """Yield a source's chunks. The caller's own headers may stand for `columns`, not for `more`."""
     for column in options.columns:
         if column not in columns:
-            raise InputError(
-                f'columns: got "{column}"; map one of {", ".join(columns)}.'
-                f"{suggestion(column, columns)}"
-            )
-    given = source.frame if source.path is None else source.path
-    assert given is not None
+            fix = f"map one of {', '.join(columns)}.{suggestion(column, columns)}"
+            raise bad_value("columns", column, fix)
     reader = None
-    for reader in read_chunks(given, fields={**columns, **(more or {})}, options=options):
-        if reader.chunk.cut_short:
-            notes.append(f"{source.name} is incomplete: {quoted(reader.chunk.cut_short, 200)}.")
-        yield replace(reader, chunk=replace(reader.chunk, name=source.name))
+    for reader in read_chunks(source, {**columns, **(more or {})}, options):
+        if said := reader.chunk.cut_short:
+            template = "{file} is incomplete: {said}."
+            caveats.append(
+                Caveat(
+                    "export_cut", template, Weight.WARNING, file=source.name, said=quoted(said, 200)
+                )
+            )
+        yield reader
     if reader is None:
         raise InputError(f"{source.name}: the file is empty; export it again")
+    if reader.locale.saw_repeated_hour:
+        template = (
+            "{file} has times in the hour that a clock change repeats: took them as the first."
+        )
+        caveats.append(Caveat("repeated_hour", template, file=source.name))
 
 
 def require_columns(reader: ChunkReader, columns: Sequence[str], table: str) -> None:
@@ -37,10 +46,15 @@ def require_columns(reader: ChunkReader, columns: Sequence[str], table: str) -> 
         headers = [header.strip() for header in reader.chunk.frame.columns if header.strip()]
         wanted = [reader.header(column) for column in missing]
         raise InputError(
-            f"{reader.chunk.name}: missing column {listed([quoted(name) for name in wanted])},"
-            f" which {table} needs; name yours with {option('columns', {missing[0]: '…'})}."
-            f"{suggestion(wanted[0], headers)} Its columns are"
-            f" {listed([quoted(header, 40) for header in headers], 20)}."
+            "{file}: missing column {wanted:list}, which {table} needs; name yours with"
+            " {--columns}.{near} Its columns are {headers}.",
+            "missing_column",
+            file=reader.chunk.name,
+            wanted=list(map(quoted, wanted)),
+            table=table,
+            columns={missing[0]: "…"},
+            near=suggestion(wanted[0], headers),
+            headers=listed([quoted(header, 40) for header in headers], 20),
         )
 
 

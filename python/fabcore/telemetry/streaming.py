@@ -1,326 +1,177 @@
-"""The fast case: canonical frames and Parquet files, which are read in place, column by column."""
+"""Operations that can be scanned any number of times, a piece and a few columns at a time."""
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial, reduce
-from itertools import accumulate, pairwise
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property, partial, reduce
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from fabcore._files import (
-    BATCH_ROWS,
-    PARQUET_MAGIC,
-    READ_ERRORS,
-    Chunk,
-    ChunkReader,
-    Locale,
-    Options,
-    Source,
-    numbered,
-    partitions,
-    scan_parquet,
-    split_header,
-    unreadable,
-)
-from fabcore._util import ahead
-from fabcore.errors import InputError
+from fabcore._files import ParquetFile, Source, runs_of
+from fabcore._native import columns as native
+from fabcore._util import Encoded, ahead, joint_codes
 from fabcore.telemetry import checks, schema
-from fabcore.telemetry.formats import CANONICAL, canonical_column
-from fabcore.telemetry.merging import EXPORT, REPEATED, ROW, quote_row, repeated_slices
 from fabcore.telemetry.names import NAMING, Names
-from fabcore.telemetry.parsed import TO_THE_MINUTE, Context, ParsedRows
-from fabcore.telemetry.parsing import parse_rows
+from fabcore.telemetry.pieces import COLUMNS, PIECE_ROWS, SHARED_ID, Checked, Columns, Piece
 from fabcore.telemetry.scanning import Progress
-from fabcore.telemetry.slices import rows_sharing_ids
-from fabcore.timepoints import TIME
-from fabcore.wording import counted
 
-_KNOWN = {split_header(header)[1] for names in CANONICAL.fields.values() for header in names}
-# Headers that make a table one of the app's.
-_KNOWN |= {"timepointcus"}
-# Reading and coding text cost more than a replay, so the result is kept where memory allows.
+# Decoding costs more than a replay, so columns are kept up to here: about 60 bytes a row.
 MOST_KEPT_ROWS = 20_000_000
-_KEPT_BATCH_ROWS = 1_000_000
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
-_FOR_THE_ENGINE = [name for name, kind in schema.OPERATIONS.items() if kind != pl.String]
-
-
-def _is_ready(name: str, dtype: pl.DataType, options: Options) -> bool:
-    """Whether the engine can read the column as it is."""
-    wanted = schema.OPERATIONS[name]
-    if wanted == TIME:
-        zones = ("UTC",) if options.zone else ("UTC", None)
-        return isinstance(dtype, pl.Datetime) and dtype.time_zone in zones
-    return isinstance(dtype, _TEXT) if wanted in (pl.String, schema.KIND) else dtype == wanted
-
-
-def _is_typed(name: str, dtype: pl.DataType) -> bool:
-    """Whether a batch of the column can be converted without knowing the other batches."""
-    wanted = schema.OPERATIONS[name]
-    if wanted == TIME:
-        return isinstance(dtype, pl.Datetime) or dtype == pl.Null
-    return dtype.is_numeric() or dtype == pl.Null if wanted.is_numeric() else not dtype.is_nested()
-
-
-def _stamp(source: Source) -> tuple[int, ...]:
-    assert source.path
-    status = source.path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-@dataclass(frozen=True)
-class _Table:
-    source: Source
-    columns: tuple[str, ...]
-    height: int
-    options: Options
-    is_ready: bool
-    stamp: tuple[int, ...] = ()
-    # The columns as `cleaned` gives them, by the offset and length of their batch.
-    kept: dict[tuple[int, int], dict[str, pl.Series]] = field(default_factory=dict)
-    # Whether a file's columns are kept too, so that each is read once for all passes.
-    is_small: bool = False
-
-    def __getstate__(self) -> dict[str, object]:
-        return self.__dict__ | {"kept": {}}
-
-    def cleaned(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """Yield the columns as any container gives them. The engine checks times and amounts."""
-        own = [name for name in self.columns if name in columns or not self.is_ready]
-        row = 1
-        for frame, kept in self.slices(own or ["cu_seconds"]):
-            has_blanks = any(c.has_nulls() for c in frame if c.name in schema.REQUIRED_OPERATIONS)
-            if has_blanks or not self.is_ready:
-                rows = (
-                    self.scan().slice(row - 1, frame.height).collect() if self.is_ready else frame
-                )
-                yield self.checked(rows, row).frame
-            else:
-                reader = self._reader(frame, row)
-                yield pl.DataFrame([self._column(reader, column, kept) for column in frame])
-            row += frame.height
-
-    def _column(
-        self, reader: ChunkReader, given: pl.Series, kept: dict[str, pl.Series]
-    ) -> pl.Series:
-        if given.name in kept:
-            return kept[given.name]
-        if not isinstance(given.dtype, _TEXT) or given.dtype == schema.KIND:
-            return given
-        found = canonical_column(reader, given.name)
-        # Ids stay text, which is large. A blank has to be found again, in the column as given.
-        is_blank = given.name in schema.REQUIRED_OPERATIONS and found.has_nulls()
-        if found.dtype != pl.String and not is_blank:
-            kept[given.name] = found
-        return found
-
-    def _reader(self, frame: pl.DataFrame, first_row: int) -> ChunkReader:
-        chunk = Chunk(self.source.name, frame, numbered(first_row, frame.height))
-        return ChunkReader(chunk, CANONICAL.fields, Locale.from_options(self.options))
-
-    def checked(self, frame: pl.DataFrame, first_row: int) -> ParsedRows:
-        return parse_rows(CANONICAL, self._reader(frame, first_row), Context(), self.source.name)
-
-    def slices(self, columns: Sequence[str]) -> Iterator[tuple[pl.DataFrame, dict[str, pl.Series]]]:
-        """Return at least one batch, each with those of its columns that are kept."""
-        keeps = self.source.frame is not None or (self.is_small and self.is_ready)
-        step = min(BATCH_ROWS, _KEPT_BATCH_ROWS) if keeps else _batch_rows(columns)
-        step = step if self.source.frame is None else max(self.height, 1)
-
-        def batch(offset: int) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
-            kept = self.kept.setdefault((offset, step), {}) if keeps else {}
-            read = self._read([name for name in columns if name not in kept], offset, step)
-            kept.update((c.name, c) for c in read if not isinstance(c.dtype, _TEXT))
-            return pl.DataFrame([kept[n] if n in kept else read[n] for n in columns]), kept
-
-        batches = map(batch, range(0, max(self.height, 1), step))
-        # Where memory is the concern, only one batch is held.
-        return ahead(batches) if keeps and self.height > step else batches
-
-    def _read(self, columns: list[str], offset: int, rows: int) -> pl.DataFrame:
-        if self.source.frame is not None:
-            return pl.DataFrame([self.source.frame[name] for name in columns])
-        try:
-            self._require_unchanged()
-            if not columns:
-                return pl.DataFrame()
-            frame = self.scan().select(columns).slice(offset, rows).collect()
-            self._require_unchanged()
-        except READ_ERRORS as error:
-            raise unreadable(self.source.name, error) from error
-        return frame
-
-    def scan(self) -> pl.LazyFrame:
-        path, frame = self.source.path, self.source.frame
-        rows = scan_parquet(path) if path else frame.lazy()  # type: ignore[union-attr]
-        return rows.select(self.columns)
-
-    def _require_unchanged(self) -> None:
-        if _stamp(self.source) != self.stamp:
-            raise InputError(f"{self.source.name}: has changed since it was read; read it again")
-
-
-def _batch_rows(columns: Sequence[str]) -> int:
-    return BATCH_ROWS * 4 // max(len(columns), 4)
-
-
-def _table(source: Source, options: Options) -> _Table | None:
-    stamp: tuple[int, ...] = ()
-    if source.frame is not None:
-        types, height = source.frame.schema, source.frame.height
-    else:
-        assert source.path
-        is_partition = any(split_header(key)[1] in _KNOWN for key in partitions(source))
-        if is_partition or not source.path.is_file():
-            return None
-        try:
-            with source.path.open("rb") as stream:
-                if stream.read(4) != PARQUET_MAGIC:
-                    return None
-            # The working folder may change before the next scan.
-            source = Source(source.name, source.path.absolute(), None, source.size_bytes)
-            stamp, table = _stamp(source), scan_parquet(source.path)  # type: ignore[arg-type]
-            types, height = table.collect_schema(), table.select(pl.len()).collect().item()
-        except READ_ERRORS as error:
-            raise unreadable(source.name, error) from error
-    known = tuple(name for name in types if split_header(name)[1] in _KNOWN)
-    is_exact = set(schema.REQUIRED_OPERATIONS) <= set(known) <= set(schema.OPERATIONS)
-    if not is_exact or not all(_is_typed(name, types[name]) for name in known):
-        return None
-    is_ready = all(_is_ready(name, types[name], options) for name in known)
-    # A frame is in memory anyway, so it is better converted once.
-    return _Table(source, known, height, options, is_ready, stamp) if is_ready or stamp else None
-
-
-def _may_share_rows(tables: list[_Table]) -> bool:
-    """Return whether a table without ids has a row whose start and cost another table has too."""
-    if len(tables) < 2 or all("operation_id" in table.columns for table in tables):
-        return False
-    micros = pl.col("start").dt.epoch("us")
-    periods = []
-    for table in tables:
-        edges = (f.select(micros.min(), last=micros.max()) for f in table.cleaned(["start"]))
-        firsts, lasts = pl.concat(edges)
-        periods.append((min(firsts), max(lasts)))
-    if all(earlier[1] < later[0] for earlier, later in pairwise(sorted(periods))):
-        return False
-    named = ["capacity"] if all("capacity" in table.columns for table in tables) else []
-    names = (pl.col(name).cast(pl.String).str.to_lowercase() for name in named)
-    key = pl.struct(micros // 1_000_000, (pl.col("cu_seconds") * 100 + 0.5).floor(), *names).hash()
-    hashes = pl.concat(
-        pl.concat(f.select(key) for f in table.cleaned(["start", "cu_seconds", *named])).unique()
-        for table in tables
-    )
-    return hashes.n_unique() < hashes.height
+_SLICE_FACTS = {name: COLUMNS[name] for name in ("capacity", *schema.REQUIRED_OPERATIONS)}
 
 
 class Stream:
-    """Operations that are scanned anew each time."""
+    """`names` gives the `Names` of a column, where more than these rows decide them."""
 
-    def __init__(self, tables: list[_Table]) -> None:
-        present = {name for table in tables for name in table.columns}
-        # With no other columns there is only one pass.
-        has_passes = len(present) > len(schema.REQUIRED_OPERATIONS)
-        is_small = has_passes and sum(table.height for table in tables) <= MOST_KEPT_ROWS
-        self._tables = [replace(table, is_small=is_small) for table in tables]
-        self._names = dict[str, Names]()
-        present |= {name for name, columns in NAMING.items() if columns[1] in present}
-        self.columns = tuple(name for name in schema.OPERATIONS if name in present)
-        self._ends = list(accumulate(table.height for table in tables))
-        self._repeats, self._is_checked = np.empty(0, np.int64), False
-        self._sharing_ids = rows_sharing_ids(
-            self.frames if "operation_id" in present else lambda _: ()
-        )
-        if self._sharing_ids.height:
-            self._find_repeats()
-        self.height = self._ends[-1] - len(self._repeats)
-        self.notes = (
-            [REPEATED.format(counted(len(self._repeats), "row"))] if len(self._repeats) else []
-        )
+    def __init__(
+        self,
+        pieces: Sequence[Piece],
+        names: Callable[[str], Names] | None = None,
+        is_named: bool = False,
+    ) -> None:
+        """`is_named` says that the rows have the names that are shown already."""
+        self.pieces = [piece for piece in pieces if piece.height]
+        self._given_names, self._is_named = names, is_named
+        self._names: dict[str, Names] = {}
+        self._is_checked = False
+        self._stored = {*schema.REQUIRED_OPERATIONS}.union(*(piece.columns for piece in pieces))
+        named = {name for name, columns in NAMING.items() if columns[1] in self._stored}
+        self.columns = tuple(n for n in schema.OPERATIONS if n in self._stored or n in named)
+        if self.height > MOST_KEPT_ROWS:
+            for piece in pieces:
+                piece.keeps = False
 
     @classmethod
-    def open(cls, sources: list[Source], options: Options) -> "Stream | None":
-        """Return None unless every source is typed, and ids show all that it repeats."""
-        tables = []
-        for source in sources:
-            if options.columns or (table := _table(source, options)) is None:
-                return None
-            top = table.scan().select("start", "end", "cu_seconds").head(1000).collect()
-            if top.dtypes[0] == pl.Datetime and checks.is_too_regular(top):
-                return None
-            tables.append(table)
-        return None if _may_share_rows([table for table in tables if table.height]) else cls(tables)
+    def of_checked(cls, sources: Sequence[Source], names: Mapping[str, Names]) -> "Stream":
+        """Return rows that were cleaned, checked and deduplicated before, but are not yet named."""
+        pieces: list[Piece] = []
+        files = []
+        for source in [*sources, Source("", frame=pl.DataFrame())]:
+            if source.path:
+                files.append(ParquetFile(source.name, source.path, {}))
+            elif source.frame is not None:
+                pieces += [*map(Checked, runs_of(files, PIECE_ROWS)), Piece.of_frame(source.frame)]
+                files = []
+        return cls(pieces, names.__getitem__)
 
-    def _find_repeats(self) -> None:
-        shared = self._sharing_ids
-        tables = pl.Series(EXPORT, np.searchsorted(self._ends, shared["row"], side="right"))
-        facts = shared.with_columns(
-            tables, pl.col("row").alias(ROW), pl.lit(False).alias(TO_THE_MINUTE)
-        )
-        repeats = repeated_slices(facts, self._quote).sort()
-        kept = shared.join(repeats.to_frame("row"), on="row", how="anti")
-        self._repeats = repeats.to_numpy()
-        self._sharing_ids = kept.with_columns(
-            kept["row"] - np.searchsorted(self._repeats, kept["row"])
-        )
-
-    def _quote(self, row: int) -> str:
-        self.check()  # a bad row is the likelier cause
-        number = bisect_right(self._ends, row)
-        table = self._tables[number]
-        found = self._sharing_ids.filter(row=row).row(0, named=True)
-        return quote_row(table.source.name, row - self._ends[number] + table.height + 1, found)
-
-    def sharing_ids(self) -> pl.DataFrame:
-        return self._sharing_ids
+    @property
+    def height(self) -> int:
+        return sum(piece.height for piece in self.pieces)
 
     def names(self, column: str) -> Names:
+        if self._given_names:
+            return self._given_names(column)
         if column not in self._names:
-            is_present = column in self.columns
-            scan = partial(self._scan, unnamed=column) if is_present else lambda _: ()
-            self._names[column] = Names(column, scan, NAMING[column][1] in self.columns)
+            has_ids = NAMING[column][1] in self._stored
+            self._names[column] = Names(column, partial(self._sightings, column), has_ids)
         return self._names[column]
 
+    def _sightings(self, column: str, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Yield the rows that `Names` asks for. Without their times, each distinct one will do."""
+        if column in self.columns and "start" in columns:
+            yield from self.frames([n for n in columns if n in COLUMNS], unnamed=column)
+        elif column in self.columns:
+            yield from (labels for _, labels, _ in self.coded(columns, unnamed=column))
+
+    def _naming(
+        self, columns: Collection[str], unnamed: str | None
+    ) -> tuple[list[str], list[Names]]:
+        """Return the columns to read in order to name these, and what gives the names."""
+        needed = dict.fromkeys(columns)
+        naming = []
+        for column in () if self._is_named else reversed(NAMING):
+            if column in needed and column in self.columns and column != unnamed:
+                naming.insert(0, self.names(column))
+                # Without ids, an item's workspace does not help to name it.
+                has_ids = self._given_names or NAMING[column][1] in self._stored
+                needed |= dict.fromkeys(NAMING[column] if has_ids else ())
+        return list(needed), naming
+
+    def _scan(self, names: Sequence[str]) -> Iterator[tuple[int, Columns]]:
+        """Yield each piece's height and all the columns, while the next piece is read."""
+
+        def read(piece: Piece) -> tuple[int, Columns]:
+            columns = piece.read(names)
+            for name in set(names) - columns.keys():
+                blank = pl.Series(name, [None], COLUMNS.get(name, pl.UInt64))
+                columns[name] = Encoded(blank, pl.zeros(piece.height, pl.UInt8, eager=True))
+            return piece.height, columns
+
+        batches = map(read, self.pieces)
+        return ahead(batches) if len(self.pieces) > 1 else batches
+
+    def frames(self, columns: Sequence[str], unnamed: str | None = None) -> Iterator[pl.DataFrame]:
+        """Yield the columns, with names as they are shown, except in the column `unnamed`."""
+        needed, naming = self._naming(columns, unnamed)
+        for _, read in self._scan(needed):
+            frame = pl.DataFrame([read[name].decoded() for name in needed])
+            yield reduce(lambda rows, names: names.applied(rows), naming, frame)[list(columns)]
+
+    def coded(
+        self, labels: Sequence[str], values: Sequence[str] = (), unnamed: str | None = None
+    ) -> Iterator[tuple[NDArray[np.uint32], pl.DataFrame, pl.DataFrame]]:
+        """Yield a code for each row, the `labels` of each code, and the `values` of each row."""
+        needed, naming = self._naming(labels, unnamed)
+        for height, read in self._scan([*needed, *values]):
+            codes, distinct = joint_codes([read[name] for name in needed], height)
+            distinct = reduce(lambda rows, names: names.applied(rows), naming, distinct)
+            yield codes, distinct, pl.DataFrame([read[name].decoded() for name in values])
+
+    def repeated(self, key: Sequence[str]) -> NDArray[np.int64]:
+        """Return the rows that equal another in the columns of `key`, of which one is a hash."""
+        hashes = [pl.Series(dtype=pl.UInt64)]
+        for _, read in self._scan(key):
+            frame = pl.DataFrame([read[name].decoded() for name in key])
+            hashes.append(
+                frame.hash_rows().alias(key[0]) if len(key) > 1 else frame.to_series().fill_null(0)
+            )
+        return native.repeated_rows(pl.concat(hashes, rechunk=False))
+
+    def located(self, rows: NDArray[np.int64]) -> Iterator[tuple[Piece, int, pl.Series]]:
+        """Yield each piece that has any of these sorted rows, its offset, and its own indexes."""
+        offsets = list(accumulate((piece.height for piece in self.pieces), initial=0))
+        parts = np.split(rows, np.searchsorted(rows, offsets[1:]))
+        for piece, offset, own in zip(self.pieces, offsets, parts, strict=False):
+            if len(own):
+                yield piece, offset, pl.Series(own - offset)
+
+    def drop(self, rows: NDArray[np.int64]) -> None:
+        """Leave these sorted rows out. It can be done once."""
+        for piece, _, own in list(self.located(rows)):
+            piece.drop(own)
+            vars(self).pop("shared_rows", None)
+        self.pieces = [piece for piece in self.pieces if piece.height]
+
+    @cached_property
+    def shared_rows(self) -> NDArray[np.int64]:
+        """The rows whose `operation_id` comes more than once."""
+        has_ids = "operation_id" in self.columns
+        return self.repeated([SHARED_ID]) if has_ids else np.empty(0, np.int64)
+
+    def sharing_ids(self) -> pl.DataFrame:
+        """Return the `row`, hashed id, capacity and times of each row that shares its id."""
+        types = _SLICE_FACTS | {"row": pl.Int64(), "operation_id": pl.UInt64()}
+        parts = [schema.empty(types)]
+        for piece, offset, own in self.located(self.shared_rows):
+            columns = piece.read([*_SLICE_FACTS, "capacity_id", SHARED_ID]).values()
+            some = pl.DataFrame([column.decoded(own) for column in columns])
+            some = some if self._is_named else self.names("capacity").applied(some)
+            some = some.with_columns(pl.col("kind").cast(pl.String), row=own + offset)
+            parts.append(schema.conform(some.rename({SHARED_ID: "operation_id"}), types))
+        for piece in self.pieces:
+            piece.forget(SHARED_ID)
+        return pl.concat(parts).with_columns(pl.col("capacity").fill_null(""))
+
     def check(self, progress: Progress | None = None) -> None:
+        """Raise for the first bad row."""
         if self._is_checked:
             return
-        extents, done = [], 0
-        for table in self._tables:
-            # Text is checked as it is cleaned. A status says which rows may lack a cost.
-            own = [n for n in table.columns if n in (*_FOR_THE_ENGINE, "status", "sku")]
-            row = 1
-            for frame, _ in table.slices(own):
-                extents.append(table.checked(frame, row).extent)
-                row, done = row + frame.height, done + frame.height
-                if progress:
-                    progress(done, self._ends[-1])
+        extents = []
+        for done, piece in enumerate(self.pieces, 1):
+            extents.append(piece.check())
+            if progress:
+                progress(done, len(self.pieces))
         checks.check_span(extents)
         self.names("capacity")  # raises for rows that no capacity can claim
         self._is_checked = True
-
-    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """Yield at least these columns, as far as each table has them."""
-        return self._scan(columns)
-
-    def _scan(self, columns: Sequence[str], unnamed: str | None = None) -> Iterator[pl.DataFrame]:
-        """Yield the rows, with every name but those of the column `unnamed` as it is shown."""
-        needed = set(columns)
-        for column in reversed(NAMING):
-            if column in needed and NAMING[column][1] in self.columns:
-                needed |= set(NAMING[column])
-        naming = [
-            self.names(n) for n in NAMING if n in needed and n in self.columns and n != unnamed
-        ]
-        offset = 0
-        for table in self._tables:
-            for frame in table.cleaned(list(needed)):
-                first, offset = offset, offset + frame.height
-                if len(
-                    own := self._repeats[slice(*np.searchsorted(self._repeats, [first, offset]))]
-                ):
-                    frame = frame.filter(
-                        pl.repeat(True, frame.height, eager=True).scatter(own - first, False)
-                    )
-                yield reduce(lambda rows, names: names.applied(rows), naming, frame)

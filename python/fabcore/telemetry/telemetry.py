@@ -1,7 +1,6 @@
 """What was read, in the schema's tables."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
@@ -10,75 +9,71 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore._files import SourceLike
+from fabcore._files import Source, SourceLike
 from fabcore._util import dictionary_encode, require_own_threads
 from fabcore.errors import InputError
 from fabcore.experiences import traits
 from fabcore.scenario import Scenario
 from fabcore.telemetry import schema
 from fabcore.telemetry.bill import Bill
-from fabcore.telemetry.merging import SMALL_FRAME_ROWS, Merged, merge_scans, stack
-from fabcore.telemetry.names import NAMING, Names
-from fabcore.telemetry.schema import TELLING_EXPERIENCE, conform
-from fabcore.telemetry.slices import rows_sharing_ids
+from fabcore.telemetry.merging import SMALL_FRAME_ROWS, Merged, stack
+from fabcore.telemetry.names import Names
+from fabcore.telemetry.pieces import Piece
+from fabcore.telemetry.scanning import Scan
+from fabcore.telemetry.schema import TELLING_EXPERIENCE, UNNAMED_CAPACITY, conform
+from fabcore.telemetry.streaming import Stream
 from fabcore.timepoints import micros_of
-from fabcore.wording import Caveat, as_caveats, counted
+from fabcore.wording import Caveat, counted, listed
 
 _Derived = TypeVar("_Derived")
+_TAKE_INSTEAD = (
+    "export capacity operation events, Item History (fabcore.collect) or the Metrics app's"
+    " timepoint tables instead, or a series: Summary events, or FUAM's"
+    " capacity_metrics_by_timepoint"
+)
+_NOT_REPLAYABLE = {
+    "peaks": "a sampled chart keeps only the peak of every few minutes, so a replay would run high."
+    " `health` gives its peaks; for every timepoint, filter the chart to one day and export each",
+    "totals": f"totals do not say when the work ran, so they cannot be replayed; {_TAKE_INSTEAD}",
+    "bill": "a bill does not say when the work ran, so it cannot be replayed; `plan` says what it"
+    " shows, or add telemetry",
+    "carryforward": "gauges and carryforward alone cannot be replayed; give the utilization chart"
+    " or CU Detail too",
+    "lookup": "names alone cannot be replayed; give the table Item History Operation Detail too",
+    "domains": "domains alone hold no usage; give the table Chargeback too",
+    "breakdown": "usage by workload has no gauges; give the table of the Summary events too",
+    "states": f"changes of state hold no usage to replay; {_TAKE_INSTEAD}",
+    **dict.fromkeys(
+        ("facts", "names", "sizes"), f"lists of names and sizes hold no usage; {_TAKE_INSTEAD}"
+    ),
+}
 
 
-class Rows(Protocol):
-    """Operations that can be scanned any number of times."""
-
-    columns: tuple[str, ...]
-    height: int
-
-    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]: ...
-
-    def check(self) -> None: ...
-
-    def names(self, column: str) -> Names: ...
-
-    def sharing_ids(self) -> pl.DataFrame:
-        """Return `rows_sharing_ids` of the operations."""
+def why_empty(sources: Sequence[Source], scans: Sequence[Scan]) -> str:
+    """Return the refusal for an input that turns out to have nothing to replay."""
+    parts = [part for scan in scans for part in scan.parts if part.frame.height]
+    for holds, reason in _NOT_REPLAYABLE.items():
+        if names := list(dict.fromkeys(p.source for p in parts if p.format.holds == holds)):
+            return f"{listed(names, 3)}: {reason}"
+    return (
+        f"{listed([source.name for source in sources], 3)}: no operations and no series, so nothing"
+        " to replay; check the export's capacity and period (a DAX query that lacks a parameter"
+        " returns no rows)"
+    )
 
 
-class Held:
-    """Operations in memory, already validated and named."""
-
-    def __init__(
-        self, frames: list[pl.DataFrame], names: Mapping[str, Names] | None = None
-    ) -> None:
-        self._names = names or {}
-        present = {name for frame in frames for name in frame.columns}
-        present.update(schema.REQUIRED_OPERATIONS)
-        self.columns = tuple(name for name in schema.OPERATIONS if name in present)
-        self.height = sum(frame.height for frame in frames)
-        # Thousands of small exports would cost more in calls than in rows.
-        is_small = len(frames) > 1 and self.height < len(frames) * SMALL_FRAME_ROWS
-        self._frames = [stack(frames).rechunk()] if is_small else frames
-
-    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        return iter(self._frames)
-
-    def check(self) -> None:
-        return
-
-    def names(self, column: str) -> Names:
-        return self._names.get(column) or Names(column, lambda _: ())
-
-    def sharing_ids(self) -> pl.DataFrame:
-        return rows_sharing_ids(self.frames)
+def Held(frames: list[pl.DataFrame], names: Callable[[str], Names] | None = None) -> Stream:
+    """Return operations in memory, which are already validated and named."""
+    # Thousands of small exports would cost more in calls than in rows.
+    if len(frames) > 1 and sum(frame.height for frame in frames) < len(frames) * SMALL_FRAME_ROWS:
+        frames = [stack(frames).rechunk()]
+    return Stream(list(map(Piece.of_frame, frames)), names, is_named=True)
 
 
-def _experiences(frame: pl.DataFrame) -> pl.Series:
-    codes, rows = dictionary_encode(frame[[n for n in TELLING_EXPERIENCE if n in frame.columns]])
-    names = [row.get("experience") or traits(**row).experience for row in rows.to_dicts()]
-    return pl.Series(names, dtype=pl.String).cast(pl.Categorical).gather(pl.Series(codes))
-
-
-def _micros(column: str) -> pl.Expr:
-    return pl.col(column).dt.epoch("us")
+def _with_experiences(frame: pl.DataFrame) -> pl.DataFrame:
+    codes, rows = dictionary_encode(frame[list(TELLING_EXPERIENCE)])
+    names = [row["experience"] or traits(**row).experience for row in rows.to_dicts()]
+    return frame.with_columns(experience=pl.Series(names, dtype=pl.Categorical).gather(codes))
 
 
 class Coded(NamedTuple):
@@ -94,43 +89,20 @@ class Telemetry:
 
     def __init__(
         self,
-        rows: Rows,
+        rows: Stream,
         caveats: Sequence[Caveat],
-        merged: Merged | Callable[[], Merged] | None = None,
+        merged: Merged | Callable[[], Merged] = Merged,
         why_empty: str = "",
     ) -> None:
         """`merged` may be a function, which is called when one of its tables is first needed."""
         self._rows = rows
-        self._own_caveats = as_caveats(caveats)
+        self._own_caveats = caveats
         self._merged = merged
         self._why_empty = why_empty
         self._derived: dict[Callable[..., Any], Any] = {}
 
-    @cached_property
-    def merged(self) -> Merged:
-        """Every table but the operations."""
-        return self._merged() if callable(self._merged) else self._merged or merge_scans([], {})
-
-    @cached_property
-    def caveats(self) -> list[Caveat]:
-        """What was left out, merged or assumed in reading."""
-        merged = getattr(self.merged, "caveats", None) or self.merged.notes
-        return [*self._own_caveats, *as_caveats(merged)]
-
-    @property
-    def notes(self) -> list[str]:
-        """The caveats as sentences."""
-        return [caveat.sentence for caveat in self.caveats]
-
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_derived": {}}
-
-    def derived(self, scan: "Callable[[Telemetry], _Derived]") -> _Derived:
-        """Return `scan(self)`, which is computed only once."""
-        if scan not in self._derived:
-            self._derived[scan] = scan(self)
-        found: _Derived = self._derived[scan]
-        return found
 
     def __repr__(self) -> str:
         return (
@@ -138,7 +110,29 @@ class Telemetry:
             f" {counted(self.series.height, 'timepoint')}, {counted(self.totals.height, 'total')}>"
         )
 
+    def derived(self, scan: "Callable[[Telemetry], _Derived]") -> _Derived:
+        """Return `scan(self)`, which is computed only once."""
+        if scan not in self._derived:
+            self._derived[scan] = scan(self)
+        value: _Derived = self._derived[scan]
+        return value
+
+    @cached_property
+    def merged(self) -> Merged:
+        """Every table but the operations."""
+        return self._merged() if callable(self._merged) else self._merged
+
+    @cached_property
+    def caveats(self) -> list[Caveat]:
+        """What was left out, merged or assumed in reading."""
+        return [*self._own_caveats, *self.merged.caveats]
+
     @property
+    def notes(self) -> list[str]:
+        """The caveats as sentences."""
+        return [caveat.sentence for caveat in self.caveats]
+
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """The names of the operations' columns. `experience` may follow from the others."""
         derived = {"experience"} if set(TELLING_EXPERIENCE) & set(self._rows.columns) else set()
@@ -166,12 +160,12 @@ class Telemetry:
     def operations(self) -> pl.DataFrame:
         """Every operation, in input order. This loads them all; `batches` does not."""
         types = {name: schema.OPERATIONS[name] for name in self.columns}
-        frames = [_in_schema(batch, types) for batch in self.batches()]
-        return pl.concat(frames) if frames else pl.DataFrame(schema=types)
+        frames = (conform(batch.cast({"kind": pl.String}), types) for batch in self.batches())
+        return pl.concat([schema.empty(types), *frames])
 
     @property
     def series(self) -> pl.DataFrame:
-        """One row per capacity and timepoint, sorted."""
+        """One row per capacity and timepoint, sorted, with the columns that the input has."""
         return self.merged.series
 
     @property
@@ -193,61 +187,59 @@ class Telemetry:
     def billed(self) -> Bill:
         """What the Azure bill shows. It is false if none was given."""
         has_usage = self.has_operations or bool(self.series.height or self.totals.height)
-        return Bill(getattr(self.merged, "bill", None), self.names, has_usage)
+        return Bill(self.merged.bill, self.names, has_usage)
 
     @property
     def bill(self) -> pl.DataFrame:
         """Fabric's rows of the Azure bill, at amortized cost."""
         return self.billed.rows
 
-    def since(self, time: datetime) -> "Telemetry":
-        """Return the operations that end from a time on and the series from then, with all else."""
-        frames = [
-            batch.filter(_micros("end") >= micros_of(time)) for batch in self.batches(derive=False)
-        ]
-        rows = Held(frames, {column: self.names(column) for column in NAMING})
-        merged = replace(
-            self.merged, series=self.series.filter(_micros("timepoint") >= micros_of(time))
-        )
-        return Telemetry(rows, self._own_caveats, merged, self._why_empty)
+    def since(self, time: datetime | Mapping[str, datetime]) -> "Telemetry":
+        """Return the operations that end from a time on, the series from then, and all else.
 
-    def coded(
-        self, labels: Sequence[str], values: Sequence[str] = (), derive: bool = True
-    ) -> Iterator[Coded]:
-        """Yield the operations with the columns `labels` as one code per row."""
-        for batch in self.batches(["start", *labels, *values], derive):
-            present = [name for name in labels if name in batch.columns]
-            codes, distinct = np.zeros(batch.height, np.uint32), batch[:1]
-            if present:
-                codes, distinct = dictionary_encode(batch[present])
-            types = {n: pl.Boolean() if n == "billable" else pl.String() for n in labels}
-            absent = [pl.lit(None, schema.OPERATIONS[n]).alias(n) for n in values if n not in batch]
-            yield Coded(codes, conform(distinct, types), batch.with_columns(absent)[list(values)])
+        Each capacity may have a time of its own. One that has none stays whole.
+        """
+        if isinstance(time, Mapping):
+            capacity = pl.coalesce(pl.col("^capacity$").cast(pl.String), pl.lit(UNNAMED_CAPACITY))
+            cuts = {name: micros_of(own) for name, own in time.items()}
+            first = capacity.replace_strict(cuts, default=0, return_dtype=pl.Int64)
+        else:
+            first = pl.lit(micros_of(time))
+        batches = self.batches(derive=False)
+        frames = [batch.filter(pl.col("end").dt.epoch("us") >= first) for batch in batches]
+        series = self.series.filter(pl.col("timepoint").dt.epoch("us") >= first)
+        merged = self.merged._replace(series=series)
+        return Telemetry(Held(frames, self.names), self._own_caveats, merged, self._why_empty)
+
+    def _needed(self, columns: Sequence[str], derive: bool) -> tuple[list[str], bool]:
+        """Return the columns to read for these, and whether `experience` is derived from them."""
+        require_own_threads()
+        derives = derive and "experience" in columns and "experience" in self.columns
+        return list(dict.fromkeys([*columns, *TELLING_EXPERIENCE * derives])), derives
 
     def batches(
         self, columns: Iterable[str] | None = None, derive: bool = True
     ) -> Iterator[pl.DataFrame]:
-        """Yield the operations again, with those of `columns` that are in `self.columns`.
+        """Yield the operations again with every one of `columns`, null where the input lacks it.
 
         Times may be in any unit, UTC or naive, and text may be String, Categorical or Enum.
         Without `derive`, `experience` is only what the input records.
         """
-        require_own_threads()
-        known = self.columns if derive else self._rows.columns
-        wanted = [
-            name for name in dict.fromkeys(known if columns is None else columns) if name in known
-        ]
-        derives = derive and "experience" in wanted
-        for frame in self._rows.frames([*wanted, *TELLING_EXPERIENCE] if derives else wanted):
-            if frame.is_empty():
-                continue
-            if derives and set(TELLING_EXPERIENCE) & set(frame.columns):
-                frame = frame.with_columns(experience=_experiences(frame))
-            if frame.columns != wanted:
-                absent = {n: schema.OPERATIONS[n] for n in wanted if n not in frame.columns}
-                nulls = (pl.lit(None, dtype).alias(name) for name, dtype in absent.items())
-                frame = (frame.with_columns(nulls) if absent else frame)[wanted]
-            yield frame
+        recorded = self.columns if derive else self._rows.columns
+        wanted = list(dict.fromkeys(recorded if columns is None else columns))
+        needed, derives = self._needed(wanted, derive)
+        for frame in self._rows.frames(needed):
+            yield _with_experiences(frame)[wanted] if derives else frame
+
+    def coded(
+        self, labels: Sequence[str], values: Sequence[str] = (), derive: bool = True
+    ) -> Iterator[Coded]:
+        """Yield the same batches with one code for all of a row's `labels`, which is cheaper."""
+        needed, derives = self._needed(labels, derive)
+        types = {name: pl.Boolean() if name == "billable" else pl.String() for name in labels}
+        for codes, distinct, own in self._rows.coded(needed, list(dict.fromkeys(values))):
+            named = _with_experiences(distinct) if derives else distinct
+            yield Coded(codes, conform(named, types), own)
 
     def check(self) -> None:
         """Validate what `load` left unchecked, raising for the first bad row."""
@@ -259,6 +251,11 @@ class Telemetry:
             raise InputError(self._why_empty)
 
 
+def from_scans(scans: list[Scan], merged: Merged, caveats: Sequence[Caveat]) -> Telemetry:
+    refusal = why_empty([scan.source for scan in scans], scans)
+    return Telemetry(Held(merged.operations, merged.names.__getitem__), caveats, merged, refusal)
+
+
 @runtime_checkable
 class Replayed(Protocol):
     """A `Result`, which stands for its telemetry wherever that is asked for."""
@@ -268,7 +265,3 @@ class Replayed(Protocol):
 
 
 TelemetryLike: TypeAlias = Telemetry | Replayed | SourceLike
-
-
-def _in_schema(batch: pl.DataFrame, types: dict[str, pl.DataType]) -> pl.DataFrame:
-    return conform(batch.with_columns(pl.col("kind").cast(pl.String)), types)

@@ -1,15 +1,17 @@
 //! Columns cross in place, through Arrow's C interface or as numpy arrays.
 
+pub mod parquet;
+pub mod text;
+
 use arrow_array::ffi::to_ffi;
 use arrow_array::ffi_stream::ArrayStreamReader;
-use arrow_array::{Array, ArrayRef, StringViewArray};
+use arrow_array::{Array, ArrayRef, StringViewArray, UInt64Array};
 use arrow_schema::ArrowError;
-use fabcore_columns::{Groups, json};
-use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
+use fabcore_columns::{ids, json};
+use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule};
-use rayon::prelude::*;
 
 use crate::threads::in_pool;
 
@@ -57,51 +59,27 @@ pub fn distinct<'py>(
 }
 
 #[pyfunction]
-pub fn repeated<'py>(py: Python<'py>, hashes: PyReadonlyArray1<u64>) -> PyResult<Numpy<'py, u64>> {
-    let hashes = hashes.as_slice()?;
-    Ok(in_pool(py, |_| fabcore_columns::repeated(hashes))?.into_pyarray(py))
+pub fn repeated_rows<'py>(hashes: &Bound<'py, PyAny>) -> PyResult<Numpy<'py, i64>> {
+    let (py, column) = (hashes.py(), typed::<UInt64Array>(hashes)?);
+    let chunks: Vec<&[u64]> = column.iter().map(|chunk| &chunk.values()[..]).collect();
+    Ok(in_pool(py, |_| fabcore_columns::repeated_rows(&chunks))?.into_pyarray(py))
 }
 
 #[pyfunction]
-pub fn byte_classes<'py>(text: &Bound<'py, PyAny>, classes: [u8; 256]) -> PyResult<Numpy<'py, u8>> {
-    let column: Vec<StringViewArray> = typed(text)?;
-    Ok(per_row(text.py(), &column, |out| fabcore_columns::byte_classes(&column, &classes, out))?.0)
+pub fn id_hashes<'py>(ids: &Bound<'py, PyAny>) -> PyResult<Numpy<'py, u64>> {
+    let column: Vec<StringViewArray> = typed(ids)?;
+    Ok(in_pool(ids.py(), |_| ids::hashes(&column))?.into_pyarray(ids.py()))
 }
 
 #[pyfunction]
-pub fn iso_times<'py>(text: &Bound<'py, PyAny>, suffix: &str) -> PyResult<Option<Numpy<'py, i64>>> {
-    let column: Vec<StringViewArray> = typed(text)?;
-    let (micros, all_fit) =
-        per_row(text.py(), &column, |out| fabcore_columns::iso_times(&column, suffix, out))?;
-    Ok(all_fit.then_some(micros))
+pub fn are_plain_ids<'py>(ids: &Bound<'py, PyAny>) -> PyResult<Numpy<'py, bool>> {
+    let column: Vec<StringViewArray> = typed(ids)?;
+    Ok(in_pool(ids.py(), |_| ids::are_plain(&column))?.into_pyarray(ids.py()))
 }
 
 #[pyfunction]
-pub fn quoting(py: Python, data: &[u8], separator: u8) -> Option<(usize, bool)> {
-    let found = py.detach(|| fabcore_columns::quoting(data, separator))?;
-    Some((found.last_row_end, found.is_closed))
-}
-
-#[pyfunction]
-pub fn count_lines(py: Python, data: &[u8]) -> usize {
-    py.detach(|| fabcore_columns::count_lines(data))
-}
-
-#[pyfunction]
-pub fn medians<'py>(
-    py: Python<'py>,
-    codes: &Bound<PyAny>,
-    group_of: PyReadonlyArray1<u32>,
-    count: usize,
-    columns: Vec<Bound<PyAny>>,
-    weights: Option<Bound<PyAny>>,
-) -> PyResult<Vec<Numpy<'py, f64>>> {
-    let groups = Groups { codes: &typed(codes)?, group_of: group_of.as_slice()?, count };
-    let columns: Vec<_> = columns.iter().map(typed).collect::<PyResult<_>>()?;
-    let weights = weights.as_ref().map(typed).transpose()?;
-    let of_column = |column: &Vec<_>| groups.medians(column, weights.as_deref());
-    let found: Vec<_> = in_pool(py, |_| columns.par_iter().map(of_column).collect())?;
-    Ok(found.into_iter().map(|medians| medians.into_pyarray(py)).collect())
+pub fn json_depth(py: Python, text: &[u8]) -> usize {
+    py.detach(|| json::depth(text))
 }
 
 #[pyclass(frozen)]
@@ -137,6 +115,7 @@ impl Pulled {
 
 /// Columns leave one by one, since polars keeps a whole table for as long as any of its columns.
 #[pyclass(frozen)]
+#[derive(Clone)]
 pub struct Column(ArrayRef);
 
 #[pymethods]

@@ -47,8 +47,10 @@ mod _native {
     mod columns {
         #[pymodule_export]
         use crate::columns::{
-            Pulled, byte_classes, count_lines, distinct, iso_times, medians, pull_json, quoting,
-            repeated,
+            Pulled, are_plain_ids, distinct, id_hashes, json_depth,
+            parquet::{ParquetFile, read_parquet},
+            pull_json, repeated_rows,
+            text::{Numbers, Split, Times, read_numbers, read_times, split_rows},
         };
     }
 }

@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{UInt8Type, UInt16Type, UInt32Type, UInt64Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{Buffer, NullBuffer};
+use arrow_schema::DataType;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
@@ -21,12 +22,11 @@ const COUNTED_STEP: usize = 16;
 const MOST_RECENT: usize = 1 << 16;
 const UNSEEN: u32 = u32::MAX;
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
-const NULL: u64 = 0x8f1b_bcdc_ca62_c1d6;
 
 /// Writes each row's number to `codes` and returns the first row of each number. The commonest
 /// rows, going by a sample, get the lowest numbers.
 ///
-/// Rows are told apart by 64-bit hashes of their values.
+/// Rows are told apart by 64-bit keys: narrow values side by side, and then hashes.
 ///
 /// # Panics
 /// If a column is not of string views, booleans or unsigned integers.
@@ -64,7 +64,16 @@ fn number_run(columns: &[Vec<ArrayRef>], first: usize, codes: &mut [u32]) -> Vec
     let mut recent = vec![(0, UNSEEN); codes.len().next_power_of_two().min(MOST_RECENT)];
     for (step, codes) in codes.chunks_mut(STEP_ROWS).enumerate() {
         let (first, keys) = (first + step * STEP_ROWS, &mut [0; STEP_ROWS][..codes.len()]);
+        let mut free_bits = u64::BITS;
         for column in columns {
+            let bits = column.first().map_or(0, |chunk| key_bits(chunk.data_type()));
+            let is_packed = bits <= free_bits;
+            free_bits = free_bits.saturating_sub(bits);
+            if is_packed {
+                keys.iter_mut().for_each(|key| *key <<= bits % u64::BITS);
+            } else {
+                keys.iter_mut().for_each(|key| *key = mix(*key));
+            }
             visit_run(column, first, keys, add_to_keys);
         }
         let mut number = |at: usize| look_up(&mut numbers, &mut seen, keys[at], first + at);
@@ -105,10 +114,22 @@ fn look_up(numbers: &mut FxHashMap<u64, u32>, seen: &mut Vec<Seen>, key: u64, ro
     })
 }
 
+/// Returns the bits that a column takes in a key. One more than its values' marks a null.
+fn key_bits(data_type: &DataType) -> u32 {
+    match data_type {
+        DataType::Boolean => 2,
+        DataType::UInt8 => 9,
+        DataType::UInt16 => 17,
+        DataType::UInt32 => 33,
+        _ => u64::BITS,
+    }
+}
+
 #[inline(never)]
 fn add_to_keys(chunk: &ArrayRef, rows: Range<usize>, keys: &mut [u64]) {
     let chunk = chunk.slice(rows.start, rows.len());
-    let nulls = chunk.nulls().filter(|nulls| nulls.null_count() > 0);
+    let null = u64::MAX >> (u64::BITS - key_bits(chunk.data_type()));
+    let nulls = chunk.nulls().filter(|nulls| nulls.null_count() > 0).map(|nulls| (nulls, null));
     if let Some(text) = chunk.as_string_view_opt() {
         let (views, buffers) = (text.views(), &text.data_buffers()[..]);
         if nulls.is_some() {
@@ -122,7 +143,11 @@ fn add_to_keys(chunk: &ArrayRef, rows: Range<usize>, keys: &mut [u64]) {
             add(keys, nulls, views.iter().map(|&view| text_hash(view, buffers)));
         }
     } else if let Some(flags) = chunk.as_boolean_opt() {
-        add(keys, nulls, flags.values().iter());
+        match flags.values().count_set_bits() {
+            0 => add(keys, nulls, std::iter::repeat(false)),
+            set if set == flags.len() => add(keys, nulls, std::iter::repeat(true)),
+            _ => add(keys, nulls, flags.values().iter()),
+        }
     } else if let Some(numbers) = chunk.as_primitive_opt::<UInt8Type>() {
         add(keys, nulls, numbers.values().iter().copied());
     } else if let Some(numbers) = chunk.as_primitive_opt::<UInt16Type>() {
@@ -134,12 +159,17 @@ fn add_to_keys(chunk: &ArrayRef, rows: Range<usize>, keys: &mut [u64]) {
     }
 }
 
-fn add(keys: &mut [u64], nulls: Option<&NullBuffer>, values: impl Iterator<Item = impl Into<u64>>) {
+/// `nulls` says which rows are null, and what stands for them.
+fn add(
+    keys: &mut [u64],
+    nulls: Option<(&NullBuffer, u64)>,
+    values: impl Iterator<Item = impl Into<u64>>,
+) {
     let pairs = keys.iter_mut().zip(values);
     match nulls {
-        None => pairs.for_each(|(key, value)| *key = mix(*key) ^ value.into()),
-        Some(nulls) => pairs.zip(nulls).for_each(|((key, value), is_valid)| {
-            *key = mix(*key) ^ if is_valid { value.into() } else { NULL };
+        None => pairs.for_each(|(key, value)| *key ^= value.into()),
+        Some((nulls, null)) => pairs.zip(nulls).for_each(|((key, value), is_valid)| {
+            *key ^= if is_valid { value.into() } else { null };
         }),
     }
 }

@@ -1,15 +1,14 @@
-//! Work on whole columns that knows nothing of Fabric.
+//! Parquet, JSON and text as typed, coded columns. It knows nothing of Fabric.
 
 mod chunks;
+pub mod delimited;
 mod distinct;
+pub mod ids;
 pub mod json;
-mod medians;
-mod quoting;
+pub mod numbers;
+pub mod parquet;
 mod repeated;
-mod text;
+pub mod times;
 
 pub use distinct::distinct;
-pub use medians::Groups;
-pub use quoting::{Quoting, count_lines, quoting};
-pub use repeated::repeated;
-pub use text::{byte_classes, iso_times};
+pub use repeated::repeated_rows;

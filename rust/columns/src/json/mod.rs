@@ -1,6 +1,6 @@
 //! Pulls named fields of JSON objects into columns. A field's name is its path, as in `data.id`.
 //!
-//! Any text that is not a plain, valid object is handed back, for the caller to judge.
+//! Any text that is not a valid object with enough of the fields is handed back, for the caller to judge.
 
 mod column;
 mod paths;
@@ -71,6 +71,22 @@ pub fn pull_cells(column: &[StringViewArray], request: &Request) -> Pulled {
         puller.finish()
     };
     joined(pieces.into_par_iter().map(pull).collect())
+}
+
+/// Returns how deeply a text nests. It need not be valid, and nothing recurses.
+pub fn depth(text: &[u8]) -> usize {
+    let (mut bytes, mut is_quoted) = (text.iter(), false);
+    let (mut depth, mut deepest) = (0_usize, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_quoted = !is_quoted,
+            b'\\' if is_quoted => _ = bytes.next(),
+            b'[' | b'{' if !is_quoted => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
+            b']' | b'}' if !is_quoted => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    deepest
 }
 
 fn joined(pieces: Vec<Piece>) -> Pulled {

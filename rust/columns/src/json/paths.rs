@@ -12,8 +12,6 @@ pub struct Node {
     pub path: String,
     pub field: Option<usize>,
     pub holds_value: bool,
-    /// The last text that had the key, counted from 1.
-    pub seen_in: usize,
     children: FxHashMap<Box<str>, usize>,
     usual_first: Guess,
     usual_next: Guess,
@@ -41,7 +39,7 @@ impl<'a> Paths<'a> {
 
     /// Takes the key after `previous` in `parent` off the text, and returns its node.
     ///
-    /// At the object's end that is `ROOT`. None means that the text is invalid or the path too long.
+    /// At the object's end that is `ROOT`. None means that the text is invalid.
     #[inline]
     pub fn next_key(&mut self, text: &mut &[u8], parent: usize, previous: usize) -> Option<usize> {
         let guess = self.guess(parent, previous);
@@ -53,7 +51,7 @@ impl<'a> Paths<'a> {
         }
         let mut json = Jiter::new(text);
         let key = if previous == ROOT { json.next_object() } else { json.next_key() }.ok()?;
-        let node = key.map_or(Some(ROOT), |key| self.look_up(parent, key))?;
+        let node = key.map_or(ROOT, |key| self.look_up(parent, key));
         let written = text.split_off(..json.current_index())?;
         if node != ROOT {
             let guess = self.guess(parent, previous);
@@ -70,18 +68,16 @@ impl<'a> Paths<'a> {
         }
     }
 
-    fn look_up(&mut self, parent: usize, key: &str) -> Option<usize> {
+    fn look_up(&mut self, parent: usize, key: &str) -> usize {
         let (added, owner) = (self.nodes.len(), &mut self.nodes[parent]);
         if let Some(&known) = owner.children.get(key) {
-            return Some(known);
+            return known;
         }
         let path = if parent == ROOT { key.to_owned() } else { format!("{}.{key}", owner.path) };
-        if path.len() > MAX_PATH_BYTES {
-            return None;
-        }
+        let path = if path.len() > MAX_PATH_BYTES { "…".to_owned() } else { path };
         owner.children.insert(key.into(), added);
         let field = self.fields.iter().position(|field| *field == path);
         self.nodes.push(Node { path, field, ..Node::default() });
-        Some(added)
+        added
     }
 }

@@ -66,23 +66,29 @@ impl<'a> Puller<'a> {
 
     /// Takes an object off the text, and returns how many of the fields it has.
     ///
-    /// None means that it is invalid or repeats a key.
+    /// None means that it is invalid. A list does not count, as it may hold the records.
     fn object(&mut self, text: &mut &[u8], parent: usize, depth: usize) -> Option<usize> {
         (depth <= self.request.max_depth).then_some(())?;
         let (mut fields, mut at) = (0, self.paths.next_key(text, parent, ROOT)?);
         while at != ROOT {
             let node = &mut self.paths.nodes[at];
-            first_time(&mut node.seen_in, self.piece.count)?;
             let mut json = Jiter::new(text);
             let peek = json.peek().ok()?;
             if peek == Peek::Object {
                 fields += self.object(text, at, depth + 1)?;
             } else {
                 node.holds_value = true;
-                fields += usize::from(node.field.is_some());
-                match node.field {
-                    Some(field) => self.value(&mut json, peek, field)?,
-                    None => skip(&mut json, peek, self.request.max_depth - depth)?,
+                fields += usize::from(node.field.is_some() && peek != Peek::Array);
+                let (field, levels_left) = (node.field, self.request.max_depth - depth);
+                if field.is_none_or(|field| self.value(&mut json, peek, field).is_none()) {
+                    json = Jiter::new(text);
+                    let peek = json.peek().ok()?;
+                    let start = json.current_index();
+                    skip(&mut json, peek, levels_left)?;
+                    if let Some(field) = field {
+                        let written = str::from_utf8(json.slice_to_current(start)).ok()?;
+                        self.columns[field].set_text(self.piece.taken.len(), written)?;
+                    }
                 }
                 *text = &text[json.current_index()..];
             }
@@ -91,12 +97,14 @@ impl<'a> Puller<'a> {
         Some(fields)
     }
 
-    /// Returns None for a list, and for a number beyond 64 bits.
+    /// Returns None for a list and for a number beyond 64 bits, which are kept as they are written.
     #[inline]
     fn value(&mut self, json: &mut Jiter, peek: Peek, field: usize) -> Option<()> {
         let (row, column) = (self.piece.taken.len(), &mut self.columns[field]);
-        // The key "a.b" and the key "b" inside "a" have one path.
-        first_time(&mut column.seen_in, self.piece.count)?;
+        // The last of a repeated key wins, as in Python.
+        if std::mem::replace(&mut column.seen_in, self.piece.count) == self.piece.count {
+            column.truncate(row);
+        }
         match peek {
             Peek::String => column.set_text(row, json.known_str().ok()?)?,
             Peek::Null => column.nulls.set(row, json.known_null().ok()?),
@@ -109,10 +117,6 @@ impl<'a> Puller<'a> {
         }
         Some(())
     }
-}
-
-fn first_time(seen_in: &mut usize, text: usize) -> Option<()> {
-    (std::mem::replace(seen_in, text) != text).then_some(())
 }
 
 /// Passes over a value that is valid and has at most `depth` levels.

@@ -1,0 +1,52 @@
+"""Files that lie in a folder of telemetry, but are plainly something else."""
+
+import re
+
+import polars as pl
+
+from fabcore._files import Chunk, Source, split_header, typed_time
+from fabcore._util import encoding_of
+from fabcore.errors import InputError
+from fabcore.wording import Caveat
+
+# Headers of a cost in CU, and the kinds of operation. Few other tables have a cell like these.
+_SIGNS = re.compile(
+    r"(total|timepoint)?cus?(econds)?|capacityunitms|(utilization)?(interactive|background)"
+    r"(cus?(econds)?|%|percentage)?|microsoftfabriccapacity.*"
+)
+_HEAD_BYTES = 1 << 16
+# Whatever is wrong with a file of these types, it is not for lack of being a table.
+_TABLES = (".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".gz")
+
+
+def is_stray(source: Source, chunk: Chunk | None, error: InputError) -> bool:
+    """Return whether to skip a source that was refused, at `chunk` or before it gave one."""
+    if not (source.is_in_folder and source.path and error.code != "unreadable"):
+        return False
+    suffix = source.path.suffix.lower()
+    if error.code == "other_command" or suffix == ".zip":
+        return True
+    # Only CSV guards formulas, and a Parquet file that reads as CSV is damaged.
+    if chunk and not (chunk.guards_formulas and suffix in _TABLES[:-1]):
+        headers = chunk.frame.columns
+        text = chunk.frame.head(20).select(pl.col(pl.String, pl.Enum).cast(pl.String))
+        cells = [*headers, *(cell for column in text for cell in column.drop_nulls())]
+        # Times in place of headers are rows that have lost theirs.
+        is_headless = len(headers) > 3 and any(":" in h and typed_time(h) for h in headers)
+        return not is_headless and _lack_signs(cells)
+    if suffix in _TABLES or source.path.is_dir():
+        return False
+    with source.path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if (encoding := encoding_of(head) if b"\0" in head or not head.isascii() else "ascii") is None:
+        return suffix in ("", ".txt")
+    return _lack_signs(re.split(r'[,;|"\t\r\n]', head.decode(encoding, errors="replace")))
+
+
+def _lack_signs(cells: list[str]) -> bool:
+    return not any(_SIGNS.fullmatch(split_header(cell)[1]) for cell in cells if len(cell) < 80)
+
+
+def caveat(files: list[str]) -> Caveat:
+    template = "Skipped {n:# file} that fabcore does not know as telemetry: {files:list}."
+    return Caveat("not_telemetry", template, n=len(files), files=files)

@@ -1,0 +1,97 @@
+//! Delimited text as columns, and columns of text as times and numbers.
+
+use std::sync::Arc;
+
+use arrow_array::{StringViewArray, UInt32Array};
+use fabcore_columns::times::Order;
+use fabcore_columns::{delimited, numbers, times};
+use pyo3::prelude::*;
+
+use super::{Column, typed};
+use crate::threads::in_pool;
+
+const ORDERS: [(&str, Order); 3] =
+    [("dmy", Order::DayFirst), ("mdy", Order::MonthFirst), ("ymd", Order::YearFirst)];
+
+#[pyclass(frozen, get_all)]
+pub struct Times {
+    micros: Column,
+    is_local: Option<Column>,
+    order: Option<&'static str>,
+    lacks_seconds: bool,
+    lacks_clock: bool,
+    problem: Option<(usize, &'static str)>,
+}
+
+#[pyfunction]
+pub fn read_times(text: &Bound<PyAny>, order: Option<&str>) -> PyResult<Times> {
+    let column: Vec<StringViewArray> = typed(text)?;
+    let given = ORDERS.iter().find(|known| Some(known.0) == order).map(|known| known.1);
+    let read = in_pool(text.py(), |_| times::read(&column, given))?;
+    let code = |problem| match problem {
+        times::Problem::NoTime => "no_time",
+        times::Problem::OtherOrder => "other_order",
+        times::Problem::DayOrMonthFirst => "day_or_month_first",
+        times::Problem::DayOrYearFirst => "day_or_year_first",
+    };
+    Ok(Times {
+        micros: Column(Arc::new(read.micros)),
+        is_local: read.is_local.map(|flags| Column(Arc::new(flags))),
+        order: ORDERS.iter().find(|known| Some(known.1) == read.order).map(|known| known.0),
+        lacks_seconds: read.lacks_seconds,
+        lacks_clock: read.lacks_clock,
+        problem: read.problem.map(|(row, problem)| (row, code(problem))),
+    })
+}
+
+#[pyclass(frozen, get_all)]
+pub struct Numbers {
+    values: Column,
+    first_proof: Option<usize>,
+    first_misfit: Option<usize>,
+}
+
+#[pyfunction]
+pub fn read_numbers(text: &Bound<PyAny>, percent_sign: Option<f64>) -> PyResult<[Numbers; 2]> {
+    let column: Vec<StringViewArray> = typed(text)?;
+    let read = in_pool(text.py(), |_| numbers::read(&column, percent_sign))?;
+    Ok([0, 1].map(|mark| Numbers {
+        values: Column(Arc::new(read.values[mark].clone())),
+        first_proof: read.first_proof[mark],
+        first_misfit: read.first_misfit[mark],
+    }))
+}
+
+#[pyclass(frozen, get_all)]
+pub struct Split {
+    columns: Vec<Column>,
+    rows: Column,
+    widths: Column,
+    count: usize,
+    end: usize,
+    problem: Option<(&'static str, usize, String)>,
+}
+
+#[pyfunction]
+pub fn split_rows(
+    py: Python,
+    data: &[u8],
+    separator: u8,
+    width: usize,
+    is_last: bool,
+) -> PyResult<Split> {
+    let layout = delimited::Layout { separator, width, is_last };
+    let table = in_pool(py, |_| delimited::split(data, layout))?;
+    Ok(Split {
+        columns: table.columns.into_iter().map(Column).collect(),
+        rows: Column(Arc::new(UInt32Array::from(table.rows))),
+        widths: Column(Arc::new(UInt32Array::from(table.widths))),
+        count: table.count,
+        end: table.end,
+        problem: table.problem.map(|problem| match problem {
+            delimited::Problem::Quoting => ("quoting", 0, String::new()),
+            delimited::Problem::ExtraCell(cells, text) => ("extra_cell", cells, text),
+            delimited::Problem::Encoding => ("encoding", 0, String::new()),
+        }),
+    })
+}
