@@ -59,6 +59,9 @@ class Work(NamedTuple):
         """Return the interactive and background cost that starts between each pair of edges."""
         return self.cells.demand(np.asarray(edges).tolist())
 
+    def layer(self, number: int) -> "Work":
+        return (self, *self.layers)[number]
+
     def emptied(self) -> "Work":
         span = self.first * TIMEPOINT_MICROS, self.end * TIMEPOINT_MICROS
         return self._replace(cells=engine.Cells.idle(*span, RULES))

@@ -1,30 +1,30 @@
 """The days of a capacity's history: which are whole, which are alike, and what each demanded."""
 
-from collections.abc import Collection, Sequence
-from datetime import date, datetime, time, timedelta, tzinfo
-from functools import lru_cache
+from collections.abc import Sequence, Set
+from datetime import date, timedelta, tzinfo
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fabcore._ledger import Work
 from fabcore._util import Floats
+from fabcore.dates import midnight_micros
+from fabcore.futures.level import Level
 from fabcore.telemetry import TWO_WEEKS_DAYS, month_end_offset
 from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS as BLOCK
-from fabcore.timepoints import DAY_TIMEPOINTS, time_of, timepoint_of
+from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MICROS, time_of
 
 DAY = timedelta(days=1)
 # Days of over a quarter ago say little about today's work.
 _MOST_DAYS = 91
-_DAY_BLOCKS = DAY_TIMEPOINTS // BLOCK
-_LEAST_WHOLE_SHARE = 0.9
 _HOLIDAY = 7
 
 
 @lru_cache(maxsize=4096)
 def midnight(day: date, zone: tzinfo) -> int:
     """Return the first timepoint of the block in which a day begins."""
-    return timepoint_of(datetime.combine(day, time(), zone)) // BLOCK * BLOCK
+    return midnight_micros(day, zone) // TIMEPOINT_MICROS // BLOCK * BLOCK
 
 
 def day_of(timepoint: int, zone: tzinfo) -> date:
@@ -39,74 +39,99 @@ def workdays_of(dates: Sequence[date], cu_seconds: Floats) -> frozenset[int]:
     weekdays = np.array([day.weekday() for day in dates])
     for totals in cu_seconds.T if len({*weekdays}) == 7 else ():
         typical = np.array([np.median(totals[weekdays == weekday]) for weekday in range(7)])
-        order = np.argsort(typical)
-        jumps = np.diff(np.log(typical[order] + typical.max() / 10 + 1e-9))[:3]
+        jumps = np.diff(np.log(np.sort(typical) + typical.max() / 10 + 1e-9))[:3]
         if jumps.max() > np.log(1.5):
-            return frozenset(order[jumps.argmax() + 1 :].tolist())
+            return frozenset(np.argsort(typical)[jumps.argmax() + 1 :].tolist())
     return frozenset(range(5))
 
 
 class Days:
-    """The whole days before `until`, without those that are `left_out`."""
+    """The whole days before `now`, without those that are `left_out`."""
 
     def __init__(
-        self,
-        work: Work,
-        until: int,
-        zone: tzinfo,
-        left_out: Collection[date],
-        holidays: Collection[date],
+        self, work: Work, now: int, zone: tzinfo, left_out: Set[date], holidays: Set[date]
     ) -> None:
-        last = day_of(until - 1, zone)
-        while last in left_out:
-            last -= DAY
-        first = min(max(day_of(work.first, zone), last - _MOST_DAYS * DAY), last)
-        dates = [first + n * DAY for n in range((last - first).days + 1)]
-        starts = np.array([midnight(day, zone) for day in (*dates, last + DAY)])
+        first = day_of(work.first, zone)
+        dates = [first + n * DAY for n in range((day_of(now - 1, zone) - first).days + 1)]
+        dates = [day for day in dates if day not in left_out][-_MOST_DAYS - 1 :]
+        starts = np.array([midnight(day, zone) for day in dates], np.int64)
+        ends = np.array([min(midnight(day + DAY, zone), now) for day in dates], np.int64)
         # A day's blocks. Where the clocks change, its last hour is empty or counts as one block.
-        edges = np.minimum(starts[:-1, None] + BLOCK * np.arange(_DAY_BLOCKS), starts[1:, None])
-        blocks = work.demand_cu_seconds(np.append(edges, starts[-1]).clip(max=until))
-        blocks = blocks.reshape(len(dates), _DAY_BLOCKS, 2)
-        is_seen = (edges + BLOCK > work.first) & (edges < until)
-        # The first and last day are whole if the hours that they lack are usually quiet.
+        edges = starts[:, None] + np.arange(0, DAY_TIMEPOINTS, BLOCK)
+        bounds = np.column_stack([edges.clip(max=ends[:, None]), ends]).ravel()
+        blocks = work.demand_cu_seconds(np.append(bounds, now))
+        blocks = blocks.reshape(len(dates), edges.shape[1] + 1, 2)[:, :-1]
+        # The first and last day are whole if the hours that they lack hold a tenth of the work.
+        is_seen = (edges + BLOCK > work.first) & (edges < now)
         usual = blocks.sum(axis=(0, 2)) / np.maximum(is_seen.sum(axis=0), 1) + 1e-9
-        is_whole = is_seen @ usual >= _LEAST_WHOLE_SHARE * usual.sum()
-        kept = np.flatnonzero(is_whole & [day not in left_out for day in dates])
+        kept = np.flatnonzero(is_seen @ usual >= 0.9 * usual.sum())
         self.dates = [dates[n] for n in kept]
         self.starts = starts[kept]
-        self.ends = starts[kept + 1].clip(max=until)
-        #: By day, 10-minute block and kind; and by day and kind.
-        self.cu_seconds = blocks[kept]
-        self.totals = self.cu_seconds.sum(axis=1)
-        self.workdays = workdays_of(self.dates, self.totals)
-        self._holidays = holidays
+        self.ends = ends[kept]
+        self.ages = (self.starts - now) / DAY_TIMEPOINTS + 0.5
+        self._blocks = blocks[kept]
+        self.busy_blocks = edges[kept][self._blocks.any(axis=2) | ~self._blocks.any()]
+        #: By day and kind.
+        self.cu_seconds = self._blocks.sum(axis=1)
+        self.workdays = workdays_of(self.dates, self.cu_seconds)
+        self._holidays = {day for day in holidays if day.weekday() in self.workdays}
         self._weekdays = np.array([self._weekday(day) for day in self.dates], np.intp)
-        self.are_workdays = np.isin(self._weekdays, [*self.workdays])
-        #: Days with one number are alike. It takes two weeks to tell weekdays apart.
-        self.groups = self._weekdays if len(kept) >= TWO_WEEKS_DAYS else self.are_workdays * 1
+        self._are_workdays = np.isin(self._weekdays, [*self.workdays])
 
     def _weekday(self, day: date) -> int:
-        is_holiday = day in self._holidays and day.weekday() in self.workdays
-        return _HOLIDAY if is_holiday else day.weekday()
+        return _HOLIDAY if day in self._holidays else day.weekday()
 
-    def is_workday(self, day: date) -> bool:
-        return self._weekday(day) in self.workdays
+    def _level_of(self, totals: Floats) -> Level:
+        tells_weekdays_apart = len(self.dates) >= TWO_WEEKS_DAYS
+        groups = self._weekdays if tells_weekdays_apart else self._are_workdays
+        return Level(totals, self.ages, groups)
 
-    def like(self, day: date, among: NDArray[np.bool_]) -> NDArray[np.intp]:
-        """Return the days of the same weekday, or else of the same kind, or else any."""
-        tests = self._weekdays == self._weekday(day), self.are_workdays == self.is_workday(day)
-        choices = (*(among & test for test in tests), among, ~among)
-        return np.flatnonzero(next(each for each in choices if each.any()))
+    @cached_property
+    def level(self) -> Level:
+        return self._level_of(self.cu_seconds.sum(axis=1))
 
-    def month_end_places(self, day: date) -> set[tuple[str, int]]:
+    @cached_property
+    def kinds(self) -> list[Level]:
+        return [self._level_of(totals) for totals in self.cu_seconds.T]
+
+    @cached_property
+    def peak_noise(self) -> float:
+        """The noise of each day's busiest ten minutes of interactive work."""
+        return self._level_of(self._blocks[:, :, 0].max(axis=1)).noise
+
+    def _places(self, day: date) -> set[tuple[str, int]]:
         """Return how far a day near a month's turn lies from it, in days and in workdays."""
         if (offset := month_end_offset(day)) is None:
             return set()
-        if not self.is_workday(day):
+        if self._weekday(day) not in self.workdays:
             return {("day off", offset)}
-        between = (day - n * DAY for n in range(min(offset + 1, 1), max(offset + 1, 1)))
-        workdays = sum(map(self.is_workday, between))
-        return {("day", offset), ("workday", workdays if offset >= 0 else -workdays)}
+        weekmask = [weekday in self.workdays for weekday in range(7)]
+        workdays = np.busday_count(day - offset * DAY, day, weekmask)
+        return {("day", offset), ("workday", int(workdays))}
+
+    @cached_property
+    def _month_ends(self) -> list[set[tuple[str, int]]]:
+        """For each day, those of its places at which any day stood out."""
+        places = [self._places(day) for day in self.dates]
+        special = {
+            p for kind in self.kinds for n in np.flatnonzero(kind.stands_out) for p in places[n]
+        }
+        return [own & special for own in places]
+
+    @cached_property
+    def are_ordinary(self) -> NDArray[np.bool_]:
+        return np.array([not places or all(self._month_ends) for places in self._month_ends])
+
+    def like(self, day: date) -> NDArray[np.intp]:
+        """Return the days at the same place of a month end, or else the most similar others."""
+        places, weekday = self._places(day), self._weekday(day)
+        choices = (
+            [not places.isdisjoint(own) for own in self._month_ends],
+            self.are_ordinary & (self._weekdays == weekday),
+            self.are_ordinary & (self._are_workdays == (weekday in self.workdays)),
+            self.are_ordinary,
+        )
+        return np.flatnonzero(next(filter(any, choices)))
 
     @property
     def stray_rate(self) -> float:
@@ -114,8 +139,8 @@ class Days:
 
         This is the Good-Turing estimate. Where none was seen, it is once in 200 such histories.
         """
-        hours = self.cu_seconds.reshape(len(self.dates), 24, -1).any(axis=2)
+        hours = self._blocks.reshape(len(self.dates), 24, -1).any(axis=2)
         near = hours | np.roll(hours, 1, axis=1) | np.roll(hours, -1, axis=1)
-        others = (self.are_workdays[:, None] == self.are_workdays) & ~np.eye(len(hours), dtype=bool)
+        others = (self._are_workdays[:, None] == self._are_workdays) > np.eye(len(hours))
         is_stray = (hours & ~(others @ near)).any(axis=1) & others.any(axis=1)
         return float(is_stray.sum() + 0.005) / len(hours)

@@ -92,8 +92,10 @@ class Level:
         self.recent = running_median(self._logs, _RECENT_DAYS)
         self._lasting = running_median(self._logs, _LASTING_DAYS)
         excess = np.expm1(self._logs - self._lasting) * np.exp(pattern - pattern.max())
-        #: Whether each day lay far above its level, measured against the busiest weekday.
-        self.stands_out = excess > max(3 * self.noise, _LEAST_DEPARTURE)
+        #: The days far above their level. In noisy load any day may be, so none counts.
+        self.stands_out = (excess > max(3 * self.noise, _LEAST_DEPARTURE)) & (
+            self.noise < _USUAL_NOISE
+        )
 
     def lifts(self, days: NDArray[np.intp], levels: Floats) -> Floats:
         """Return what brings days of the history to other levels, with the growth until now.

@@ -43,10 +43,12 @@ def demand_caveats(demand: Demand, names: list[str]) -> Iterator[Caveat]:
         return Caveat(code, _NOTES[code], weight, names=names, **values)
 
     dates, outlook = demand.days.dates, demand.outlook
+    coverage = outlook.coverage
+    assert coverage
     remedies = ["look fewer weeks ahead and ask again each month"]
     if gap := outlook.long_gap:
         yield note("after_long_gap", Weight.WARNING, start=gap.end, gap_days=round(gap.days))
-    if run := demand.departure:
+    if run := demand.days.level.departure(demand.days.are_ordinary):
         # A weekend may follow the run's last busy day.
         code = "level_changed" if (dates[-1] - dates[run.last]).days <= 2 else "unusual_days"
         yield note(code, factor=run.factor, start=dates[run.first], end=dates[run.last])
@@ -56,9 +58,9 @@ def demand_caveats(demand: Demand, names: list[str]) -> Iterator[Caveat]:
     if len(dates) < TWO_WEEKS_DAYS:
         yield note("short_data", Weight.WARNING, days=len(dates))
         remedies.append("collect four weeks of data")
-    if lost := [day for day in outlook.missing if day > dates[0]]:
+    if lost := [day for day in coverage.missing_dates if day > dates[0]]:
         yield note("days_missing", days=len(lost))
-    if not outlook.has_month_end:
+    if not coverage.month_ends:
         yield note("no_month_end")
     if demand.billed and outlook.growth_pct_per_month is None:
         yield note("trend_from_bill", days=round(demand.billed.span_days))

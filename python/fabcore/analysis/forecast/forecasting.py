@@ -167,7 +167,7 @@ class Forecast(Answer):
                     "was_throttled": bool(actual.totals["throttled_timepoints"][0, week]),
                 }
                 for week, mark in enumerate(own.marks[:-1])
-                if demand.is_usual(mark, mark + WEEK_TIMEPOINTS)
+                if np.ptp(np.searchsorted(demand.days.starts, own.marks[week : week + 2])) >= 6
             ]
         return _table(rows)
 
@@ -179,9 +179,6 @@ class Forecast(Answer):
             return [Caveat("additions_alone", template)]
         names = {name: [name] if len(self._demands) > 1 else [] for name in self._demands}
         return [c for name, own in self._demands.items() for c in demand_caveats(own, names[name])]
-
-    def demand_notes(self) -> list[Caveat]:
-        return self.demand_caveats
 
     @cached_property
     def caveats(self) -> list[Caveat]:
