@@ -6,6 +6,7 @@ from .analysis.forecast import Forecast
 from .analysis.health import Health
 from .analysis.hotspots import Hotspots
 from .analysis.recover import Recovery
+from .analysis.review import Review
 from .analysis.verify import Verification
 from .analysis.watch import Watch
 from .anonymizing import anonymize
@@ -19,7 +20,7 @@ from .api.hotspots import hotspots
 from .api.plan import Plan, plan
 from .api.recover import recover
 from .api.result import Result, replay, sweep
-from .api.review import Review, review
+from .api.review import review
 from .api.verify import verify
 from .api.watch import watch
 from .collecting import Collection, collect, collect_tenant

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date, timezone, tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 import msgspec
 import polars as pl
 
-from fabcore._util import TABLE_SUFFIXES, check_path, write_table, write_text
-from fabcore.answers.html import templates_of
+from fabcore._util import REPORT_SUFFIXES, TABLE_SUFFIXES, check_path, write_table, write_text
+from fabcore.answers.html import html_of
 from fabcore.answers.tables import Grid, Scope, Table, grid_of
 from fabcore.answers.text import terminal_text
 from fabcore.answers.workbook import write_workbook
@@ -21,7 +21,6 @@ from fabcore.wording import Caveat, local_zone, shown_zone
 
 # It rises when a key is removed or changes its meaning, and not when one is added.
 JSON_VERSION = 1
-OUTPUT_SUFFIXES = TABLE_SUFFIXES
 _MOST_NOTES = 3
 
 
@@ -60,6 +59,7 @@ class Answer:
 
     # The attributes that JSON holds besides the tables.
     _JSON_KEYS: ClassVar[Sequence[str]] = ()
+    _PAGE: ClassVar[str] = "answer.html"
     _zone: ClassVar[tzinfo]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -135,7 +135,7 @@ class Answer:
 
     def write(self, path: str | os.PathLike[str]) -> Path:
         """Write all of it to .xlsx or .json, or the main table to .csv, .parquet or .jsonl."""
-        check_path(path, OUTPUT_SUFFIXES)
+        check_path(path, TABLE_SUFFIXES)
         suffix = Path(path).suffix.lower()
         with self._in_zone():
             if suffix == ".xlsx":
@@ -146,10 +146,25 @@ class Answer:
                 write_table(next(iter(self.tables.values()), pl.DataFrame()), path)
         return Path(path)
 
-    def _repr_html_(self) -> str:
-        template = templates_of("fabcore.answers").get_template("notebook.html")
+    @overload
+    def report(self, path: None = None) -> str: ...
+    @overload
+    def report(self, path: str | os.PathLike[str]) -> Path: ...
+    def report(self, path: str | os.PathLike[str] | None = None) -> str | Path:
+        """Write one HTML file that works offline and return its path, or return the HTML."""
         with self._in_zone():
-            return str(template.render(answer=self.answer, grids=self._grids(), notes=self.notes))
+            if path is None:
+                return self._page()
+            check_path(path, REPORT_SUFFIXES)
+            write_text(self._page(), path)
+        return Path(path)
+
+    def _page(self) -> str:
+        return html_of("fabcore.report", self._PAGE, subject=self, grids=self._grids())
+
+    def _repr_html_(self) -> str:
+        with self._in_zone():
+            return html_of("fabcore.answers", "notebook.html", subject=self, grids=self._grids())
 
     def __repr__(self) -> str:
         return f"<fabcore.{type(self).__name__}: {self.answer}>"

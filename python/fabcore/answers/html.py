@@ -4,6 +4,8 @@ import re
 from functools import cache
 from typing import Any
 
+from fabcore._native import __version__
+
 # Control characters, and those that turn the text after them around.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MOST_CHARACTERS = 5000
@@ -17,7 +19,7 @@ def _as_text(value: Any) -> Any:
 
 
 @cache
-def templates_of(package: str) -> Any:
+def _templates(package: str) -> Any:
     """Return the Jinja environment for the `templates` folder of a package."""
     import jinja2  # slow to load, and few commands need it
 
@@ -31,3 +33,7 @@ def templates_of(package: str) -> Any:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
+
+
+def html_of(package: str, template: str, /, **context: Any) -> str:
+    return str(_templates(package).get_template(template).render(context, version=__version__))

@@ -19,7 +19,6 @@ from fabcore.analysis.replay import (
 )
 from fabcore.answers import Answer, Scope, Table
 from fabcore.options import AsRecordedOption, CapacityOption, checked
-from fabcore.report.reportable import Reportable
 from fabcore.scenario import Scenario, ScenarioLike, as_scenario, as_scenarios
 from fabcore.telemetry import Telemetry, TelemetryLike, load
 from fabcore.wording import Caveat
@@ -27,7 +26,7 @@ from fabcore.wording import Caveat
 _WORST_EPISODES = 5
 
 
-class Result(Answer, Reportable):
+class Result(Answer):
     """What happened to each capacity under one scenario, and what it cost.
 
     It stands for its telemetry and scenario wherever those are asked for.
@@ -111,8 +110,7 @@ class Result(Answer, Reportable):
     def _page(self) -> str:
         from fabcore.report.pages import replay_page  # a replay seldom needs it
 
-        with self._in_zone():
-            return replay_page(self._replay)
+        return replay_page(self._replay)
 
 
 def _priced(scenario: Scenario, telemetry: Telemetry) -> Scenario:

@@ -1,22 +1,12 @@
-"""`fabcore.review`, and the `Review` that it gives."""
+"""`fabcore.review`"""
 
 from datetime import date
 from typing import Annotated
 
-from fabcore.analysis import review as reviewing
+from fabcore.analysis.review import Review, review_of
 from fabcore.options import CapacityOption, Option, checked
-from fabcore.report.reportable import Reportable
-from fabcore.report.review_page import review_page
 from fabcore.scenario import ScenarioLike, as_scenario
 from fabcore.telemetry import TelemetryLike, load
-
-
-class Review(reviewing.Review, Reportable):
-    __doc__ = reviewing.Review.__doc__
-
-    def _page(self) -> str:
-        with self._in_zone():
-            return review_page(self, self._grids())
 
 
 @checked
@@ -36,5 +26,4 @@ def review(
     Both are optional.
     """
     plan = as_scenario(scenario)
-    fields = vars(reviewing.review_of(load(telemetry), plan, month, since_plan, capacity))
-    return Review(**{name: value for name, value in fields.items() if name != "_zone"})
+    return review_of(load(telemetry), plan, month, since_plan, capacity)

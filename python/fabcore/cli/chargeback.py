@@ -5,32 +5,23 @@ import click
 
 from fabcore.analysis.chargeback import Invoice
 from fabcore.api.chargeback import chargeback
-from fabcore.cli.answering import answer_options, options_of, show
+from fabcore.cli.answering import question, show
 from fabcore.cli.paths import Input
-from fabcore.cli.reading import Inputs, reading_options
-from fabcore.cli.scenarios import scenario_options
+from fabcore.cli.reading import Inputs
 from fabcore.errors import bad_value
-from fabcore.scenario import Scenario
 
 _GROUPS = "A table with the columns Workspace, Cost centre and, to split one, Percent."
 
 
-@click.command("chargeback")
-@options_of(chargeback)
-@click.option("--groups", type=Input(), metavar="FILE", help=_GROUPS)
-@scenario_options
-@reading_options
-@answer_options
-def command(
-    inputs: Inputs, scenario: Scenario, invoice: tuple[str, ...] = (), **terms: Any
-) -> None:
+@question(chargeback, click.option("--groups", type=Input(), metavar="FILE", help=_GROUPS))
+def command(inputs: Inputs, invoice: tuple[str, ...] = (), **options: Any) -> None:
     """Who pays?
 
     Splits the replay's cost, your invoices or the Azure bill by name, from operations or daily
     totals. Overage goes to those who caused it. Tables are in whole cents that add up.
     """
     amounts = _invoice(invoice)
-    show(chargeback(inputs.telemetry(), scenario, invoice=amounts, **terms))
+    show(chargeback(inputs.telemetry(), inputs.scenario, invoice=amounts, **options))
 
 
 def _invoice(texts: tuple[str, ...]) -> Invoice:

@@ -7,8 +7,8 @@ import click
 
 from fabcore._util import write_table
 from fabcore.answers import Answer
-from fabcore.cli.answering import json_options, options_of, show
-from fabcore.cli.paths import Output
+from fabcore.cli.answering import question, show
+from fabcore.cli.paths import Output, file_option
 from fabcore.errors import InputError
 from fabcore.synthetic import FIRST_DAY, generate, generate_jobs, generate_queries
 from fabcore.wording import Caveat, counted, listed
@@ -33,16 +33,18 @@ class _Generated(Answer):
         return {keys[key]: path for key, path in self.paths.items()} | self.counts
 
 
-@click.command("generate")
-@click.argument("file", type=Output())
-@options_of(generate)
-@click.option(
-    "--start", type=click.DateTime(["%Y-%m-%d"]), default=str(FIRST_DAY), help="The first day."
+@question(
+    generate,
+    click.argument("file", type=Output()),
+    click.option(
+        "--start", type=click.DateTime(["%Y-%m-%d"]), default=str(FIRST_DAY), help="The first day."
+    ),
+    file_option("--jobs", "Also write its Spark jobs."),
+    file_option("--queries", "Also write its query insights."),
+    click.option("--force", is_flag=True, help="Replace files that exist."),
+    reads=False,
+    writes=False,
 )
-@click.option("--jobs", type=Output(), metavar="FILE", help="Also write its Spark jobs.")
-@click.option("--queries", type=Output(), metavar="FILE", help="Also write its query insights.")
-@click.option("--force", is_flag=True, help="Replace files that exist.")
-@json_options
 def command(
     file: str, start: datetime, jobs: str | None, queries: str | None, force: bool, **options: Any
 ) -> None:

@@ -13,29 +13,16 @@ import click
 from fabcore._native import __version__
 from fabcore._util import exit_on_sigterm
 from fabcore.answers import printable
+from fabcore.cli import plain
 from fabcore.cli.address_space import share_one_heap_if_capped
 from fabcore.cli.paths import check_paths
 from fabcore.errors import InputError
 from fabcore.wording import FLAGS
 
 COMMANDS = (
-    "replay",
-    "verify",
-    "plan",
-    "forecast",
-    "review",
-    "watch",
-    "hotspots",
-    "explain",
-    "recover",
-    "chargeback",
-    "health",
-    "spark",
-    "warehouse",
-    "generate",
-    "inspect",
-    "collect",
-    "anonymize",
+    *("collect", "inspect", "plan", "forecast", "review", "watch", "recover", "explain"),
+    *("hotspots", "health", "chargeback", "replay", "verify", "spark", "warehouse"),
+    *("generate", "anonymize"),
 )
 # What shells report for a command whose reader, such as `head`, has stopped: 128 + SIGPIPE.
 _READER_LEFT = 141
@@ -89,7 +76,11 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = copy.copy(import_module(f"fabcore.cli.{cmd_name}").command)
+        if cmd_name in plain.HELP:
+            command = plain.command_of(cmd_name)
+        else:
+            command = copy.copy(import_module(f"fabcore.cli.{cmd_name}").command)
+        command.name = cmd_name
         command.callback = partial(_run, command.callback)
         return command
 

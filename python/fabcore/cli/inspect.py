@@ -1,16 +1,11 @@
 from typing import Any
 
-import click
-
-from fabcore.cli.answering import answer_options, options_of, show
-from fabcore.cli.reading import Inputs, progress_bar, reading_options
+from fabcore.cli.answering import question, show
+from fabcore.cli.reading import Inputs, progress_bar
 from fabcore.telemetry import inspect, inspect_sources
 
 
-@click.command("inspect")
-@options_of(inspect)
-@reading_options
-@answer_options
+@question(inspect)
 def command(inputs: Inputs, **options: Any) -> None:
     """What is in these files, and what is missing?
 

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 
 from fabcore._files import would_read
 from fabcore._util import TABLE_SUFFIXES, check_path
+from fabcore.cli.flags import Decorator
 from fabcore.errors import InputError
 
 
@@ -20,6 +22,17 @@ class Output(click.types.StringParamType):
 
     def __init__(self, suffixes: Collection[str] = TABLE_SUFFIXES) -> None:
         self.suffixes = suffixes
+
+
+def file_option(names: str, text: str, suffixes: Collection[str] = TABLE_SUFFIXES) -> Decorator:
+    """Return an option that names a file to write. `names` are its flag and its parameter."""
+    return click.option(*names.split(), type=Output(suffixes), metavar="FILE", help=text)
+
+
+def files_option(names: str, text: str, metavar: str = "FILE", required: bool = False) -> Decorator:
+    """Return a repeatable option that names files to read."""
+    settings: dict[str, Any] = {"metavar": metavar, "multiple": True, "required": required}
+    return click.option(*names.split(), type=Input(), help=f"{text} Repeatable.", **settings)
 
 
 def check_output(name: str, suffixes: Collection[str], inputs: Iterable[str]) -> None:

@@ -1,75 +1,20 @@
-"""The FILE... argument and the options that every command reads telemetry with."""
+"""The options that every command reads its files with."""
 
-import functools
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import click
 
 from fabcore._files import DATE_ORDERS, Options
-from fabcore.cli.paths import Input
-from fabcore.dates import zone_named
-from fabcore.errors import InputError, bad_value
-from fabcore.telemetry import Progress, Telemetry, open_sources
-from fabcore.wording import local_zone
+from fabcore.answers import printable
+from fabcore.errors import bad_value
+from fabcore.scenario import Scenario
+from fabcore.telemetry import OPERATIONS, Progress, Telemetry, open_sources
 
-_QUIET_SECONDS = 0.5
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress | None]:
-    """A bar on stderr, if that is a terminal and the read takes a while."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress as Bar
-
-    bar = Bar(console=Console(stderr=True), transient=True)
-    task = bar.add_task("Reading")
-    started = time.monotonic()
-    with ExitStack() as stack:
-
-        def advance(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total or None)
-            if not bar.live.is_started and time.monotonic() - started > _QUIET_SECONDS:
-                stack.enter_context(bar)
-
-        yield advance
-
-
-@dataclass(frozen=True)
-class Inputs:
-    files: tuple[str, ...]
-    options: Options
-
-    def telemetry(self) -> Telemetry:
-        """The command's files, as `fabcore.telemetry.load` gives them."""
-        with progress_bar() as progress:
-            return open_sources(self.files, self.options, check=False, progress=progress)
-
-    def read(self, *paths: Any) -> Telemetry:
-        """Other files with the same options. `--column` applies only where its header exists."""
-        options = replace(self.options, columns_must_exist=False)
-        with progress_bar() as progress:
-            return open_sources(paths, options, check=True, progress=progress)
-
-
-def _columns(pairs: Sequence[str]) -> dict[str, str]:
-    columns: dict[str, str] = {}
-    for pair in pairs:
-        column, _, header = (side.strip() for side in pair.partition("="))
-        if not header or columns.setdefault(column, header) != header:
-            raise bad_value("columns", pair, 'name each once, as in cu_seconds="My cost"')
-    return columns
-
-
-_PARAMETERS = (
-    click.argument("files", type=Input(), metavar="FILE...", nargs=-1, required=True),
+READING_OPTIONS = (
     click.option(
         "--timezone",
         metavar="ZONE",
@@ -101,38 +46,62 @@ _PARAMETERS = (
 )
 
 
-def optional_files(command: click.Command) -> click.Command:
-    """Let a command that has `reading_options` run without files."""
-    for parameter in command.params:
-        if parameter.name == "files":
-            parameter.required, parameter.metavar = False, "[FILE]..."
-    return command
+@contextmanager
+def status() -> Iterator[Callable[[str], object]]:
+    """Yield a function that shows what long work is doing, if stderr is a terminal."""
+    if not sys.stderr.isatty():
+        yield len
+        return
+    from rich import console, text  # slow to load
+
+    with console.Console(stderr=True).status("") as line:
+        yield lambda words: line.update(text.Text(printable(words)))
 
 
-def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add FILE... and the reading options to a command, which gets them as `inputs`."""
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    with status() as say:
+        yield lambda done, total: say(f"Reading: {done / max(total, done, 1):.0%}")
 
-    @functools.wraps(command)
-    def with_inputs(
-        *args: Any,
-        files: tuple[str, ...],
-        timezone: str | None,
-        local_time: str | None,
-        columns: tuple[str, ...],
-        date_order: str | None,
-        decimal: str | None,
-        **others: Any,
-    ) -> Any:
-        options = Options.parse(timezone, _columns(columns), date_order, decimal)
-        zone = zone_named(local_time or timezone or "UTC", "local_time")
-        with local_zone(zone):
-            try:
-                return command(*args, inputs=Inputs(files, options), **others)
-            except InputError as error:
-                # Its times are worded while the admin's zone holds.
-                raise InputError(error.problem, parameter=error.parameter) from error
 
-    decorated: Callable[..., Any] = with_inputs
-    for parameter in reversed(_PARAMETERS):
-        decorated = parameter(decorated)
-    return decorated
+@dataclass(frozen=True)
+class Inputs:
+    """A command's files, how to read them, and the setup that its flags describe."""
+
+    files: tuple[str, ...]
+    options: Options
+    scenario: Scenario
+
+    def telemetry(self) -> Any:
+        """Return the files as `fabcore.telemetry.load` gives them, or None without any."""
+        if not self.files:
+            return None
+        with progress_bar() as progress:
+            return open_sources(self.files, self.options, check=False, progress=progress)
+
+    def read(self, *paths: str) -> Telemetry:
+        """Return other files. `--column` applies only where its header exists."""
+        options = replace(self.options, columns_must_exist=False)
+        with progress_bar() as progress:
+            return open_sources(paths, options, check=True, progress=progress)
+
+    def split(self, side_columns: Collection[str]) -> tuple[Options, "Inputs"]:
+        """Return the options for a table of another kind, and the inputs without its --column.
+
+        A name that neither knows goes to the other table, whose reader refuses it.
+        """
+        named = self.options.columns.items()
+        side = {n: header for n, header in named if n in side_columns or n not in OPERATIONS}
+        own = replace(self.options, columns={n: header for n, header in named if n in OPERATIONS})
+        return replace(self.options, columns=side), replace(self, options=own)
+
+
+def options_from(values: dict[str, Any]) -> Options:
+    """Return the `READING_OPTIONS` but the local time, and take them out of a command's values."""
+    columns: dict[str, str] = {}
+    for pair in values.pop("columns"):
+        column, _, header = (side.strip() for side in pair.partition("="))
+        if not header or columns.setdefault(column, header) != header:
+            raise bad_value("columns", pair, 'name each once, as in cu_seconds="My cost"')
+    timezone, date_order, decimal = map(values.pop, ("timezone", "date_order", "decimal"))
+    return Options.parse(timezone, columns, date_order, decimal)

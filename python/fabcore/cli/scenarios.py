@@ -1,7 +1,5 @@
 """The options that say what to replay."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import click
@@ -13,10 +11,8 @@ from fabcore.errors import bad_value
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.wording import FLAGS
 
-_OPTIONS = (
-    click.option(
-        "--sku", metavar="SKU", help="Such as F64.  [default: what the telemetry records]"
-    ),
+SCENARIO_OPTIONS = (
+    click.option("--sku", metavar="SKU", help="Such as F64.  [default: the recorded one]"),
     click.option(
         "--scenario", "scenario_path", type=Input(), metavar="FILE", help="A scenario in TOML."
     ),
@@ -29,18 +25,12 @@ _OPTIONS = (
         "--price",
         type=float,
         metavar="AMOUNT",
-        help="Pay-as-you-go, per CU-hour.  [default: the US list price]",
+        help="Pay-as-you-go, per CU-hour.  [default: the bill's, or the US list price]",
     ),
     click.option("--currency", metavar="CODE", help="That of the price, such as EUR."),
     click.option("--reserved", metavar="CU", help="The reservation that you hold, such as 64."),
 )
-
-
-_PRICE_FLAGS = {"cu_hour": "--price", "currency": "--currency", "reserved_cu": "--reserved"}
-
-
-def _typed(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
+_PRICE_KEYS = {"price": "cu_hour", "currency": "currency", "reserved": "reserved_cu"}
 
 
 def _overage(text: str) -> dict[str, float]:
@@ -51,41 +41,23 @@ def _overage(text: str) -> dict[str, float]:
         raise bad_value("overage", text, "use CU-hours (384) or a share (25%)") from None
 
 
-def scenario_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the setup and its prices to a command, which gets them as `scenario`."""
-
-    @functools.wraps(command)
-    def with_scenario(
-        *args: Any,
-        sku: str | None,
-        scenario_path: str | None,
-        overage: str | None,
-        price: float | None,
-        currency: str | None,
-        reserved: str | None,
-        **others: Any,
-    ) -> Any:
-        if others.get("invoice") and price is None:
-            # An invoice has a currency even where no price is known.
-            others["currency"], currency = currency, None
-        size = skus.find(reserved or "")
-        keys = _typed(
-            {"sku": sku, "overage": None if overage is None else _overage(overage.strip())}
-        )
-        amounts = {
-            "cu_hour": price,
-            "currency": currency,
-            "reserved_cu": size.cu if size else reserved,
-        }
-        # An error names a value by its flag, unless the value came from the scenario file.
-        FLAGS.update({f"prices.{key}": _PRICE_FLAGS[key] for key in _typed(amounts)})
-        FLAGS.update({key: key for key in ("sku", "overage") if scenario_path and key not in keys})
-        base = Scenario(RECORDED) if scenario_path is None else Scenario.from_toml(scenario_path)
-        prices = msgspec.structs.asdict(base.prices) | _typed(amounts)
-        scenario = base.replace(**keys, prices=prices)
-        return command(*args, scenario=scenario, **others)
-
-    decorated: Callable[..., Any] = with_scenario
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+def scenario_from(values: dict[str, Any]) -> Scenario:
+    """Return the scenario of `SCENARIO_OPTIONS`, whose values it takes out of a command's."""
+    path = values.pop("scenario_path")
+    flags = {name: values.pop(name) for name in ("sku", "overage", *_PRICE_KEYS)}
+    typed = {name: value for name, value in flags.items() if value is not None}
+    if values.get("invoice") and "price" not in typed:
+        # An invoice has a currency even where no price is known.
+        values["currency"] = typed.pop("currency", None)
+    # An error names a value by its flag, unless the value came from the scenario file.
+    FLAGS.update({key: key for key in ("sku", "overage") if path and key not in typed})
+    FLAGS.update(
+        {f"prices.{key}": f"--{name}" for name, key in _PRICE_KEYS.items() if name in typed}
+    )
+    if "overage" in typed:
+        typed["overage"] = _overage(typed["overage"].strip())
+    if size := skus.find(typed.get("reserved", "")):
+        typed["reserved"] = size.cu
+    prices = {key: typed.pop(name) for name, key in _PRICE_KEYS.items() if name in typed}
+    base = Scenario(RECORDED) if path is None else Scenario.from_toml(path)
+    return base.replace(**typed, prices=msgspec.structs.asdict(base.prices) | prices)

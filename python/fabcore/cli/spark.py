@@ -1,56 +1,32 @@
-from dataclasses import replace
 from typing import Any
 
 import click
 
 from fabcore._util import write_table
-from fabcore.cli.answering import answer_options, options_of, show
-from fabcore.cli.paths import Input, Output
-from fabcore.cli.reading import Inputs, reading_options
-from fabcore.cli.scenarios import scenario_options
-from fabcore.cli.side_tables import split_options
-from fabcore.scenario import Scenario
+from fabcore.cli.answering import question, show
+from fabcore.cli.paths import file_option, files_option
+from fabcore.cli.reading import Inputs
 from fabcore.spark import COLUMNS, open_jobs, simulate
 
+_POOL = "The size of jobs that record none, such as medium:1-10. Repeatable."
 
-@click.command("spark")
-@scenario_options
-@click.option(
-    "--with",
-    "operations",
-    type=Input(),
-    metavar="OPERATIONS",
-    multiple=True,
-    help="The capacity's telemetry, which can throttle it. Repeatable.",
+
+@question(
+    simulate,
+    files_option("--with operations", "The capacity's other work.", "OPERATIONS"),
+    click.option("--pool", metavar="[WORKSPACE=]SIZE:MIN-MAX", multiple=True, help=_POOL),
+    file_option("--timeline", "Write the vCores in use and the queue length."),
+    file_option("--outcomes", "Write each job with its outcome."),
 )
-@click.option(
-    "--pool",
-    metavar="[WORKSPACE=]SIZE:MIN-MAX",
-    multiple=True,
-    help="The size of jobs that record none, such as medium:1-10. Repeatable.",
-)
-@options_of(simulate)
-@click.option("--timeline", type=Output(), metavar="FILE", help="Write the vCores and the queue.")
-@click.option("--outcomes", type=Output(), metavar="FILE", help="Write each job with its outcome.")
-@reading_options
-@answer_options
-def command(
-    inputs: Inputs,
-    scenario: Scenario,
-    operations: tuple[str, ...],
-    pool: tuple[str, ...],
-    timeline: str | None,
-    outcomes: str | None,
-    **options: Any,
-) -> None:
+def command(inputs: Inputs, timeline: str | None, outcomes: str | None, **options: Any) -> None:
     """Will my jobs queue? Why did I get a 430, and what stops it?
 
     FILE holds Livy sessions or a jobs table. --sku, or a scenario, is required.
     """
-    for_jobs, for_operations = split_options(inputs.options, COLUMNS)
-    if operations:
-        options["operations"] = replace(inputs, options=for_operations).read(*operations)
-    result = simulate(open_jobs(inputs.files, pool, for_jobs), scenario, **options)
+    for_jobs, others = inputs.split(COLUMNS)
+    jobs = open_jobs(inputs.files, options.pop("pool"), for_jobs)
+    options["operations"] = others.read(*paths) if (paths := options["operations"]) else None
+    result = simulate(jobs, inputs.scenario, **options)
     if timeline is not None:
         write_table(result.timeline, timeline)
     if outcomes is not None:

@@ -8,8 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from fabcore._native import __version__
-from fabcore.answers import templates_of
+from fabcore.answers import html_of
 
 _OWN_SCRIPTS = ("samples.js", "timeline.js", "page.js", "items.js")
 
@@ -27,14 +26,5 @@ def page(template: str, more_scripts: Sequence[str] = (), **context: Any) -> str
         f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data:; "
         "base-uri 'none'; form-action 'none'"
     )
-    html: str = (
-        templates_of("fabcore.report")
-        .get_template(template)
-        .render(
-            policy=Markup(policy),
-            scripts=map(Markup, scripts),
-            version=__version__,
-            **context,
-        )
-    )
-    return html
+    context |= {"policy": Markup(policy), "scripts": map(Markup, scripts)}
+    return html_of("fabcore.report", template, **context)

@@ -35,6 +35,7 @@ class Review(Answer):
     changes: pl.DataFrame
     actions: list[Caveat]
     caveats: list[Caveat]
+    _PAGE = "review.html"
     _JSON_KEYS = ("first_day", "last_day", "currency", "action_due")
 
     @property
