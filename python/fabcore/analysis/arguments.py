@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from fabcore import limits
+from fabcore._files import typed_time
 from fabcore._ledger import Replay
 from fabcore.errors import InputError, bad_value, suggestion
 from fabcore.timepoints import timepoint_of
@@ -49,9 +51,7 @@ def require_operations(replay: Replay, question: str) -> None:
 
 def timepoint_at(at: datetime | str) -> int:
     """The timepoint that holds a time, given as a datetime or in ISO 8601."""
-    try:
-        time = at if isinstance(at, datetime) else str(at).strip().upper().replace("Z", "+00:00")
-        time = datetime.fromisoformat(time) if isinstance(time, str) else time
-        return timepoint_of(time if time.tzinfo else time.replace(tzinfo=shown_zone()))
-    except (ValueError, OverflowError):
-        raise bad_value("at", str(at), "use a time such as 2026-03-02T09:30:00Z") from None
+    time = at if isinstance(at, datetime) else typed_time(str(at))
+    if time is None or not limits.EARLIEST.year <= time.year < limits.LATEST.year:
+        raise bad_value("at", str(at), "use a time such as 2026-03-02T09:30:00Z")
+    return timepoint_of(time if time.tzinfo else time.replace(tzinfo=shown_zone()))

@@ -1,14 +1,15 @@
 import click
 
 from fabcore.anonymizing import anonymize, check_output
-from fabcore.cli.answering import json_options, show
-from fabcore.cli.reading import Inputs, reading_options
+from fabcore.cli.answering import question, show
+from fabcore.cli.reading import Inputs
 
 
-@click.command("anonymize")
-@click.option("--output", metavar="FOLDER", required=True, help="A new folder for the copy.")
-@reading_options
-@json_options
+@question(
+    anonymize,
+    click.option("--output", metavar="FOLDER", required=True, help="A new folder for the copy."),
+    writes=False,
+)
 def command(inputs: Inputs, output: str) -> None:
     """How do I share my data safely?
 

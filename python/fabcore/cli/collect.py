@@ -3,16 +3,18 @@ from typing import Any
 import click
 
 from fabcore.answers import printable
-from fabcore.cli.answering import json_options, options_of, show
+from fabcore.cli.answering import question, show
 from fabcore.collecting import API_URL, TenantCollection, collect_tenant
 from fabcore.errors import InputError
 
 
-@click.command("collect")
-@click.argument("folder")
-@options_of(collect_tenant)
-@click.option("--api-url", default=API_URL, hidden=True)
-@json_options
+@question(
+    collect_tenant,
+    click.argument("folder"),
+    click.option("--api-url", default=API_URL, hidden=True),
+    reads=False,
+    writes=False,
+)
 def command(folder: str, **options: Any) -> None:
     """How do I get my data?
 

@@ -9,13 +9,11 @@ from fabcore._util import write_text
 from fabcore.analysis.watch import Watch
 from fabcore.api.watch import watch
 from fabcore.cli.alerts import deliver, news_of, news_of_failure
-from fabcore.cli.answering import answer_options, options_of, show
+from fabcore.cli.answering import question, show
 from fabcore.cli.delivery import notify_extra, notify_option
 from fabcore.cli.paths import check_output
-from fabcore.cli.reading import Inputs, reading_options
-from fabcore.cli.scenarios import scenario_options
+from fabcore.cli.reading import Inputs
 from fabcore.errors import InputError
-from fabcore.scenario import Scenario
 
 # Each metric's column, its factor to base units, and its help.
 _METRICS = {
@@ -24,6 +22,7 @@ _METRICS = {
     "time_to_throttling_seconds": ("minutes_to_throttling", 60, "The likeliest time until then."),
     "data_age_seconds": ("data_age_minutes", 60, "The age of the newest data."),
 }
+_STATE = "Where --notify remembers incidents, to send each once.  [default: your settings folder]"
 _JUDGED = "watch.judged"
 
 
@@ -50,21 +49,15 @@ class _NeverSilent(click.Command):
             raise
 
 
-@click.command("watch", cls=_NeverSilent)
-@options_of(watch)
-@notify_option
-@click.option(
-    "--state",
-    metavar="FILE",
-    help="Where --notify remembers incidents, to send each once.  [default: your settings folder]",
+@question(
+    watch,
+    notify_option,
+    click.option("--state", metavar="FILE", help=_STATE),
+    click.option("--prometheus", metavar="FILE", help="Write metrics for the textfile collector."),
+    cls=_NeverSilent,
 )
-@click.option("--prometheus", metavar="FILE", help="Write metrics for the textfile collector.")
-@scenario_options
-@reading_options
-@answer_options
 def command(
     inputs: Inputs,
-    scenario: Scenario,
     notify: tuple[str, ...],
     state: str | None,
     prometheus: str | None,
@@ -76,7 +69,7 @@ def command(
     remedy that lasts. Run it from a scheduler: it exits with 1 on an alert, and stale data is one.
     """
     is_live = not options.get("backtest")
-    answer = watch(inputs.telemetry(), scenario, **options)
+    answer = watch(inputs.telemetry(), inputs.scenario, **options)
     click.get_current_context().meta[_JUDGED] = True
     # The alert goes first, and its failure does not cost the other outputs.
     try:

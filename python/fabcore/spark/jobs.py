@@ -25,7 +25,7 @@ from fabcore.telemetry import (
     whole_numbers,
 )
 from fabcore.timepoints import TIME
-from fabcore.wording import Caveat, Weight, as_caveats
+from fabcore.wording import Caveat, Weight
 
 CONTRACT = ("submitted", "duration_seconds", "origin", "node_vcores", "min_nodes", "nodes")
 _NAMES = {
@@ -150,7 +150,7 @@ def open_jobs(sources: Sequence[Any], pool: pools.Pools, options: Options) -> Jo
             raise InputError("these jobs are sized already; give it to read_jobs", parameter="pool")
         return sources[0]
     given_pools, listing, paging = pools.by_workspace(pool), list_sources(*sources), livy.Paging()
-    frames, notes, rows = [pl.DataFrame(schema=_SCHEMA)], as_caveats(listing.notes), []
+    frames, notes, rows = [pl.DataFrame(schema=_SCHEMA)], list(listing.caveats), []
     for source in listing.sources:
         own, pages = [], 0
         for reader in read_side_table(source, COLUMNS, options, notes, livy.FIELDS):
@@ -180,7 +180,7 @@ def open_jobs(sources: Sequence[Any], pool: pools.Pools, options: Options) -> Jo
     given = listing.sources[0].frame if len(listing.sources) == 1 and not has_sessions else None
     if given is not None and given.height != jobs.height:
         given = given[pl.concat(rows).gather(jobs["position"]) - 1] if rows else given.clear()
-    return Jobs(jobs.drop("position"), as_caveats(notes), given)
+    return Jobs(jobs.drop("position"), notes, given)
 
 
 def _without_repeats(jobs: pl.DataFrame, notes: list[Caveat]) -> pl.DataFrame:
