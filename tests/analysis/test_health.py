@@ -173,7 +173,9 @@ def test_bad_hours():
             fabcore.health(table(point(0)), hours=hours)
 
 
-def test_command(cli, tmp_path, golden, golden_json):
+def test_command(cli, tmp_path, golden, golden_json, monkeypatch):
+    # The data's age goes by the clock.
+    monkeypatch.setattr("fabcore.analysis.health.answer.age_caveats", lambda *_: ())
     rows = two_weeks(100, 130, item="[red]Sales", user="a", workspace="W")
     rows += two_weeks(100, 90, item="Costs", user="a", workspace="W", cu_seconds=3.0)
     rows += [query(5, 900, item="Ad hoc", user=name, workspace="W") for name in "abc"]
@@ -202,3 +204,14 @@ def test_a_state_that_overage_kept_from_users_is_explained():
     found = fabcore.health(rows, {"sku": "F2", "overage": {"threshold_pct": 25}})
     assert found.capacities.select("state", "throttled_minutes").row(0) == ("throttling", 0)
     assert any("before overage pays" in note for note in found.notes)
+
+
+def test_old_data_says_how_old_it_is(rendered):
+    assert "The data ends on 2026-03-02, " in rendered(fabcore.health(table(point(0))))
+
+
+def test_one_capacity_of_several():
+    rows = table(query(0, 1, capacity="a"), query(0, 1, capacity="b", cu_seconds=3000.0))
+    result = fabcore.health(rows, capacity="A")
+    assert result.capacities.select("capacity", "state").rows() == [("a", "healthy")]
+    assert result.items["capacity"].to_list() == ["a"]

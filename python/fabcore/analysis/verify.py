@@ -10,14 +10,15 @@ import polars as pl
 from fabcore._ledger import KnownState, Replay
 from fabcore.answers import Answer, Table
 from fabcore.errors import InputError
-from fabcore.telemetry import UNNAMED_CAPACITY, Recorded, Telemetry
+from fabcore.telemetry import SERIES, UNNAMED_CAPACITY, Recorded, Telemetry, conform
 from fabcore.throttling import GAUGES, budget_cu_seconds
 from fabcore.timepoints import EPOCH, time_of, timepoint_of, timepoints_of
 from fabcore.wording import Caveat, Weight, number, percent, worded
 
 _USAGE = ("interactive_cu_seconds", "background_cu_seconds")
 _CARRY = "carryforward_cu_seconds"
-_COLUMNS = (*_USAGE, _CARRY, *(gauge.column for gauge in GAUGES))
+_GAUGES = tuple(gauge.column for gauge in GAUGES)
+_COLUMNS = (*_USAGE, _CARRY, *_GAUGES)
 _DAY = timedelta(hours=24)
 # Below these an error counts as a share of them, not of the value: a gauge's reading, and
 # CU-seconds in percent of one timepoint's budget.
@@ -109,9 +110,8 @@ def verification_of(replay: Replay, reference: Telemetry, tolerance_pct: float) 
         states = recorded.states(replay.scenario, series_name, replay.spans_micros[name], True)
         own = replay.only([name]).with_history(name, states)
         comparison = _Comparison(own, recorded.series[series_name], tolerance_pct)
-        tables[series_name] = _worst_errors(
-            comparison.comparable_rows(), series_name, tolerance_pct
-        )
+        rows = comparison.comparable_rows()
+        tables[series_name] = _worst_errors(rows, series_name, tolerance_pct)
         whose = [name] * (len(names) > 1)
         caveats += [Caveat(c, _NOTES[c], whose=whose, **v) for c, v in comparison.noted.items()]
     columns = pl.concat(tables.values())
@@ -127,22 +127,12 @@ def _pairs(names: list[str], telemetry: Telemetry, recorded: Recorded) -> dict[s
     if len(names) == len(others) == 1 and UNNAMED_CAPACITY in names + others:
         return {names[0]: others[0]}
     own, theirs = (each.names("capacity") for each in (telemetry, recorded.telemetry))
-    pairs = {
-        name: str(other) for name in names if (other := own.counterpart(name, theirs)) in others
-    }
+    counterparts = {name: own.counterpart(name, theirs) for name in names}
+    pairs = {name: other for name, other in counterparts.items() if other in recorded.series}
     if not pairs:
         problem = "the series is of {others:list}, but the operations are of {names:list}"
         raise InputError(problem, "no_pair", parameter="against", names=names, others=others)
     return pairs
-
-
-def _as_sent(series: pl.DataFrame) -> pl.DataFrame:
-    """Leave out the rows that fill gaps, which have no gauges where the others do."""
-    gauges = [gauge.column for gauge in GAUGES if gauge.column in series.columns]
-    if not gauges:
-        return series
-    sent = series.filter(pl.any_horizontal(pl.col(gauges).is_not_null()))
-    return sent if sent.height else series
 
 
 def _replayed(name: str) -> str:
@@ -162,23 +152,20 @@ class _Comparison:
     """One capacity's series beside its replay, cut to the rows that the operations can explain."""
 
     def __init__(self, replay: Replay, series: pl.DataFrame, tolerance_pct: float) -> None:
-        self._replay, self._series = replay, _as_sent(series)
         ((self._name, self._span_micros),) = replay.spans_micros.items()
         self._tolerance_pct = tolerance_pct
         #: The values of each note, by its code.
         self.noted: dict[str, dict[str, object]] = {}
-        self._follow_payments()
-
-    def _follow_payments(self) -> None:
-        """Take over what each overage payment left, since its threshold may be unknown."""
-        if {"overage_cu_seconds", _CARRY} <= set(self._series.columns):
-            after = self._series.filter(pl.col("overage_cu_seconds").shift() > 0).drop_nulls(_CARRY)
-            if after.height:
-                left = after.select(timepoints_of(pl.col("timepoint")), _CARRY).rows()
-                self._replay = self._replay.starting_from(
-                    self._name, *(KnownState(*s) for s in left)
-                )
-                self.noted["payments_followed"] = {"n": after.height}
+        series = conform(series, SERIES)
+        # The rows that fill gaps have no gauges where the others do.
+        sent = series.filter(pl.any_horizontal(pl.col(_GAUGES).is_not_null()))
+        self._series = sent if sent.height else series
+        # An overage threshold may be unknown, so take over what each payment left.
+        paid = self._series.filter(pl.col("overage_cu_seconds").shift() > 0).drop_nulls(_CARRY)
+        left = paid.select(timepoints_of(pl.col("timepoint")), _CARRY).rows()
+        self._replay = replay.starting_from(self._name, *(KnownState(*state) for state in left))
+        if left:
+            self.noted["payments_followed"] = {"n": len(left)}
 
     def comparable_rows(self) -> pl.DataFrame:
         began, ended = (EPOCH + timedelta(microseconds=micros) for micros in self._span_micros)
@@ -196,15 +183,14 @@ class _Comparison:
         if self._has_more(later, _USAGE):
             self.noted["end_skipped"] = {"at": ended, "n": later.height}
             rows = rows.head(rows.height - later.height)
-        if "pause_cu_seconds" in rows.columns:
-            rows = rows.filter(pl.col("pause_cu_seconds").fill_null(0) == 0)
+        rows = rows.filter(pl.col("pause_cu_seconds").fill_null(0) == 0)
         # Rows with no usage on either side would match whatever the rules were.
         used = pl.sum_horizontal(*_USAGE, *map(_replayed, _USAGE)) > 0
         return rows if rows.select(used.any()).item() else rows.clear()
 
     def _from_recorded_carryforward(self, start: datetime) -> pl.DataFrame:
         replay, rest = self._replay, self._series.filter(pl.col("timepoint") >= start)
-        if _CARRY in rest.columns and (known := rest.drop_nulls(_CARRY)).height:
+        if (known := rest.drop_nulls(_CARRY)).height:
             start = known["timepoint"][0]
             state = KnownState(timepoint_of(start), known[_CARRY][0])
             replay = replay.starting_from(self._name, state)
@@ -219,15 +205,15 @@ class _Comparison:
         return joined.with_columns(pl.col(_replayed(name)).fill_null(0) for name in _COLUMNS)
 
     def _has_more(self, rows: pl.DataFrame, names: Iterable[str]) -> bool:
-        """Whether the series has more in any of these columns than the replay explains."""
-        errors = (_error_pct(name) > self._tolerance_pct for name in names if name in rows.columns)
+        """Return whether the series has more in any of these columns than the replay explains."""
+        errors = (_error_pct(name) > self._tolerance_pct for name in names)
         return any(rows.select(error.any()).item() for error in errors)
 
 
 def _worst_errors(rows: pl.DataFrame, capacity: str, tolerance_pct: float) -> pl.DataFrame:
     worst_rows = []
     for name in _COLUMNS:
-        if name in rows.columns and (known := rows.drop_nulls(name)).height:
+        if (known := rows.drop_nulls(name)).height:
             errors = known.select(_error_pct(name).abs()).to_series()
             at = errors.arg_max() or 0
             worst = known.select("timepoint", name, _replayed(name)).row(at)

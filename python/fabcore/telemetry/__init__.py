@@ -47,4 +47,4 @@ from fabcore.telemetry.side_tables import checked_times, read_side_table, requir
 from fabcore.telemetry.slices import find_slices, join_slices
 from fabcore.telemetry.streaming import MOST_KEPT_ROWS
 from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike
-from fabcore.telemetry.today import Fact, Today, silence_caveats, today_of
+from fabcore.telemetry.today import Fact, Today, age_caveats, silence_caveats, today_of

@@ -14,7 +14,7 @@ from fabcore.errors import InputError
 from fabcore.options import CapacityOption
 from fabcore.telemetry import schema
 from fabcore.telemetry.coverage import Coverage
-from fabcore.telemetry.merging import SeriesGap, deduplicate, merge_scans, name_parts, stack
+from fabcore.telemetry.merging import SeriesGap, deduplicate, merge_scans, name_parts
 from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.telemetry.reading import from_scans
 from fabcore.telemetry.recorded import Recorded
@@ -22,7 +22,7 @@ from fabcore.telemetry.scanning import Progress, Scan, scan_all
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.telemetry.today import silence_caveats, table_of, today_of
 from fabcore.timepoints import TIME, time_of, timepoints_of
-from fabcore.wording import Caveat, counted, duration, listed, shown_zone
+from fabcore.wording import Caveat, counted, listed, shown_zone
 
 _TOP = 5
 _CONSUMER = ("workspace", "item")
@@ -85,9 +85,10 @@ class Inspection(Answer):
         return f"Found {content} in {counted(len(self.files), 'file')}."
 
     def _tables(self) -> Iterator[Table]:
-        files = pl.DataFrame(
-            [facts[:-1] for facts in self.files], FileFacts._fields[:-1], orient="row"
-        ).with_columns(pl.col("capacities", "skus").cast(pl.List(pl.String)).list.join(", "))
+        files = _frame([facts._replace(top_consumers=[]) for facts in self.files], FileFacts)[
+            :, :-1
+        ]
+        files = files.with_columns(pl.col("capacities", "skus").cast(list[str]).list.join(", "))
         shown = dict.fromkeys(("file", "format", "rows", "duplicates", "start", "end"), "")
         yield Table("files", files, shown | {"skus": "SKUs"}, most_rows=40)
         known = [own.name for own in self.today if own.count() and "_source" not in own.name]
@@ -95,34 +96,28 @@ class Inspection(Answer):
         resized = self.resizes.filter(pl.len().over("capacity") > 1)
         yield Table("resizes", self.resizes, self.resizes.columns, "Resizes", view=resized)
         yield Table("missing", self.missing, self.missing.columns, "Days without data")
-        gaps = pl.DataFrame(self.gaps, SeriesGap._fields, orient="row")
+        gaps = _frame(self.gaps, SeriesGap)
         yield Table("gaps", gaps, gaps.columns, "Gaps in the series", most_rows=_TOP)
         yield Table("pauses", self.pauses)
         top = pl.DataFrame(self.top_consumers)
         yield Table("top_consumers", top, top.columns, "Top consumers")
-        answers = pl.DataFrame(self.answers, Question._fields, orient="row")
+        answers = _frame(self.answers, Question)
         yield Table("answers", answers, answers.columns, "What this data can and cannot answer")
 
 
+def _frame(rows: Sequence[Any], kind: Any) -> pl.DataFrame:
+    return pl.DataFrame({name: [getattr(row, name) for row in rows] for name in kind._fields})
+
+
 def _top_consumers(frames: Sequence[pl.DataFrame]) -> list[dict[str, Any]]:
+    types = {name: schema.OPERATIONS[name] for name in (*_CONSUMER, "cu_seconds")}
     costed = [frame for frame in frames if "cu_seconds" in frame.columns]
-    sums = [
-        frame.group_by(keys).agg(pl.sum("cu_seconds"))
-        for frame in costed
-        if (keys := [name for name in _CONSUMER if name in frame.columns])
-    ]
-    if not sums:
+    if not (keys := [name for name in _CONSUMER if any(name in frame for frame in costed)]):
         return []
-    rows = stack(sums)
-    keys = [name for name in _CONSUMER if name in rows.columns]
-    whole = sum(frame["cu_seconds"].sum() for frame in costed)
+    rows = schema.stacked(costed, types).group_by(keys).agg(pl.sum("cu_seconds").round(3))
+    share_pct = (100 * pl.col("cu_seconds") / (rows["cu_seconds"].sum() or 1)).round(2)
     return (
-        rows.group_by(keys)
-        .agg(pl.sum("cu_seconds").round(3))
-        .with_columns(share_pct=(pl.col("cu_seconds") * 100 / (whole or 1)).round(2))
-        .sort(-pl.col("cu_seconds"), *keys)
-        .head(_TOP)
-        .to_dicts()
+        rows.with_columns(share_pct=share_pct).sort(-pl.col("cu_seconds"), *keys)[:_TOP].to_dicts()
     )
 
 
@@ -135,10 +130,10 @@ def _gap_count(parts: list[ParsedRows]) -> int | None:
     """Return the breaks in a file's series and the gaps between its operations, if it has any."""
     counts = []
     for holds, column in (("series", "timepoint"), ("operations", "start")):
-        times = pl.col("^capacity$"), timepoints_of(pl.col(column))
-        frames = [p.frame.select(times).unique() for p in parts if p.format.holds == holds]
-        for rows in schema.by_capacity(stack(frames)).values() if frames else ():
-            seen = rows[column].unique().sort()
+        frames = (part.frame for part in parts if part.format.holds == holds)
+        rows = schema.stacked(frames, {"capacity": pl.String(), column: TIME})
+        for own in schema.by_capacity(rows).values():
+            seen = own.select(timepoints_of(pl.col(column)).unique().sort())[column]
             lost = Coverage(seen, (), shown_zone()).gaps
             counts.append(int((seen.diff() > 1).sum()) if holds == "series" else len(lost))
     return sum(counts) if counts else None
@@ -170,54 +165,30 @@ def _facts(scan: Scan, parts: list[ParsedRows]) -> FileFacts:
     )
 
 
-def _replay_answer(telemetry: Telemetry) -> tuple[bool, str]:
+def _questions(telemetry: Telemetry, days: float) -> Iterator[Question]:
+    """Yield each question with its command, or else with the first thing that it lacks."""
+    has_operations = telemetry.has_operations
+    has_series = not telemetry.series.is_empty()
+    has_names = telemetry.totals.height or (has_operations and {*_CONSUMER} & {*telemetry.columns})
+    usage = ""
     try:
         telemetry.require_replayable()
     except InputError as error:
-        return False, str(error)
-    if telemetry.has_operations:
-        return True, "`fabcore replay --sku …` replays the operations"
-    if set(schema.GAUGES) <= set(telemetry.series.columns):
-        return True, "from the series, where nothing can be rejected, so throttling is a bound"
-    return True, "roughly: the series has no gauges, so the replay's are lower bounds"
-
-
-def _questions(telemetry: Telemetry, days: float) -> Iterator[Question]:
-    has_operations = telemetry.has_operations
-    has_series = not telemetry.series.is_empty()
-    has_totals = not telemetry.totals.is_empty()
-    is_named = has_operations and bool({*_CONSUMER} & {*telemetry.columns})
-    length = duration(days * 24 * 60 * (has_operations or has_series))
-    need_days = f"the data covers {length} and its first 24 hours read low; get a week"
-    need_operations = "needs operations: operation events, Item History or timepoint tables"
-    need_names = "needs workspace or item names" if has_operations else need_operations
-    need_series = "needs a series too: Summary events, CU Detail or FUAM's timepoints"
-    yield Question(
-        "What would happen on another SKU, and at what cost?", *_replay_answer(telemetry)
-    )
-    for question, can_answer, command, need in (
-        ("Who would be delayed or rejected?", has_operations, "replay", need_operations),
-        (
-            "What is the cheapest setup?",
-            days > 1 and (has_operations or has_series),
-            "plan",
-            need_days,
-        ),
-        (
-            "Who caused the throttling?",
-            is_named or (has_totals and has_series),
-            "explain",
-            need_names,
-        ),
-        ("Who pays?", is_named or has_totals, "chargeback", need_names),
-        (
-            "Does the replay match what Fabric recorded?",
-            has_operations and has_series,
-            "verify OPERATIONS --against SERIES",
-            need_series if has_operations else need_operations,
-        ),
+        usage = str(error)
+    operations = "" if has_operations else "needs operations, such as events or Item History"
+    series = "" if has_series else "needs a series too: Summary events, CU Detail or FUAM's"
+    names = "" if has_names else "needs operations or totals with workspace or item names"
+    length = "" if days > 1 else "needs over a day, since the first reads low; get a week"
+    times = usage and "needs operations or a series"
+    for question, command, lacks in (
+        ("What would happen on another SKU, and at what cost?", "replay --sku …", usage),
+        ("Who would be delayed or rejected?", "replay", operations),
+        ("What is the cheapest setup?", "plan", times or length),
+        ("Who caused the throttling?", "explain", names or times),
+        ("Who pays?", "chargeback", names),
+        ("Does the replay match what Fabric recorded?", "verify", operations or series),
     ):
-        yield Question(question, can_answer, f"`fabcore {command}`" if can_answer else need)
+        yield Question(question, not lacks, lacks or f"`fabcore {command}`")
 
 
 def inspect(
@@ -251,9 +222,8 @@ def inspect_sources(
     merged = merge_scans(scans, names)
     telemetry = from_scans(scans, merged, listing.notes)
     recorded = Recorded(telemetry)
-    today = {
-        name: own for name, own in today_of(recorded).items() if not capacity or name in chosen
-    }
+    today = today_of(recorded)
+    today = {name: today[name] for name in names["capacity"].chosen(capacity, list(today))}
     sizes = [
         (name, time_of(event.timepoint) if event.timepoint else None, event.sku and event.sku.name)
         for name in filter(recorded.has_sizes, today)
@@ -262,13 +232,10 @@ def inspect_sources(
     covered = {name: recorded.coverage(name) for name in filter(recorded.has_usage, today)}
     missing = [(name, *gap[:2]) for name, own in covered.items() for gap in own.gaps]
     days = max((own.days for own in covered.values()), default=0)
-    counts = (
-        frame.select(pl.coalesce(pl.col("^count$"), pl.repeat(1, pl.len())).sum()).item()
-        for frame in merged.operations
-    )
+    counts = schema.stacked(merged.operations, {"count": pl.Int64()})["count"]
     return Inspection(
         files=list(map(_facts, scans, before)),
-        operations=sum(counts),
+        operations=int(counts.fill_null(1).sum()),
         timepoints=telemetry.series.height,
         totals=telemetry.totals.height,
         billed_days=telemetry.bill["date"].n_unique(),

@@ -25,6 +25,10 @@ _FACTS = {
     **dict.fromkeys(("on_demand", "pauses"), pl.String()),
     **dict.fromkeys(("cu_hour_price", "largest_model_gb"), pl.Float64()),
 }
+_SILENCES = {
+    "retired": '"{capacity}" has no data since {since:day}, so it counts as retired.',
+    "active_but_silent": '"{capacity}" is still active, but has no data since {since:day}.',
+}
 _MODEL = ("workspace", "item")
 _WORK = ("capacity", "billing_mode", *_MODEL, *TELLING_EXPERIENCE)
 
@@ -61,10 +65,8 @@ class Today:
         self.capacity = capacity
         self._recorded = recorded
         self._given = given
-
-    @cached_property
-    def _billed(self) -> Mapping[str, Any]:
-        return self._recorded.billed(self.capacity)
+        self._listed = recorded.listed(capacity)
+        self._billed = recorded.billed(capacity)
 
     @cached_property
     def _work(self) -> pl.DataFrame:
@@ -81,7 +83,7 @@ class Today:
     @property
     def unknown_sku(self) -> str | None:
         """The name of a recorded SKU that is no capacity of known size, such as PP3."""
-        name = self._recorded.listed(self.capacity).get("sku")
+        name = self._listed.get("sku")
         listed = None if name is None or skus.find(name) else name
         return self._recorded.unknown_skus.get(self.capacity, listed)
 
@@ -89,7 +91,7 @@ class Today:
     def region(self) -> Fact:
         return _best(
             given=self._given.region,
-            recorded=self._recorded.listed(self.capacity).get("region"),
+            recorded=self._listed.get("region"),
             billed=self._billed.get("region"),
         )
 
@@ -179,10 +181,9 @@ class Today:
         if self.last_seen is None:
             return False
         cutoff = max(self._recorded.last_seen.values()) - RETIRED_AFTER
-        listed = self._recorded.listed(self.capacity)
-        is_active = listed.get("state", "").lower() in ("active", "overloaded")
+        is_active = self._listed.get("state", "").lower() in ("active", "overloaded")
         is_billed = self._billed.get("last_billed", cutoff.date()) > cutoff.date()
-        is_shown = is_billed or (is_active and listed.get("seen_at", cutoff) >= cutoff)
+        is_shown = is_billed or (is_active and self._listed.get("seen_at", cutoff) >= cutoff)
         return self.last_seen < cutoff and not is_shown
 
     @property
@@ -218,36 +219,32 @@ def table_of(today: Mapping[str, Today]) -> pl.DataFrame:
     """Return a row per capacity, with each fact and its source."""
     rows = []
     for name, own in today.items():
-        facts: dict[str, Fact] = {column: getattr(own, column) for column in _FACTS}
-        row = {column: fact.value for column, fact in facts.items()}
+        row = {column: getattr(own, column).value for column in _FACTS}
+        row |= {f"{column}_source": getattr(own, column).source for column in _FACTS}
         row["sku"] = own.unknown_sku or (own.sku.value and own.sku.value.name)
         row["on_demand"] = ", ".join(own.on_demand.value) or None
         row["pauses"] = "; ".join(map(_entry, own.pauses.value or ())) or None
-        sources = {f"{column}_source": fact.source for column, fact in facts.items()}
-        rows.append(
-            {"capacity": name, "last_seen": own.last_seen, "retired": own.retired} | row | sources
-        )
-    sources_types = {f"{column}_source": pl.String() for column in _FACTS}
+        rows.append(row | {"capacity": name, "last_seen": own.last_seen, "retired": own.retired})
     types = {"capacity": pl.String(), **_FACTS, "last_seen": TIME, "retired": pl.Boolean()}
-    return pl.DataFrame(rows, types | sources_types)
+    return pl.DataFrame(rows, types | {f"{column}_source": pl.String() for column in _FACTS})
 
 
 def _entry(entry: Schedule) -> str:
     return f"{entry.action} {entry.time:%H:%M} {', '.join(entry.days or ['daily'])}"
 
 
+def age_caveats(end: datetime | None, now: datetime | None) -> Iterator[Caveat]:
+    """Yield a note if the data ended weeks ago."""
+    if end and now and now - end > RETIRED_AFTER:
+        template = "The data ends on {end:day}, {age_minutes:duration} ago."
+        yield Caveat("old_data", template, end=end, age_minutes=(now - end).days * 24 * 60)
+
+
 def silence_caveats(today: Mapping[str, Today], now: datetime | None = None) -> Iterator[Caveat]:
     """Yield a note on each capacity that fell silent early, and with `now` on the data's age."""
     last_seen = {name: each.last_seen for name, each in today.items() if each.last_seen}
-    newest = max(last_seen.values(), default=None)
     for name, since in last_seen.items():
-        if today[name].retired:
-            template = '"{capacity}" has no data since {since:day}, so it counts as retired.'
-            yield Caveat("retired", template, Weight.WARNING, capacity=name, since=since)
-        elif newest and newest - since > RETIRED_AFTER:
-            template = '"{capacity}" is still active, but has no data since {since:day}.'
-            yield Caveat("active_but_silent", template, Weight.WARNING, capacity=name, since=since)
-    if now and newest and now - newest > RETIRED_AFTER:
-        template = "The data ends on {end:day}, {age_minutes:duration} ago."
-        age_minutes = (now - newest).days * 24 * 60
-        yield Caveat("old_data", template, end=newest, age_minutes=age_minutes)
+        if max(last_seen.values()) - since > RETIRED_AFTER:
+            code = "retired" if today[name].retired else "active_but_silent"
+            yield Caveat(code, _SILENCES[code], Weight.WARNING, capacity=name, since=since)
+    yield from age_caveats(max(last_seen.values(), default=None), now)

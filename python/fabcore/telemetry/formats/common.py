@@ -12,7 +12,24 @@ CAPACITY = {
     "capacity": ("capacity", "Capacity name", "Premium capacity name"),
     "capacity_id": ("Capacity Id", "Premium capacity Id", "Capacity GUID"),
 }
-IDS = {"workspace_id": ("Workspace Id",), "item_id": ("Item Id", "Artifact Id")}
+ITEM = {
+    "workspace": ("Workspace name", "Workspace"),
+    "workspace_id": ("Workspace Id",),
+    "item": ("Item name", "Item", "Items", "Artifact name"),
+    "item_id": ("Item Id", "Artifact Id"),
+}
+# Every table of usage may say this about its work.
+WORK = {
+    **CAPACITY,
+    **ITEM,
+    "item_kind": ("Item kind", "Artifact kind"),
+    "operation": ("Operation", "Operation name"),
+    "user": ("User",),
+    "status": ("Status",),
+    "experience": ("Experience",),
+    "domain": ("Domain",),
+    "billable": ("Billing type",),
+}
 TIMES = ("Start", "Operation start time", "Timepoint", "End")
 TYPES = schema.FACTS | schema.STATES | schema.TOTALS | schema.SERIES | schema.OPERATIONS
 TYPES |= {"capacity_id": pl.String()}

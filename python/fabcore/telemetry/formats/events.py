@@ -20,8 +20,9 @@ from fabcore.timepoints import TIME
 _MAX_DURATION_MS = limits.MAX_SPAN.total_seconds() * 1000
 _LONGEST_ROW_NUMBER = 12
 # Beside an `event_id`, a plain `id` is the table's own row number.
-_ENVELOPE = {"event": ("eventId", "id"), "type": ("type", "eventType")}
-_CAPACITY = {
+_ENVELOPE = {
+    "event": ("eventId", "id"),
+    "type": ("type", "eventType"),
     "capacity": ("capacityFriendlyName", "capacityName"),
     "capacity_id": ("capacityId",),
     "sku": ("capacitySku",),
@@ -104,7 +105,6 @@ OPERATIONS = Format(
     Trust.EVENTS,
     {
         **_ENVELOPE,
-        **_CAPACITY,
         "cu_seconds": ("capacityUnitMs",),
         "kind": ("utilizationType",),
         "start": ("operationStartTime",),
@@ -114,19 +114,12 @@ OPERATIONS = Format(
         "smoothing_end": ("windowEndTime",),
         "delay_seconds": ("throttlingDelayMs",),
         "billable": ("releaseType",),
-        "billing_mode": ("billingMode",),
-        "billing_category": ("billingCategory",),
-        "status": ("status",),
-        "workspace": ("workspaceName",),
-        "workspace_id": ("workspaceId",),
+        **{name: (f"{name}Name",) for name in ("workspace", "item", "operation")},
+        **{name: (name,) for name in ("workspace_id", "item_id", "item_kind", "operation_id")},
+        **{name: (name,) for name in ("status", "billing_mode", "billing_category")},
         "domain": ("workspaceDomain",),
         "workspace_is_virtual": ("isVirtualWorkspaceName",),
-        "item": ("itemName",),
-        "item_id": ("itemId",),
         "item_is_virtual": ("isVirtualItemName",),
-        "item_kind": ("itemKind",),
-        "operation": ("operationName",),
-        "operation_id": ("operationId",),
         "user": ("identityValue",),
     },
     ("cu_seconds", "kind", "start", "duration_ms"),
@@ -138,7 +131,6 @@ SUMMARIES = Format(
     Trust.EVENTS,
     {
         **_ENVELOPE,
-        **_CAPACITY,
         "timepoint": ("windowStartTime",),
         "base_cu": ("baseCapacityUnits",),
         "total": ("capacityUnitMs",),
@@ -163,7 +155,6 @@ STATES = Format(
     Trust.EVENTS,
     {
         **_ENVELOPE,
-        **_CAPACITY,
         "at": ("transitionTime",),
         "state": ("capacityState",),
         "reason": ("stateChangeReason",),

@@ -10,6 +10,7 @@ from fabcore.telemetry.formats import common
 from fabcore.telemetry.parsed import Context, Format, Trust
 
 _USAGE = re.compile(r"CUs?(?![a-z])|(?i:(?<![a-z])cus?(?![a-z])|capacity ?unit|cost)")
+_REGION = {"region": ("Region",)}
 _WORKSPACE = {"workspace": ("Workspace name",), "workspace_id": ("Workspace Id",)}
 # FUAM has a table for each kind of item. A report's row names its semantic model too.
 _ITEM_KINDS = (
@@ -41,14 +42,7 @@ MODEL_SIZES = Format(
     "semantic model sizes",
     "facts",
     Trust.MODEL,
-    {
-        **common.CAPACITY,
-        **common.IDS,
-        "workspace": ("Workspace name", "Workspace"),
-        "item": ("Item name", "Item"),
-        "model_gb": ("Item size (GB)", "model_gb"),
-        "region": ("Region",),
-    },
+    common.CAPACITY | common.ITEM | {"model_gb": ("Item size (GB)", "model_gb"), **_REGION},
     ("model_gb",),
     _read,
     fits=lambda reader: not common.has_header(reader, *common.TIMES, "cu_seconds", "CU (s)"),
@@ -60,7 +54,7 @@ CAPACITIES = Format(
     {
         "capacity": (*common.CAPACITY["capacity"], "displayName"),
         "capacity_id": common.CAPACITY["capacity_id"],
-        "region": ("Region",),
+        **_REGION,
         "sku": ("SKU",),
         "state": ("State",),
         "deleted": ("fuam_deleted",),

@@ -9,25 +9,16 @@ from fabcore.telemetry.formats import common, details
 from fabcore.telemetry.parsed import Context, Format, Trust
 from fabcore.wording import Weight
 
-_KEY = {"key": ("ItemHistoryUniquKey", "ItemHistoryUniqueKey")}
-_MAIN = {
-    "workspace": ("WorkspaceName",),
-    "item": ("ArtifactName", "ItemName"),
-    "item_kind": ("ArtifactKind", "ItemKind"),
-    "operation": ("OperationName",),
-    "kind": ("UtilizationType",),
-    "experience": ("Experience",),
-    "billable": ("Billing type",),
-}
+_MAIN = {"key": ("ItemHistoryUniquKey", "ItemHistoryUniqueKey"), "kind": ("UtilizationType",)}
+_MAIN |= common.WORK
+_JOINED = ("workspace", "item", "item_kind", "operation", "kind", "experience", "billable")
 # Fabric delays an operation by 20 seconds, so a column with far more is in milliseconds.
 _LONG_DELAY_SECONDS = 100
 
 
 def _main(reader: ChunkReader, context: Context) -> pl.DataFrame:
     common.table(reader)  # a bad value is refused here, where its row is known
-    names = (
-        reader.text(name).alias(headers[0]) for name, headers in _MAIN.items() if name in reader
-    )
+    names = (reader.text(name).alias(_MAIN[name][0]) for name in _JOINED if name in reader)
     return pl.DataFrame([reader.text("key"), *names])
 
 
@@ -80,23 +71,17 @@ def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
     return frame.with_columns(end, kinds, count, pl.col("cu_seconds").fill_null(0))
 
 
-MAIN = Format(
-    "Item History Main", "lookup", Trust.HISTORY, _KEY | _MAIN, ("key", "operation"), _main
-)
+MAIN = Format("Item History Main", "lookup", Trust.HISTORY, _MAIN, ("key", "operation"), _main)
 OPERATIONS = Format(
     "Item History",
     "operations",
     Trust.HISTORY,
     {
-        **_KEY,
         **_MAIN,
-        **common.CAPACITY,
-        **common.IDS,
         "start": ("OperationStartTime",),
         "end": ("OperationEndTime",),
         "cu_seconds": ("CU (s)",),
         "count": ("Operations",),
-        "status": ("Status",),
         "delay_seconds": ("Throttling (s)",),
         "duration_seconds": ("Duration (s)",),
         "billing_mode": ("billing_mode",),

@@ -18,7 +18,6 @@ from fabcore._files import (
 from fabcore.errors import InputError, suggestion
 from fabcore.telemetry import bill, schema
 from fabcore.telemetry.formats import canonical, details, events, facts, history, timepoints, totals
-from fabcore.telemetry.formats.total_rows import without_totals
 from fabcore.telemetry.parsed import Format, Tally, Trust
 from fabcore.wording import listed, option
 
@@ -147,7 +146,7 @@ def recognise(
             layout.trust == Trust.EXPORT and "start" in reader and reader.raw("start").has_nulls()
         )
         if layout.holds == "totals" or is_export:
-            reader = without_totals(reader, tally)
+            reader = totals.without_totals(reader, tally)
         is_reply = layout is details.EXPORT and reader.header("cu_seconds").endswith("]")
         yield details.MODEL if is_reply else layout, reader
     elif not (chunk.frame.is_empty() and _is_all_envelope(chunk.frame)):
