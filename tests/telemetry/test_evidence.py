@@ -83,11 +83,12 @@ def test_the_total_of_a_timepoint_table_in_another_language(tmp_path):
     assert read(w.save_csv(tmp_path / "x.csv", [*rows, total])).operations.height == 2
 
 
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
 @pytest.mark.parametrize("is_one_file", [False, True])
-def test_row_numbers_are_no_operation_ids(tmp_path, is_one_file):
+def test_row_numbers_are_no_operation_ids(tmp_path, is_one_file, suffix):
     days = [work([day]).with_row_index("operation_id", offset=1) for day in range(3)]
     for number, rows in enumerate([pl.concat(days)] if is_one_file else days):
-        rows.write_csv(tmp_path / f"{number}.csv")
+        getattr(rows, f"write_{suffix}")(tmp_path / f"{number}.{suffix}")
     result = replay(tmp_path, "F2")
     assert result.summary["operations"].item() == 30 and "row_number_ids" in codes(result)
 
@@ -228,3 +229,18 @@ def test_times_in_notes_and_errors_are_the_admins(cli, tmp_path):
     telemetry = read(path)
     with fabcore.local_time("+02:00"):
         assert w.noted(telemetry, "11:00:30 UTC+02:00")
+
+
+def test_summary_events_give_the_region_and_the_threshold(tmp_path):
+    said = {"capacityRegion": "west us", "overageBillingLimitCapacityUnitsMs": 48 * 3_600_000}
+    today = inspect(w.save_lines(tmp_path / "e.jsonl", [w.summary(0, **said)])).today
+    assert today.select("region", "overage_cu_hours").row(0) == ("west us", 48)
+
+
+def test_todays_threshold_does_not_reach_back_over_unpaid_throttling():
+    gauge = [0.1] * 3000 + [1.5] * 100 + [0.1] * 100
+    paid = pl.Series([0.0] * 3199 + [90.0])
+    columns = {"Interactive delay %": pl.Series(gauge), "Processed overage": paid}
+    series = cu_detail([240 * reading for reading in gauge], **columns)
+    result = replay(series.with_columns(**{"Overage billing limit": 48}))
+    assert result.summary["throttled_minutes"].item() >= 50

@@ -59,8 +59,9 @@ class Names:
             if (name := key[0]) and (id_ := key[1]) and name.lower() != id_.lower():
                 self._ids_named[self._folded(name), key[2]].add(id_)
                 names_of[id_].add(name)
-        for id_ in {*map(self._id, keys)} & directory.keys() - names_of.keys():
-            names_of[id_].add(directory[id_])
+        for unnamed in set(map(self._id, keys)) - names_of.keys():
+            if unnamed and unnamed in directory:
+                names_of[unnamed].add(directory[unnamed])
         is_renamed = any(len(names) > 1 for names in names_of.values())
         seen = self._last_seen(scan) if is_renamed else {}
         latest = {

@@ -12,22 +12,9 @@ from fabcore._files import ChunkReader, Fields
 from fabcore.telemetry.checks import Extent
 from fabcore.wording import Caveat, Weight
 
-Holds = Literal[
-    "operations",
-    "series",
-    # More columns for a series, in a table of their own: carryforward, gauges or overage.
-    "carryforward",
-    "sizes",
-    "states",
-    "totals",
-    "lookup",
-    "domains",
-    "peaks",
-    "breakdown",
-    "facts",
-    "names",
-    "bill",
-]
+# "carryforward" is any table of further columns for a series: carryforward, gauges or overage.
+_Timed = Literal["operations", "series", "carryforward", "peaks", "sizes", "states", "breakdown"]
+Holds = _Timed | Literal["totals", "bill", "facts", "names", "lookup", "domains"]
 # A column of operations: true where the file has lost the seconds of the start.
 TO_THE_MINUTE = "_to_the_minute"
 # A column of operations: the row's number in its file.
@@ -69,12 +56,6 @@ class Tally:
             Caveat(each.code, each.template, each.weight, **{"n": n, **each.values})
             for each, n in self._counts.items()
         ]
-
-    def add(self, count: SupportsInt, noun: str, sentence: str) -> None:
-        self.count(count, "reading", sentence.replace("{}", "{n:# " + noun + "}"))
-
-    def sentences(self) -> list[str]:
-        return [caveat.sentence for caveat in self.caveats()]
 
 
 @dataclass

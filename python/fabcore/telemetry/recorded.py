@@ -126,7 +126,7 @@ class Recorded:
             own = np.concatenate([own, _timepoints(series)])
             if len(own := own if len(own) else self._days_of_totals.get(name, _NONE)):
                 pauses = np.clip(self.pause_record(name).spans, own.min(), own.max())
-                seen += [own, *(np.arange(*pause, HOUR_TIMEPOINTS) for pause in pauses)]
+                seen += [own, *(np.arange(a, b, HOUR_TIMEPOINTS) for a, b in pauses)]
         return Coverage(np.concatenate(seen), np.concatenate(existed), self._zone)
 
     @cached_property

@@ -6,38 +6,37 @@ from datetime import timedelta
 import polars as pl
 
 from fabcore import skus
-from fabcore._util import map_distinct
 from fabcore.errors import InputError
 from fabcore.telemetry.parsed import ParsedRows
-from fabcore.telemetry.schema import USAGE
+from fabcore.telemetry.schema import USAGE, conform
 from fabcore.throttling import GAUGES, budget_cu_seconds
 from fabcore.timepoints import MINUTE_MICROS, TIMEPOINT, TIMEPOINT_MICROS, time_of
 from fabcore.wording import listed, zoned
 
+_STRETCH = timedelta(minutes=30)
 _STRETCH_MICROS = 30 * MINUTE_MICROS
+_SEEN = {"capacity": pl.String(), "sku": pl.String(), "base_cu": pl.Int64(), "stretch": pl.Int64()}
 
 
 def _sizes_seen(part: ParsedRows) -> pl.DataFrame:
     """Return the sizes that a part records for each capacity and half hour."""
     frame, col = part.frame, pl.col
-    cu_of = {each.name: each.cu for each in skus.SKUS}
-    sizes = [col("base_cu")] if "base_cu" in frame.columns else []
-    if "sku" in frame.columns:
-        named = map_distinct(
-            frame["sku"], lambda n: pl.Series([cu_of.get(each) for each in n], dtype=pl.Int64)
-        )
-        sizes.insert(0, pl.lit(named))
-    if "end" in frame.columns:
-        # A long operation may show the size from any time while it ran.
-        frame = frame.with_columns(
-            timepoint=pl.when(col("end") - col("start") < timedelta(minutes=30)).then("end")
-        )
-    seen = frame.select(
-        pl.coalesce(col("^capacity$").cast(pl.String), pl.lit("")).alias("capacity"),
-        stretch=col("timepoint").dt.epoch("us") // _STRETCH_MICROS,
-        cu=pl.coalesce(sizes),
+    sizes = {each.name: each.cu for each in skus.SKUS}
+    # A long operation may show the size from any time while it ran.
+    time = (
+        pl.when(col("end") - col("start") < _STRETCH).then("end")
+        if "end" in frame
+        else col("timepoint")
     )
-    return seen.drop_nulls().unique().with_columns(source=pl.lit(part.source))
+    seen = frame.select(
+        col("^(capacity|sku|base_cu)$"), stretch=time.dt.epoch("us") // _STRETCH_MICROS
+    )
+    seen = conform(seen.unique(), _SEEN)
+    cu = pl.coalesce(
+        col("sku").replace_strict(sizes, default=None, return_dtype=pl.Int64), "base_cu"
+    )
+    seen = seen.select(col("capacity").fill_null(""), "stretch", cu=cu, source=pl.lit(part.source))
+    return seen.drop_nulls()
 
 
 def check_skus(parts: Sequence[ParsedRows]) -> None:
@@ -56,12 +55,8 @@ def check_skus(parts: Sequence[ParsedRows]) -> None:
     pairs = pairs.join(firsts, on=["capacity", "source"]).join(
         firsts, left_on=["capacity", "source_2"], right_on=["capacity", "source"], suffix="_2"
     )
-    for row in (
-        pairs.filter(lasting | (pl.col("first") == pl.col("first_2")))
-        .sort(*place, "source")
-        .head(1)
-        .to_dicts()
-    ):
+    pairs = pairs.filter(lasting | (pl.col("first") == pl.col("first_2"))).sort(*place, "source")
+    for row in pairs.head(1).to_dicts():
         when = zoned(time_of(row["stretch"] * _STRETCH_MICROS // TIMEPOINT_MICROS))
         raise InputError(
             f"{row['source']} has the capacity at {row['cu']:,} CU from {when}, and"

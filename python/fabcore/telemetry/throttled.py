@@ -1,12 +1,11 @@
 """Throttling and overage as recorded: in states, in delayed or rejected work, and in the series."""
 
-import numpy as np
 import polars as pl
 
 from fabcore import limits
 from fabcore.scenario import Event
 from fabcore.telemetry.schema import OVERAGE, SERIES, THRESHOLD, UNNAMED_CAPACITY, conform, stacked
-from fabcore.telemetry.telemetry import Telemetry
+from fabcore.telemetry.telemetry import Coded, Telemetry
 from fabcore.throttling import CHECK_TIMEPOINTS, GAUGES, STAGES, THROTTLE_PCT
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT, timepoints_of, times_of
 
@@ -19,16 +18,19 @@ _GAUGE = pl.col(GAUGES[0].column)
 _LULL = GAUGES[0].period
 
 
-def _of_operations(codes: np.ndarray, labels: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:
+def _of_operations(batch: Coded) -> pl.DataFrame:
     """Return a row for each operation that was delayed, or rejected by the gauges."""
+    codes, labels, values = batch
     status = pl.col("status").fill_null("").str.to_lowercase()
     # Surge protection and a workspace's limit are an admin's choice, and no stage of throttling.
     is_rejected = status.str.starts_with("rejected") & ~status.str.contains("surge|block")
     is_interactive = pl.col("kind") == "interactive"
     rejection = pl.when(is_interactive).then(pl.lit(STAGES[2])).otherwise(pl.lit(STAGES[3]))
     stage = pl.when(is_rejected).then(rejection).when(is_interactive).then(pl.lit(STAGES[1]))
-    stage = pl.when(pl.col("billing_mode").ne_missing("OnDemand")).then(stage)
-    labels = labels.select("capacity", stage=stage, is_rejected=is_rejected)
+    is_on_ledger = pl.col("billing_mode").ne_missing("OnDemand")
+    labels = labels.select(
+        "capacity", stage=pl.when(is_on_ledger).then(stage), is_rejected=is_rejected
+    )
     is_met = (values["delay_seconds"].fill_null(0) > 0) | labels["is_rejected"].gather(codes)
     rows = labels[codes[is_met.to_numpy()]].hstack(values.filter(is_met)).drop_nulls("stage")
     count = pl.col("count").fill_null(1)
@@ -48,13 +50,13 @@ def timepoints(telemetry: Telemetry) -> pl.DataFrame:
         # The event that ends an overload may be lost, and then the gauges show that it is over.
         calm = conform(telemetry.series, SERIES).filter(_GAUGE > 0, _GAUGE <= THROTTLE_PCT)
         calm = calm.select(_NAMED, timepoints_of(pl.col("timepoint")))
-        parts = [parts[0].join(calm, on=_KEY, how="anti")]
+        parts = [conform(parts[0], _SCHEMA).join(calm, on=_KEY, how="anti")]
     if {"status", "delay_seconds"} & set(telemetry.columns):
         labels = ["capacity", "kind", "status", "billing_mode"]
         batches = telemetry.coded(labels, ["start", "delay_seconds", "count"])
-        parts += (_of_operations(*batch) for batch in batches)
-    rows = stacked(parts, _SCHEMA).group_by(_NAMED, times_of(pl.col("timepoint")))
-    rows = rows.agg(pl.col("stage").sort().last(), pl.sum("delayed", "rejected"))
+        parts += map(_of_operations, batches)
+    groups = stacked(parts, _SCHEMA).group_by(_NAMED, times_of(pl.col("timepoint")))
+    rows = groups.agg(pl.col("stage").sort().last(), pl.sum("delayed", "rejected"))
     for capacity, paused, resumed in telemetry.pauses.select(_NAMED, "paused", "resumed").rows():
         # A paused capacity rejects work too.
         is_paused = pl.col("timepoint").is_between(paused, resumed or limits.LATEST, "left")

@@ -19,8 +19,8 @@ from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_MINUTES
 AT_RISK_PCT = 90.0
 # From the best to the worst. The app calls an interactive delay "throttling".
 _TROUBLES = ("throttling", "interactive_rejection", "background_rejection")
-STATES = ("healthy", "suspended", "no_data", "unknown")
-STATES += tuple(state for name in _TROUBLES for state in (f"at_risk_of_{name}", name))
+STATES = ["healthy", "suspended", "no_data", "unknown"]
+STATES += [state for name in _TROUBLES for state in (f"at_risk_of_{name}", name)]
 _PEAKS = tuple(f"peak_{gauge.column}" for gauge in GAUGES)
 _TIMELINE = SERIES | dict.fromkeys(("stage", "recorded_stage"), pl.Enum(STAGES))
 _CAPACITIES = {
@@ -127,12 +127,8 @@ class Rating:
         newest = max((row["end"] for row in rows), default=None)
         rows = [row | {"state": "no_data"} if self._is_silent(row, newest) else row for row in rows]
         rows.sort(key=lambda row: -STATES.index(row["state"]))
-        self.capacities = pl.DataFrame(
-            [[row.get(n) for n in _CAPACITIES] for row in rows], _CAPACITIES, orient="row"
-        )
-        self.unrated = [
-            name for name in self.names if name in self._with_work and name not in bases
-        ]
+        self.capacities = pl.DataFrame(rows, _CAPACITIES)
+        self.unrated = sorted(self._with_work.intersection(self.names) - bases.keys())
 
     def _bases(self) -> dict[str, Basis]:
         recorded, bases, to_replay = self._recorded, {}, []
@@ -174,31 +170,26 @@ class Rating:
         timeline = timeline.filter(pl.col("pause_cu_seconds").fill_null(0) == 0)
         if self._since:
             timeline = timeline.filter(pl.col("timepoint") + TIMEPOINT > basis.end - self._since)
-        throttled = timeline.filter(pl.col("stage") != "none").group_by("timepoint")
-        throttled = throttled.agg(pl.col("stage").sort().last()).with_columns(capacity=pl.lit(name))
+        stages = timeline.filter(pl.col("stage") != "none").group_by("timepoint")
+        throttled = stages.agg(pl.col("stage").sort().last()).with_columns(capacity=pl.lit(name))
         self._throttled.append(throttled)
-        row = _figures(timeline, basis.end) | {
-            "capacity": name,
-            "basis": basis.kind,
-            "end": basis.end,
-        }
+        row = _figures(timeline, basis.end)
+        row.update(capacity=name, basis=basis.kind, end=basis.end)
         row["sku"] = basis.sku or self._last_sku(name)
         row["throttled_minutes"] = throttled.height * TIMEPOINT_MINUTES
         row["suspended"] = basis.is_paused or self._is_paused(name)
         row["state"] = state(*(row[peak] for peak in _PEAKS), suspended=row["suspended"])
         codes = basis.codes
         if basis.kind == "peaks":
-            row |= {
-                "average_utilization_pct": None,
-                "throttled_minutes": row["throttled_minutes"] or None,
-            }
+            row.update(
+                average_utilization_pct=None, throttled_minutes=row["throttled_minutes"] or None
+            )
             # A gauge averages the use to come, so it is safe only if the peak of that is.
             if row[_PEAKS[0]] is None and (row["peak_utilization_pct"] or 0) > AT_RISK_PCT:
-                row["state"] = max(row["state"], "unknown", key=STATES.index)
-        if (stage := row["recorded_stage"]) and STATES.index(_TROUBLES[stage - 1]) > STATES.index(
-            row["state"]
-        ):
-            row |= {"state": _TROUBLES[stage - 1], "basis": "recorded"}
+                row["state"] = "unknown"
+        recorded = ("healthy", *_TROUBLES)[row["recorded_stage"] or 0]
+        if STATES.index(recorded) > STATES.index(row["state"]):
+            row.update(state=recorded, basis="recorded")
             codes += ("throttling_recorded",) * (basis.kind == "replayed")
         for code in codes:
             self.noted.setdefault(code, []).append(name)

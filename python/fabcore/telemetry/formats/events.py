@@ -10,7 +10,7 @@ import polars as pl
 
 from fabcore import limits
 from fabcore._files import ChunkReader, squash
-from fabcore._util import dictionary_encode
+from fabcore._native import columns as native
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
 from fabcore.telemetry.ids import read_ids
@@ -42,12 +42,13 @@ def _event_ids(reader: ChunkReader) -> dict[str, pl.Series]:
     """Return a hash of each event's id, and whether it is a plain number, as a row number is."""
     ids = read_ids(reader, "event")
     if (ids.str.len_bytes() > _LONGEST_ROW_NUMBER).all(ignore_nulls=False):
-        return {"_event": ids.hash(), "_is_numbered": ids.is_null()}
+        return {"_event": pl.Series(native.id_hashes(ids)), "_is_numbered": ids.is_null()}
     # Zero is no id, but counting may start there.
-    ids = pl.select(pl.when(reader.text("event") == "0").then(pl.lit("0")).otherwise(ids))[:, 0]
+    ids = ids.set(reader.text("event").eq_missing("0"), "0")
+    is_numbered = ids.str.contains(rf"^\d{{1,{_LONGEST_ROW_NUMBER}}}$").fill_null(False)
     return {
-        "_event": pl.select(pl.when(ids.is_not_null()).then(ids.hash())).to_series(),
-        "_is_numbered": ids.str.contains(rf"^\d{{1,{_LONGEST_ROW_NUMBER}}}$").fill_null(False),
+        "_event": pl.Series(native.id_hashes(ids)).replace(0, None),
+        "_is_numbered": is_numbered,
     }
 
 
@@ -179,38 +180,34 @@ SYSTEM_EVENTS = Format(
     # The report heads the time with one word, and then only the reasons tell the table.
     fits=lambda reader: "reason" in reader or squash(reader.header("at")) != "time",
 )
+# The formats by their type, each with a field that tells it where a row has no type.
 _TYPES = {
-    "microsoftfabriccapacityoperationeventsoperation": OPERATIONS,
-    "microsoftfabriccapacitysummary": SUMMARIES,
-    "microsoftfabriccapacitystate": STATES,
+    "microsoftfabriccapacityoperationeventsoperation": (OPERATIONS, "kind"),
+    "microsoftfabriccapacitysummary": (SUMMARIES, "interactive_cu_seconds"),
+    "microsoftfabriccapacitystate": (STATES, "at"),
 }
-# For rows with no type: a field that only one type has.
-_MARKERS = ((OPERATIONS, "kind"), (SUMMARIES, "interactive_cu_seconds"), (STATES, "at"))
 
 
 def are_events(reader: ChunkReader) -> bool:
-    """Whether the rows name their type. `reader` has the fields of any event format."""
+    """Return whether the rows name their type. `reader` has the fields of any event format."""
     if "type" not in reader or reader.raw("type").dtype.is_numeric():
         return False
-    types = reader.raw("type").cast(pl.String).drop_nulls().head(1000)
+    types = reader.raw("type").drop_nulls().head(1000).cast(pl.String)
     return bool(types.str.contains(r"(?i)^\s*microsoft\.").any())
 
 
 def by_type(reader: ChunkReader, tally: Tally) -> Iterator[tuple[Format, ChunkReader]]:
     """Split a table that may hold several types of event."""
-    types = reader.raw("type").cast(pl.String)
-    names = dictionary_encode(types.to_frame())[1].to_series().drop_nulls().to_list()
+    numbers = reader.choice("type", {name: n for n, name in enumerate(_TYPES)}, pl.Int8, None)
+    is_untyped = reader.raw("type").is_null()
     left = pl.repeat(True, len(reader), eager=True)
-    for known, marker in _MARKERS:
-        own = ChunkReader(reader.chunk, known.fields, reader.locale)
-        mine = types.is_null() & own.raw(marker).is_not_null()
-        if matching := [name for name in names if _TYPES.get(squash(name)) is known]:
-            is_only = len(matching) == len(names)
-            mine |= types.is_not_null() if is_only else types.is_in(matching).fill_null(False)
-        if (mine := mine & left).any():
-            left &= ~mine
-            yield known, own.filter(mine)
-    reader.refuse(left & types.is_null(), "type", "the row is not a capacity event")
+    for number, (layout, marker) in enumerate(_TYPES.values()):
+        own = ChunkReader(reader.chunk, layout.fields, reader.locale)
+        is_own = left & (numbers.eq_missing(number) | (is_untyped & own.raw(marker).is_not_null()))
+        if is_own.any():
+            left &= ~is_own
+            yield layout, own.filter(is_own)
+    reader.refuse(left & is_untyped, "type", "the row is not a capacity event")
     template = "Left out {n:# event} of types that say nothing about capacity."
     tally.count(left.sum(), "other_events", template)
 

@@ -2,30 +2,20 @@
 
 import polars as pl
 
-from fabcore.telemetry.merging.pool import (
-    EXPORT,
-    ID,
-    IN_PROGRESS,
-    NAMES,
-    ROW,
-    Pool,
-    count_repeats,
-    repeats_across_exports,
-    shared_columns,
-    types_of,
-)
+from fabcore.telemetry.merging import pool as pooling
+from fabcore.telemetry.merging.pool import EXPORT, ID, NAMES, ROW, Pool
 from fabcore.telemetry.parsed import ParsedRows, Tally, Trust
 
 
 def drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
     pool = Pool(parts)
     if pool.has_several_exports:
-        keys = shared_columns(parts, (*NAMES, "item_kind", "status", "_window", "start", "end"))
-        rows = pool.rows(types_of(*keys, "kind", "cu_seconds"))
-        repeats = [repeats_across_exports(rows, [*keys, "kind"])]
+        keys = pool.shared((*NAMES, "item_kind", "status", "_window", "start", "end"))
+        rows = pool.operations()
+        repeats = [pooling.repeats_across_exports(rows, [*keys, "kind"])]
         if "status" in keys:
             repeats.append(_overtaken(rows, [*keys, "kind"]))
-        count_repeats(pool.drop(pl.concat(repeats)), tally)
+        pool.drop_repeats(pl.concat(repeats), tally)
 
 
 def _overtaken(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
@@ -34,7 +24,7 @@ def _overtaken(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
     rows = rows.with_columns(_key=lasting.hash_rows(), _state=rows.select(keys).hash_rows())
     # A row that both pulls have is no later state of its neighbour.
     rows = rows.filter(pl.col(EXPORT).n_unique().over("_state") == 1)
-    running = rows.filter(pl.col("status").str.contains(IN_PROGRESS))
+    running = rows.filter(pl.col("status").str.contains(pooling.IN_PROGRESS))
     return running.join(rows, on="_key").filter(
         pl.col(EXPORT) != pl.col(f"{EXPORT}_right"),
         pl.col("end") < pl.col("end_right"),
@@ -42,20 +32,18 @@ def _overtaken(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
     )[ROW]
 
 
-def _by_minute(pool: Pool, keys: list[str]) -> pl.DataFrame:
+def _by_minute(pool: Pool) -> pl.DataFrame:
     """Item History files every slice under the minute in which its operation began."""
-    rows = pool.rows(types_of(*keys, ID, "_begun", "start", "cu_seconds"))
-    rows = rows.with_columns(pl.col(keys).cast(pl.String).fill_null(""))
-    first = pl.when(pl.col(ID).is_not_null()).then(pl.col("start").min().over(ID))
-    begun = pl.coalesce("_begun", first, "start")
-    return rows.with_columns(_minute=begun.dt.truncate("1m"))
+    first = pl.when(pl.col(ID).is_not_null()).then(pl.col("_begun").min().over(ID))
+    minute = pl.coalesce(first, "_begun").dt.truncate("1m")
+    return pool.operations().with_columns(pl.col("kind").cast(pl.String), _minute=minute)
 
 
 def weigh(history: list[ParsedRows], single: list[ParsedRows], tally: Tally) -> None:
     """Either side may be partial, so per item, operation and minute the fuller one stays."""
-    names = [*shared_columns([*history, *single], NAMES), "kind"]
+    names = [*Pool([*history, *single]).shared(NAMES), "kind"]
     pools = Pool(history), Pool(single)
-    sums, rows = (_by_minute(pool, names) for pool in pools)
+    sums, rows = map(_by_minute, pools)
     lost_sums, lost_rows = [], []
     # An item may have been renamed between two of Fabric's sources. An own table's is other work.
     namings = [names, [name for name in names if name in ("capacity", "operation", "kind")]]

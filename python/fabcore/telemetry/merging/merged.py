@@ -36,10 +36,6 @@ class Merged(NamedTuple):
     caveats: Sequence[Caveat] = ()
     names: Mapping[str, Names] = {}
 
-    @property
-    def notes(self) -> list[str]:
-        return [caveat.sentence for caveat in self.caveats]
-
 
 def _clock_caveats(scans: list[Scan]) -> Iterator[Caveat]:
     def local(*trusts: Trust, zoned: bool) -> list[str]:
@@ -87,7 +83,13 @@ def _export_caveats(parts: Iterable[ParsedRows]) -> Iterator[Caveat]:
         yield Caveat("timepoint_tables", template)
 
 
-def directory_of(scans: list[Scan], column: str) -> dict[str, str]:
+def count_unbilled(operations: pl.DataFrame, tally: Tally) -> None:
+    if "billable" in operations.columns:
+        template = "Not billable, so no load on the capacity: {n:# row}."
+        tally.count((~operations["billable"]).sum(), "rows_not_billable", template)
+
+
+def _directory(scans: list[Scan], column: str) -> dict[str, str]:
     """Return the names that lists of workspaces or of items give to ids."""
     name, id_ = NAMING[column][:2]
     frames = (part.frame for scan in scans for part in scan.parts if part.format.holds == "names")
@@ -102,7 +104,7 @@ def name_parts(scans: list[Scan]) -> dict[str, Names]:
     parts = [part for part in parts if part.frame.height]
     names, runs = {}, list(in_runs(part.frame for part in parts))
     for column in NAMING:
-        names[column] = Names(column, lambda _: runs, directory=directory_of(scans, column))
+        names[column] = Names(column, lambda _: runs, directory=_directory(scans, column))
         runs[:] = map(names[column].applied, runs)
     # A run holds one part or several whole ones.
     waiting = iter(parts)
@@ -125,8 +127,6 @@ def merge_scans(
     parts = [part for scan in scans for part in scan.parts]
     tally = Tally()
     for scan in scans:
-        for note in getattr(scan, "notes", ()):
-            tally.note(Caveat("reading", "{text}", text=note))
         tally.update(scan.tally)
 
     def holding(what: Holds) -> list[ParsedRows]:
@@ -143,25 +143,17 @@ def merge_scans(
     operations.deduplicate(holding("operations"), tally)
     for part in holding("operations"):
         part.frame = part.frame[[name for name in schema.OPERATIONS if name in part.frame.columns]]
-        if "billable" in part.frame.columns:
-            template = "Not billable, so no load on the capacity: {n:# row}."
-            tally.count((~part.frame["billable"]).sum(), "rows_not_billable", template)
+        count_unbilled(part.frame, tally)
     states = schema.stacked(frames("states"), schema.STATES).sort("capacity", "at")
     stated_pauses = pauses.from_states(states, usage(), tally)
     rows, paused, gaps = series.merge(parts, states, stated_pauses, tally)
     sense.check_gauges(rows, holding("series"))
     # Gauges without usage beside them still have peaks.
     gauges = [f for f in frames("carryforward") if set(schema.GAUGES) & set(f.columns)]
-    regions = [
-        frame.select(pl.col("^capacity$"), "region").unique()
-        for frame in frames("series")
-        if "region" in frame.columns
-    ]
+    located = (frame for frame in frames("series") if "region" in frame.columns)
+    regions = (frame.select(pl.col("^(capacity|region)$")).unique() for frame in located)
     costs, bill_caveats = bill.merged(holding("bill"))
-    own_caveats = [
-        *_export_caveats(chain(holding("operations"), streamed(["kind"]))),
-        *_clock_caveats(scans),
-    ]
+    missing = _export_caveats(chain(holding("operations"), streamed(["kind"])))
     return Merged(
         operations=frames("operations"),
         series=rows,
@@ -173,6 +165,6 @@ def merge_scans(
         sizes=schema.stacked(frames("sizes"), schema.SERIES).sort("timepoint"),
         bill=costs,
         gaps=gaps,
-        caveats=[*tally.caveats(), *bill_caveats, *own_caveats],
+        caveats=[*tally.caveats(), *bill_caveats, *missing, *_clock_caveats(scans)],
         names=names,
     )

@@ -10,20 +10,8 @@ import polars as pl
 
 from fabcore.errors import InputError
 from fabcore.telemetry.merging import history, without_ids
-from fabcore.telemetry.merging.pool import (
-    EXPORT,
-    ID,
-    IS_TOTAL,
-    NAMES,
-    ROW,
-    TRUST,
-    Pool,
-    count_repeats,
-    occurrence,
-    repeats_across_exports,
-    shared_columns,
-    types_of,
-)
+from fabcore.telemetry.merging import pool as pooling
+from fabcore.telemetry.merging.pool import EXPORT, ID, IS_TOTAL, NAMES, ROW, TRUST, Pool
 from fabcore.telemetry.parsed import TO_THE_MINUTE, ParsedRows, Tally, Trust
 from fabcore.telemetry.schema import REQUIRED_OPERATIONS
 from fabcore.timepoints import TIME
@@ -34,15 +22,6 @@ _IS_EVENT = pl.col(TRUST) == int(Trust.EVENTS)
 # An export may round a total to two decimals, and a time to the second.
 _ROUNDING_CU_SECONDS = 0.0051
 _SLACK = pl.duration(seconds=pl.when(pl.col(TO_THE_MINUTE)).then(61).otherwise(2))
-_FACTS = (*REQUIRED_OPERATIONS, *NAMES, ID, "status", "_begun", "_timepoint", TO_THE_MINUTE)
-
-
-def _facts(pool: Pool) -> pl.DataFrame:
-    return pool.rows(types_of(*_FACTS)).with_columns(
-        pl.col(NAMES).fill_null(""),
-        pl.col(TO_THE_MINUTE).fill_null(False),
-        pl.col("_begun").fill_null(pl.col("start")),
-    )
 
 
 def _drop_event_copies(parts: list[ParsedRows], tally: Tally) -> None:
@@ -51,7 +30,7 @@ def _drop_event_copies(parts: list[ParsedRows], tally: Tally) -> None:
     ids = given.select(pl.when(~pl.col("_is_numbered")).then("_event")).to_series()
     if not ids.has_nulls() and ids.n_unique() == len(ids):
         return
-    rows = _facts(pool).with_columns(_event=ids, _given=given["_event"])
+    rows = pool.operations().with_columns(_event=ids, _given=given["_event"])
     content = [*NAMES, ID, *REQUIRED_OPERATIONS]
     copies = rows.filter(ids.is_duplicated() & ids.is_not_null())
     copies = copies.sort(["cu_seconds", "end", ROW], descending=[True, True, False])
@@ -67,9 +46,9 @@ def _drop_event_copies(parts: list[ParsedRows], tally: Tally) -> None:
         rows = rows.sort("_event", ROW, nulls_last=True).with_columns(
             _is_copy=~is_first & pl.col("_given").is_not_null()
         )
-        nth = pl.when(pl.col(ID).is_null()).then(occurrence([*content, EXPORT, "_is_copy"]))
+        nth = pl.when(pl.col(ID).is_null()).then(pooling.occurrence([*content, EXPORT, "_is_copy"]))
         rows = rows.with_columns(_nth=nth)
-        is_again = pl.col("_is_copy") | (occurrence([*content, "_nth", "_is_copy"]) > 0)
+        is_again = pl.col("_is_copy") | (pooling.occurrence([*content, "_nth", "_is_copy"]) > 0)
         is_again &= pl.col("_event").is_null()
         extra.append(rows.filter(is_again)[ROW])
     tally.count(pool.drop(pl.concat(extra)), "duplicate_events", "Dropped {n:# duplicate event}.")
@@ -78,21 +57,21 @@ def _drop_event_copies(parts: list[ParsedRows], tally: Tally) -> None:
 def _lesser_totals(totals: pl.DataFrame) -> pl.Series:
     """Return all but the largest total of each operation, which grows while it runs."""
     ranked = totals.sort(["cu_seconds", ROW], descending=[True, False])
-    is_again = occurrence([*_KEY, "operation", "start", EXPORT]) > 0
-    across = repeats_across_exports(ranked.filter(~is_again), _KEY)
+    is_again = pooling.occurrence([*_KEY, "operation", "start", EXPORT]) > 0
+    across = pooling.repeats_across_exports(ranked.filter(~is_again), _KEY)
     return pl.concat([ranked.filter(is_again)[ROW], across])
 
 
-def repeated_slices(slices: pl.DataFrame, quote: Callable[[int], str]) -> pl.Series:
+def _repeated_slices(slices: pl.DataFrame, quote: Callable[[int], str]) -> pl.Series:
     """Return the rows of own tables that repeat a slice of the same operation."""
     col, key = pl.col, list(_KEY)
-    is_copy = occurrence([*key, EXPORT, *REQUIRED_OPERATIONS, "operation"]) > 0
+    is_copy = pooling.occurrence([*key, EXPORT, *REQUIRED_OPERATIONS, "operation"]) > 0
     left = slices.filter(~is_copy).filter(col(EXPORT).n_unique().over(key) > 1)
     start = pl.when(col(TO_THE_MINUTE).any().over(key)).then(col("start").dt.truncate("1m"))
     left = left.with_columns(_start=start.otherwise("start")).sort(*key, "_start", ROW)
     is_next = pl.struct(key).is_first_distinct() | (col("_start").diff() > timedelta(seconds=1))
     left = left.with_columns(_slice=is_next.cum_sum())
-    across = repeats_across_exports(left, ["_slice"])
+    across = pooling.repeats_across_exports(left, ["_slice"])
 
     left = left.join(across.to_frame(), on=ROW, how="anti").sort(*key, "start", ROW)
     length, before = col("end") - col("start"), col("start", "end", "cu_seconds", EXPORT, ROW)
@@ -148,21 +127,22 @@ def _outranked(worse: pl.DataFrame, better: pl.DataFrame, pool: Pool) -> pl.Seri
 def _drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
     without_ids.forget_row_numbers(parts, tally)
     pool = Pool(parts)
-    rows, names = _facts(pool), shared_columns(pool.parts, NAMES)
+    rows = pool.operations()
+    names = pool.shared(NAMES)
     # Each timepoint of a table is an export of its own.
     rows = rows.with_columns(pl.struct(EXPORT, "_timepoint").hash().alias(EXPORT))
     extra = [without_ids.contained_tables(rows, names, pool.quote)]
     rows = without_ids.identified(rows, names, pool.quote, tally)
     rows = rows.filter(pl.col(ID).is_not_null() & pl.col(ID).hash().is_duplicated())
     extra.append(_lesser_totals(rows.filter(IS_TOTAL)))
-    extra.append(repeated_slices(rows.filter(~IS_TOTAL & ~_IS_EVENT), pool.quote))
+    extra.append(_repeated_slices(rows.filter(~IS_TOTAL & ~_IS_EVENT), pool.quote))
     for is_worse, is_better in ((~IS_TOTAL & ~_IS_EVENT, _IS_EVENT), (IS_TOTAL, ~IS_TOTAL)):
         rows = rows.join(pl.concat(extra).to_frame(), on=ROW, how="anti")
         if rows.filter(is_worse).height and rows.filter(is_better).height:
             extra.append(_outranked(rows.filter(is_worse), rows.filter(is_better), pool))
-            costs = pool.rows(types_of("cu_seconds"))[ROW, "cu_seconds"]
+            costs = pool.rows({"cu_seconds": pl.Float64()})[ROW, "cu_seconds"]
             rows = rows.drop("cu_seconds").join(costs, on=ROW)
-    count_repeats(pool.drop(pl.concat(extra)), tally)
+    pool.drop_repeats(pl.concat(extra), tally)
 
 
 def deduplicate(parts: list[ParsedRows], tally: Tally) -> None:

@@ -87,7 +87,7 @@ def overloads(states: pl.DataFrame, usage: Iterable[ParsedRows]) -> pl.DataFrame
     rows = rows.filter(states["state"].str.contains("(?i)^overload")).drop_nulls("stage")
     if rows["end"].has_nulls():
         # It lasts while the input does. After a day, the next event is more likely lost.
-        last = max([states["at"].max(), *filter(None, (_work(part)["at"].max() for part in usage))])
+        last = pl.concat(rows["at"] for rows in (states, *map(_work, usage))).max()
         start = pl.col("start")
         end = pl.min_horizontal(pl.lit(last, TIME) + TIMEPOINT, start + timedelta(days=1))
         rows = rows.with_columns(pl.col("end").fill_null(end))

@@ -3,22 +3,15 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, groupby
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fabcore.telemetry.parsed import LINE, TO_THE_MINUTE, ParsedRows, Tally, Trust
-from fabcore.telemetry.schema import OPERATIONS, conform, stacked
+from fabcore.telemetry.schema import OPERATIONS, REQUIRED_OPERATIONS, stacked
 from fabcore.timepoints import TIME
 from fabcore.wording import zoned
 
-_FOR_THE_MERGE = {
-    "_begun": TIME,
-    "_window": TIME,
-    "_timepoint": pl.String(),
-    TO_THE_MINUTE: pl.Boolean(),
-}
 ROW = "_row"
 EXPORT = "_export"
 TRUST = "_trust"
@@ -28,11 +21,10 @@ IS_TOTAL = pl.col(TRUST) >= int(Trust.MODEL)
 IN_PROGRESS = "(?i)^in ?progress"
 # Below this, a frame costs more in calls than in rows.
 SMALL_FRAME_ROWS = 10_000
-REPEATED = "Counted {} once that overlapping exports repeat."
-
-
-def count_repeats(n: int, tally: Tally) -> None:
-    tally.count(n, "repeats", "Counted {n:# row} once that overlapping exports repeat.")
+# What tells operations apart. Those that start with `_` serve only the merge.
+_FACTS = {name: OPERATIONS[name] for name in (*REQUIRED_OPERATIONS, *NAMES, ID, "status")}
+_FACTS |= {"item_kind": pl.String(), "_timepoint": pl.String(), TO_THE_MINUTE: pl.Boolean()}
+_FACTS |= {"_begun": TIME, "_window": TIME}
 
 
 def in_runs(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -49,45 +41,33 @@ def in_runs(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield pl.concat([first, *others], rechunk=True) if others else first
 
 
-def stack(frames: Sequence[pl.DataFrame], columns: Iterable[str] | None = None) -> pl.DataFrame:
-    """Concatenate those of the columns that some frame has, with text as plain strings."""
+def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Concatenate the columns that some frame has, with text as plain strings."""
     frames = list(in_runs(frames))
     types = {name: dtype for frame in frames for name, dtype in frame.schema.items()}
-    wanted = {
-        name: pl.String() if types[name] == pl.Categorical else types[name]
-        for name in (types if columns is None else columns)
-        if name in types
-    }
-    return pl.concat((conform(frame, wanted) for frame in frames), rechunk=False)
-
-
-def types_of(*names: str) -> dict[str, pl.DataType]:
-    """Return the types of operations' columns, and of those that serve only the merge."""
-    return {name: (OPERATIONS | _FOR_THE_MERGE)[name] for name in names}
-
-
-def shared_columns(parts: Sequence[ParsedRows], columns: Iterable[str]) -> list[str]:
-    """Return those of the columns that every part has values in."""
-    return [c for c in columns if all(c in p.frame.columns and p.frame[c].count() for p in parts)]
-
-
-def quote_row(source: str, line: int, row: Mapping[str, Any]) -> str:
-    """Return where an operation stands and what it holds, for a message."""
-    name, start = row.get("item") or row.get("operation") or row["kind"], zoned(row["start"])
-    return f"{source}, row {line} ({name}, {start}, {row['cu_seconds']:g} CU-seconds)"
+    return stacked(frames, {n: pl.String() if t == pl.Categorical else t for n, t in types.items()})
 
 
 class Pool:
     def __init__(self, parts: Iterable[ParsedRows]) -> None:
         self.parts = [part for part in parts if part.frame.height]
         self._starts = list(accumulate((part.frame.height for part in self.parts), initial=0))
-        self._exports = {
-            key: n for n, key in enumerate({(p.source, p.table): 0 for p in self.parts})
-        }
+        exports = dict.fromkeys((part.source, part.table) for part in self.parts)
+        self._exports = {export: number for number, export in enumerate(exports)}
+        self.has_several_exports = len(exports) > 1
 
-    @property
-    def has_several_exports(self) -> bool:
-        return len(self._exports) > 1
+    def shared(self, columns: Iterable[str]) -> list[str]:
+        """Return those of the columns that every part has values in."""
+        frames = [part.frame for part in self.parts]
+        return [c for c in columns if all(c in own.columns and own[c].count() for own in frames)]
+
+    def operations(self) -> pl.DataFrame:
+        """Return the `rows` of operations, with all that tells them apart."""
+        return self.rows(_FACTS).with_columns(
+            pl.col(NAMES).fill_null(""),
+            pl.col(TO_THE_MINUTE).fill_null(False),
+            pl.col("_begun").fill_null(pl.col("start")),
+        )
 
     def rows(self, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
         """Return these columns, with each row's number, its export's and its format's trust."""
@@ -103,7 +83,9 @@ class Pool:
         number = bisect_right(self._starts, row) - 1
         part = self.parts[number]
         values = part.frame.row(row - self._starts[number], named=True)
-        return quote_row(part.source, values[LINE], values)
+        name = values.get("item") or values.get("operation") or values["kind"]
+        content = f"{name}, {zoned(values['start'])}, {values['cu_seconds']:g} CU-seconds"
+        return f"{part.source}, row {values[LINE]} ({content})"
 
     def update(self, changed: pl.DataFrame) -> None:
         """Write the values of `changed` into the rows that it numbers."""
@@ -115,6 +97,10 @@ class Pool:
                     old = part.frame[new.name].to_physical().clone()
                     written = old.scatter(own[ROW] - start, new.to_physical()).cast(new.dtype)
                     part.frame = part.frame.with_columns(written)
+
+    def drop_repeats(self, rows: pl.Series, tally: Tally) -> None:
+        template = "Counted {n:# row} once that overlapping exports repeat."
+        tally.count(self.drop(rows), "repeats", template)
 
     def drop(self, rows: pl.Series) -> int:
         """Drop rows by number, which ends this pool's use. Returns how many."""

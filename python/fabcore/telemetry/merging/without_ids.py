@@ -6,18 +6,8 @@ from datetime import timedelta
 import polars as pl
 
 from fabcore.errors import InputError
-from fabcore.telemetry.merging.pool import (
-    EXPORT,
-    ID,
-    IN_PROGRESS,
-    IS_TOTAL,
-    NAMES,
-    ROW,
-    TRUST,
-    Pool,
-    occurrence,
-    types_of,
-)
+from fabcore.telemetry.merging import pool as pooling
+from fabcore.telemetry.merging.pool import EXPORT, ID, NAMES, ROW, TRUST, Pool, occurrence
 from fabcore.telemetry.parsed import TO_THE_MINUTE, ParsedRows, Tally, Trust
 from fabcore.wording import Weight
 
@@ -50,7 +40,7 @@ def forget_row_numbers(parts: list[ParsedRows], tally: Tally) -> None:
     ]
     if not numbered:
         return
-    rows = Pool(numbered).rows(types_of(ID, "capacity", "item", "start", "end")).drop_nulls(ID)
+    rows = Pool(numbered).operations().drop_nulls(ID)
     # The slices of one operation are of one item, and follow each other closely.
     wait = pl.col("start") - pl.col("end").shift()
     is_unrelated = (wait > _LONGEST_WAIT).any() | (pl.col("item").n_unique() > 1)
@@ -91,16 +81,15 @@ def contained_tables(rows: pl.DataFrame, names: list[str], quote: Quote) -> pl.S
     tables = {key: table for (key,), table in ranked.partition_by(EXPORT, as_dict=True).items()}
     partly = ranked.filter(is_equal & ~contained)
     for pair, equal in partly.group_by(EXPORT, f"{EXPORT}_0", maintain_order=True):
-        own, other = (tables[export] for export in pair)
-        first, last = (
-            max(own["start"].min(), other["start"].min()),
-            min(own["start"].max(), other["start"].max()),
+        periods = (
+            col("start").is_between(*tables[export]["start"].sort()[[0, -1]]) for export in pair
         )
-        own, other = (table.filter(col("start").is_between(first, last)) for table in (own, other))
+        is_shared = pl.all_horizontal(periods)
+        own, other = (tables[export].filter(is_shared) for export in pair)
         costly = equal.filter(col("cu_seconds") > 0)
         if own.select(is_equal.all()).item() or equal.height >= other.height:
             repeats.append(equal[ROW])
-        elif costly.height > _MOST_EQUAL * (own["cu_seconds"] > 0).sum():
+        elif costly.height > _MOST_EQUAL * own.filter(col("cu_seconds") > 0).height:
             advice = "add a column operation_id, give files that do not overlap, or, if every row"
             advice += " is an operation of its own, join them in one file"
             raise _undecided(costly[f"{ROW}_0"][0], costly[ROW][0], quote, advice)
@@ -164,14 +153,14 @@ def identified(rows: pl.DataFrame, names: list[str], quote: Quote, tally: Tally)
 
     Equal rows have the same names and start, to the second, and if interactive the same end.
     """
-    col, is_bare = pl.col, _IS_BARE & IS_TOTAL
+    col, is_bare = pl.col, _IS_BARE & pooling.IS_TOTAL
     if (bare := rows.filter(is_bare)).is_empty():
         return rows
     _check_single_exports(bare, names, quote, tally)
     if rows[EXPORT].n_unique() == 1:
         return rows
     # Slices are joined, over all events and own tables.
-    source = pl.when(IS_TOTAL).then(EXPORT).otherwise(col(TRUST).cast(pl.UInt64))
+    source = pl.when(pooling.IS_TOTAL).then(EXPORT).otherwise(col(TRUST).cast(pl.UInt64))
     whole = (
         rows.with_columns(source=source, alone=pl.when(_IS_BARE).then(ROW))
         .group_by("source", "capacity", ID, "alone", maintain_order=True)
@@ -182,14 +171,17 @@ def identified(rows: pl.DataFrame, names: list[str], quote: Quote, tally: Tally)
             pl.sum("cu_seconds"),
         )
     )
-    begun, is_running = col("_begun").dt.truncate("1s"), col("status").str.contains(IN_PROGRESS)
+    begun, is_running = (
+        col("_begun").dt.truncate("1s"),
+        col("status").str.contains(pooling.IN_PROGRESS),
+    )
     end = pl.when(is_running).then(col("end").max().over(*names, "kind", begun)).otherwise("end")
     second = [begun, pl.when(~_IS_BACKGROUND).then(end.dt.truncate("1s")).alias("end")]
     # Without its seconds, a row equals no other.
     lone = pl.when(col(TO_THE_MINUTE)).then(ROW).alias("lone")
     whole = whole.with_columns(key=pl.struct(*names, "kind", *second, lone).hash())
     whole = whole.sort(["cu_seconds", ROW], descending=[True, False])
-    whole = whole.with_columns(occurrence(["key", "source"]), bare=is_bare, total=IS_TOTAL)
+    whole = whole.with_columns(occurrence(["key", "source"]), bare=is_bare, total=pooling.IS_TOTAL)
     made_up = pl.format("\n{}/{}", "key", "_occurrence")
     shared = col(ID).drop_nulls().first().over("key", "_occurrence")
     whole = whole.with_columns(pl.coalesce(ID, shared, made_up).alias(ID))
