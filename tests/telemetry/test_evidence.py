@@ -244,3 +244,11 @@ def test_todays_threshold_does_not_reach_back_over_unpaid_throttling():
     series = cu_detail([240 * reading for reading in gauge], **columns)
     result = replay(series.with_columns(**{"Overage billing limit": 48}))
     assert result.summary["throttled_minutes"].item() >= 50
+
+
+def test_recorded_gauges_outrank_a_replay_of_part_of_the_load():
+    series = cu_detail([360.0] * 20, **{"Interactive delay %": 1.5})
+    part = pl.DataFrame([w.operation(0), w.operation(1, begin=590)]).drop("delay_seconds", "status")
+    result = replay([series, part], as_recorded=True)
+    assert result.summary["throttled_minutes"].item() == 10
+    assert "operations_incomplete" in codes(result)

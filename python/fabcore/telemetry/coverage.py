@@ -29,8 +29,8 @@ _UNBILLED_ABOVE = timedelta(days=35)
 # Exports of several capacities may be taken hours apart, and at worst days, but not weeks.
 SILENT_AFTER = timedelta(hours=12)
 RETIRED_AFTER = timedelta(days=14)
-# A silence is usual if one in four of the comparable days of the last four weeks had it too.
-_USUAL_SHARE = 0.25
+# A silence is usual if one in ten of the comparable days of the last four weeks had it too.
+_USUAL_SHARE = 0.1
 _COMPARED_DAYS = 28
 _DAY = timedelta(days=1)
 

@@ -41,16 +41,29 @@ def _of_operations(batch: Coded) -> pl.DataFrame:
     )
 
 
+def _of_gauges(series: pl.DataFrame) -> pl.DataFrame:
+    """Return the timepoints with a gauge above 100 that overage did not clear."""
+    stages = (pl.when(pl.col(g.column) > THROTTLE_PCT).then(pl.lit(g.stage)) for g in GAUGES[::-1])
+    # The first payment follows a timepoint after the gauge has passed 100.
+    paid = pl.max_horizontal(OVERAGE, pl.col(OVERAGE).shift(-1)).fill_null(0)
+    may_have_paid = (pl.col(THRESHOLD).fill_null(0) > 0) & (pl.col(OVERAGE).count() == 0)
+    rows = series.filter(paid == 0, ~may_have_paid).with_columns(stage=pl.coalesce(stages))
+    return rows.drop_nulls("stage")
+
+
 def timepoints(telemetry: Telemetry) -> pl.DataFrame:
     """Return a row per throttled timepoint, with its worst `stage` and the operations it met."""
     first, end = timepoints_of(pl.col("start")), timepoints_of(pl.col("end"))
     stated = pl.int_ranges(first, pl.max_horizontal(end, first + 1), dtype=pl.Int32)
-    parts = [telemetry.merged.overloads.with_columns(_NAMED, timepoint=stated).explode("timepoint")]
-    if parts[0].height:
-        # The event that ends an overload may be lost, and then the gauges show that it is over.
-        calm = conform(telemetry.series, SERIES).filter(_GAUGE > 0, _GAUGE <= THROTTLE_PCT)
-        calm = calm.select(_NAMED, timepoints_of(pl.col("timepoint")))
-        parts = [conform(parts[0], _SCHEMA).join(calm, on=_KEY, how="anti")]
+    overloads = telemetry.merged.overloads.with_columns(_NAMED, timepoint=stated).explode(
+        "timepoint"
+    )
+    series = conform(telemetry.series, SERIES).with_columns(
+        _NAMED, timepoints_of(pl.col("timepoint"))
+    )
+    # The event that ends an overload may be lost, and then the gauges show that it is over.
+    calm = series.filter(_GAUGE > 0, _GAUGE <= THROTTLE_PCT)[_KEY]
+    parts = [_of_gauges(series), conform(overloads, _SCHEMA).join(calm, on=_KEY, how="anti")]
     if {"status", "delay_seconds"} & set(telemetry.columns):
         labels = ["capacity", "kind", "status", "billing_mode"]
         batches = telemetry.coded(labels, ["start", "delay_seconds", "count"])

@@ -66,12 +66,6 @@ def _may_be_real(scenario: Scenario, recorded: Recorded, name: str) -> bool:
     return not sizes or any(skus.sku(scenario.sku).cu <= each.sku.cu for each in sizes if each.sku)
 
 
-def _from_gauges(series: pl.DataFrame) -> Basis:
-    stages = (pl.when(pl.col(g.column) > THROTTLE_PCT).then(pl.lit(g.stage)) for g in GAUGES[::-1])
-    stage = pl.when(pl.coalesce(pl.col("^overage_cu_seconds$"), 0) == 0).then(pl.coalesce(stages))
-    return Basis("recorded", series.with_columns(stage=stage), series["timepoint"][-1] + TIMEPOINT)
-
-
 def _from_replay(replay: Replay) -> Iterator[tuple[str, Basis]]:
     timelines = by_capacity(replay.timeline)
     for own, summary in zip(replay.capacities.values(), replay.summary.to_dicts(), strict=True):
@@ -139,7 +133,7 @@ class Rating:
                 g.column in series.columns and series[g.column].count() for g in GAUGES
             )
             if has_gauges and follows and self._is_real(name):
-                bases[name] = _from_gauges(series)
+                bases[name] = Basis("recorded", series, series["timepoint"][-1] + TIMEPOINT)
             elif name in self._with_work and (not follows or recorded.has_sizes(name)):
                 to_replay.append(name)
             elif (peaks := self._peaks.get(name)) is not None:
