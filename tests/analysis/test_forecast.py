@@ -61,7 +61,7 @@ def test_a_change_of_level_is_one_possibility_until_it_has_lasted_for_weeks(leve
     assert lasting.weeks["cu_hours"].to_list() == pytest.approx([1680 * level] * 13, rel=0.04)
     for forecast, start in ((recent, date(2026, 4, 10)), (lasting, date(2026, 3, 19))):
         assert forecast.summary["growth_pct_per_month"].item() == 0
-        assert codes(forecast)["level_changed"].values["start"] == start
+        assert codes(forecast)["unusual_days"].values["start"] == start
 
 
 def test_three_quiet_days_do_not_set_the_level():

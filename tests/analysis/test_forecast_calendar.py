@@ -66,7 +66,7 @@ def test_an_addition_lands_on_its_capacity_and_on_a_series():
 def test_an_addition_after_the_horizon_is_named():
     workload = {"additions": [{"name": "SAP", "cu": 5, "start": WEEK_3}]}
     forecast = fabcore.forecast(tenant(), {"sku": "F64", "workload": workload}, 1)
-    assert "before SAP begins" in dict(forecast.caveats)["addition_after_horizon"]
+    assert "the start of SAP" in dict(forecast.caveats)["addition_after_horizon"]
 
 
 def test_a_stated_growth_replaces_the_one_that_is_found():
@@ -83,7 +83,7 @@ def test_a_lull_shows_the_lines_that_leave_it_out(tmp_path, rendered):
     after = fabcore.forecast(rows, fabcore.Scenario.from_toml(path), 3)
     assert before.weeks["cu_hours"].max() < 1400
     assert after.weeks["cu_hours"].to_list() == near(1680, 1680, 1680)
-    assert "level_changed" not in dict(after.caveats)
+    assert "unusual_days" not in dict(after.caveats)
 
 
 def test_an_unusual_item_is_replayed_and_not_forecast():

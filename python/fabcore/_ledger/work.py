@@ -1,4 +1,4 @@
-"""One capacity's work as raw material: stretches of it can be replayed at other times."""
+"""One capacity's work, from which stretches can be replayed at other times."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -62,10 +62,6 @@ class Work(NamedTuple):
     def layer(self, number: int) -> "Work":
         return (self, *self.layers)[number]
 
-    def emptied(self) -> "Work":
-        span = self.first * TIMEPOINT_MICROS, self.end * TIMEPOINT_MICROS
-        return self._replace(cells=engine.Cells.idle(*span, RULES))
-
     def drawn(self, future: Future) -> "Work":
         """Return the work of a future whose stretches are in order, and all of layer 0."""
         rows = np.asarray(future, np.float64)
@@ -89,12 +85,10 @@ class Work(NamedTuple):
         arrays = [np.asarray(future, np.float64) for future in futures]
         layers = [work.cells for work in (self, *self.layers)]
         totals = engine.run_futures(layers, arrays, setups, marks, RULES)
-        totals["throttled_timepoints"] = np.sum(
-            [totals[f"gauge_{n}_timepoints"] for n in range(len(GAUGES))], axis=0
-        )
-        shaped = {
-            name: each.reshape(len(futures), len(trials), -1) for name, each in totals.items()
-        }
+        stages = [totals[f"gauge_{n}_timepoints"] for n in range(len(GAUGES))]
+        totals["throttled_timepoints"] = np.sum(stages, axis=0)
+        shape = len(futures), len(trials), -1
+        shaped = {name: each.reshape(shape) for name, each in totals.items()}
         return {
             name: each[..., 1:] if name in _OF_THE_PERIOD else np.diff(each)
             for name, each in shaped.items()
@@ -112,25 +106,14 @@ def arrivals_of(timeline: pl.DataFrame, end: int) -> Work:
     interactive = (short - block * level).clip(0)
     # The gauges count background usage from the start of its block.
     background = day - interactive - (pl.int_range(pl.len()) + first) % block * level
-    settles = col("paused") | (col("base_cu") == 0)
-    opened = (
-        # Rounded gauges fall and rise a little, which must not add up to work.
-        pl.when(settles)
-        .then(0.0)
-        .otherwise(committed.diff() + col(usage).shift())
-        .fill_null(0)
-        .cum_sum()
-        .clip(0)
-        .cum_max()
-        .diff()
-        .fill_null(0)
-        .alias(usage)
-        for committed, usage in (
-            (interactive, "interactive_cu_seconds"),
-            (background, "background_cu_seconds"),
-        )
+    runs = ~col("paused") & (col("base_cu") > 0)
+    rises = timeline.select(
+        interactive=(interactive.diff() + col("interactive_cu_seconds").shift()) * runs,
+        background=(background.diff() + level.shift()) * runs,
     )
-    costs = timeline.select(opened).to_numpy().round(3)
+    # Rounded gauges fall and rise a little, which must not add up to work.
+    so_far = np.maximum.accumulate(rises.fill_null(0).to_numpy().cumsum(axis=0).clip(0))
+    costs = np.diff(so_far, axis=0, prepend=0).round(3)
     costs[0] = np.maximum(costs[0], 0.001)
     return Work(_folded(first - 1, costs), first, end, is_series=True)
 

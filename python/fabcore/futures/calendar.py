@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import asdict, replace
 
-from fabcore._ledger import Replay, Work, steady_work
+from fabcore._ledger import Replay, Stretch, Work, steady_work
 from fabcore.errors import InputError
 from fabcore.futures.days import BLOCK, DAY, day_of, midnight
 from fabcore.scenario import Edit, Scenario, Selection
@@ -70,13 +70,14 @@ def _layered(
         day for each in (*edits, *additions) for day in (each.start, each.end and each.end + DAY)
     }
     layers = {replay.scenario.workload: work}
+    nothing = work.drawn([Stretch(work.first, work.first)])
     periods: list[Period] = []
     for day in [today, *sorted(day for day in turns if day and day > today)]:
         added = _holding(additions, day)
         copies = tuple(each for each in added if each.like)
         varied = _varied(replay, removed, _holding(edits, day), additions=copies)
         if (key := varied.scenario.workload) not in layers:
-            layers[key] = varied.work_of(name) if name in varied.spans_micros else work.emptied()
+            layers[key] = varied.work_of(name) if name in varied.spans_micros else nothing
         steady_cu = sum(each.cu or 0 for each in added)
         periods.append(Period(day if periods else date.min, [*layers].index(key), steady_cu))
     steady = steady_work(midnight(today, zone), midnight(today + 2 * DAY, zone))

@@ -3,8 +3,6 @@
 All of it is in natural logarithms, where 0.1 is about 10%.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,14 +25,6 @@ _PRIOR = (1 - _NO_GROWTH_SHARE) * _SLAB / _SLAB.sum() + _NO_GROWTH_SHARE * (abs(
 _STEP_RATIOS = (0.001, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
 # A run of days stands out from this many standard errors: the best of thousands of runs is tested.
 _CLEAR_ERRORS, _LEAST_DEPARTURE = 5, np.log(1.25)
-
-
-class Departure(NamedTuple):
-    """A run of days, numbered as in the history, at `factor` times the level of the others."""
-
-    first: int
-    last: int
-    factor: float
 
 
 def _growth_percentiles(logs: Floats, ages: Floats, freedom: int) -> Floats:
@@ -106,8 +96,11 @@ class Level:
         lifts: Floats = np.clip(0, np.minimum(*changes), np.maximum(*changes)) + self._grown[days]
         return lifts
 
-    def departure(self, among: NDArray[np.bool_]) -> Departure | None:
-        """Return the run that differs most from the other days, by circular binary segmentation."""
+    def departure(self, among: NDArray[np.bool_]) -> tuple[int, int, float] | None:
+        """Return the first day, last day and factor of a run that clearly differs from the rest.
+
+        This is the test of circular binary segmentation.
+        """
         days = np.flatnonzero(among & self._is_busy)
         if len(days) <= _RECENT_DAYS:
             return None
@@ -118,5 +111,5 @@ class Level:
         changes = (sums[ends] - sums[firsts]) / sizes
         best = np.argmax(abs(changes) * np.sqrt(sizes))
         least = max(_CLEAR_ERRORS * self.noise / np.sqrt(sizes[best]), _LEAST_DEPARTURE)
-        departure = Departure(days[firsts[best]], days[ends[best] - 1], np.exp(changes[best]))
+        departure = days[firsts[best]], days[ends[best] - 1], np.exp(changes[best])
         return departure if abs(changes[best]) > least else None

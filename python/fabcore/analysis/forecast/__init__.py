@@ -5,7 +5,7 @@ from fabcore.analysis.forecast.projection import (
     FUTURES,
     MOST_WEEKS,
     WEEKS_PER_MONTH,
-    marks_of,
     planned_cu_hours,
+    ranged,
     trial_of,
 )

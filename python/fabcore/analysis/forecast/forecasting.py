@@ -9,48 +9,44 @@ import numpy as np
 import polars as pl
 
 from fabcore._ledger import Replay, Stretch
-from fabcore._util import Floats
-from fabcore.analysis.forecast.caveats import demand_caveats, setup_caveats
-from fabcore.analysis.forecast.projection import FUTURES, WEEKS_PER_MONTH, Projection, projections
+from fabcore.analysis.forecast.caveats import demand_caveats, note
+from fabcore.analysis.forecast.projection import (
+    FUTURES,
+    WEEKS_PER_MONTH,
+    Projection,
+    projected,
+    ranged,
+)
 from fabcore.analysis.replay import setup_name
 from fabcore.answers import Answer, Scope, Table
 from fabcore.errors import InputError
-from fabcore.futures import RANGE_PCT, WEEK_TIMEPOINTS, Demand, demand_of
+from fabcore.futures import WEEK_TIMEPOINTS, Demand, demand_of
 from fabcore.scenario import RECORDED
 from fabcore.telemetry import silence_caveats, today_of
-from fabcore.timepoints import TIME, TIMEPOINT_MINUTES, time_of
+from fabcore.timepoints import TIME, time_of
 from fabcore.wording import Caveat, chance, counted, day, money, number, percent
 
 _IN_THE_ANSWER = ("after_long_gap", "retired", "active_but_silent", "too_short")
 _CHANCE = {"throttling_probability": "Chance of throttling"}
 
 
-def _ranged(name: str, values: Floats) -> dict[str, float]:
-    """Return the median over futures, and the 90% range."""
-    figures = np.percentile(values, (50, *RANGE_PCT)).tolist()
-    return dict(zip((name, f"{name}_low", f"{name}_high"), figures, strict=True))
-
-
-def _week(cu_hours: Floats, costs: Floats, week: int) -> dict[str, float]:
-    return _ranged("cu_hours", cu_hours[:, week]) | _ranged("cost", costs[:, week])
-
-
-def _figures(own: Projection, weeks: slice) -> dict[str, Any]:
-    throttled = own.totals["throttled_timepoints"][:, weeks].sum(axis=1)
-    # The time by which half of the futures have been throttled.
-    outgrown = int(np.percentile(own.totals["first_throttled"].min(axis=1), 50, method="lower"))
-    return {
-        "growth_pct_per_month": own.demand.growth_pct_per_month,
-        "throttling_probability": float(np.mean(throttled > 0)),
-        "throttled_minutes": float(np.median(throttled) * TIMEPOINT_MINUTES),
-        "outgrown_at": time_of(outgrown) if outgrown < own.marks[-1] else None,
-        **_ranged("monthly_cost", own.costs[:, weeks].mean(axis=1) * WEEKS_PER_MONTH),
-    }
-
-
 def _table(rows: list[dict[str, Any]]) -> pl.DataFrame:
-    times = {"outgrown_at", "week", "start", "end"}.intersection(*rows[:1] or [()])
-    return pl.DataFrame(rows, schema_overrides=dict.fromkeys(times, TIME)).fill_nan(None)
+    return pl.DataFrame(rows, schema_overrides={"outgrown_at": TIME}).fill_nan(None)
+
+
+def _weeks_of(projections: Mapping[str, Projection]) -> pl.DataFrame:
+    rows = [
+        {"capacity": name, "week": time_of(mark), **ranged("cu_hours", own.cu_hours[:, n])}
+        | {**own.figures(slice(n, n + 1)), **ranged("cost", own.costs[:, n])}
+        for name, own in projections.items()
+        for n, mark in enumerate(own.marks[:-1])
+    ]
+    return _table(rows)
+
+
+def cost_range_text(total: Mapping[str, float], currency: str) -> str:
+    cost, low, high = (money(amount, currency, 0) for amount in total.values())
+    return f"{cost} a month" + ("" if low == high else f" (9 times in 10, {low} to {high})")
 
 
 class Forecast(Answer):
@@ -73,47 +69,35 @@ class Forecast(Answer):
         self._seed = seed
         self._is_real = is_real
         today = today_of(replay.recorded, replay.scenario)
-        retired = {name for name in replay.capacities if name in today and today[name].retired}
+        today = {name: own for name, own in today.items() if name in replay.capacities}
+        self._of_today = list(silence_caveats(today, now))
         # Whoever asks only about retired capacities gets them.
-        names = sorted(replay.capacities.keys() - retired or retired)
-        self._replay = replay.only(names)
-        self._setups = {name: replay.scenario_of(name) for name in names}
+        retired = {name for name, own in today.items() if own.retired}
+        self._replay = replay.only(replay.capacities.keys() - retired or retired)
+        self._setups = {name: own.scenario for name, own in self._replay.capacities.items()}
         demands = {}
         for name, given in self._setups.items():
-            setup = given.sku == RECORDED and name in today and today[name].setup
-            self._setups[name] = setup or given
-            moved = self._setups[name].on_demand
+            setup = (given.sku == RECORDED and name in today and today[name].setup) or given
             # Work that has gone on demand must be told apart in all the history.
-            own = replay.scenario.replace(on_demand=moved) if moved != given.on_demand else None
-            demands[name] = demand_of(replay.under(own or replay.scenario), name, zone)
-        self._demands = {name: demand for name, demand in demands.items() if demand.is_known}
-        if not self._demands:
-            raise InputError(
-                "a forecast needs at least a day of data, and four weeks make it sound"
-            )
-        self.projections = self._projected(self._demands, horizon_weeks)
-        self._of_today = [
-            each
-            for each in silence_caveats(today, now)
-            if each.values.get("capacity", names[0]) in replay.capacities
-        ]
+            moved = {"on_demand": setup.on_demand} if setup.on_demand != given.on_demand else {}
+            demands[name] = demand_of(replay.under(replay.scenario.replace(**moved)), name, zone)
+            self._setups[name] = setup
+        if not (known := {name: own for name, own in demands.items() if own.is_known}):
+            raise InputError("a forecast needs at least a day of data, and is sound on four weeks")
+        self.projections = self._projected(known, horizon_weeks)
 
     def _projected(self, demands: Mapping[str, Demand], weeks: int) -> dict[str, Projection]:
         # With one seed, capacities rise and fall together, which keeps their total's range wide.
-        futures = {
-            name: demand.futures(FUTURES, weeks * WEEK_TIMEPOINTS, (self._seed, 0))
-            for name, demand in demands.items()
-        }
-        return projections(self._replay, self._setups, demands, futures, weeks)
+        asked = FUTURES, weeks * WEEK_TIMEPOINTS, (self._seed, 0)
+        futures = {name: (demand, demand.futures(*asked)) for name, demand in demands.items()}
+        return projected(self._replay, self._setups, futures, weeks)
 
     @cached_property
     def summary(self) -> pl.DataFrame:
         """A row per capacity, over the whole horizon."""
         rows = [
-            {"capacity": name, "sku": own.sku.name}
-            | {"start": time_of(own.marks[0]), "end": time_of(own.marks[-1])}
-            | _figures(own, slice(None))
-            | {"currency": self.currency}
+            {"capacity": name, "sku": own.sku.name, "start": time_of(own.marks[0])}
+            | {"end": time_of(own.marks[-1]), **own.figures(slice(None)), "currency": self.currency}
             for name, own in self.projections.items()
         ]
         return _table(rows)
@@ -121,70 +105,76 @@ class Forecast(Answer):
     @cached_property
     def weeks(self) -> pl.DataFrame:
         """A row per capacity and `week`, named by its start, with the `cu_hours` admitted."""
-        rows = [
-            {"capacity": name, "week": time_of(mark)}
-            | _week(own.cu_hours, own.costs, week)
-            | _figures(own, slice(week, week + 1))
-            for name, own in self.projections.items()
-            for week, mark in enumerate(own.marks[:-1])
-        ]
-        return _table(rows)
+        return _weeks_of(self.projections)
 
     @cached_property
     def total_weeks(self) -> pl.DataFrame:
         """A row per `week`, with the `cu_hours` and `cost` of all capacities together."""
         each = self.projections.values()
         cu_hours, costs = np.sum([(own.cu_hours, own.costs) for own in each], axis=0)
-        marks = enumerate(max(own.marks[:-1] for own in each))
-        return _table([{"week": time_of(mark), **_week(cu_hours, costs, n)} for n, mark in marks])
+        weeks = [time_of(mark) for mark in max(own.marks[:-1] for own in each)]
+        return pl.DataFrame({"week": weeks} | ranged("cu_hours", cu_hours) | ranged("cost", costs))
 
     @cached_property
     def total(self) -> dict[str, float]:
         """The `monthly_cost` of all capacities together, with its range. NaN is unknown."""
         costs = np.sum([own.costs.mean(axis=1) for own in self.projections.values()], axis=0)
-        return _ranged("monthly_cost", costs * WEEKS_PER_MONTH)
+        return ranged("monthly_cost", costs * WEEKS_PER_MONTH)
 
     @cached_property
     def backtest(self) -> pl.DataFrame:
         """The last weeks as forecast without seeing them, beside what they were. It needs four."""
-        rows = []
-        for name, demand in self._demands.items():
-            if not (self._is_real and (past := demand.past)):
-                continue
-            weeks = (demand.now - past.now) // WEEK_TIMEPOINTS
-            real = {name: [[Stretch(past.first, demand.now, layer=past.outlook.periods[0].layer)]]}
-            actual = projections(self._replay, self._setups, {name: past}, real, weeks)[name]
-            own = self._projected({name: past}, weeks)[name]
-            rows += [
-                {"capacity": name, "week": time_of(mark)}
-                | _week(own.cu_hours, own.costs, week)
-                | {
-                    "actual_cu_hours": actual.cu_hours[0, week],
-                    "actual_cost": actual.costs[0, week],
-                    "throttling_probability": np.mean(
-                        own.totals["throttled_timepoints"][:, week] > 0
-                    ),
-                    "was_throttled": bool(actual.totals["throttled_timepoints"][0, week]),
-                }
-                for week, mark in enumerate(own.marks[:-1])
-                if np.ptp(np.searchsorted(demand.days.starts, own.marks[week : week + 2])) >= 6
-            ]
-        return _table(rows)
+        tables = []
+        for name, (demand, *_) in self.projections.items():
+            if self._is_real and (past := demand.past):
+                weeks = (demand.now - past.now) // WEEK_TIMEPOINTS
+                real = [[Stretch(past.first, demand.now, layer=past.outlook.periods[0].layer)]]
+                actual = projected(self._replay, self._setups, {name: (past, real)}, weeks)[name]
+                table = _weeks_of(self._projected({name: past}, weeks)).select(
+                    *("capacity", "week", "^cu_hours.*$", "^cost.*$", *_CHANCE),
+                    actual_cu_hours=actual.cu_hours[0],
+                    actual_cost=pl.Series(actual.costs[0], nan_to_null=True),
+                    was_throttled=actual.totals["throttled_timepoints"][0] > 0,
+                )
+                # A week with missing or unusual days is no test.
+                tables.append(
+                    table.filter(np.diff(demand.days.starts.searchsorted(actual.marks)) > 5)
+                )
+        return pl.concat(tables) if tables else pl.DataFrame()
 
     @cached_property
     def demand_caveats(self) -> list[Caveat]:
         """The notes on the futures themselves, whatever the setup."""
-        if not self._is_real:
-            template = "There is no telemetry, so this is only as good as the additions' figures."
-            return [Caveat("additions_alone", template)]
-        names = {name: [name] if len(self._demands) > 1 else [] for name in self._demands}
-        return [c for name, own in self._demands.items() for c in demand_caveats(own, names[name])]
+        caveats = [
+            caveat
+            for name, own in self.projections.items()
+            for caveat in demand_caveats(own.demand, [name] if len(self.projections) > 1 else [])
+        ]
+        return [*caveats, note("range_wide")] if self._is_real else [note("additions_alone")]
 
     @cached_property
     def caveats(self) -> list[Caveat]:
-        of_setup = setup_caveats(self._replay, self._setups, self.projections, self.backtest)
-        of_history = [*self._of_today, *self._replay.caveats] if self._is_real else []
-        return [*self.demand_caveats, *of_setup, *of_history]
+        end = max(self.summary["end"]).date()
+        additions = self._replay.scenario.workload.additions
+        named = {
+            "too_short": [name for name in self._setups if name not in self.projections],
+            "addition_after_horizon": [a.name for a in additions if a.start and a.start >= end],
+            "pauses_not_repeated": [
+                name
+                for name, own in self._replay.capacities.items()
+                if own.scenario.sku == RECORDED and not self._setups[name].schedule
+                if any(state.paused for state in own.states)
+            ],
+        }
+        caveats = self.demand_caveats + [
+            note(c, names=names) for c, names in named.items() if names
+        ]
+        if (tried := self.backtest).height:
+            actual = tried["actual_cu_hours"]
+            held = actual.is_between(tried["cu_hours_low"], tried["cu_hours_high"]).sum()
+            error_pct = round((sum(tried["cu_hours"]) / max(sum(actual), 1e-9) - 1) * 100)
+            caveats.append(note("backtest", held=held, weeks=tried.height, error_pct=error_pct))
+        return caveats + (self._of_today + self._replay.caveats if self._is_real else [])
 
     def _answer(self) -> str:
         ranked = self.summary.sort(-pl.col(*_CHANCE), "outgrown_at", nulls_last=True)
@@ -193,8 +183,8 @@ class Forecast(Answer):
         outgrown = f", probably by {day(worst['outgrown_at'])}" if worst["outgrown_at"] else ""
         growth = worst["growth_pct_per_month"]
         moving = f"{'growing' if growth > 0 else 'falling'} by about {percent(abs(growth))} a month"
-        is_one = self._replay.scenario.sku == RECORDED and len(self._setups) == 1
-        setup = self._setups[worst["capacity"]].label if is_one else setup_name(self._replay)
+        is_todays = self._replay.scenario.sku == RECORDED and len(self._setups) == 1
+        setup = self._setups[worst["capacity"]].label if is_todays else setup_name(self._replay)
         sentences = [
             f"On {setup}, the chance that {who} is throttled in the next "
             f"{counted(self.horizon_weeks, 'week')} is "
@@ -202,19 +192,20 @@ class Forecast(Answer):
             f"Its demand is {moving if abs(growth) >= 1 else 'steady'}.",
         ]
         if not np.isnan(self.total["monthly_cost"]):
-            least = "at least " if self._replay.lacks else ""
-            sentences.append(f"Expect {least}{cost_range_text(self.total, self.currency)}.")
+            sentences.append(f"Expect {cost_range_text(self.total, self.currency)}.")
         if self._replay.lacks:
-            sentences.append("The input hides some demand, so the real chance may be higher.")
-        sentences += [each.sentence for each in self.caveats if each.code in _IN_THE_ANSWER]
-        return " ".join(sentences)
+            sentences.append("The input hides some demand, so these are at least what to expect.")
+        return " ".join(sentences + [c.sentence for c in self.caveats if c.code in _IN_THE_ANSWER])
 
     def _tables(self) -> Iterator[Table]:
         weekly = {"week": "Week from", "cu_hours": "", "cu_hours_range": "90% range"}
         weekly |= _CHANCE | {"cost": "", "cost_range": "90% range"}
         whole = {"capacity": "", "sku": "", "growth_pct_per_month": "Growth a month"} | _CHANCE
-        whole |= {"outgrown_at": "Outgrown by", "monthly_cost": "A month"}
-        whole |= {"monthly_cost_range": "90% range"}
+        whole |= {
+            "outgrown_at": "Outgrown by",
+            "monthly_cost": "",
+            "monthly_cost_range": "90% range",
+        }
         cells = {"week": day, "outgrown_at": day, "cu_hours": number, "cu_hours_range": number}
         style: dict[str, Any] = {"cells": cells, "money_decimals": 0, "most_rows": 1000}
         yield Table("weeks", self.weeks, weekly if self.summary.height == 1 else (), **style)
@@ -223,10 +214,3 @@ class Forecast(Answer):
 
     def _scope(self) -> Scope:
         return Scope(self.currency, min(self.summary["start"]), max(self.summary["end"]))
-
-
-def cost_range_text(total: Mapping[str, float], currency: str) -> str:
-    cost, low, high = (
-        money(total[f"monthly_cost{end}"], currency, 0) for end in ("", "_low", "_high")
-    )
-    return f"{cost} a month" + ("" if low == high else f" (9 times in 10, {low} to {high})")

@@ -1,4 +1,4 @@
-"""A replay's scenario over drawn futures, week by week, with its costs."""
+"""Setups over drawn futures, week by week, with their costs."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -11,34 +11,43 @@ from numpy.typing import NDArray
 from fabcore import billing, prices
 from fabcore._ledger import Future, KnownState, Replay, Trial
 from fabcore._util import Floats
-from fabcore.futures import WEEK_TIMEPOINTS, Demand
+from fabcore.futures import RANGE_PCT, WEEK_TIMEPOINTS, Demand
 from fabcore.scenario import RECORDED, Event, Scenario, capacity_states
 from fabcore.skus import Sku
-from fabcore.timepoints import TIMEPOINT_MICROS, time_of
+from fabcore.timepoints import TIMEPOINT_MICROS, TIMEPOINT_MINUTES, time_of
 
 FUTURES = 100
 MOST_WEEKS = 104
 WEEKS_PER_MONTH = prices.HOURS_PER_MONTH / (7 * 24)
 
 
+def ranged(name: str, values: Floats) -> dict[str, Any]:
+    """Return the median over the futures, which are the first axis, and the 90% range."""
+    figures = np.percentile(values, (50, *RANGE_PCT), axis=0).tolist()
+    return dict(zip((name, f"{name}_low", f"{name}_high"), figures, strict=True))
+
+
 class Projection(NamedTuple):
-    """One capacity. `totals` and `costs` go by future and week. `marks` bound the weeks."""
+    """One capacity. The arrays go by future and week, and `marks` bound the weeks."""
 
     demand: Demand
     sku: Sku
     marks: Sequence[int]
     totals: Mapping[str, NDArray[Any]]
+    cu_hours: Floats
     costs: Floats
 
-    @property
-    def cu_hours(self) -> Floats:
-        """The work that is admitted."""
-        hours: Floats = (self.totals["admitted"] + self.totals["on_demand"]) / 3600
-        return hours
-
-
-def marks_of(demand: Demand, weeks: int) -> list[int]:
-    return [demand.now + week * WEEK_TIMEPOINTS for week in range(weeks + 1)]
+    def figures(self, weeks: slice) -> dict[str, Any]:
+        """Return the figures of some weeks. It is outgrown once half of the futures throttled."""
+        throttled = self.totals["throttled_timepoints"][:, weeks].sum(axis=1)
+        outgrown = int(np.percentile(self.totals["first_throttled"].min(1), 50, method="lower"))
+        return {
+            "growth_pct_per_month": self.demand.growth_pct_per_month,
+            "throttling_probability": np.mean(throttled > 0),
+            "throttled_minutes": np.median(throttled) * TIMEPOINT_MINUTES,
+            "outgrown_at": time_of(outgrown) if outgrown < self.marks[-1] else None,
+            **ranged("monthly_cost", self.costs[:, weeks].mean(axis=1) * WEEKS_PER_MONTH),
+        }
 
 
 def trial_of(scenario: Scenario, demand: Demand, end: int, last_sku: Sku | None = None) -> Trial:
@@ -53,41 +62,36 @@ def planned_cu_hours(trial: Trial, marks: Sequence[int]) -> Floats:
     return billing.hourly_cu(trial.states, span, (marks[1] - marks[0]) * TIMEPOINT_MICROS)
 
 
-def projections(
+def projected(
     replay: Replay,
     setups: Mapping[str, Scenario],
-    demands: Mapping[str, Demand],
-    futures: Mapping[str, Sequence[Future]],
+    futures: Mapping[str, tuple[Demand, Sequence[Future]]],
     weeks: int,
 ) -> dict[str, Projection]:
     """Return each capacity's futures, which begin with what it owes. They share reservations."""
-    trials = {}
-    latest = max(demand.now for demand in demands.values())
-    for name, demand in demands.items():
-        own = replay.capacities[name]
-        last = [state for state in own.states if state.timepoint < demand.now][-1:] or own.states
-        trial = trial_of(setups[name], demand, latest + weeks * WEEK_TIMEPOINTS, last[0].sku)
-        so_far = replay.only([name]).timeline.filter(pl.col("timepoint") <= time_of(demand.now))
-        owed = so_far["carryforward_cu_seconds"][-1]
-        trials[name] = trial._replace(known=[KnownState(demand.now, float(owed))])
-    running = [
-        billing.running_costs(
-            [billing.Billed.of(each.scenario, span, each.states) for each in trials.values()],
-            replay.scenario.prices,
-        )
-        for span in pairwise(
-            (latest + week * WEEK_TIMEPOINTS) * TIMEPOINT_MICROS for week in range(weeks + 1)
-        )
+    offsets = WEEK_TIMEPOINTS * np.arange(weeks + 1)
+    shared = offsets + max(demand.now for demand, _ in futures.values())
+    trials = [
+        trial_of(setups[name], demand, int(shared[-1]), replay.capacities[name].states[-1].sku)
+        for name, (demand, _) in futures.items()
     ]
-    projected = {}
-    for (name, trial), weekly in zip(trials.items(), zip(*running, strict=True), strict=True):
-        marks = marks_of(demands[name], weeks)
-        totals = {
-            key: each[:, 0]
-            for key, each in demands[name].work.project(futures[name], [trial], marks).items()
-        }
-        costs = billing.usage_costs(totals, weekly[0].cu_hour_price, planned_cu_hours(trial, marks))
-        fixed = np.array([week.capacity_cost for week in weekly])
-        sku = [state for state in trial.states if state.timepoint <= marks[0]][-1].sku
-        projected[name] = Projection(demands[name], sku, marks, totals, costs + fixed)
-    return projected
+    running = []
+    for span in pairwise((shared * TIMEPOINT_MICROS).tolist()):
+        billed = [billing.Billed.of(each.scenario, span, each.states) for each in trials]
+        running.append(billing.running_costs(billed, replay.scenario.prices))
+    projections = {}
+    for n, (name, (demand, own)) in enumerate(futures.items()):
+        so_far = replay.only([name]).timeline.filter(pl.col("timepoint") <= time_of(demand.now))
+        trial = trials[n]._replace(
+            known=[KnownState(demand.now, so_far["carryforward_cu_seconds"][-1])]
+        )
+        marks = (demand.now + offsets).tolist()
+        totals = {key: each[:, 0] for key, each in demand.work.project(own, [trial], marks).items()}
+        costs = billing.usage_costs(
+            totals, running[0][n].cu_hour_price, planned_cu_hours(trial, marks)
+        )
+        costs += [week[n].capacity_cost for week in running]
+        cu_hours = (totals["admitted"] + totals["on_demand"]) / 3600
+        sku = [state for state in trial.states if state.timepoint <= demand.now][-1].sku
+        projections[name] = Projection(demand, sku, marks, totals, cu_hours, costs)
+    return projections
