@@ -56,6 +56,9 @@ class Billed(NamedTuple):
         first, last = self.span_micros
         return last - first - sum(until - since for since, until in self.unbilled)
 
+    def within(self, span: Span) -> "Billed":
+        return self._replace(span_micros=clipped(self.span_micros, span))
+
     def hours(self, edges: _Micros, weight: Callable[[CapacityState], float]) -> Floats:
         """Return the billed hours between each pair of edges, times each state's weight."""
         first, last = self.span_micros
@@ -189,10 +192,7 @@ def pooled_regions(
 def priced(quantities: pl.DataFrame) -> pl.DataFrame:
     """Return every cost, for rows with `Running`'s fields, the ledger's CU-hours and days."""
     price = pl.col("cu_hour_price").fill_nan(None)
-    costs = {
-        f"{line}_cost": charge(line, pl.col(cu_hours), price)
-        for line, cu_hours in CHARGED_CU_HOURS.items()
-    }
+    costs = {f"{n}_cost": charge(n, pl.col(own), price) for n, own in CHARGED_CU_HOURS.items()}
     return totalled(quantities.with_columns(pl.col(Running._fields).fill_nan(None), **costs))
 
 
@@ -251,6 +251,5 @@ def hourly_cu(
     states: Sequence[CapacityState], span: Span, step_micros: int = HOUR_MICROS
 ) -> Floats:
     """Return the CU-hours for which a capacity runs in each hour, or other step, of a span."""
-    return Billed(span, states).hours(
-        np.append(np.arange(*span, step_micros), span[1]), _running_cu
-    )
+    edges = np.append(np.arange(*span, step_micros), span[1])
+    return Billed(span, states).hours(edges, _running_cu)

@@ -3,23 +3,16 @@
 import re
 from typing import Annotated
 
+from fabcore.analysis import chargeback as analysis
 from fabcore.analysis.arguments import By
-from fabcore.analysis.chargeback import (
-    BY_CHOICES,
-    Chargeback,
-    Groups,
-    Invoice,
-    Months,
-    Terms,
-    chargeback_of,
-)
 from fabcore.api.result import Result, replay_of
 from fabcore.errors import bad_value
 from fabcore.options import CapacityOption, Option, checked
 from fabcore.scenario import ScenarioLike
 from fabcore.telemetry import TelemetryLike
 
-_BY = Option("The names to split by, by default workspace.", choices=BY_CHOICES, many=True)
+_BY = Option("What to split by, by default workspace.", choices=analysis.BY_CHOICES, many=True)
+_MONTH = Option("Only this month.", metavar="YYYY-MM", many=True)
 _INVOICE = Option("What a capacity, a month or all was billed.", metavar="[NAME=]AMOUNT", many=True)
 _IDLE = Option("Keep idle capacity as a row, or charge it to users.", choices=("apart", "spread"))
 _AS_RECORDED = Option(
@@ -34,20 +27,21 @@ def chargeback(
     scenario: ScenarioLike = None,
     *,
     by: Annotated[By | None, _BY] = None,
-    month: Annotated[Months, Option("Only this month.", metavar="YYYY-MM", many=True)] = None,
-    invoice: Annotated[Invoice, _INVOICE] = None,
-    groups: Groups | None = None,
+    month: Annotated[analysis.Months, _MONTH] = None,
+    invoice: Annotated[analysis.Invoice, _INVOICE] = None,
+    groups: analysis.Groups | None = None,
     idle: Annotated[str, _IDLE] = "apart",
     currency: str | None = None,
     as_recorded: Annotated[bool | None, _AS_RECORDED] = None,
     capacity: CapacityOption = None,
-) -> Chargeback:
+) -> analysis.Chargeback:
     """Return the bill by name, from operations, daily totals or a `Result`.
 
     `invoice` is an amount, a dict of them by capacity, or either in a dict by month. Without it,
     an Azure bill in the input is split. `currency` is the invoice's, where no price is given in it.
     `groups` is a table of cost centres, or a dict such as {"HR": "A", "Sales": {"A": 60, "B": 40}}.
 
+    >>> import polars as pl
     >>> day = {"Date": "2026-03-02", "Workspace": "Finance", "CU (s)": 43_200}
     >>> table = chargeback(pl.DataFrame([day]), "F2").table
     >>> table.select("workspace", pl.col("cost").round(2)).rows()
@@ -58,5 +52,5 @@ def chargeback(
     if currency is not None and not re.fullmatch("[A-Za-z]{3}", currency):
         raise bad_value("currency", currency, 'use three capitals, such as "EUR"')
     by = ("workspace" if groups is None else "cost_centre") if by is None else by
-    terms = Terms(by, month, invoice, groups, idle, currency, capacity)
-    return chargeback_of(replay_of(telemetry, scenario), terms, as_recorded)
+    terms = analysis.Terms(by, month, invoice, groups, idle, currency, capacity)
+    return analysis.chargeback_of(replay_of(telemetry, scenario), terms, as_recorded)

@@ -1,6 +1,5 @@
 """What to replay: a SKU, its controls, a change of workload, and prices."""
 
-from fabcore.scenario.calendar import Event
 from fabcore.scenario.checks import check_names, named_skus, named_workspaces
 from fabcore.scenario.model import Scenario, ScenarioLike, as_scenario, as_scenarios
 from fabcore.scenario.regions import region_key
@@ -21,8 +20,6 @@ from fabcore.scenario.sections import (
     Reservation,
     Schedule,
     Selection,
-    SurgeProtection,
     Workload,
-    WorkspaceLimit,
 )
-from fabcore.scenario.states import CapacityState, capacity_states, with_resizes
+from fabcore.scenario.states import CapacityState, Event, capacity_states, with_resizes

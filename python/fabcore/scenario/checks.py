@@ -76,12 +76,8 @@ def check(scenario: ScenarioKeys) -> None:
         raise _refused("workload.merge_capacities", "name the sku of the merged capacity")
     if not all(map(str.strip, (*scenario.placement.values(), *scenario.capacities))):
         raise _refused("placement", "a capacity needs a name")
-    general = skus.find(scenario.sku)
-    if (
-        scenario.prices.reserved_cu
-        and general
-        and not (general.has_controls or scenario.capacities)
-    ):
+    general = skus.find(scenario.sku) or skus.F0
+    if scenario.prices.reserved_cu and not (general.has_controls or scenario.capacities):
         problem = "a reservation exists on F SKUs only, not on {sku}"
         raise _refused("prices.reserved_cu", problem, sku=general.name)
     _check_pauses(scenario)

@@ -10,57 +10,43 @@ _MOST_ENTRIES = 4
 
 
 def _setup(scenario: ScenarioKeys) -> list[str]:
-    parts = ["the recorded SKUs" if scenario.sku == RECORDED else scenario.sku]
-    if overage := scenario.overage:
-        pct, cu_hours = overage.threshold_pct, overage.threshold_cu_hours
-        parts.append(f"overage {cu_hours:g} CU-hours" if pct is None else f"overage {pct:g}%")
-    if surge := scenario.surge_protection:
-        parts.append(f"surge protection {surge.rejection_pct:g}/{surge.recovery_pct:g}%")
-    if scenario.workspace_limit:
-        parts.append(f"workspace limit {scenario.workspace_limit.daily_pct:g}%")
-    if scenario.on_demand:
-        parts.append(f"{' + '.join(scenario.on_demand.experiences)} on demand")
-    if scenario.autoscale:
-        parts.append(f"autoscale up to {scenario.autoscale.max_sku}")
-    if len(scenario.changes) + len(scenario.schedule) > _MOST_ENTRIES:
-        parts.append(counted(len(scenario.changes) + len(scenario.schedule), "change"))
-    else:
-        parts += [f"{_effect(c)} at {c.at:%Y-%m-%d %H:%M}" for c in scenario.changes]
-        parts += _schedule(scenario)
-    return parts
+    overage, surge, limit = scenario.overage, scenario.surge_protection, scenario.workspace_limit
+    pct, entries = overage and overage.threshold_pct, len(scenario.changes + scenario.schedule)
+    timed = [f"{_effect(each)} at {each.at:%Y-%m-%d %H:%M}" for each in scenario.changes]
+    parts = (
+        "the recorded SKUs" if scenario.sku == RECORDED else scenario.sku,
+        pct is not None and f"overage {pct:g}%",
+        overage and pct is None and f"overage {overage.threshold_cu_hours:g} CU-hours",
+        surge and f"surge protection {surge.rejection_pct:g}/{surge.recovery_pct:g}%",
+        limit and f"workspace limit {limit.daily_pct:g}%",
+        scenario.on_demand and f"{' + '.join(scenario.on_demand.experiences)} on demand",
+        scenario.autoscale and f"autoscale up to {scenario.autoscale.max_sku}",
+        *([counted(entries, "change")] if entries > _MOST_ENTRIES else timed + _schedule(scenario)),
+    )
+    return [str(part) for part in parts if part]
 
 
-def label(scenario: ScenarioKeys, own_setups: Mapping[str, ScenarioKeys] = {}) -> str:
+def label(scenario: ScenarioKeys, own_setups: Mapping[str, ScenarioKeys]) -> str:
     """Return the scenario in words. `own_setups` holds what its named capacities run on."""
-    parts = _setup(scenario)
-    if own_setups:
-        general = parts
-        each = [_on(name, *_setup(own)) for name, own in own_setups.items()]
-        parts = each[:_MOST_ENTRIES]
-        if len(each) > _MOST_ENTRIES:
-            parts.append(f"{len(each) - _MOST_ENTRIES} more")
-        if general != ["the recorded SKUs"]:
-            parts.append(f"any other on {', '.join(general)}")
-    if scenario.placement:
-        parts.append(f"{counted(len(scenario.placement), 'workspace')} moved")
-    if held := scenario.prices.held:
-        # A renewal follows what it renews, so only what is held at one time adds up.
-        most_cu = max(scenario.prices.reserved_on(each.start or date.min) for each in held)
-        parts.append(f"{most_cu} CU reserved")
-    workload = scenario.workload
-    if workload.growth_pct:
-        parts.append(f"growth {workload.growth_pct:g}%")
-    if workload.without_workspaces:
-        parts.append(f"without {listed(workload.without_workspaces)}")
-    if workload.edits:
-        parts.append(counted(len(workload.edits), "edit"))
-    if workload.additions:
-        parts.append(f"plus {listed([each.name for each in workload.additions])}")
-    if workload.merge_capacities:
-        parts.append("merged")
-    if scenario.interactive_window:
-        parts.append(f"interactive work smoothed over {scenario.interactive_window / 2:g} minutes")
-    return ", ".join(parts)
+    workload, prices, window = scenario.workload, scenario.prices, scenario.interactive_window
+    general = ", ".join(_setup(scenario))
+    own = [_on(name, *_setup(setup)) for name, setup in own_setups.items()]
+    # A renewal follows what it renews, so only what is held at one time adds up.
+    reserved_cu = max([0, *(prices.reserved_on(each.start or date.min) for each in prices.held)])
+    parts = (
+        *own[:_MOST_ENTRIES],
+        own[_MOST_ENTRIES:] and f"{len(own) - _MOST_ENTRIES} more",
+        (general != "the recorded SKUs" and f"any other on {general}") if own else general,
+        scenario.placement and f"{counted(len(scenario.placement), 'workspace')} moved",
+        reserved_cu and f"{reserved_cu} CU reserved",
+        workload.growth_pct and f"growth {workload.growth_pct:g}%",
+        workload.without_workspaces and f"without {listed(workload.without_workspaces)}",
+        workload.edits and counted(len(workload.edits), "edit"),
+        workload.additions and f"plus {listed([each.name for each in workload.additions])}",
+        workload.merge_capacities and "merged",
+        window and f"interactive work smoothed over {window / 2:g} minutes",
+    )
+    return ", ".join(str(part) for part in parts if part)
 
 
 def _on(capacity: str, sku: str, *controls: str) -> str:

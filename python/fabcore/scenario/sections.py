@@ -118,10 +118,6 @@ class Edit(Selection, frozen=True):
     billable: bool | None = None
 
 
-class Unusual(Selection, frozen=True):
-    """Work that says nothing about the future. A replay still holds it."""
-
-
 class Addition(Dated, frozen=True):
     """A new workspace: `cu` of steady background work, or `factor` times the one it is `like`."""
 
@@ -145,7 +141,8 @@ class Calendar(Section, frozen=True):
     """`holidays` is a country, such as "NL", or a part of one, such as "DE-BY"."""
 
     holidays: str | None = None
-    unusual: tuple[Unusual, ...] = ()
+    # Work that says nothing about the future. A replay still holds it.
+    unusual: tuple[Selection, ...] = ()
 
     def days_off(self, first: dt.date, last: dt.date) -> set[dt.date]:
         """Return the public holidays from one day to another."""

@@ -1,62 +1,49 @@
 """Who pays? The replay's bill, an invoice or the Azure bill, split by name."""
 
 from collections.abc import Sequence
-from typing import Any
+from datetime import timezone
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from fabcore import billing
 from fabcore._ledger import Replay
-from fabcore.analysis.arguments import DIMENSIONS, columns_of
+from fabcore.analysis.arguments import DIMENSIONS, By, columns_of
 from fabcore.analysis.attribution import named
+from fabcore.analysis.chargeback import invoices, splitting
 from fabcore.analysis.chargeback.answer import Chargeback
-from fabcore.analysis.chargeback.costs import Costing, Terms
-from fabcore.analysis.chargeback.groups import COST_CENTRE, UNMAPPED, with_cost_centres
-from fabcore.analysis.chargeback.invoices import per_month
-from fabcore.analysis.chargeback.operations import usage_of_operations
-from fabcore.analysis.chargeback.periods import Period, days_of, period_of
-from fabcore.analysis.chargeback.splitting import (
-    AMOUNTS,
-    Usage,
-    by_name,
-    in_cents,
-    with_idle_spread,
-)
-from fabcore.analysis.chargeback.totals import usage_of_totals
-from fabcore.dates import month_named
+from fabcore.analysis.chargeback.groups import COST_CENTRE, UNMAPPED, Groups, with_cost_centres
+from fabcore.analysis.chargeback.periods import Months, Period, days_of, minutes_of, period_of
+from fabcore.analysis.chargeback.usage import Usage, usage_of_operations, usage_of_totals
+from fabcore.dates import ALWAYS, Span, clipped, days_span_micros, month_named
 from fabcore.errors import InputError
-from fabcore.scenario import RECORDED
+from fabcore.prices import HOURS_PER_MONTH
+from fabcore.scenario import RECORDED, check_names
 
 BY_CHOICES = (*DIMENSIONS, COST_CENTRE, "month", "day")
+_OTHER_CURRENCY = "{names:list} has no invoice, and its price is in {other}; give it a price too"
+
+
+class Terms(NamedTuple):
+    """How to split a bill. `fabcore.chargeback` says what each term means."""
+
+    by: By = "workspace"
+    month: Months = None
+    invoice: invoices.Invoice = None
+    groups: Groups | None = None
+    idle: str = "apart"
+    currency: str | None = None
+    capacity: str | None = None
 
 
 def chargeback_of(replay: Replay, terms: Terms, as_recorded: bool | None) -> Chargeback:
     """Return the bill by name. A real bill is by default for the work that really ran."""
     telemetry, has_invoice = replay.telemetry, terms.invoice is not None
-    if telemetry.has_operations or telemetry.totals.is_empty():
-        is_real = has_invoice or bool(telemetry.billed) or replay.scenario.sku == RECORDED
-        replay = replay.under(replay.scenario, is_real if as_recorded is None else as_recorded)
-        usage = usage_of_operations(replay, has_invoice)
-    else:
-        usage = usage_of_totals(replay)
-    by = _columns(terms, usage.columns)
-    labels = [name for name in by if name not in ("capacity", "month", "day")]
-    costing = Costing(replay, usage, terms, labels)
-    periods = _periods(terms, by, usage, costing)
-    sums = _sums(usage, labels, periods).filter(pl.col("capacity").is_in(costing.capacities))
-    unmapped = []
-    if terms.groups is not None:
-        sums = with_cost_centres(sums, terms.groups, telemetry.names("workspace"))
-        unmapped = sorted(set(sums.filter(pl.col(COST_CENTRE) == UNMAPPED)["workspace"]))
-    shown = list(dict.fromkeys(["month", *by])) if len(periods) > 1 else by
-    tables = []
-    for period in periods:
-        rows = costing.costs(sums.filter(month=period.month), period)
-        rows = with_idle_spread(rows) if terms.idle == "spread" else rows
-        tables.append(by_name(rows.with_columns(month=pl.lit(period.month)), shown))
-    table = in_cents(pl.concat(tables)) if costing.invoiced else pl.concat(tables)
-    caveats = [*costing.caveats, *usage.caveats]
-    dated = periods if usage.is_dated else []
-    return Chargeback(table, costing.currency, unmapped, caveats, dated, costing.invoiced)
+    if telemetry.totals.height and not telemetry.has_operations:
+        return _Allocation(replay, usage_of_totals(replay), terms).chargeback()
+    is_real = has_invoice or bool(telemetry.billed) or replay.scenario.sku == RECORDED
+    replay = replay.under(replay.scenario, is_real if as_recorded is None else as_recorded)
+    return _Allocation(replay, usage_of_operations(replay, has_invoice), terms).chargeback()
 
 
 def _columns(terms: Terms, present: Sequence[str]) -> list[str]:
@@ -69,30 +56,136 @@ def _columns(terms: Terms, present: Sequence[str]) -> list[str]:
     return columns_of([COST_CENTRE, *by], present, BY_CHOICES) if is_implied else by
 
 
-def _periods(terms: Terms, by: Sequence[str], usage: Usage, costing: Costing) -> list[Period]:
-    invoiced = per_month(terms.invoice)
-    months: Any = terms.month or list(invoiced)
-    months = months if isinstance(months, list | tuple) else [months]
-    if not usage.is_dated and (months or {"month", "day"} & {*by}):
-        problem = "the totals have no dates; use FUAM's or the Chargeback app's"
-        raise InputError(problem, parameter="month" if months else "by")
-    edges = [edge for name in costing.capacities for edge in usage.billed[name].span_micros]
-    data = min(edges), max(edges)
-    if "month" in by and not months:
-        months = days_of(data, usage.zone)
-    names = sorted(set(map(month_named, months)))
-    if terms.invoice is not None and (invoiced or len(names) > 1) and sorted(invoiced) != names:
-        example = dict.fromkeys(names[:2], 1000)
-        problem = "give one for each month, as in {--invoice}"
-        raise InputError(problem, "invoice_months", parameter="invoice", invoice=example)
-    return [period_of(n, data, costing.bill_span, usage.zone, "day" in by) for n in names or [""]]
+class _Allocation:
+    def __init__(self, replay: Replay, usage: Usage, terms: Terms) -> None:
+        self.replay = replay
+        self.usage = usage
+        self.terms = terms
+        self.by = _columns(terms, usage.columns)
+        self.labels = [name for name in self.by if name not in ("capacity", "month", "day")]
+        self.capacities = list(usage.billed)
+        if (typed := terms.capacity) is not None:
+            self.capacities = replay.telemetry.names("capacity").meant_by(typed) or [typed]
+            check_names(self.capacities, usage.billed, "capacity", "capacity")
+        self.bill_span, currency, bill = ALWAYS, terms.currency, replay.telemetry.billed
+        if bill and usage.is_dated and terms.invoice is None:
+            days = bill.days.drop_nulls("cost").sort("date")
+            if set(days["capacity"]) & set(self.capacities):
+                self.bill_span = days_span_micros(days["date"][0], days["date"][-1], timezone.utc)
+                currency = bill.currency
+        self.currency = (currency or replay.scenario.prices.currency).upper()
+        self.invoiced: list[float] = []
+        self.caveats = list(usage.caveats)
 
+    def chargeback(self) -> Chargeback:
+        periods, groups = self._periods(), self.terms.groups
+        sums, unmapped = self._sums(periods), []
+        if groups is not None:
+            sums = with_cost_centres(sums, groups, self.replay.telemetry.names("workspace"))
+            unmapped = sorted(set(sums.filter(pl.col(COST_CENTRE) == UNMAPPED)["workspace"]))
+        shown = list(dict.fromkeys(["month", *self.by])) if len(periods) > 1 else self.by
+        tables = []
+        for period in periods:
+            rows = self._invoiced(self._replayed(sums.filter(month=period.month), period), period)
+            rows = splitting.with_idle_spread(rows) if self.terms.idle == "spread" else rows
+            tables.append(splitting.by_name(rows.with_columns(month=pl.lit(period.month)), shown))
+        table = splitting.in_cents(pl.concat(tables)) if self.invoiced else pl.concat(tables)
+        dated = periods if self.usage.is_dated else []
+        return Chargeback(table, self.currency, unmapped, self.caveats, dated, self.invoiced)
 
-def _sums(usage: Usage, labels: Sequence[str], periods: Sequence[Period]) -> pl.DataFrame:
-    """Return the amounts per `capacity`, name, `month` and `day`."""
-    names = list(dict.fromkeys("workspace" if n == COST_CENTRE else n for n in labels))
-    sums = usage.sums(names, [span for each in periods for span in each.parts.values()])
-    keys = [(each.month, day) for each in periods for day in each.parts]
-    dates = pl.DataFrame(keys, {"month": pl.String, "day": pl.Date}, orient="row")
-    sums = sums.select("capacity", *map(named, names), *AMOUNTS, *dates[sums["period"]])
-    return sums.filter(pl.sum_horizontal(AMOUNTS) > 0)
+    def _periods(self) -> list[Period]:
+        usage, invoiced = self.usage, invoices.per_month(self.terms.invoice)
+        months: Any = self.terms.month or list(invoiced)
+        months = months if isinstance(months, list | tuple) else [months]
+        if not usage.is_dated and (months or {"month", "day"} & {*self.by}):
+            problem = "the totals have no dates; use FUAM's or the Chargeback app's"
+            raise InputError(problem, parameter="month" if months else "by")
+        edges = [edge for name in self.capacities for edge in usage.billed[name].span_micros]
+        data = min(edges), max(edges)
+        if "month" in self.by and not months:
+            months = days_of(data, usage.zone)
+        names = sorted(set(map(month_named, months))) or [""]
+        if self.terms.invoice is not None and (invoiced or names[1:]) and sorted(invoiced) != names:
+            example = dict.fromkeys(names[:2], 1000)
+            problem = "give one for each month, as in {--invoice}"
+            raise InputError(problem, "invoice_months", parameter="invoice", invoice=example)
+        return [period_of(n, data, self.bill_span, usage.zone, "day" in self.by) for n in names]
+
+    def _sums(self, periods: Sequence[Period]) -> pl.DataFrame:
+        """Return the amounts per `capacity`, name, `month` and `day`."""
+        names = list(dict.fromkeys("workspace" if n == COST_CENTRE else n for n in self.labels))
+        sums = self.usage.sums(names, [span for each in periods for span in each.parts.values()])
+        keys = [(each.month, day) for each in periods for day in each.parts]
+        dates = pl.DataFrame(keys, {"month": pl.String, "day": pl.Date}, orient="row")
+        amounts = pl.col(splitting.AMOUNTS)
+        sums = sums.select("capacity", *map(named, names), amounts, *dates[sums["period"]])
+        return sums.filter(
+            pl.col("capacity").is_in(self.capacities), pl.sum_horizontal(amounts) > 0
+        )
+
+    def _running(self, period: Period, part: Span) -> dict[str, billing.Running]:
+        """Return what each capacity costs for being there, in a part of a period."""
+        scenario, billed = self.replay.scenario, {}
+        own_scenarios = self.replay.own_scenarios(self.usage.billed)
+        for name, each in self.usage.billed.items():
+            # An invoice needs only the proportions of the charges, which any price gives.
+            price = each.cu_hour or 1.0
+            has_contract = own_scenarios.get(name, scenario).prices.monthly is not None
+            if period.month and has_contract and each.states[0].sku.family != "F":
+                price *= 60 * HOURS_PER_MONTH / minutes_of(period.whole)
+            billed[name] = each.within(clipped(part, period.covered))._replace(cu_hour=price)
+        costs = zip(billed, billing.running_costs([*billed.values()], scenario.prices), strict=True)
+        return {name: own for name, own in costs if name in self.capacities}
+
+    def _replayed(self, rows: pl.DataFrame, period: Period) -> pl.DataFrame:
+        """Return the rows of usage with their costs, and rows for what nobody used."""
+        running = {day: self._running(period, span) for day, span in period.parts.items()}
+        rows = splitting.parts_of(rows, running, self.usage.unsized)
+        return rows.with_columns(pl.col(self.labels).fill_null(splitting.IDLE))
+
+    def _invoiced(self, rows: pl.DataFrame, period: Period) -> pl.DataFrame:
+        """Return the rows at what was really billed, where that is known."""
+        billed, telemetry = self.usage.billed, self.replay.telemetry
+        unpriced = {name for name in self.capacities if not billed[name].cu_hour}
+        micros = {name: billed[name].within(period.covered).micros for name in self.capacities}
+        if not (period.month or telemetry.has_operations):
+            # Totals have no row for a day without work, so they do not show when it existed.
+            micros = dict.fromkeys(micros, 1)
+        # A capacity without data in the month has no part in its invoice.
+        worked = set(rows.filter(idle=False)["capacity"])
+        micros = {name: own for name, own in micros.items() if own or name in worked} or micros
+        invoice = invoices.per_month(self.terms.invoice).get(period.month, self.terms.invoice)
+        amounts = invoices.typed_amounts(invoice, micros, unpriced, telemetry.names("capacity"))
+        minutes = minutes_of(period.whole) if period.month else 60 * HOURS_PER_MONTH
+        if (days := self._billed_days(period, set(micros))) is not None:
+            amounts = {name: float(own["cost"].sum()) for name, own in days.group_by("capacity")}
+            minutes = 1440 * days["date"].n_unique()
+        covered, priced_in = set().union(*amounts), self.replay.scenario.prices.currency
+        if self.currency != priced_in and (others := sorted(micros.keys() - covered - unpriced)):
+            values = {"names": others, "other": priced_in}
+            raise InputError(_OTHER_CURRENCY, "currencies", parameter="currency", **values)
+        factors = {name: billed[name].cu_hour for name in unpriced - covered}
+        for names, amount in sorted(amounts.items()):
+            self.invoiced.append(amount)
+            replayed = float(rows.filter(pl.col("capacity").is_in(names))["total_cost"].sum())
+            if replayed and self.currency == priced_in and not unpriced & {*names}:
+                about = {"names": names * (len(billed) > len(names)), "currency": self.currency}
+                self.caveats += invoices.far_caveats(amount, replayed, period, minutes, **about)
+            if days is None and not replayed:
+                raise InputError("the data holds nothing to split it by", parameter="invoice")
+            factors |= dict.fromkeys(names, amount / replayed) if days is None else {}
+        factor = pl.col("capacity").replace_strict(factors, default=1.0, return_dtype=pl.Float64)
+        rows = rows.with_columns(pl.col(billing.COSTS) * factor) if factors else rows
+        return rows if days is None else invoices.as_billed(rows, days, self.labels)
+
+    def _billed_days(self, period: Period, present: set[str]) -> pl.DataFrame | None:
+        """Return the Azure bill's days, if it is what is split."""
+        if self.bill_span == ALWAYS:
+            return None
+        days = invoices.billed_days(self.replay.telemetry, period)
+        unmatched = (
+            self.usage.billed[name].states[0].sku for name in present - {*days["capacity"]}
+        )
+        # An F SKU that the bill lacks may be one of the bill's others, under another name.
+        is_narrowed = self.terms.capacity or any(sku.family == "F" for sku in unmatched)
+        return days.filter(pl.col("capacity").is_in(self.capacities)) if is_narrowed else days

@@ -7,9 +7,10 @@ from functools import cached_property
 
 import polars as pl
 
-from fabcore.analysis.chargeback.periods import Period, minutes_of, time_at
+from fabcore.analysis.chargeback.periods import Period, minutes_of
 from fabcore.analysis.chargeback.splitting import COSTS, in_cents
 from fabcore.answers import Answer, Scope, Table
+from fabcore.timepoints import time_at
 from fabcore.wording import Caveat, Weight, duration, heading, listed, money, share
 
 _MOST_ROWS = 20
@@ -64,7 +65,7 @@ class Chargeback(Answer):
             for each in self._periods
             if each.is_partial and (each.month or self._invoiced)
         ]
-        return [*partial, *self._caveats]
+        return sorted([*partial, *self._caveats], key=lambda each: -each.weight)
 
     @property
     def _by(self) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from fabcore._files import SourceLike, read_chunks
+from fabcore._files import Options, SourceLike, list_sources, read_chunks
 from fabcore.analysis.chargeback.splitting import AMOUNTS
 from fabcore.errors import InputError
 from fabcore.telemetry import Names
@@ -28,7 +28,8 @@ def _percents(groups: Groups, known: Names) -> dict[str, dict[str, float | None]
         rows = [tuple(map(str, (n, *part))) for n, own in splits.items() for part in own.items()]
         groups = pl.DataFrame(rows, list(_FIELDS), orient="row")
     percents: dict[str, dict[str, float | None]] = defaultdict(dict)
-    for reader in read_chunks(groups, fields=_FIELDS):
+    sources = list_sources(groups).sources
+    for reader in (each for own in sources for each in read_chunks(own, _FIELDS, Options())):
         if "workspace" not in reader or COST_CENTRE not in reader:
             problem = 'it needs the columns "Workspace" and "Cost centre"'
             raise InputError(f"{reader.chunk.name}: {problem}")

@@ -9,15 +9,14 @@ from typing import Any
 
 import polars as pl
 
-from fabcore import billing
 from fabcore._ledger import UNATTRIBUTED
-from fabcore.analysis.chargeback.periods import Period, time_at
+from fabcore.analysis.chargeback.periods import Period, minutes_of
 from fabcore.analysis.chargeback.splitting import STORAGE
 from fabcore.dates import month_named
 from fabcore.errors import InputError, bad_value
 from fabcore.scenario import check_names
 from fabcore.telemetry import Names, Telemetry
-from fabcore.timepoints import HOUR_MICROS
+from fabcore.timepoints import HOUR_MICROS, time_at
 from fabcore.wording import Caveat, Weight
 
 # An amount, an amount per capacity, or either per month.
@@ -32,8 +31,8 @@ _EDGE_MICROS = 6 * HOUR_MICROS
 # reservation 1 / 1.68 times.
 _FAR = 1.75
 _IS_FAR = (
-    "The invoice of {cost:money}{names:on}{month} is {factor:,g} times the {explained:money} that "
-    "the telemetry explains; check its amount and period, the SKU and the price."
+    "The invoice of {cost:money}{names:on} for {month} is {factor:,g} times the {explained:money} "
+    "that the telemetry explains; check its amount and period, the SKU and the price."
 )
 _NOT_SHARED = (
     "one amount cannot be split over {names:list}, since {odd:list} {why}; give each its own, as "
@@ -57,49 +56,39 @@ def _amount(invoice: Any) -> float:
 
 
 def typed_amounts(
-    invoice: Invoice, days: Mapping[str, float], unpriced: Collection[str], known: Names
+    invoice: Invoice, micros: Mapping[str, int], unpriced: Collection[str], known: Names
 ) -> Amounts:
-    """Return the amounts of one period's invoice. `days` is how long each capacity was billed.
+    """Return the amounts of one period's invoice. `micros` is how long each capacity was billed.
 
     One amount for several goes by their costs, so they need a price and the same period.
     """
     amounts: Amounts = {}
     for typed, amount in invoice.items() if isinstance(invoice, Mapping) else ():
         names = tuple(known.meant_by(str(typed)) or [str(typed)])
-        check_names(names, days, "invoice", "capacity")
+        check_names(names, micros, "invoice", "capacity")
         if len(names) > 1 or names in amounts:
             raise bad_value("invoice", str(typed), "name each capacity once, with one amount")
         amounts[names] = _amount(amount)
     if invoice is None or isinstance(invoice, Mapping):
         return amounts
-    longest = max(days.values())
-    short = [n for n, own in days.items() if longest - own > max(_SAME_PERIOD * longest, 1 / 24)]
-    if len(days) > 1 and (odd := [name for name in days if name in unpriced] or short):
+    least = min((1 - _SAME_PERIOD) * max(micros.values()), max(micros.values()) - HOUR_MICROS)
+    short = [name for name, own in micros.items() if own < least]
+    if len(micros) > 1 and (odd := [name for name in micros if name in unpriced] or short):
         why = "has data that covers less time" if odd is short else "has no price"
-        values = {"names": list(days), "odd": odd, "why": why, "invoice": {odd[0]: 1000}}
+        values = {"names": list(micros), "odd": odd, "why": why, "invoice": {odd[0]: 1000}}
         raise InputError(_NOT_SHARED, "invoice_shared", parameter="invoice", **values)
-    return {tuple(days): _amount(invoice)}
+    return {tuple(micros): _amount(invoice)}
 
 
-def far_caveats(cost: float, explained: float, scale: float, **about: Any) -> Iterator[Caveat]:
-    """Yield a warning if an invoice is far from the cost that the replay has `explained`.
-
-    The invoice may be for the data's own period, or for one that is `scale` times as long.
-    """
-    if explained and not any(1 / _FAR < cost / explained / own < _FAR for own in (1, scale)):
-        about |= {"cost": cost, "explained": explained, "factor": float(f"{cost / explained:.2g}")}
-        yield Caveat("invoice_far", _IS_FAR, Weight.WARNING, **about)
-
-
-def scaled_to(rows: pl.DataFrame, amounts: Amounts) -> pl.DataFrame:
-    """Return the rows with the costs of each amount's capacities adding up to it."""
-    for names, amount in amounts.items():
-        is_own = pl.col("capacity").is_in(list(names))
-        if not (total := float(rows.filter(is_own)["total_cost"].sum())):
-            raise InputError("the data holds no time or usage to split it by", parameter="invoice")
-        factor = pl.when(is_own).then(amount / total).otherwise(1.0)
-        rows = rows.with_columns(pl.col(billing.COSTS) * factor)
-    return rows
+def far_caveats(
+    cost: float, explained: float, period: Period, minutes: float, **about: Any
+) -> Iterator[Caveat]:
+    """Yield a warning if an invoice, for the data or for `minutes`, is far from the replay."""
+    scales = 1, minutes / (minutes_of(period.covered) or 1)
+    if not any(scale / _FAR < cost / explained < scale * _FAR for scale in scales):
+        values = {"cost": cost, "explained": explained, "factor": float(f"{cost / explained:.2g}")}
+        template = _IS_FAR if period.month else _IS_FAR.replace(" for {month}", "")
+        yield Caveat("invoice_far", template, Weight.WARNING, month=period.name, **values, **about)
 
 
 def billed_days(telemetry: Telemetry, period: Period) -> pl.DataFrame:

@@ -1,19 +1,15 @@
 """The months and days that a chargeback covers."""
 
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import date, timedelta, tzinfo
 from itertools import pairwise
 from typing import NamedTuple
 
 from fabcore.dates import ALWAYS, Span, clipped, days_span_micros, month_span_micros
 from fabcore.errors import InputError
-from fabcore.timepoints import EPOCH, MINUTE_MICROS
+from fabcore.timepoints import MINUTE_MICROS, time_at
 
 Months = str | date | Sequence[str | date] | None
-
-
-def time_at(micros: int) -> datetime:
-    return EPOCH + timedelta(microseconds=micros)
 
 
 def minutes_of(span: Span) -> float:

@@ -1,16 +1,13 @@
 """From each name's usage to its part of the bill."""
 
-from collections.abc import Callable, Mapping, Sequence
-from datetime import date, tzinfo
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from datetime import date
 
 import numpy as np
 import polars as pl
 
 from fabcore import billing
 from fabcore._util import Floats
-from fabcore.dates import Span
-from fabcore.wording import Caveat
 
 IDLE = "(idle)"
 STORAGE = "(storage)"
@@ -20,23 +17,10 @@ AMOUNTS = ("cu_seconds", "served_cu_seconds", *CHARGES)
 COSTS = (*billing.COSTS, "storage_cost")
 
 
-class Usage(NamedTuple):
-    """What ran. `sums` takes names and periods, and gives `AMOUNTS` per capacity, name and period.
-
-    `billed` is each capacity over all its data. Those that are `unsized` have no known SKU.
-    """
-
-    sums: Callable[[Sequence[str], Sequence[Span]], pl.DataFrame]
-    columns: Sequence[str]
-    billed: Mapping[str, billing.Billed]
-    zone: tzinfo
-    caveats: list[Caveat]
-    unsized: Sequence[str] = ()
-    is_dated: bool = True
-
-
 def parts_of(
-    usage: pl.DataFrame, running: Mapping[date | None, Mapping[str, billing.Running]]
+    usage: pl.DataFrame,
+    running: Mapping[date | None, Mapping[str, billing.Running]],
+    unsized: Sequence[str],
 ) -> pl.DataFrame:
     """Return the usage with its costs, and rows for each capacity's idle part.
 
@@ -61,15 +45,17 @@ def parts_of(
     rows = rows.with_columns(room=total(paid - served, "day").clip(0) * col("idle"))
     idle = (total(paid - served).clip(0) * col("room") / total(col("room"))).fill_nan(0)
     rows = rows.with_columns(served + idle)
+    # With no size there is no idle part, and an invoice goes by usage.
+    is_sized = ~col("capacity").is_in([*unsized, ""])
     part = (served / total(served)).fill_nan(0)
     rows = rows.with_columns(
         cu_hour_price=col("cu_hour_price").max().over("capacity"),
-        capacity_cost=total(col("capacity_cost")) * part,
-        capacity_cu_seconds=total(paid) * part,
+        capacity_cost=pl.when(is_sized).then(total(col("capacity_cost")) * part).otherwise(served),
+        capacity_cu_seconds=pl.when(is_sized).then(total(paid) * part),
         storage_cost=0.0,
         days=0.0,
     )
-    return billing.priced(rows)
+    return billing.priced(rows.filter(is_sized | ~col("idle")))
 
 
 def with_idle_spread(rows: pl.DataFrame) -> pl.DataFrame:

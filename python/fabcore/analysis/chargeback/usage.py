@@ -1,38 +1,96 @@
-"""Usage by name from daily totals, which say who used a capacity but not when."""
+"""Usage by name: from operations, or from daily totals, which say who worked but not when."""
 
-from collections.abc import Sequence
-from datetime import timezone
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timezone, tzinfo
+from typing import NamedTuple
 
 import polars as pl
 
 from fabcore import skus
 from fabcore._ledger import Replay
+from fabcore.analysis.arguments import require_operations
 from fabcore.analysis.attribution import named
-from fabcore.analysis.chargeback.splitting import CHARGES, Usage
+from fabcore.analysis.chargeback.splitting import CHARGES
 from fabcore.billing import Billed, hourly_cu
 from fabcore.dates import Span
 from fabcore.errors import InputError
 from fabcore.scenario import F_CONTROLS, RECORDED, CapacityState, Scenario, check_names
 from fabcore.telemetry import APP_DAYS, UNNAMED_CAPACITY, Recorded, Telemetry
-from fabcore.timepoints import DAY_MICROS, HOUR_MICROS, TIMEPOINT, micros_of
-from fabcore.wording import Caveat, Weight
+from fabcore.timepoints import DAY_MICROS, HOUR_MICROS, TIMEPOINT_MICROS, micros_of
+from fabcore.wording import Caveat, Weight, shown_zone
 
 _NOTES = {
+    "rejected_unpaid": "The replay rejects {rejected:# operation}, which nobody pays for. To "
+    "charge for all that really ran, replay as recorded.",
     "totals_one_rate": "Totals show no overage, pauses or on-demand billing, so all usage has one "
     "rate, and each day is billed whole.",
     "totals_undated": "Totals without dates are taken to cover the app's {days} days.",
     "not_billable": "{cu_seconds:,.0f} CU-seconds are not billable and cost nothing.",
-    "series_too_short": "The series does not cover all the days, so it cannot give their SKU.",
-    "idle_unknown": "Without a SKU, idle capacity is unknown, and only an invoice gives a cost.",
+    "idle_unknown": "Without a SKU, idle capacity is unknown, and only an invoice gives a cost. A "
+    "series that does not cover all the days cannot give it.",
     "silence": "There are no totals{names:on} for {minutes:duration} from {since}: that time is "
     "{treated}.",
     "overused": "More was used than the SKU gives{names:on}. Check the SKU, or give the invoice.",
 }
 
 
+class Usage(NamedTuple):
+    """What ran. `sums` takes names and periods, and gives `AMOUNTS` per capacity, name and period.
+
+    `billed` is each capacity over all its data. Those that are `unsized` have no known SKU.
+    """
+
+    sums: Callable[[Sequence[str], Sequence[Span]], pl.DataFrame]
+    columns: Sequence[str]
+    billed: Mapping[str, Billed]
+    zone: tzinfo
+    caveats: list[Caveat]
+    unsized: Sequence[str] = ()
+    is_dated: bool = True
+
+
 def _note(code: str, weight: Weight = Weight.NOTE, **values: object) -> Caveat:
     return Caveat(code, _NOTES[code], weight, **values)
+
+
+def _series_span(recorded: Recorded, name: str) -> list[int]:
+    """Return the start and end of a capacity's series, or nothing."""
+    if name not in recorded.series:
+        return []
+    times = recorded.series[name]["timepoint"]
+    return [micros_of(times[0]), micros_of(times[-1]) + TIMEPOINT_MICROS]
+
+
+def usage_of_operations(replay: Replay, has_invoice: bool) -> Usage:
+    replay.telemetry.require_replayable()
+    require_operations(replay, "chargeback")
+
+    def sums(names: Sequence[str], periods: Sequence[Span]) -> pl.DataFrame:
+        hours = {name: pl.col(name.replace("hours", "seconds")) / 3600 for name in CHARGES}
+        return replay.sums(names, periods, shares=True).with_columns(**hours)
+
+    billed = {
+        name: _as_invoiced(replay, name) if has_invoice else each.billed
+        for name, each in replay.capacities.items()
+    }
+    caveats = list(replay.caveats)
+    if not replay.as_recorded and (rejected := int(replay.summary["rejected"].sum())):
+        caveats.insert(0, _note("rejected_unpaid", Weight.WARNING, rejected=rejected))
+    return Usage(sums, replay.telemetry.columns, billed, shown_zone(), caveats)
+
+
+def _as_invoiced(replay: Replay, name: str) -> Billed:
+    """Return a capacity for as long as it is known to have been there, with work or not."""
+    own, recorded = replay.capacities[name], replay.recorded
+    pauses = recorded.pauses(name)
+    edges = [*own.span_micros, *(event.timepoint * TIMEPOINT_MICROS for event in pauses)]
+    edges += _series_span(recorded, name)
+    if pauses and pauses[-1].paused:
+        edges += [last for _, last in replay.spans_micros.values()]
+    if (span := (min(edges), max(edges))) == own.span_micros:
+        return own.billed
+    states = recorded.states(own.scenario, name, span, keep_pauses=True)
+    return own.billed._replace(span_micros=span, states=states)
 
 
 def _refuse_timed_keys(scenario: Scenario) -> None:
@@ -97,10 +155,12 @@ def usage_of_totals(replay: Replay) -> Usage:
     for name, first, last in days.sort("capacity").rows():
         span = (end - APP_DAYS * DAY_MICROS, end) if first is None else (first, last)
         own, names = own_scenarios.get(name, scenario), [name] * (days.height > 1)
-        if own.sku == RECORDED and (why := _why_unsized(replay.recorded, name, span)):
+        since, until = _series_span(replay.recorded, name) or span
+        is_covered = since <= span[0] + HOUR_MICROS and until >= span[1] - HOUR_MICROS
+        if own.sku == RECORDED and not (is_covered and replay.recorded.has_sizes(name)):
             billed[name] = Billed(span, [CapacityState(0, skus.F0)])
             unsized.append(name)
-            caveats += map(_note, why)
+            caveats.append(_note("idle_unknown"))
             continue
         states, unbilled_spans = replay.recorded.states(own, name, span, False), []
         for gap in replay.recorded.coverage(name).gaps if is_dated else []:
@@ -111,25 +171,13 @@ def usage_of_totals(replay: Replay) -> Usage:
         billed[name] = Billed.of(own, span, states, unbilled_spans)
         if rows.filter(capacity=name)["cu_seconds"].sum() > 3600 * hourly_cu(states, span).sum():
             caveats.append(_note("overused", Weight.WARNING, names=names))
-    sums, columns = partial(_sums, rows), telemetry.totals.columns
-    return Usage(sums, columns, billed, timezone.utc, caveats, unsized, is_dated)
 
+    def sums(names: Sequence[str], periods: Sequence[Span]) -> pl.DataFrame:
+        starts = pl.Series([start for start, _ in periods])
+        period = starts.search_sorted(rows["micros"].fill_null(0), "right").cast(pl.Int64) - 1
+        is_in = pl.any_horizontal(col("micros").is_between(*span, "left") for span in periods)
+        own = rows.with_columns(period=period).filter(is_in.fill_null(True))
+        own = own.group_by("capacity", "period", *names).agg(pl.sum("cu_seconds"))
+        return own.with_columns(**dict.fromkeys(CHARGES, 0.0), served_cu_seconds="cu_seconds")
 
-def _why_unsized(recorded: Recorded, name: str, span: Span) -> list[str]:
-    """Return the codes of the notes. A series tells the SKU only if it covers all the days."""
-    if name not in recorded.series:
-        return [] if recorded.has_sizes(name) else ["idle_unknown"]
-    times = recorded.series[name]["timepoint"]
-    lacks = max(micros_of(times[0]) - span[0], span[1] - micros_of(times[-1] + TIMEPOINT))
-    return ["series_too_short", "idle_unknown"] if lacks > HOUR_MICROS else []
-
-
-def _sums(rows: pl.DataFrame, names: Sequence[str], periods: Sequence[Span]) -> pl.DataFrame:
-    parts = [
-        rows.filter(pl.col("micros").is_between(*span, closed="left").fill_null(True))
-        .group_by("capacity", *names)
-        .agg(pl.sum("cu_seconds"), period=pl.lit(number))
-        for number, span in enumerate(periods)
-    ]
-    nothing = dict.fromkeys(CHARGES, pl.lit(0.0))
-    return pl.concat(parts).with_columns(**nothing, served_cu_seconds="cu_seconds")
+    return Usage(sums, telemetry.totals.columns, billed, timezone.utc, caveats, unsized, is_dated)
