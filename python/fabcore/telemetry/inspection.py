@@ -114,7 +114,13 @@ def _top_consumers(frames: Sequence[pl.DataFrame]) -> list[dict[str, Any]]:
     costed = [frame for frame in frames if "cu_seconds" in frame.columns]
     if not (keys := [name for name in _CONSUMER if any(name in frame for frame in costed)]):
         return []
-    rows = schema.stacked(costed, types).group_by(keys).agg(pl.sum("cu_seconds").round(3))
+    sums = (
+        own.group_by(named).agg(pl.sum("cu_seconds"))
+        if (named := [*{*keys} & {*own.columns}])
+        else own
+        for own in costed
+    )
+    rows = schema.stacked(sums, types).group_by(keys).agg(pl.sum("cu_seconds").round(3))
     share_pct = (100 * pl.col("cu_seconds") / (rows["cu_seconds"].sum() or 1)).round(2)
     return (
         rows.with_columns(share_pct=share_pct).sort(-pl.col("cu_seconds"), *keys)[:_TOP].to_dicts()

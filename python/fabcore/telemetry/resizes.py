@@ -8,18 +8,25 @@ from fabcore import skus
 from fabcore.scenario import Event
 from fabcore.telemetry.schema import by_capacity
 from fabcore.telemetry.telemetry import Telemetry
-from fabcore.timepoints import timepoint_of, timepoints_of
+from fabcore.timepoints import TIMEPOINT, timepoint_of, timepoints_of
 
 
 def sightings(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
     """Return each `sku` that operations show, by the timepoints of their `end` and `start`."""
     if "sku" not in telemetry.columns or not telemetry.has_operations:
         return {}
+    names = ["capacity", "sku"]
+    seen = pl.concat(batch.labels for batch in telemetry.coded(names)).drop_nulls("sku").unique()
+    is_resized = seen["capacity"].is_duplicated().any()
     parts = []
-    for codes, labels, times in telemetry.coded(["capacity", "sku"], ["start", "end"]):
-        rows = times.select(timepoints_of(pl.all()), code=pl.Series(codes))
-        rows = rows.group_by("code", "end").agg(pl.max("start"))
-        parts.append(labels[rows["code"]].hstack(rows["start", "end"]).drop_nulls("sku"))
+    for codes, labels, times in telemetry.coded(names, ["start", "end"]):
+        rows = times.with_columns(code=pl.Series(codes))
+        if is_resized:
+            rows = rows.group_by("code", pl.col("end").dt.truncate(TIMEPOINT)).agg(pl.max("start"))
+        else:
+            rows = rows.group_by("code").min()  # only the first sighting matters
+        times = rows.select(timepoints_of(pl.col("start", "end")))
+        parts.append(labels[rows["code"]].hstack(times).drop_nulls("sku"))
     return by_capacity(pl.concat(parts).sort("end", "start", "sku"))
 
 

@@ -127,6 +127,9 @@ def _outranked(worse: pl.DataFrame, better: pl.DataFrame, pool: Pool) -> pl.Seri
 def _drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
     without_ids.forget_row_numbers(parts, tally)
     pool = Pool(parts)
+    is_one_own_table = not pool.has_several_exports and parts[0].format.trust == Trust.CANONICAL
+    if is_one_own_table and ID not in parts[0].frame.columns:
+        return  # every row counts
     rows = pool.operations()
     names = pool.shared(NAMES)
     # Each timepoint of a table is an export of its own.
