@@ -38,7 +38,7 @@ def test_every_admitted_cu_second_is_used_billed_once_or_owed(seed, as_recorded)
     within_budget = pl.min_horizontal(due - pl.col("overage_cu_seconds"), 30 * pl.col("base_cu"))
     billed_cu_hours = sum(summary[f"{line}_cu_hours"] for line in ("overage", "pause", "on_demand"))
     accounted = timeline.select(within_budget).to_series().sum() + 3600 * billed_cu_hours
-    accounted += result._replay.carryforward_left_cu_seconds["default"]
+    accounted += result._replay._runs.totals()["carryforward_left"].item()
 
     admitted = result.operations.filter(pl.col("outcome") != "rejected", "billable")
     assert accounted == pytest.approx(admitted["replayed_cu_seconds"].sum(), rel=1e-9)

@@ -1,13 +1,11 @@
 """The only caller of the engine. `Replay` is its front door."""
 
-from fabcore._ledger.activity import activity_of
+from fabcore._ledger.activity import activity_of, peak_loads
 from fabcore._ledger.capacity import Capacity
 from fabcore._ledger.choosing import columns_read, having_names
 from fabcore._ledger.controls import KnownState, Window
-from fabcore._ledger.debts import WINDOW_COLUMNS, Debts, Windows, sums
 from fabcore._ledger.replay import Replay, joined, summaries_of
 from fabcore._ledger.stepping import Stepper
 from fabcore._ledger.summaries import combined
-from fabcore._ledger.tables import worst_first
-from fabcore._ledger.tallying import UNATTRIBUTED
+from fabcore._ledger.tables import UNATTRIBUTED, worst_first
 from fabcore._ledger.work import Future, Stretch, Trial, Work, arrivals_of, steady_work

@@ -9,7 +9,7 @@ import polars as pl
 from fabcore._ledger.arguments import Lookups
 from fabcore._ledger.columns import MEASURES, cut, number_of, recorded, whole_batch
 from fabcore._native import engine
-from fabcore.telemetry import Telemetry, is_rejected
+from fabcore.telemetry import Telemetry, is_rejected, measurable_end
 
 
 def activity_of(
@@ -32,3 +32,9 @@ def activity_of(
     table = pl.DataFrame(list(names), dict.fromkeys(by, pl.String), orient="row")
     totals = table.hstack(pl.DataFrame(activity.totals())).with_row_index("number")
     return totals, pl.DataFrame(activity.fast())
+
+
+def peak_loads(work: pl.DataFrame, groups: Any, limits_cu: Sequence[float]) -> pl.DataFrame:
+    """Return each group's `peak_cu`, its `start`, and its worst stretch's `extra_seconds`."""
+    spans = work.select("start", measurable_end(), "cu_seconds")
+    return pl.DataFrame(engine.peaks(groups, limits_cu, *(each.to_numpy() for each in spans)))

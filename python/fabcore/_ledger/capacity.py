@@ -1,6 +1,6 @@
 """One capacity of a replay: as analyses see it, and as the engine takes it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -11,7 +11,7 @@ from fabcore._util import require_own_threads
 from fabcore.billing import Billed
 from fabcore.scenario import CapacityState, Scenario, with_resizes
 from fabcore.telemetry import Gap
-from fabcore.timepoints import TIMEPOINT_MICROS, micros_of
+from fabcore.timepoints import DAY_MICROS, TIMEPOINT_MICROS, micros_of
 
 # Why a capacity's figures may be too low. Each is also the code of a caveat.
 Lack = Literal["rejected_work_missing", "operations_incomplete", "no_gauges"]
@@ -32,6 +32,17 @@ class Capacity(NamedTuple):
     def billed(self) -> Billed:
         unbilled = [(micros_of(g.start), micros_of(g.end)) for g in self.gaps if not g.is_billed]
         return Billed.of(self.scenario, self.span_micros, self.states, unbilled)
+
+    @property
+    def billing_terms(self) -> Hashable:
+        """All that `billed` depends on, within one replay or sweep."""
+        sizes = tuple(state[:3] for state in self.states)
+        return self.name, self.span_micros, sizes, self.scenario.prices, self.scenario.region
+
+    @property
+    def billed_days(self) -> float:
+        days = (self.span_micros[1] - self.span_micros[0]) / DAY_MICROS
+        return days if all(gap.is_billed for gap in self.gaps) else self.billed.micros / DAY_MICROS
 
     @property
     def is_series(self) -> bool:

@@ -58,6 +58,12 @@ def cut(whole: Batch) -> list[Batch]:
     ]
 
 
+def times_of_batch(whole: Any) -> dict[str, pl.Series]:
+    """Return `start` and `end` as times again."""
+    (unit,) = (unit for unit, ticks in _TICKS_PER_SECOND.items() if ticks == whole.ticks_per_second)
+    return {name: getattr(whole, name).cast(pl.Datetime(unit, "UTC")) for name in ("start", "end")}
+
+
 def rows_within(table: pl.DataFrame, offset: int, height: int) -> tuple[pl.DataFrame, Any]:
     """Return the part of a table sorted by `row` that falls in a frame, and its rows there."""
     rows = table["row"].to_numpy()

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fabcore._ledger.arguments import Batch
-from fabcore._ledger.choosing import Mask, rows_chosen
+from fabcore._ledger.choosing import rows_chosen
 from fabcore._ledger.columns import recorded
+from fabcore._ledger.preparation import Prepared
 from fabcore._util import Floats
 from fabcore.scenario import Edit
 from fabcore.telemetry import Telemetry
@@ -55,62 +55,45 @@ class Edited:
     def __init__(self, telemetry: Telemetry, edits: Sequence[Edit], zone: tzinfo) -> None:
         pairs = list(zip(edits, rows_chosen(telemetry, edits, zone) if edits else (), strict=True))
 
-        def per_row(key: str, neutral: int) -> list[Any]:
+        def per_row(key: str, neutral: float) -> list[Any]:
             values = ((getattr(edit, key), rows) for edit, rows in pairs)
             return [np.where(rows, value, neutral) for value, rows in values if value is not None]
 
-        costs, runs = per_row("cost_factor", 1), per_row("runs_factor", 1)
-        self.cost = np.prod(costs, axis=0, dtype=float) if costs else None
-        self.runs = _runs(telemetry, np.prod(runs, axis=0, dtype=float)) if runs else None
-        hours = per_row("shift_hours", 0)
-        self.shift_micros = (sum(hours) * HOUR_MICROS).round(-3).astype(np.int64) if hours else None
-        # 1 makes an operation not billable and 2 billable, and 0 leaves it. The last edit wins.
-        self.billing: Any = None
-        for given in per_row("billable", -1):
-            before = 0 if self.billing is None else self.billing
-            self.billing = np.where(given < 0, before, given + 1).astype(np.uint32)
+        costs, runs = per_row("cost_factor", 1.0), per_row("runs_factor", 1.0)
+        self._cost = np.prod(costs, axis=0) if costs else None
+        self._runs = _runs(telemetry, np.prod(runs, axis=0)) if runs else None
+        hours = per_row("shift_hours", 0.0)
+        self._shift_ms = (
+            np.rint(sum(hours) * HOUR_MICROS / 1000).astype(np.int64) if hours else None
+        )
+        self._billing = [(rows, edit.billable) for edit, rows in pairs if edit.billable is not None]
 
-    def batch(self, batch: Batch, rows: slice, is_background: Mask) -> Batch:
-        """Return the engine's columns for those rows. `is_background` goes by profile code.
-
-        Where billing changes, codes point into the profiles as they are, unbillable, and billable.
-        """
-        for factors in (self.cost, self.runs):
+    def applied(self, prepared: Prepared, rows: slice) -> Prepared:
+        """Return the frame that holds those rows of the input, as edited."""
+        for chosen, billable in self._billing:
+            prepared = prepared.flagged(chosen[rows], billable=billable)
+        for factors in (self._cost, self._runs):
             if factors is not None:
-                batch = batch._replace(cu_seconds=batch.cu_seconds * factors[rows])
-        if self.runs is not None:
-            count = self.runs[rows] * (1 if batch.count is None else batch.count)
-            batch = batch._replace(count=np.rint(count).astype(np.int64))
-        kinds = batch.profile
-        if self.billing is not None:
-            batch = batch._replace(profile=kinds + self.billing[rows] * len(is_background))
-        if self.shift_micros is None:
-            return batch
-        shift = self.shift_micros[rows] // 1000 * (batch.ticks_per_second // 1000)
+                cu_seconds = np.asarray(prepared.batch.cu_seconds) * factors[rows]
+                prepared = prepared.replaced(cu_seconds=cu_seconds)
+        batch = prepared.batch
+        if self._runs is not None:
+            count = self._runs[rows] * np.asarray(1 if batch.count is None else batch.count)
+            prepared = prepared.replaced(count=np.rint(count).astype(np.int64))
+            prepared = prepared.flagged(self._runs[rows] == 0, left_out=True)
+        if self._shift_ms is None:
+            return prepared
+        shift = pl.Series(self._shift_ms[rows] * (batch.ticks_per_second // 1000))
         start, end, windows = batch.start + shift, batch.end + shift, batch.smoothing
         if windows is not None:
             # A recorded window moves as far as the usual opening does.
-            block = np.where(is_background[kinds], BACKGROUND_BLOCK_TIMEPOINTS, 1)
-            block = block * TIMEPOINT_SECONDS * batch.ticks_per_second
-            moved = (end // block - batch.end // block) * block
+            block = np.where(prepared.is_background, BACKGROUND_BLOCK_TIMEPOINTS, 1)
+            block_ticks = pl.Series(block * TIMEPOINT_SECONDS * batch.ticks_per_second)
+            moved = (end // block_ticks - batch.end // block_ticks) * block_ticks
             windows = windows[0] + moved, windows[1] + moved
-        first = None if batch.first_start is None else np.minimum(batch.first_start + shift, start)
-        return batch._replace(start=start, end=end, smoothing=windows, first_start=first)
-
-    def table(self, frame: pl.DataFrame, rows: slice) -> pl.DataFrame:
-        """Return those rows of the input with the times, counts and billing that are replayed."""
-        if self.shift_micros is not None:
-            shift = pl.Series(self.shift_micros[rows]).cast(pl.Duration("us"))
-            frame = frame.with_columns(
-                frame[n] + shift for n in ("start", "end") if n in frame.columns
-            )
-        if self.runs is not None and "count" in frame.columns:
-            count = frame["count"].fill_null(1) * pl.Series(self.runs[rows])
-            frame = frame.with_columns(count.round().cast(pl.Int64))
-        if self.billing is not None:
-            given, own = (
-                pl.lit(pl.Series(self.billing[rows])),
-                pl.coalesce(pl.col("^billable$"), True),
-            )
-            frame = frame.with_columns(billable=pl.when(given > 0).then(given == 2).otherwise(own))
-        return frame
+        first = (
+            None
+            if batch.first_start is None
+            else np.minimum(batch.first_start + shift.to_numpy(), start.to_numpy())
+        )
+        return prepared.replaced(start=start, end=end, smoothing=windows, first_start=first)

@@ -1,7 +1,7 @@
 """Folds operations into cells, with classes only as fine as the scenarios need."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import tzinfo
 from itertools import chain
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from fabcore import limits
 from fabcore._ledger.arguments import OUTCOMES, Batch, Class, Lookups, Smoothing
-from fabcore._ledger.choosing import Mask, moves_of
-from fabcore._ledger.columns import number_of
+from fabcore._ledger.choosing import moves_of
+from fabcore._ledger.columns import cut, number_of, times_of_batch
 from fabcore._ledger.edits import Edited
 from fabcore._ledger.preparation import Profile, prepared_batches
 from fabcore._native import engine
@@ -97,9 +97,9 @@ class Folded:
         self.has_unknown_multiplier = False
         self._classes: dict[Class, int] = {}
         self.cells: dict[str, engine.Cells] = {}
-        if not telemetry.has_operations:
-            return
-        self._parts = [(telemetry, Edited(telemetry, key.edits, zone))]
+        self._parts = (
+            [(telemetry, Edited(telemetry, key.edits, zone))] if telemetry.has_operations else []
+        )
         self._parts += [(each, Edited(each, (), zone)) for each in added]
         self._moves = moves_of(telemetry, key.placement)
         self._removed = {
@@ -107,7 +107,7 @@ class Folded:
             for typed in key.without_workspaces
             for name in telemetry.names("workspace").meant_by(typed) or [typed]
         }
-        self._left_out = self._rows_where(pl.any_horizontal(without)) if without else None
+        self._without = without
         fold = engine.Fold(key.smoothing)
         with self.naming_bad_input():
             for batches, lookups in self.batches():
@@ -140,64 +140,34 @@ class Folded:
                 count=limits.MAX_COUNT,
             ) from error
 
-    def as_replayed(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """Yield the operations as edited, each with the `capacity` that it is replayed on."""
-        name = pl.lit(self.key.capacity_name(None))
-        wanted = ["start", *columns, *["workspace"] * bool(self._moves)]
-        if not self.key.merge_capacities:
-            name = pl.coalesce(pl.col("^capacity$").cast(pl.String), name)
-        if self._moves:
-            moved = pl.col("workspace").cast(pl.String).replace_strict(self._moves, default=None)
-            name = pl.coalesce(moved, name)
-        for telemetry, edited in self._parts:
-            offset = 0
-            for frame in telemetry.batches([*wanted, "capacity"]):
-                rows = slice(offset, offset + frame.height)
-                yield edited.table(frame.with_columns(capacity=name), rows)
-                offset = rows.stop
-
-    def _rows_where(self, test: pl.Expr) -> Mask:
-        parts = (rows.with_columns(holds=test) for rows in self.as_replayed(test.meta.root_names()))
-        return pl.concat(rows["holds"].fill_null(False) for rows in parts).to_numpy()
-
     def batches(self) -> Iterator[tuple[list[Batch], Lookups]]:
         """Yield the engine's input, frame by frame.
 
         Rows change after preparation, so filled-in costs and slices stay as they were.
         """
         by_workspace = bool(self.key.limits_workspaces or self._moves or self._removed)
-        offset = 0
+        tested = self.frames(
+            ["start", *(n for test in self._without for n in test.meta.root_names())]
+        )
         for telemetry, edited in self._parts:
-            for given, profiles in prepared_batches(telemetry, by_workspace):
+            rows = slice(0, 0)
+            for given in prepared_batches(telemetry, by_workspace):
+                rows = slice(rows.stop, rows.stop + len(given.batch.start))
+                prepared = edited.applied(given, rows)
+                if self._without:
+                    frame = next(tested).with_columns(**times_of_batch(prepared.batch))
+                    holds = frame.with_columns(holds=pl.any_horizontal(self._without))["holds"]
+                    prepared = prepared.flagged(holds.fill_null(False).to_numpy(), left_out=True)
+                batch, profiles = prepared
                 ledger_of = [self._ledger_number(each) for each in profiles]
-                is_background = np.array([each["kind"] == "background" for each in profiles])
-                if edited.billing is not None:
-                    profiles = profiles + [
-                        p | {"billable": b} for b in (False, True) for p in profiles
-                    ]
-                is_used, batches = np.zeros(len(profiles) + 1, np.bool_), []
-                for batch in given:
-                    rows = slice(offset, offset + len(batch.start))
-                    offset = rows.stop
-                    if len(set(ledger_of)) > 1:
-                        batch = batch._replace(capacity=batch.profile.astype(np.uint32, copy=False))
-                    batch = edited.batch(batch, rows, is_background)
-                    left_out = [] if edited.runs is None else [edited.runs[rows] == 0]
-                    left_out += [] if self._left_out is None else [self._left_out[rows]]
-                    if left_out:
-                        codes = np.where(
-                            np.any(left_out, axis=0), len(profiles), batch.profile.astype(np.uint32)
-                        )
-                        batch = batch._replace(profile=codes)
-                    is_used[batch.profile if left_out else slice(None)] = True
-                    batches.append(batch)
-                class_of = [
-                    self._class_number(each)
-                    if used and each.get("workspace") not in self._removed
-                    else None
-                    for each, used in zip(profiles, is_used, strict=False)
-                ]
-                yield batches, Lookups([*class_of, None], ledger_of, list(self._classes))
+                if len(set(ledger_of)) > 1:
+                    batch = batch._replace(capacity=batch.profile.astype(np.uint32, copy=False))
+                class_of = [self._class_number(each) for each in profiles]
+                yield cut(batch), Lookups(class_of, ledger_of, list(self._classes))
+
+    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Yield the recorded columns of each frame of `batches`."""
+        return chain.from_iterable(each.batches(columns) for each, _ in self._parts)
 
     def _ledger_number(self, profile: Profile) -> int:
         home = self.key.capacity_name(profile.get("capacity"))
@@ -218,10 +188,20 @@ class Folded:
         for (batches, lookups), frame in zip(self.batches(), frames, strict=True):
             yield batches, lookups, frame.codes, frame.labels
 
-    def run_numbers(self, capacities: Iterable[str]) -> list[int | None]:
-        """Return each ledger's position among the capacities that were run."""
-        numbers = {name: number for number, name in enumerate(capacities)}
-        return [numbers.get(name) for name in self.ledgers]
+    def tallied(
+        self, tally: engine.Tally, columns: Sequence[str], series_runs: Sequence[int]
+    ) -> pl.DataFrame:
+        """Return the lines of a tally of all rows, with the values of `columns` for each name."""
+        names = [pl.DataFrame(schema={"name": pl.UInt64} | dict.fromkeys(columns, pl.Null))]
+        with self.naming_bad_input():
+            for batches, lookups, codes, labels in self.named_batches(columns):
+                # Codes differ from frame to frame, so the engine knows a name by its hash.
+                hashes = labels.hash_rows() if columns else labels.hash_rows() * 0
+                names.append(labels.with_columns(name=hashes))
+                tally.add(batches, lookups, codes, hashes.to_numpy())
+        known = pl.concat(names, how="diagonal_relaxed").unique("name")
+        lines = pl.DataFrame(tally.finish(series_runs)).with_row_index()
+        return lines.join(known, on="name", how="left").sort("index")
 
     def split(
         self, columns: Sequence[str], chosen: Collection[Name] | None = None
@@ -248,7 +228,9 @@ class Folded:
         pairs = zip(keys, fold.finish(list(self._classes)), strict=False)
         return {key: cells for key, cells in pairs if cells}
 
-    def _class_number(self, profile: Profile) -> int:
+    def _class_number(self, profile: Profile) -> int | None:
+        if profile.get("left_out") or profile.get("workspace") in self._removed:
+            return None
         named = traits(*map(profile.get, TELLING_EXPERIENCE))
         background = profile["kind"] == "background"
         own = Class(

@@ -5,7 +5,7 @@ import polars as pl
 from fabcore._ledger.capacity import Job, run
 from fabcore.telemetry import Recorded
 from fabcore.throttling import STAGES
-from fabcore.timepoints import timepoints_of
+from fabcore.timepoints import TIMEPOINT_MICROS, timepoints_of
 
 
 def with_recorded_stages(job: Job, recorded: Recorded, as_recorded: bool) -> Job:
@@ -20,7 +20,7 @@ def with_recorded_stages(job: Job, recorded: Recorded, as_recorded: bool) -> Job
         return job
     timeline = run([job], "timeline").take_timeline()
     rows = rows.select(timepoints_of(pl.col("timepoint")), pl.col("stage").to_physical())
-    positions = rows["timepoint"].to_numpy() - timeline["first"].item()
+    positions = rows["timepoint"].to_numpy() - timeline["timepoint"][0] // TIMEPOINT_MICROS
     is_inside = (positions >= 0) & (positions < len(timeline["stage"]))
     rows = rows.with_columns(replayed=timeline["stage"].take(positions, mode="clip"))
     rows = rows.filter(is_inside).with_columns(is_missed=pl.col("replayed") < pl.col("stage"))

@@ -4,7 +4,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -14,28 +14,20 @@ from fabcore._ledger import controls, summaries, tables
 from fabcore._ledger.arguments import RULES
 from fabcore._ledger.capacity import Capacity, Job, Lack, as_replayed, run
 from fabcore._ledger.caveats import Findings
-from fabcore._ledger.columns import MOST_BATCH_ROWS
 from fabcore._ledger.controls import KnownState
-from fabcore._ledger.debts import Debts, debts_of
 from fabcore._ledger.folding import Folded, FoldKey
 from fabcore._ledger.recorded_stages import with_recorded_stages
 from fabcore._ledger.source import Source
 from fabcore._ledger.stepping import Stepper
-from fabcore._ledger.tallying import (
-    LOG_COST_SUMS,
-    OUTCOME_SUMS,
-    SHARE_SUMS,
-    sums_of_operations,
-    sums_of_series,
-)
+from fabcore._ledger.tables import UNATTRIBUTED
 from fabcore._ledger.work import Work, arrivals_of
 from fabcore._native import engine
 from fabcore.dates import ALWAYS, Span
 from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, Addition, CapacityState, Scenario
-from fabcore.telemetry import OPERATIONS, Held, Telemetry
-from fabcore.timepoints import TIMEPOINT_MICROS
-from fabcore.wording import Aside, Caveat
+from fabcore.telemetry import Held, Telemetry
+from fabcore.timepoints import TIMEPOINT_MICROS, TIMEPOINT_MINUTES
+from fabcore.wording import Caveat
 
 # Up to this length (25 MB), the run for the summary writes the timeline too. A longer one is
 # written by a second run, and only if it is asked for.
@@ -337,10 +329,6 @@ class Replay:
     def _keeps_timeline(self) -> bool:
         return self._timeline_rows <= _KEPT_TIMELINE_ROWS
 
-    @cached_property
-    def _timepoints(self) -> tables.Arrays:
-        return (self._runs if self._keeps_timeline else self._run_timelines()).take_timeline()
-
     def _run_timelines(self) -> engine.Runs:
         if self._timeline_rows > limits.MAX_TIMELINE_ROWS:
             raise InputError(
@@ -355,26 +343,17 @@ class Replay:
 
     @cached_property
     def timeline(self) -> pl.DataFrame:
-        return tables.timeline(list(self.capacities), self._timepoints, self._runs.episodes())
+        runs = self._runs if self._keeps_timeline else self._run_timelines()
+        return tables.timeline(list(self.capacities), runs.take_timeline())
 
     @cached_property
     def episodes(self) -> pl.DataFrame:
         workspaces = list(self._folded.workspaces)
         return tables.episodes(list(self.capacities), workspaces, self._runs.episodes())
 
-    @cached_property
-    def debts(self) -> dict[str, Debts]:
-        """For each capacity, the weights that follow its debt back to usage."""
-        return dict(zip(self.capacities, debts_of(self._timepoints), strict=True))
-
-    @property
-    def carryforward_left_cu_seconds(self) -> dict[str, float]:
-        """What each capacity still owes where its timeline stops."""
-        return dict(zip(self.capacities, self._runs.totals()["carryforward_left"], strict=True))
-
     @property
     def _findings(self) -> Findings:
-        owing = [name for name, left in self.carryforward_left_cu_seconds.items() if left]
+        owing = list(compress(self.capacities, self._runs.totals()["carryforward_left"]))
         given = (self.scenario, self._source, self._folded, self._capacities)
         return Findings(*given, self.summary, owing, self.sweep, self.unreplayed)
 
@@ -387,19 +366,11 @@ class Replay:
         """What an answer that shows money must say about weeks and capacities that it lacks."""
         return list(self._findings.omissions())[:3]
 
-    @property
-    def silence_notes(self) -> list[str]:
-        return [caveat.sentence for caveat in self.omissions]
-
-    @property
-    def notes(self) -> list[str]:
-        return [(str if c.weight else Aside)(c.sentence) for c in self.caveats]
-
     @cached_property
     def operations(self) -> pl.DataFrame:
         """The input's rows, in order, with `outcome`, its `reason`, and `replayed_cu_seconds`."""
         schema = {"outcome": pl.String, "reason": pl.String, "replayed_cu_seconds": pl.Float64}
-        outcomes = (trace[list(schema)] for trace in self._traces())
+        outcomes = (rows[list(schema)] for rows in self._traced([]))
         rows = self.telemetry.operations
         # A scenario's additions come after the input's rows.
         return rows.hstack(pl.concat([pl.DataFrame(schema=schema), *outcomes]).head(rows.height))
@@ -407,24 +378,32 @@ class Replay:
     def rows(self, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
         """Yield the operations again, in batches, with what the replay did with each.
 
-        Besides `start` and the input's `columns`, as text where they are names, a batch has
-        `capacity` as the timeline names it, `outcome`, `reason`, `on_demand`, and the window that
-        the row had or would have had: `opens` and `closes` (numbers of timepoints; a pause may cut
-        it short), its whole `length`, and `replayed_cu_seconds`. Of these, each timepoint holds
-        `rate_cu_seconds`, the first one `remainder_cu_seconds` more, and the pause billed
-        `settled_cu_seconds`.
+        Besides the input's `columns`, a batch has `capacity`, `start`, `end`, `count`, `billable`
+        and `on_demand` as replayed, `outcome`, `reason`, `replayed_cu_seconds`, and the window
+        that the row had or would have had: `opens`, `length`, and `closes`, which a pause may
+        bring forward. These three count timepoints.
         """
-        traces, waiting = self._traces(), pl.DataFrame()
-        for whole in self._folded.as_replayed(columns):
-            for batch in whole.iter_slices(MOST_BATCH_ROWS):
-                while waiting.height < batch.height:
-                    waiting = pl.concat([waiting, next(traces)], how="diagonal")
-                trace, waiting = waiting.head(batch.height), waiting.slice(batch.height)
-                batch = batch.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
-                rows = batch.hstack(trace)
-                if self._variation.only is not None or self.unreplayed:
-                    rows = rows.filter(pl.col("capacity").is_in(list(self.capacities)))
-                yield rows
+        for rows in self._traced(columns):
+            rows = rows.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+            is_all = self.capacities.keys() >= self._folded.ledgers.keys()
+            yield rows if is_all else rows.filter(pl.col("capacity").is_in(list(self.capacities)))
+
+    @property
+    def _run_of_ledger(self) -> list[int | None]:
+        numbers = {name: number for number, name in enumerate(self.capacities)}
+        return [numbers.get(name) for name in self._folded.ledgers]
+
+    def _traced(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        folded = self._folded
+        frames = folded.frames(["start", *columns])
+        with folded.naming_bad_input():
+            for (batches, lookups), frame in zip(folded.batches(), frames, strict=True):
+                for batch in batches:
+                    trace = self._runs.trace(
+                        batch, lookups, folded.key.smoothing, self._run_of_ledger
+                    )
+                    own, frame = frame[: len(batch.start)], frame[len(batch.start) :]
+                    yield own.with_columns(tables.traced(trace, list(folded.ledgers)).get_columns())
 
     def sums(
         self,
@@ -439,37 +418,32 @@ class Replay:
         Periods are half-open, in order, and begin and end with timepoints. An operation counts in
         that of its last instant. `cu_seconds` is what was billable and admitted.
 
-        `shares` adds what no charge paid for (`served_cu_seconds`) and the part in the
-        `throttled_minutes`. Going by the period's timepoints, it adds the smoothed usage, the
+        `shares` fills what no charge paid for (`served_cu_seconds`) and the part in the
+        `throttled_minutes`. Going by the period's timepoints, it fills the smoothed usage, the
         carryforward that enters the period, and what overage, pauses and final debt billed in it.
-        A series then has rows too. `log_costs` adds the moments of the log cost per operation.
+        A series then has rows too. `log_costs` fills the moments of the log cost per operation.
         """
         names = [name for name in dict.fromkeys(by) if name != "capacity"]
-        amounts = [*OUTCOME_SUMS, *SHARE_SUMS * shares, *LOG_COST_SUMS * log_costs]
-        schema = {name: OPERATIONS[name] if name == "billable" else pl.String for name in names}
-        counts = ("period", "operations", "delayed", "rejected", "measured")
-        schema |= {n: pl.Int64 if n in counts else pl.Float64 for n in ("period", *amounts)}
-        parts = [pl.DataFrame(schema={"capacity": pl.String, **schema})]
-        if self.with_operations:
-            runs = self._run_timelines() if shares else self._runs
-            given = self._folded, runs, self.capacities, names, periods_micros, log_costs
-            parts.append(sums_of_operations(*given))
-        for each in self._capacities:
-            if shares and each.is_series:
-                own = self.only([each.name])
-                debt_cu_seconds = own._runs.totals()["debt"].item()
-                parts.append(sums_of_series(own.timeline, debt_cu_seconds, names, periods_micros))
-        table = pl.concat(parts, how="diagonal").select(parts[0].columns)
-        return table.with_columns(pl.col(amounts).fill_null(0))
-
-    def _traces(self) -> Iterator[pl.DataFrame]:
-        folded = self._folded
-        run_of_ledger = folded.run_numbers(self.capacities)
-        with folded.naming_bad_input():
-            for batches, lookups in folded.batches() if folded.cells else ():
-                for batch in batches:
-                    trace = self._runs.trace(batch, lookups, folded.key.smoothing, run_of_ledger)
-                    yield tables.traced(trace)
+        runs = self._run_timelines() if shares else self._runs
+        ends = [each.span_micros[1] for each in self._capacities]
+        smoothing = self._folded.key.smoothing
+        tally = engine.Tally(
+            runs, self._run_of_ledger, ends, smoothing, periods_micros, shares, log_costs
+        )
+        series = [n for n, each in enumerate(self._capacities) if shares and each.is_series]
+        lines = self._folded.tallied(tally, names, series)
+        if series:
+            is_series = pl.col("run").is_in(series)
+            own = (
+                pl.when(is_series).then(pl.lit(UNATTRIBUTED)).otherwise(n).alias(n) for n in names
+            )
+            lines = lines.with_columns(own)
+        return lines.select(
+            tables.labels(list(self.capacities), lines["run"]).alias("capacity"),
+            *names,
+            pl.col("^(period|operations|delayed|rejected|measured|log_cost.*|.*cu_seconds)$"),
+            throttled_minutes=pl.col("throttled_timepoints") * TIMEPOINT_MINUTES,
+        )
 
 
 def _summarised(replays: Sequence[Replay]) -> pl.DataFrame:

@@ -23,7 +23,7 @@ from fabcore.timepoints import TIMEPOINT_MICROS, timepoints_of
 _USAGE = ("interactive_cu_seconds", "background_cu_seconds")
 _COMMITTED = tuple(f"committed_{gauge.stage}" for gauge in GAUGES)
 _AMOUNTS = (*_USAGE, *_COMMITTED, "settled")
-_NEVER = 2**31
+_NEVER = 2**31 - 1
 _CARRY = "carryforward_cu_seconds"
 # What steady background work adds, in timepoints of its usage. On average it is half smoothed.
 _PER_STEADY_LEVEL = dict(zip(_AMOUNTS[1:], (1, 20, 118, 1440), strict=False))
@@ -70,46 +70,13 @@ class Commitments(NamedTuple):
             )
         return self._replace(rows=rows)
 
-    def paused(self, pauses: Sequence[tuple[int, int]]) -> "Commitments":
-        """Return an estimate of it with further pauses, each from one timepoint up to another.
-
-        A pause settles what the 24-hour gauge shows as committed. For a day after it, only the
-        background work that arrived since counts, which is what that gauge rose by.
-        """
-        if not pauses:
-            return self
-        if not self.has_gauges:
-            raise _refusal("schedule", "without gauges does not say what a pause would settle")
-        first, last = self.rows["timepoint"][[0, -1]]
-        timepoints = np.arange(first, last + 1, dtype=np.int32)
-        amounts = np.zeros((len(_AMOUNTS), len(timepoints)))
-        amounts[:, self.rows["timepoint"].to_numpy() - first] = self.rows[_AMOUNTS].to_numpy().T
-        _, level, short, medium, day, settled = amounts
-        block, window = throttling.BACKGROUND_BLOCK_TIMEPOINTS, RULES.background_window
-        interactive = (short - block * level).clip(0)
-        # The gauges count background usage from the start of its block.
-        elapsed = timepoints % block
-        rises = np.diff(day - interactive - elapsed * level, prepend=0) + np.append(0, level[:-1])
-        # Rounded gauges fall and rise a little, which must not add up to work.
-        arrived = np.maximum.accumulate(np.cumsum(rises))
-        for paused, resumed in (np.array(pauses) - first).clip(0, len(timepoints)):
-            if 0 < paused < len(timepoints):
-                settled[paused] += max(day[paused] - elapsed[paused] * level[paused], 0)
-            amounts[:-1, paused:resumed] = 0
-            if paused < resumed < len(timepoints):
-                after = slice(resumed, resumed + window)
-                since = arrived[after] - arrived[resumed]
-                level[after] = since / window
-                left = since - np.cumsum(level[after]) + (1 + elapsed[after]) * level[after]
-                for committed, gauge in zip((short, medium, day), GAUGES, strict=True):
-                    background = np.minimum(gauge.horizon_timepoints * level[after], left)
-                    committed[after] = interactive[after] + background
-        columns = dict(zip(_AMOUNTS, amounts, strict=True))
-        return self._replace(rows=pl.DataFrame({"timepoint": timepoints, **columns}))
-
-    def for_engine(self, growth_pct: float = 0.0) -> engine.Series:
+    def for_engine(self, growth_pct: float, pauses: Sequence[tuple[int, int]]) -> engine.Series:
+        """Return it grown, and as estimated with further pauses."""
         amounts = self.rows.select(_AMOUNTS).to_numpy() * (1 + growth_pct / 100)
-        return engine.Series(self.rows["timepoint"].to_numpy(), amounts)
+        series = engine.Series(self.rows["timepoint"].to_numpy(), amounts)
+        if pauses and not self.has_gauges:
+            raise _refusal("schedule", "without gauges does not say what a pause would settle")
+        return series.paused(pauses, RULES) if pauses else series
 
 
 def commitments(recorded: Recorded, capacity: str) -> Commitments:
@@ -172,7 +139,7 @@ def _rebuilt(rows: pl.DataFrame, recorded: Recorded, capacity: str) -> pl.Series
     amounts = np.zeros((rows.height, len(_AMOUNTS)))
     amounts[:, :2] = rows.select(_USAGE).to_numpy()
     runs = engine.run([(engine.Series(timepoints, amounts), setup)], RULES, "timeline")
-    return pl.Series(runs.take_timeline()["carryforward"][timepoints - first])
+    return pl.Series(runs.take_timeline()[_CARRY][timepoints - first])
 
 
 def _with_unrecorded_settlements(rows: pl.DataFrame, pauses: Sequence[int]) -> pl.DataFrame:

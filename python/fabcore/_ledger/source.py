@@ -220,7 +220,7 @@ class Source:
                 and choosing.having_names(self.telemetry, edit.chosen_by, labels).all()
             ]
             own = own.edited(edits, self.additions_of(key, capacity), self._zone)
-            return own.paused(pauses).for_engine(key.smoothing.growth_pct)
+            return own.for_engine(key.smoothing.growth_pct, pauses)
 
         return self._once((capacity, key, pauses), changed)
 

@@ -51,4 +51,4 @@ class Stepper:
             span_micros=(self.capacity.span_micros[0], self._last_micros)
         )
         summary = summaries.summarise([(self._scenario, [billed])], runs)
-        return summary, tables.timeline([billed.name], runs.take_timeline(), runs.episodes())
+        return summary, tables.timeline([billed.name], runs.take_timeline())

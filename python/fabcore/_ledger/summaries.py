@@ -1,7 +1,8 @@
 """The summary table: a row per scenario and capacity."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
+import numpy as np
 import polars as pl
 
 from fabcore import billing
@@ -9,31 +10,13 @@ from fabcore._ledger.capacity import Capacity
 from fabcore._native import engine
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import GAUGES
-from fabcore.timepoints import DAY_MICROS, TIME, TIMEPOINT_MINUTES
+from fabcore.timepoints import TIME, TIMEPOINT_MINUTES
 
-_CAPACITY_SCHEMA = {
-    "capacity": pl.String,
-    "sku": pl.String,
-    "scenario": pl.String,
-    "start": pl.Int64,
-    "end": pl.Int64,
-    "days": pl.Float64,
-    "from_series": pl.Boolean,
-    "at_least": pl.Boolean,
-    "overage_threshold_cu_hours": pl.Float64,
-    "currency": pl.String,
-    **dict.fromkeys(billing.Running._fields, pl.Float64),
-}
-_CU_HOURS = (
-    "overage",
-    "peak_overage",
-    "pause",
-    "on_demand",
-    "on_demand_weighted",
-    "debt",
-    "outstanding",
-)
+_CU_HOURS = ("overage", "peak_overage", "pause", "on_demand", "on_demand_weighted", "debt")
 _STAGE_MINUTES = tuple(f"{gauge.stage}_minutes" for gauge in GAUGES)
+_MINUTES = {f"gauge_{n}": name for n, name in enumerate(_STAGE_MINUTES)}
+_MINUTES |= {"after_end": "throttled_after_end_minutes", "surge": "surge_protection_minutes"}
+_MINUTES |= {"paused": "paused_minutes"}
 COLUMNS = (
     *("capacity", "sku", "operations", "delayed", "rejected", "cu_seconds"),
     *_STAGE_MINUTES,
@@ -42,12 +25,8 @@ COLUMNS = (
     *("total_cost", "reservation_cost", "monthly_cost", "currency", "cu_hour_price"),
     *("monthly_capacity_cost", "monthly_reservation_cost"),
     *("scenario", "start", "end", "days"),
-    *(
-        "throttled_minutes",
-        "throttled_after_end_minutes",
-        "surge_protection_minutes",
-        "paused_minutes",
-    ),
+    *("throttled_minutes", "throttled_after_end_minutes"),
+    *("surge_protection_minutes", "paused_minutes"),
     *(f"peak_{gauge.column}" for gauge in GAUGES),
     *("capacity_cu_hours", "reserved_cu_hours", "pause_cu_hours", "on_demand_cu_hours"),
     *("debt_cu_hours", "outstanding_cu_hours", "unbilled_cu_seconds"),
@@ -61,50 +40,46 @@ def summarise(
 ) -> pl.DataFrame:
     """Return the summary. `runs` holds a run for each capacity of each scenario, in order."""
     rows = []
+    costs: dict[Hashable, list[billing.Running]] = {}
     for scenario, capacities in replays:
-        label, given = scenario.label, scenario.prices
-        costs = billing.running_costs([each.billed for each in capacities], given)
+        label, prices = scenario.label, scenario.prices
+        # The scenarios of a sweep mostly differ in what the running costs do not depend on.
+        if (key := (prices, *(each.billing_terms for each in capacities))) not in costs:
+            costs[key] = billing.running_costs([each.billed for each in capacities], prices)
         rows += [
-            (
-                each.name,
-                each.states[0].sku.name if each.scenario.sku == RECORDED else each.scenario.sku,
-                label,
-                *each.span_micros,
-                each.billed.micros / DAY_MICROS,
-                each.is_series,
-                bool(each.lacks - {"no_gauges"}),
-                max(state.overage_cu_hours for state in each.states),
-                given.currency,
-                *running,
-            )
-            for each, running in zip(capacities, costs, strict=True)
+            {
+                "capacity": each.name,
+                "sku": each.states[0].sku.name
+                if each.scenario.sku == RECORDED
+                else each.scenario.sku,
+                "scenario": label,
+                "start": each.span_micros[0],
+                "end": each.span_micros[1],
+                "days": each.billed_days,
+                "from_series": each.is_series,
+                "at_least": bool(each.lacks - {"no_gauges"}),
+                "overage_threshold_cu_hours": float(max(s.overage_cu_hours for s in each.states)),
+                "currency": prices.currency,
+                **running._asdict(),
+            }
+            for each, running in zip(capacities, costs[key], strict=True)
         ]
-    table, totals = pl.DataFrame(rows, _CAPACITY_SCHEMA, orient="row"), runs.totals()
-    # polars divides by a constant through its reciprocal, which can spoil a round figure.
-    totals |= {f"{name}_cu_hours": totals[name] / 3600 for name in _CU_HOURS}
+    # In numpy, since polars divides through the reciprocal, which can spoil a round figure.
+    table, totals = pl.DataFrame(rows), runs.totals()
+    totals |= {f"{name}_cu_hours": totals[name] / 3600 for name in (*_CU_HOURS, "outstanding")}
     totals["overage_quota_cu"] = table["overage_threshold_cu_hours"].to_numpy() / 24
-
-    table = table.hstack(pl.DataFrame(totals))
-    col = pl.col
-    quantities = table.with_columns(
+    totals["cu_seconds"] = totals["admitted"] + totals["on_demand"]
+    totals["unbilled_cu_seconds"] = totals["unbilled"]
+    totals |= {
+        name: totals[f"{own}_timepoints"] * TIMEPOINT_MINUTES for own, name in _MINUTES.items()
+    }
+    totals["throttled_minutes"] = np.sum([totals[name] for name in _STAGE_MINUTES], axis=0)
+    quantities = table.hstack(pl.DataFrame(totals)).with_columns(
         # A series does not know its operations.
-        *(
-            pl.when(~col("from_series")).then(name)
-            for name in ("operations", "delayed", "rejected")
-        ),
-        *(col(f"gauge_{n}").alias(f"peak_{gauge.column}") for n, gauge in enumerate(GAUGES)),
-        *(
-            (col(f"gauge_{n}_timepoints") * TIMEPOINT_MINUTES).alias(name)
-            for n, name in enumerate(_STAGE_MINUTES)
-        ),
-        col("start", "end").cast(TIME),
-        cu_seconds=col("admitted") + col("on_demand"),
-        unbilled_cu_seconds=col("unbilled"),
-        throttled_after_end_minutes=col("after_end_timepoints") * TIMEPOINT_MINUTES,
-        surge_protection_minutes=col("surge_timepoints") * TIMEPOINT_MINUTES,
-        paused_minutes=col("paused_timepoints") * TIMEPOINT_MINUTES,
-    ).with_columns(throttled_minutes=pl.sum_horizontal(_STAGE_MINUTES))
-    return billing.priced(quantities).select(COLUMNS)
+        pl.when(~pl.col("from_series")).then(pl.col("operations", "delayed", "rejected")),
+        pl.col("start", "end").cast(TIME),
+    )
+    return billing.priced(quantities)[COLUMNS]
 
 
 def combined(summaries: pl.DataFrame, by: str) -> pl.DataFrame:

@@ -43,6 +43,8 @@ class Fold:
 class Series:
     def __init__(self, timepoints: NDArray[np.int32], cu_seconds: NDArray[np.float64]) -> None:
         """Each row holds two usages, three commitments, and what a pause settled."""
+    def paused(self, pauses: Sequence[tuple[int, int]], rules: Rules) -> Series:
+        """Return an estimate with further pauses, each from one timepoint up to another."""
 
 class Runs:
     """Finished replays, in the order of their jobs."""
@@ -52,7 +54,7 @@ class Runs:
     def resizes(self, run: int) -> list[tuple[int, int]]:
         """Return each change of size, as a timepoint and the CU from then on."""
     def take_timeline(self) -> _Table:
-        """Move out the joined timelines, with each run's `first` and `timepoints`. Call it once."""
+        """Move out the joined timelines, with each row's `run`. Call it once."""
     def trace(
         self,
         columns: Batch,
@@ -60,7 +62,7 @@ class Runs:
         smoothing: Smoothing,
         run_of_ledger: Sequence[int | None],
     ) -> _Table:
-        """Return each row's verdict, window, cost and its parts, for a batch that was folded."""
+        """Return each row's verdict, window, cost and times, for a batch that was folded."""
 
 class Tally:
     """Sums by name and period. `rust/engine/src/tally/sums.rs` says what each one means."""
@@ -71,10 +73,11 @@ class Tally:
         run_of_ledger: Sequence[int | None],
         last_micros: Sequence[int],
         smoothing: Smoothing,
-        periods: Sequence[tuple[int, int]],
-        with_log_costs: bool,
+        periods_micros: Sequence[tuple[int, int]],
+        shares: bool,
+        log_costs: bool,
     ) -> None:
-        """`last_micros` is each ledger's last end. Shares need runs that have their timeline."""
+        """`last_micros` is each run's last end. Shares need runs that have their timeline."""
     def add(
         self,
         batches: Sequence[Batch],
@@ -83,8 +86,8 @@ class Tally:
         names: NDArray[np.uint64],
     ) -> None:
         """Add batches that were folded. `codes` indexes `names`, for each of their rows."""
-    def finish(self) -> _Table:
-        """Return a line per `ledger`, `name` and `period`."""
+    def finish(self, series_runs: Sequence[int]) -> _Table:
+        """Return a line per `run`, `name` and `period`, and those of runs without operations."""
 
 class Samples:
     """The cost and duration of operations. `class_of` gives each profile code's name, or None."""
@@ -113,6 +116,15 @@ class Ledger:
     def add(self, background: bool, ends: int, cu_seconds: float) -> None:
         """Book admitted work that ends in the timepoint `ends`."""
     def finish(self) -> Runs: ...
+
+def peaks(
+    groups: NDArray[np.uint32],
+    limits_cu: Sequence[float],
+    start: NDArray[np.int64],
+    end: NDArray[np.int64],
+    cu_seconds: NDArray[np.float64],
+) -> _Table:
+    """Return each group's `peak_cu`, its `start`, and its worst stretch's `extra_seconds`."""
 
 def run(jobs: Sequence[tuple[Cells | Series, Setup]], rules: Rules, detail: Detail) -> Runs:
     """Replay the jobs in parallel. Each level of detail keeps those before it too."""

@@ -1,12 +1,12 @@
 """Usage by name and day, as several questions need it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from datetime import date, timedelta
 
 import polars as pl
 
 from fabcore._ledger import UNATTRIBUTED as UNATTRIBUTED
-from fabcore._ledger import WINDOW_COLUMNS, Replay
+from fabcore._ledger import Replay
 from fabcore.dates import days_span_micros
 from fabcore.telemetry import TOTALS, UNNAMED_CAPACITY, conform
 from fabcore.timepoints import EPOCH
@@ -121,19 +121,3 @@ def usage_changes(
         since=pl.lit(days["day"]).gather("step"),
         user="user",
     )
-
-
-def admitted(replay: Replay, columns: Sequence[str]) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Yield each capacity's billable rows that ran and cost something, in bounded batches."""
-    counts = pl.col("outcome").is_in(["ran", "delayed"]) & (pl.col("replayed_cu_seconds") > 0)
-    counts &= pl.coalesce(pl.col("^billable$"), True)
-    traced = ("capacity", "on_demand", "replayed_cu_seconds", *WINDOW_COLUMNS)
-    kept = list(dict.fromkeys([*traced, *columns]))
-    for batch in replay.rows([*columns, "billable"]):
-        present = [name for name in kept if name in batch.columns]
-        rows = batch.lazy().filter(counts).select(present).collect()
-        if len(replay.capacities) > 1:
-            for (name,), own in rows.partition_by("capacity", as_dict=True).items():
-                yield str(name), own
-        elif rows.height:
-            yield next(iter(replay.capacities)), rows

@@ -86,16 +86,8 @@ class Bursting(Answer):
 
         `extra_seconds` is the least by which its worst stretch of work would end later.
         """
-        worst = extra_seconds(pl.col("limit_cu")).max().alias("extra_seconds")
-        both = (
-            rows.group_by(POOL).agg(worst) for rows in (peaks.stretches(self._work), self._work)
-        )
-        # Both have a row per pool. Sorting pairs them even where a name is null, as no join does.
-        extra = pl.concat(both).group_by(POOL).max().sort(POOL)["extra_seconds"]
         hits = pl.col("peak_cu") > pl.col("limit_cu") * TOLERANCE
-        pools = (
-            peaks.tightest(self._pools, POOL).sort(POOL).with_columns(extra, hits_guardrail=hits)
-        )
+        pools = peaks.tightest(self._pools, POOL).with_columns(hits_guardrail=hits)
         return pools.drop(TERMS).sort(-pl.col("peak_scale_factor"), *POOL)
 
     @cached_property
@@ -110,7 +102,7 @@ class Bursting(Answer):
             peaks.tightest(peaks.peaks(self._work, ["capacity", *TERMS]), ["capacity"])
             .join(counts, on="capacity")
             .with_columns(ceiling=2 * pl.col("guardrail") * pl.col("workspaces"))
-            .drop(TERMS[1:])
+            .drop(*TERMS[1:], "extra_seconds")
             .sort("capacity")
         )
 

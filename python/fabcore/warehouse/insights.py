@@ -17,7 +17,7 @@ from fabcore.telemetry import (
     read_side_table,
     require_columns,
 )
-from fabcore.wording import Caveat, Weight, as_caveats
+from fabcore.wording import Caveat, Weight
 
 COLUMNS = {
     "start_time": ("start_time",),
@@ -81,7 +81,7 @@ def open_queries(sources: Sequence[Any], options: Options) -> Queries:
     if len(sources) == 1 and isinstance(sources[0], Queries):
         return sources[0]
     listing = list_sources(*sources)
-    notes = list(listing.notes)
+    notes = list(listing.caveats)
     frames = [
         _requests(reader)
         for source in listing.sources
@@ -95,7 +95,7 @@ def open_queries(sources: Sequence[Any], options: Options) -> Queries:
     if repeats := rows.height - distinct.height:
         template = "Left out {repeats:# repeat} of a request, by its id."
         notes.append(Caveat("repeated_requests", template, Weight.ASIDE, repeats=repeats))
-    return Queries(distinct, as_caveats(notes))
+    return Queries(distinct, notes)
 
 
 def read_queries(

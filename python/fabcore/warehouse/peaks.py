@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from fabcore import skus
+from fabcore._ledger import peak_loads
+from fabcore._util import dictionary_encode
 from fabcore.scenario import Event
-from fabcore.telemetry import cu_load, measurable_end
 from fabcore.timepoints import TIME, TIMEPOINT_MICROS
 from fabcore.warehouse.guardrails import METERED_BY_NODE, guardrail_cu
-from fabcore.warehouse.work import IS_BY_NODE, in_pools, limit_cu
+from fabcore.warehouse.work import IS_BY_NODE, extra_seconds, in_pools, limit_cu
 
 POOL = ["capacity", "workspace", "pool"]
 # What holds for work on one SKU under one way of metering.
@@ -40,35 +41,38 @@ def with_terms(work: pl.DataFrame, sizes: Mapping[str, Sequence[Event]]) -> pl.D
     return work.drop("by_node_cu").drop_nulls("sku_cu")
 
 
-def stretches(work: pl.DataFrame) -> pl.DataFrame:
-    """Return each run of overlapping work in one pool, as if it were one operation."""
-    begins = pl.col("start") >= pl.col("end").cum_max().shift()
-    return (
-        work.select(*POOL, "limit_cu", "cu_seconds", "start", measurable_end())
-        .sort("start")
-        .with_columns(stretch=begins.fill_null(True).cum_sum().over(POOL))
-        .group_by(*POOL, "limit_cu", "stretch")
-        .agg(pl.min("start"), pl.max("end"), pl.sum("cu_seconds"), count=pl.lit(1, pl.Int64))
-    )
-
-
 def peaks(work: pl.DataFrame, by: list[str]) -> pl.DataFrame:
-    """Return each group's `operations` and `cu_seconds`, and its `peak_cu` at the time `start`."""
-    rows = []
-    parts = work.select(*by, "start", "end", "cu_seconds", "count").partition_by(by, as_dict=True)
-    for key, part in parts.items():
-        load = cu_load(part)
-        peak = int(load.levels.argmax())
-        totals = part["count"].sum(), part["cu_seconds"].sum()
-        rows.append((*key, *totals, float(load.levels[peak]), int(load.times[peak])))
-    figures = {"operations": pl.Int64, "cu_seconds": pl.Float64, "peak_cu": pl.Float64}
-    return pl.DataFrame(rows, {**work[by].schema, **figures, "start": pl.Int64}, orient="row")
+    """Return each group's `operations` and `cu_seconds`, and its `peak_cu` at the time `start`.
+
+    `extra_seconds` is the least by which its worst operation or stretch would end later.
+    """
+    codes, groups = dictionary_encode(work[by])
+    totals = (
+        work.with_columns(group=codes)
+        .group_by("group")
+        .agg(
+            operations=pl.sum("count"),
+            cu_seconds=pl.sum("cu_seconds"),
+            alone=extra_seconds(pl.col("limit_cu")).max(),
+        )
+        .sort("group")
+    )
+    highest = peak_loads(work, codes, groups["limit_cu"].to_list())
+    longest = pl.max_horizontal("alone", "extra_seconds").round(9)
+    return (
+        groups.hstack(totals)
+        .hstack(highest)
+        .with_columns(extra_seconds=longest)
+        .drop("group", "alone")
+    )
 
 
 def tightest(peaks: pl.DataFrame, by: list[str]) -> pl.DataFrame:
     """Return, of the peaks under each of the `TERMS`, the one nearest to its guardrail."""
     col = pl.col
-    totals = peaks.with_columns(col("operations", "cu_seconds").sum().over(by))
+    totals = peaks.with_columns(
+        col("operations", "cu_seconds").sum().over(by), col("extra_seconds").max().over(by)
+    )
     nearest = totals.sort(col("peak_cu") / col("limit_cu"), "start").unique(by, keep="last")
     return nearest.rename({"start": "peak_at"}).with_columns(
         col("peak_at").cast(TIME),
@@ -89,7 +93,9 @@ def smallest_clear_cu(rows: pl.DataFrame) -> int:
     """
     if rows.is_empty():
         return 0
-    work = in_pools(rows).with_columns(pl.col("pool").fill_null("query"), is_by_node=IS_BY_NODE)
-    pools = peaks(work, [*POOL, "is_by_node"])
+    work = in_pools(rows).with_columns(
+        pl.col("pool").fill_null("query"), limit_cu=limit_cu(skus.F_SKUS[0])
+    )
+    pools = peaks(work, [*POOL, "limit_cu"])
     clear = (sku for sku in skus.F_SKUS if pools.filter(passes_guardrail(sku)).is_empty())
     return next(clear, skus.F_SKUS[-1]).cu

@@ -38,7 +38,7 @@ mod _native {
             futures::run_futures,
             runs::{Runs, Series, run},
             stepping::Ledger,
-            survey::{Activity, Samples},
+            survey::{Activity, Samples, peaks},
             tally::Tally,
         };
     }

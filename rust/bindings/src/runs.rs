@@ -1,3 +1,4 @@
+use std::iter::repeat_n;
 use std::sync::Arc;
 
 use fabcore_engine as engine;
@@ -26,6 +27,11 @@ impl Series {
             series.push(Timepoint(at), usage, [first, second, third], settled);
         }
         Self(Arc::new(series))
+    }
+
+    fn paused(&self, pauses: Vec<(i32, i32)>, rules: Rules) -> Self {
+        let pauses: Vec<_> = pauses.iter().map(|&(a, b)| Timepoint(a)..Timepoint(b)).collect();
+        Self(Arc::new(self.0.paused(&pauses, &rules.into())))
     }
 }
 
@@ -106,6 +112,11 @@ pub fn column<'py, T: Element>(
 }
 
 const GAUGES: [&str; 3] = ["gauge_0", "gauge_1", "gauge_2"];
+const PEAKS: [&str; 3] = [
+    "peak_interactive_delay_pct",
+    "peak_interactive_rejection_pct",
+    "peak_background_rejection_pct",
+];
 
 pub fn totals_table<'py>(
     py: Python<'py>,
@@ -135,7 +146,7 @@ pub fn totals_table<'py>(
     let first_throttled = totals().map(|t| t.first_throttled.unwrap_or(Timepoint::NEVER).0);
     column(&table, "first_throttled", first_throttled)?;
     for (gauge, name) in GAUGES.into_iter().enumerate() {
-        column(&table, name, totals().map(|t| t.peak_gauges_pct[gauge]))?;
+        column(&table, PEAKS[gauge], totals().map(|t| t.peak_gauges_pct[gauge]))?;
         let timepoints = totals().map(|t| t.stage_timepoints[gauge + 1] as i64);
         column(&table, &format!("{name}_timepoints"), timepoints)?;
     }
@@ -144,6 +155,8 @@ pub fn totals_table<'py>(
 
 #[pyclass(module = "fabcore._native.engine")]
 pub struct Runs(pub Vec<Run>);
+
+type Pick = fn(&mut Timeline) -> &mut Vec<f64>;
 
 impl Runs {
     pub fn of_ledgers(&self, run_of_ledger: &[Option<usize>]) -> Vec<Option<&Run>> {
@@ -195,7 +208,7 @@ impl Runs {
         column(&table, "delayed", each().map(|e| e.delayed as i64))?;
         column(&table, "rejected", each().map(|e| e.rejected as i64))?;
         column(&table, "stage", each().map(|e| e.worst_stage as u8))?;
-        for (gauge, name) in GAUGES.into_iter().enumerate() {
+        for (gauge, name) in PEAKS.into_iter().enumerate() {
             column(&table, name, each().map(|e| e.peak_gauges_pct[gauge]))?;
         }
         Ok(table)
@@ -203,22 +216,31 @@ impl Runs {
 
     fn take_timeline<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let timeline = PyDict::new(py);
-        column(&timeline, "first", self.0.iter().map(|run| run.first.0))?;
-        column(&timeline, "timepoints", self.0.iter().map(|run| run.timepoints() as i64))?;
         let runs = || self.0.iter();
+        let numbers = (0u32..).zip(runs()).flat_map(|(n, run)| repeat_n(n, run.timepoints()));
+        column(&timeline, "run", numbers)?;
+        let micros = |run: &Run| {
+            (run.first.0..run.first.0 + run.timepoints() as i32).map(|at| Timepoint(at).micros())
+        };
+        column(&timeline, "timepoint", runs().flat_map(micros))?;
+        column(&timeline, "blocked_workspaces", runs().flat_map(Run::blocked_workspaces))?;
         column(&timeline, "stage", runs().flat_map(Run::stages).map(|stage| stage as u32))?;
         column(&timeline, "surge_protection", runs().flat_map(Run::surge_protection))?;
         column(&timeline, "paused", runs().flat_map(Run::paused))?;
         timeline.set_item("base_cu", self.take(py, |t| &mut t.base_cu)?)?;
-        timeline.set_item("interactive", self.take(py, |t| &mut t.interactive)?)?;
-        timeline.set_item("background", self.take(py, |t| &mut t.background)?)?;
-        timeline.set_item("utilization_pct", self.take(py, |t| &mut t.utilization_pct)?)?;
-        timeline.set_item("carryforward", self.take(py, |t| &mut t.carryforward)?)?;
-        timeline.set_item("carryforward_change", self.take(py, |t| &mut t.carryforward_change)?)?;
-        timeline.set_item("overage", self.take(py, |t| &mut t.overage)?)?;
-        timeline.set_item("pause", self.take(py, |t| &mut t.pause)?)?;
-        for (gauge, name) in GAUGES.into_iter().enumerate() {
-            timeline.set_item(name, self.take(py, |t| &mut t.gauges_pct[gauge])?)?;
+        let amounts: [(_, Pick); _] = [
+            ("interactive_cu_seconds", |t| &mut t.interactive),
+            ("background_cu_seconds", |t| &mut t.background),
+            ("utilization_pct", |t| &mut t.utilization_pct),
+            ("carryforward_cu_seconds", |t| &mut t.carryforward),
+            ("interactive_delay_pct", |t| &mut t.gauges_pct[0]),
+            ("interactive_rejection_pct", |t| &mut t.gauges_pct[1]),
+            ("background_rejection_pct", |t| &mut t.gauges_pct[2]),
+            ("overage_cu_seconds", |t| &mut t.overage),
+            ("pause_cu_seconds", |t| &mut t.pause),
+        ];
+        for (name, pick) in amounts {
+            timeline.set_item(name, self.take(py, pick)?)?;
         }
         Ok(timeline)
     }
@@ -241,12 +263,11 @@ impl Runs {
         column(&table, "length", rows.iter().map(|row| i32::from(row.window.length)))?;
         column(&table, "closes", rows.iter().map(|row| row.closes.0))?;
         column(&table, "replayed_cu_seconds", rows.iter().map(|row| row.milli as f64 / 1000.0))?;
-        let parts = in_pool(py, |_| {
-            rows.par_iter().map(|row| row.parts().map(cu_seconds)).collect::<Vec<_>>()
-        })?;
-        for (part, name) in ["rate", "remainder", "settled"].into_iter().enumerate() {
-            column(&table, &format!("{name}_cu_seconds"), parts.iter().map(|row| row[part]))?;
-        }
+        column(&table, "billable", rows.iter().map(|row| row.billing != Billing::Unbilled))?;
+        column(&table, "count", rows.iter().map(|row| row.count as i64))?;
+        column(&table, "ledger", (0..batch.len()).map(|row| batch.ledger(row) as u32))?;
+        column(&table, "start", batch.micros(batch.start).into_iter())?;
+        column(&table, "end", batch.micros(batch.end).into_iter())?;
         Ok(table)
     }
 }

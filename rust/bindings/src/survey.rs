@@ -69,3 +69,25 @@ impl Activity {
         Ok(table)
     }
 }
+
+#[pyfunction]
+pub fn peaks<'py>(
+    groups: Column<'py, u32>,
+    limits_cu: Vec<f64>,
+    start: Column<i64>,
+    end: Column<i64>,
+    cu_seconds: Column<f64>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let mut work: Vec<_> = limits_cu.into_iter().map(|limit| (Vec::new(), limit)).collect();
+    let (start, end, cu_seconds) = (start.as_slice()?, end.as_slice()?, cu_seconds.as_slice()?);
+    for (row, &group) in groups.as_slice()?.iter().enumerate() {
+        let running =
+            engine::Running { start: start[row], end: end[row], cu_seconds: cu_seconds[row] };
+        work[group as usize].0.push(running);
+    }
+    let (peaks, table) = (in_pool(groups.py(), |_| engine::peaks(work))?, PyDict::new(groups.py()));
+    column(&table, "peak_cu", peaks.iter().map(|peak| peak.cu))?;
+    column(&table, "start", peaks.iter().map(|peak| peak.at_micros))?;
+    column(&table, "extra_seconds", peaks.iter().map(|peak| peak.extra_seconds))?;
+    Ok(table)
+}

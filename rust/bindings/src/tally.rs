@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use fabcore_engine as engine;
 use fabcore_engine::{Sum, Timepoint};
 use numpy::PyReadonlyArray1 as Column;
@@ -37,6 +39,7 @@ const AMOUNTS: [(&str, Sum); 14] = [
 pub struct Tally {
     runs: Py<Runs>,
     run_of_ledger: Vec<Option<usize>>,
+    periods: Vec<Range<Timepoint>>,
     tally: Option<engine::Tally>,
 }
 
@@ -52,16 +55,28 @@ impl Tally {
         run_of_ledger: Vec<Option<usize>>,
         last_micros: Vec<i64>,
         smoothing: Smoothing,
-        periods: Vec<(i32, i32)>,
-        with_log_costs: bool,
+        periods_micros: Vec<(i64, i64)>,
+        shares: bool,
+        log_costs: bool,
     ) -> PyResult<Self> {
-        let periods: Vec<_> = periods.iter().map(|&(a, b)| Timepoint(a)..Timepoint(b)).collect();
+        // An open end lies beyond all timepoints, but must still fit one.
+        let timepoint = |micros: i64| Timepoint::holding(micros.clamp(-1 << 54, 1 << 54));
+        let periods: Vec<_> =
+            periods_micros.iter().map(|&(a, b)| timepoint(a)..timepoint(b)).collect();
         let borrowed = runs.borrow();
         let own = borrowed.of_ledgers(&run_of_ledger);
+        let last_micros: Vec<_> =
+            run_of_ledger.iter().map(|run| run.map_or(0, |n| last_micros[n])).collect();
         let tally = in_pool(runs.py(), |_| {
-            engine::Tally::new(smoothing.into(), &own, &last_micros, &periods, with_log_costs)
+            engine::Tally::new(
+                smoothing.into(),
+                &own,
+                &last_micros,
+                &periods,
+                engine::Details { shares, log_costs },
+            )
         })?;
-        Ok(Self { runs: runs.unbind(), run_of_ledger, tally: Some(tally) })
+        Ok(Self { runs: runs.unbind(), run_of_ledger, periods, tally: Some(tally) })
     }
 
     fn add(
@@ -79,11 +94,25 @@ impl Tally {
         in_pool(py, |cancel| tally.add(&batches, &runs, named, cancel))?.map_err(bad_input)
     }
 
-    fn finish<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+    fn finish<'py>(
+        &mut self,
+        py: Python<'py>,
+        series_runs: Vec<usize>,
+    ) -> PyResult<Bound<'py, PyDict>> {
         let tally = self.tally.take().ok_or_else(finished)?;
-        let lines = in_pool(py, |_| tally.finish())?;
+        let mut lines = in_pool(py, |_| tally.finish())?;
+        for line in &mut lines {
+            line.ledger = self.run_of_ledger[line.ledger as usize].expect("it has verdicts") as u32;
+        }
+        for run in series_runs {
+            lines.extend(engine::Tally::of_series(
+                run as u32,
+                &self.runs.borrow(py).0[run],
+                &self.periods,
+            ));
+        }
         let table = PyDict::new(py);
-        column(&table, "ledger", lines.iter().map(|line| line.ledger))?;
+        column(&table, "run", lines.iter().map(|line| line.ledger))?;
         column(&table, "name", lines.iter().map(|line| line.name))?;
         column(&table, "period", lines.iter().map(|line| i64::from(line.period)))?;
         for (name, sum) in COUNTS {

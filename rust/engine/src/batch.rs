@@ -51,8 +51,14 @@ impl Batch<'_> {
         self.start.is_empty()
     }
 
+    /// Times in microseconds, rounded down.
+    pub fn micros(&self, ticks: &[i64]) -> Vec<i64> {
+        let (up, down) = (1_000_000 / self.ticks_per_second, self.ticks_per_second / 1_000_000);
+        ticks.iter().map(|each| if up > 0 { each * up } else { each / down }).collect()
+    }
+
     #[inline(always)]
-    pub(crate) fn ledger(&self, row: usize) -> usize {
+    pub fn ledger(&self, row: usize) -> usize {
         self.ledger_of[self.capacity.map_or(0, |codes| codes[row] as usize)] as usize
     }
 

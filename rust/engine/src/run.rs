@@ -128,6 +128,16 @@ impl Run {
         self.gates.iter().map(|gate| gate.paused())
     }
 
+    /// For each timepoint, how many workspaces their limit blocks.
+    pub fn blocked_workspaces(&self) -> Vec<i32> {
+        let mut blocked = vec![0; self.timepoints()];
+        for episode in self.episodes.iter().filter(|each| each.cause == Cause::WorkspaceLimit) {
+            let rows = (episode.start - self.first) as usize..(episode.end - self.first) as usize;
+            blocked[rows].iter_mut().for_each(|count| *count += 1);
+        }
+        blocked
+    }
+
     /// The verdict and billing that a class got in a timepoint. None if the run never saw it.
     #[inline(always)]
     pub(crate) fn verdict(&self, class: usize, admitted: Timepoint) -> Option<(Verdict, Billing)> {

@@ -11,7 +11,10 @@ use crate::{
     cancelled,
 };
 
+/// One AVX2 register of 64-bit sums. Two share more of the work per cell, and took a quarter less
+/// time per setup, so they serve where there are setups enough for every thread.
 const LANES: usize = 4;
+const WIDE_LANES: usize = 8;
 
 /// Whether 64 bits will do. No sum exceeds all the cost there is, plus the longest gauge's budgets.
 fn is_narrow(cost: Units, setup: &Setup, rules: &Rules) -> bool {
@@ -57,6 +60,20 @@ impl Work for Mark<'_> {
     }
 }
 
+/// Spare lanes repeat the last setup.
+fn in_lanes<W: Work, const N: usize>(
+    cells: &Arc<Cells>,
+    setups: &[&Setup],
+    rules: &Rules,
+    work: &W,
+) -> Vec<W::Output> {
+    let padded = from_fn(|lane| setups[lane.min(setups.len() - 1)]);
+    let mut outputs =
+        work.on(Ledger::<i64, N>::in_lanes(cells.clone(), padded, rules, Detail::Totals));
+    outputs.truncate(setups.len());
+    outputs
+}
+
 fn under_each<W: Work>(
     cells: &Arc<Cells>,
     setups: &[&Setup],
@@ -67,19 +84,18 @@ fn under_each<W: Work>(
 ) -> Vec<W::Output> {
     let cost = cells.cost();
     let fit = |setup: &Setup| (is_narrow(cost, setup, rules), setup.period(cells));
-    let lanes = if detail == Detail::Totals { LANES } else { 1 };
+    let lanes = match detail {
+        Detail::Totals if setups.len() >= WIDE_LANES * rayon::current_num_threads() => WIDE_LANES,
+        Detail::Totals => LANES,
+        _ => 1,
+    };
     let alike = setups.chunk_by(|one, other| fit(one).0 && fit(one) == fit(other));
     let batches: Vec<_> = alike.flat_map(|setups| setups.chunks(lanes)).collect();
     let run = |batch: &[&Setup]| match *batch {
         [only] if fit(only).0 => work.on(Ledger::<i64>::new(cells.clone(), only, rules, detail)),
         [only] => work.on(Ledger::<Units>::new(cells.clone(), only, rules, detail)),
-        _ => {
-            let padded = from_fn(|lane| batch[lane.min(batch.len() - 1)]);
-            let mut outputs =
-                work.on(Ledger::<i64, LANES>::in_lanes(cells.clone(), padded, rules, detail));
-            outputs.truncate(batch.len());
-            outputs
-        }
+        _ if batch.len() <= LANES => in_lanes::<W, LANES>(cells, batch, rules, work),
+        _ => in_lanes::<W, WIDE_LANES>(cells, batch, rules, work),
     };
     let wanted = batches.into_par_iter().with_max_len(1).filter(|_| !cancelled(cancel));
     wanted.flat_map_iter(run).collect()

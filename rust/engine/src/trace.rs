@@ -5,8 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::placement::Placer;
-use crate::units::UNITS_PER_MILLI;
-use crate::{BadInput, Batch, Billing, Run, Smoothing, Timepoint, Units, Verdict, Window};
+use crate::{BadInput, Batch, Billing, Run, Smoothing, Timepoint, Verdict, Window};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Trace {
@@ -20,18 +19,6 @@ pub struct Trace {
     pub count: u64,
     /// The first timepoint after the window, which a pause may have cut short.
     pub closes: Timepoint,
-}
-
-impl Trace {
-    /// The usage in each timepoint, what the first one holds beyond that, and what a pause settled.
-    #[inline]
-    pub fn parts(&self) -> [Units; 3] {
-        let cost = Units::from(self.milli) * Units::from(UNITS_PER_MILLI);
-        let (rate, remainder) = self.window.spread(cost);
-        let timepoints = Units::from(self.closes - self.window.opens);
-        let remainder = if timepoints > 0 { remainder } else { 0 };
-        [rate, remainder, cost - rate * timepoints - remainder]
-    }
 }
 
 #[inline(always)]

@@ -1,10 +1,13 @@
 //! A replay of recorded timepoints: their usage and commitments stay, and the capacity changes.
 
+use std::ops::Range;
+
 use super::account::Account;
 use super::admission::Admission;
 use super::journal::{Detail, Journal};
 use super::windows::Load;
 use crate::lanes::Lanes;
+use crate::time::BLOCK_TIMEPOINTS;
 use crate::{Cancel, Rules, Run, Setup, Timepoint, Units, cancelled};
 
 /// Rows in order of time. A timepoint without a row is idle.
@@ -30,9 +33,61 @@ impl Series {
         ));
     }
 
-    pub fn replay(&self, setup: &Setup, rules: &Rules, detail: Detail, cancel: &Cancel) -> Run {
+    /// An estimate of the series with further pauses, which are in order.
+    ///
+    /// A pause settles what the longest gauge shows as committed. For a day after it, only the
+    /// background work that arrived since counts, which is what that gauge rose by.
+    pub fn paused(&self, pauses: &[Range<Timepoint>], rules: &Rules) -> Self {
+        let (first, end) = self.period();
+        let window = i32::from(rules.background_window);
+        let (mut rows, mut estimate) = (self.rows.iter().peekable(), Self::default());
+        // All background work that has arrived is what is still to come plus what was used.
+        let (mut used, mut arrived) = (0, Units::MIN);
+        // The last resume, what had arrived by then, and what was used of the work since.
+        let mut resumed: Option<(Timepoint, Units, Units)> = None;
+        for now in (first.0..end.0).map(Timepoint) {
+            let row = rows.next_if(|row| row.0 == now);
+            let (load, mut settled) = row.map_or_else(Default::default, |row| (row.1, row.2));
+            let mut usage = load.usage.map(|lanes| lanes.0[0]);
+            let mut committed = load.committed.map(|lanes| lanes.0[0]);
+            // The gauges count background usage from the start of its block.
+            let elapsed = Units::from(now.phase(BLOCK_TIMEPOINTS));
+            let interactive = (committed[0] - Units::from(BLOCK_TIMEPOINTS) * usage[1]).max(0);
+            // Rounded gauges fall and rise a little, which must not add up to work.
+            arrived = arrived.max(committed[2] - interactive - elapsed * usage[1] + used);
+            used += usage[1];
+
+            let next = pauses.partition_point(|pause| pause.end < now);
+            if pauses.get(next).is_some_and(|pause| pause.end == now) {
+                resumed = Some((now, arrived, 0));
+            }
+            if let Some((_, before, spent)) = resumed.as_mut().filter(|(at, ..)| now - *at < window)
+            {
+                let level = (arrived - *before) / Units::from(window);
+                let left = arrived - *before - *spent + elapsed * level;
+                committed =
+                    rules.horizons.map(|ahead| interactive + left.min(level * Units::from(ahead)));
+                (usage[1], *spent) = (level, *spent + level);
+            }
+            if let Some(pause) = pauses.get(next).filter(|pause| pause.contains(&now)) {
+                if pause.start == now && now > first {
+                    settled += (committed[2] - elapsed * usage[1]).max(0);
+                }
+                (usage, committed) = Default::default();
+            }
+            estimate.push(now, usage, committed, settled);
+        }
+        estimate
+    }
+
+    /// The first timepoint, and the one after the last.
+    fn period(&self) -> (Timepoint, Timepoint) {
         let first = self.rows.first().map_or(Timepoint(0), |row| row.0);
-        let end = self.rows.last().map_or(first, |row| row.0 + 1);
+        (first, self.rows.last().map_or(first, |row| row.0 + 1))
+    }
+
+    pub fn replay(&self, setup: &Setup, rules: &Rules, detail: Detail, cancel: &Cancel) -> Run {
+        let (first, end) = self.period();
         let mut account = Account::<Units, 1>::new([setup], rules, first);
         let mut journal = Journal::new(first, (end - first) as usize, detail);
         let mut rows = self.rows.iter().peekable();

@@ -1,9 +1,10 @@
 //! What operations recorded, by name, whatever a replay does with them.
 //!
-//! In these batches, `class_of` gives each profile code's name, or None to leave its rows out.
+//! In the batches here, `class_of` gives each profile code's name, or None to leave its rows out.
 
 mod activity;
 mod medians;
+mod peaks;
 
 use std::ops::Range;
 
@@ -12,6 +13,7 @@ use rayon::prelude::*;
 use crate::Batch;
 pub use activity::{Activity, ItemTotals};
 pub use medians::Samples;
+pub use peaks::{Peak, Running, peaks};
 
 /// Gives each thread its own state and one stretch of every batch. `visit` also gets the
 /// position of the batch's first row among all rows.

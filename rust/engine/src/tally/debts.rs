@@ -39,12 +39,16 @@ pub(super) struct Debts {
     segment_of_row: Vec<u32>,
     /// The fates of the usage in the rows before each row, summed. Empty if nothing was owed.
     fates_before: Vec<Fate>,
-    pub has_timeline: bool,
 }
 
 impl Debts {
     /// `last_micros` is the input's last end. The periods are in order and do not overlap.
-    pub fn new(run: &Run, last_micros: i64, periods: &[Range<Timepoint>]) -> Self {
+    pub fn new(
+        run: &Run,
+        last_micros: i64,
+        periods: &[Range<Timepoint>],
+        with_shares: bool,
+    ) -> Self {
         let length = run.timepoints();
         let row_of =
             |at: Timepoint| at.0.saturating_sub(run.first.0).clamp(0, length as i32) as usize;
@@ -83,10 +87,9 @@ impl Debts {
                 .collect(),
             segments,
             fates_before: Vec::new(),
-            has_timeline: !run.timeline.carryforward.is_empty(),
         };
         // A pause can settle a timepoint's excess before it shows as carryforward.
-        if run.timeline.carryforward_change.iter().any(|&change| change != 0.0) {
+        if with_shares && run.timeline.carryforward_change.iter().any(|&change| change != 0.0) {
             debts.follow(run, last_row, billed_part);
         }
         debts

@@ -6,14 +6,17 @@
 mod debts;
 mod sums;
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::placement::remainder;
 use crate::trace::Tracer;
+use crate::units::UNITS_PER_MILLI;
 use crate::{
-    BadInput, Batch, Billing, Cancel, Run, Smoothing, Timepoint, Trace, Verdict, cancelled,
+    BadInput, Batch, Billing, Cancel, Run, Smoothing, Stage, Timepoint, Trace, Verdict, cancelled,
     cu_seconds,
 };
 use debts::{CHARGED, Debts, Fate, PAID_AS_OVERAGE, PAID_AT_PAUSE, STILL_OWED, THROTTLED};
@@ -41,43 +44,78 @@ type Key = (u32, u64, u32);
 #[derive(Default)]
 struct Table {
     positions: FxHashMap<Key, u32>,
-    entries: Vec<(Key, Sums)>,
+    sums: Vec<Sums>,
 }
 
 impl Table {
-    #[inline(always)]
-    fn at(&mut self, key: Key) -> &mut Sums {
-        let position = *self.positions.entry(key).or_insert_with(|| {
-            self.entries.push((key, Sums::default()));
-            self.entries.len() as u32 - 1
-        });
-        &mut self.entries[position as usize].1
+    fn position(&mut self, key: Key) -> u32 {
+        *self.positions.entry(key).or_insert_with(|| {
+            self.sums.push(Sums::default());
+            self.sums.len() as u32 - 1
+        })
     }
+}
+
+/// One thread's table, behind a direct-mapped cache that answers without hashing.
+struct Stretch<'a> {
+    names: &'a [u64],
+    table: Table,
+    /// A code, a ledger and a segment, with their position in the table.
+    recent: Vec<([u32; 3], u32)>,
+}
+
+impl<'a> Stretch<'a> {
+    const MOST_RECENT: usize = 1 << 16;
+
+    fn new(names: &'a [u64]) -> Self {
+        let slots = (2 * names.len()).next_power_of_two().min(Self::MOST_RECENT);
+        Self { names, table: Table::default(), recent: vec![([u32::MAX; 3], 0); slots] }
+    }
+
+    /// A background window often lies in two segments, so each code has a slot for either.
+    #[inline(always)]
+    fn at(&mut self, code: u32, ledger: u32, segment: u32) -> &mut Sums {
+        let half = self.recent.len() / 2;
+        let slot = &mut self.recent[(code as usize & (half - 1)) + half * (segment as usize % 2)];
+        if slot.0 != [code, ledger, segment] {
+            let key = (ledger, self.names[code as usize], segment);
+            *slot = ([code, ledger, segment], self.table.position(key));
+        }
+        &mut self.table.sums[slot.1 as usize]
+    }
+}
+
+/// The sums that cost time, and are zero unless they are asked for.
+#[derive(Clone, Copy, Debug)]
+pub struct Details {
+    /// Shares, served cost and throttling. They need the runs' timelines.
+    pub shares: bool,
+    pub log_costs: bool,
 }
 
 pub struct Tally {
     smoothing: Smoothing,
     /// Per ledger. None for one that was not run.
     debts: Vec<Option<Debts>>,
-    with_log_costs: bool,
+    details: Details,
     table: Table,
 }
 
 impl Tally {
-    /// `runs` holds each ledger's run, and `last_micros` the last end of its input. The sums from
-    /// [`Sum::Served`] on need its timeline. The periods are in order and do not overlap.
+    /// `runs` holds each ledger's run, and `last_micros` the last end of its input.
+    /// The periods are in order and do not overlap.
     pub fn new(
         smoothing: Smoothing,
         runs: &[Option<&Run>],
         last_micros: &[i64],
         periods: &[Range<Timepoint>],
-        with_log_costs: bool,
+        details: Details,
     ) -> Self {
         assert!(periods.iter().flat_map(|period| [period.start, period.end]).is_sorted());
         let debts = (runs.par_iter().zip(last_micros))
-            .map(|(run, &last)| run.map(|run| Debts::new(run, last, periods)))
+            .map(|(run, &last)| run.map(|run| Debts::new(run, last, periods, details.shares)))
             .collect();
-        Self { smoothing, debts, with_log_costs, table: Table::default() }
+        Self { smoothing, debts, details, table: Table::default() }
     }
 
     /// `codes` has an index into `names` for each row of the batches, one after the other.
@@ -98,15 +136,18 @@ impl Tally {
         for some in stretches.chunks(2 * rayon::current_num_threads()) {
             let sum = |&(batch, (first, codes)): &(&Batch, (usize, &[u32]))| {
                 let tracer = Tracer::new(*batch, self.smoothing, runs);
-                let mut table = Table::default();
+                let mut stretch = Stretch::new(names);
                 for (row, &code) in (first..).zip(codes) {
-                    self.add_row(&mut table, &tracer, row, names[code as usize])?;
+                    self.add_row(&mut stretch, &tracer, row, code)?;
                 }
-                Ok(table.entries)
+                Ok(stretch.table)
             };
             let wanted = some.par_iter().filter(|_| !cancelled(cancel));
-            for entries in wanted.map(sum).collect::<Result<Vec<_>, _>>()? {
-                entries.iter().for_each(|(key, sums)| *self.table.at(*key) += sums);
+            for table in wanted.map(sum).collect::<Result<Vec<_>, _>>()? {
+                for (key, own) in table.positions {
+                    let position = self.table.position(key);
+                    self.table.sums[position as usize] += &table.sums[own as usize];
+                }
             }
         }
         Ok(())
@@ -115,10 +156,10 @@ impl Tally {
     #[inline(always)]
     fn add_row(
         &self,
-        table: &mut Table,
+        stretch: &mut Stretch,
         tracer: &Tracer,
         row: usize,
-        name: u64,
+        code: u32,
     ) -> Result<(), BadInput> {
         let (batch, clock) = (&tracer.placer.batch, tracer.placer.clock);
         let trace = tracer.row(row).ok_or(BadInput::Row(row))?;
@@ -126,18 +167,18 @@ impl Tally {
         let (Some(verdict), Some(debts)) = (trace.verdict, &self.debts[ledger]) else {
             return Ok(());
         };
-        let key = |segment: u32| (ledger as u32, name, segment);
+        let ledger = ledger as u32;
         let ran = !matches!(verdict, Verdict::Rejected(_));
-        let loads = debts.has_timeline && ran && trace.billing == Billing::Capacity;
+        let loads = self.details.shares && ran && trace.billing == Billing::Capacity;
         let (served, throttled) =
-            if loads { add_window(table, debts, &trace, key) } else { (0.0, 0.0) };
+            if loads { add_window(stretch, debts, &trace, code, ledger) } else { (0.0, 0.0) };
 
         let last_instant = clock.timepoint(batch.start[row].max(batch.end[row] - 1));
         let segment = debts.segment(debts.row(last_instant));
         if debts.segments[segment as usize].period.is_none() {
             return Ok(());
         }
-        let sums = table.at(key(segment));
+        let sums = stretch.at(code, ledger, segment);
         let (count, milli) = (trace.count as f64, trace.milli as f64);
         sums[Sum::Operations] += count;
         sums[Sum::Served] += served;
@@ -160,7 +201,7 @@ impl Tally {
             }
         }
         let is_filled_in = || batch.filled_seconds.is_some_and(|column| column[row] >= 0.0);
-        if self.with_log_costs && milli > 0.0 && !is_filled_in() {
+        if self.details.log_costs && milli > 0.0 && !is_filled_in() {
             let log_cost = (milli / 1000.0 / count.max(1.0)).ln();
             sums[Sum::Measured] += 1.0;
             sums[Sum::LogCost] += log_cost;
@@ -169,10 +210,35 @@ impl Tally {
         Ok(())
     }
 
+    /// The lines of a run without operations, from its timeline. They have no name.
+    pub fn of_series(ledger: u32, run: &Run, periods: &[Range<Timepoint>]) -> Vec<Line> {
+        let (timeline, last) = (&run.timeline, run.timepoints() as i32);
+        let line = |(period, span): (u32, &Range<Timepoint>)| {
+            let (first, end) = (span.start - run.first, span.end - run.first);
+            let rows = first.clamp(0, last) as usize..end.clamp(0, last) as usize;
+            let total = |column: &[f64]| column[rows.clone()].iter().sum::<f64>();
+            let throttled = run.gates[rows.clone()].iter().filter(|g| g.stage() != Stage::None);
+            let mut sums = Sums::default();
+            sums[Sum::Usage] = total(&timeline.interactive) + total(&timeline.background);
+            sums[Sum::Admitted] = sums[Sum::Usage];
+            sums[Sum::ThrottledTimepoints] = throttled.count() as f64;
+            sums[Sum::Carryforward] =
+                timeline.carryforward.get(first as usize).copied().unwrap_or(0.0);
+            sums[Sum::Overage] = total(&timeline.overage);
+            sums[Sum::Pause] = total(&timeline.pause);
+            sums[Sum::Debt] = if end >= last { cu_seconds(run.totals.debt) } else { 0.0 };
+            sums[Sum::Served] = (sums[Sum::Usage] - sums[Sum::Overage] - sums[Sum::Debt]).max(0.0);
+            (!rows.is_empty()).then_some(Line { ledger, name: 0, period, sums })
+        };
+        (0..).zip(periods).filter_map(line).collect()
+    }
+
     /// In order of ledger, name and period. A name with nothing in a period has no line for it.
     pub fn finish(self) -> Vec<Line> {
-        let mut entries = self.table.entries;
-        entries.par_sort_by_cached_key(|(key, _)| *key);
+        let Table { positions, sums } = self.table;
+        let mut entries: Vec<_> =
+            positions.iter().map(|(&key, &n)| (key, &sums[n as usize])).collect();
+        entries.par_sort_unstable_by_key(|&(key, _)| key);
         let mut lines = Vec::with_capacity(entries.len());
         for own in entries.chunk_by(|(a, _), (b, _)| (a.0, a.1) == (b.0, b.1)) {
             let debts = self.debts[own[0].0.0 as usize].as_ref().expect("its rows had verdicts");
@@ -189,44 +255,49 @@ impl Tally {
 /// [`Sum::ThrottledTimepoints`].
 #[inline(always)]
 fn add_window(
-    table: &mut Table,
+    stretch: &mut Stretch,
     debts: &Debts,
     trace: &Trace,
-    key: impl Fn(u32) -> Key,
+    code: u32,
+    ledger: u32,
 ) -> (f64, f64) {
-    let [rate, remainder, settled] = trace.parts().map(cu_seconds);
-    let (opens, closes) = (debts.row(trace.window.opens), debts.row(trace.closes));
-    let (mut charged, mut throttled) = (settled, 0.0);
-    let mut spread = |mut rows: Range<usize>, rate: f64| {
-        while !rows.is_empty() {
-            let number = debts.segment(rows.start);
-            let segment = &debts.segments[number as usize];
-            let within = rows.start..rows.end.min(segment.rows.end);
-            rows.start = within.end;
-            let fate: Fate = debts.fate(within.clone()).map(|part| part * rate);
-            charged += fate[CHARGED];
-            throttled += fate[THROTTLED];
-            if segment.period.is_some() || fate[STILL_OWED] > 0.0 {
-                let sums = table.at(key(number));
-                sums[Sum::Usage] += rate * within.len() as f64;
-                sums[Sum::Carryforward] += fate[STILL_OWED];
-                sums[Sum::Overage] += fate[PAID_AS_OVERAGE];
-                sums[Sum::Pause] += fate[PAID_AT_PAUSE];
-            }
+    let (cost, length) = (trace.milli as f64 / 1000.0, trace.window.length);
+    let is_even = UNITS_PER_MILLI.is_multiple_of(length.into());
+    let mut in_first = if is_even { 0.0 } else { cu_seconds(remainder(trace.milli, length)) };
+    let rate = (cost - in_first) / f64::from(length);
+    let (mut row, closes) = (debts.row(trace.window.opens), debts.row(trace.closes));
+    let (mut charged, mut throttled) = (0.0, 0.0);
+    let timepoints = trace.closes - trace.window.opens;
+    if timepoints < length.into() {
+        let spread = if timepoints > 0 { rate * f64::from(timepoints) + in_first } else { 0.0 };
+        charged = cost - spread;
+        stretch.at(code, ledger, debts.segment(closes))[Sum::Pause] += charged;
+    }
+    while row < closes {
+        let number = debts.segment(row);
+        let segment = &debts.segments[number as usize];
+        let end = closes.min(segment.rows.end);
+        let mut fate: Fate = debts.fate(row..end).map(|part| part * rate);
+        if in_first > 0.0 {
+            let first = debts.fate(row..row + 1);
+            fate = from_fn(|n| fate[n] + first[n] * in_first);
         }
-    };
-    spread(opens..closes, rate);
-    if remainder > 0.0 {
-        spread(opens..opens + 1, remainder);
+        charged += fate[CHARGED];
+        throttled += fate[THROTTLED];
+        if segment.period.is_some() || fate[STILL_OWED] > 0.0 {
+            let sums = stretch.at(code, ledger, number);
+            sums[Sum::Usage] += rate * (end - row) as f64 + in_first;
+            sums[Sum::Carryforward] += fate[STILL_OWED];
+            sums[Sum::Overage] += fate[PAID_AS_OVERAGE];
+            sums[Sum::Pause] += fate[PAID_AT_PAUSE];
+        }
+        (row, in_first) = (end, 0.0);
     }
-    if settled > 0.0 {
-        table.at(key(debts.segment(closes)))[Sum::Pause] += settled;
-    }
-    ((trace.milli as f64 / 1000.0 - charged).max(0.0), throttled)
+    ((cost - charged).max(0.0), throttled)
 }
 
 /// Takes one name's debt from each segment into the next, and adds its lines.
-fn carry_forward(entries: &[(Key, Sums)], debts: &Debts, lines: &mut Vec<Line>) {
+fn carry_forward(entries: &[(Key, &Sums)], debts: &Debts, lines: &mut Vec<Line>) {
     let (ledger, name, mut number) = entries[0].0;
     let mut add = |period: u32, sums: &Sums| match lines.last_mut() {
         Some(last) if (last.ledger, last.name, last.period) == (ledger, name, period) => {
@@ -243,7 +314,7 @@ fn carry_forward(entries: &[(Key, Sums)], debts: &Debts, lines: &mut Vec<Line>) 
             add(period, &billed);
         }
         let own = entries.next_if(|(key, _)| key.2 == number);
-        let mut sums = own.map_or_else(Sums::default, |(_, sums)| *sums);
+        let mut sums = own.map_or_else(Sums::default, |&(_, sums)| *sums);
         let added = sums[Sum::Carryforward];
         sums[Sum::Carryforward] = if segment.opens_in_debt { owed } else { 0.0 };
         sums[Sum::Overage] += owed * segment.fate[PAID_AS_OVERAGE];

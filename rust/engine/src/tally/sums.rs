@@ -2,40 +2,44 @@
 
 use std::ops::{AddAssign, Index, IndexMut};
 
-/// Costs are in CU-seconds. Up to [`Sum::ThrottledTimepoints`], a sum is over the operations whose
-/// last instant lies in the period. The later ones go by the period's timepoints.
+/// Costs are in CU-seconds. A sum is over the operations whose last instant lies in the period,
+/// unless it is a share, which goes by the period's timepoints.
+///
+/// The first eight, which nearly every row adds to, fill one cache line.
 #[derive(Clone, Copy, Debug)]
 pub enum Sum {
     Operations,
-    Delayed,
-    Rejected,
     /// The cost of the billable operations that ran.
     Admitted,
-    /// The cost that the rejected ones would have had.
+    /// The admitted cost that no overage, pause, debt or on-demand charge pays for.
+    Served,
+    ThrottledTimepoints,
+    /// The share of the smoothed usage.
+    Usage,
+    /// The share of the carryforward that enters the period.
+    Carryforward,
+    /// The shares of what overage, pauses and the final debt bill.
+    Overage,
+    Pause,
+    Debt,
+    Delayed,
+    Rejected,
+    /// The cost that the rejected operations would have had.
     TurnedAway,
     Unbilled,
-    OnDemand,
-    /// On-demand cost times its multipliers.
-    OnDemandWeighted,
     /// The rows with a recorded cost, and the moments of the logarithm of their cost per operation.
     Measured,
     LogCost,
     LogCostSquared,
-    /// The admitted cost that no overage, pause, debt or on-demand charge pays for.
-    Served,
-    ThrottledTimepoints,
-    /// Smoothed usage.
-    Usage,
-    /// As it enters the period.
-    Carryforward,
-    Overage,
-    Pause,
-    Debt,
+    OnDemand,
+    /// On-demand cost times its multipliers.
+    OnDemandWeighted,
 }
 
-const COUNT: usize = Sum::Debt as usize + 1;
+const COUNT: usize = Sum::OnDemandWeighted as usize + 1;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(align(64))]
 pub struct Sums([f64; COUNT]);
 
 impl Index<Sum> for Sums {
