@@ -128,3 +128,20 @@ def test_a_question_about_one_capacity_builds_no_other_timeline(ask, monkeypatch
     monkeypatch.setattr(Replay, "_timepoints", spy)
     ask(result)
     assert built == {"B"}
+
+
+def test_daily_totals_and_a_series_give_the_day_s_likely_cause(rendered):
+    series = fabcore.replay(spikes(a=3000), "F2").timeline.drop("capacity")
+    totals = pl.DataFrame(
+        {
+            "Date": ["2026-03-02", "2026-03-02", "2026-03-03"],
+            "ItemId": ["model", "notebook", "other"],
+            "TotalCUs": [3000, 9000, 50_000],
+            "ThrottlingInMin": [4, 0, 9],
+        }
+    )
+    found = fabcore.explain([series, totals])
+    assert found.causes.select("item", "cu_seconds").rows() == [("model", 3000), ("notebook", 9000)]
+    assert "model, with 3,000 CU-seconds" in rendered(found) and "coarse" in found.answer
+    with pytest.raises(fabcore.InputError, match="daily totals for 2026-03-02"):
+        fabcore.explain([series, totals.tail(1)])

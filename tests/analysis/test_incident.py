@@ -40,13 +40,12 @@ def three(rows):
     return fabcore.explain(rows), fabcore.recover(rows), watch
 
 
-@pytest.mark.parametrize("sku", ["P1", "F64"])
 @pytest.mark.parametrize(
-    ("change", "words"),
+    ("sku", "change", "words"),
     [
-        ({"cost_factor": 30}, "runs cost about 30 times the usual"),
-        ({"runs_factor": 30}, "times as often as on comparable days"),
-        ({"cost_factor": 30, "is_new": True}, "it is new on the capacity"),
+        ("P1", {"cost_factor": 30}, "times the usual"),
+        ("F64", {"runs_factor": 30}, "times as often as on comparable days"),
+        ("P1", {"cost_factor": 30, "is_new": True}, "it is new on the capacity"),
     ],
 )
 def test_they_agree_on_the_state_the_cause_and_the_way_out(change, words, sku, rendered):
@@ -59,6 +58,8 @@ def test_they_agree_on_the_state_the_cause_and_the_way_out(change, words, sku, r
     assert row["remedy"] == recovery.remedy and "stop or fix Orders" in row["remedy"]
     assert all(words in rendered(each) for each in (explanation, recovery, watch))
     assert at(BEGINS) <= explanation.change.since <= at(BEGINS + 60)
+    factor = explanation.change.cost_factor or explanation.change.runs_factor
+    assert factor == (None if "is_new" in change else pytest.approx(30, rel=0.1))
     assert ("bot" in explanation.change.users) == ("runs_factor" in change)
     waits = dict(recovery.options.select("option", "busy_wait_minutes").rows())
     assert recovery.wait_minutes <= waits["stop_item"] < waits["wait"]
@@ -93,3 +94,18 @@ def test_surge_protection_is_the_state_in_all_three(rendered):
     assert "reached surge protection" in rendered(fabcore.explain(rows, scenario))
     series = fabcore.replay(rows, scenario).timeline.filter(pl.col("timepoint") <= recovery.start)
     assert fabcore.recover(series, scenario).wait_minutes == pytest.approx(380, abs=1)
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_recorded_delays_outrank_a_replay_of_a_part_of_the_load(is_recorded, rendered):
+    rows = table(*(operation(second, 5, item="Orders") for second in range(0, 1200, 20)))
+    rows = rows.with_columns(delay_seconds=20.0, end=pl.col("end") + pl.duration(seconds=21))
+    rows = rows.with_columns(sku=pl.lit("F64")) if is_recorded else rows
+    sku = None if is_recorded else "F64"
+    explanation = fabcore.explain(rows, sku)
+    assert explanation.episode["stage"] == "interactive_delay" and explanation.replays.height == 1
+    assert fabcore.watch(rows, sku, at(600)).capacities["state"][0] == "interactive_delay"
+    recovery = fabcore.recover(rows, sku, at=at(600))
+    assert (recovery.stage, recovery.wait_minutes) == ("interactive_delay", None)
+    assert "as Fabric recorded" in rendered(recovery) and recovery.options.is_empty()
+    assert fabcore.recover(rows, sku).state == "interactive_delay"

@@ -7,6 +7,7 @@ import pytest
 
 import fabcore
 from fabcore.analysis.incident import Lookout
+from fabcore.analysis.recover.outlook import outlook_of
 from fabcore.analysis.recover.position import position_of
 from fabcore.throttling import GAUGES
 from tests.support.workloads import at, frame, operation, random_rows, table
@@ -122,9 +123,9 @@ def test_open_windows_rebuild_the_ledger(seed):
     rows = frame(random_rows(seed))
     result = fabcore.replay(rows, "F4")._replay
     lookout = Lookout(result, "default")
-    position = position_of(lookout, lookout.end)
+    position = position_of(lookout, lookout.end, lookout.situation(lookout.end))
     real = position.idle.ahead().rows
-    again = position.standing.outlook().ahead().rows
+    again = outlook_of(position.standing).ahead().rows
     for column in GAUGE_COLUMNS:
         assert again[column].head(2000).to_list() == pytest.approx(
             real[column].head(2000).to_list(), abs=0.01
@@ -173,7 +174,7 @@ def test_the_usual_work_slows_the_recovery_and_a_move_takes_some_away():
 def test_a_capacity_that_is_too_small_for_its_usual_work_never_recovers(rendered):
     found = fabcore.recover(steady_days(Big=70), "F2")
     assert "With the work expected, throttling lasts over 6 days" in rendered(found)
-    assert "With the usual work the F2 alone would throttle again: fabcore plan" in found.answer
+    assert "With the usual work it would throttle again: fabcore plan" in found.answer
     assert option(found, "pause")["busy_wait_minutes"] == math.inf
     assert option(found, "overage")["busy_cost"] is None
 

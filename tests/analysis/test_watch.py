@@ -109,6 +109,10 @@ def test_a_capacity_without_a_sku_stops_no_other(rendered):
     states = answer.capacities.select("capacity", "state", "alert").rows()
     assert states == [("prod", "interactive_delay", True), ("lost", "unwatched", True)]
     assert "lost cannot be watched" in rendered(answer) and "personal" in " ".join(answer.notes)
+    mixed = rows.with_columns(pl.col("sku").fill_null("P1"))
+    with_overage = {"sku": "recorded", "overage": {"threshold_pct": 25}}
+    states = fabcore.watch(mixed, with_overage, at(days=2, hours=3)).capacities["state"]
+    assert states.to_list() == ["unwatched", "healthy"]
     with pytest.raises(fabcore.InputError, match="records no SKU"):
         fabcore.watch(rows, capacity="lost")
 

@@ -136,10 +136,10 @@ def test_a_bad_metrics_path_or_second_url_costs_no_alert(run, hook):
 
 def test_two_runs_at_once_send_one_message(hook, tmp_path):
     hook.delay_seconds = 0.2
-    news = partial(alerts.news_of, fabcore.watch(ROWS, "F16", "2026-03-04T09:30"))
+    watch = fabcore.watch(ROWS, "F16", "2026-03-04T09:30")
     with ThreadPoolExecutor() as pool:
         state = str(tmp_path / "state.json")
-        list(pool.map(lambda _: alerts.deliver([hook.url], state, [], news), range(2)))
+        list(pool.map(lambda _: alerts.deliver(watch, [hook.url], state, []), range(2)))
     assert len(hook.messages) == 1
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from fabcore.analysis.arguments import DIMENSIONS, By, require_operations
 from fabcore.analysis.explain import Explanation, causes_of_episodes
+from fabcore.analysis.incident import as_it_happened
 from fabcore.api.result import Result, replay_of
 from fabcore.options import AsRecordedOption, CapacityOption, Option, checked
 from fabcore.scenario import ScenarioLike
@@ -44,8 +45,11 @@ def explain(
     ([80.0, 20.0], [15.0, 0.0])
     """
     replay = replay_of(telemetry, scenario, as_recorded)
-    require_operations(replay, "explain")
-    return Explanation(replay, at, by, top, capacity)
+    if replay.telemetry.totals.is_empty():
+        require_operations(replay, "explain")
+    return Explanation(
+        as_it_happened(replay) if as_recorded is None else replay, at, by, top, capacity
+    )
 
 
 def episode_causes(

@@ -1,8 +1,8 @@
 """Which of watch's findings are news, going by the open incidents in its state file."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -22,111 +22,85 @@ _CLEAR_BELOW_PROBABILITY = 0.2
 _LOCK_SECONDS = 300
 # The kinds of incident in which users are hurt, from the mildest. Each step up is news.
 _WORSENING = ("throttling", "surge_protection", "interactive_rejection", "background_rejection")
-_KINDS = {"stale": "silence", "no_data": "silence", "unwatched": "unwatched"}
-_KINDS |= {kind: kind for kind in _WORSENING}
-# In the state, the key of watch's own failure. No capacity has an empty name.
+_KINDS = dict.fromkeys(("at_risk", "interactive_delay"), "throttling")
+_KINDS |= dict.fromkeys(("stale", "no_data"), "silence")
+# The key of watch's own failure. No capacity has an empty name.
 _WATCH = ""
-
-# The kind of each open incident by capacity. The state file has that for each URL's digest.
-Incidents = dict[str, str]
-# A capacity, the kind of its incident or None at its end, and the message that says so.
-News = tuple[str, str | None, Message | None]
+# The kind of each open incident, by capacity. The state file has that for each URL's digest.
+_Incidents = dict[str, str]
 
 
-def news_of(watch: Watch, known: Incidents) -> Iterator[News]:
-    """Yield each incident that has begun, got worse or ended."""
-    is_quiet = True
-    for row in watch.capacities.to_dicts():
+def _news(outcome: Watch | str, known: _Incidents) -> Iterator[tuple[str, str, Message]]:
+    """Yield each incident that has begun, got worse or ended, with its kind or "" at its end."""
+    if isinstance(outcome, str):
+        if _WATCH not in known:
+            body = f"watch cannot run, so no capacity is being watched: {outcome}"
+            yield _WATCH, "failure", Message("fabcore: watch cannot run", body, "failure")
+        return
+    for row in outcome.capacities.to_dicts():
         name = row["capacity"]
         was = known.get(name)
-        kind = _KINDS.get(row["state"], _WORSENING[0])
-        if row["alert"]:
-            if was == kind or (was in _WORSENING and kind in _WORSENING[: _WORSENING.index(was)]):
-                continue
+        kind = _KINDS.get(row["state"], row["state"])
+        told = _WORSENING[: _WORSENING.index(was) + 1] if was in _WORSENING else [was]
+        may_return = (row["throttling_probability"] or 0) >= _CLEAR_BELOW_PROBABILITY
+        if row["alert"] and kind not in told:
             yield name, kind, Message(f"fabcore: alert for {name}", row["message"])
-        elif was is None or (
-            was in _WORSENING and (row["throttling_probability"] or 0) >= _CLEAR_BELOW_PROBABILITY
-        ):
-            continue
-        else:
-            yield name, None, Message(f"fabcore: all clear for {name}", row["message"], "success")
-        is_quiet = False
+        elif was and not row["alert"] and not (was in _WORSENING and may_return):
+            yield name, "", Message(f"fabcore: all clear for {name}", row["message"], "success")
     if _WATCH in known:
-        running = Message("fabcore: watch runs again", watch.answer, "success")
-        yield _WATCH, None, running if is_quiet else None
-
-
-def news_of_failure(problem: str, known: Incidents) -> Iterator[News]:
-    """Yield that watch cannot run, unless that has been said since it last did."""
-    if _WATCH not in known:
-        body = f"watch cannot run, so no capacity is being watched: {problem}"
-        yield _WATCH, "failure", Message("fabcore: watch cannot run", body, "failure")
+        yield _WATCH, "", Message("fabcore: watch runs again", outcome.answer, "success")
 
 
 def deliver(
-    urls: Sequence[str],
-    state: str | None,
-    files: Sequence[str],
-    news: Callable[[Incidents], Iterator[News]],
+    outcome: Watch | str, notify: Sequence[str], state: str | None, files: Sequence[str]
 ) -> None:
-    """Send each URL what is news to it. What fails is left for the next run."""
+    """Send each URL what is news to it, of a watch or of why there is none.
+
+    Other runs wait meanwhile. What cannot be delivered is left for the next.
+    """
     failed = []
-    with _remembered(state, files) as (incidents, save):
-        for url in urls:
+    with ExitStack() as locks:
+        path, incidents = _opened(state, files, locks)
+        for url in notify:
             known = incidents.setdefault(_digest(url), {})
-            for name, kind, message in list(news(known)):
-                if message and not is_sent(url, message):
+            for name, kind, message in _news(outcome, known):
+                if not is_sent(url, message):
                     failed.append(url)
                     break
+                # Any message shows that watch runs again.
+                known.pop(_WATCH, None)
                 known.pop(name, None)
-                known.update({name: kind} if kind else {})
-                save()
-    check_deliveries(urls, failed)
+                known |= {name: kind} if kind else {}
+                if path:
+                    write_text(msgspec.json.encode(incidents).decode(), path)
+    check_deliveries(notify, failed)
 
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-@contextmanager
-def _remembered(
-    state: str | None, files: Sequence[str]
-) -> Iterator[tuple[dict[str, Incidents], Callable[[], None]]]:
-    """Yield the open incidents and a function that saves them, while other runs wait.
+def _opened(
+    state: str | None, files: Sequence[str], locks: ExitStack
+) -> tuple[Path | None, dict[str, _Incidents]]:
+    """Return a state file that is locked and can be written, if there is any, and its incidents.
 
-    A state file that cannot be used is left alone, and one in the settings folder stands in.
+    One that cannot be used is left alone, and a file in the settings folder stands in for it.
     """
     inputs = "\n".join(sorted(str(Path(name).expanduser().absolute()) for name in files))
-    default = Path(click.get_app_dir("fabcore"), f"watch-{_digest(inputs)}.json")
-    incidents: dict[str, Incidents] = {}
-
-    def save() -> None:
-        write_text(msgspec.json.encode(incidents).decode(), path)
-
-    for path in [Path(state).expanduser(), default] if state else [default]:
-        with ExitStack() as stack:
-            try:
-                if path == default:
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                check_output(str(path), [".json"], files)
-                stack.enter_context(FileLock(path.with_name(f".{path.name}.lock"), _LOCK_SECONDS))
-                incidents = _read(path, is_own=path == default)
-                save()
-            except (OSError, InputError) as error:
-                click.echo(
-                    f"Warning: incidents cannot be kept in {printable(str(error))}", err=True
-                )
-                continue
-            yield incidents, save
-            return
-    yield incidents, lambda: None
-
-
-def _read(path: Path, is_own: bool) -> dict[str, Incidents]:
-    text = path.read_bytes().strip(b"\0 \r\n") if path.exists() else b""
-    try:
-        return msgspec.json.decode(text or b"{}", type=dict[str, Incidents])
-    except msgspec.DecodeError:
-        if is_own:
-            return {}
-        raise InputError(f"{path}: not a state file of watch; delete it or name another") from None
+    usual = Path(click.get_app_dir("fabcore"), f"watch-{_digest(inputs)}.json")
+    spare = usual.with_suffix(".spare.json")
+    for path in [Path(state).expanduser(), usual] if state else [usual, spare]:
+        try:
+            if path in (usual, spare):
+                path.parent.mkdir(parents=True, exist_ok=True)
+            check_output(str(path), [".json"], files)
+            locks.enter_context(FileLock(path.with_name(f".{path.name}.lock"), _LOCK_SECONDS))
+            text = (path.read_bytes().strip() if path.exists() else b"") or b"{}"
+            incidents = msgspec.json.decode(text, type=dict[str, _Incidents])
+            write_text(text.decode(), path)
+        except (OSError, InputError, msgspec.DecodeError) as error:
+            click.echo(printable(f"Warning: {path} cannot serve as state file: {error}"), err=True)
+        else:
+            return path, incidents
+    return None, {}

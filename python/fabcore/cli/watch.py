@@ -1,6 +1,5 @@
 import sys
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import click
@@ -8,7 +7,7 @@ import click
 from fabcore._util import write_text
 from fabcore.analysis.watch import Watch
 from fabcore.api.watch import watch
-from fabcore.cli.alerts import deliver, news_of, news_of_failure
+from fabcore.cli.alerts import deliver
 from fabcore.cli.answering import question, show
 from fabcore.cli.delivery import notify_extra, notify_option
 from fabcore.cli.paths import check_output
@@ -40,12 +39,7 @@ class _NeverSilent(click.Command):
                 problem = error.message if isinstance(error, click.ClickException) else repr(error)
                 # The first error is the one to print.
                 with suppress(InputError):
-                    deliver(
-                        typed["notify"],
-                        typed["state"],
-                        typed["files"],
-                        partial(news_of_failure, problem),
-                    )
+                    deliver(problem, typed["notify"], typed["state"], typed["files"])
             raise
 
 
@@ -74,7 +68,7 @@ def command(
     # The alert goes first, and its failure does not cost the other outputs.
     try:
         if notify and is_live:
-            deliver(notify, state, inputs.files, partial(news_of, answer))
+            deliver(answer, notify, state, inputs.files)
     finally:
         show(answer)
         if prometheus is not None:

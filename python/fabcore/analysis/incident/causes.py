@@ -1,25 +1,20 @@
 """Whose load a capacity carries at a moment, and the item behind an incident."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
 from fabcore._ledger import Replay
 from fabcore.analysis.attribution import UNNAMED, named
 from fabcore.analysis.incident.change import Change, change_of
-from fabcore.analysis.incident.lookout import (
-    LOOKAHEAD_TIMEPOINTS,
-    SAME_INCIDENT_TIMEPOINTS,
-    Lookout,
-    incident_episodes,
-)
-from fabcore.futures import comparable_shifts
-from fabcore.timepoints import TIMEPOINT_MICROS, time_of, timepoint_of
-from fabcore.wording import share
+from fabcore.analysis.incident.choosing import incident_episodes
+from fabcore.analysis.incident.lookout import SAME_INCIDENT_TIMEPOINTS, Lookout
+from fabcore.futures import Demand, comparable_shifts
+from fabcore.timepoints import HOUR_TIMEPOINTS, TIMEPOINT_MICROS, timepoint_of, timepoints_of
+from fabcore.wording import share, shown_zone
 
 AMOUNTS = ("cu_seconds", "carryforward_cu_seconds")
-_USAGE = ("interactive_cu_seconds", "background_cu_seconds")
 
 
 class Moment(NamedTuple):
@@ -48,74 +43,62 @@ class Cause(NamedTuple):
         return f"{opening} {self.change.sentences}" if self.change else opening
 
 
-def peak_of(replay: Replay, start: int, end: int) -> Moment:
-    """Return where one capacity's load is highest. Outside its timeline, that is the nearer end."""
+def peak_of(replay: Replay, start: int, end: int, now: int = 0) -> Moment:
+    """Return where one capacity's load is highest. Outside its timeline, that is the nearer end.
+
+    Of a stretch that is still going on `now`, only what is left of it counts.
+    """
     timeline = replay.timeline
     first = timepoint_of(timeline["timepoint"][0])
-    row = min(max(start - first, 0), timeline.height - 1)
-    load = pl.sum_horizontal(*_USAGE, AMOUNTS[1]) / pl.col("base_cu").clip(1)
-    loads = timeline.slice(row, max(end - first - row, 1)).select(load).to_series().to_numpy()
+    row = min(max(start, now if now < end else 0, first) - first, timeline.height - 1)
+    load = pl.sum_horizontal("interactive_cu_seconds", "background_cu_seconds", AMOUNTS[1])
+    rows = timeline.slice(row, max(end - first - row, 1))
+    loads = rows.select(load / pl.col("base_cu").clip(1)).to_series().to_numpy()
     return Moment(timeline["capacity"][0], first + row + int(loads.argmax()), loads.max())
 
 
-def episode_peak(replay: Replay, episode: Mapping[str, Any], now: int) -> Moment:
-    """Return the peak of an episode. Of one that is going on, only what is left of it counts."""
-    start = timepoint_of(episode["start"])
-    end = timepoint_of(episode["end"])
-    return peak_of(replay, max(start, now) if now < end else start, end)
-
-
-def shares_at(replay: Replay, moments: Sequence[Moment], by: Sequence[str]) -> pl.DataFrame:
-    """Return the usage and carryforward of each name at each `moment`, which is its position."""
-    timepoints = sorted({each.timepoint for each in moments})
-    periods = [(each * TIMEPOINT_MICROS, (each + 1) * TIMEPOINT_MICROS) for each in timepoints]
-    asked = pl.DataFrame(
-        [(n, each.capacity, timepoints.index(each.timepoint)) for n, each in enumerate(moments)],
-        {"moment": pl.Int64, "capacity": pl.String, "period": pl.Int64},
-        orient="row",
-    )
-    names = [name for name in by if name != "capacity"]
-    sums = replay.only(asked["capacity"].to_list()).sums(names, periods, shares=True)
-    return (
-        asked.join(sums.cast({"period": pl.Int64}), on=["capacity", "period"])
-        .select("moment", *map(named, by), AMOUNTS[1], cu_seconds="usage_cu_seconds")
-        .filter(pl.sum_horizontal(AMOUNTS) > 0)
-    )
-
-
-def ranked(shares: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
-    """Return a row per name, largest first, with its `share_pct` of the load."""
+def ranked_at(
+    replay: Replay, groups: Sequence[Sequence[Moment]], by: Sequence[str]
+) -> pl.DataFrame:
+    """Return each name's usage and carryforward over each `group` of moments, largest first."""
+    moments = [(number, *each[:2]) for number, group in enumerate(groups) for each in group]
+    schema = {"group": pl.Int64, "capacity": pl.String, "timepoint": pl.Int64}
+    asked = pl.DataFrame(moments, schema, orient="row")
+    starts = asked["timepoint"].unique().sort()
+    periods = [(each, each + TIMEPOINT_MICROS) for each in starts * TIMEPOINT_MICROS]
+    sums = replay.only(asked["capacity"].to_list()).sums(by, periods, shares=True)
     load = pl.sum_horizontal(AMOUNTS)
-    rows = shares.group_by(by).agg(pl.sum(*AMOUNTS)).with_columns(share_pct=100 * load / load.sum())
-    # Rounded, so that equal shares come in the order of their names.
-    return rows.sort(-pl.col("share_pct").round(9), *by)
+    return (
+        sums.with_columns(timepoint=starts.gather(sums["period"]), cu_seconds="usage_cu_seconds")
+        .filter(load > 0)
+        .join(asked, on=["capacity", "timepoint"])
+        .group_by("group", *map(named, by))
+        .agg(pl.sum(*AMOUNTS))
+        .with_columns(share_pct=100 * load / load.sum().over("group"))
+        # Rounded, so that equal shares come in the order of their names.
+        .sort("group", -pl.col("share_pct").round(9), *by)
+    )
 
 
 def cause_of(lookout: Lookout, now: int) -> Cause | None:
     """Return the cause of the incident around `now`, or else of the load that is expected."""
-    replay = lookout.operations_at(now)
-    by = [name for name in ("item", "workspace") if replay and name in replay.telemetry.columns]
+    replay = lookout.operations
+    by: list[str] = [n for n in ("item", "workspace") if replay and n in replay.telemetry.columns]
     if replay is None or not by:
         return None
-    episodes = incident_episodes(replay).filter(
-        pl.col("end") > time_of(now - SAME_INCIDENT_TIMEPOINTS)
-    )
-    if episodes.height:
-        unfinished = episodes.filter(pl.col("end") > time_of(now))
-        episode = (
-            unfinished.row(0, named=True) if unfinished.height else episodes.row(-1, named=True)
-        )
-        moments = [episode_peak(replay, episode, now)]
-    else:
-        starts = [now - shift for shift in comparable_shifts(lookout.demand(now))]
+    spans = incident_episodes(replay).select(timepoints_of(pl.col("start", "end"))).rows()
+    going_on = [span for span in spans if span[1] > now]
+    spans = going_on[:1] or [
+        span for span in spans[-1:] if span[1] > now - SAME_INCIDENT_TIMEPOINTS
+    ]
+    if not spans:
+        shifts = comparable_shifts(Demand(lookout.work, shown_zone(), now))
         # What is building up today weighs as much as all comparable days together.
-        starts += [now] * max(len(starts), 1)
-        moments = [peak_of(replay, start, start + LOOKAHEAD_TIMEPOINTS) for start in starts]
-    largest = ranked(shares_at(replay, moments, by), by).head(1).to_dicts()
-    names: dict[str, str] = {
-        name: row[name] for row in largest for name in by if row[name] != UNNAMED
-    }
-    if not names:
-        return None
-    change = change_of(replay, names, moments[-1].timepoint)
-    return Cause(names.get("item"), names.get("workspace"), largest[0]["share_pct"], change)
+        starts = [now - shift for shift in shifts] + [now] * max(len(shifts), 1)
+        spans = [(start, start + HOUR_TIMEPOINTS) for start in starts]
+    moments = [peak_of(replay, start, end, now) for start, end in spans]
+    for row in ranked_at(replay, [moments], by).head(1).to_dicts():
+        if names := {name: row[name] for name in by if row[name] != UNNAMED}:
+            change = change_of(replay, names, moments[-1].timepoint)
+            return Cause(names.get("item"), names.get("workspace"), row["share_pct"], change)
+    return None

@@ -1,4 +1,5 @@
 """How do I get out? The wait, and each way to cut it short."""
 
-from fabcore.analysis.recover.answer import Recovery
-from fabcore.analysis.recover.recovery import recovery_at, recovery_from_gauges, recovery_of
+from fabcore.analysis.recover.choosing import prices_of, recovery_from_gauges, recovery_of
+from fabcore.analysis.recover.position import position_of
+from fabcore.analysis.recover.recovery import Recovery

@@ -1,44 +1,21 @@
-"""Which capacity needs a way out, its wait for each stage, and the ways to cut that short."""
+"""One capacity's wait for each stage, its ways out, and what those rest on."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 
-import msgspec
 import polars as pl
 
-from fabcore import billing, limits, skus, throttling
-from fabcore._ledger import Replay
-from fabcore.analysis import arguments
-from fabcore.analysis.incident import (
-    LOOKAHEAD_TIMEPOINTS,
-    STATE,
-    SURGE_PROTECTION,
-    Ahead,
-    Lookout,
-    Situation,
-    Standing,
-    cause_of,
-    known_from_readings,
-    up_to,
-)
-from fabcore.analysis.recover.answer import Recovery, note
-from fabcore.analysis.recover.position import Expected, Position, position_of
-from fabcore.analysis.recover.remedies import SCHEMA, Remedies, Row
-from fabcore.errors import InputError, suggestion
-from fabcore.scenario import RECORDED, Prices, Scenario, capacity_states
-from fabcore.throttling import GAUGES
-from fabcore.timepoints import (
-    DAY_TIMEPOINTS,
-    HOUR_TIMEPOINTS,
-    TIME,
-    TIMEPOINT_MICROS,
-    TIMEPOINT_MINUTES,
-    TIMEPOINT_SECONDS,
-    time_of,
-)
-from fabcore.wording import Caveat
+from fabcore import billing, limits, throttling
+from fabcore.analysis.incident import STATE, SURGE_PROTECTION, cause_of
+from fabcore.analysis.recover.outlook import Ahead
+from fabcore.analysis.recover.position import Position
+from fabcore.analysis.recover.remedies import FIGURES, SCHEMA, Remedies
+from fabcore.analysis.recover.sentences import action, idle_wait, remedy, wait_text
+from fabcore.answers import Answer, Scope, Table
+from fabcore.scenario import Prices
+from fabcore.throttling import GAUGES, STAGES, THROTTLE_PCT
+from fabcore.timepoints import TIME, TIMEPOINT_MINUTES, time_of
+from fabcore.wording import Caveat, Weight, duration, heading, money, percent, share, zoned
 
 _MINUTE = timedelta(minutes=1)
 _STAGE_SCHEMA = {
@@ -47,220 +24,231 @@ _STAGE_SCHEMA = {
     **{f"busy_wait_minutes{end}": pl.Float64() for end in ("", "_low", "_high")},
     "clears_at": TIME,
 }
-# The busiest workspace is that of the hours by which today is judged, not of the last spike.
-_BUSIEST_TIMEPOINTS = 4 * HOUR_TIMEPOINTS
-_NO_DATA = "got {typed}, where there is no data; it runs from {first} to {last}"
-_NO_SKU = "gauge readings need one, such as {--scenario}"
 
 
-def recovery_from_gauges(gauges_pct: Sequence[float], scenario: Scenario) -> Recovery:
-    """Return the way out from three readings."""
-    if scenario.sku == RECORDED:
-        raise InputError(_NO_SKU, "sku_needed", parameter="sku", scenario="F64")
-    known, caveats = known_from_readings(gauges_pct, skus.sku(scenario.sku))
-    micros = known.timepoint * TIMEPOINT_MICROS
-    state = capacity_states(scenario.replace(changes=(), schedule=()), (micros, micros))[0]
-    standing = Standing(scenario, state, known)
-    position = Position("gauges", standing, standing.outlook())
-    remedies = Remedies(position, Expected(), scenario.prices)
-    options = list(remedies.pause_alone())
-    if position.idle.ahead().wait_minutes():
-        options = [*remedies.of_the_capacity(), remedies.move()]
-    return _recovery(position, Expected(), options, scenario.prices, caveats)
+class Recovery(Answer):
+    """One capacity's way out. Waits count from `start`: the data's end, or the throttling's start.
 
+    `stages` has a row per stage, with Microsoft's minimum beside the ledger's wait. `options` has
+    a row per way out, or only a pause if none is needed. `wait_minutes` is with no new work, and
+    `busy_` figures are with the work expected: null where unknown, infinite for no end. `state`
+    is as `watch` names it.
+    """
 
-def recovery_of(
-    replay: Replay,
-    at: datetime | str | None,
-    capacity: str | None,
-    workspace: str | None,
-    present: datetime,
-) -> Recovery:
-    """Return the way out for the capacity furthest from recovery, or likeliest to throttle."""
-    asked = None if at is None else arguments.timepoint_at(at)
-    past = replay.only(arguments.chosen_capacities(replay, capacity))
-    past = past if asked is None else up_to(past, asked)
-    lookouts = [Lookout(past, name) for name in past.capacities]
-    ends = {each: each.paused_or_end for each in lookouts}
-    if asked is not None:
-        ends = {each: asked for each in lookouts if each.first <= asked <= each.end}
-    if not ends:
-        first = time_of(min(each.first for each in lookouts))
-        last = time_of(max(each.end for each in lookouts))
-        raise InputError(_NO_DATA, "no_data_then", parameter="at", typed=at, first=first, last=last)
-    # Data that ends early has had the time since to recover.
-    latest = max(ends.values())
-    waits = {each: each.idle_minutes(end) for each, end in ends.items()}
-    left = {e: max(waits[e] - (latest - end) * TIMEPOINT_MINUTES, 0) for e, end in ends.items()}
-    fresh = [each for each, end in ends.items() if latest - end < LOOKAHEAD_TIMEPOINTS]
-    if any(left.values()):
-        chosen = max(ends, key=lambda each: (left[each], ends[each]))
-    else:
-        chosen = max(fresh, key=lambda each: (each.situation(ends[each]).probability, ends[each]))
-    others = {
-        "also_throttled": [each.name for each in ends if left[each] and each is not chosen],
-        "cleared_since": [e.name for e in ends if waits[e] and not left[e] and e is not chosen],
-    }
-    own = recovery_at(replay, chosen, ends[chosen], chosen.situation(ends[chosen]), workspace)
-    assert own.data_end is not None
-    caveats = [note(code, names=names) for code, names in others.items() if names]
-    return replace(
-        own,
-        age_minutes=(present - own.data_end) / _MINUTE,
-        caveats=[*caveats, *own.caveats, *replay.telemetry.caveats],
-        _is_named=len(replay.spans_micros) > 1,
+    caveats: list[Caveat]
+    _JSON_KEYS = (
+        *("capacity", "sku", "state", "stage", "wait_minutes", "busy_wait_minutes", "start"),
+        *("data_end", "age_minutes", "usual_load_pct", "currency", "cause"),
     )
 
-
-def recovery_at(
-    replay: Replay,
-    lookout: Lookout,
-    now: int,
-    situation: Situation,
-    workspace: str | None = None,
-    ahead: int = LOOKAHEAD_TIMEPOINTS,
-) -> Recovery:
-    """Return one capacity's way out of throttling that holds, is likely, or has only just ended."""
-    is_at_risk = situation.state == "at_risk"
-    last_throttled = lookout.last_throttled(now)
-    position = position_of(lookout, now, ahead * (is_at_risk or last_throttled is not None))
-    expected = Expected() if situation.state == "paused" else position.expected()
-    own = lookout.capacity.scenario
-    reserved_cu = replay.scenario.prices.reserved_on(time_of(now).date(), own.region)
-    prices = msgspec.structs.replace(own.prices, reserved_cu=reserved_cu, reservations=())
-    remedies = Remedies(position, expected, prices)
-    is_due = position.ahead and expected.usual and expected.usual.ahead().wait_minutes()
-    needs_a_way = bool(is_due or position.idle.ahead().wait_minutes())
-    cause = cause_of(lookout, now) if needs_a_way or is_at_risk or last_throttled else None
-    to_move = _to_move(position, expected, workspace) if needs_a_way or workspace else ()
-    options = list(remedies.pause_alone())
-    if needs_a_way:
-        options = [*remedies.of_the_capacity(), remedies.move(*to_move)]
-        if cause and cause.item:
-            options.append(remedies.stop(cause.item, cause.workspace))
-    caveats = [note("gauges_lacking")] * ("no_gauges" in lookout.capacity.lacks)
-    if position.standing.overage_billed_cu_seconds and not position.standing.state.overage_cu_hours:
-        caveats.append(note("overage_spent"))
-    if position.source == "operations" and lookout.capacity.states[-1].timepoint > now:
-        caveats.append(note("changes_left_out"))
-    return replace(
-        _recovery(position, expected, options, prices, caveats),
-        capacity=lookout.name,
-        situation=situation,
-        cause=cause,
-        last_throttled=None if last_throttled is None else time_of(last_throttled + 1),
-    )
-
-
-def _to_move(
-    position: Position, expected: Expected, typed: str | None
-) -> tuple[str | None, int | None]:
-    """Return the workspace that was asked for or is busiest, and its viewers if they are known."""
-    replay = position.operations
-    if not (replay and expected.daily_cu_seconds and "workspace" in replay.telemetry.columns):
-        if typed is None:
-            return None, None
-        problem = "a move needs 24 hours or more of operations with workspaces"
-        raise InputError(problem, parameter="workspace")
-    end = position.idle.now + 1
-    edges = [each * TIMEPOINT_MICROS for each in (0, end - _BUSIEST_TIMEPOINTS, end)]
-    by = [name for name in ("workspace", "kind", "user") if name in replay.telemetry.columns]
-    sums = replay.sums(by, [(edges[0], edges[1]), (edges[1], edges[2])]).drop_nulls("workspace")
-    of_late = (pl.col("cu_seconds") - pl.col("on_demand_cu_seconds")) * pl.col("period")
-    totals = sums.group_by("workspace").agg(of_late.sum()).sort(-pl.col("cu_seconds"), "workspace")
-    names = totals["workspace"].to_list()
-    meant = names if typed is None else replay.telemetry.names("workspace").meant_by(typed)
-    name = next((each for each in meant if each in names), None)
-    if typed is not None and name is None:
-        problem = f'"{typed}" has no recent work on this capacity.{suggestion(typed, names)}'
-        raise InputError(problem, parameter="workspace")
-    viewing = sums.filter(pl.col("workspace") == pl.lit(name, pl.String), kind="interactive")
-    users = viewing.get_column("user", default=pl.Series([None] * viewing.height))
-    return name, None if users.has_nulls() else users.n_unique()
-
-
-def _recovery(
-    position: Position,
-    expected: Expected,
-    options: list[Row],
-    prices: Prices,
-    caveats: list[Caveat],
-) -> Recovery:
-    idle = position.idle.ahead()
-    state = position.standing.state
-    start = None if position.end is None else time_of(position.idle.now)
-    busy = [each.ahead() for each in expected.futures]
-    usual_load_pct = None
-    if expected.daily_cu_seconds is not None and state.sku.cu:
-        daily_budget = state.sku.cu * DAY_TIMEPOINTS * TIMEPOINT_SECONDS
-        usual_load_pct = 100 * expected.daily_cu_seconds / daily_budget
-    stage = idle.rows.select(STATE).item(0, 0) if idle.rows.height else "none"
-    caveats = [*caveats, *_assumptions(position, idle, usual_load_pct)]
-    if options and options[0]["option"] == "wait":
-        caveats += _about_options(position, options, prices)
-    return Recovery(
-        sku=state.sku.name,
-        stage=stage,
-        wait_minutes=idle.wait_minutes(),
-        busy_waits_minutes=[each.wait_minutes() for each in busy],
-        start=start,
-        data_end=None if position.end is None else time_of(position.end),
-        usual_load_pct=usual_load_pct,
-        currency=prices.currency,
-        stages=_stages(idle, busy, start),
-        options=pl.DataFrame(options, SCHEMA),
-        caveats=caveats,
-        situation=Situation("healthy" if stage == "none" else stage),
-        _overage_cu_hours=float(idle.rows["overage_cu_seconds"].sum()) / 3600,
-    )
-
-
-def _stages(idle: Ahead, busy: Sequence[Ahead], start: datetime | None) -> pl.DataFrame:
-    """Return a row per stage, and one for surge protection if it turns work away."""
-    gauges = {gauge.stage: gauge for gauge in GAUGES}
-    if any(each.stage_minutes(SURGE_PROTECTION) for each in (idle, *busy)):
-        gauges[SURGE_PROTECTION] = GAUGES[-1]
-    rows = []
-    for stage, gauge in gauges.items():
-        gauge_pct = idle.rows[gauge.column][0] if idle.rows.height else 0.0
-        minimum = throttling.minimum_recovery(gauge.stage, min(gauge_pct, 1e9)) / _MINUTE
-        wait = idle.stage_minutes(stage)
-        clears_at = None
-        if start and 0 < wait < (limits.LATEST - start) / _MINUTE:
-            clears_at = start + wait * _MINUTE
-        waits = sorted(each.stage_minutes(stage) for each in busy)
-        spread = [waits[len(waits) // 2], waits[0], waits[-1]] if waits else [None] * 3
-        rows.append(
-            (stage, gauge_pct, minimum if stage == gauge.stage else None, wait, *spread, clears_at)
+    def __init__(
+        self,
+        position: Position,
+        prices: Prices,
+        caveats: Sequence[Caveat] = (),
+        workspace: str | None = None,
+        present: datetime | None = None,
+    ) -> None:
+        lookout = position.lookout
+        sku = position.standing.state.sku
+        self.capacity = lookout.name if lookout else None
+        self.sku = sku.name
+        self.currency = prices.currency
+        self._who = (
+            f"{self.capacity} ({sku.name})" if lookout and lookout.has_others else f"the {sku.name}"
         )
-    return pl.DataFrame(rows, _STAGE_SCHEMA, orient="row")
+        self.start = time_of(position.idle.now) if lookout else None
+        self.data_end = time_of(position.end) if lookout else None
+        self.age_minutes = (present - time_of(position.end)) / _MINUTE if present else None
 
+        idle = position.idle.ahead()
+        self._situation = position.situation
+        self.stage = next(iter(idle.rows.select(STATE).to_series()), "none")
+        self.state = self._situation.state if lookout or self.stage == "none" else self.stage
+        self.wait_minutes: float | None = idle.wait_minutes()
+        self._overage_cu_hours = float(idle.rows["overage_cu_seconds"].sum()) / 3600
+        self._last_throttled = lookout.last_throttled(position.end) if lookout else None
+        expected = position.expected()
+        self.usual_load_pct = (
+            100 * expected.mean_cu / sku.cu if expected.mean_cu is not None and sku.cu else None
+        )
+        busy = [each.ahead() for each in expected.futures]
+        self._busy_waits = [each.wait_minutes() for each in busy]
+        self.busy_wait_minutes = self._busy_waits[len(busy) // 2] if busy else None
+        self.stages = pl.DataFrame([*self._stages(idle, busy)], _STAGE_SCHEMA, orient="row")
 
-def _assumptions(position: Position, idle: Ahead, usual_load_pct: float | None) -> Iterator[Caveat]:
-    if minutes := idle.stage_minutes(SURGE_PROTECTION):
-        yield note("surge_protection", minutes=minutes)
-    if usual_load_pct is not None:
-        yield note("work_expected", load_pct=usual_load_pct)
-    elif position.source == "operations":
-        yield note("cold_start")
+        remedies = Remedies(position, expected, prices)
+        self._is_due = bool(self.wait_minutes or (position.ahead and self.busy_wait_minutes))
+        has_cause = self._is_due or self._last_throttled or self._situation.probability == 1
+        self.cause = cause_of(lookout, position.end) if lookout and has_cause else None
+        to_move = (
+            position.to_move(workspace, expected) if self._is_due or workspace else (None, None)
+        )
+        ways = (
+            [*remedies.of_the_capacity(), remedies.move(*to_move)]
+            if self._is_due
+            else [*remedies.pause_alone()]
+        )
+        if self._is_due and self.cause and self.cause.item:
+            names = {"item": self.cause.item, "workspace": self.cause.workspace}
+            rest = position.expected({key: name for key, name in names.items() if name})
+            ways.append(remedies.waiting("stop_item", rest, **names))
+        if self._situation.is_throttled and not self._is_due:
+            # Fabric recorded throttling that the operations, a part of the load, do not reach.
+            self.stage = self.state
+            self.wait_minutes = None
+            self.stages = self.stages.with_columns(
+                pl.when(False).then(pl.exclude("stage")).name.keep()
+            )
+            ways = []
+        self.options = pl.DataFrame(ways, SCHEMA)
+        self._prefix = "busy_" if self.options["busy_wait_minutes"].count() else ""
+        self.caveats = [*caveats, *self._assumptions(position, idle)]
 
+    def _stages(self, idle: Ahead, busy: Sequence[Ahead]) -> Iterator[tuple[object, ...]]:
+        """Yield a row per stage, and one for surge protection if it turns work away."""
+        gauges = {gauge.stage: gauge for gauge in GAUGES}
+        if any(each.stage_minutes(SURGE_PROTECTION) for each in (idle, *busy)):
+            gauges[SURGE_PROTECTION] = GAUGES[-1]
+        for stage, gauge in gauges.items():
+            gauge_pct = next(iter(idle.rows[gauge.column]), 0.0)
+            minimum = (
+                gauge.idle_minutes(max(gauge_pct - THROTTLE_PCT, 0)) if stage in STAGES else None
+            )
+            wait = idle.stage_minutes(stage, gauge)
+            clears_at = None
+            if self.start and 0 < wait < (limits.LATEST - self.start) / _MINUTE:
+                clears_at = self.start + wait * _MINUTE
+            waits = sorted(each.stage_minutes(stage) for each in busy)
+            spread = [waits[len(waits) // 2], waits[0], waits[-1]] if waits else [None] * 3
+            yield stage, gauge_pct, minimum, wait, *spread, clears_at
 
-def _about_options(position: Position, options: list[Row], prices: Prices) -> Iterator[Caveat]:
-    sku = position.standing.state.sku
-    price = billing.cu_hour_price(sku, prices)
-    conditions = {
-        "no_new_work": options[0]["busy_wait_minutes"] is None,
-        "committed_early": position.source != "operations",
-        "carryforward_unknown": position.source == "gauges",
-        "unprotected": any(row["option"] == "lift_surge_protection" for row in options),
-        "not_by_the_minute": not sku.can_pause,
-        "move_licences": sku.cu >= billing.LICENCE_CU,
-        "pause_stops_work": sku.can_pause,
-        "needs_quota": sku.can_pause,
-        "debt_stays": True,
-        "price_unknown": math.isnan(price) and sku.can_pause,
-        "extra_costs": not math.isnan(price) and sku.can_pause,
-    }
-    values: dict[str, Row] = {"not_by_the_minute": {"sku": sku.name}}
-    values["extra_costs"] = {"price": price, "currency": prices.currency}
-    return (note(code, **values.get(code, {})) for code, holds in conditions.items() if holds)
+    def _assumptions(self, position: Position, idle: Ahead) -> Iterator[Caveat]:
+        own = position.lookout.capacity if position.lookout else None
+        standing = position.standing
+        if own and own.lacks & {"no_gauges", "operations_incomplete"}:
+            template = "The data lacks gauges or some of the work, so these are lower bounds."
+            yield Caveat("lower_bounds", template, Weight.WARNING)
+        if standing.overage_billed_cu_hours and not standing.state.overage_cu_hours:
+            template = "Overage was billed in the last 24 hours, and its threshold is taken as "
+            template += "spent. If it is not, give it with {--overage}."
+            yield Caveat("overage_spent", template, Weight.WARNING)
+        if minutes := idle.stage_minutes(SURGE_PROTECTION):
+            template = "Surge protection turns background work away for {minutes:duration}. "
+            template += "Without it, that work can throttle reports too."
+            yield Caveat("surge_protection", template, minutes=minutes)
+        if self.usual_load_pct is not None:
+            template = "The work expected is that of the same hours on comparable days, scaled to "
+            template += "how today is going: {load_pct:,.0f}% of the SKU over the next day."
+            yield Caveat("work_expected", template, load_pct=self.usual_load_pct)
+        elif own and not own.is_series:
+            yield Caveat("cold_start", "With under a day of operations, waits read low.")
+        if not self._is_due:
+            return
+        if not self._busy_waits:
+            yield Caveat("no_new_work", "These figures assume no new work, which adds to the wait.")
+        if not own or own.is_series:
+            template = "Gauges do not say when committed usage comes, so it is taken to come early."
+            yield Caveat("committed_early", template)
+        if standing.state.sku.can_pause:
+            template = "A larger SKU and overage need quota. A pause takes content offline."
+            yield Caveat("needs_quota", template)
+        else:
+            template = "The {sku} is not sold by the minute: it cannot scale for a while or pause."
+            yield Caveat("not_by_the_minute", template, sku=self.sku)
+        if standing.state.sku.cu >= billing.LICENCE_CU:
+            template = "Below an F64, viewers need licences. A move counts a month of those."
+            yield Caveat("move_licences", template)
+
+    def _scope(self) -> Scope:
+        return Scope(self.currency, self.start, self.start)
+
+    @property
+    def _ways(self) -> pl.DataFrame:
+        """The options with the figures to go by. A live capacity keeps getting work."""
+        return self.options.with_columns(**{name: self._prefix + name for name in FIGURES})
+
+    @property
+    def remedy(self) -> str:
+        """The cheapest way to end or prevent the throttling, if one is needed."""
+        aim = "prevent it" if self.state in ("at_risk", "healthy") else "end it at once"
+        return remedy(self._ways, aim, self.currency) if self._is_due else ""
+
+    def _answer(self) -> str:
+        return " ".join(self._sentences())
+
+    def _sentences(self) -> Iterator[str]:
+        yield self._standing()
+        if self.cause:
+            yield self.cause.sentences
+        if self._is_due and (waits := self._busy_waits):
+            low, usual, high = map(wait_text, (waits[0], self.busy_wait_minutes, waits[-1]))
+            verb = "lasts" if self.wait_minutes else "would be over in"
+            spread = "" if low == high else f" (from {low} to {high})"
+            yield f"With the work expected, throttling {verb} {usual}{spread}."
+        if self.wait_minutes:
+            yield f"With no new work, {idle_wait(self.stages, self.stage, self.wait_minutes)}."
+        if self._is_due:
+            yield self.remedy
+        elif self.options["cost"].count():
+            yield f"A pause now would bill {money(self.options['cost'][0], self.currency)} at once."
+        if (age := self.age_minutes) is not None and age < -TIMEPOINT_MINUTES:
+            yield f"The data ends {duration(-age)} in the future: check its time zone."
+        elif age is not None:
+            is_outdated = 0 < (self.wait_minutes or 0) < age
+            advice = ", longer than the wait: read the gauges before you act" * is_outdated
+            yield f"The data is {duration(max(age, 0))} old{advice}."
+
+    def _standing(self) -> str:
+        who = self._who
+        when = f"At {zoned(self.data_end)}" if self.data_end else "At these readings"
+        stage = heading(self.stage).lower()
+        gauges_pct = dict(self.stages.select("stage", "gauge_pct").rows())
+        if self.state == "paused":
+            return f"{when} {who} is paused, so it owes nothing."
+        if self.wait_minutes is None:
+            partial = "The operations are only a part of the load: for the wait, give the gauges"
+            return f"{when} {who} is in {stage}, as Fabric recorded. {partial}."
+        if self.stage != "none":
+            gauge = throttling.gauge(self.stage) if self.stage in STAGES else GAUGES[-1]
+            # Throttling starts above 100, so the gauge must not read 100.
+            reading = percent(gauges_pct[self.stage])
+            reading = (
+                f"just over {reading}" if reading == "100%" and self.stage in STAGES else reading
+            )
+            what = f"{stage}, with its {gauge.label} gauge at {reading}"
+            if self.start and self.start != self.data_end:
+                return (
+                    f"From {zoned(self.start)}, work that has already started puts {who} in {what}."
+                )
+            return f"{when} {who} is in {what}."
+        what = "is not throttled yet" if self.wait_minutes else "is not throttled"
+        if self._last_throttled:
+            until = zoned(time_of(self._last_throttled + 1))
+            what = f"was throttled until {until}, and {self._situation.warning}"
+        elif self.state == "at_risk":
+            what = self._situation.warning
+        elif hours := self._overage_cu_hours:
+            return f"{when} {who} {what}, because overage will pay {hours:,.1f} CU-hours."
+        return f"{when} {who} {what}: its highest gauge is {share(max(gauges_pct.values()))}."
+
+    def _tables(self) -> Iterator[Table]:
+        ways = self._ways.filter("lasts").drop_nulls("wait_minutes")
+        actions = [text[0].upper() + text[1:] for text in map(action, ways.to_dicts())]
+        yield Table(
+            "options",
+            self.options,
+            {
+                "option": "Way out",
+                "wait_minutes": "",
+                "keep_minutes": "Keep it for",
+                "cost": "Extra cost",
+            },
+            "Ways out that last, with the work expected" if self._prefix else "With no new work",
+            view=ways.with_columns(option=pl.Series(actions, dtype=pl.String)),
+            cells=dict.fromkeys(FIGURES[:2], wait_text),
+        )
+        waits = {"minimum_minutes": "Minimum wait", "wait_minutes": "With no new work"}
+        waits |= {"busy_wait_minutes": "With the work expected"} if self._busy_waits else {}
+        shown = {} if self.wait_minutes is None else {"stage": "", "gauge_pct": ""} | waits
+        yield Table("stages", self.stages, shown, cells=dict.fromkeys(waits, wait_text))

@@ -5,21 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from fabcore import billing, prices, skus
-from fabcore.analysis.incident import SURGE_PROTECTION, Ahead, Outlook
+from fabcore.analysis.incident import SURGE_PROTECTION
+from fabcore.analysis.recover.outlook import Ahead, Outlook
 from fabcore.analysis.recover.position import Expected, Position
 from fabcore.scenario import Event, Prices
 from fabcore.skus import Sku
-from fabcore.throttling import (
-    BACKGROUND_BLOCK_TIMEPOINTS,
-    GAUGES,
-    ROLLING_TIMEPOINTS,
-    THROTTLE_PCT,
-)
-from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
+from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS, GAUGES, ROLLING_TIMEPOINTS, THROTTLE_PCT
+from fabcore.timepoints import TIMEPOINT_MINUTES
 
 # Above any threshold that a scenario can set.
 _UNLIMITED_CU_HOURS = 1e14
@@ -29,44 +24,33 @@ _RELAPSE_TIMEPOINTS = 4
 _MOST_SCALE = 4
 # Microsoft: a resize between this size or less and a larger one can cancel running jobs.
 _CANCELS_ABOVE_CU = 256
+FIGURES = ("wait_minutes", "keep_minutes", "cost")
+SCHEMA = {
+    **dict.fromkeys(("option", "sku", "workspace", "item"), pl.String()),
+    "threshold_cu_hours": pl.Float64(),
+    **{prefix + name: pl.Float64() for prefix in ("", "busy_") for name in FIGURES},
+    **dict.fromkeys(("lasts", "cancels_jobs"), pl.Boolean()),
+    "licences": pl.Int64(),
+}
+Row = dict[str, Any]
 
 
 class Outcome(NamedTuple):
     """`keep_minutes` is how long the change must stay. `cost` comes on top of the usual bill."""
 
     wait_minutes: float
-    keep_minutes: float | None
-    cost: float | None
+    keep_minutes: float | None = None
+    cost: float | None = None
     peak_overage_cu_hours: float = 0.0
     # Whether throttling stays away once it has cleared.
     lasts: bool = True
 
 
-_FIGURES = Outcome._fields[:3]
-SCHEMA = {
-    "option": pl.String(),
-    "sku": pl.String(),
-    "workspace": pl.String(),
-    "threshold_cu_hours": pl.Float64(),
-    **dict.fromkeys(_FIGURES, pl.Float64()),
-    **{f"busy_{name}": pl.Float64() for name in _FIGURES},
-    "lasts": pl.Boolean(),
-    "item": pl.String(),
-    "licences": pl.Int64(),
-    "cancels_jobs": pl.Boolean(),
-}
-Row = dict[str, Any]
-
-
 def _row(option: str, outcomes: Sequence[Outcome], **details: Any) -> Row:
-    figures = {
-        prefix + name: getattr(outcome, name)
-        for prefix, outcome in zip(("", "busy_"), outcomes, strict=False)
-        for name in _FIGURES
-    }
-    named = {"option": option, "lasts": outcomes[-1].lasts}
-    named["cancels_jobs"] = option in ("pause", "move_workspace")
-    return dict.fromkeys(SCHEMA) | named | details | figures
+    row = {"option": option, "lasts": outcomes[-1].lasts, "cancels_jobs": False}
+    for prefix, outcome in zip(("", "busy_"), outcomes, strict=False):
+        row |= {prefix + name: getattr(outcome, name) for name in FIGURES}
+    return row | details
 
 
 class Remedies:
@@ -81,12 +65,10 @@ class Remedies:
     def of_the_capacity(self) -> Iterator[Row]:
         """Yield the wait, and each change to the capacity's own settings."""
         sku = self._sku
-        waiting = (each.ahead() for each in (self._position.idle, self._expected.usual) if each)
-        yield _row("wait", [self._outcome(each) for each in waiting], lasts=True)
+        yield self.waiting("wait", self._expected)
         # Only the SKUs that Azure bills by the minute can pause, and be resized for a while.
         most_cu = _MOST_SCALE * sku.cu * sku.can_pause
-        if sku.cu < _CANCELS_ABOVE_CU:
-            most_cu = min(most_cu, _CANCELS_ABOVE_CU)
+        most_cu = min(most_cu, _CANCELS_ABOVE_CU) if sku.cu < _CANCELS_ABOVE_CU else most_cu
         for larger in (s for s in skus.SKUS if s.family == sku.family and sku.cu < s.cu <= most_cu):
             outcomes = self._both(partial(self._scale, larger))
             cancels_jobs = sku.cu <= _CANCELS_ABOVE_CU < larger.cu
@@ -96,11 +78,11 @@ class Remedies:
         if sku.has_controls:
             outcomes = self._both(self._overage)
             # Overage is armed only below its threshold.
-            needed = self._position.standing.overage_billed_cu_seconds / 3600
+            needed = self._position.standing.overage_billed_cu_hours
             needed += max(outcome.peak_overage_cu_hours for outcome in outcomes)
             yield _row("overage", outcomes, threshold_cu_hours=math.floor(needed) + 1)
         if sku.can_pause:
-            yield _row("pause", self._both(self._pause))
+            yield _row("pause", self._both(self._pause), cancels_jobs=True)
         if self._position.idle.ahead().stage_minutes(SURGE_PROTECTION):
             yield _row("lift_surge_protection", self._both(self._unprotected))
 
@@ -108,78 +90,66 @@ class Remedies:
         """Yield what a pause would bill where nothing is throttled, if it can be made."""
         if self._sku.can_pause and self._sku.cu and not self._position.standing.state.paused:
             # Long enough for the windows of the last operations to open, and so to be settled.
-            yield _row("pause", [self._pause(self._position.idle, BACKGROUND_BLOCK_TIMEPOINTS + 1)])
+            pause = self._pause(self._position.idle, BACKGROUND_BLOCK_TIMEPOINTS + 1)
+            yield _row("pause", [pause], cancels_jobs=True)
 
-    def stop(self, item: str, workspace: str | None) -> Row:
-        """Return the row for stopping an item, which helps only with the work to come."""
-        rest = Expected()
-        if self._expected.futures and self._position.operations:
-            rest = self._position.expected(
-                {"item": item} | ({"workspace": workspace} if workspace else {})
-            )
-        outcomes = [
-            self._outcome(each.ahead()) for each in (self._position.idle, rest.usual) if each
-        ]
-        return _row("stop_item", outcomes, item=item, workspace=workspace, lasts=True)
+    def waiting(self, option: str, expected: Expected, **details: Any) -> Row:
+        """Return the row for changing nothing about the capacity, with that work to come."""
+        outlooks = filter(None, (self._position.idle, expected.usual))
+        return _row(option, [self._outcome(o.ahead()) for o in outlooks], lasts=True, **details)
 
-    def move(self, workspace: str | None = None, viewers: int | None = None) -> Row:
+    def move(self, workspace: str | None, viewers: int | None) -> Row:
         """Return the row for moving a workspace, with `viewers` or an unknown number of them.
 
         It goes to the smallest F SKU that holds its mean load, until this capacity is clear. If a
         month of its viewers' licences would cost more than an F64 for that long, it goes there.
         """
+        idle = self._position.idle.ahead()
         rest = self._position.expected({"workspace": workspace}) if workspace else Expected()
-        if rest.busy is None or rest.daily_cu_seconds is None:
-            waiting = Outcome(self._position.idle.ahead().wait_minutes(), None, None)
-            return _row("move_workspace", [waiting])
-        moved_cu_seconds = (self._expected.daily_cu_seconds or 0) - rest.daily_cu_seconds
-        cu = moved_cu_seconds / (DAY_TIMEPOINTS * TIMEPOINT_SECONDS)
-        aheads = self._position.idle.ahead(), rest.busy.ahead()
-        is_listed = self._prices.currency == prices.CURRENCY
+        if rest.busy is None or rest.mean_cu is None:
+            return _row("move_workspace", [Outcome(idle.wait_minutes())], cancels_jobs=True)
+        cu = (self._expected.mean_cu or 0) - rest.mean_cu
+        aheads = idle, rest.busy.ahead()
         rows = []
         for least_cu in (cu, max(cu, billing.LICENCE_CU)):
             host = next((each for each in skus.F_SKUS if each.cu >= least_cu), skus.F_SKUS[-1])
             licences = viewers if host.cu < billing.LICENCE_CU <= self._sku.cu else 0
-            if licences is None or (licences and not is_listed):
+            if licences is None or (licences and self._prices.currency != prices.CURRENCY):
                 continue
             once = licences * prices.VIEWER_MONTHLY_PRICE
             outcomes = [self._outcome(a, a.wait_minutes(), [self._sku, host], once) for a in aheads]
             details = {"workspace": workspace, "sku": host.name, "licences": licences}
-            rows.append(_row("move_workspace", outcomes, **details))
+            rows.append(_row("move_workspace", outcomes, cancels_jobs=True, **details))
         return min(rows, key=lambda row: row["busy_cost"] or 0)
 
     def _both(self, way: Callable[[Outlook], Outcome]) -> list[Outcome]:
         return [way(each) for each in (self._position.idle, self._expected.busy) if each]
 
     def _scale(self, larger: Sku, outlook: Outlook) -> Outcome:
-        """Stay on the larger SKU until going back would not throttle."""
-        up = Event(outlook.now, larger)
-        ahead = outlook.ahead(up)
-        keep_minutes = max(self._minutes_too_full(ahead), TIMEPOINT_MINUTES)
-        tried = -1.0
-        # Back on the smaller SKU debt burns more slowly, and a later window may tip it over.
-        while tried < keep_minutes < ahead.rows.height * TIMEPOINT_MINUTES:
-            back = outlook.now + round(keep_minutes / TIMEPOINT_MINUTES)
-            ahead = outlook.ahead(up, Event(back, self._sku))
-            tried = keep_minutes
-            keep_minutes = max(tried, self._minutes_too_full(ahead))
-        return self._outcome(ahead, keep_minutes, [larger])
-
-    def _minutes_too_full(self, ahead: Ahead) -> float:
-        """Return how long until today's size would delay and turn away nothing."""
+        """Stay on the larger SKU until going back would delay and turn away nothing."""
         scale = pl.col("base_cu") / self._sku.cu
         # A reading of exactly 100 must not round up.
         highest = pl.max_horizontal(gauge.column for gauge in GAUGES) * scale / (1 + 1e-14)
         is_full = (highest > THROTTLE_PCT) | pl.col(SURGE_PROTECTION)
         if surge := self._position.standing.scenario.surge_protection:
             is_full |= pl.col(GAUGES[-1].column) * scale >= surge.rejection_pct
-        above_pct = THROTTLE_PCT * self._sku.cu / max(ahead.rows["base_cu"].tail(1).sum(), 1)
-        return ahead.minutes_while(is_full, above_pct=above_pct)
+        up = Event(outlook.now, larger)
+        ahead = outlook.ahead(up)
+        keep = ahead.minutes_while(is_full, above_pct=THROTTLE_PCT * self._sku.cu / larger.cu)
+        keep = max(keep, TIMEPOINT_MINUTES)
+        tried = 0.0
+        # Back on the smaller SKU debt burns more slowly, and a later window may tip it over.
+        while tried < keep < ahead.rows.height * TIMEPOINT_MINUTES:
+            tried = keep
+            ahead = outlook.ahead(
+                up, Event(up.timepoint + round(keep / TIMEPOINT_MINUTES), self._sku)
+            )
+            keep = max(tried, ahead.minutes_while(is_full))
+        return self._outcome(ahead, keep, [larger])
 
     def _overage(self, outlook: Outlook) -> Outcome:
         ahead = outlook.ahead(Event(outlook.now, overage_cu_hours=_UNLIMITED_CU_HOURS))
-        is_needed = (pl.col(GAUGES[0].column) > THROTTLE_PCT) | (pl.col("overage_cu_seconds") > 0)
-        return self._outcome(ahead, ahead.timepoints_while(is_needed) * TIMEPOINT_MINUTES)
+        return self._outcome(ahead, ahead.minutes_while(pl.col(GAUGES[0].column) > THROTTLE_PCT))
 
     def _pause(self, outlook: Outlook, timepoints: int = 1) -> Outcome:
         resume = Event(outlook.now + timepoints, paused=False)
@@ -191,32 +161,26 @@ class Remedies:
         return self._outcome(outlook._replace(replay=replay).ahead())
 
     def _outcome(
-        self,
-        ahead: Ahead,
-        keep_minutes: float | None = None,
-        instead: Sequence[Sku] = (),
-        cost: float = 0.0,
+        self, ahead: Ahead, keep: float | None = None, instead: Sequence[Sku] = (), cost: float = 0
     ) -> Outcome:
-        """`instead` are the capacities that run in place of this one for `keep_minutes`."""
-        paying = ahead.timepoints_while(pl.col("overage_cu_seconds") > 0)
+        """`instead` are the capacities that run in place of this one for `keep` minutes."""
+        paying = ahead.minutes_while(pl.col("overage_cu_seconds") > 0) / TIMEPOINT_MINUTES
         # What later days bring is not this remedy's to pay for.
-        overage = ahead.rows["overage_cu_seconds"].to_numpy()[: int(min(paying, ahead.rows.height))]
-        so_far = np.cumsum(np.concatenate([np.zeros(ROLLING_TIMEPOINTS + 1), overage / 3600]))
-        peak = float(np.max(so_far[ROLLING_TIMEPOINTS:] - so_far[:-ROLLING_TIMEPOINTS]))
-        wait_minutes = ahead.wait_minutes()
+        overage = ahead.rows["overage_cu_seconds"][: int(min(paying, ahead.rows.height))] / 3600
+        so_far = overage.cum_sum()
+        peak = max(so_far - so_far.shift(ROLLING_TIMEPOINTS, fill_value=0), default=0)
+        wait = ahead.wait_minutes()
         at_first = ahead._replace(quiet_timepoints=ahead.quiet_timepoints and _RELAPSE_TIMEPOINTS)
-        lasts = at_first.wait_minutes() >= wait_minutes
-        if math.inf in (keep_minutes, paying):
-            return Outcome(wait_minutes, keep_minutes, None, peak, lasts)
         price = billing.cu_hour_price(self._sku, self._prices)
-        billed = {
-            "overage": so_far[-1],
-            "pause": float(ahead.rows["pause_cu_seconds"].sum()) / 3600,
-        }
-        cost += sum(billing.charge(line, hours, price) for line, hours in billed.items() if hours)
+        billed = {"overage": overage, "pause": ahead.rows["pause_cu_seconds"] / 3600}
+        for line, hours in billed.items():
+            cost += billing.charge(line, float(hours.sum()), price) if hours.sum() else 0
         if instead:
-            cost += (self._hourly(instead) - self._hourly([self._sku])) * (keep_minutes or 0) / 60
-        return Outcome(wait_minutes, keep_minutes, None if math.isnan(cost) else cost, peak, lasts)
+            cost += (self._hourly(instead) - self._hourly([self._sku])) * (keep or 0) / 60
+        is_known = math.isfinite(cost) and math.inf not in (keep, paying)
+        return Outcome(
+            wait, keep, cost if is_known else None, peak, at_first.wait_minutes() >= wait
+        )
 
     def _hourly(self, sizes: Sequence[Sku]) -> float:
         # A contract costs the same whatever is done.

@@ -1,3 +1,3 @@
 """Is trouble coming now? The warning, and its track record."""
 
-from fabcore.analysis.watch.warning import Watch, watch_of
+from fabcore.analysis.watch.warning import Watch

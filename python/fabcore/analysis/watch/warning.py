@@ -1,198 +1,158 @@
 """How each capacity stands now, what is coming, why, and what to do about it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
 
 import polars as pl
 
 from fabcore._ledger import Replay
-from fabcore.analysis.arguments import chosen_capacities, timepoint_at
-from fabcore.analysis.incident import Lookout, Situation, up_to
-from fabcore.analysis.recover import Recovery, recovery_at
-from fabcore.analysis.watch.track_record import track_record
+from fabcore.analysis import incident, recover
+from fabcore.analysis.arguments import chosen_capacities
+from fabcore.analysis.watch.track_record import SHOWN, track_record
 from fabcore.answers import Answer, Scope, Table
 from fabcore.errors import InputError
 from fabcore.scenario import RECORDED
 from fabcore.telemetry import UNNAMED_CAPACITY, today_of
 from fabcore.throttling import GAUGES
-from fabcore.timepoints import TIMEPOINT_MINUTES, time_of
-from fabcore.wording import Caveat, counted, duration, heading, listed, worded
+from fabcore.timepoints import TIMEPOINT, TIMEPOINT_MINUTES, time_of
+from fabcore.wording import Caveat, duration, heading, worded
 
-_SCHEMA = {
-    "capacity": pl.String(),
-    "state": pl.String(),
-    "alert": pl.Boolean(),
-    **dict.fromkeys(
-        ("throttling_probability", "minutes_to_throttling", "data_age_minutes"), pl.Float64()
-    ),
-    **dict.fromkeys((gauge.column for gauge in GAUGES), pl.Float64()),
-    **dict.fromkeys(("cause", "remedy", "message"), pl.String()),
-}
+_FIGURES = ("throttling_probability", "minutes_to_throttling", "data_age_minutes")
+_SCHEMA = {"capacity": pl.String(), "state": pl.String(), "alert": pl.Boolean()}
+_SCHEMA |= dict.fromkeys((*_FIGURES, *(gauge.column for gauge in GAUGES)), pl.Float64())
+_SCHEMA |= dict.fromkeys(("cause", "remedy", "message"), pl.String())
 _CALM_STATES = ("healthy", "paused", "retired")
-# The states in which nothing is known of the chance of throttling.
-_UNKNOWN = {
+_OPENINGS = {
+    "healthy": "{who} {situation.warning}.",
+    "at_risk": "{who} {situation.warning}.",
+    "paused": "{who} is paused.",
     "no_data": "{who} has no data up to that time.",
-    "stale": "{who} has had no data since {last_seen}, {age_minutes:duration} ago.",
+    "stale": "{who} has had no data since {last_seen}, {data_age_minutes:duration} ago.",
     "retired": "{who} has had no data since {last_seen}, and is taken as retired.",
-    "unwatched": "{who} cannot be watched: {error}.",
+    "unwatched": "{who} cannot be watched: {error.problem}.",
 }
-_MOST_ALERTS_TOLD = 5
 _SPIKES = "A sudden spike cannot be foreseen: the warning goes by what builds up and what recurs."
+_TRACK_RECORD = (
+    "Seeing only the past at each moment, watch would have warned of {caught:,} of "
+    "{episodes:# episode}, with {false_alarms_per_week:.1f} false alarms a week."
+)
+# A row of `capacities`, with what its message is worded from.
+_Finding = dict[str, Any]
 
 
-class _Finding(NamedTuple):
-    capacity: str
-    situation: Situation
-    last_seen: datetime | None = None
-    age_minutes: float | None = None
-    gauges_pct: Mapping[str, float] = {}
-    recovery: Recovery | None = None
-    error: InputError | None = None
-
-    def row(self) -> dict[str, Any]:
-        state, probability, minutes = self.situation
-        who = "The capacity" if self.capacity == UNNAMED_CAPACITY else self.capacity
-        if state in _UNKNOWN:
-            opening = worded(_UNKNOWN[state], who=who, **self._asdict())
-        elif self.situation.is_throttled:
-            opening = f"{who} is throttled now ({heading(state).lower()})."
-        else:
-            opening = f"{who} {'is paused' if state == 'paused' else self.situation.warning}."
-        cause = self.recovery.cause if self.recovery else None
-        remedy = self.recovery.remedy if self.recovery else None
-        return {
-            "capacity": self.capacity,
-            "state": state,
-            "alert": state not in _CALM_STATES,
-            "throttling_probability": None if state in _UNKNOWN else probability,
-            "minutes_to_throttling": minutes,
-            "data_age_minutes": self.age_minutes,
-            **self.gauges_pct,
-            "cause": cause and cause.name,
-            "remedy": remedy or None,
-            "message": " ".join(filter(None, [opening, cause and cause.sentences, remedy])),
-        }
-
-
-@dataclass(frozen=True, repr=False)
 class Watch(Answer):
-    """`backtest` is empty unless it was asked for."""
+    """Each capacity's state. One that cannot be judged is an alert, and stops no other."""
 
-    at: datetime
-    backtest: pl.DataFrame
     caveats: list[Caveat]
-    _findings: Sequence[_Finding]
-    _lookahead_minutes: float
-
     _JSON_KEYS = ("alert", "at")
+
+    def __init__(
+        self,
+        replay: Replay,
+        now: int,
+        lookahead: timedelta,
+        stale_after: timedelta,
+        capacity: str | None,
+        backtest: bool,
+    ) -> None:
+        self.at = time_of(now)
+        self.backtest = pl.DataFrame()
+        self.caveats = [Caveat("spikes_unforeseen", _SPIKES), *replay.telemetry.caveats]
+        self._ahead = round(lookahead / TIMEPOINT)
+        self._findings: dict[str, _Finding] = {UNNAMED_CAPACITY: {"state": "no_data"}}
+        source = replay.telemetry
+        if not (source.has_operations or source.series.height or source.totals.height):
+            return
+        # On the recorded SKUs, a capacity owes what really ran.
+        replay = replay.under(replay.scenario, as_recorded=replay.scenario.sku == RECORDED)
+        replay = replay.only(chosen_capacities(replay, capacity))
+        past = incident.up_to(replay, now)
+        self._findings.clear()
+        lookouts = []
+        # A SKU of unknown size, such as Premium Per User, is no capacity.
+        for name in (name for name in replay.spans_micros if not replay.unreplayed.get(name)):
+            try:
+                own = incident.as_it_happened(replay.only([name]))
+                lookouts.append(incident.Lookout(own, name, past))
+                self._findings[name] = _finding(replay, lookouts[-1], now, self._ahead, stale_after)
+            except InputError as error:
+                self._findings[name] = {"state": "unwatched", "error": error}
+        # If no capacity could be watched, this raises the first one's error.
+        watched = [each.name for each in lookouts] or self._findings
+        self.caveats[1:1] = replay.only([*watched, *replay.unreplayed]).omissions
+        if backtest:
+            self.backtest = track_record(lookouts, now, self._ahead, stale_after)
 
     @property
     def capacities(self) -> pl.DataFrame:
         """A row per capacity, those with an alert first."""
         with self._in_zone():
-            rows = pl.DataFrame([each.row() for each in self._findings], _SCHEMA)
-        order = ~pl.col("alert"), -pl.col("throttling_probability"), "capacity"
-        return rows.sort(order, nulls_last=True)
+            rows = pl.DataFrame([_row(*each) for each in self._findings.items()], _SCHEMA)
+        return rows.sort(~pl.col("alert"), -pl.col(_FIGURES[0]), "capacity", nulls_last=True)
 
     @property
     def alert(self) -> bool:
-        return any(each.situation.state not in _CALM_STATES for each in self._findings)
+        return self.capacities["alert"].any()
 
     def _scope(self) -> Scope:
         return Scope(start=self.at, end=self.at)
 
     def _answer(self) -> str:
         if self.backtest.height:
-            own = self.backtest.row(0, named=True)
-            return (
-                f"Seeing only the past at each moment, watch would have warned of {own['caught']:,}"
-                f" of {counted(own['episodes'], 'episode')}, with"
-                f" {own['false_alarms_per_week']:.1f} false alarms a week."
-            )
+            return worded(_TRACK_RECORD, **self.backtest.row(0, named=True))
         rows = self.capacities
-        if alerts := rows.filter("alert")["message"].to_list():
-            untold = rows.filter("alert")["capacity"].to_list()[_MOST_ALERTS_TOLD:]
-            more = [f"There are also alerts for {listed(untold)}."] if untold else []
-            return " ".join([*alerts[:_MOST_ALERTS_TOLD], *more])
-        retired = rows.filter(state="retired")["message"].to_list()
-        count = rows.height - len(retired)
-        who = "The capacity is" if count == 1 else f"All {count} capacities are"
-        calm = f"{who} unlikely to throttle in the next {duration(self._lookahead_minutes)}."
-        return " ".join([calm] * bool(count) + retired)
+        told = rows.filter(pl.col("alert") | (pl.col("state") == "retired"))["message"].to_list()
+        if not self.alert and (count := rows.height - len(told)):
+            who = "The capacity is" if count == 1 else f"All {count} capacities are"
+            soon = duration(self._ahead * TIMEPOINT_MINUTES)
+            told.insert(0, f"{who} unlikely to throttle in the next {soon}.")
+        return " ".join(told[:5])
 
     def _tables(self) -> Iterator[Table]:
-        shown = {"capacity": "", "state": "", "throttling_probability": "Chance of throttling"}
-        shown |= {"minutes_to_throttling": "In about", "data_age_minutes": "Age of the data"}
-        soon = pl.when(state="at_risk").then("minutes_to_throttling")
-        cells = {"minutes_to_throttling": lambda minutes: duration(minutes) if minutes else ""}
         rows = self.capacities
-        if self.backtest.height:
-            scores = {"warning": "", "caught": "", "missed": "", "lead_minutes": "Usual lead"}
-            scores["false_alarms_per_week"] = "False alarms a week"
-            yield Table(
-                "backtest", self.backtest, scores | {"stale_alerts_per_week": "Of them stale"}
-            )
-            yield Table("capacities", rows)
-        else:
-            view = rows.with_columns(soon)
-            yield Table("capacities", rows, shown, view=view, cells=cells, most_rows=rows.height)
-            yield Table("backtest", self.backtest)
+        headers = zip(
+            _FIGURES, ("Chance of throttling", "In about", "Age of the data"), strict=True
+        )
+        shown = {} if self.backtest.height else {"capacity": "", "state": "", **dict(headers)}
+        view = rows.with_columns(pl.when(state="at_risk").then(_FIGURES[1]))
+        cells = {_FIGURES[1]: lambda minutes: duration(minutes) if minutes else ""}
+        states = Table("capacities", rows, shown, view=view, cells=cells, most_rows=rows.height)
+        record = Table("backtest", self.backtest, {} if shown else SHOWN)
+        yield from (states, record) if shown else (record, states)
 
 
-def watch_of(
-    replay: Replay,
-    at: datetime | str,
-    lookahead_minutes: float,
-    stale_minutes: float,
-    capacity: str | None,
-    backtest: bool,
-) -> Watch:
-    """Return each capacity's state. One that cannot be judged is an alert, and stops no other."""
-    now = timepoint_at(at)
-    ahead = round(lookahead_minutes / TIMEPOINT_MINUTES)
-    stale_after = timedelta(minutes=stale_minutes)
-    source = replay.telemetry
-    if not (source.has_operations or source.series.height or source.totals.height):
-        nothing = [_Finding(UNNAMED_CAPACITY, Situation("no_data"))]
-        return Watch(time_of(now), pl.DataFrame(), source.caveats, nothing, lookahead_minutes)
-    replay = replay.under(replay.scenario, replay.scenario.sku == RECORDED)
-    replay = replay.only(chosen_capacities(replay, capacity))
-    past = up_to(replay, now)
-    findings = []
-    for name in (name for name in replay.spans_micros if not replay.unreplayed.get(name)):
-        try:
-            findings.append(_finding(past, name, now, ahead, stale_after))
-        except InputError as error:
-            findings.append(_Finding(name, Situation("unwatched"), error=error))
-    watched = [each.capacity for each in findings if each.error is None]
-    if not watched and findings[0].error:
-        raise findings[0].error
-    replay = replay.only([*watched, *replay.unreplayed])
-    record = pl.DataFrame()
-    if backtest:
-        record = track_record([Lookout(replay, name) for name in watched], now, ahead, stale_after)
-    caveats = [Caveat("spikes_unforeseen", _SPIKES), *replay.omissions, *source.caveats]
-    return Watch(time_of(now), record, caveats, findings, lookahead_minutes)
-
-
-def _finding(replay: Replay, name: str, now: int, ahead: int, stale_after: timedelta) -> _Finding:
-    lookout = Lookout(replay, name)
+def _finding(
+    replay: Replay, lookout: incident.Lookout, now: int, ahead: int, stale_after: timedelta
+) -> _Finding:
     if now < lookout.first:
-        return _Finding(name, Situation("no_data"))
-    last_seen = lookout.last_seen_by(now)
-    seen = time_of(last_seen), (now - last_seen) * TIMEPOINT_MINUTES
-    if lookout.state_at(now).paused:
-        return _Finding(name, Situation("paused"), *seen)
+        return {"state": "no_data"}
+    last = lookout.last_seen(now)
+    finding = {"last_seen": time_of(last), "data_age_minutes": (now - last) * TIMEPOINT_MINUTES}
     if lookout.is_stale(now, stale_after):
-        today = today_of(replay.recorded).get(name)
-        return _Finding(name, Situation("retired" if today and today.retired else "stale"), *seen)
+        today = today_of(replay.recorded).get(lookout.name)
+        return finding | {"state": "retired" if today and today.retired else "stale"}
     situation = lookout.situation(now, ahead)
-    gauges_pct = lookout.rows_from(now).select(gauge.column for gauge in GAUGES).row(0, named=True)
-    recovery = None
-    if situation.state != "healthy":
-        # From the data's end, as `recover` answers.
-        since = now if now < lookout.last_seen else lookout.end
-        recovery = recovery_at(replay, lookout, since, situation, ahead=ahead + max(now - since, 0))
-    return _Finding(name, situation, *seen, gauges_pct, recovery)
+    finding |= lookout.row(now) | situation._asdict() | {"situation": situation}
+    if situation.state not in _CALM_STATES:
+        # Where the data has ended, the way out starts there, as that of `recover` does.
+        since = now if now < lookout.end - 1 else lookout.end
+        position = recover.position_of(lookout, since, situation, ahead + max(now - since, 0))
+        finding["way_out"] = recover.Recovery(
+            position, recover.prices_of(replay, lookout.name, now)
+        )
+    return finding | {"throttling_probability": situation.probability}
+
+
+def _row(name: str, finding: _Finding) -> _Finding:
+    state = finding["state"]
+    opening = _OPENINGS.get(state, f"{{who}} is throttled now ({heading(state).lower()}).")
+    sentences = [
+        worded(opening, who="The capacity" if name == UNNAMED_CAPACITY else name, **finding)
+    ]
+    row = finding | {"capacity": name, "alert": state not in _CALM_STATES}
+    if way_out := finding.get("way_out"):
+        row |= {"cause": way_out.cause and way_out.cause.name, "remedy": way_out.remedy or None}
+        sentences += [way_out.cause and way_out.cause.sentences, way_out.remedy]
+    row["message"] = " ".join(filter(None, sentences))
+    return {column: row.get(column) for column in _SCHEMA}
