@@ -10,20 +10,12 @@ import polars as pl
 from fabcore import billing
 from fabcore._ledger import Replay
 from fabcore.analysis.arguments import By, chosen_capacities
-from fabcore.analysis.replay import (
-    bill_table,
-    episodes_table,
-    replay_answer,
-    stages_table,
-    summary_table,
-)
+from fabcore.analysis.replay import replay_answer, replay_tables
 from fabcore.answers import Answer, Scope, Table
 from fabcore.options import AsRecordedOption, CapacityOption, checked
 from fabcore.scenario import Scenario, ScenarioLike, as_scenario, as_scenarios
 from fabcore.telemetry import Telemetry, TelemetryLike, load
 from fabcore.wording import Caveat
-
-_WORST_EPISODES = 5
 
 
 class Result(Answer):
@@ -68,23 +60,14 @@ class Result(Answer):
         return replay_answer(self._replay)
 
     def _tables(self) -> Iterator[Table]:
-        yield summary_table(self.summary)
-        if self.summary.height == 1:
-            yield stages_table(self._replay)
-        bill = bill_table(self._replay)
-        yield bill if self.summary["total_cost"].count() else Table(bill.name, bill.rows)
-        yield episodes_table(self._replay, _WORST_EPISODES)
+        return replay_tables(self._replay)
 
     def _scope(self) -> Scope:
         currency = self._replay.scenario.prices.currency
         return Scope(currency, min(self.summary["start"]), max(self.summary["end"]))
 
     def explain(
-        self,
-        at: datetime | str | None = None,
-        by: By = "item",
-        *,
-        capacity: str | None = None,
+        self, at: datetime | str | None = None, by: By = "item", *, capacity: str | None = None
     ) -> pl.DataFrame:
         """Return a row per name, largest first, with its usage and carryforward in one timepoint.
 
@@ -96,11 +79,7 @@ class Result(Answer):
         return causes_at(self._replay, at, by, capacity)
 
     def chargeback(
-        self,
-        by: By = "workspace",
-        *,
-        month: Any = None,
-        invoice: Any = None,
+        self, by: By = "workspace", *, month: Any = None, invoice: Any = None
     ) -> pl.DataFrame:
         """Return the table of `fabcore.chargeback`: `cu_seconds` and `cost` by name."""
         from fabcore.analysis.chargeback import Terms, chargeback_of  # a replay seldom needs it

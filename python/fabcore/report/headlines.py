@@ -10,13 +10,6 @@ from fabcore.wording import counted, duration, money, number, percent
 
 Row = Mapping[str, Any]
 Tone = Literal["good", "unsure", "bad"]
-_LACKS = {
-    "rejected_work_missing": "Work that the real capacity rejected is missing, so the real need may"
-    " be larger.",
-    "operations_incomplete": "The operations hold only part of the recorded work, so the real need"
-    " may be larger.",
-    "no_gauges": "The telemetry has no gauges, so there may be more throttling than this shows.",
-}
 
 
 class Tile(NamedTuple):
@@ -52,16 +45,12 @@ def replay_headline(replay: Replay) -> Headline:
         tiles.append(Tile("Highest gauge", peak, f"{gauge.label}; throttling starts above 100%"))
     else:
         tiles += [_share(total, "delayed"), _share(total, "rejected")]
-    tiles.append(_cost(total, total["at_least"]))
+    tiles.append(_cost(total))
     title, tone = _outcome(replay, total)
-    caveats = _series_caveats(replay)
+    caveats = [each.sentence for each in replay.caveats if each.code in replay.lacks]
     return Headline(
         "Capacity replay", period(total), title, tone, replay_answer(replay), tiles, caveats
     )
-
-
-def _series_caveats(replay: Replay) -> list[str]:
-    return [sentence for lack, sentence in _LACKS.items() if lack in replay.lacks]
 
 
 def _outcome(replay: Replay, total: Row) -> tuple[str, Tone]:
@@ -90,16 +79,11 @@ def _share(total: Row, outcome: str) -> Tile:
     return Tile(outcome.capitalize(), number(count), detail)
 
 
-def _days(summary: Row) -> str:
-    """Over several capacities, the period can be longer than the `days` of any."""
-    return duration((summary["end"] - summary["start"]).total_seconds() / 60)
-
-
-def _cost(total: Row, at_least: bool) -> Tile:
+def _cost(total: Row) -> Tile:
     cost, monthly, currency = total["total_cost"], total["monthly_cost"], total["currency"]
     if cost is None:
         return Tile("Cost", "Unknown", "only F SKUs have a list price")
-    details = [] if monthly is None else [f"{money(monthly, currency)} a month"]
-
-    label = f"Cost for {_days(total)}{', at least' if at_least else ''}"
-    return Tile(label, money(cost, currency), ", ".join(details))
+    # Over several capacities, the period can be longer than the `days` of any.
+    length = duration((total["end"] - total["start"]).total_seconds() / 60)
+    label = f"Cost for {length}{', at least' if total['at_least'] else ''}"
+    return Tile(label, money(cost, currency), f"{money(monthly, currency)} a month" * bool(monthly))

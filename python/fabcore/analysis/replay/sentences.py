@@ -7,6 +7,13 @@ from fabcore.scenario import RECORDED
 from fabcore.throttling import GAUGES
 from fabcore.wording import counted, duration, listed, money, percent
 
+_MISSING = "is not throttled, but {} is missing from it, so this setup may not be enough"
+_LACKS = {
+    "rejected_work_missing": _MISSING.format("the work that the real capacity rejected"),
+    "operations_incomplete": _MISSING.format("part of the capacity's work"),
+    "no_gauges": "shows no throttling, but without gauges in the series it cannot be ruled out",
+}
+
 
 def replay_answer(replay: Replay) -> str:
     resizes = int(replay.summary["resizes"].sum())
@@ -38,40 +45,23 @@ def _throttling(replay: Replay) -> str:
     name = "these setups" if replay.scenario.own_setups else setup_name(replay)
     opening = f"On {name}{', as recorded' if replay.as_recorded else ''},"
     throttled = summary.filter(pl.col("throttled_minutes") > 0)
-    if throttled.is_empty():
-        peak = max(max(summary[f"peak_{gauge.column}"]) for gauge in GAUGES)
+    is_one = summary.height == 1
+    if throttled.height:
         who = (
-            "the capacity was not"
-            if summary.height == 1
-            else f"none of {summary.height} capacities was"
+            "the capacity was"
+            if is_one
+            else f"{throttled.height} of {summary.height} capacities were"
         )
-        if missing := replay.lacks - {"no_gauges"}:
-            what = (
-                "the work that the real capacity rejected"
-                if "rejected_work_missing" in missing
-                else "part of the capacity's work"
-            )
-            return (
-                f"{opening} the recorded usage is not throttled, but {what} is missing from it, "
-                "so this setup may not be enough."
-            )
-        if replay.lacks:
-            return (
-                f"{opening} the recorded usage shows no throttling, but without gauges in the "
-                "series it cannot be ruled out."
-            )
-        if summary["overage_cu_hours"].sum():
-            return f"{opening} {who} throttled, because overage paid for the peaks."
-        gauge = f": the highest gauge was {percent(peak)}" if peak else ""
-        return f"{opening} {who} throttled{gauge}."
-    who = (
-        "the capacity was"
-        if summary.height == 1
-        else f"{throttled.height} of {summary.height} capacities were"
-    )
-    episodes = replay.episodes.filter(pl.col("cause") == "throttling").height
-    minutes = duration(float(throttled["throttled_minutes"].sum()))
-    return f"{opening} {who} throttled for {minutes} in {counted(episodes, 'episode')}."
+        episodes = counted(replay.episodes.filter(cause="throttling").height, "episode")
+        minutes = duration(float(throttled["throttled_minutes"].sum()))
+        return f"{opening} {who} throttled for {minutes} in {episodes}."
+    if lack := next((words for code, words in _LACKS.items() if code in replay.lacks), None):
+        return f"{opening} the recorded usage {lack}."
+    who = "the capacity was not" if is_one else f"none of {summary.height} capacities was"
+    if summary["overage_cu_hours"].sum():
+        return f"{opening} {who} throttled, because overage paid for the peaks."
+    peak = max(max(summary[f"peak_{gauge.column}"]) for gauge in GAUGES)
+    return f"{opening} {who} throttled{f': the highest gauge was {percent(peak)}' if peak else ''}."
 
 
 def _turned_away(replay: Replay) -> str:

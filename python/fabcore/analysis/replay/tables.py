@@ -1,6 +1,6 @@
 """The tables of a replay, for its answer and its report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -13,6 +13,15 @@ from fabcore.wording import counted, heading, moment, number, percent, zoned
 
 OWN_DAYS = "Monthly figures assume that every capacity runs all month"
 _CENT = 0.005
+
+
+def replay_tables(replay: Replay) -> Iterator[Table]:
+    yield summary_table(replay.summary)
+    if replay.summary.height == 1:
+        yield stages_table(replay)
+    bill = bill_table(replay)
+    yield bill if replay.summary["total_cost"].count() else Table(bill.name, bill.rows)
+    yield episodes_table(replay, most=5)
 
 
 def period(summary: Mapping[str, Any]) -> str:

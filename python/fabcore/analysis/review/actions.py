@@ -5,19 +5,21 @@ from datetime import date, timedelta
 from typing import Any
 
 import polars as pl
+from msgspec.structs import replace
 
 from fabcore import billing, prices, skus
 from fabcore._ledger import Replay, combined
 from fabcore.analysis.plan import Needs, falling_limits, limited_work, needs_of
 from fabcore.analysis.review import figures
+from fabcore.analysis.review.setup import settings_of, tables_by_name
 from fabcore.dates import Span
-from fabcore.scenario import CapacitySetup, Scenario, named_skus
+from fabcore.scenario import CapacitySetup, named_skus
 from fabcore.telemetry import Today
 from fabcore.throttling import ROLLING_TIMEPOINTS
 from fabcore.wording import Caveat, listed
 
 # Rounding, exchange rates and a few lost events stay below this share of a bill.
-UNEXPLAINED_SHARE = 0.05
+_UNEXPLAINED_SHARE = 0.05
 # A resize must save this share of the capacity's cost to be worth the change.
 _LEAST_SAVING_SHARE = 0.05
 _NEARLY_OUT_SHARE = 0.8
@@ -26,27 +28,26 @@ _NOTICE = timedelta(days=62)
 _SIZE_FACTORS = (0.125, 0.25, 0.5, 2, 4)
 _OFF_TRACK = {
     "above": "Plan again: {capacity} used {cu_hours:,.0f} CU-hours, and the plan expected at most"
-    " {cu_hours_high:,.0f}.",
+    " {high:,.0f}.",
     "below": "Plan again before the next purchase: {capacity} used {cu_hours:,.0f} CU-hours, and"
-    " the plan expected at least {cu_hours_low:,.0f}.",
+    " the plan expected at least {low:,.0f}.",
 }
 
 
 def on_figures(row: Mapping[str, Any], currency: str) -> Iterator[Caveat]:
     """Yield the actions that follow from a row of the review's capacities."""
+    name, used, unexplained = row["capacity"], row["cu_hours"], row["unexplained_cost"] or 0
     if words := _OFF_TRACK.get(row["state"]):
-        values = {
-            key: row[key] for key in ("capacity", "cu_hours", "cu_hours_low", "cu_hours_high")
-        }
-        yield Caveat(f"use_{row['state']}_plan", words, **values)
-    if abs(cost := row["unexplained_cost"] or 0) > UNEXPLAINED_SHARE * (row["billed_cost"] or 0):
-        words = "Check the bill of {capacity}: it is {cost:money} " + (
-            "more" if cost > 0 else "less"
+        expected = {"low": row["cu_hours_low"], "high": row["cu_hours_high"]}
+        yield Caveat(f"use_{row['state']}_plan", words, capacity=name, cu_hours=used, **expected)
+    if abs(unexplained) > _UNEXPLAINED_SHARE * (row["billed_cost"] or 0):
+        side = "more" if unexplained > 0 else "less"
+        words = (
+            "Check the bill of {capacity}: it is {cost:money} "
+            + side
+            + " than the replay explains."
         )
-        words += " than the telemetry explains."
-        yield Caveat(
-            "check_bill", words, capacity=row["capacity"], cost=abs(cost), currency=currency
-        )
+        yield Caveat("check_bill", words, capacity=name, cost=abs(unexplained), currency=currency)
 
 
 def on_threshold(replay: Replay, capacity: str, span: Span) -> Iterator[Caveat]:
@@ -97,28 +98,17 @@ def on_commitments(replay: Replay, days: figures.Days, today: date) -> Iterator[
         yield Caveat("reservation_unused", words, unused_pct=100 * (1 - used / reserved))
 
 
-def _with_setups(scenario: Scenario, setups: Mapping[str, Scenario]) -> Scenario:
-    def own(setup: Scenario) -> CapacitySetup:
-        keys = {key: getattr(setup, key) for key in CapacitySetup.__struct_fields__}
-        costs = {key: getattr(setup.prices, key) for key in ("cu_hour", "f_cu_hour", "monthly")}
-        return CapacitySetup(**keys | {"prices": costs})
-
-    tables = {name: own(setup) for name, setup in setups.items()}
-    return Scenario(scenario.sku, prices=scenario.prices, capacities=tables)
-
-
-def on_size(
-    replay: Replay, today: Mapping[str, Today], may_shrink: bool, name: str
-) -> Iterator[Caveat]:
-    """Yield the resize that saves the most, or else the smallest that ends the rejections."""
-    setups = {each: today[each].setup or replay.scenario_of(each) for each in replay.capacities}
-    setup, size = setups[name], skus.find(setups[name].sku)
-    if not size or not size.has_controls or setup.autoscale or len(named_skus(setup)) > 1:
+def on_size(replay: Replay, today: Today, may_shrink: bool) -> Iterator[Caveat]:
+    """Yield the resize that saves the most, or else the cheapest that ends the rejections."""
+    name, setup, size = today.capacity, today.setup, today.sku.value
+    if not setup or not size.has_controls or setup.autoscale or len(named_skus(setup)) > 1:
         return
     nearby = (skus.f_sku_of(size.cu * by) for by in _SIZE_FACTORS if by > 1 or may_shrink)
     sizes = [size, *(each for each in nearby if each and each.cu)]
-    tried = [setups | {name: setup.replace(sku=each.name)} for each in sizes]
-    rows = replay.sweep([_with_setups(replay.scenario, each) for each in tried])
+    tables = tables_by_name(replay.scenario, replay.telemetry)
+    own = replace(tables.get(name, CapacitySetup()), **settings_of(setup))
+    tried = (tables | {name: replace(own, sku=each.name)} for each in sizes)
+    rows = replay.sweep([replay.scenario.replace(capacities=each) for each in tried])
     # The tenant's cost decides, since a reservation that one capacity frees may go unused.
     monthly = combined(rows.drop_nulls("monthly_cost"), "number")["monthly_cost"].to_list()
     current, *others = rows.filter(capacity=name).to_dicts()
@@ -136,7 +126,7 @@ def on_size(
         needs = Needs()
         if sku.cu < size.cu:
             work = limited_work(replay.only([name]))
-            needs = needs_of(work, [size], today[name].largest_model_gb.value)
+            needs = needs_of(work, [size], today.largest_model_gb.value)
         checks = falling_limits(size, sku) if needs.serves_models else []
         if sku.cu < billing.LICENCE_CU <= size.cu and (needs.viewers or needs.keeps_licences):
             saving -= len(needs.viewers) * prices.VIEWER_MONTHLY_PRICE

@@ -1,7 +1,7 @@
 """A period's use and cost, beside the plan's range and the bill."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, timezone
+from datetime import date
 from operator import truediv
 
 import polars as pl
@@ -24,17 +24,12 @@ def span_of(days: Sequence[date]) -> Span:
     return days_span_micros(min(days), max(days), shown_zone())
 
 
-def episodes_within(replay: Replay, span: Span) -> pl.DataFrame:
-    """Return the episodes of throttling, with the `minutes` of each that lie in a span."""
-    start, end = (pl.col(name).dt.epoch("us").clip(*span) for name in ("start", "end"))
-    episodes = replay.episodes.filter(cause="throttling")
-    return episodes.with_columns(minutes=(end - start) / MINUTE_MICROS).filter(end > start)
-
-
 def usage(replay: Replay, span: Span) -> pl.DataFrame:
     """Return each capacity's CU-hours and throttling."""
     sums = replay.sums([], [span], shares=len(replay.with_operations) < len(replay.capacities))
-    minutes = episodes_within(replay, span).group_by("capacity").agg(pl.sum("minutes"))
+    start, end = (pl.col(name).dt.epoch("us").clip(*span) for name in ("start", "end"))
+    episodes = replay.episodes.filter(cause="throttling").group_by("capacity")
+    minutes = episodes.agg(minutes=(end - start).sum() / MINUTE_MICROS)
     has_operations = pl.col("capacity").is_in(replay.with_operations)
     return (
         replay.summary.select("capacity")
@@ -74,9 +69,8 @@ def expected_over(expected: Expected | None, replay: Replay, days: Days, name: s
 
 def running(replay: Replay, days: Days) -> pl.DataFrame:
     """Return what each capacity costs for being there on its days, as `billing.Running`."""
-    zone = timezone.utc if replay.telemetry.billed else shown_zone()  # the bill's days are UTC
     billed = [
-        replay.capacities[name].billed._replace(span_micros=days_span_micros(own[0], own[-1], zone))
+        replay.capacities[name].billed._replace(span_micros=span_of(own))
         for name, own in days.items()
     ]
     table = billing.running_table(billing.running_costs(billed, replay.scenario.prices))
@@ -85,9 +79,8 @@ def running(replay: Replay, days: Days) -> pl.DataFrame:
 
 def bill_lines(replay: Replay, days: Days) -> pl.DataFrame:
     """Return each capacity's replayed and billed cost, line by line. Storage is not replayed."""
-    zone = timezone.utc if replay.telemetry.billed else shown_zone()
     every = [day for own in days.values() for day in own]
-    sums = replay.sums([], [days_span_micros(min(every), max(every), zone)], shares=True)
+    sums = replay.sums([], [span_of(every)], shares=True)
     quantities = {"overage": "overage", "pause": "pause", "on_demand": "on_demand_weighted"}
     charges = {
         line: billing.charge(line, pl.col(f"{name}_cu_seconds") / 3600, pl.col("cu_hour_price"))

@@ -137,9 +137,9 @@ def review_of(
         name = row["capacity"]
         due += actions.on_figures(row, currency)
         due += actions.on_threshold(replay, name, figures.span_of(period))
-        if not today[name].retired:
+        if name in today and not today[name].retired:
             # A plan sizes for the growth and the peaks that it expects, and not for one month.
-            due += actions.on_size(recent, today, row["state"] in (None, "below"), name)
+            due += actions.on_size(recent, today[name], row["state"] in (None, "below"))
     due += actions.on_commitments(replay, paid, as_shown(coverage.end).date())
     caveats += _caveats(plan, period, {name: paid[name] for name in chosen}, table)
     caveats += [each for each in replay.caveats if each.code not in _REPLAY_ONLY]

@@ -8,11 +8,21 @@ from msgspec.structs import asdict
 
 from fabcore.dates import days_span_micros
 from fabcore.scenario import RECORDED, CapacitySetup, Scenario, named_skus
-from fabcore.telemetry import Recorded
+from fabcore.telemetry import Recorded, Telemetry
 from fabcore.timepoints import TIMEPOINT_MICROS
 from fabcore.wording import Caveat, Weight, shown_zone
 
-_SETTINGS = [key for key in CapacitySetup.__struct_fields__ if key not in ("prices", "region")]
+
+def settings_of(scenario: Scenario) -> dict[str, Any]:
+    """Return what a capacity's table can hold of a scenario, prices and region apart."""
+    keys = set(CapacitySetup.__struct_fields__) - {"prices", "region"}
+    return {key: getattr(scenario, key) for key in keys}
+
+
+def tables_by_name(scenario: Scenario, telemetry: Telemetry) -> dict[str, CapacitySetup]:
+    """Return the scenario's tables of capacities, under the names that the telemetry shows."""
+    meant = telemetry.names("capacity").meant_by
+    return {name: own for key, own in scenario.capacities.items() for name in meant(key) or [key]}
 
 
 def _sizes_within(recorded: Recorded, capacity: str, days: Sequence[date]) -> set[str]:
@@ -30,17 +40,12 @@ def real_setup(
     """Return the scenario to replay, and where it is not the plan's."""
     if plan.expected is None:
         return plan, []
-    names, bill = recorded.telemetry.names("capacity"), recorded.telemetry.billed
-    planned = {
-        name: own
-        for typed, own in plan.capacities.items()
-        for name in names.meant_by(typed) or [typed]
-    }
+    planned, bill = tables_by_name(plan, recorded.telemetry), recorded.telemetry.billed
     caveats, setups = [], {}
     for name in recorded.last_seen:
         own = planned.get(name, CapacitySetup())
         scenario = plan.with_setup(own)
-        keys: dict[str, Any] = {key: getattr(scenario, key) for key in _SETTINGS}
+        keys = settings_of(scenario)
         sizes = _sizes_within(recorded, name, days) if recorded.has_sizes(name) else set()
         others = [] if scenario.autoscale else sorted(sizes - named_skus(scenario))
         if others and scenario.sku != RECORDED:
