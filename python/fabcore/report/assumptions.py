@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from fabcore import prices
 from fabcore._ledger import Replay
-from fabcore.analysis.replay import tables
+from fabcore.analysis.replay import OWN_DAYS, monthly_days
 from fabcore.throttling import INTERACTIVE_WINDOW_TIMEPOINTS, LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 from fabcore.timepoints import TIMEPOINT_MINUTES
 from fabcore.wording import duration
@@ -73,8 +73,8 @@ def _rules(replay: Replay) -> list[str]:
             "load stayed the same.",
         ),
         (
-            summary["monthly_cost"].count() and len(tables.monthly_days(summary)) > 1,
-            f"{tables.OWN_DAYS}.",
+            summary["monthly_cost"].count() and len(monthly_days(summary)) > 1,
+            f"{OWN_DAYS}.",
         ),
     ]
     return [sentence for bears, sentence in rules if bears]

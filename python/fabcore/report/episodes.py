@@ -6,7 +6,7 @@ import polars as pl
 
 from fabcore._ledger import Replay
 from fabcore.analysis.explain import causes_of_episodes
-from fabcore.analysis.replay import tables
+from fabcore.analysis.replay import episodes_table
 from fabcore.answers import Grid, grid_of
 from fabcore.report.charts import Charts, affordable, with_zoom
 from fabcore.wording import percent
@@ -44,7 +44,7 @@ class Episodes(NamedTuple):
 
 
 def worst_episodes(replay: Replay, name: str, charts: Charts) -> Episodes:
-    table = tables.episodes_table(replay, MOST_EPISODES)
+    table = episodes_table(replay, MOST_EPISODES)
     assert table.view is not None
     worst = with_zoom(table.view)
     causes = _causes(replay, worst)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fabcore._ledger import Replay
-from fabcore.analysis.replay import tables
+from fabcore.analysis.replay import bill_table, items_table, stages_table, summary_table
 from fabcore.answers import Grid, grid_of
 from fabcore.report import assumptions, episodes, rendering
 from fabcore.report.charts import Charts, worst_capacities
@@ -18,14 +18,14 @@ _MOST_ITEMS = 500
 
 
 def replay_page(replay: Replay) -> str:
-    items = tables.items_table(replay, _MOST_ITEMS)
+    items = items_table(replay, _MOST_ITEMS)
     return page_of(
         "replay.html",
         {"": replay},
         item_table=items and grid_of(items),
         headline=replay_headline(replay),
         options=nearby_setups(replay),
-        stages=grid_of(tables.stages_table(replay)),
+        stages=grid_of(stages_table(replay)),
         capacities=_capacities(replay),
         as_recorded=replay.as_recorded,
         at_least=replay.summary["at_least"].any(),
@@ -48,7 +48,7 @@ def page_of(template: str, replays: Mapping[str, Replay], **context: Any) -> str
             episodes.worst_episodes(replay, name, charts) for name, replay in replays.items()
         ],
         bills={
-            name: grid_of(tables.bill_table(replay), replay.scenario.prices.currency)
+            name: grid_of(bill_table(replay), replay.scenario.prices.currency)
             for name, replay in replays.items()
         },
         scenarios={name: replay.scenario.to_toml() for name, replay in replays.items()},
@@ -60,7 +60,7 @@ def page_of(template: str, replays: Mapping[str, Replay], **context: Any) -> str
 def _capacities(replay: Replay) -> Grid | None:
     if (count := replay.summary.height) == 1:
         return None
-    table = tables.summary_table(worst_capacities(replay.summary), MOST_CAPACITIES)
+    table = summary_table(worst_capacities(replay.summary), MOST_CAPACITIES)
     title = f"The {MOST_CAPACITIES} most throttled of {count:,} capacities"
     grid = grid_of(table, replay.scenario.prices.currency)
     return grid._replace(title=title if count > MOST_CAPACITIES else "Capacities")
