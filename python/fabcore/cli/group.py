@@ -58,12 +58,7 @@ def _run(callback: Any, **values: Any) -> None:
             check_paths(context)
             callback(**values)
     except InputError as error:
-        if error.parameter:
-            _fail(str(error))
-        # A message about an argument begins with its name in Python.
-        name, colon, problem = str(error).partition(": ")
-        is_file_key = values.get("scenario_path") and not values.get(name)
-        _fail((name if is_file_key else FLAGS.get(name, name)) + colon + problem)
+        _fail(str(error))
     finally:
         FLAGS.clear()
         sys.stdout.flush()

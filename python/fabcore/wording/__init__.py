@@ -2,7 +2,6 @@
 
 from fabcore.wording.figures import (
     UNKNOWN,
-    Aside,
     chance,
     counted,
     day,
@@ -16,5 +15,5 @@ from fabcore.wording.figures import (
     share,
     zoned,
 )
-from fabcore.wording.messages import FLAGS, Caveat, Weight, as_caveats, option, worded
+from fabcore.wording.messages import FLAGS, Caveat, Weight, option, worded
 from fabcore.wording.zones import as_shown, local_zone, shown_zone

@@ -12,10 +12,6 @@ _YEAR_MINUTES = 365.25 * _DAY_MINUTES
 _MOST_YEARS = 1000
 
 
-class Aside(str):
-    """A note that is unlikely to change a decision."""
-
-
 def counted(count: float, noun: str, plural: str | None = None) -> str:
     """A count with its noun.
 

@@ -1,7 +1,7 @@
 """Notes as data. They are worded when they are read, in the reader's zone and flag names."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import IntEnum
 from string import Formatter
@@ -107,14 +107,3 @@ class Caveat:
 
     def __repr__(self) -> str:
         return f"Caveat({self.code!r}, {self.sentence!r})"
-
-
-def as_caveats(notes: Iterable[Any]) -> list[Caveat]:
-    """Return notes that may still be plain sentences as caveats."""
-    weights = {True: Weight.ASIDE, False: Weight.NOTE}
-    return [
-        note
-        if isinstance(note, Caveat)
-        else Caveat("note", "{text}", weights[isinstance(note, figures.Aside)], text=f"{note}"[:])
-        for note in notes
-    ]
