@@ -122,10 +122,10 @@ def test_the_command_keeps_names_as_text(cli, golden, golden_json, tmp_path):
 def test_a_question_about_one_capacity_builds_no_other_timeline(ask, monkeypatch):
     rows = (operation(0, cost, item="x", capacity=name) for name, cost in (("A", 6), ("B", 3000)))
     result, built = fabcore.replay(table(*rows), "F2"), set()
-    build = Replay._timepoints.func
+    build = Replay.timeline.func
     spy = functools.cached_property(lambda self: built.update(self.capacities) or build(self))
-    spy.__set_name__(Replay, "_timepoints")
-    monkeypatch.setattr(Replay, "_timepoints", spy)
+    spy.__set_name__(Replay, "timeline")
+    monkeypatch.setattr(Replay, "timeline", spy)
     ask(result)
     assert built == {"B"}
 
