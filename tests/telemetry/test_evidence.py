@@ -252,3 +252,13 @@ def test_recorded_gauges_outrank_a_replay_of_part_of_the_load():
     result = replay([series, part], as_recorded=True)
     assert result.summary["throttled_minutes"].item() == 10
     assert "operations_incomplete" in codes(result)
+
+
+def test_fuams_log_of_activities_names_nothing(tmp_path):
+    pl.DataFrame([DAY | {"ItemId": ITEM, "TotalCUs": 70.0}]).write_parquet(
+        tmp_path / "usage.parquet"
+    )
+    known = ("Status", "User", "Experience", "Domain", "State", "ItemKind", "CapacityName")
+    log = {"Activity": "View", "WorkspaceId": WORKSPACE, "ItemId": ITEM, "ItemName": "Wrong"}
+    pl.DataFrame([log | dict.fromkeys(known, "x")]).write_parquet(tmp_path / "log.parquet")
+    assert read(tmp_path).totals["item"].item() == ITEM

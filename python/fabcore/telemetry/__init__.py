@@ -4,7 +4,6 @@ from fabcore.telemetry.bill import Bill
 from fabcore.telemetry.checks import check_amount, require, whole_numbers
 from fabcore.telemetry.coverage import (
     APP_DAYS,
-    MONTH_END_DAYS,
     SILENT_AFTER,
     TWO_WEEKS_DAYS,
     Coverage,
@@ -19,11 +18,10 @@ from fabcore.telemetry.executed import (
     measurable_end,
     names_experiences,
     operations_that_ran,
-    running_times,
 )
 from fabcore.telemetry.formats import operation_id, vocabulary
 from fabcore.telemetry.ids import GUID, caseless, real_ids
-from fabcore.telemetry.inspection import FileFacts, Inspection, inspect, inspect_sources
+from fabcore.telemetry.inspection import Inspection, inspect, inspect_sources
 from fabcore.telemetry.names import Names
 from fabcore.telemetry.reading import load, open_sources, read
 from fabcore.telemetry.recorded import Recorded
@@ -47,4 +45,4 @@ from fabcore.telemetry.side_tables import checked_times, read_side_table, requir
 from fabcore.telemetry.slices import find_slices, join_slices
 from fabcore.telemetry.streaming import MOST_KEPT_ROWS
 from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike
-from fabcore.telemetry.today import Fact, Today, age_caveats, silence_caveats, today_of
+from fabcore.telemetry.today import Today, age_caveats, silence_caveats, today_of

@@ -20,7 +20,7 @@ TWO_WEEKS_DAYS = 13
 # Background usage is level for ten minutes, so a series can be continued across that long.
 FILLED_GAP = timedelta(minutes=10)
 # A close runs in the last days of a month and the first of the next.
-MONTH_END_DAYS = 5
+_MONTH_END_DAYS = 5
 # One missed day is a public holiday, and a week holds work of any weekly rhythm.
 _LOST_FROM_MISSED_DAYS = 2
 _LOST_FROM = timedelta(days=7)
@@ -54,7 +54,7 @@ def month_end_offset(day: date) -> int | None:
     [0, None, -1]
     """
     offset = day.day - 1 - monthrange(day.year, day.month)[1] * (day.day > 15)
-    return offset if -MONTH_END_DAYS <= offset < MONTH_END_DAYS else None
+    return offset if -_MONTH_END_DAYS <= offset < _MONTH_END_DAYS else None
 
 
 class Coverage:

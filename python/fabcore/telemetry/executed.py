@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from fabcore._util import Floats, dictionary_encode, rows_where
 from fabcore.experiences import traits
-from fabcore.telemetry.schema import OPERATIONS, TELLING_EXPERIENCE, UNNAMED_CAPACITY, is_rejected
+from fabcore.telemetry import schema
+from fabcore.telemetry.schema import OPERATIONS, TELLING_EXPERIENCE, conform
 from fabcore.telemetry.telemetry import Telemetry
 
 # Exports round times to seconds, so a shorter duration says nothing about a rate.
@@ -21,47 +22,36 @@ def names_experiences(columns: Sequence[str]) -> bool:
 
 
 def has_experience(batch: pl.DataFrame, experience: str) -> NDArray[np.bool_]:
-    telling = [name for name in TELLING_EXPERIENCE if name in batch.columns]
-    if not telling or batch.is_empty():
+    if not names_experiences(batch.columns) or batch.is_empty():
         return np.zeros(batch.height, np.bool_)
-    codes, names = dictionary_encode(batch[telling])
-    found = [traits(**row).experience == experience for row in names.iter_rows(named=True)]
-    return np.array(found, np.bool_).take(codes)
-
-
-def running_times(columns: Sequence[str]) -> tuple[pl.Expr, pl.Expr]:
-    """Return `start` and `end` in microseconds, with any recorded delay taken off the front."""
-    start, end = pl.col("start").dt.epoch("us"), pl.col("end").dt.epoch("us")
-    if "delay_seconds" not in columns:
-        return start, end
-    delay_micros = (pl.col("delay_seconds").fill_null(0) * 1e6).cast(pl.Int64)
-    return pl.min_horizontal(start + delay_micros, end).alias("start"), end
+    codes, names = dictionary_encode(batch.select(n for n in TELLING_EXPERIENCE if n in batch))
+    is_own = [traits(**row).experience == experience for row in names.iter_rows(named=True)]
+    return np.array(is_own, np.bool_).take(codes)
 
 
 def as_running(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
-    """Return the rows in the columns of `operations_that_ran`."""
-    wanted = dict.fromkeys(["capacity", "cu_seconds", *columns])
-    given = ((n, pl.col(n) if n in rows.columns else pl.lit(None)) for n in wanted)
-    return rows.select(
-        *(values.cast(OPERATIONS[name]).alias(name) for name, values in given),
-        *running_times(rows.columns),
-    ).with_columns(pl.col("capacity").fill_null(UNNAMED_CAPACITY))
+    """Return `capacity`, `cu_seconds` and `columns`, null where absent, and `start` and `end`.
+
+    The times are in microseconds, with any recorded delay taken off the front.
+    """
+    start, end = pl.col("start").dt.epoch("us"), pl.col("end").dt.epoch("us")
+    delay_micros = (pl.coalesce(pl.col("^delay_seconds$"), 0) * 1e6).cast(pl.Int64)
+    times = rows.select(start=pl.min_horizontal(start + delay_micros, end), end=end)
+    named = conform(rows, {name: OPERATIONS[name] for name in ("capacity", "cu_seconds", *columns)})
+    return named.with_columns(pl.col("capacity").fill_null(schema.UNNAMED_CAPACITY), *times)
 
 
 def operations_that_ran(
     telemetry: Telemetry, experience: str | None, columns: Sequence[str]
 ) -> pl.DataFrame:
-    """Return the rows that ran, of one experience or for None of all.
-
-    They have `capacity`, `cu_seconds`, `running_times` and `columns`, null where absent.
-    """
+    """Return the rows that ran, `as_running`: those of one experience, or for None all."""
     parts = [as_running(pl.DataFrame(schema=OPERATIONS), columns)]
     if experience and not names_experiences(telemetry.columns):
         return parts[0]
     telemetry.check()
     wanted = ["start", "end", "cu_seconds", "capacity", "status", "delay_seconds"]
     for batch in telemetry.batches([*wanted, *TELLING_EXPERIENCE, *columns], derive=False):
-        keep = ~rows_where(batch, "status", is_rejected)
+        keep = ~rows_where(batch, "status", schema.is_rejected)
         if experience:
             keep &= has_experience(batch, experience)
         parts.append(as_running(batch.filter(pl.Series(keep)), columns))
@@ -91,7 +81,7 @@ class Load:
         self.levels: Floats = np.asarray(sums[:-1], np.float64)
 
     def between(self, starts: Micros, ends: Micros) -> Floats:
-        """The integral over each span, in rate times microseconds."""
+        """Return the integral over each span, in rate times microseconds."""
         so_far = np.concatenate([[0], np.cumsum(self.levels * np.diff(self.times))])
         first = self.times[0]
         at_ends, at_starts = (
@@ -102,6 +92,6 @@ class Load:
 
 
 def cu_load(work: pl.DataFrame) -> Load:
-    """CU over time, with each row's CU-seconds spread evenly over its run."""
+    """Return CU over time, with each row's CU-seconds spread evenly over its run."""
     starts, ends = work["start"].to_numpy(), work.select(measurable_end())["end"].to_numpy()
     return Load(starts, ends, work["cu_seconds"].to_numpy() * 1e6 / (ends - starts))

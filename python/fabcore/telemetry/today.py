@@ -100,10 +100,8 @@ class Today:
         """The threshold, 0 for off. It is unknown where only its payments are recorded."""
         given = None
         if overage := self._given.overage:
-            daily_cu_hours = self.sku.value.cu_hours_per_day if self.sku.value else 0
-            given = (
-                overage.threshold_cu_hours or (overage.threshold_pct or 0) * daily_cu_hours / 100
-            )
+            daily = self.sku.value.cu_hours_per_day if self.sku.value else 0
+            given = overage.threshold_cu_hours or (overage.threshold_pct or 0) * daily / 100
         changes = self._recorded.thresholds(self.capacity)
         return _best(
             given=given,

@@ -102,15 +102,14 @@ class Rating:
     def __init__(
         self, replay: Replay, with_operations: set[str], hours: float | None, capacity: str | None
     ) -> None:
-        self._replay, self._recorded = replay, replay.recorded
+        self._replay = replay
+        self._recorded = replay.recorded
         self._since = timedelta(hours=hours) if hours else None
         self._with_work = with_operations | self._recorded.series.keys()
         merged = replay.telemetry.merged
         self._peaks = by_capacity(merged.peaks)
-        paused = by_capacity(merged.pauses)
-        if not (
-            present := {*self._with_work, *self._peaks, *paused, *by_capacity(merged.overloads)}
-        ):
+        with_states = {*by_capacity(merged.pauses), *by_capacity(merged.overloads)}
+        if not (present := {*self._with_work, *self._peaks, *with_states}):
             replay.telemetry.require_replayable()
         self._scenarios = dict.fromkeys(present, replay.scenario) | replay.own_scenarios(present)
         self.names = replay.telemetry.names("capacity").chosen(capacity, sorted(present))
@@ -129,15 +128,15 @@ class Rating:
         for name in self.names:
             series = recorded.series.get(name, pl.DataFrame())
             follows = self._scenarios[name].sku == RECORDED
-            has_gauges = all(
-                g.column in series.columns and series[g.column].count() for g in GAUGES
-            )
+            has_gauges = all(g.column in series and series[g.column].count() for g in GAUGES)
             if has_gauges and follows and self._is_real(name):
                 bases[name] = Basis("recorded", series, series["timepoint"][-1] + TIMEPOINT)
             elif name in self._with_work and (not follows or recorded.has_sizes(name)):
                 to_replay.append(name)
             elif (peaks := self._peaks.get(name)) is not None:
-                bases[name] = Basis("peaks", peaks, peaks["timepoint"][-1], codes=("only_peaks",))
+                end, cu = peaks["timepoint", "base_cu"].row(-1)
+                size = f"{cu} CU" if cu else None
+                bases[name] = Basis("peaks", peaks, end, size, codes=("only_peaks",))
             elif self._evidence(name).height or self._is_paused(name):
                 bases[name] = Basis("recorded", pl.DataFrame(), recorded.last_seen[name])
         if to_replay:
@@ -175,9 +174,8 @@ class Rating:
         row["state"] = state(*(row[peak] for peak in _PEAKS), suspended=row["suspended"])
         codes = basis.codes
         if basis.kind == "peaks":
-            row.update(
-                average_utilization_pct=None, throttled_minutes=row["throttled_minutes"] or None
-            )
+            row["average_utilization_pct"] = None
+            row["throttled_minutes"] = row["throttled_minutes"] or None
             # A gauge averages the use to come, so it is safe only if the peak of that is.
             if row[_PEAKS[0]] is None and (row["peak_utilization_pct"] or 0) > AT_RISK_PCT:
                 row["state"] = "unknown"
@@ -201,10 +199,9 @@ class Rating:
         # What it did before the hours asked for says nothing about them.
         if self._since and silence > self._since:
             return True
-        may_be = (
-            row["state"] == "healthy" and silence > SILENT_AFTER and self._recorded.has_usage(name)
-        )
-        return may_be and self._recorded.coverage(name).is_overdue(newest, SILENT_AFTER)
+        if row["state"] != "healthy" or silence <= SILENT_AFTER or name not in self._with_work:
+            return False
+        return self._recorded.coverage(name).is_overdue(newest, SILENT_AFTER)
 
     @property
     def throttling(self) -> pl.DataFrame:
@@ -214,6 +211,5 @@ class Rating:
         stretch = (time - pl.int_range(pl.len()) * TIMEPOINT).rle_id() + stage.rle_id()
         stretches = rows.group_by("capacity", stage, stretch.alias("stretch"), maintain_order=True)
         minutes = pl.len() * TIMEPOINT_MINUTES
-        return stretches.agg(start=time.min(), end=time.max() + TIMEPOINT, minutes=minutes).drop(
-            "stretch"
-        )
+        rows = stretches.agg(start=time.min(), end=time.max() + TIMEPOINT, minutes=minutes)
+        return rows.drop("stretch")

@@ -12,6 +12,8 @@ from fabcore.telemetry.parsed import Context, Format, Trust
 _USAGE = re.compile(r"CUs?(?![a-z])|(?i:(?<![a-z])cus?(?![a-z])|capacity ?unit|cost)")
 _REGION = {"region": ("Region",)}
 _WORKSPACE = {"workspace": ("Workspace name",), "workspace_id": ("Workspace Id",)}
+# In FUAM's logs of activities and of analyzer runs, a name may be of something else.
+_LOG = {"log": ("Activity", "RunId")}
 # FUAM has a table for each kind of item. A report's row names its semantic model too.
 _ITEM_KINDS = (
     *("Report", "Dashboard", "Dataflow", "Notebook", "Lakehouse", "Warehouse", "Pipeline"),
@@ -20,14 +22,9 @@ _ITEM_KINDS = (
 
 
 def _is_list(reader: ChunkReader) -> bool:
-    """A table of usage that lacks a column must not pass for a list."""
-    is_dated = common.has_header(reader, *common.TIMES, "Date")
-    return not (is_dated or any(map(_USAGE.search, reader.chunk.frame.columns)))
-
-
-def _is_directory(reader: ChunkReader) -> bool:
-    """In FUAM's logs of activities and of analyzer runs, a name is of something else."""
-    return _is_list(reader) and not common.has_header(reader, "Activity", "RunId")
+    """A table of usage that lacks a column must not pass for a list, nor must a log."""
+    is_log = "log" in reader or common.has_header(reader, *common.TIMES, "Date")
+    return not (is_log or any(map(_USAGE.search, reader.chunk.frame.columns)))
 
 
 def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
@@ -72,11 +69,12 @@ ITEM_NAMES = Format(
         "item": ("Item name", "name", "displayName"),
         "item_id": ("Item Id", *(f"{kind}Id" for kind in _ITEM_KINDS), "id"),
         **_WORKSPACE,
+        **_LOG,
     },
     ("item", "item_id", "workspace_id|workspace"),
     _read,
-    fits=_is_directory,
+    fits=_is_list,
 )
 WORKSPACE_NAMES = replace(
-    ITEM_NAMES, name="names of workspaces", fields=_WORKSPACE, required=tuple(_WORKSPACE)
+    ITEM_NAMES, name="names of workspaces", fields=_WORKSPACE | _LOG, required=tuple(_WORKSPACE)
 )

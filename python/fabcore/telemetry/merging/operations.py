@@ -81,9 +81,8 @@ def _repeated_slices(slices: pl.DataFrame, quote: Callable[[int], str]) -> pl.Se
     overlaps = (shared * 2 > shorter) & (shared > _SLACK)
     is_moved = (col("_rows") == 2) & (col("start") - col("end_0") > timedelta(minutes=10))
     is_moved &= (col("cu_seconds") - col("cu_seconds_0")).abs() < _ROUNDING_CU_SECONDS
-    for pair in (
-        pairs.filter(col(EXPORT) != col(f"{EXPORT}_0"), overlaps | is_moved).head(1).to_dicts()
-    ):
+    clashes = pairs.filter(col(EXPORT) != col(f"{EXPORT}_0"), overlaps | is_moved)
+    for pair in clashes.head(1).to_dicts():
         raise InputError(
             f"{quote(pair[f'{ROW}_0'])} and {quote(pair[ROW])} share an operation_id, but are"
             " neither one row twice nor slices in succession; check that both files keep one"
@@ -101,9 +100,8 @@ def _outranked(worse: pl.DataFrame, better: pl.DataFrame, pool: Pool) -> pl.Seri
     rows = worse.join(covered, on=key)
     is_apart = (col("end") <= col("first") + _SLACK) | (col("start") >= col("last") - _SLACK)
     is_earlier, is_later = col("start") < col("first") - _SLACK, col("end") > col("last") + _SLACK
-    is_same = (pl.len().over(key) == 1) & (
-        (col("cu_seconds") - col("known")).abs() < _ROUNDING_CU_SECONDS
-    )
+    is_same = (col("cu_seconds") - col("known")).abs() < _ROUNDING_CU_SECONDS
+    is_same &= pl.len().over(key) == 1
     rows = rows.filter(IS_TOTAL | is_same | ~(is_apart & (is_earlier | is_later)))
     rest = (
         rows.with_columns(beyond=col("cu_seconds").sum().over(key) - col("known"))

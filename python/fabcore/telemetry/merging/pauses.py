@@ -60,7 +60,7 @@ def _work(part: ParsedRows) -> pl.DataFrame:
 
 
 def _lost_resumes(states: pl.DataFrame, usage: Iterable[ParsedRows]) -> pl.DataFrame:
-    """A pause that no resume follows ends at the first work after it. Events do get lost."""
+    """Return a resume at the first work after each pause that has none: events do get lost."""
     following = pl.col("at", "is_paused").shift(-1).over("capacity").name.prefix("next_")
     unended = states.with_columns(following).filter(
         "is_paused", pl.col("next_is_paused").fill_null(True)
@@ -94,6 +94,13 @@ def overloads(states: pl.DataFrame, usage: Iterable[ParsedRows]) -> pl.DataFrame
     return rows
 
 
+def _stretches(flags: pl.DataFrame) -> pl.DataFrame:
+    """Return one capacity's pauses, from rows in order that say if it `is_paused` `at` a time."""
+    changes = flags.filter(pl.col("is_paused") != pl.col("is_paused").shift(fill_value=False))
+    rows = changes.with_columns(paused="at", resumed=pl.col("at").shift(-1))
+    return rows.filter("is_paused").select(list(schema.PAUSES))
+
+
 def from_states(states: pl.DataFrame, usage: Iterable[ParsedRows], tally: Tally) -> pl.DataFrame:
     """Return the pauses. `usage` holds the operations and the series."""
     if states.is_empty():
@@ -106,25 +113,16 @@ def from_states(states: pl.DataFrame, usage: Iterable[ParsedRows], tally: Tally)
     resumes = _lost_resumes(states, usage)
     template = "Ended {n:# pause} with no recorded resume where work begins again."
     tally.count(resumes.height, "resume_lost", template, Weight.NOTE)
-    changes = (
-        _in_order(pl.concat([states, resumes]))
-        .filter(pl.col("is_paused").ne_missing(pl.col("is_paused").shift()).over("capacity"))
-        .with_columns(paused="at", resumed=pl.col("at").shift(-1).over("capacity"))
-    )
-    return changes.filter("is_paused").select(list(schema.PAUSES))
+    changes = _in_order(pl.concat([states, resumes])).partition_by("capacity")
+    return schema.stacked(map(_stretches, changes), schema.PAUSES)
 
 
 def with_stated(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.DataFrame:
     """Add the pauses that one capacity's timeline states: as such, or by a bill and no usage."""
     is_billed = pl.when(USAGE > 0).then(False).when(pl.col("pause_cu_seconds") > 0).then(True)
     is_paused = pl.coalesce("paused", is_billed.forward_fill(), False)
-    changes = series.select("capacity", paused="timepoint", is_paused=is_paused)
-    stretches = (
-        changes.filter(pl.col("is_paused") != pl.col("is_paused").shift(fill_value=False))
-        .with_columns(resumed=pl.col("paused").shift(-1))
-        .filter("is_paused")
-    )
-    return pl.concat([pauses, stretches.select(list(schema.PAUSES))]).sort("paused")
+    stated = _stretches(series.select("capacity", at="timepoint", is_paused=is_paused))
+    return pl.concat([pauses, stated]).sort("paused")
 
 
 def _is_near_pause(series: pl.DataFrame, pauses: pl.DataFrame) -> pl.Series:

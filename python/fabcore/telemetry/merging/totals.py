@@ -66,7 +66,8 @@ def merge(parts: list[ParsedRows], domains: list[ParsedRows], tally: Tally) -> p
         is_whole = col("used") >= _WHOLE_SHARE * col("used").max().over("day", "trust")
         # A total with no date overlaps any day of its capacity.
         is_overlapped = col("date").is_null() & (col("date").count().over("capacity") > 0)
-        is_best = col("rank") == col("rank").filter(is_whole).min().over("day")
+        rows = rows.with_columns(is_whole=is_whole)
+        is_best = col("rank") == col("rank").filter("is_whole").min().over("day")
         for (rank,), outranked in rows.filter(is_overlapped | ~is_best).group_by("rank"):
             Pool(kinds[ranked[rank]]).drop(outranked[ROW])
     rows = schema.stacked((part.frame for part in parts), schema.TOTALS)

@@ -41,9 +41,9 @@ def forget_row_numbers(parts: list[ParsedRows], tally: Tally) -> None:
     if not numbered:
         return
     rows = Pool(numbered).operations().drop_nulls(ID)
-    # The slices of one operation are of one item, and follow each other closely.
+    # The slices of one operation are of one item and user, and follow each other closely.
     wait = pl.col("start") - pl.col("end").shift()
-    is_unrelated = (wait > _LONGEST_WAIT).any() | (pl.col("item").n_unique() > 1)
+    is_unrelated = (wait > _LONGEST_WAIT).any() | (pl.struct("item", "user").n_unique() > 1)
     ids = rows.sort("start").group_by("capacity", ID).agg(pl.len(), odd=is_unrelated)
     if 2 * ids["odd"].sum() > (ids["len"] > 1).sum():
         template = "Ignored the operation_id of {n:# row}: it only numbers the rows of each export."
@@ -61,30 +61,23 @@ def contained_tables(rows: pl.DataFrame, names: list[str], quote: Quote) -> pl.S
     if rows[EXPORT].n_unique() == 1 or rows.filter(is_own).is_empty():
         return rows[ROW].clear()
     start = col("_begun").dt.truncate("1m" if rows[TO_THE_MINUTE].any() else "1s")
-    rows = rows.select(
-        ROW,
-        EXPORT,
-        "start",
-        "cu_seconds",
-        own=is_own,
-        key=pl.struct(*names, "kind", start, _COST).hash(),
-    )
+    key = pl.struct(*names, "kind", start, _COST).hash()
+    rows = rows.select(ROW, EXPORT, "start", "cu_seconds", own=is_own, key=key)
     rows = rows.with_columns(occurrence(["key", EXPORT]), size=pl.len().over(EXPORT))
     # Of equal rows, the first is that of a table with ids, or else of the longest.
     ranked = rows.sort(["own", "size", ROW], descending=[False, True, False])
-    ranked = ranked.with_columns(
-        col(ROW, EXPORT).first().over("key", "_occurrence").name.suffix("_0")
-    )
+    original = col(ROW, EXPORT).first().over("key", "_occurrence")
+    ranked = ranked.with_columns(original.name.suffix("_0"))
     is_equal = col("own") & (col(ROW) != col(f"{ROW}_0"))
     contained = is_equal.all().over(EXPORT)
     repeats = [ranked.filter(contained)[ROW]]
-    tables = {key: table for (key,), table in ranked.partition_by(EXPORT, as_dict=True).items()}
+    tables = {
+        export: table for (export,), table in ranked.partition_by(EXPORT, as_dict=True).items()
+    }
     partly = ranked.filter(is_equal & ~contained)
     for pair, equal in partly.group_by(EXPORT, f"{EXPORT}_0", maintain_order=True):
-        periods = (
-            col("start").is_between(*tables[export]["start"].sort()[[0, -1]]) for export in pair
-        )
-        is_shared = pl.all_horizontal(periods)
+        periods = (tables[export]["start"].sort()[[0, -1]] for export in pair)
+        is_shared = pl.all_horizontal(col("start").is_between(a, b) for a, b in periods)
         own, other = (tables[export].filter(is_shared) for export in pair)
         costly = equal.filter(col("cu_seconds") > 0)
         if own.select(is_equal.all()).item() or equal.height >= other.height:
@@ -136,9 +129,8 @@ def _check_near_misses(unmatched: pl.DataFrame, quote: Quote) -> None:
         (["operation", "item", "user"], is_near & _IS_BACKGROUND & is_coarse),
     ):
         rows = unmatched.filter(col("cu_seconds") > 0)
-        rows = rows.with_columns(key=pl.struct("capacity", "kind", *key).hash()).sort(
-            "key", "_begun"
-        )
+        rows = rows.with_columns(key=pl.struct("capacity", "kind", *key).hash())
+        rows = rows.sort("key", "_begun")
         pairs = rows.hstack(rows.select(pl.all().shift().name.suffix("_0"))).filter(
             col("key") == col("key_0"), col("bare") | col("bare_0"), test
         )
@@ -171,10 +163,8 @@ def identified(rows: pl.DataFrame, names: list[str], quote: Quote, tally: Tally)
             pl.sum("cu_seconds"),
         )
     )
-    begun, is_running = (
-        col("_begun").dt.truncate("1s"),
-        col("status").str.contains(pooling.IN_PROGRESS),
-    )
+    begun = col("_begun").dt.truncate("1s")
+    is_running = col("status").str.contains(pooling.IN_PROGRESS)
     end = pl.when(is_running).then(col("end").max().over(*names, "kind", begun)).otherwise("end")
     second = [begun, pl.when(~_IS_BACKGROUND).then(end.dt.truncate("1s")).alias("end")]
     # Without its seconds, a row equals no other.
