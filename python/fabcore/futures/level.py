@@ -16,13 +16,11 @@ _RECENT_DAYS, _LASTING_DAYS = 5, 11
 _BUSY_SHARE, _EMPTY_SHARE = 0.25, 0.03
 # A typical noise of the real series, which counts as two days of data.
 _USUAL_NOISE, _USUAL_NOISE_DAYS = 0.2, 2
-# Spike-and-slab prior on growth: mostly none, else Student's t with a scale of 4% a month.
-_NO_GROWTH_SHARE = 0.8
+# The prior on growth is a spike at none, and a Cauchy slab with a scale of 10% a month.
 _GROWTHS = np.linspace(-1, 1, 801) / MONTH_DAYS
-_SLAB = (1 + (_GROWTHS * MONTH_DAYS / 0.04) ** 2 / 3) ** -2
-_PRIOR = (1 - _NO_GROWTH_SHARE) * _SLAB / _SLAB.sum() + _NO_GROWTH_SHARE * (abs(_GROWTHS) < 1e-9)
-# The variance of the level's daily steps, as a multiple of the noise's. All are equally likely.
-_STEP_RATIOS = (0.001, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
+_SLAB = 1 / (1 + (_GROWTHS * MONTH_DAYS / 0.1) ** 2)
+# The prior odds of the variance of the level's daily steps, as a multiple of the noise's.
+_STEP_RATIOS = {0: 4, 0.01: 1, 0.1: 1, 1: 1, 10: 1}
 # A run of days stands out from this many standard errors: the best of thousands of runs is tested.
 _CLEAR_ERRORS, _LEAST_DEPARTURE = 5, np.log(1.25)
 
@@ -41,7 +39,9 @@ def _growth_percentiles(logs: Floats, ages: Floats, freedom: int) -> Floats:
         # No day is taken to be more exact than 1%.
         misfit = yy - 2 * _GROWTHS * xy + _GROWTHS**2 * xx + len(logs) * 0.01**2
         fits.append(-(np.linalg.slogdet(covariance)[1] + freedom * np.log(misfit)) / 2)
-    belief = np.cumsum(_PRIOR * np.exp(fits - np.max(fits)).sum(axis=0))
+    # Real trends of a month seldom went on, so the spike's odds are 4 then, and 1 to 4 after two.
+    prior = _SLAB / _SLAB.sum() + (abs(_GROWTHS) < 1e-9) * (40 / (np.ptp(ages) + 1)) ** 4
+    belief = np.cumsum(prior * ([*_STEP_RATIOS.values()] @ np.exp(fits - np.max(fits))))
     return _GROWTHS[np.searchsorted(belief / belief[-1], (np.arange(100) + 0.5) / 100)]
 
 
