@@ -24,4 +24,5 @@ from fabcore._util.output import (
     write_table,
     write_text,
 )
+from fabcore._util.packaged import packaged_rows
 from fabcore._util.prefetching import ahead
