@@ -16,6 +16,7 @@ from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS as BLOCK
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MICROS, time_of
 
 DAY = timedelta(days=1)
+WEEK_TIMEPOINTS = 7 * DAY_TIMEPOINTS
 # Days of over a quarter ago say little about today's work.
 _MOST_DAYS = 91
 _HOLIDAY = 7

@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from fabcore._ledger import Future, Replay, Stretch, Work
 from fabcore._util import Floats
 from fabcore.futures.calendar import Outlook, Period, work_and_outlook
-from fabcore.futures.days import BLOCK, DAY, Days, day_of, midnight
+from fabcore.futures.days import BLOCK, DAY, WEEK_TIMEPOINTS, Days, day_of, midnight
 from fabcore.futures.level import MONTH_DAYS, Level
 from fabcore.timepoints import DAY_TIMEPOINTS
 
-WEEK_TIMEPOINTS = 7 * DAY_TIMEPOINTS
 RANGE_PCT = (5, 95)
 # The real days that a future begins with, which leave their debt and their open windows.
 _RUN_IN_DAYS = 3
