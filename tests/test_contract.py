@@ -143,12 +143,12 @@ def test_a_function_takes_the_parameters_shown(name):
 
 @pytest.mark.parametrize("call", ANSWERS)
 def test_an_answer_has_the_attributes_and_columns_shown(call):
-    found = eval(call, vars(fabcore) | {"rows": fabcore.generate(2, "F8", operations=500)})
+    answer = eval(call, vars(fabcore) | {"rows": fabcore.generate(2, "F8", operations=500)})
     for line in ANSWERS[call]:
         names, _, columns = line.partition(":")
-        assert [name for name in names.split() if not hasattr(found, name)] == []
+        assert [name for name in names.split() if not hasattr(answer, name)] == []
         if columns:
-            assert set(columns.split()) <= set(getattr(found, names).columns)
+            assert set(columns.split()) <= set(getattr(answer, names).columns)
 
 
 def test_the_errors_are_of_the_types_shown():

@@ -37,7 +37,6 @@ class Sku:
     directquery_connections = _limit(5, 5, 10, 10, 10, 50, 75, 100, 200, 200)
     direct_lake_rows_millions = _limit(300, 300, 300, 300, 300, 1500, 3000, 6000, 12_000, 24_000)
     direct_lake_model_gb = _limit(10, 10, 10, 20, 40, *[math.inf] * 5)
-    starter_pool_nodes = _limit(1, 1, 2, 4, 8, 16, 32, 64, 128, 200, 200)
 
     @property
     def cu_hours_per_day(self) -> int:
@@ -65,6 +64,11 @@ class Sku:
     @property
     def spark_queue(self) -> int:
         return 0 if self.family == "Trial" or not self.cu else max(self.cu, 4)
+
+    @property
+    def starter_pool_nodes(self) -> int | None:
+        """The most Medium nodes that a starter pool can have."""
+        return min(max(self.cu // 4, 1), 200) if self.cu else None
 
     @property
     def warehouse_burst(self) -> int:

@@ -44,9 +44,7 @@ def page_of(template: str, replays: Mapping[str, Replay], **context: Any) -> str
         gauges=GAUGES,
         delay_seconds=DELAY_SECONDS,
         has_overage=any(replay.summary["overage_cu_hours"].sum() for replay in replays.values()),
-        episodes=[
-            episodes.worst_episodes(replay, name, charts) for name, replay in replays.items()
-        ],
+        episodes=[episodes.worst_episodes(replay, name) for name, replay in replays.items()],
         bills={
             name: grid_of(bill_table(replay), replay.scenario.prices.currency)
             for name, replay in replays.items()

@@ -5,19 +5,14 @@ from functools import cached_property
 from typing import Any
 
 import polars as pl
+from polars import col
 
 from fabcore import limits, skus
 from fabcore._files import Options, SourceLike
 from fabcore.errors import InputError
 from fabcore.spark import cluster, pools
 from fabcore.spark.jobs import Jobs, open_jobs
-from fabcore.spark.limits import (
-    CU_PER_VCORE,
-    QUEUE_EXPIRY_SECONDS,
-    TABLE_MAINTENANCE,
-    Limits,
-    starter_pool_nodes,
-)
+from fabcore.spark.limits import CU_PER_VCORE, QUEUE_EXPIRY_SECONDS, TABLE_MAINTENANCE, Limits
 from fabcore.spark.metering import Meter
 from fabcore.telemetry import by_capacity
 from fabcore.timepoints import TIME, micros_of
@@ -45,12 +40,12 @@ class Run:
         self, capacity: str, jobs: pl.DataFrame, spark: Limits, make_meter: MeterMaker | None
     ) -> None:
         self.capacity = capacity
-        is_maintenance = (pl.col("origin") == "lakehouse") & pl.col("operation").str.contains(
+        is_maintenance = (col("origin") == "lakehouse") & col("operation").str.contains(
             "(?i)maintenance"
         )
         self.jobs = jobs = jobs.sort("submitted", "row").with_columns(
-            pl.col("submitted").dt.epoch("us"),
-            work=(pl.col("duration_seconds") * pl.col("nodes") * 1e6 + 0.5).cast(pl.Int64),
+            col("submitted").dt.epoch("us"),
+            work=(col("duration_seconds") * col("nodes") * 1e6 + 0.5).cast(pl.Int64),
             may_queue=pl.when(is_maintenance)
             .then(pl.lit(TABLE_MAINTENANCE))
             .otherwise("origin")
@@ -58,10 +53,10 @@ class Run:
         )
         if spark.autoscale_max_cu is None:
             # A job with no known size is taken to run on a starter pool, with the same work.
-            most = pl.when("is_on_starter_pool").then(starter_pool_nodes(spark.sku))
+            most = pl.when("is_on_starter_pool").then(spark.sku.starter_pool_nodes)
             self.jobs = jobs = jobs.with_columns(nodes=pl.min_horizontal("nodes", most))
-        longest = pl.col("work") // pl.col("min_nodes") + cluster.EXPIRY_MICROS + 1
-        submitted = pl.col("submitted")
+        longest = col("work") // col("min_nodes") + cluster.EXPIRY_MICROS + 1
+        submitted = col("submitted")
         span = jobs.select(first=submitted.min(), last=(submitted + longest).max()).row(0)
         self.meter = make_meter(capacity, span) if make_meter else None
         requests = cluster.Requests(*(jobs[name].to_list() for name in cluster.Requests._fields))
@@ -78,14 +73,14 @@ class Run:
 
     @cached_property
     def outcomes(self) -> pl.DataFrame:
-        """In order of submission."""
-        found, col = self._cluster, pl.col
-        ran, expired = col("started").is_not_null(), col("reason").eq_missing("queue_expiry")
+        """The columns that admission adds, in order of submission."""
+        ran = col("started").is_not_null()
+        expired = col("reason").eq_missing("queue_expiry")
         return self.jobs.with_columns(
-            started=_integers(found.started),
-            finished=_integers(found.finished),
-            reason=pl.Series(found.reason, dtype=pl.String),
-            peak_vcores=pl.lit(_integers(found.nodes_held)) * col("node_vcores"),
+            started=_integers(self._cluster.started),
+            finished=_integers(self._cluster.finished),
+            reason=pl.Series(self._cluster.reason, dtype=pl.String),
+            peak_vcores=pl.lit(_integers(self._cluster.nodes_held)) * col("node_vcores"),
         ).select(
             "row",
             outcome=pl.when(ran)
@@ -107,18 +102,18 @@ class Run:
     def timeline(self) -> pl.DataFrame:
         times, vcores, lengths = map(_integers, self._cluster.timeline)
         steps = pl.DataFrame({"time": times.cast(TIME), "vcores": vcores, "queue_length": lengths})
-        state = pl.col("vcores", "queue_length")
+        state = col("vcores", "queue_length")
         changed = pl.any_horizontal(state.ne_missing(state.shift()))
         return steps.filter(changed).select(pl.lit(self.capacity).alias("capacity"), pl.all())
 
     def holders(self, row: int) -> pl.DataFrame:
-        """The `row` and `vcores` of each job that ran when that one was submitted."""
+        """Return the `row` and `vcores` of each job that ran when that one was submitted."""
         job = (self.jobs["row"] == row).arg_true()[0]
         seen = self._cluster.grants_seen[job]
         holder, vcores = (_integers(column[:seen]) for column in self._cluster.grants)
         running = _integers(self._cluster.finished).gather(holder) > self.jobs["submitted"][job]
         grants = pl.DataFrame({"row": self.jobs["row"].gather(holder), "vcores": vcores})
-        return grants.filter(running).group_by("row").agg(pl.col("vcores").sum())
+        return grants.filter(running).group_by("row").agg(col("vcores").sum())
 
 
 def run_each_capacity(jobs: Jobs, spark: Limits, make_meter: MeterMaker | None) -> list[Run]:
@@ -127,7 +122,7 @@ def run_each_capacity(jobs: Jobs, spark: Limits, make_meter: MeterMaker | None) 
 
 
 def outcomes_of(runs: list[Run]) -> pl.DataFrame:
-    """In the input's order."""
+    """Return the columns that admission adds, in the input's order."""
     if not runs:
         return pl.DataFrame(schema=OUTCOMES)
     return pl.concat(run.outcomes for run in runs).sort("row").drop("row")
@@ -155,5 +150,5 @@ def admit(
     [('ran', 0.0), ('refused', 0.0), ('ran', 600.0)]
     """
     spark = Limits.for_sku(sku, job_bursting, autoscale_max_cu)
-    found = open_jobs([jobs], pool, Options())
-    return found.table.with_columns(outcomes_of(run_each_capacity(found, spark, None)))
+    sized = open_jobs([jobs], pool, Options())
+    return sized.table.with_columns(outcomes_of(run_each_capacity(sized, spark, None)))

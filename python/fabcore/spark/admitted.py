@@ -13,7 +13,7 @@ from fabcore.scenario import Scenario
 from fabcore.spark import metering
 from fabcore.spark.admission import Run, outcomes_of, run_each_capacity
 from fabcore.spark.jobs import Jobs
-from fabcore.spark.limits import MAX_AUTOSCALE_CU, Limits, starter_pool_nodes
+from fabcore.spark.limits import MAX_AUTOSCALE_CU, Limits
 from fabcore.spark.livy import duration_seconds
 from fabcore.spark.other_work import OtherWork
 
@@ -191,7 +191,7 @@ class Admitted:
 
     def on_full_starter_pools(self) -> "Admitted":
         """The same, if each job of assumed size grew as far as a starter pool lets it."""
-        assumed, most = pl.col("size_source") == "assumed", starter_pool_nodes(self.limits.sku)
-        rows = self.source.rows.with_columns(nodes=pl.when(assumed).then(most).otherwise("nodes"))
+        most = pl.when(size_source="assumed").then(self.limits.sku.starter_pool_nodes)
+        rows = self.source.rows.with_columns(nodes=most.otherwise("nodes"))
         grown = replace(self.source, rows=rows.with_columns(duration_seconds()))
         return Admitted(grown, self.scenario, self.limits, self.others)

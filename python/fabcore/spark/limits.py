@@ -85,12 +85,3 @@ def _checked_autoscale_cu(sku: skus.Sku, cu: float) -> int:
             parameter="autoscale_max_cu",
         )
     return int(cu)
-
-
-def starter_pool_nodes(sku: skus.Sku) -> int:
-    """Return the most Medium nodes that a starter pool can have.
-
-    >>> [starter_pool_nodes(skus.sku(name)) for name in ("F2", "F4", "F8", "F64", "F1024")]
-    [1, 1, 2, 16, 200]
-    """
-    return min(max(sku.cu // 4, 1), 200)

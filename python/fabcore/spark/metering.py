@@ -115,9 +115,9 @@ class Meter:
     def refusal(self, at_micros: int) -> str | None:
         if at_micros // TIMEPOINT_MICROS != self._asked:
             self._asked = at_micros // TIMEPOINT_MICROS
-            found = self._stepper.background_refusal(at_micros)
+            rule = self._stepper.background_refusal(at_micros)
             # Only a pause stops work that is billed on demand.
-            self._refusal = None if self._autoscale and found != "pause" else found
+            self._refusal = None if self._autoscale and rule != "pause" else rule
         return self._refusal
 
     def finish(self) -> tuple[pl.DataFrame, pl.DataFrame]:

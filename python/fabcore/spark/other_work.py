@@ -83,14 +83,14 @@ def _overlapping(operations: pl.DataFrame, jobs: pl.DataFrame, keys: list[str]) 
         *keys, since=pl.col("start") - _SLACK_MICROS, until=pl.col("end").cum_max().over(keys)
     )
     spans_of = spans.partition_by(keys, as_dict=True)
-    found = [
+    joined = [
         part.join_asof(spans_of[key].drop(keys), left_on="end", right_on="since")
         for key, part in operations.sort("end").partition_by(keys, as_dict=True).items()
         if key in spans_of
     ]
-    if not found:
+    if not joined:
         return operations.clear()
-    return pl.concat(found).filter(pl.col("start") <= pl.col("until")).drop("since", "until")
+    return pl.concat(joined).filter(pl.col("start") <= pl.col("until")).drop("since", "until")
 
 
 def _held_by_name(spark: pl.DataFrame, jobs: pl.DataFrame, ids_agree: bool) -> pl.Series:

@@ -59,15 +59,15 @@ def by_workspace(pools: Pools) -> dict[str | None, Pool]:
     else:
         texts = [pools] if isinstance(pools, str) else pools or ()
         pairs = [(text.rpartition("=")[0], text.rpartition("=")[2]) for text in map(str, texts)]
-    found: dict[str | None, Pool] = {}
+    chosen: dict[str | None, Pool] = {}
     for workspace, given in pairs:
         name = (workspace or "").strip() or None
         pool = Pool.parse("{}:{}-{}".format(*given) if isinstance(given, Pool) else str(given))
-        if found.setdefault(name, pool) != pool:
+        if chosen.setdefault(name, pool) != pool:
             raise InputError(
                 f"got two sizes for {name or 'all workspaces'}; give one", parameter="pool"
             )
-    return found
+    return chosen
 
 
 def sized(jobs: pl.DataFrame, pools: Mapping[str | None, Pool]) -> pl.DataFrame:

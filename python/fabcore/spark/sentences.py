@@ -7,7 +7,6 @@ import polars as pl
 
 from fabcore import prices
 from fabcore.spark.admitted import Admitted
-from fabcore.spark.limits import starter_pool_nodes
 from fabcore.spark.pools import ASSUMED, Pool
 from fabcore.wording import Caveat, Weight, counted, duration, listed, option, zoned
 
@@ -109,7 +108,7 @@ def _sizes(simulation: Admitted) -> Iterator[Caveat]:
     rows = simulation.source.rows
     sources = dict(rows["size_source"].value_counts().iter_rows())
     if "assumed" in sources:
-        most = starter_pool_nodes(simulation.limits.sku)
+        most = simulation.limits.sku.starter_pool_nodes or 1
         trouble = _trouble(simulation.on_full_starter_pools().totals) if most > 1 else None
         grown = " If each grew to {nodes} nodes: {outcome}." if most > 1 else ""
         yield Caveat(

@@ -25,11 +25,8 @@ def generate_jobs(operations: pl.DataFrame, seed: int = 0) -> pl.DataFrame:
     node_vcores = 8 if sku.cu >= 16 else 4
     seconds = (pl.col("end") - pl.col("start")).dt.total_microseconds() / 1e6
     node_seconds = pl.col("cu_seconds") / CU_PER_VCORE / node_vcores
-    nodes = (
-        (node_seconds / seconds)
-        .ceil()
-        .clip(1, min(sku.spark_burst_vcores // node_vcores, MAX_NODES))
-    )
+    most_nodes = min(sku.spark_burst_vcores // node_vcores, MAX_NODES)
+    nodes = (node_seconds / seconds).ceil().clip(1, most_nodes)
     from_pipeline = pl.col("operation").str.contains("Pipeline")
     recorded = operations.filter(has_experience(operations, SPARK)).select(
         *_NAMES,

@@ -52,13 +52,9 @@ def generate(
     arguments give the same table. Several SKUs, as a list or with commas, give a capacity each.
     """
     require_own_threads()
-    sizes = [
-        skus.sku(name)
-        for name in (
-            sku.split(",") if isinstance(sku, str) else [sku] if isinstance(sku, skus.Sku) else sku
-        )
-    ]
-    capacities = max(capacities, len(sizes)) if capacities == 1 else capacities
+    names = sku.split(",") if isinstance(sku, str) else [sku] if isinstance(sku, skus.Sku) else sku
+    sizes = [skus.sku(name) for name in names]
+    capacities = len(sizes) if capacities == 1 else capacities
     operations = _OPERATIONS_PER_DAY * days if operations is None else operations
     if operations * capacities > _MOST_OPERATIONS:
         raise bad_value("operations", operations, f"use 1 to {_MOST_OPERATIONS // capacities:,}")
@@ -79,24 +75,14 @@ def generate(
     def instant(seconds: pl.Expr) -> pl.Expr:
         return ((seconds * 1000).cast(pl.Int64) * 1000 + first_micros).cast(TIME)
 
-    table = (
-        pl.concat(tables)
-        .with_columns(
-            start=instant(pl.col("at")),
-            end=instant(pl.col("at") + pl.col("seconds")),
-        )
-        .sort("start", maintain_order=True)
-    )
+    at = pl.col("at")
+    table = pl.concat(tables).with_columns(start=instant(at), end=instant(at + pl.col("seconds")))
+    table = table.sort("start", maintain_order=True)
     if growth_pct_per_month or month_end_pct or weekly_peak_pct:
         when = pl.col("start").dt
-        is_peak = (
-            (when.weekday() == 1)
-            & when.hour().is_between(9, 10)
-            & (pl.col("kind") == "interactive")
-        )
-        factor = pl.lit(1 + growth_pct_per_month / 100).pow(
-            pl.col("at") / 3600 / prices.HOURS_PER_MONTH
-        )
+        is_monday_morning = (when.weekday() == 1) & when.hour().is_between(9, 10)
+        is_peak = is_monday_morning & (pl.col("kind") == "interactive")
+        factor = pl.lit(1 + growth_pct_per_month / 100).pow(at / 3600 / prices.HOURS_PER_MONTH)
         factor *= 1 + (when.day() >= when.month_end().dt.day() - 1) * month_end_pct / 100
         table = table.with_columns(
             (pl.col("cu_seconds") * factor * (1 + is_peak * weekly_peak_pct / 100)).round(3)

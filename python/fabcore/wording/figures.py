@@ -96,9 +96,8 @@ def zoned(time: datetime) -> str:
 
 def day(time: date | None) -> str:
     """Return a date, or the one that a time has in `shown_zone`."""
-    return (
-        "" if time is None else f"{as_shown(time) if isinstance(time, datetime) else time:%Y-%m-%d}"
-    )
+    local = as_shown(time) if isinstance(time, datetime) else time
+    return "" if local is None else f"{local:%Y-%m-%d}"
 
 
 def heading(name: str) -> str:
