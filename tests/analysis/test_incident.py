@@ -109,3 +109,13 @@ def test_recorded_delays_outrank_a_replay_of_a_part_of_the_load(is_recorded, ren
     assert (recovery.stage, recovery.wait_minutes) == ("interactive_delay", None)
     assert "as Fabric recorded" in rendered(recovery) and recovery.options.is_empty()
     assert fabcore.recover(rows, sku).state == "interactive_delay"
+
+
+def test_one_outsized_run_among_ordinary_ones_is_told():
+    rows = table(
+        *(operation(60 * n, 2 + n % 7, item="Orders", user="anyone") for n in range(3000)),
+        operation(60 * 2900 + 1, 30_000, item="Orders", user="analyst"),
+    )
+    change = fabcore.explain(rows, "F4").change
+    assert (change.since, change.runs, change.users) == (at(60 * 2900), 1, {"analyst": 100})
+    assert change.cost_factor == pytest.approx(30_000 / 4.6, rel=0.05)

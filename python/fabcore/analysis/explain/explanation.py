@@ -11,7 +11,14 @@ from fabcore.analysis import arguments
 from fabcore.analysis.attribution import UNNAMED, likely_causes
 from fabcore.analysis.explain import moments
 from fabcore.analysis.explain.recurrence import recurrence, with_incidents
-from fabcore.analysis.incident import AMOUNTS, STATE, Lookout, change_of, incident_episodes
+from fabcore.analysis.incident import (
+    AMOUNTS,
+    STATE,
+    Lookout,
+    cause_of,
+    change_of,
+    incident_episodes,
+)
 from fabcore.answers import Answer, Scope, Table
 from fabcore.errors import InputError
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MINUTES, time_of
@@ -66,9 +73,9 @@ class Explanation(Answer):
         self._recurrence = episode and recurrence(own, episodes, time)
         end = moments.data_end(replay)
         self._choice = "asked" if at else "worst"
-        self._situation = None
+        self._coming = ""
         if episode and not at and peak.timepoint > end - DAY_TIMEPOINTS:
-            self._situation = Lookout(own, peak.capacity).situation(end)
+            self._coming = _coming(Lookout(own, peak.capacity), end)
             if episode["start"] < time_of(end) < episode["end"]:
                 self._choice = "going_on"
             elif episode != worst_first(incident_episodes(replay)).row(0, named=True):
@@ -118,9 +125,8 @@ class Explanation(Answer):
             yield self.change.sentences
         if self._recurrence:
             yield f"Throttling recurs {self._recurrence}."
-        if self._situation and self._situation.state == "at_risk":
-            warning = self._situation.warning
-            yield f"From the data's end, {self._who} {warning}: fabcore recover has the ways out."
+        if self._coming:
+            yield f"From the data's end, {self._who} {self._coming}: see fabcore recover."
 
     def _largest(self) -> str:
         row = self.causes.row(0, named=True)
@@ -153,6 +159,15 @@ class Explanation(Answer):
         shown = shown | {"total_cost": "Cost"} if self.replays.height > 1 else {}
         cells = {"without": lambda names: listed(names, 3) or "(as it is)"}
         yield Table("replays", self.replays, shown, "Without the largest causes", cells=cells)
+
+
+def _coming(lookout: Lookout, end: int) -> str:
+    """Return the warning that `watch` would give at the data's end, if any."""
+    situation = lookout.situation(end)
+    if situation.state != "at_risk":
+        return ""
+    cause = cause_of(lookout, end)
+    return situation.warning + (f", likely from {cause.name}" if cause else "")
 
 
 def _of_the_day(replay: Replay, time: datetime, by: Sequence[str]) -> pl.DataFrame:

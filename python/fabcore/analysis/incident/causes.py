@@ -10,7 +10,8 @@ from fabcore.analysis.attribution import UNNAMED, named
 from fabcore.analysis.incident.change import Change, change_of
 from fabcore.analysis.incident.choosing import incident_episodes
 from fabcore.analysis.incident.lookout import SAME_INCIDENT_TIMEPOINTS, Lookout
-from fabcore.futures import Demand, comparable_shifts
+from fabcore.futures import Present, comparable_shifts
+from fabcore.throttling import GAUGES
 from fabcore.timepoints import HOUR_TIMEPOINTS, TIMEPOINT_MICROS, timepoint_of, timepoints_of
 from fabcore.wording import share, shown_zone
 
@@ -46,11 +47,13 @@ class Cause(NamedTuple):
 def peak_of(replay: Replay, start: int, end: int, now: int = 0) -> Moment:
     """Return where one capacity's load is highest. Outside its timeline, that is the nearer end.
 
-    Of a stretch that is still going on `now`, only what is left of it counts.
+    Of a stretch that is going on `now`, only the next ten minutes count.
     """
     timeline = replay.timeline
     first = timepoint_of(timeline["timepoint"][0])
-    row = min(max(start, now if now < end else 0, first) - first, timeline.height - 1)
+    if start < now < end:
+        start, end = now, min(end, now + GAUGES[0].horizon_timepoints)
+    row = min(max(start - first, 0), timeline.height - 1)
     load = pl.sum_horizontal("interactive_cu_seconds", "background_cu_seconds", AMOUNTS[1])
     rows = timeline.slice(row, max(end - first - row, 1))
     loads = rows.select(load / pl.col("base_cu").clip(1)).to_series().to_numpy()
@@ -92,7 +95,7 @@ def cause_of(lookout: Lookout, now: int) -> Cause | None:
         span for span in spans[-1:] if span[1] > now - SAME_INCIDENT_TIMEPOINTS
     ]
     if not spans:
-        shifts = comparable_shifts(Demand(lookout.work, shown_zone(), now))
+        shifts = comparable_shifts(Present(lookout.work, shown_zone(), now))
         # What is building up today weighs as much as all comparable days together.
         starts = [now - shift for shift in shifts] + [now] * max(len(shifts), 1)
         spans = [(start, start + HOUR_TIMEPOINTS) for start in starts]

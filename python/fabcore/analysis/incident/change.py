@@ -9,7 +9,7 @@ import polars as pl
 
 from fabcore._ledger import Replay
 from fabcore._util import Floats
-from fabcore.futures import WEEK_TIMEPOINTS, Demand, comparable_shifts
+from fabcore.futures import WEEK_TIMEPOINTS, Present, comparable_shifts
 from fabcore.telemetry import OPERATIONS, UNNAMED_CAPACITY, conform
 from fabcore.timepoints import DAY_TIMEPOINTS, time_of, timepoints_of
 from fabcore.wording import counted, listed, share, shown_zone, zoned
@@ -44,7 +44,7 @@ class Change(NamedTuple):
             parts.append(f"it ran {self.runs_factor:,.1f} times as often as on comparable days")
         if self.cost_factor:
             runs = counted(self.runs, "run")
-            parts.append(f"its {runs} cost {self.cost_factor:,.1f} times the usual")
+            parts.append(f"{runs} of it cost {self.cost_factor:,.1f} times the usual")
         text = f"Since {zoned(self.since)}, {', and '.join(parts) or 'it is new on the capacity'}."
         users = [f"{name} ({share(share_pct)})" for name, share_pct in self.users.items()]
         return f"{text} The most load came from {listed(users)}." if users else text
@@ -62,16 +62,22 @@ def change_of(replay: Replay, names: Mapping[str, str], now: int) -> Change | No
     cost_factor = runs_factor = 0.0
     first = 0
     if not is_new:
-        shifts = comparable_shifts(Demand(replay.work_of(capacity), shown_zone(), now))
+        shifts = comparable_shifts(Present(replay.work_of(capacity), shown_zone(), now))
         cost_factor, dearer_from = _clearest(*_dearer(np.log(costs / counts)))
         runs_factor, busier_from = _clearest(*_busier(starts, counts, shifts, now))
         if not (cost_factor or runs_factor):
+            # One outsized run is lost in a mean with the ordinary runs after it.
+            stop = int(np.argmax(costs * (starts > now - DAY_TIMEPOINTS))) + 1
+            cost_factor, dearer_from = _clearest(*_dearer(np.log(costs / counts)[:stop]))
+            runs = runs[:stop]
+        if not (cost_factor or runs_factor):
             return None
         first = dearer_from if cost_factor > runs_factor else busier_from
-    users = runs[first:].group_by("user").agg(pl.sum("cu_seconds") * 100 / costs[first:].sum())
+    runs = runs[first:]
+    users = runs.group_by("user").agg(pl.sum("cu_seconds") * 100 / runs["cu_seconds"].sum())
     heaviest = dict(users.drop_nulls().sort(-pl.col("cu_seconds"), "user").head(3).rows())
     factors = cost_factor or None, runs_factor or None
-    return Change(time_of(int(starts[first])), int(counts[first:].sum()), *factors, heaviest)
+    return Change(time_of(int(starts[first])), sum(runs["count"]), *factors, heaviest)
 
 
 def _runs(replay: Replay, names: Mapping[str, str], now: int) -> pl.DataFrame:

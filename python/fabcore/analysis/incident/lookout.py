@@ -10,7 +10,7 @@ import polars as pl
 
 from fabcore._ledger import Future, KnownState, Replay, Stretch, Trial, Work, arrivals_of
 from fabcore.analysis.incident.readings import windows_of
-from fabcore.futures import Demand, carried_on, coming_hours
+from fabcore.futures import Present, carried_on, coming_hours
 from fabcore.scenario import RECORDED, CapacityState, Scenario
 from fabcore.telemetry import Coverage, load
 from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS, GAUGES, ROLLING_TIMEPOINTS, THROTTLE_PCT
@@ -157,7 +157,7 @@ class Lookout:
         hours = float(billed.sum()) / 3600
         return Standing(self.capacity.scenario, self.state_at(now), known, hours)
 
-    def going_on(self, demand: Demand, timepoints: int) -> list[Future]:
+    def going_on(self, demand: Present, timepoints: int) -> list[Future]:
         """Return futures in which today's interactive work goes on, whatever other days did.
 
         After a bout, one repeats the last hour, with its worst ten minutes cut as a one-off.
@@ -183,7 +183,7 @@ class Lookout:
         states = [standing.from_now]
         if standing.scenario.sku != RECORDED and not standing.scenario.autoscale:
             states += [each for each in self.capacity.states if since < each.timepoint <= end]
-        demand = Demand(self.work, shown_zone(), since)
+        demand = Present(self.work, shown_zone(), since)
         unusual = self.going_on(demand, end + 1 - since)
         futures = [*unusual, *coming_hours(demand, end + 1 - since)]
         trial = Trial(standing.scenario, states, [standing.known])

@@ -10,7 +10,7 @@ from fabcore._ledger import KnownState, Replay, Window
 from fabcore.analysis.incident import STATE, Lookout, Situation, Standing
 from fabcore.analysis.recover.outlook import Outlook, outlook_of
 from fabcore.errors import InputError, suggestion
-from fabcore.futures import WEEK_TIMEPOINTS, Demand, coming_hours
+from fabcore.futures import WEEK_TIMEPOINTS, Present, coming_hours
 from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS
 from fabcore.timepoints import DAY_TIMEPOINTS, HOUR_TIMEPOINTS, TIMEPOINT_MICROS, TIMEPOINT_SECONDS
 from fabcore.wording import shown_zone
@@ -62,7 +62,7 @@ class Position(NamedTuple):
         if replay and without:
             (replay,) = replay.without_each(pl.DataFrame([without]))
         work = replay.work_of(self.lookout.name) if replay else self.lookout.work
-        demand = Demand(work, shown_zone(), self.end)
+        demand = Present(work, shown_zone(), self.end)
         length = WEEK_TIMEPOINTS + self.idle.now - self.end
         works = [work.drawn(each) for each in coming_hours(demand, length)]
         days = [w.demand_cu_seconds([self.end, self.end + DAY_TIMEPOINTS]).sum() for w in works]

@@ -79,7 +79,7 @@ class Recovery(Answer):
 
         remedies = Remedies(position, expected, prices)
         self._is_due = bool(self.wait_minutes or (position.ahead and self.busy_wait_minutes))
-        has_cause = self._is_due or self._last_throttled or self._situation.probability == 1
+        has_cause = self._is_due or self._last_throttled or self.state not in ("healthy", "paused")
         self.cause = cause_of(lookout, position.end) if lookout and has_cause else None
         to_move = (
             position.to_move(workspace, expected) if self._is_due or workspace else (None, None)

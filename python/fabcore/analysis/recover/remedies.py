@@ -109,7 +109,10 @@ class Remedies:
         if rest.busy is None or rest.mean_cu is None:
             return _row("move_workspace", [Outcome(idle.wait_minutes())], cancels_jobs=True)
         cu = (self._expected.mean_cu or 0) - rest.mean_cu
-        aheads = idle, rest.busy.ahead()
+        keeps = [(each, each.wait_minutes()) for each in (idle, rest.busy.ahead())]
+        if self._position.ahead and self._expected.busy:
+            # To prevent throttling, it stays away for as long as that would have lasted.
+            keeps[1] = keeps[1][0], self._expected.busy.ahead().wait_minutes()
         rows = []
         for least_cu in (cu, max(cu, billing.LICENCE_CU)):
             host = next((each for each in skus.F_SKUS if each.cu >= least_cu), skus.F_SKUS[-1])
@@ -117,7 +120,7 @@ class Remedies:
             if licences is None or (licences and self._prices.currency != prices.CURRENCY):
                 continue
             once = licences * prices.VIEWER_MONTHLY_PRICE
-            outcomes = [self._outcome(a, a.wait_minutes(), [self._sku, host], once) for a in aheads]
+            outcomes = [self._outcome(*each, [self._sku, host], once) for each in keeps]
             details = {"workspace": workspace, "sku": host.name, "licences": licences}
             rows.append(_row("move_workspace", outcomes, cancels_jobs=True, **details))
         return min(rows, key=lambda row: row["busy_cost"] or 0)

@@ -55,17 +55,18 @@ def remedy(ways: pl.DataFrame, aim: str, currency: str) -> str:
 
     The first of the `ways` is to wait.
     """
-    changes = ways.filter(~pl.col("option").is_in(["wait", "stop_item"])).drop_nulls("wait_minutes")
-    at_once = changes.filter(pl.col("wait_minutes") <= TIMEPOINT_MINUTES)
+    is_setting = ~pl.col("option").is_in(["wait", "stop_item", "move_workspace"])
+    at_once = ways.filter(is_setting, pl.col("wait_minutes") <= TIMEPOINT_MINUTES)
     others = ways.filter(option="stop_item")
     if at_once.height:
         best = at_once.sort("cost", nulls_last=True, maintain_order=True).row(0, named=True)
         text = _cheapest(best, aim, currency)
     else:
         text = f"No setting would {aim}."
-        others = pl.concat([others, changes.sort("wait_minutes")])
+        others = pl.concat([others, ways.sort("wait_minutes")])
     for row in others.filter(pl.col("wait_minutes") < ways["wait_minutes"][0]).to_dicts():
-        gain = f"cut it to {wait_text(row['wait_minutes'])}" if row["wait_minutes"] else aim
+        left = row["wait_minutes"]
+        gain = f"cut it to {wait_text(left)}" if left else f"{aim} at its source"
         return f"{text} To {gain}, {action(row)}."
     return text
 

@@ -132,12 +132,13 @@ def _finding(
     if lookout.is_stale(now, stale_after):
         today = today_of(replay.recorded).get(lookout.name)
         return finding | {"state": "retired" if today and today.retired else "stale"}
+    # The last operations count from the next timepoint, for which `recover` answers too.
+    now += now == lookout.end - 1 and not lookout.capacity.is_series
     situation = lookout.situation(now, ahead)
     finding |= lookout.row(now) | situation._asdict() | {"situation": situation}
     if situation.state not in _CALM_STATES:
-        # Where the data has ended, the way out starts there, as that of `recover` does.
-        since = now if now < lookout.end - 1 else lookout.end
-        position = recover.position_of(lookout, since, situation, ahead + max(now - since, 0))
+        since = min(now, lookout.end)
+        position = recover.position_of(lookout, since, situation, ahead + now - since)
         finding["way_out"] = recover.Recovery(
             position, recover.prices_of(replay, lookout.name, now)
         )
