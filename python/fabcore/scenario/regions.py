@@ -2,15 +2,9 @@
 
 import re
 
-# Bills abbreviate: "EU West" is West Europe, and "AU East" is Australia East.
-_NAMED_LAST = {"eu": "europe", "europe": "europe", "us": "us", "ap": "asia", "asia": "asia"}
-_NAMED_LAST |= {"in": "india", "india": "india"}
-_NAMED_FIRST = {"ae": "uae", "at": "austria", "au": "australia", "be": "belgium", "br": "brazil"}
-_NAMED_FIRST |= {"ca": "canada", "ch": "switzerland", "cl": "chile", "cn": "china", "de": "germany"}
-_NAMED_FIRST |= {"es": "spain", "fr": "france", "id": "indonesia", "il": "israel", "it": "italy"}
-_NAMED_FIRST |= {"ja": "japan", "kr": "korea", "mx": "mexico", "my": "malaysia", "no": "norway"}
-_NAMED_FIRST |= {"nz": "newzealand", "pl": "poland", "qa": "qatar", "se": "sweden", "tw": "taiwan"}
-_NAMED_FIRST |= {"za": "southafrica"}
+from fabcore._util import packaged_rows
+
+_IDS = {row[0]: row[1] for row in packaged_rows(__package__, "regions.csv")}
 
 
 def region_key(region: str | None) -> str:
@@ -20,9 +14,5 @@ def region_key(region: str | None) -> str:
     ('westeurope', 'westeurope', 'eastus2')
     """
     text = re.sub(r"[\W_]", "", region or "").lower()
-    if not (parts := re.fullmatch(r"(.+?)((?:north|south|east|west|central)+)(\d?)", text)):
-        return text
-    area, side, number = parts.groups()
-    if area in _NAMED_LAST:
-        return side + _NAMED_LAST[area] + number
-    return _NAMED_FIRST.get(area, area) + side + number
+    parts = re.fullmatch(r"(.+?)((?:north|south|east|west|central)+)(\d?)", text)
+    return _IDS[parts[1]].format(parts[2]) + parts[3] if parts and parts[1] in _IDS else text

@@ -9,38 +9,15 @@ from pathlib import Path
 import polars as pl
 
 from fabcore._files import ChunkReader, Locale, UnsettledError
+from fabcore._util import packaged_rows
 from fabcore.scenario import region_key
 from fabcore.telemetry.parsed import Context, Format, ParsedRows, Trust
 from fabcore.wording import Caveat, Weight
 
-# The headers of FOCUS, EA, MCA and the Query API. The first that a table has counts.
-_TEXTS = {
-    "service": ("ServiceName",),
-    "category": ("x_SkuMeterCategory", "MeterCategory"),
-    "meter": ("MeterName", "x_SkuMeterName", "SkuMeter", "Meter", "ChargeDescription"),
-    "unit": ("ConsumedUnit", "UnitOfMeasure"),
-    "currency": ("BillingCurrency", "BillingCurrencyCode", "Currency"),
-    "resource": ("ResourceName",),
-    "resource_id": ("ResourceId", "InstanceId"),
-    "region": ("RegionId", "RegionName", "ResourceLocation", "MeterRegion"),
-    "charge": ("ChargeCategory", "ChargeType"),
-    "frequency": ("ChargeFrequency", "Frequency"),
-    "pricing": ("CommitmentDiscountType", "PricingModel"),
-    "status": ("CommitmentDiscountStatus",),
-    "benefit_id": ("CommitmentDiscountId", "BenefitId", "ReservationId"),
-    "order_id": ("x_SkuOrderId", "ProductOrderId"),
-    "term": ("x_SkuTerm", "Term"),
-    "details": ("x_SkuDetails", "AdditionalInfo"),
-}
-_NUMBERS = {
-    "quantity": ("ConsumedQuantity", "Quantity", "UsageQuantity"),
-    "priced_quantity": ("PricingQuantity", "CommitmentDiscountQuantity"),
-    "block": ("x_PricingBlockSize",),
-    "cost": ("EffectiveCost", "CostInBillingCurrency", "Cost", "PreTaxCost"),
-    "unit_price": ("ContractedUnitPrice", "UnitPrice"),
-    "exchange_rate": ("x_BillingExchangeRate", "ExchangeRatePricingToBilling"),
-}
-_FIELDS = {"date": ("ChargePeriodStart", "Date", "UsageDate"), **_TEXTS, **_NUMBERS}
+_HEADERS = packaged_rows(__package__, "headers.csv")
+_FIELDS = {field: headers.split() for field, _, headers in _HEADERS}
+_TEXTS = [field for field, kind, _ in _HEADERS if kind == "text"]
+_NUMBERS = [field for field, kind, _ in _HEADERS if kind == "number"]
 _CHARGE = [pl.col(name).str.to_lowercase() for name in ("capacity", "region", "line", "meter")]
 _REPEATED = "Left out {rows:# row} of the bill that another export, or a later run, holds."
 _ACTUAL = (
