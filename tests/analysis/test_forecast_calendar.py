@@ -119,7 +119,7 @@ def test_additions_alone_give_a_first_size(cli, tmp_path, rendered):
     assert forecast.weeks["week"][0].date() == WEEK_2
     assert forecast.weeks["cu_hours"][0] == pytest.approx(20 * 168, rel=0.002)
     assert forecast.weeks["throttling_probability"].to_list() == [0, 1]
-    assert "There is no telemetry" in rendered(forecast)
+    assert "There is no load yet" in rendered(forecast)
     (path := tmp_path / "s.toml").write_text(scenario.to_toml())
     assert cli("forecast", "--scenario", path).stdout.startswith("On F32")
     with pytest.raises(fabcore.InputError, match="without telemetry"):

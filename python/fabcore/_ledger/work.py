@@ -28,7 +28,6 @@ class Stretch(NamedTuple):
     shift: int = 0
     interactive_factor: float = 1.0
     background_factor: float = 1.0
-    # 0 is the work's own cells, and the next are its `layers`.
     layer: int = 0
 
 
@@ -52,15 +51,12 @@ class Work(NamedTuple):
     end: int
     is_series: bool = False
     mission_critical: Sequence[int] = ()
-    # Other work that a future may draw from.
+    # All that a future may draw from, where that is more than this work. It comes first.
     layers: Sequence["Work"] = ()
 
     def demand_cu_seconds(self, edges: Sequence[int] | NDArray[np.integer]) -> Floats:
         """Return the interactive and background cost that starts between each pair of edges."""
         return self.cells.demand(np.asarray(edges).tolist())
-
-    def layer(self, number: int) -> "Work":
-        return (self, *self.layers)[number]
 
     def drawn(self, future: Future) -> "Work":
         """Return the work of a future whose stretches are in order, and all of layer 0."""
@@ -83,7 +79,7 @@ class Work(NamedTuple):
             for scenario, states, known in trials
         ]
         arrays = [np.asarray(future, np.float64) for future in futures]
-        layers = [work.cells for work in (self, *self.layers)]
+        layers = [work.cells for work in self.layers or [self]]
         totals = engine.run_futures(layers, arrays, setups, marks, RULES)
         stages = [totals[f"gauge_{n}_timepoints"] for n in range(len(GAUGES))]
         totals["throttled_timepoints"] = np.sum(stages, axis=0)

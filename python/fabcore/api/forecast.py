@@ -1,6 +1,5 @@
 """`fabcore.forecast`"""
 
-from datetime import datetime, timezone
 from typing import Annotated
 
 from fabcore.analysis.forecast import MOST_WEEKS, Forecast
@@ -28,5 +27,4 @@ def forecast(
     """
     source = idle_history(as_scenario(scenario), shown_zone()) if telemetry is None else telemetry
     replay = replay_of(source, scenario, as_recorded=False, capacity=capacity)
-    now = datetime.now(timezone.utc)
-    return Forecast(replay, horizon_weeks, seed, shown_zone(), now, is_real=telemetry is not None)
+    return Forecast(replay, horizon_weeks, seed, shown_zone())

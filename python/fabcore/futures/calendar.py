@@ -1,6 +1,6 @@
 """What is known besides the recorded work: the scenario's dates, gaps in the data, and the bill."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence
 from datetime import date, datetime, tzinfo
 from typing import Any, NamedTuple
 
@@ -8,32 +8,20 @@ import numpy as np
 import polars as pl
 from msgspec.structs import asdict, replace
 
-from fabcore._ledger import Replay, Stretch, Work, steady_work
+from fabcore._ledger import Replay, Stretch, steady_work
 from fabcore.errors import InputError
-from fabcore.futures.days import BLOCK, DAY, day_of, midnight
+from fabcore.futures.days import BLOCK, DAY, dates_between, day_of, midnight
 from fabcore.scenario import Edit, Scenario, Selection
-from fabcore.telemetry import UNNAMED_CAPACITY, Coverage, Gap, Telemetry, load
-from fabcore.timepoints import time_of
+from fabcore.telemetry import UNNAMED_CAPACITY, Telemetry, load
+from fabcore.timepoints import time_of, timepoint_of
 
 
 class Period(NamedTuple):
     """From `start` on, days are drawn from this layer of the work, and `steady_cu` is added."""
 
-    start: date = date.min
-    layer: int = 0
-    steady_cu: float = 0
-
-
-class Outlook(NamedTuple):
-    """Days that are `left_out` say nothing of the future. `billed` has each day's CU-hours."""
-
-    periods: Sequence[Period] = (Period(),)
-    left_out: Set[date] = frozenset()
-    holidays: Set[date] = frozenset()
-    growth_pct_per_month: float | None = None
-    billed: Mapping[date, float] = {}
-    coverage: Coverage | None = None
-    long_gap: Gap | None = None
+    start: date
+    layer: int
+    steady_cu: float
 
 
 def _holding(entries: Sequence[Any], day: date) -> list[Any]:
@@ -42,9 +30,7 @@ def _holding(entries: Sequence[Any], day: date) -> list[Any]:
     return [replace(each, start=None, end=None) for each in holding]
 
 
-def _varied(
-    replay: Replay, removed: Sequence[Selection], edits: Sequence[Edit], **keys: Any
-) -> Replay:
+def _varied(replay: Replay, removed: Sequence[Any], edits: Sequence[Edit], **keys: Any) -> Replay:
     removals = (Edit(**asdict(each), runs_factor=0) for each in removed)
     workload = replace(replay.scenario.workload, edits=(*edits, *removals), **keys)
     return replay.under(replay.scenario.replace(workload=workload))
@@ -56,68 +42,65 @@ def without_unusual(replay: Replay) -> Replay:
     return _varied(replay, unusual, replay.scenario.workload.edits) if unusual else replay
 
 
-def _layered(
-    replay: Replay, name: str, zone: tzinfo, removed: Sequence[Selection]
-) -> tuple[Work, list[Period]]:
-    """Return the work, with a layer for each set of edits and additions that is still to hold.
+class Outlook:
+    """A capacity's work, and all else that bears on its future."""
 
-    A layer is the whole history as it would have been under that set. The last is 1 steady CU.
-    """
-    work = replay.work_of(name)
-    edits, additions = replay.scenario.workload.edits, replay.additions_of(name)
-    today = day_of(work.end, zone)
-    turns = {
-        day for each in (*edits, *additions) for day in (each.start, each.end and each.end + DAY)
-    }
-    layers = {replay.scenario.workload: work}
-    nothing = work.drawn([Stretch(work.first, work.first)])
-    periods: list[Period] = []
-    for day in [today, *sorted(day for day in turns if day and day > today)]:
-        added = _holding(additions, day)
-        copies = tuple(each for each in added if each.like)
-        varied = _varied(replay, removed, _holding(edits, day), additions=copies)
-        if (key := varied.scenario.workload) not in layers:
-            layers[key] = varied.work_of(name) if name in varied.spans_micros else nothing
-        steady_cu = sum(each.cu or 0 for each in added)
-        periods.append(Period(day if periods else date.min, [*layers].index(key), steady_cu))
-    steady = steady_work(midnight(today, zone), midnight(today + 2 * DAY, zone))
-    return work._replace(layers=[*layers.values(), steady][1:]), periods
+    def __init__(self, replay: Replay, name: str, zone: tzinfo) -> None:
+        calendar, meant_by = replay.scenario.calendar, replay.telemetry.names("capacity").meant_by
+        self.zone = zone
+        self.work = work = replay.work_of(name)
+        self.growth_pct_per_month = replay.scenario.workload.growth_pct_per_month
+        items = [each for each in calendar.unusual if each.chosen_by.keys() - {"capacity"}]
+        others = set(calendar.unusual).difference(items)
+        unusual = [each for each in others if not each.capacity or name in meant_by(each.capacity)]
+        self.periods = self._layer(replay, name, items)
 
+        edges = np.arange(work.first, work.end + BLOCK, BLOCK)
+        worked = edges[:-1][work.demand_cu_seconds(edges).any(axis=1)]
+        self.coverage = replay.recorded.coverage(name, worked=worked if len(worked) else edges)
+        # After four weeks without data, a week of new data stands alone: the work may be another.
+        gaps = [gap for gap in self.coverage.gaps if gap.end <= self.coverage.end - 7 * DAY]
+        self.long_gap = next((gap for gap in reversed(gaps) if gap.days >= 28), None)
+        first = day_of(timepoint_of(self.long_gap.end) if self.long_gap else work.first, zone)
+        dates = dates_between(first, day_of(work.end, zone))
+        #: The days that say something of the future.
+        self.dates = [
+            day
+            for day in dates
+            if not (day in self.coverage.missing_dates or _holding(unusual, day))
+        ]
+        self.holidays = calendar.days_off(first, dates[-1] + 800 * DAY)
 
-def work_and_outlook(replay: Replay, name: str, zone: tzinfo) -> tuple[Work, Outlook]:
-    """Return a capacity's work with its layers, and all else that bears on its future."""
-    calendar, bill = replay.scenario.calendar, replay.telemetry.billed
-    whole_days = [
-        each
-        for each in calendar.unusual
-        if each.chosen_by.keys() <= {"capacity"}
-        if not each.capacity or name in replay.telemetry.names("capacity").meant_by(each.capacity)
-    ]
-    work, periods = _layered(
-        replay, name, zone, [e for e in calendar.unusual if e not in whole_days]
-    )
-    edges = np.arange(work.first, work.end + BLOCK, BLOCK)
-    worked = edges[:-1][work.demand_cu_seconds(edges).any(axis=1)]
-    coverage = replay.recorded.coverage(name, worked=worked if len(worked) else edges)
-    # After four weeks without data, a week of new data stands alone: the work may be another.
-    long_gaps = [
-        gap for gap in coverage.gaps if gap.days >= 28 and gap.end <= coverage.end - 7 * DAY
-    ]
-    first, last = day_of(work.first, zone), day_of(work.end, zone)
-    since = long_gaps[-1].end.astimezone(zone).date() if long_gaps else first
-    dates = [first + n * DAY for n in range((last - first).days + 1)]
-    left_out = {day for day in dates if day < since or _holding(whole_days, day)}
-    used = pl.sum_horizontal(f"{way}_cu_hours" for way in ("used", "overage", "on_demand", "pause"))
-    billed = bill.days.filter("is_whole", capacity=name).select("date", used).rows() if bill else ()
-    return work, Outlook(
-        periods,
-        left_out | coverage.missing_dates,
-        calendar.days_off(first, last + 800 * DAY),
-        replay.scenario.workload.growth_pct_per_month,
-        {day: cu_hours for day, cu_hours in billed if not _holding(whole_days, day)},
-        coverage,
-        long_gaps[-1] if long_gaps else None,
-    )
+        bill = replay.telemetry.billed
+        used = pl.sum_horizontal("^(used|overage|on_demand|pause)_cu_hours$")
+        days = (
+            bill.days.filter("is_whole", capacity=name).select("date", used).rows() if bill else ()
+        )
+        #: Each day's CU-hours by the bill.
+        self.billed = sorted((day, hours) for day, hours in days if not _holding(unusual, day))
+
+    def _layer(self, replay: Replay, name: str, removed: Sequence[Selection]) -> list[Period]:
+        """Give the work a layer for each set of edits and additions that is still to hold.
+
+        A layer is the whole history as it would have been under that set. The last is 1 steady CU.
+        """
+        edits, additions = replay.scenario.workload.edits, replay.additions_of(name)
+        today = day_of(self.work.end, self.zone)
+        turns = [day for e in (*edits, *additions) for day in (e.start, e.end and e.end + DAY)]
+        layers = {replay.scenario.workload: self.work}
+        nothing = self.work.drawn([Stretch(self.work.first, self.work.first)])
+        periods: list[Period] = []
+        for day in [today, *sorted({day for day in turns if day and day > today})]:
+            added = _holding(additions, day)
+            copies = tuple(each for each in added if each.like)
+            varied = _varied(replay, removed, _holding(edits, day), additions=copies)
+            if (key := varied.scenario.workload) not in layers:
+                layers[key] = varied.work_of(name) if name in varied.spans_micros else nothing
+            steady_cu = sum(each.cu or 0 for each in added)
+            periods.append(Period(day if periods else date.min, [*layers].index(key), steady_cu))
+        steady = steady_work(midnight(today, self.zone), midnight(today + 2 * DAY, self.zone))
+        self.work = self.work._replace(layers=[*layers.values(), steady])
+        return periods
 
 
 def idle_history(scenario: Scenario, zone: tzinfo) -> Telemetry:

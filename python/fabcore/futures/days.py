@@ -32,6 +32,10 @@ def day_of(timepoint: int, zone: tzinfo) -> date:
     return time_of(timepoint + BLOCK - 1 - timepoint % BLOCK).astimezone(zone).date()
 
 
+def dates_between(first: date, last: date) -> list[date]:
+    return [first + n * DAY for n in range((last - first).days + 1)]
+
+
 def workdays_of(dates: Sequence[date], cu_seconds: Floats) -> frozenset[int]:
     """Return all weekdays but the one to three that are clearly quietest, else Monday to Friday.
 
@@ -47,14 +51,12 @@ def workdays_of(dates: Sequence[date], cu_seconds: Floats) -> frozenset[int]:
 
 
 class Days:
-    """The whole days before `now`, without those that are `left_out`."""
+    """The latest of some `dates` that are whole by `now`."""
 
     def __init__(
-        self, work: Work, now: int, zone: tzinfo, left_out: Set[date], holidays: Set[date]
+        self, work: Work, now: int, zone: tzinfo, dates: Sequence[date], holidays: Set[date]
     ) -> None:
-        first = day_of(work.first, zone)
-        dates = [first + n * DAY for n in range((day_of(now - 1, zone) - first).days + 1)]
-        dates = [day for day in dates if day not in left_out][-_MOST_DAYS - 1 :]
+        dates = [day for day in dates if midnight(day, zone) < now][-_MOST_DAYS - 1 :]
         starts = np.array([midnight(day, zone) for day in dates], np.int64)
         ends = np.array([min(midnight(day + DAY, zone), now) for day in dates], np.int64)
         # A day's blocks. Where the clocks change, its last hour is empty or counts as one block.

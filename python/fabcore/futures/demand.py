@@ -11,10 +11,10 @@ import numpy as np
 from numpy.random import Generator, default_rng
 from numpy.typing import NDArray
 
-from fabcore._ledger import Future, Replay, Stretch, Work
+from fabcore._ledger import Future, Replay, Stretch
 from fabcore._util import Floats
-from fabcore.futures.calendar import Outlook, Period, work_and_outlook
-from fabcore.futures.days import BLOCK, DAY, WEEK_TIMEPOINTS, Days, day_of, midnight
+from fabcore.futures.calendar import Outlook
+from fabcore.futures.days import BLOCK, DAY, WEEK_TIMEPOINTS, Days, dates_between, day_of, midnight
 from fabcore.futures.level import MONTH_DAYS, Level
 from fabcore.timepoints import DAY_TIMEPOINTS
 
@@ -36,25 +36,24 @@ _POOL = 1000
 
 def demand_of(replay: Replay, name: str, zone: tzinfo) -> "Demand":
     """Return a capacity's demand, with all that the scenario and the bill say of its future."""
-    work, outlook = work_and_outlook(replay, name, zone)
-    return Demand(work, zone, work.end, outlook)
+    return Demand(Outlook(replay, name, zone))
 
 
 class Demand:
-    """What a capacity's work before `now` says about the work to come."""
+    """What a capacity's work says of that to come. A backtest asks as if it were `weeks_ago`."""
 
-    def __init__(self, work: Work, zone: tzinfo, now: int, outlook: Outlook | None = None) -> None:
-        self.work = work
-        self.zone = zone
-        self.now = now
-        self.outlook = outlook or Outlook()
+    def __init__(self, outlook: Outlook, weeks_ago: int = 0) -> None:
+        self.outlook = outlook
+        self.weeks_ago = weeks_ago
+        self.work = outlook.work
+        self.zone = outlook.zone
+        self.now = self.work.end - weeks_ago * WEEK_TIMEPOINTS
         #: The timepoint at which each future's run-in begins.
-        self.first = max(work.first, now - _RUN_IN_DAYS * DAY_TIMEPOINTS)
-
-    @cached_property
-    def days(self) -> Days:
-        history = self.work.layer(self.outlook.periods[0].layer)
-        return Days(history, self.now, self.zone, self.outlook.left_out, self.outlook.holidays)
+        self.first = max(self.work.first, self.now - _RUN_IN_DAYS * DAY_TIMEPOINTS)
+        self._today = day_of(self.now, self.zone)
+        self._stated_growth_pct = None if weeks_ago else outlook.growth_pct_per_month
+        history = self.work.layers[outlook.periods[0].layer]
+        self.days = Days(history, self.now, self.zone, outlook.dates, outlook.holidays)
 
     @property
     def is_known(self) -> bool:
@@ -64,12 +63,10 @@ class Demand:
     @cached_property
     def billed(self) -> Level | None:
         """The bill's last year, if it holds at least four weeks more than the days."""
-        today = day_of(self.now, self.zone)
         rows = [
-            (cu_hours, (day - today).days, day.weekday())
-            for day, cu_hours in sorted(self.outlook.billed.items())
-            if 0 < (today - day).days <= 365
+            (used, (day - self._today).days, day.weekday()) for day, used in self.outlook.billed
         ]
+        rows = [row for row in rows if -365 <= row[1] < 0]
         is_longer = len(rows) >= len(self.days.dates) + 28
         return Level(*map(np.array, zip(*rows, strict=True))) if is_longer else None
 
@@ -77,18 +74,13 @@ class Demand:
     def growth_pct_per_month(self) -> float:
         monthly = np.expm1([(self.billed or kind).growth * MONTH_DAYS for kind in self.days.kinds])
         found = 100 * np.average(monthly, weights=self.days.cu_seconds.sum(axis=0) + 1e-9)
-        stated = self.outlook.growth_pct_per_month
-        return float(found if stated is None else stated)
+        return float(found if self._stated_growth_pct is None else self._stated_growth_pct)
 
     @cached_property
     def past(self) -> "Demand | None":
         """The demand as it was known one to four weeks ago. It takes four weeks of data."""
-        weeks = min((len(self.days.dates) + 1) // 28, 4)
-        today = self.outlook.periods[0]._replace(steady_cu=0)
-        outlook = self.outlook._replace(periods=[today], growth_pct_per_month=None)
-        past = Demand(self.work, self.zone, self.now - weeks * WEEK_TIMEPOINTS, outlook)
-        past.widening = np.ones(2)
-        return past if weeks and past.is_known else None
+        weeks = 0 if self.weeks_ago else min((len(self.days.dates) + 1) // 28, 4)
+        return past if weeks and (past := Demand(self.outlook, weeks)).is_known else None
 
     @cached_property
     def widening(self) -> Floats:
@@ -126,7 +118,7 @@ class Demand:
         lasts = [_GROWTH_LASTS * trend.span_days for trend in trends]
         growths = random.choice(np.column_stack([trend.growths for trend in trends]), (_POOL, 1))
         grown = growths * lasts * -np.expm1(-ahead[:, None] / lasts)
-        if (stated := self.outlook.growth_pct_per_month) is not None:
+        if (stated := self._stated_growth_pct) is not None:
             grown[:] = np.log1p(stated / 100) / MONTH_DAYS * ahead[:, None]
         changes = (walks[..., None] + grown).clip(-_MOST_CHANGE, _MOST_CHANGE)
 
@@ -151,31 +143,33 @@ class Demand:
         jitter = (random.standard_t(_TAIL_FREEDOM, (*drawn.shape, 1)) * scales).clip(-1, 1)
         return drawn, np.exp(changes + lifts + jitter)
 
-    def _periods(self, dates: Sequence[date]) -> list[Period]:
-        return [max(each for each in self.outlook.periods if each.start <= day) for day in dates]
+    def _layers(self, dates: Sequence[date]) -> tuple[NDArray[np.intp], Floats]:
+        """Return each date's layer and steady CU. A backtest leaves stated work out."""
+        starts, layers, steady_cu = map(np.array, zip(*self.outlook.periods, strict=True))
+        periods = starts.searchsorted(dates, side="right") - 1
+        return layers[periods], steady_cu[periods] * (not self.weeks_ago)
 
     def _daily_cu_seconds(self, count: int, seed: int, dates: Sequence[date]) -> Floats:
         drawn, factors = self._draws(count, dates, default_rng(seed))
-        _, layers, steady_cu = map(np.array, zip(*self._periods(dates), strict=True))
+        layers, steady_cu = self._layers(dates)
         edges = np.column_stack([self.days.starts, self.days.ends]).ravel()
-        totals = [self.work.layer(n).demand_cu_seconds(edges)[::2] for n in range(max(layers) + 1)]
+        totals = [layer.demand_cu_seconds(edges)[::2] for layer in self.work.layers]
         return np.array((np.array(totals)[layers, drawn] * factors).sum(axis=2) + steady_cu * 86400)
 
     def levels(self, count: int, seed: int, days_ahead: Floats) -> Floats:
         """Return, by future, the demand in the week from some days ahead, over the history's."""
         offsets = np.asarray(days_ahead, int)[:, None] + np.arange(7)
-        dates = [day_of(self.now, self.zone) + n * DAY for n in range(offsets.max() + 1)]
+        dates = dates_between(self._today, self._today + int(offsets.max()) * DAY)
         weekly = self._daily_cu_seconds(count, seed, dates)[:, offsets].mean(axis=2)
         return np.array((weekly + 1e-9) / (self.days.cu_seconds.sum(axis=1).mean() + 1e-9))
 
     def futures(self, count: int, timepoints: int, seed: tuple[int, ...]) -> list[Future]:
         """Return futures that run for so long from now, each after a run-in of the real days."""
         random, days, end = default_rng(seed), self.days, self.now + timepoints
-        today = day_of(self.now, self.zone)
-        dates = [today + n * DAY for n in range((day_of(end - 1, self.zone) - today).days + 1)]
+        dates = dates_between(self._today, day_of(end - 1, self.zone))
         midnights = np.array([midnight(day, self.zone) for day in (*dates, dates[-1] + DAY)])
         firsts, ends = midnights[:-1].clip(self.now), midnights[1:].clip(max=end)
-        _, layers, steady_cu = map(np.array, zip(*self._periods(dates), strict=True))
+        layers, steady_cu = self._layers(dates)
         drawn, factors = self._draws(count, dates, random)
 
         def stretches(*columns: Floats | float) -> Floats:
@@ -191,7 +185,7 @@ class Demand:
         strays = stretches(stray, stray + BLOCK * comes, at - stray, 1, 1, layers)
         shift = midnights[:-1] - midnights[0]
         until = np.where(steady_cu, ends - shift, 0)
-        steady = stretches(firsts - shift, until, shift, 1, steady_cu, len(self.work.layers))
+        steady = stretches(firsts - shift, until, shift, 1, steady_cu, len(self.work.layers) - 1)
         run_in = np.tile(Stretch(self.first, self.now), (count, 1, 1))
         rows = np.concatenate([run_in, history, strays, steady], axis=1)
         return [future[future[:, 0] < future[:, 1]] for future in rows]

@@ -22,10 +22,10 @@ _NOTES = {
     "trend_from_bill": "The growth{names:on} is that of {days:# day} of the bill.",
     "range_wide": "Real load wanders, so the range widens with every week. To narrow it, look "
     "fewer weeks ahead, and ask again each month.",
-    "additions_alone": "There is no telemetry, so this is only as good as the additions' figures.",
+    "additions_alone": "There is no load yet, so this is only as good as the additions' figures.",
     "addition_after_horizon": "To reach the start of {names:list}, raise {--horizon_weeks}.",
     "too_short": "Left out {names:list}, with under a day of data.",
-    "pauses_not_repeated": "The recorded pauses{names:on} keep no rhythm, and are not repeated.",
+    "pauses_not_repeated": "Recorded pauses that keep no weekly rhythm are not repeated.",
     "backtest": "Tried on the last weeks without seeing them, the load was in its range in {held} "
     "of {weeks:# week}, and the forecast was off by {error_pct:+.0f}%.",
 }
@@ -50,9 +50,9 @@ def demand_caveats(demand: Demand, names: list[str]) -> Iterator[Caveat]:
         yield note("range_widened", names=names, factor=demand.widening.max())
     if len(dates) < TWO_WEEKS_DAYS:
         yield note("short_data", names=names, days=len(dates))
-    if coverage and (lost := sum(day > dates[0] for day in coverage.missing_dates)):
+    if lost := sum(day > dates[0] for day in coverage.missing_dates):
         yield note("days_missing", names=names, days=lost)
-    if coverage and not coverage.month_ends:
+    if not coverage.month_ends:
         yield note("no_month_end", names=names)
     if demand.billed and demand.outlook.growth_pct_per_month is None:
         yield note("trend_from_bill", names=names, days=round(demand.billed.span_days))

@@ -26,6 +26,7 @@ from fabcore.telemetry import silence_caveats, today_of
 from fabcore.timepoints import TIME, time_of
 from fabcore.wording import Caveat, chance, counted, day, money, number, percent
 
+MOST_WEEKS = 104
 _IN_THE_ANSWER = ("after_long_gap", "retired", "active_but_silent", "too_short")
 _CHANCE = {"throttling_probability": "Chance of throttling"}
 
@@ -50,34 +51,26 @@ def cost_range_text(total: Mapping[str, float], currency: str) -> str:
 
 
 class Forecast(Answer):
-    """The coming weeks on one setup. Figures are medians, and `_low` to `_high` is a 90% range.
+    """The coming weeks on one setup. Figures are medians, and `_low` to `_high` is a 90% range."""
 
-    `now` tells how old the data is. A replay that is not `is_real` stands in for missing telemetry.
-    """
-
-    def __init__(
-        self,
-        replay: Replay,
-        horizon_weeks: int,
-        seed: int,
-        zone: tzinfo,
-        now: datetime | None = None,
-        is_real: bool = True,
-    ) -> None:
+    def __init__(self, replay: Replay, horizon_weeks: int, seed: int, zone: tzinfo) -> None:
         self.horizon_weeks = horizon_weeks
         self.currency = replay.scenario.prices.currency
         self._seed = seed
-        self._is_real = is_real
         today = today_of(replay.recorded, replay.scenario)
         today = {name: own for name, own in today.items() if name in replay.capacities}
-        self._of_today = list(silence_caveats(today, now))
+        self._of_today = list(silence_caveats(today, datetime.now(zone)))
         # Whoever asks only about retired capacities gets them.
         retired = {name for name, own in today.items() if own.retired}
         self._replay = replay.only(replay.capacities.keys() - retired or retired)
         self._setups = {name: own.scenario for name, own in self._replay.capacities.items()}
+        today = {
+            n: today[n] for n in self._setups.keys() & today if self._setups[n].sku == RECORDED
+        }
+        self._irregular = [name for name, own in today.items() if own.pauses.value is None]
         demands = {}
         for name, given in self._setups.items():
-            setup = (given.sku == RECORDED and name in today and today[name].setup) or given
+            setup = (name in today and today[name].setup) or given
             # Work that has gone on demand must be told apart in all the history.
             moved = {"on_demand": setup.on_demand} if setup.on_demand != given.on_demand else {}
             demands[name] = demand_of(replay.under(replay.scenario.replace(**moved)), name, zone)
@@ -85,6 +78,8 @@ class Forecast(Answer):
         if not (known := {name: own for name, own in demands.items() if own.is_known}):
             raise InputError("a forecast needs at least a day of data, and is sound on four weeks")
         self.projections = self._projected(known, horizon_weeks)
+        has_history = any(own.days.cu_seconds.any() for own in known.values())
+        self._is_real = has_history or not replay.scenario.workload.additions
 
     def _projected(self, demands: Mapping[str, Demand], weeks: int) -> dict[str, Projection]:
         # With one seed, capacities rise and fall together, which keeps their total's range wide.
@@ -127,7 +122,7 @@ class Forecast(Answer):
         tables = []
         for name, (demand, *_) in self.projections.items():
             if self._is_real and (past := demand.past):
-                weeks = (demand.now - past.now) // WEEK_TIMEPOINTS
+                weeks = past.weeks_ago
                 real = [[Stretch(past.first, demand.now, layer=past.outlook.periods[0].layer)]]
                 actual = projected(self._replay, self._setups, {name: (past, real)}, weeks)[name]
                 table = _weeks_of(self._projected({name: past}, weeks)).select(
@@ -159,12 +154,7 @@ class Forecast(Answer):
         named = {
             "too_short": [name for name in self._setups if name not in self.projections],
             "addition_after_horizon": [a.name for a in additions if a.start and a.start >= end],
-            "pauses_not_repeated": [
-                name
-                for name, own in self._replay.capacities.items()
-                if own.scenario.sku == RECORDED and not self._setups[name].schedule
-                if any(state.paused for state in own.states)
-            ],
+            "pauses_not_repeated": self._irregular,
         }
         caveats = self.demand_caveats + [
             note(c, names=names) for c, names in named.items() if names

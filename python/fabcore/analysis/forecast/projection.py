@@ -17,7 +17,6 @@ from fabcore.skus import Sku
 from fabcore.timepoints import TIMEPOINT_MICROS, TIMEPOINT_MINUTES, time_of
 
 FUTURES = 100
-MOST_WEEKS = 104
 WEEKS_PER_MONTH = prices.HOURS_PER_MONTH / (7 * 24)
 
 

@@ -43,8 +43,7 @@ class Outlook:
             return None
         question = self._tenant.question
         question.progress("Pricing the coming weeks")
-        is_real = not question.is_new
-        return Forecast(self.replay, self.weeks, question.seed, question.zone, is_real=is_real)
+        return Forecast(self.replay, self.weeks, question.seed, question.zone)
 
     @cached_property
     def capacity_costs(self) -> dict[str, float | None]:
