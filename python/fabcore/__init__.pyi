@@ -28,7 +28,7 @@ from .errors import InputError
 from .scenario import Scenario
 from .skus import Sku, sku
 from .synthetic import generate
-from .telemetry import Inspection, Telemetry, inspect, read
+from .telemetry import Ingested, Inspection, Telemetry, ingest, inspect, read
 from .wording import Caveat
 
 __all__ = [
@@ -40,6 +40,7 @@ __all__ = [
     "Forecast",
     "Health",
     "Hotspots",
+    "Ingested",
     "InputError",
     "Inspection",
     "Plan",
@@ -63,6 +64,7 @@ __all__ = [
     "generate",
     "health",
     "hotspots",
+    "ingest",
     "inspect",
     "local_time",
     "plan",

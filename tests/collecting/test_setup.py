@@ -7,6 +7,7 @@ import pytest
 
 import fabcore
 from fabcore import InputError
+from fabcore.telemetry.store import ingesting
 from tests.collecting.folders import assert_holds_once, snapshot, stored
 from tests.collecting.stand_in import CAPACITY, DAY, DETAIL, HOUR, NOW, OTHER_CAPACITY, SERIES
 
@@ -121,7 +122,7 @@ def test_bad_arguments_are_refused_before_any_query(model, tmp_path, arguments, 
 
 
 def test_a_lakehouse_that_is_not_mounted_is_refused(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(fabcore.collecting.folder, "_LAKEHOUSES", tmp_path)
+    monkeypatch.setattr(ingesting, "_LAKEHOUSES", tmp_path)
     files = tmp_path / "default" / "Files"
     with pytest.raises(InputError, match="attach a default lakehouse"):
         fabcore.collect(model, CAPACITY, 1, files / "history")

@@ -22,7 +22,7 @@ from fabcore.wording import FLAGS
 COMMANDS = (
     *("collect", "inspect", "plan", "forecast", "review", "watch", "recover", "explain"),
     *("hotspots", "health", "chargeback", "replay", "verify", "spark", "warehouse"),
-    *("generate", "anonymize"),
+    *("ingest", "generate", "anonymize"),
 )
 # What shells report for a command whose reader, such as `head`, has stopped: 128 + SIGPIPE.
 _READER_LEFT = 141

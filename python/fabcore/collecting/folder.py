@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from datetime import date
 from pathlib import Path
 
@@ -11,29 +10,6 @@ import polars as pl
 from fabcore._util import whole_file, write_text
 from fabcore.collecting.tables import ITEMS, OPERATIONS, History, column_in
 from fabcore.errors import InputError
-
-_LAKEHOUSES = Path("/lakehouse")
-
-
-def prepare_folder(folder: str | os.PathLike[str]) -> Path:
-    """Create the folder, and refuse before any query one that would not keep the files."""
-    if re.match(r"\w{2,}:/", Path(folder).as_posix()):
-        raise InputError(
-            f"{folder}: give a path, not a URL; in a Fabric notebook the default lakehouse "
-            "is mounted at /lakehouse/default/Files"
-        )
-    path = Path(folder).expanduser()
-    files_mount = Path(*path.parts[: len(_LAKEHOUSES.parts) + 2])
-    if path.is_relative_to(_LAKEHOUSES) and not files_mount.is_dir():
-        raise InputError(
-            f"{folder}: no lakehouse is mounted there, so the files would vanish when the "
-            "notebook stops; attach a default lakehouse and use /lakehouse/default/Files"
-        )
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot create it: {error.strerror or error}") from error
-    return path
 
 
 class Folder:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated
 from uuid import UUID
 
+from fabcore._files import Options
 from fabcore.collecting import clock
 from fabcore.collecting.account import Collection, SuspectDataWarning, TenantCollection
 from fabcore.collecting.capacities import Entry, entry_of, is_outage, listed_capacities, locate
@@ -19,13 +20,13 @@ from fabcore.collecting.copying import Copier
 from fabcore.collecting.credentials import SIGN_INS, credential_for
 from fabcore.collecting.diagnosis import Diagnosis, diagnosed
 from fabcore.collecting.discovery import find_app
-from fabcore.collecting.folder import Folder, prepare_folder
+from fabcore.collecting.folder import Folder
 from fabcore.collecting.service import API_URL, Credential, Service, ServiceError
 from fabcore.collecting.source import Source
 from fabcore.collecting.tables import OPERATIONS, SERIES
 from fabcore.errors import InputError, bad_value
 from fabcore.options import Option, checked
-from fabcore.telemetry import GUID
+from fabcore.telemetry import GUID, ingest_sources, prepare_folder
 from fabcore.wording import Caveat, Weight
 
 _DAYS = Option("Today and this many days before it.  [default: all that FOLDER lacks]", least=1)
@@ -69,6 +70,7 @@ def collect(
     if not GUID.fullmatch(guid := str(capacity).strip().lower()):
         guid = entry_of(str(capacity), listed_capacities(connection))["Capacity Id"]
     copy = _copy(Source(connection, guid, region, utc_offset), days, path)
+    copy.caveats.extend(_ingested(path))
     if utc_offset_hours is None:
         template = "The app's clock was taken as UTC. If it is not, give {--utc_offset_hours}."
         copy.caveats.append(Caveat("clock_assumed", template))
@@ -115,7 +117,18 @@ def collect_tenant(
         if diagnose:
             return diagnosed(anywhere, path, [app.workspace, app.model])
         copies, failures = _copy_each(anywhere, capacities, days, path)
-    return TenantCollection(path, app.workspace, copies, failures, app.caveats, connection.queries)
+    caveats = app.caveats + _ingested(path)
+    return TenantCollection(path, app.workspace, copies, failures, caveats, connection.queries)
+
+
+def _ingested(path: Path) -> list[Caveat]:
+    """Add the replies to the folder's store. Return a warning if they cannot be read together."""
+    try:
+        ingest_sources([], path, Options(), None)
+    except InputError as error:
+        template = "The replies are saved, but the folder cannot be read: {reason}"
+        return [Caveat("unreadable", template, Weight.WARNING, reason=str(error))]
+    return []
 
 
 def _copy_each(

@@ -18,7 +18,8 @@ from fabcore.telemetry.merging import SeriesGap, deduplicate, merge_scans, name_
 from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.telemetry.reading import from_scans
 from fabcore.telemetry.recorded import Recorded
-from fabcore.telemetry.scanning import Progress, Scan, scan_all
+from fabcore.telemetry.scanning import Progress, Scan
+from fabcore.telemetry.store import scan_sources
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.telemetry.today import silence_caveats, table_of, today_of
 from fabcore.timepoints import TIME, time_of, timepoints_of
@@ -217,7 +218,7 @@ def inspect_sources(
     capacity: str | None = None,
 ) -> Inspection:
     listing = list_sources(*sources)
-    scans = scan_all(listing.sources, options, progress)
+    scans = scan_sources(listing.sources, options, progress)
     names = name_parts(scans)
     if capacity is not None:
         chosen = names["capacity"].chosen(capacity, names["capacity"].shown)

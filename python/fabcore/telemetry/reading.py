@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from datetime import tzinfo
 from typing import Any
 
-from fabcore._files import Options, list_sources
+from fabcore._files import Options, is_store, list_sources
 from fabcore.telemetry import checks
 from fabcore.telemetry.large_inputs import Spiller, streamed
 from fabcore.telemetry.merging import merge_scans, name_parts
 from fabcore.telemetry.pieces import SpilledRows, typed_pieces
 from fabcore.telemetry.scanning import Progress, scan_all
+from fabcore.telemetry.store import open_store
 from fabcore.telemetry.telemetry import Replayed, Telemetry, TelemetryLike, from_scans, why_empty
 
 
@@ -20,6 +21,8 @@ def open_sources(
     if len(given) == 1 and isinstance(only := given[0], Telemetry | Replayed):
         return only if isinstance(only, Telemetry) else only.telemetry
     listing = list_sources(*given)
+    if any(source.path and is_store(source.path) for source in listing.sources):
+        return open_store(listing, options, progress)
     pieces = [typed_pieces(source, options) for source in listing.sources]
     typed = [piece for own in pieces for piece in own]
     others = [source for source, own in zip(listing.sources, pieces, strict=True) if not own]

@@ -1,0 +1,150 @@
+"""Which of a capacity's rows count on one day. The rules are those of `merging`."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date, timedelta
+from functools import reduce
+
+import polars as pl
+from msgspec.structs import replace
+
+from fabcore._native import columns as native
+from fabcore.telemetry import schema, sense
+from fabcore.telemetry.merging import deduplicate
+from fabcore.telemetry.names import NAMING, Names
+from fabcore.telemetry.parsed import LINE, Tally
+from fabcore.telemetry.pieces import SHARED_ID
+from fabcore.telemetry.store.layout import ORIGIN, TABLE, Segment, Store
+
+_ID = "operation_id"
+_NUMBER, _ROW = "_table_number", "_row_in_table"
+# The other slices of new operations are looked for this far before and after them.
+_SLICES_APART = timedelta(days=14)
+
+
+def named(rows: pl.DataFrame, names: dict[str, Names]) -> pl.DataFrame:
+    return reduce(lambda some, own: own.applied(some), names.values(), rows)
+
+
+def _links(rows: pl.DataFrame) -> pl.Series:
+    """Return a hash that the rows of one operation share, and 0 for a row without an id."""
+    rows = schema.conform(rows, dict.fromkeys((_ID, "item"), pl.String()))
+    # A short id may only number the rows of an export, so its item must match too.
+    item = pl.when(pl.col(_ID).str.len_bytes() <= 12).then("item").fill_null("")
+    return pl.Series("link", native.id_hashes(rows.select(pl.col(_ID) + item).to_series()))
+
+
+def by_first_day(store: Store, names: dict[str, Names], new: Collection[Segment]) -> list[Segment]:
+    """Return the store's segments, with all rows of an operation under the day that it began.
+
+    Each day can then be settled alone. This takes about 30 bytes for each id near the new rows.
+    """
+    segments = list(store.manifest.segments)
+    operations = defaultdict(list)
+    for capacity, each in store.dated(names, segments):
+        if each.holds == "operations" and each.is_given:
+            operations[capacity].append(each)
+    for own in operations.values():
+        days = [day for each in own if each in new for day in (each.day, each.last.date())]
+        first, last = min(days, default=date.max), max(days, default=date.min)
+        near = [s for s in own if max(first - s.last.date(), s.day - last) <= _SLICES_APART]
+        links = [_links(store.read(each, [_ID, "item"])).unique().to_frame() for each in near]
+        if not links:
+            continue
+        ids = pl.concat(
+            (rows.with_columns(number=n, day=near[n].day) for n, rows in enumerate(links)),
+            rechunk=False,
+        )
+        shared = ids[native.repeated_rows(ids["link"])].with_columns(
+            first=pl.min("day").over("link")
+        )
+        for (number,), moved in shared.filter(pl.col("first") < pl.col("day")).group_by("number"):
+            segments.remove(segment := near[number])
+            rows = store.read(segment)
+            day = _links(rows).replace_strict(moved["link"], moved["first"], default=segment.day)
+            segments += [
+                store.write(replace(segment, day=d), part) for (d,), part in rows.group_by(day)
+            ]
+    return segments
+
+
+def settled(
+    store: Store, segments: Sequence[Segment], names: dict[str, Names], tally: Tally
+) -> Iterator[Segment]:
+    """Yield the segments that replace those of one capacity and day."""
+    alike = defaultdict(list)
+    for each in (each for each in segments if each.is_given):
+        rows = store.read(each)
+        like = Segment(
+            each.format, each.holds, each.trust, each.capacity, each.capacity_id, each.day
+        )
+        alike[(like, *rows.columns)].append(rows)
+    tables = [(like, _in_order(like, frames)) for (like, *_), frames in alike.items()]
+    alike.clear()
+    parts = store.scan(
+        (like, named(rows, names).with_row_index(_ROW).with_columns(pl.lit(n).alias(_NUMBER)))
+        for n, (like, rows) in enumerate(tables)
+        if like.holds in ("operations", "series")
+    ).parts
+    sense.check_skus(parts)
+    parts = [part for part in parts if part.format.holds == "operations"]
+    deduplicate(parts, tally)
+    kept = defaultdict(list)
+    for rows in (part.frame for part in parts if part.frame.height):
+        kept[rows[_NUMBER][0]].append(rows.drop(*NAMING, strict=False))
+    ids = schema.stacked([part.frame for part in parts], {_ID: pl.String()})[_ID]
+    shared = ids[native.repeated_rows(pl.Series(native.id_hashes(ids)))].unique().to_list()
+    for number, (like, given) in enumerate(tables):
+        is_merged = like.holds == "operations"
+        roles = _by_role(given, kept[number]) if is_merged else {(True, True): given}
+        for (is_given, is_counted), rows in roles.items():
+            if rows.height:
+                role = replace(like, is_given=is_given, is_counted=is_counted)
+                yield store.write(role, _with_slices_marked(rows, shared))
+
+
+def _in_order(like: Segment, frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Return the rows by export, less each export that larger ones repeat in full.
+
+    Without that, a growing file that is ingested daily would be stored once for each run.
+    """
+    rows = pl.concat(frames, how="vertical_relaxed")
+    export = [ORIGIN, TABLE]
+    rows = rows.sort(*export, pl.col(f"^{LINE}$"), maintain_order=True)
+    if not like.day or rows[export].n_unique() == 1:
+        return rows
+    keys = rows[export].with_columns(content=rows.drop(*export, LINE, strict=False).hash_rows())
+    keys = keys.with_row_index().with_columns(
+        size=pl.len().over(export), nth=pl.int_range(pl.len()).over(*export, "content")
+    )
+    ranked = keys.sort("size", "index", descending=[True, False])
+    ranked = ranked.with_columns(is_new=pl.struct("content", "nth").is_first_distinct())
+    return rows[ranked.filter(pl.col("is_new").any().over(export))["index"].sort()]
+
+
+def _by_role(
+    given: pl.DataFrame, kept: list[pl.DataFrame]
+) -> dict[tuple[bool, bool], pl.DataFrame]:
+    """Return operations by whether they are given, and whether they are counted."""
+    if not kept:
+        return {(True, False): given}
+    merged = pl.concat(kept, how="diagonal").sort(_ROW)
+    before = given[merged[_ROW]]
+    # The merge may cut a row's cost and time, and drop ids that are none.
+    after = schema.conform(merged, {n: t for n, t in given.schema.items() if n not in NAMING})
+    differences = [own.ne_missing(before[own.name]) for own in after]
+    is_changed = pl.select(pl.any_horizontal(differences)).to_series()
+    is_same = pl.repeat(False, given.height, eager=True).scatter(merged[_ROW], ~is_changed)
+    return {
+        (True, True): given.filter(is_same),
+        (True, False): given.filter(~is_same),
+        (False, True): before.with_columns(after).filter(is_changed),
+    }
+
+
+def _with_slices_marked(rows: pl.DataFrame, shared_ids: list[str]) -> pl.DataFrame:
+    """Return rows with a hash of each id that is shared, so that no reader compares ids."""
+    if not (shared_ids and _ID in rows.columns):
+        return rows
+    ids = rows.select(pl.when(pl.col(_ID).is_in(shared_ids)).then(_ID)).to_series()
+    return rows.with_columns(pl.Series(SHARED_ID, native.id_hashes(ids)))
