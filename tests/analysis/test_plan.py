@@ -172,7 +172,7 @@ def test_rearranging_moves_little_and_respects_pins_and_regions():
     rows = workspaces([30, 28, 12], ["a"])
     plan = plain(rows, rearrange=True)
     assert plan.best.placement == {"w2": "new 1"} and plan.monthly_cost == pytest.approx(80 * 131.4)
-    assert "reassign w2 to new 1" in " ".join(step.text for step in plan.steps)
+    assert "Reassign w2 to new1f16" in " ".join(step.text for step in plan.steps)
     assert "w2" not in plain(rows, rearrange=True, pinned=["w2"]).best.placement
     apart = workspaces([9, 5], ["a", "b"])
     assert plain(apart, rearrange=True).monthly_cost == pytest.approx(16 * 131.4)

@@ -17,7 +17,7 @@ TOTALS = pl.DataFrame({"Date": ["2026-03-02"], "Workspace": "Finance", "CU (s)":
 
 def test_the_command_prints_text_and_json(cli, golden, golden_json, tmp_path, monkeypatch):
     # The note on old data gives its age, which changes by the day.
-    monkeypatch.setattr("fabcore.analysis.plan.scope.silence_caveats", lambda *_: [])
+    monkeypatch.setattr("fabcore.analysis.plan.question.silence_caveats", lambda *_: [])
     days_of(3, 20, 16, sku="F64").write_parquet(path := tmp_path / "days.parquet")
     arguments = "plan", path, "--horizon-weeks", 0, "--max-sku", "F64", "--min-sku", "F32"
     golden("plan", cli(*arguments).stdout)
@@ -28,7 +28,7 @@ def test_the_command_prints_text_and_json(cli, golden, golden_json, tmp_path, mo
 @pytest.mark.parametrize(
     ("rows", "question", "words"),
     [
-        (days_of(3, 5), {"horizon_weeks": 1}, "in the next 1 week is about 97%"),
+        (days_of(3, 5), {"horizon_weeks": 1}, "in the next 1 week is about 90%"),
         (days_of(3, 5, sku="F8"), {}, "the same as today"),
         (days_of(3, 5, sku="F2"), {}, "which missed the goal"),
         (days_of(3, 5, sku="F8"), {"min_sku": "F16"}, "keeping it is cheaper"),

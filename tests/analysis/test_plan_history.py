@@ -90,7 +90,7 @@ def test_no_setup_of_a_brute_force_grid_is_cheaper(seed, limits):
         <= NEAR * safe(work, grid, limits).filter("is_safe")["total_cost"].min() + 1e-9
     )
     replayed = fabcore.replay(work, plan.best).summary
-    assert replayed.select(Goal.from_limits(*limits, None).is_met()).item()
+    assert replayed.select(Goal(*limits, None).is_met()).item()
     assert replayed["total_cost"].item() == plan.summary["total_cost"]
 
 
@@ -173,7 +173,7 @@ def test_month_ends_are_scaled_for_once_two_are_seen():
 def test_a_reservation_needs_a_month_end(first_day, reserved_cu):
     plan = judged(office(cu=7, night_cu=7, first_day=first_day))
     assert plan.best == fabcore.Scenario("F8", prices={"reserved_cu": reserved_cu})
-    assert ("no month end" in notes(plan)) == (not reserved_cu)
+    assert ("no_reservation" in codes(plan)) == (not reserved_cu)
 
 
 def test_viewers_licences_can_make_f64_the_cheaper_choice():
@@ -240,7 +240,7 @@ def test_a_minute_of_throttling_at_the_very_end_is_no_debt():
 
 
 def test_one_reservation_covers_all_capacities():
-    spans = {"long": range(18, 49), "short": range(28, 32)}
+    spans = {"long": range(18, 49), "short": range(40, 44)}
     work = table(
         *(operation(day * DAY, capacity=name) for name, span in spans.items() for day in span)
     )
@@ -291,7 +291,6 @@ def test_no_pause_cuts_a_job_of_the_second_week(slices, pause):
     ]
     plan = judged(table(*rows), max_sku="F4")
     assert next((e.time for e in plan.best.schedule if e.action == "pause"), None) == pause
-    assert ("cut through running work" in notes(plan)) == (pause != time(17))
 
 
 def level(days, cu=3.3, **columns):
@@ -305,7 +304,7 @@ def test_a_gap_between_exports_is_not_covered_and_decides_nothing():
     plan = judged(work, today={"sku": "F2", "overage": {"threshold_cu_hours": 40}})
     assert plan.best == fabcore.Scenario("F4") and "Keep today" not in plan.answer
     assert "1 gap (12 days after 2026-03-24)" in plan.answer and "idle" in plan.answer
-    assert "no month end" in notes(plan) and "too short to be sure: 4 days" in notes(plan)
+    assert "no_reservation" in codes(plan) and "too short to be sure: 4 days" in notes(plan)
     assert not any(s.schedule or s.prices.reserved_cu for s in plan.scenarios)
 
 

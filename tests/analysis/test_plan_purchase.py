@@ -99,9 +99,9 @@ def test_a_contract_is_paid_to_its_end_and_used_while_it_meets_the_goal(load_cu,
     assert plan.budget["cost"][0] == pytest.approx(4995 + 720 * hourly * (start == APRIL))
     assert plan.budget["cost"][3] == pytest.approx(744 * hourly)
     assert in_order(
-        plan, "Report Server", "quota", f"--capacity-name premium1{size}", "overage off", "Reassign",
-        "cancel the P1", "reserve",
-    )  # fmt: skip
+        plan, "Report Server", "quota", f"--capacity-name premium1{size}", "overage off"
+    )
+    assert in_order(plan, "overage off", "Reassign", "cancel the P1", "reserve")
 
 
 def test_the_budget_is_twelve_whole_months_after_the_data():
@@ -288,8 +288,10 @@ def test_the_steps_of_a_whole_tenant_lead_to_the_cost_on_the_page(cli, rendered,
     assert plan.budget["cost_low"][[0, 6]].to_list() == pytest.approx([april, october], rel=0.002)
     plan.write_scenario(saved := tmp_path / "best.toml")
     expected = fabcore.Scenario.from_toml(saved).expected
-    assert expected.made == APRIL and len(expected.months) == 4 * 12
-    assert sum(each.cost_low for each in expected.months if each.month == "2026-04") == (
+    assert expected.made == APRIL and len(expected.months) == 5 * 12
+    # The P1's successor is listed under its old name and its new one.
+    months = [each for each in expected.months if each.capacity != "premiumf64"]
+    assert sum(each.cost_low for each in months if each.month == "2026-04") == (
         pytest.approx(april, rel=0.002)
     )
     assert cli("replay", folder, "--scenario", saved).exit_code == 0

@@ -4,13 +4,13 @@ import os
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime, timezone
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Annotated, Any
 
 import msgspec
 import polars as pl
 
-from fabcore import limits, skus
+from fabcore import prices, skus
 from fabcore._ledger import Replay
 from fabcore._util import write_text
 from fabcore.analysis import plan as planning
@@ -22,11 +22,13 @@ from fabcore.api.result import Result, replay_of
 from fabcore.dates import zone_named
 from fabcore.errors import InputError, bad_value
 from fabcore.futures import idle_history
+from fabcore.limits import MAX_GROWTH_PCT
 from fabcore.options import CapacityOption, Option, SeedOption, checked, declared
-from fabcore.report.reportable import Reportable
 from fabcore.scenario import Scenario, ScenarioLike, as_scenario
 from fabcore.telemetry import TelemetryLike
 from fabcore.wording import Caveat, shown_zone
+
+_SEARCH_TABLES = ("summary", "forecast", "steps", "options", "purchases", "budget")
 
 
 def _advised(path: str, absent: Callable[[], Any] = lambda: None) -> Any:
@@ -39,7 +41,7 @@ def _advised(path: str, absent: Callable[[], Any] = lambda: None) -> Any:
     return property(get)
 
 
-class Plan(Answer, Reportable):
+class Plan(Answer):
     """`best` is the cheapest setup that meets the goal, or None if there is none.
 
     Where `at_least` is set, the input hides demand, so the real need may be larger.
@@ -51,13 +53,16 @@ class Plan(Answer, Reportable):
     monthly_cost: float | None = _advised("chosen.monthly_cost")
     confidence_pct: float | None = _advised("confidence_pct")
     horizon_weeks: int = _advised("weeks", int)
+    # What to reserve beyond what is held, and the twelve months from the data's end.
+    purchases: pl.DataFrame = _advised("purchases", lambda: pl.DataFrame(schema=planning.PURCHASES))
     budget: pl.DataFrame = _advised("budget.table", lambda: pl.DataFrame(schema=planning.BUDGET))
     # The history on the best setup.
     summary: dict[str, Any] | None = _advised("chosen.summary")
+    at_least: bool = _advised("at_least", lambda: True)
     headroom_pct: int | None = _advised("headroom_pct")
     # Today's setup, where it is known. `saving` is over the history.
-    today: dict[str, Any] | None = _advised("today.summary")
-    today_forecast: Forecast | None = _advised("today.forecast")
+    today: dict[str, Any] | None = _advised("baseline.outlook.summary")
+    today_forecast: Forecast | None = _advised("baseline.outlook.forecast")
     today_monthly_cost: float | None = _advised("baseline.monthly_cost")
     monthly_saving: float | None = _advised("monthly_saving")
     saving: float | None = _advised("saving")
@@ -74,10 +79,6 @@ class Plan(Answer, Reportable):
         self.best = finding.best
 
     @property
-    def at_least(self) -> bool:
-        return self._advice is None or self._advice.at_least
-
-    @property
     def by_capacity(self) -> dict[str, Part]:
         """With several capacities, each one's part of `best`."""
         return self._advice.parts if self._advice and self._advice.has_several else {}
@@ -87,11 +88,6 @@ class Plan(Answer, Reportable):
         """The replay of the best setup."""
         chosen = self._advice and self._advice.chosen
         return Result(chosen.replay) if chosen else None
-
-    @property
-    def purchases(self) -> pl.DataFrame:
-        """What to reserve beyond what is held: `region`, `cu`, `start`, `end`, `yearly_cost`."""
-        return planning.purchases_of(self._advice)
 
     @property
     def steps(self) -> list[Step]:
@@ -110,7 +106,7 @@ class Plan(Answer, Reportable):
             raise InputError(f"no setup meets the goal, so there is nothing to write to {path}")
         answer = "".join(each if each.isprintable() else " " for each in self.answer)
         comment = textwrap.fill(answer, 100, initial_indent="# ", subsequent_indent="# ")
-        budget = self._advice and self._advice.budget
+        budget = self._advice.budget if self._advice else None
         saved = self.best.replace(expected=budget.expected) if budget else self.best
         write_text(f"{comment}\n{saved.to_toml()}", path)
 
@@ -124,22 +120,17 @@ class Plan(Answer, Reportable):
 
     def _scope(self) -> Scope:
         period = (self.summary["start"], self.summary["end"]) if self.summary else ()
-        return Scope(self._question.today.scenario.prices.currency, *period)
+        return Scope(self._question.prices.currency, *period)
 
     def _json(self) -> dict[str, Any]:
         names = ("best", "at_least", "confidence_pct", "monthly_saving", "unlockable", "today")
-        absent = (
-            ()
-            if self._advice
-            else ("summary", "forecast", "steps", "options", "purchases", "budget")
-        )
+        absent = () if self._advice else _SEARCH_TABLES
+        daily_cost = self._advice.overage["most_daily_cost"].sum() if self._advice else 0
         return {
             **{name: getattr(self, name) for name in (*names, "saving", "headroom_pct")},
             **(self.costs or {}),
             **dict.fromkeys(absent, ()),
-            "most_monthly_overage_cost": self._advice.most_monthly_overage_cost
-            if self._advice
-            else 0,
+            "most_monthly_overage_cost": daily_cost * prices.HOURS_PER_MONTH / 24,
             "by_capacity": {name: part.best for name, part in self.by_capacity.items()},
         }
 
@@ -148,42 +139,23 @@ class Plan(Answer, Reportable):
 
         if self._advice is None:
             raise InputError("daily totals give only a floor, with no chart", parameter="report")
-        with self._in_zone():
-            return plan_page(self._advice, self.notes)
+        return plan_page(self._advice, self.notes)
 
 
-def _share(what: str, flags: str) -> Option:
-    text = f"Percent of operations that may be {what}.  [default: 0]"
-    return Option(text, flags=flags, metavar="PCT", least=0, most=100)
-
-
-def _amount(text: str, metavar: str, flags: str = "") -> Option:
-    return Option(text, flags=flags, metavar=metavar, least=0, most=10**9)
-
-
-_Delayed = Annotated[float | None, _share("delayed", "--max-delayed")]
-_Rejected = Annotated[float | None, _share("rejected", "--max-rejected")]
-_Minutes = Annotated[float | None, _amount("A goal in minutes, in place of the shares.", "N")]
-_MOST_COST = _amount("What no month may cost more than, at the top of its range.", "AMOUNT")
-_GROWTH = Option(
-    "Percent of load to add, beyond the scenario's and the growth that is found.",
-    flags="--growth",
-    metavar="PCT",
-    least=-100,
-    most=limits.MAX_GROWTH_PCT,
-)
+_amount = partial(Option, metavar="N", least=0, most=10**9)
+_percent = partial(Option, metavar="PCT", least=0, most=100)
+_SHARE = "Percent of operations that may be {}.  [default: 0]"
+_Delayed = Annotated[float | None, _percent(_SHARE.format("delayed"), flags="--max-delayed")]
+_Rejected = Annotated[float | None, _percent(_SHARE.format("rejected"), flags="--max-rejected")]
+_Minutes = Annotated[float | None, _amount("A goal in minutes, in place of the shares.")]
+_MOST_COST = _amount("What no month may cost more than, at the top of its range.", metavar="AMOUNT")
+_GROWTH = _percent("Load to add.", flags="--growth", least=-100, most=MAX_GROWTH_PCT)
 _HORIZON = Option("How long the goal must hold. 0 judges the history.", least=0, most=MOST_WEEKS)
-_CONFIDENCE = Option(
-    "In how many likely futures it must hold.",
-    flags="--confidence --confidence-pct",
-    metavar="PCT",
-    least=50,
-    most=100,
-)
-_VIEWERS = _amount("Viewers who need a licence below F64.  [default: those seen]", "N")
-_LICENCE = _amount("A licence's monthly price.  [default: $14]", "PRICE", "--viewer-price")
+_CONFIDENCE = _percent("How surely it must hold.", flags="--confidence --confidence-pct", least=50)
+_VIEWERS = _amount("Viewers who need a licence below F64.  [default: those seen]")
+_LICENCE = _amount("A licence's monthly price.  [default: $14]", flags="--viewer-price")
 _PINNED = Option("Do not move this one.", flags="--pin --pinned", metavar="WORKSPACE", many=True)
-_MOST_CAPACITIES = Option("The most capacities to end up with.", metavar="N", least=1, most=1000)
+_MOST_CAPACITIES = _amount("The most capacities to end up with.", least=1, most=1000)
 _ZONE = Option("The zone that office hours keep.  [default: the local time]", metavar="ZONE")
 
 
@@ -193,20 +165,18 @@ def _goal(
     max_rejected_pct: _Rejected = None,
     max_throttled_minutes: _Minutes = None,
 ) -> Goal:
-    return Goal.from_limits(max_delayed_pct, max_rejected_pct, max_throttled_minutes)
+    """Return the goal in which a share that is not given is 0, unless minutes are given."""
+    if max_throttled_minutes is None:
+        return Goal(max_delayed_pct or 0, max_rejected_pct or 0, None)
+    return Goal(max_delayed_pct, max_rejected_pct, max_throttled_minutes)
 
 
 def _goals(replay: Replay, goals: Mapping[str, Mapping[str, float]]) -> dict[str, Goal]:
     known = declared(_goal)
-    if not isinstance(goals, Mapping) or not all(
-        isinstance(own, Mapping) and own.keys() <= known.keys() for own in goals.values()
-    ):
+    each = goals.values() if isinstance(goals, Mapping) else [None]
+    if not all(isinstance(own, Mapping) and own.keys() <= known.keys() for own in each):
         raise bad_value("goals", goals, f"give each capacity some of {', '.join(known)}")
-    return {
-        name: _goal(**own)
-        for typed, own in goals.items()
-        for name in chosen_capacities(replay, typed)
-    }
+    return {n: _goal(**own) for key, own in goals.items() for n in chosen_capacities(replay, key)}
 
 
 @checked
@@ -228,7 +198,7 @@ def plan(
     capacity: CapacityOption = None,
     viewers: Annotated[int | None, _VIEWERS] = None,
     viewer_monthly_price: Annotated[float | None, _LICENCE] = None,
-    largest_model_gb: Annotated[float | None, _amount("The largest semantic model.", "GB")] = None,
+    largest_model_gb: Annotated[float | None, _amount("The largest semantic model.")] = None,
     rearrange: Annotated[bool, Option("Also merge and split capacities.")] = False,
     pinned: Annotated[Collection[str], _PINNED] = (),
     max_capacities: Annotated[int | None, _MOST_CAPACITIES] = None,
@@ -239,48 +209,30 @@ def plan(
     """Return the cheapest F setups that will meet a goal: by default, nothing delayed or rejected.
 
     `today` is the setup to compare with, by default the recorded one. Its workload and prices hold
-    for every setup. Without `telemetry`, its additions alone are planned for. `goals` gives some
-    capacities a goal of their own, as in `{"dev": {"max_delayed_pct": 20}}`. `progress`
-    hears what the search is doing.
+    for every setup. Without `telemetry`, its additions alone are planned for. `growth_pct` comes on
+    top of the scenario's and of the growth that is found. `goals` gives capacities their own, as in
+    `{"dev": {"max_delayed_pct": 20}}`. `progress` hears what the search is doing.
     """
+    asked = {name: own for name, own in locals().items() if name in Question.__annotations__}
     if capacity is not None and rearrange:
         raise InputError("rearranging needs all; pin workspaces instead", parameter="capacity")
     zone = zone_named(schedule_timezone, "schedule_timezone") if schedule_timezone else shown_zone()
     source = idle_history(as_scenario(today), zone) if telemetry is None else telemetry
     replay = replay_of(source, today, as_recorded=False)
     read = replay.telemetry
-    is_floor = bool(read.totals.height or read.billed) and not (
-        read.has_operations or read.series.height
-    )
+    is_timed = read.has_operations or read.series.height
+    is_floor = bool(read.totals.height or read.billed) and not is_timed
     if growth_pct:
         workload = replay.scenario.workload
         both_pct = workload.growth_pct + growth_pct * (1 + workload.growth_pct / 100)
         grown = msgspec.structs.replace(workload, growth_pct=both_pct)
         replay = replay.under(replay.scenario.replace(workload=grown))
-    own_goals = _goals(replay, goals) if goals and not is_floor else {}
-    notes: list[Caveat] = []
-    if telemetry is not None and not is_floor:
-        replay, notes = planning.scoped(replay, capacity, datetime.now(timezone.utc))
-    question = Question(
-        today=replay,
-        is_new=telemetry is None,
-        notes=notes,
-        goal=_goal(max_delayed_pct, max_rejected_pct, max_throttled_minutes),
-        goals=own_goals,
-        max_monthly_cost=max_monthly_cost,
-        min_sku=skus.sku(min_sku or skus.F0),
-        max_sku=skus.sku(max_sku),
-        without=without,
-        viewers=viewers,
-        viewer_monthly_price=viewer_monthly_price,
-        largest_model_gb=largest_model_gb,
-        zone=zone,
-        horizon_weeks=horizon_weeks or int(telemetry is None),
-        confidence_pct=confidence_pct,
-        seed=seed,
-        rearrange=rearrange,
-        pinned=pinned,
-        max_capacities=max_capacities,
-        progress=progress,
-    )
+    asked["goal"] = _goal(max_delayed_pct, max_rejected_pct, max_throttled_minutes)
+    asked["goals"] = _goals(replay, goals) if goals and not is_floor else {}
+    asked |= {"min_sku": skus.sku(min_sku or skus.F0), "max_sku": skus.sku(max_sku), "zone": zone}
+    if telemetry is None:
+        asked |= {"is_new": True, "horizon_weeks": horizon_weeks or 1}
+    elif not is_floor:
+        replay, asked["notes"] = planning.scoped(replay, capacity, datetime.now(timezone.utc))
+    question = Question(**dict[str, Any](asked, today=replay))
     return Plan(question, Floor(question, capacity) if is_floor else Advice(question))

@@ -1,29 +1,34 @@
 """The best setups, and how they compare with today's."""
 
-import math
 from functools import cached_property
+from math import ceil, inf, isnan
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from fabcore import billing, prices, skus
+from fabcore import skus
 from fabcore._ledger import Stretch, Trial
-from fabcore.analysis.plan.affording import affordable
+from fabcore.analysis.forecast import WEEKS_PER_MONTH
 from fabcore.analysis.plan.budget import Budget
-from fabcore.analysis.plan.judging import MOST_CONFIDENCE_PCT, meets_goal
+from fabcore.analysis.plan.judging import Round
 from fabcore.analysis.plan.layout import rearranged
 from fabcore.analysis.plan.needs import limit_of, smallest_sku
 from fabcore.analysis.plan.options import Options, options_of
 from fabcore.analysis.plan.outlook import Baseline, Outlook
 from fabcore.analysis.plan.question import Question
-from fabcore.analysis.plan.search import NEAR
+from fabcore.analysis.plan.search import NEAR, threshold_cu_hours
 from fabcore.analysis.plan.tenant import Tenant
+from fabcore.billing import charge
 from fabcore.scenario import Scenario
 from fabcore.timepoints import DAY_TIMEPOINTS
 
 _HEADROOM_STEPS_PCT = (2, 5, 10, 15, 20, 30, 50, 75, 100)
 # Less than this share of the bill changes no decision.
 _NOTABLE_SHARE = 0.01
+PURCHASES = {"region": pl.String, "cu": pl.Int64, "start": pl.Date, "end": pl.Date}
+PURCHASES["yearly_cost"] = pl.Float64
+_OVERAGE = ("threshold_cu_hours", "quota_cu", "bad_month_cost", "most_daily_cost", "third_cu_hours")
 
 
 class Part(NamedTuple):
@@ -47,26 +52,27 @@ class Advice:
 
     def __init__(self, question: Question) -> None:
         self.question = question
-        self.currency = question.today.scenario.prices.currency
+        self.currency = question.prices.currency
         self._unmoved = Tenant(question)
         self.tenant = rearranged(self._unmoved) if question.rearrange else self._unmoved
-        self.weeks = max(search.judge.weeks for search in self.tenant.searches.values())
+        self.weeks = max(judge.weeks for judge in self.tenant.judges.values())
         self.baseline = Baseline(self._unmoved, self.weeks)
         choice = self.tenant.cheapest()
-        self.budget = choice and Budget(self.tenant, choice)
+        self.budget = Budget(self.tenant, choice) if choice else None
         #: The budget of the cheapest setup, whether or not it is within the limit.
         self.cheapest = self.budget
         if self.budget and question.max_monthly_cost is not None:
-            self.budget = affordable(self.tenant, self.budget, question.max_monthly_cost)
-        self.choice = self.budget and self.budget.choice
-        self.best = self.choice and self.tenant.scenario(self.choice.setups)
-        self.chosen = self.best and Outlook(
-            self.tenant, question.today.under(self.best), self.weeks
-        )
-
-    @property
-    def today(self) -> Outlook | None:
-        return self.baseline.outlook
+            self.budget = self.budget.within(question.max_monthly_cost)
+        self.choice = self.budget.choice if self.budget else None
+        self.best = self.tenant.scenario(self.choice.setups) if self.choice else None
+        replay = self.best and question.today.under(self.best)
+        self.chosen = replay and Outlook(self.tenant, replay, self.weeks)
+        #: Whether there is more than one capacity, today or in the plan.
+        self.has_several = len({*self.tenant.names, *question.accounts}) > 1
+        licence_cost = self.choice.licence_cost if self.choice else 0
+        self.viewers = round(licence_cost / (question.viewer_price or 1))
+        #: The capacities under a contract whose price is not given.
+        self.unpriced = [n for n in question.accounts if isnan(question.contract_price(n) or 0)]
 
     @cached_property
     def options(self) -> Options:
@@ -76,16 +82,43 @@ class Advice:
     def parts(self) -> dict[str, Part]:
         if not (self.choice and self.chosen):
             return {}
-        todays = {name: self.question.todays_sku(name) for name in self.choice.setups}
+        costs = self.chosen.capacity_costs
         return {
-            name: Part(setup, (sku := todays[name]) and sku.name, self.chosen.capacity_costs[name])
+            name: Part(setup, (sku := self.question.todays_sku(name)) and sku.name, costs[name])
             for name, setup in self.choice.setups.items()
         }
 
     @property
-    def has_several(self) -> bool:
-        """Whether there is more than one capacity, today or in the plan."""
-        return len({*self.tenant.names, *self.question.today.spans_micros}) > 1
+    def purchases(self) -> pl.DataFrame:
+        pools = {pool.region: pool for pool in self.tenant.pools}
+        bought = self.budget.purchases if self.budget else []
+        rows = [(p.region, p.cu, p.start, p.end, pools[p.region].yearly_cost(p.cu)) for p in bought]
+        return pl.DataFrame(rows, PURCHASES, orient="row")
+
+    def bad_overage_cost(self, *names: str) -> float | None:
+        """Return the overage of the worst month in twenty, for as long as the goal must hold."""
+        if not (self.budget and self.weeks):
+            return None
+        months = ceil(self.weeks / WEEKS_PER_MONTH)
+        return float(np.percentile(self.budget.overage_costs(names)[:, :months], 95))
+
+    @cached_property
+    def overage(self) -> pl.DataFrame:
+        """What each threshold needs and may bill, and the risk of keeping it to a third."""
+        rows = []
+        for name, (setup, *_, verdict) in self.choice.entries.items() if self.choice else ():
+            if verdict and (cu_hours := threshold_cu_hours(setup)):
+                judge = self.tenant.judges[name]
+                # Above a third of the daily CU-hours, Microsoft advises the next SKU.
+                third = min(skus.sku(setup.sku).cu_hours_per_day / 3, cu_hours)
+                if third < cu_hours:
+                    lower = setup.replace(overage={"threshold_cu_hours": third})
+                    (verdict,) = judge([lower], Round.CHOSEN)
+                costs = self.bad_overage_cost(name), charge("overage", cu_hours, judge.price)
+                risk = 1 - judge.confidence_pct(verdict) / 100
+                rows.append((name, cu_hours, ceil(cu_hours / 24), *costs, third, risk))
+        figures = dict.fromkeys((*_OVERAGE, "third_miss_probability"), pl.Float64)
+        return pl.DataFrame(rows, {"capacity": pl.String, **figures}, orient="row")
 
     @cached_property
     def rests_on_pauses(self) -> bool:
@@ -112,16 +145,8 @@ class Advice:
             return None
         verdicts = filter(None, (entry.verdict for entry in self.choice.entries.values()))
         missed_pct = sum(100 * each.misses / each.futures for each in verdicts)
-        return min(100 - missed_pct, MOST_CONFIDENCE_PCT)
-
-    @property
-    def most_monthly_overage_cost(self) -> float:
-        """What overage would bill if every day used all of its threshold."""
-        if not self.chosen:
-            return 0
-        rows = self.chosen.replay.summary
-        daily = billing.charge("overage", rows["overage_threshold_cu_hours"], rows["cu_hour_price"])
-        return float(daily.sum()) * prices.HOURS_PER_MONTH / 24
+        judges = self.tenant.judges.values()
+        return min(100 - missed_pct, *(judge.most_confidence_pct for judge in judges))
 
     @property
     def monthly_saving(self) -> float | None:
@@ -132,19 +157,14 @@ class Advice:
     @property
     def saving(self) -> float | None:
         """How much less than today's setup the best one would have cost over the history."""
-        if not (self.chosen and self.today) or self.today.summary["total_cost"] is None:
-            return None
-        if any(
-            math.isnan(self.question.contract_price(name) or 0) for name in self.question.accounts
-        ):
-            return None
-        today, best = (each.summary["cost_with_licences"] for each in (self.today, self.chosen))
-        return float(today - best)
+        outlooks = (self.baseline.outlook, self.chosen)
+        today, best = (each and each.summary["cost_with_licences"] for each in outlooks)
+        return None if today is None or best is None or self.unpriced else float(today - best)
 
     @cached_property
     def todays_risk(self) -> float:
         """The highest chance that a capacity is throttled on today's setup."""
-        forecast = self.today and self.today.forecast
+        forecast = self.baseline.outlook and self.baseline.outlook.forecast
         return max(forecast.summary["throttling_probability"]) if forecast else 0
 
     @property
@@ -156,16 +176,13 @@ class Advice:
     @cached_property
     def keeps_today(self) -> bool:
         """Whether a setup that the question ruled out is in place, safe and cheaper."""
-        today = self.question.today
+        today = self.baseline.outlook
         is_ending = any(map(self.question.contract_end, self.question.accounts))
-        if round(self.monthly_saving or 0) >= 0 or not self.today or is_ending or self.is_today:
+        if round(self.monthly_saving or 0) >= 0 or not today or is_ending or self.is_today:
             return False
-        for name, needs in self._unmoved.needs.items():
-            sku = (own := self.question.todays_sku(name)) and skus.f_sku_of(own.cu)
-            on_demand = today.scenario_of(name).on_demand
-            if sku and any(needs.broken_by(Scenario(sku.name, on_demand=on_demand))):
-                return False
-        return self.today.summary["meets_goal"] and self.todays_risk <= self.question.risk
+        setups = {name: own.setup for name, own in self.question.accounts.items()}
+        fits = not any(any(self._unmoved.needs[n].broken_by(s)) for n, s in setups.items() if s)
+        return fits and today.summary["meets_goal"] and self.todays_risk <= self.question.risk
 
     @cached_property
     def unlockable(self) -> Unlockable | None:
@@ -182,17 +199,13 @@ class Advice:
             may_refresh = needs.refreshes or name not in tenant.unthrottled.with_operations
             fits_gb = limit_of(smallest_sku(setup), "model_memory_gb") / (2 if may_refresh else 1)
             for fact in needs.unknowns(setup):
-                facts[fact] = 0 if fact == "viewers" else min(fits_gb, facts.get(fact, math.inf))
+                facts[fact] = 0 if fact == "viewers" else min(fits_gb, facts.get(fact, inf))
         saving = self.choice.cost - free.cost if self.choice else 0
-        by_use = [
-            each.usage_cost for own in (free, self.choice) if own for each in own.entries.values()
-        ]
-        is_known = not (self.question.is_brief and max(by_use) >= _NOTABLE_SHARE * saving)
-        return (
-            Unlockable(tenant.scenario(free.setups), saving if is_known else None, facts)
-            if facts
-            else None
-        )
+        # A few minutes give a monthly saving only where charges by use play no part in it.
+        entries = (*free.entries.values(), *(self.choice or free).entries.values())
+        is_scaled = max(each.usage_cost for each in entries) > _NOTABLE_SHARE * saving
+        known = None if is_scaled and self.question.is_brief else saving
+        return Unlockable(tenant.scenario(free.setups), known, facts) if facts else None
 
     @cached_property
     def headroom_pct(self) -> int | None:
@@ -207,7 +220,5 @@ class Advice:
             trial = Trial(own.scenario, own.states[:1] if own.scenario.autoscale else own.states)
             totals = work.project(futures, [trial], [work.first, work.end + 1])
             days = (work.end - work.first) / DAY_TIMEPOINTS
-            passes &= meets_goal(
-                self.tenant.searches[name].judge.goal, totals, days, work.is_series
-            )[:, 0]
+            passes &= self.tenant.judges[name].goal.is_met_in(totals, days, work.is_series)[:, 0]
         return (0, *_HEADROOM_STEPS_PCT)[int(np.cumprod(passes).sum())]

@@ -1,113 +1,159 @@
-"""What to know before trusting a plan."""
+"""What could make a plan wrong, and what else to know before trusting it."""
 
 from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
 
 from fabcore.analysis.plan.advice import Advice
-from fabcore.analysis.plan.needs import smallest_sku
+from fabcore.analysis.plan.needs import falling_limits, limit_of, smallest_sku
 from fabcore.analysis.plan.options import summaries_of
-from fabcore.analysis.plan.risks import risks_of
 from fabcore.analysis.plan.sentences import felt
-from fabcore.scenario import Scenario
 from fabcore.telemetry import TWO_WEEKS_DAYS, names_experiences
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 from fabcore.wording import Caveat, Weight
 
-# A threshold is set high on purpose, and the plan has compared the sizes.
-_SETTLED = ("overage_above_next_sku", "next_sku_cheaper")
+# A threshold is set high on purpose, the sizes have been compared, and the steps give the quota.
+_SETTLED = ("overage_above_next_sku", "next_sku_cheaper", "overage_quota")
+_WEIGHTS = {"short_data": Weight.WARNING, "regions_unknown": Weight.WARNING}
+_WEIGHTS |= dict.fromkeys(("today_unknown", "no_schedules"), Weight.ASIDE)
+_NOTES = {
+    "additions_alone": "With no telemetry, this is only as good as the estimates.",
+    "history_only": "Only the history{names:on} is judged, and not what is to come.",
+    "load_may_change": "The load may change: in week {weeks}, 9 futures in 10 use {low:,.0f} to "
+    "{high:,.0f} CU-hours. {test} A review each month narrows that.",
+    "reservation_binds": "Reserving commits {cost:whole_money} over a year, used or not, and "
+    "Microsoft refunds at most $50,000 a year.",
+    "limits_fall": "A smaller SKU{names:on} lowers limits on models that no telemetry shows.",
+    "pause_rejects": "Work that comes during a pause{names:on} is rejected.",
+    "contract_runs": "Until its contract ends, nothing pays for a peak{names:on}.",
+    "short_data": "The data is too short to be sure: {minutes:duration}, where 14 days show each "
+    "weekday twice.",
+    "regions_unknown": "No region is known for {names:list}. A reservation covers one region, and "
+    "workspaces stay in theirs, so give each capacity's region in the scenario.",
+    "no_reservation": "No reservation{names:on} is advised on under four weeks of data, or under "
+    "ten days if they hold a month end.",
+    "pauses_beat_reservation": "Today's pauses{names:on} save more than a reservation would.",
+    "no_schedules": "No schedule or autoscale rule{names:on} was considered: that takes 13 days "
+    "without a gap.",
+    "shares_of_time": "A series{names:on} has no operations, so the goal's shares are of time.",
+    "today_unknown": "Today's SKU or overage threshold is not known, so no saving is shown.",
+    "model_size_unknown": "An {sku} holds semantic models of up to {gb:g} GB. Give the "
+    "largest{names:on} with {--largest_model_gb}.",
+    "viewers_counted": "Viewers are the users of Power BI content in the data. If some have a "
+    "licence already, give the rest with {--viewers}.",
+    "limits_unchecked": "Without operation names, model memory, licences below F64 and the limits "
+    "of Spark and the warehouse are not checked.",
+    "long_windows": "If Fabric spreads interactive work over an hour and not five minutes, which "
+    "it may, the history would have had {felt}.",
+}
+
+
+def _note(code: str, **values: Any) -> Caveat:
+    return Caveat(code, _NOTES[code], _WEIGHTS.get(code, Weight.NOTE), **values)
+
+
+def _on_capacities(advice: Advice, **names: list[str]) -> Iterator[Caveat]:
+    """Yield each note that holds for some capacities, which it names unless that is all of them."""
+    for code, own in names.items():
+        if own:
+            yield _note(code, names=own if len(own) < len(advice.tenant.names) else [])
+
+
+def _load_risk(advice: Advice) -> Iterator[Caveat]:
+    if advice.question.is_new:
+        yield _note("additions_alone")
+    elif forecast := advice.chosen and advice.chosen.forecast:
+        low, high = forecast.total_weeks["cu_hours_low", "cu_hours_high"].row(-1)
+        shown = (each for each in forecast.caveats if each.code in ("backtest", "range_widened"))
+        test = " ".join(map(str, shown)) or "Four weeks of data would let that range be tested."
+        yield _note("load_may_change", weeks=advice.weeks, low=low, high=high, test=test)
+
+
+def _overage_risk(advice: Advice) -> Iterator[Caveat]:
+    if (rows := advice.overage).height:
+        above = rows.filter(pl.col("threshold_cu_hours") > pl.col("third_cu_hours"))
+        text = "Overage costs triple the hourly price, and at most about {daily:whole_money} a day."
+        text += " In 19 months of 20 it bills at most {month:whole_money}." * bool(advice.weeks)
+        if above.height:
+            text += " With a limit of a third of the daily CU-hours, as Microsoft advises, the "
+            text += "chance of missing the goal would be {risk_pct:share}."
+        values = {"month": advice.bad_overage_cost(*rows["capacity"]), "currency": advice.currency}
+        values["daily"] = sum(rows["most_daily_cost"])
+        values["risk_pct"] = 100 * max(above["third_miss_probability"], default=0)
+        yield Caveat("overage_risk", text, **values)
+
+
+def risks_of(advice: Advice) -> Iterator[Caveat]:
+    """Yield the risks for the person who signs, the gravest first. None names an option."""
+    if not (budget := advice.budget):
+        return
+    setups = budget.choice.setups
+    yield from _load_risk(advice)
+    unprojected = [name for name in setups if not advice.tenant.judges[name].weeks]
+    yield from _on_capacities(advice, history_only=unprojected)
+    yield from _overage_risk(advice)
+    if cost := advice.purchases["yearly_cost"].sum():
+        yield _note("reservation_binds", cost=cost, currency=advice.currency)
+    todays = {name: sku for name in setups if (sku := advice.question.todays_sku(name))}
+    lower = [n for n, sku in todays.items() if falling_limits(sku, smallest_sku(setups[n]))]
+    yield from _on_capacities(
+        advice,
+        limits_fall=[name for name in lower if advice.tenant.needs[name].serves_models],
+        pause_rejects=[name for name, own in setups.items() if any(e.action for e in own.schedule)],
+        contract_runs=[name for name, day in budget.starts.items() if day > advice.question.start],
+    )
 
 
 def caveats_of(advice: Advice) -> list[Caveat]:
-    """Return the plan's own caveats, and then those of its replay."""
+    """Return the plan's own caveats, and then those of its futures and its replay."""
+    own = [*advice.question.notes, *risks_of(advice)]
+    if advice.question.is_new:
+        return own
     replay = advice.chosen.replay if advice.chosen else advice.tenant.unthrottled
     replayed = (each for each in replay.caveats if each.code not in _SETTLED)
-    own = [*advice.question.notes, *risks_of(advice), *_levers(advice), *_limits(advice)]
-    return own if advice.question.is_new else [*own, *_data(advice), *_smoothing(advice), *replayed]
+    return [*own, *_data(advice), *_limits(advice), *replayed]
 
 
 def _data(advice: Advice) -> Iterator[Caveat]:
-    judges = [search.judge for search in advice.tenant.searches.values()]
-    days = min(judge.coverage.days for judge in judges)
-    if advice.chosen and (forecast := advice.chosen.forecast):
-        yield from forecast.demand_caveats
-        yield from (each for each in forecast.caveats if each.code == "addition_after_horizon")
-    elif days < TWO_WEEKS_DAYS:
-        text = "The data is too short to be sure: {minutes:duration}, where 14 days show each "
-        yield Caveat("short_data", text + "weekday twice.", Weight.WARNING, minutes=days * 1440)
-    if advice.weeks and (short := [judge.name for judge in judges if not judge.weeks]):
-        text = "With less than a day of data{names:on}, only the history is judged."
-        yield Caveat("history_only", text, names=short)
-    goal = advice.question.goal
-    has_series = advice.tenant.unthrottled.with_operations != advice.tenant.names
-    if has_series and (goal.max_delayed_pct or goal.max_rejected_pct):
-        text = "A series has no operations, so the goal's shares are taken as shares of time."
-        yield Caveat("shares_of_time", text)
-    if advice.today is None and advice.baseline.monthly_cost is None:
-        text = "Today's SKU or overage threshold is not known, so no saving is shown."
-        yield Caveat("today_unknown", text, Weight.ASIDE)
-
-
-def _levers(advice: Advice) -> Iterator[Caveat]:
     tenant = advice.tenant
-    spaces = [search.space for search in tenant.searches.values()]
-    if not all(space.fits_schedules for space in spaces):
-        text = "No schedule or autoscale rule was considered: that takes {days} days without a gap."
-        yield Caveat("no_schedules", text, Weight.ASIDE, days=TWO_WEEKS_DAYS)
-    if any(space.pauses_cut_work for space in spaces):
-        text = "Ruled out pauses that would cut through running work on some day of the data."
-        yield Caveat("pauses_cut_work", text, Weight.ASIDE)
-    if not tenant.may_reserve and "reservation" not in advice.question.without:
-        text = "No reservation is advised on under four weeks of data, or under ten days "
-        text += "even with a month end."
-        yield Caveat("no_reservation", text)
-    unplaced = [name for name in tenant.names if not tenant.region_of(name)]
+    judges = tenant.judges.items()
+    if forecast := advice.chosen and advice.chosen.forecast:
+        yield from (each for each in forecast.demand_caveats if each.code != "range_wide")
+        yield from (each for each in forecast.caveats if each.code == "addition_after_horizon")
+    elif (days := min(judge.coverage.days for _, judge in judges)) < TWO_WEEKS_DAYS:
+        yield _note("short_data", minutes=days * 1440)
     is_pooled = tenant.moves or (advice.best and advice.best.prices.held and advice.has_several)
-    if unplaced and is_pooled:
-        text = (
-            "No region is known for {names:list}. A reservation covers one region, and workspaces "
-        )
-        text += "stay in theirs, so give each capacity's region in the scenario."
-        yield Caveat("regions_unknown", text, Weight.WARNING, names=unplaced)
-    if by_hand := [name for name, search in tenant.searches.items() if search.judge.pauses_by_hand]:
-        text = "Today's pauses{names:on} save more than a reservation would, so none is advised."
-        yield Caveat("pauses_beat_reservation", text, names=by_hand * advice.has_several)
+    if is_pooled and (unplaced := [name for name, judge in judges if not judge.region]):
+        yield _note("regions_unknown", names=unplaced)
+    wants = "reservation" not in advice.question.without
+    yield from _on_capacities(
+        advice,
+        no_reservation=[n for n, p in tenant.pool_of.items() if wants and not p.may_reserve],
+        pauses_beat_reservation=[name for name, judge in judges if judge.pauses_by_hand],
+        no_schedules=[n for n, own in tenant.searches.items() if not own.space.fits_schedules],
+        shares_of_time=[n for n, own in judges if own.is_series and own.goal.allows_throttling],
+    )
+    if advice.baseline.outlook is None and advice.baseline.monthly_cost is None:
+        yield _note("today_unknown")
 
 
 def _limits(advice: Advice) -> Iterator[Caveat]:
-    if not advice.choice:
+    if not (advice.best and advice.chosen):
         return
-    for name, setup in advice.choice.setups.items():
+    for name, part in advice.parts.items():
         needs = advice.tenant.needs[name]
-        sku = smallest_sku(setup)
-        names = [name] if advice.has_several else []
-        smaller = Scenario(f"F{max(sku.cu // 2, 2)}", on_demand=setup.on_demand)
-        if sku.cu > 2 and (reasons := list(needs.broken_by(smaller))):
-            text = "A smaller SKU{names:on} is ruled out: {reasons:list}."
-            yield Caveat("smaller_ruled_out", text, names=names, reasons=reasons)
-        is_sized = needs.model_gb or advice.question.largest_model_gb is not None
-        if needs.serves_models and not needs.kept_sku and not is_sized:
-            text = "An {sku} holds semantic models of up to {gb} GB. Give the largest{names:on} "
-            text += "with {--largest_model_gb}."
-            gb = sku.model_memory_gb or 400
-            yield Caveat("model_size_unknown", text, sku=sku.name, gb=gb, names=names)
-    if advice.choice.licence_cost and advice.question.viewers is None:
-        text = "Viewers are the users of Power BI content in the data. If some have a licence "
-        yield Caveat("viewers_counted", text + "already, give the rest with {--viewers}.")
+        is_sized = needs.model_gb or needs.kept_sku or advice.question.largest_model_gb is not None
+        if needs.serves_models and not is_sized:
+            sku = smallest_sku(part.best)
+            values = {"sku": sku.name, "gb": limit_of(sku, "model_memory_gb")}
+            yield _note("model_size_unknown", names=[name] * advice.has_several, **values)
+    if advice.viewers and advice.question.viewers is None:
+        yield _note("viewers_counted")
     replay = advice.tenant.unthrottled
     if replay.with_operations and not names_experiences(replay.telemetry.columns):
-        text = "Without operation names, model memory, licences below F64 and the limits of Spark "
-        yield Caveat("limits_unchecked", text + "and the warehouse are not checked.")
-
-
-def _smoothing(advice: Advice) -> Iterator[Caveat]:
-    tenant = advice.tenant
-    if not (advice.best and advice.chosen) or tenant.unthrottled.with_operations != tenant.names:
-        return
-    longest = advice.best.replace(interactive_window=LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS)
-    summary = summaries_of(tenant, [longest]).row(0, named=True)
-    if advice.chosen.summary["meets_goal"] and not summary["meets_goal"]:
-        text = (
-            "If Fabric spreads interactive work over an hour and not five minutes, which it may, "
-        )
-        yield Caveat(
-            "long_windows", text + "the history would have had {felt}.", felt=felt(summary)
-        )
+        yield _note("limits_unchecked")
+    if replay.with_operations == advice.tenant.names and advice.chosen.summary["meets_goal"]:
+        longest = advice.best.replace(interactive_window=LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS)
+        if not (summary := summaries_of(advice.tenant, [longest]).row(0, named=True))["meets_goal"]:
+            yield _note("long_windows", felt=felt(summary))

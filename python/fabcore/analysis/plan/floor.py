@@ -1,100 +1,86 @@
 """What daily totals or a bill alone can say: the least SKU, and what was paid for and not used."""
 
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
 import polars as pl
 
 from fabcore.analysis.plan.question import Question
 from fabcore.answers import Table
 from fabcore.scenario import RECORDED, Scenario, check_names
 from fabcore.telemetry import APP_DAYS, UNNAMED_CAPACITY
-from fabcore.wording import percent, worded
+from fabcore.wording import listed, money, worded
 
-_ALL = pl.col("cost", "unused_cost")
+_FLOOR = (
+    ": the busiest day{names:on} averaged {cu:,.1f} CU. Daily totals do not show the peaks within "
+    "a day, so plan from operations or a series before sizing down."
+)
+
+
+def _daily_cu(question: Question) -> pl.DataFrame:
+    """Return the mean `cu` of each capacity and day. A bill may hold some that are long gone."""
+    telemetry = question.today.telemetry
+    date = pl.col("date")
+    if telemetry.totals.is_empty():
+        work = pl.sum_horizontal("used_cu_hours", "overage_cu_hours", "pause_cu_hours")
+        is_active = date.max().over("capacity") > date.max() - timedelta(days=APP_DAYS)
+        return telemetry.billed.days.filter(is_active).select("capacity", cu=work / 24)
+    rows = telemetry.totals.filter(pl.coalesce(pl.col("^billable$"), True))
+    name = pl.coalesce(pl.col("^capacity$").cast(pl.String), pl.lit(UNNAMED_CAPACITY))
+    # A table of totals without dates is the Metrics app's matrix.
+    days = pl.when(date.first().is_null()).then(APP_DAYS).otherwise(1)
+    return rows.group_by(name.alias("capacity"), date).agg(cu=pl.sum("cu_seconds") / days / 86_400)
 
 
 class Floor:
     """`best` holds the SKUs for each busiest day's average, or is None if one is not allowed."""
 
     def __init__(self, question: Question, capacity: str | None) -> None:
-        telemetry = question.today.telemetry
         self._question = question
-        self._bill = telemetry.billed
-        days = self._of_totals() if telemetry.totals.height else self._of_bill()
+        self._bill = question.today.telemetry.billed
+        self._is_whole = capacity is None
+        days = _daily_cu(question)
         if capacity is not None:
-            names = telemetry.names("capacity").meant_by(capacity) or [capacity.lower()]
+            names = question.today.telemetry.names("capacity").meant_by(capacity) or [capacity]
             check_names(names, set(days["capacity"]), "capacity", "capacity")
             days = days.filter(pl.col("capacity").is_in(names))
-        growth = 1 + question.today.scenario.workload.growth_pct / 100
-        rows = days.group_by("capacity").agg(busiest_day_cu=pl.max("cu") * growth).sort("capacity")
-        fitting = (
-            [sku.name for sku in question.sizes if sku.cu >= max(cu, 1)]
-            for cu in rows["busiest_day_cu"]
-        )
-        sizes = pl.Series([next(iter(each), None) for each in fitting], dtype=pl.String)
-        self._rows = rows.with_columns(least_sku=sizes)
-        self._idle = (
-            self._bill.unused_reservations["cost"].sum() if self._bill and not capacity else 0
-        )
+        busiest = pl.max("cu") * (1 + question.today.scenario.workload.growth_pct / 100)
+        rows = days.group_by("capacity").agg(busiest_day_cu=busiest).sort("capacity")
+        needs = rows["busiest_day_cu"].clip(1)
+        sizes = [next((sku.name for sku in question.sizes if sku.cu >= cu), None) for cu in needs]
+        self._rows = rows.with_columns(least_sku=pl.Series(sizes, dtype=pl.String))
         if self._bill:
-            paid = self._bill.days.group_by("capacity").agg(
-                pl.sum("cu_hours", "used_cu_hours"),
-                pl.when(_ALL.null_count() == 0).then(_ALL.sum()),
-            )
-            self._rows = self._rows.join(paid, on="capacity", how="left")
-        self.best = None
-        if len(sizes) and not sizes.has_nulls():
-            own = {name: {"sku": sku} for name, sku in self._rows["capacity", "least_sku"].rows()}
-            keys = {"sku": RECORDED, "capacities": own} if len(own) > 1 else {"sku": sizes[0]}
-            self.best = Scenario.from_dict({**keys, "prices": question.today.scenario.prices})
-
-    def _of_totals(self) -> pl.DataFrame:
-        rows = self._question.today.telemetry.totals.filter(pl.coalesce(pl.col("^billable$"), True))
-        name = pl.coalesce(pl.col("^capacity$").cast(pl.String), pl.lit(UNNAMED_CAPACITY))
-        # A table of totals without dates is the Metrics app's matrix.
-        days = pl.when(pl.col("date").first().is_null()).then(APP_DAYS).otherwise(1)
-        daily = rows.with_columns(capacity=name).group_by("capacity", "date")
-        return daily.agg(cu=pl.sum("cu_seconds") / days / 86_400)
-
-    def _of_bill(self) -> pl.DataFrame:
-        work = pl.sum_horizontal("used_cu_hours", "overage_cu_hours", "pause_cu_hours")
-        return self._bill.days.select("capacity", cu=work / 24)
+            amounts = pl.col("cu_hours", "used_cu_hours", "cost", "unused_cost")
+            sums = pl.when(amounts.null_count() == 0).then(amounts.sum())
+            paid = self._bill.days.group_by("capacity").agg(sums)
+            how: Any = "left" if capacity else "full"
+            self._rows = self._rows.join(paid, "capacity", how, coalesce=True)
+        own = {name: {"sku": sku} for name, sku in zip(rows["capacity"], sizes, strict=True)}
+        keys = {"sku": sizes[0]} if len(own) == 1 else {"sku": RECORDED, "capacities": own}
+        fits = bool(sizes) and all(sizes)
+        self.best = Scenario.from_dict({**keys, "prices": question.prices}) if fits else None
 
     def _unused(self) -> str:
-        paid, used = (self._rows[name].sum() for name in ("cu_hours", "used_cu_hours"))
-        text = "From {first} to {last} you paid for {paid:,.0f} CU-hours, and never used {share}"
-        text += ", which cost {cost:whole_money}. " if self._rows["unused_cost"].count() else ". "
-        if self._idle:
-            text += "Reservations that nothing used cost another {idle:whole_money}. "
-        return worded(
-            text,
-            first=self._bill.days["date"].min(),
-            last=self._bill.days["date"].max(),
-            paid=paid,
-            share=percent(100 - 100 * used / paid if paid else 0),
-            cost=self._rows["unused_cost"].sum(),
-            idle=self._idle,
-            currency=self._question.today.scenario.prices.currency,
-        )
+        paid, used, cost = self._rows["cu_hours", "used_cu_hours", "unused_cost"].sum().row(0)
+        dates = self._bill.days["date"]
+        amount = partial(money, currency=self._bill.currency or "USD", decimals=0)
+        text = f"From {min(dates)} to {max(dates)} you paid for {paid:,.0f} CU-hours, and never "
+        text += f"used {1 - used / paid:.0%}" + f", which cost {amount(cost)}" * bool(cost)
+        if self._is_whole and (idle := sum(self._bill.unused_reservations["cost"].drop_nulls())):
+            text += f". Reservations that nothing used cost another {amount(idle)}"
+        return f"{text}. "
 
     def answer(self) -> str:
-        rows = self._rows["busiest_day_cu", "capacity"].rows()
-        cu, name = max(rows, default=(0, ""))
-        return (self._unused() if self._bill else "") + worded(
-            (
-                "You need at least {best:list}"
-                if self.best
-                else "No setup meets the goal up to {most}"
-            )
-            + ": the busiest day{names:on} averaged {cu:,.1f} CU. Daily totals do not show the "
-            "peaks within a day, so plan from operations or a series before sizing down.",
-            best=self._rows["least_sku"].to_list(),
-            most=self._question.max_sku.name,
-            names=[name] if len(rows) > 1 else [],
-            cu=cu,
-        )
+        rows = self._rows["busiest_day_cu", "capacity", "least_sku"].drop_nulls("busiest_day_cu")
+        cu, name, _ = max(rows.rows(), default=(0, "", None))
+        floor = f"No setup meets the goal up to {self._question.max_sku.name}"
+        if self.best:
+            floor = f"You need at least {listed(list(rows['least_sku']))}"
+        floor += worded(_FLOOR, names=[name] * (rows.height > 1), cu=cu)
+        return self._unused() + floor if self._bill and self._rows["cu_hours"].sum() else floor
 
     def tables(self) -> list[Table]:
-        shown = self._rows.columns if self._rows.height > 1 else ()
-        totals = self._rows.columns[3:]
-        return [
-            Table("capacities", self._rows, shown, totals=totals, most_rows=200, money_decimals=0)
-        ]
+        names = self._rows.columns
+        shown = names * (self._rows.height > 1)
+        return [Table("capacities", self._rows, shown, totals=names[3:], money_decimals=0)]

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, product
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from fabcore import billing, prices
 from fabcore._ledger import Stretch, Trial, Work, joined
 from fabcore.analysis.forecast import FUTURES
-from fabcore.analysis.plan.judging import Round, meets_goal
+from fabcore.analysis.plan.judging import Round
+from fabcore.analysis.plan.question import NEW_NAMES
 from fabcore.analysis.plan.search import NEAR
 from fabcore.analysis.plan.tenant import Tenant
 from fabcore.errors import InputError
@@ -19,7 +20,6 @@ from fabcore.scenario import CapacityState, Scenario, check_names, region_key
 from fabcore.skus import Sku
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_SECONDS
 
-NEW_NAMES = [f"new {number}" for number in range(1, 200)]
 # Five weeks hold a month end.
 _MOST_DAYS = 35
 # Up to this many layouts, all are tried. Beyond it, each step of a descent replays only a few.
@@ -65,21 +65,17 @@ class Layouts:
         for (home, workspace), work in replay.work_by("workspace").items():
             works[home, workspace if workspace in self._movable else ""].append(work)
         self._end = max(own[0].end for own in works.values())
-        self._first = max(
-            min(w[0].first for w in works.values()), self._end - _MOST_DAYS * DAY_TIMEPOINTS
-        )
+        first = min(own[0].first for own in works.values())
+        self._first = max(first, self._end - _MOST_DAYS * DAY_TIMEPOINTS)
         self._units = [self._unit(*place, *joined([works[place]])) for place in sorted(works)]
         self._most = question.max_capacities or len(tenant.names) + 2
         # A capacity with a goal or a contract of its own neither takes nor gives workspaces.
         self._regions = {
             name: region_key(tenant.region_of(name))
             for name in tenant.names
-            if tenant.searches[name].judge.goal == question.goal
-            if not question.contract_end(name)
+            if name not in question.goals and not question.contract_end(name)
         }
-        taken = {
-            name.lower() for name in (*tenant.names, *replay.telemetry.names("capacity").shown)
-        }
+        taken = {name.lower() for name in question.today.recorded.last_seen} | {*tenant.names}
         fresh = (name for name in NEW_NAMES if name not in taken)
         for region in sorted(set(self._regions.values())):
             self._regions |= dict.fromkeys(islice(fresh, min(self._most - 1, 2)), region)
@@ -93,8 +89,7 @@ class Layouts:
         needs = self._tenant.needs_for(own, [home])
         if "on_demand" not in self._question.without:
             needs = needs._replace(spark_vcores=0, warehouse_cu=0)
-        plain = ((sku.cu, Scenario(sku.name)) for sku in self._sizes)
-        fits = (cu for cu, s in plain if not any(chain(needs.broken_by(s), needs.unknowns(s))))
+        fits = (sku.cu for sku in self._sizes if not needs.objection(Scenario(sku.name)))
         seconds = max(self._end - self._first, DAY_TIMEPOINTS) * TIMEPOINT_SECONDS
         mean_cu = work.demand_cu_seconds([self._first, self._end]).sum() / seconds
         least_cu = next(fits, self._sizes[-1].cu)
@@ -112,7 +107,7 @@ class Layouts:
             totals = work.project([future], [trial], marks)
             if threshold:
                 return max(totals["overage"].item() / (days * 86_400), mean_cu - sku.cu)
-            if mean_cu <= sku.cu and meets_goal(goal, totals, days, False).item():
+            if mean_cu <= sku.cu and goal.is_met_in(totals, days, False).item():
                 return 0
         return math.inf
 
@@ -124,12 +119,13 @@ class Layouts:
         units = [self._units[number] for number in group]
         mean_cu = sum(unit.mean_cu for unit in units) * self._growth
         cu_month_price = question.f_price(units[0].home) * prices.HOURS_PER_MONTH
-        discount = question.today.scenario.prices.reservation_discount_pct / 100
+        may_reserve = self._tenant.pool_of[units[0].home].may_reserve
+        discount = question.prices.reservation_discount_pct / 100 * may_reserve
         viewers = len(frozenset[str]().union(*(unit.viewers for unit in units)))
         viewers = viewers if question.viewers is None else min(viewers, question.viewers)
 
         def cost_on(sku: Sku, overage_cu: float) -> float:
-            rent = sku.cu * cu_month_price * (1 - discount * self._tenant.may_reserve)
+            rent = sku.cu * cu_month_price * (1 - discount)
             licences = viewers * (question.viewer_price or 0) * (sku.cu < billing.LICENCE_CU)
             return rent + licences + billing.charge("overage", overage_cu, cu_month_price)
 
@@ -194,7 +190,7 @@ class Layouts:
 
 def _growths(tenant: Tenant) -> list[float]:
     """Return multiples of the history's load to lay out for. A whole plan then judges each."""
-    judges = [search.judge for search in tenant.searches.values() if search.judge.weeks]
+    judges = [judge for judge in tenant.judges.values() if judge.weeks]
     ahead = np.array([7.0 * tenant.question.horizon_weeks])
     levels = [judge.demand.levels(FUTURES, tenant.question.seed, ahead) for judge in judges]
     if not levels:

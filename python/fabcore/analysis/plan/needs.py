@@ -1,31 +1,21 @@
 """What a capacity's work needs of a SKU besides CU, and what is not known about that."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fabcore import skus
+from fabcore import skus, telemetry
 from fabcore._ledger import Replay
 from fabcore._util import dictionary_encode, rows_where
 from fabcore.billing import LICENCE_CU
-from fabcore.experiences import POWER_BI, SEMANTIC_MODELS, SPARK, WAREHOUSE, traits
+from fabcore.experiences import CATEGORIES, POWER_BI, SEMANTIC_MODELS, SPARK, WAREHOUSE, traits
 from fabcore.scenario import Scenario, named_skus
 from fabcore.skus import Sku
 from fabcore.spark import peaks_of
-from fabcore.telemetry import (
-    OPERATIONS,
-    TELLING_EXPERIENCE,
-    Load,
-    as_running,
-    is_on_demand,
-    is_rejected,
-    measurable_end,
-    names_experiences,
-)
 from fabcore.warehouse import smallest_clear_cu
 
 _MODEL_LIMITS = {
@@ -35,7 +25,7 @@ _MODEL_LIMITS = {
     "direct_lake_rows_millions": "{:,g} million rows per Direct Lake table",
     "direct_lake_model_gb": "{:,g} GB per Direct Lake model",
 }
-_ROLES = ("spark", "warehouse", "model", "refresh", "view")
+_NO_ROLES = dict.fromkeys(("spark", "warehouse", "refresh", "model", "view"), False)
 
 
 class Needs(NamedTuple):
@@ -53,24 +43,22 @@ class Needs(NamedTuple):
     def within(self, today: Scenario, growth: float) -> "Needs":
         """Return the needs of work that has run on a setup, and so fits it but for its growth."""
         sku = smallest_sku(today)
-        moved = today.on_demand.experiences if today.on_demand else ()
-        if not sku.cu:
-            return self
+        moved = moved_of(today)
         most_vcores = math.inf if SPARK in moved else sku.spark_burst_vcores * max(growth, 1)
         most_cu = math.inf if WAREHOUSE in moved or growth > 1 else sku.cu
         return self._replace(
             spark_vcores=min(self.spark_vcores, most_vcores),
             warehouse_cu=int(min(self.warehouse_cu, most_cu)),
-            refreshes=int(min(self.refreshes, limit_of(sku, "parallel_refreshes"))),
+            refreshes=int(min(self.refreshes, limit_of(sku, "parallel_refreshes") or math.inf)),
         )
 
     def broken_by(self, setup: Scenario) -> Iterator[str]:
         """Yield each known limit that the setup's smallest size would break."""
         sku = smallest_sku(setup)
-        moved = setup.on_demand.experiences if setup.on_demand else ()
-        if sku.cu and SPARK not in moved and self.spark_vcores > sku.spark_burst_vcores:
+        moved = moved_of(setup)
+        if SPARK not in moved and self.spark_vcores > sku.spark_burst_vcores:
             yield f"Spark needs about {self.spark_vcores:,.0f} vCores at once"
-        if sku.cu and WAREHOUSE not in moved and self.warehouse_cu > sku.cu:
+        if WAREHOUSE not in moved and self.warehouse_cu > sku.cu:
             yield f"warehouse queries need the guardrail of an F{self.warehouse_cu}"
         if self.refreshes > limit_of(sku, "parallel_refreshes"):
             yield f"{self.refreshes} models refresh at once"
@@ -86,6 +74,17 @@ class Needs(NamedTuple):
             yield "largest_model_gb"
         if self.keeps_licences and sku.cu < LICENCE_CU:
             yield "viewers"
+
+    def objection(self, setup: Scenario) -> str | None:
+        """Return the first limit that a setup breaks, or "unknown" if a fact is missing."""
+        return next(self.broken_by(setup), "unknown" if any(self.unknowns(setup)) else None)
+
+
+def moved_of(setup: Scenario) -> Collection[str]:
+    """Return the categories that a setup bills on demand."""
+    if setup.sku == skus.F0.name:
+        return CATEGORIES
+    return setup.on_demand.experiences if setup.on_demand else ()
 
 
 def smallest_sku(setup: Scenario) -> Sku:
@@ -112,16 +111,16 @@ def falling_limits(today: Sku, planned: Sku) -> list[str]:
     ]
 
 
-def _roles(row: Mapping[str, str | None]) -> list[bool]:
-    named = traits(*map(row.get, TELLING_EXPERIENCE))
+def _roles(kind: str, billing_mode: str | None, operation: str | None, *telling: Any) -> list[bool]:
+    named = traits(*telling)
     is_model = named.category == SEMANTIC_MODELS
-    is_own = not is_on_demand(row.get("billing_mode"))
+    is_own = not telemetry.is_on_demand(billing_mode)
     return [
         named.experience == SPARK and is_own,
         named.experience == WAREHOUSE and is_own,
+        is_model and "refresh" in (operation or "").lower(),
         is_model,
-        is_model and "refresh" in (row.get("operation") or "").lower(),
-        named.experience == POWER_BI and row["kind"] == "interactive",
+        named.experience == POWER_BI and kind == "interactive",
     ]
 
 
@@ -131,32 +130,23 @@ def limited_work(replay: Replay) -> pl.DataFrame:
     Of the many queries of a model, one row per workspace and user is kept.
     """
     names = ["workspace", "item", "operation", "operation_id", "user", "count", "kind"]
-    wanted = [*names, *TELLING_EXPERIENCE, "billing_mode", "end", "delay_seconds", "status"]
-    flags = {role: pl.lit(False) for role in _ROLES}
-    parts = [as_running(pl.DataFrame(schema=OPERATIONS), names).with_columns(**flags)]
-    for batch in replay.rows(wanted) if names_experiences(replay.telemetry.columns) else ():
-        batch = batch.filter(
-            pl.col("outcome").is_not_null() & ~pl.Series(rows_where(batch, "status", is_rejected))
+    telling = ["kind", "billing_mode", "operation", *telemetry.TELLING_EXPERIENCE]
+    wanted = [*dict.fromkeys([*names, *telling]), "end", "delay_seconds", "status"]
+    empty = pl.DataFrame(schema=telemetry.OPERATIONS)
+    parts = [telemetry.as_running(empty, names).with_columns(**_NO_ROLES)]
+    is_named = telemetry.names_experiences(replay.telemetry.columns)
+    for batch in replay.rows(wanted) if is_named else ():
+        ran = batch.filter(~rows_where(batch, "status", telemetry.is_rejected)).drop_nulls(
+            "outcome"
         )
-        codes, profiles = dictionary_encode(
-            batch.select(
-                n for n in ("kind", "billing_mode", *TELLING_EXPERIENCE) if n in batch.columns
-            )
-        )
-        roles = np.array([_roles(row) for row in profiles.to_dicts()], np.bool_).reshape(
-            -1, len(_ROLES)
-        )
-        who, _ = dictionary_encode(
-            batch.select(pl.col("^(capacity|workspace|user)$"), code=pl.Series(codes))
-        )
-        is_first = pl.Series(who).is_first_distinct().to_numpy()
-        kept = np.asarray(roles[:, [0, 1, 3]].any(axis=1))[codes] | (
-            is_first & np.asarray(roles.any(axis=1))[codes]
-        )
-        rows = as_running(batch.filter(kept).with_columns(cu_seconds="replayed_cu_seconds"), names)
-        parts.append(
-            rows.hstack(pl.DataFrame(dict(zip(_ROLES, roles[codes[kept]].T, strict=True))))
-        )
+        codes, profiles = dictionary_encode(ran.select(n for n in set(telling) if n in ran.columns))
+        roles = [_roles(*map(row.get, telling)) for row in profiles.to_dicts()]  # type: ignore[arg-type]
+        flags = pl.DataFrame(roles, dict.fromkeys(_NO_ROLES, pl.Boolean), orient="row")[codes]
+        who, _ = dictionary_encode(ran.select("^(capacity|workspace|user)$", code=pl.Series(codes)))
+        is_first = (flags["model"] | flags["view"]) & pl.Series(who).is_first_distinct()
+        kept = flags["spark"] | flags["warehouse"] | flags["refresh"] | is_first
+        rows = ran.filter(kept).with_columns(cu_seconds="replayed_cu_seconds")
+        parts.append(telemetry.as_running(rows, names).hstack(flags.filter(kept)))
     return pl.concat(parts)
 
 
@@ -167,34 +157,31 @@ def _most_refreshes(work: pl.DataFrame) -> int:
     model = ["workspace", "item"] if work["item"].count() else pl.int_range(pl.len())
     begins = (pl.col("start") >= pl.col("end").cum_max().shift()).fill_null(True)
     runs = (
-        work.with_columns(measurable_end(), model=pl.struct(model).hash())
+        work.with_columns(telemetry.measurable_end(), model=pl.struct(model).hash())
         .sort("start")
         .with_columns(run=begins.cum_sum().over("model"))
         .group_by("model", "run")
         .agg(pl.min("start"), pl.max("end"))
     )
-    running = Load(runs["start"].to_numpy(), runs["end"].to_numpy(), np.ones(runs.height))
+    running = telemetry.Load(*runs["start", "end"].to_numpy().T, np.ones(runs.height))
     return round(float(running.levels.max()))
 
 
 def needs_of(
-    work: pl.DataFrame,
-    todays: Sequence[Sku],
-    model_gb: float | None,
-    may_serve_models: bool = False,
+    work: pl.DataFrame, todays: Sequence[Sku], model_gb: float | None, may_serve: bool = False
 ) -> Needs:
     """Return the needs of some `limited_work` on one capacity, which runs on `todays` SKUs now."""
     work = work.with_columns(capacity=pl.lit("all"))
-    serves = may_serve_models or bool(work["model"].any())
+    serves = may_serve or bool(work["model"].any())
     largest = max(todays, key=lambda sku: sku.cu, default=None)
     kept_gb = limit_of(largest, "model_memory_gb") if largest else 0
     refreshes = _most_refreshes(work.filter("refresh"))
     needed_gb = model_gb or 0
-    if refreshes or may_serve_models:
+    if refreshes or may_serve:
         # A refresh needs twice the model's size, unless today's SKU shows that less will do.
         needed_gb = min(2 * needed_gb, kept_gb) if needed_gb <= kept_gb else 2 * needed_gb
     viewers = frozenset(work.filter("view")["user"].drop_nulls())
-    is_viewed = serves or bool(work["view"].any())
+    is_unnamed = (serves or bool(work["view"].any())) and not work["user"].count()
     return Needs(
         spark_vcores=max(peaks_of(work.filter("spark")).values(), default=0),
         warehouse_cu=smallest_clear_cu(work.filter("warehouse")),
@@ -203,7 +190,5 @@ def needs_of(
         viewers=viewers,
         serves_models=serves,
         kept_sku=largest if serves and model_gb is None else None,
-        keeps_licences=is_viewed
-        and not work["user"].count()
-        and any(sku.cu >= LICENCE_CU for sku in todays),
+        keeps_licences=is_unnamed and any(sku.cu >= LICENCE_CU for sku in todays),
     )

@@ -7,8 +7,8 @@ import polars as pl
 
 from fabcore import prices, skus
 from fabcore._ledger import combined
-from fabcore.analysis.plan.goal import gap_cost, hidden_overage_cost
-from fabcore.analysis.plan.judging import Round, Verdict
+from fabcore.analysis.plan.debts import GAP_COST, HIDDEN_OVERAGE_COST
+from fabcore.analysis.plan.judging import Round
 from fabcore.analysis.plan.search import kind_of, with_ample_overage
 from fabcore.analysis.plan.tenant import Choice, Tenant
 from fabcore.scenario import Scenario
@@ -28,12 +28,11 @@ def summaries_of(tenant: Tenant, scenarios: Sequence[Scenario]) -> pl.DataFrame:
     """Return a summary per scenario, over all capacities, with its licences."""
     rows = tenant.question.today.sweep(scenarios)
     col = pl.col
-    judges = (search.judge for search in tenant.searches.values())
-    covered = pl.concat(judge.judged(rows.filter(capacity=judge.name)) for judge in judges)
+    covered = pl.concat(own.judged(rows.filter(capacity=n)) for n, own in tenant.judges.items())
     verdicts = covered.group_by("number").agg(
         meets_goal=col("meets_goal").all(),
-        hidden_overage_cost=hidden_overage_cost().sum(),
-        gap_cost=gap_cost().sum(),
+        hidden_overage_cost=HIDDEN_OVERAGE_COST.sum(),
+        gap_cost=GAP_COST.sum(),
     )
     sizes = (each["capacity", "sku"].rows() for each in rows.partition_by("number"))
     known = ({name: sku for name, own in each if (sku := skus.find(own))} for each in sizes)
@@ -48,45 +47,26 @@ def summaries_of(tenant: Tenant, scenarios: Sequence[Scenario]) -> pl.DataFrame:
     )
 
 
-def _tried(
-    tenant: Tenant, name: str, best: Scenario | None
-) -> tuple[dict[Scenario, tuple[Verdict, bool]], list[Scenario]]:
-    """Return one capacity's setups with verdicts and whether they pass, and those worth showing."""
+def _notable(tenant: Tenant, name: str, best: Scenario | None) -> list[Scenario]:
+    """Return the plain SKUs around the best, and the cheapest setups of other kinds that passed."""
     search = tenant.searches[name]
-    needs = tenant.needs[name]
     judge = search.judge
     sizes = [sku for sku in tenant.question.sizes if sku.cu]
-    around = skus.sku(best.sku).cu if best else sizes[-1].cu
-    plain = [Scenario(sku.name) for sku in sizes if around / 2 <= sku.cu <= 4 * max(around, 2)]
-
-    def furthest() -> dict[Scenario, tuple[Verdict, bool]]:
-        in_order = sorted(judge.verdicts.items(), key=lambda each: each[0][1])
-        return {
-            setup: (verdict, search.passes(verdict, Round.CHOSEN))
-            for (setup, _), verdict in in_order
-        }
-
-    def is_allowed(setup: Scenario) -> bool:
-        return not any(needs.broken_by(setup)) and not any(needs.unknowns(setup))
-
-    passing = {
+    around = max(skus.sku(best.sku).cu if best else sizes[-1].cu, 2)
+    is_alone = len(tenant.names) == 1
+    plain = [Scenario(s.name) for s in sizes if around / 2 <= s.cu <= around * (2 + 2 * is_alone)]
+    costs = {
         setup: tenant.fixed_cost({name: setup}) + verdict.usage_cost
-        for setup, (verdict, passes) in furthest().items()
-        if passes and is_allowed(setup)
+        for setup, verdict in judge.furthest.items()
+        if search.passes(verdict, Round.CHOSEN) and not tenant.needs[name].objection(setup)
+        if any(kind_of(setup)) and kind_of(setup) != (best and kind_of(best))
     }
-    cheapest = {kind_of(s): s for s in sorted(passing, key=passing.__getitem__, reverse=True)}
-    others = [s for kind, s in cheapest.items() if any(kind) and kind != (best and kind_of(best))]
-    others.sort(key=passing.__getitem__)
-    shown = [*plain, *others[: 8 - len(plain) if judge.weeks == 0 else 2]]
+    by_kind = {kind_of(setup): setup for setup in sorted(costs, key=lambda setup: -costs[setup])}
+    shown = [*plain, *sorted(by_kind.values(), key=costs.__getitem__)[: 1 + is_alone]]
     # A setup that fails all of the first futures needs no more to show that it will not do.
     screened = zip(shown, judge(shown, Round.SCREENED), strict=True)
     judge([setup for setup, own in screened if own.misses < own.futures], Round.CHOSEN)
-    tried = furthest()
-    named = {setup: with_ample_overage(setup, verdict) for setup, (verdict, _) in tried.items()}
-    # A setup that was confirmed under its real threshold has the better verdict.
-    in_order = sorted(tried, key=lambda setup: tried[setup][0].futures)
-    verdicts = {named[s]: (tried[s][0], tried[s][1] and is_allowed(s)) for s in in_order}
-    return verdicts, [named[setup] for setup in shown]
+    return [*shown, *filter(None, [best])]
 
 
 def options_of(tenant: Tenant, choice: Choice | None) -> Options:
@@ -98,35 +78,33 @@ def options_of(tenant: Tenant, choice: Choice | None) -> Options:
     rows = {}
     shown = set()
     for name in dearest[:_MOST_VARIED_CAPACITIES]:
-        tried, notable = _tried(tenant, name, base[name] if choice else None)
-        notable += [base[name]] if choice else []
-        for setup in tried if len(base) == 1 else notable:
-            verdict, passes = tried[setup]
+        search = tenant.searches[name]
+        notable = _notable(tenant, name, base[name] if choice else None)
+        # The best comes last, since its verdict under its real threshold is the one to keep.
+        for tried in [*(search.judge.furthest if len(base) == 1 else ()), *notable]:
+            verdict = search.judge.furthest[tried]
+            setup = with_ample_overage(tried, verdict)
             setups = base | {name: setup}
             scenario = tenant.scenario(setups)
-            needs = tenant.needs[name]
+            limit = tenant.needs[name].objection(setup)
+            passes = search.passes(verdict, Round.CHOSEN) and not limit
+            usage_cost = sum((usage | {name: verdict.usage_cost}).values())
             rows[scenario] = {
                 "meets_goal": passes and (choice is not None or len(base) == 1),
                 "is_best": choice is not None and setups == base,
-                "expected_monthly_cost": tenant.fixed_cost(setups)
-                + sum((usage | {name: verdict.usage_cost}).values()),
-                "confidence_pct": verdict.confidence_pct,
+                "expected_monthly_cost": tenant.fixed_cost(setups) + usage_cost,
+                "confidence_pct": search.judge.confidence_pct(verdict),
                 "futures": verdict.futures,
-                "limit": next(needs.broken_by(setup), None)
-                or ("unknown" if any(needs.unknowns(setup)) else None),
+                "limit": limit,
                 "varied": setup.label if len(base) == 1 else f"{name} on {setup.label}",
             }
-            shown |= {scenario} if setup in notable else set()
+            shown |= {scenario} if tried in notable else set()
     scenarios = list(rows)
     verdicts = pl.DataFrame(list(rows.values()), schema_overrides={"limit": pl.String})
     table = summaries_of(tenant, scenarios).with_columns(verdicts).with_row_index("number")
     table = table.sort("cost_with_licences", ~pl.col("is_best"), "rejected", "delayed", "number")
-    scenarios = [scenarios[number] for number in table["number"]]
-    by_cost = table["expected_monthly_cost"].arg_sort()
-    table = table.drop("number")
+    scenarios = [scenarios[number] for number in table.drop_in_place("number")]
+    by_cost = [row for row in table["expected_monthly_cost"].arg_sort() if scenarios[row] in shown]
     if tenant.question.is_brief:
-        table = table.with_columns(
-            pl.lit(None, pl.Float64).alias(name)
-            for name in ("expected_monthly_cost", "monthly_cost")
-        )
-    return Options(table, scenarios, table[[row for row in by_cost if scenarios[row] in shown]])
+        table = table.with_columns(pl.col("expected_monthly_cost", "monthly_cost") * None)
+    return Options(table, scenarios, table[by_cost])

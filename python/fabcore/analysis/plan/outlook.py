@@ -1,7 +1,7 @@
 """How one setup of the whole tenant did on the history, and what it will cost."""
 
 import math
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -83,88 +83,63 @@ class Baseline:
         question = self._question
         replay = question.today
         accounts = question.accounts.values()
-        if question.is_new or any(
-            None in (a.sku.value, a.overage_cu_hours.value) for a in accounts
-        ):
+        facts = (fact for each in accounts for fact in (each.sku, each.overage_cu_hours))
+        if question.is_new or any(fact.value is None for fact in facts):
             return None
-        given = replay.scenario.prices
-        if given.reservations:
-            # A saving must not come from comparing with a reservation that has lapsed.
-            held = (
-                each
-                for each in given.reservations
-                if (each.end or question.start) >= question.start
-            )
-            lasting = replace(given, reservations=tuple(replace(each, end=None) for each in held))
-            replay = replay.under(replay.scenario.replace(prices=lasting))
-        recorded = [a.capacity for a in accounts if a.sku.source == "recorded"]
+        # A saving must not come from comparing with a reservation that is left to lapse.
+        held = (r for r in question.prices.reservations if (r.end or date.max) >= question.start)
+        lasting = replace(question.prices, reservations=tuple(replace(r, end=None) for r in held))
+        recorded = [each.capacity for each in accounts if each.sku.source == "recorded"]
         is_scripted = any(len(replay.recorded.sizes(name)) > _MOST_RESIZES for name in recorded)
-        varies = is_scripted or any(each.pauses.value is None for each in accounts)
-        return Outlook(self._tenant, replay, 0 if varies else self._weeks)
+        weeks = 0 if is_scripted or any(a.pauses.value is None for a in accounts) else self._weeks
+        return Outlook(self._tenant, replay.under(replay.scenario.replace(prices=lasting)), weeks)
 
     @cached_property
-    def _billed_days(self) -> pl.DataFrame:
-        """The bill's last four weeks, for the capacities that it shows on today's SKU."""
-        question = self._question
-        bill = question.today.telemetry.billed
-        sizes = {
-            name: sku and sku.name
-            for name in question.accounts
-            for sku in [question.todays_sku(name)]
-        }
-        names = [
-            n
-            for n, sku in bill.capacities["capacity", "sku"].rows()
-            if n in sizes and sku in (None, sizes[n])
-        ]
-        date = pl.col("date")
-        days = bill.days.filter("is_whole", pl.col("capacity").is_in(names))
-        days = days.filter(date > date.max() - _BILLED, date.max() >= question.start - _BILL_LAG)
-        return days.filter((date.max() - date.min() >= _LEAST_BILLED) & ~pl.col("cost").has_nulls())
-
-    def _a_month(self, rows: pl.DataFrame) -> float:
-        """Return the monthly cost of some rows of the bill. A day without a row was paused."""
-        first, last = min(self._billed_days["date"]), max(self._billed_days["date"])
-        cost = rows.filter(pl.col("date").is_between(first, last))["cost"].sum()
-        return float(cost) / (24 * (last - first).days + 24) * prices.HOURS_PER_MONTH
-
-    @property
-    def is_billed(self) -> bool:
-        return bool(self._question.today.telemetry.billed and self._billed_days.height)
+    def billed(self) -> dict[str | None, float]:
+        """A month of the bill's last weeks, by capacity. None has the reserved hours not used."""
+        if not (bill := self._question.today.telemetry.billed):
+            return {}
+        sizes = {name: own.sku.value for name, own in self._question.accounts.items()}
+        # A capacity that has been resized since is no longer what the bill shows.
+        billed = dict(bill.capacities["capacity", "sku"].rows())
+        names = [n for n, sku in sizes.items() if billed.get(n) in (None, sku and sku.name)]
+        days = bill.days.filter("is_whole", pl.col("capacity").is_in(names or [""]))
+        last = max(days["date"], default=date.min + _BILLED)
+        days = days.filter(pl.col("date") > last - _BILLED)
+        first = min(days["date"], default=last)
+        is_recent = last >= self._question.start - _BILL_LAG and last - first >= _LEAST_BILLED
+        if not is_recent or days["cost"].has_nulls():
+            return {}
+        unused = bill.unused_reservations.filter(pl.col("date").is_between(first, last))
+        unused = unused.join(days, on="region", how="semi")
+        # A day without a row was paused, so all days count.
+        months = (24 * (last - first).days + 24) / prices.HOURS_PER_MONTH
+        both = pl.concat([days, unused], how="diagonal_relaxed")
+        return dict(both.group_by("capacity").agg(pl.sum("cost") / months).rows())
 
     def _cost_of(self, name: str) -> float | None:
         if (contract := self._question.contract_price(name)) is not None:
             return None if math.isnan(contract) else contract
-        if self.is_billed and (days := self._billed_days.filter(capacity=name)).height:
-            return self._a_month(days)
-        if not self.outlook:
-            return None
+        if name in self.billed or not self.outlook:
+            return self.billed.get(name)
         # A SKU that never changed, and has no charges by use, needs no futures.
-        own = self.outlook.replay.capacities[name]
+        replay = self.outlook.replay
         setup = self._question.accounts[name].setup
-        if setup and not any(kind_of(setup)) and len(own.states) == 1:
-            cost: float | None = self.outlook.replay.summary.filter(capacity=name)[
-                "monthly_capacity_cost"
-            ][0]
-            return cost
+        if setup and not any(kind_of(setup)) and len(replay.capacities[name].states) == 1:
+            return dict(replay.summary["capacity", "monthly_capacity_cost"].rows()).get(name)
         return self.outlook.capacity_costs[name]
 
     @cached_property
     def capacity_costs(self) -> dict[str, float | None]:
         return {name: self._cost_of(name) for name in self._question.accounts}
 
-    @cached_property
-    def unused_cost(self) -> float:
-        """A month of the reserved hours that the bill shows unused in the capacities' regions."""
-        if not self.is_billed:
-            return 0
-        unused = self._question.today.telemetry.billed.unused_reservations
-        return self._a_month(unused.join(self._billed_days, on="region", how="semi"))
+    @property
+    def licence_cost(self) -> float:
+        return float(self.outlook.summary["monthly_licence_cost"]) if self.outlook else 0
 
     @cached_property
     def monthly_cost(self) -> float | None:
         costs = list(self.capacity_costs.values())
         if None in costs or self._question.is_brief:
             return None
-        licences = self.outlook.summary["monthly_licence_cost"] if self.outlook else 0
-        return float(sum(filter(None, costs)) + self.unused_cost + licences)
+        return sum(filter(None, costs)) + self.billed.get(None, 0) + self.licence_cost

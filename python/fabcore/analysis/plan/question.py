@@ -1,27 +1,66 @@
 """What a plan is asked, and where the tenant stands today."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
 
-from fabcore import billing, prices, skus
+from fabcore import billing, skus
 from fabcore._ledger import Replay
+from fabcore.analysis.arguments import chosen_capacities
 from fabcore.analysis.plan.goal import Goal
 from fabcore.analysis.plan.needs import smallest_sku
 from fabcore.errors import InputError, bad_value
-from fabcore.scenario import F_CONTROLS, Scenario
-from fabcore.telemetry import Today
+from fabcore.prices import CURRENCY, HOURS_PER_MONTH, VIEWER_MONTHLY_PRICE
+from fabcore.scenario import F_CONTROLS, Prices, Scenario, region_key
+from fabcore.telemetry import UNNAMED_CAPACITY, Today, silence_caveats, today_of
 from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_MICROS, time_of
-from fabcore.wording import Caveat, option
+from fabcore.wording import Caveat, Weight, option
 
 LEVERS = ("overage", "reservation", "surge_protection", "on_demand", "schedules", "autoscale")
 # An export of one day begins a little after midnight, and ends a little before.
 _BRIEF_BELOW_HOURS = 20
+NEW_NAMES = [f"new {number}" for number in range(1, 200)]
+
+
+def controls_of(setup: Scenario) -> dict[str, Any]:
+    """Return the keys that a plan chooses for a capacity."""
+    return {key: getattr(setup, key) or None for key in ("sku", *F_CONTROLS, "schedule")}
+
+
+def scoped(replay: Replay, capacity: str | None, now: datetime) -> tuple[Replay, list[Caveat]]:
+    """Return the replay of the capacities to plan for, and notes on the rest and on old data."""
+    asked = chosen_capacities(replay, capacity)
+    today = today_of(replay.recorded, replay.scenario)
+    notes = [n for n in silence_caveats(today, now) if n.values.get("capacity", asked[0]) in asked]
+    odd_skus = {name: today[name].unknown_sku or "" for name in asked if name in today}
+    if per_user := [name for name, sku in odd_skus.items() if sku.startswith("PP")]:
+        text = "Left out {names:list}: Premium Per User is a licence, and no capacity to buy."
+        notes.append(Caveat("per_user", text, Weight.WARNING, names=per_user))
+    if not (names := {*asked} - {*per_user}):
+        raise InputError(notes[-1].sentence)
+    retired = {name for name, own in today.items() if own.retired}
+    # The capacities that were not asked about go on using their part of the reservations.
+    taken_cu = Counter[str]()
+    for name in today.keys() - retired - {*asked} if capacity else ():
+        if (sku := today[name].sku.value) and sku.family == "F":
+            taken_cu[region_key(today[name].region.value)] += sku.cu
+    if taken_cu and replay.scenario.prices.held:
+        left = []
+        for each in replay.scenario.prices.held:
+            region = region_key(each.region) or max(taken_cu, key=taken_cu.__getitem__)
+            left.append(replace(each, cu=max(each.cu - taken_cu[region], 0)))
+            taken_cu[region] = max(taken_cu[region] - each.cu, 0)
+        given = replace(replay.scenario.prices, reserved_cu=0, reservations=tuple(left))
+        replay = replay.under(replay.scenario.replace(prices=given))
+    # Whoever asks only about a retired capacity gets it.
+    return replay.only([*(names - retired or names), *NEW_NAMES]), notes
 
 
 @dataclass(frozen=True)
@@ -33,8 +72,6 @@ class Question:
     """
 
     today: Replay
-    is_new: bool
-    notes: Sequence[Caveat]
     goal: Goal
     goals: Mapping[str, Goal]
     max_monthly_cost: float | None
@@ -52,6 +89,8 @@ class Question:
     pinned: Collection[str]
     max_capacities: int | None
     progress: Callable[[str], object]
+    is_new: bool = False
+    notes: Sequence[Caveat] = ()
 
     def __post_init__(self) -> None:
         if self.min_sku.cu > self.max_sku.cu:
@@ -75,10 +114,13 @@ class Question:
         return 1 - self.confidence_pct / 100
 
     @property
+    def prices(self) -> Prices:
+        return self.today.scenario.prices
+
+    @property
     def viewer_price(self) -> float | None:
-        is_listed = self.today.scenario.prices.currency == prices.CURRENCY
-        if self.viewer_monthly_price is None and is_listed:
-            return prices.VIEWER_MONTHLY_PRICE
+        if self.viewer_monthly_price is None and self.prices.currency == CURRENCY:
+            return VIEWER_MONTHLY_PRICE
         return self.viewer_monthly_price
 
     @cached_property
@@ -106,9 +148,7 @@ class Question:
 
     def models_on(self, names: Sequence[str]) -> list[Any]:
         """Return the workspace and GB of each semantic model on some capacities."""
-        recorded = self.today.recorded
-        accounts = (Today(recorded, name, self.today.scenario) for name in self.origins(names))
-        accounts = (self.accounts.get(each.capacity, each) for each in accounts)
+        accounts = (Today(self.today.recorded, n, self.today.scenario) for n in self.origins(names))
         return [row for each in accounts for row in each.models["workspace", "model_gb"].rows()]
 
     def todays_sku(self, name: str) -> skus.Sku | None:
@@ -117,15 +157,22 @@ class Question:
             return None
         return smallest_sku(account.setup) if account.setup else account.sku.value
 
+    def new_name(self, name: str, setup: Scenario) -> str | None:
+        """Return a name that Azure allows for a capacity that has to be created."""
+        if name in self.accounts and not self.is_new and self.contract_price(name) is None:
+            return None
+        letters = "" if name == UNNAMED_CAPACITY else re.sub("^[^a-z]+|[^a-z0-9]", "", name.lower())
+        return f"{letters[:50] or 'fabric'}{setup.sku.lower()}"
+
     def contract_price(self, name: str) -> float | None:
         """Return what a month of a SKU outside the F family costs, or NaN if that is not given."""
         if (sku := self.todays_sku(name)) is None or sku.family == "F":
             return None
         own = self.today.scenario_of(name).prices
         # A general price is that of the F SKUs.
-        if own.monthly is None and own.cu_hour == self.today.scenario.prices.cu_hour:
+        if own.monthly is None and own.cu_hour == self.prices.cu_hour:
             return math.nan
-        return billing.cu_hour_price(sku, own) * sku.cu * prices.HOURS_PER_MONTH
+        return billing.cu_hour_price(sku, own) * sku.cu * HOURS_PER_MONTH
 
     def contract_end(self, name: str) -> date | None:
         has_contract = self.contract_price(name) is not None
@@ -135,7 +182,7 @@ class Question:
         """Return the pay-as-you-go price of an F SKU in the place of a capacity."""
         own = self.today.scenario_of(name).prices
         if self.contract_price(name) is not None:
-            own = replace(own, cu_hour=self.today.scenario.prices.cu_hour)
+            own = replace(own, cu_hour=self.prices.cu_hour)
         if math.isnan(price := billing.cu_hour_price(skus.F_SKUS[0], own)):
             problem = f"{name} needs the price of an F SKU in {own.currency}"
             raise InputError(problem, parameter="prices.cu_hour")
@@ -146,7 +193,7 @@ class Question:
         today = self.accounts[name].setup
         if today is None or self.todays_sku(name) not in self.sizes:
             return None
-        keys = {key: getattr(today, key) for key in ("sku", *F_CONTROLS, "schedule")}
+        keys = controls_of(today) | {"schedule": today.schedule}
         levers = keys | {"schedules": today.schedule}
         has_limit = today.workspace_limit or (today.on_demand and today.on_demand.limit_cu_hours)
         if today.changes or has_limit or any(map(levers.get, self.without)):

@@ -1,137 +1,122 @@
 """What capacities cost for being there, and the reservations that pay, region by region."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta, timezone
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from fabcore import billing, prices
 from fabcore._util import Floats
+from fabcore.analysis.forecast import FUTURES
+from fabcore.analysis.plan.judging import Judge
 from fabcore.dates import days_span_micros
-from fabcore.futures import Demand
-from fabcore.scenario import Prices, Reservation, Scenario, Schedule, capacity_states, region_key
+from fabcore.scenario import Reservation, Scenario, Schedule, capacity_states, region_key
 
 _YEAR = timedelta(days=365)
 _DAY = timedelta(days=1)
-_MID_MONTHS = (np.arange(12) + 0.5) * _YEAR.days / 12
 # A quarter holds every weekly and monthly schedule.
-_SAMPLE = timedelta(days=90)
-_LEVELS = 100
+_SAMPLE_DAYS = 91
 Setups = Mapping[str, Scenario]
 
 
 @lru_cache(maxsize=512)
 def _hourly_cu(sku: str, schedule: tuple[Schedule, ...], start: date) -> Floats:
-    span = days_span_micros(start, start + _SAMPLE, timezone.utc)
+    span = days_span_micros(start, start + (_SAMPLE_DAYS - 1) * _DAY, timezone.utc)
     return billing.hourly_cu(capacity_states(Scenario(sku, schedule=schedule), span), span)
 
 
-def shrinkage_of(demands: Sequence[Demand], seed: int) -> dict[float, float]:
-    """Return for each factor by which SKUs may be halved within a year its share of that year."""
-    if not demands:
-        return {1.0: 1.0}
-    sizes = [each.days.cu_seconds.mean() + 1e-9 for each in demands]
-    levels = np.average([each.levels(_LEVELS, seed, _MID_MONTHS) for each in demands], 0, sizes)
-    # The SKUs are sized for the first quarter, which may hold a project that then ends.
-    levels /= max(np.median(levels[:, :3], axis=0).max(), 1)
-    halvings = np.rint(np.log2(levels.clip(1 / 8, 1)))
-    factors, months = np.unique(2**halvings, return_counts=True)
-    return dict(zip(factors.tolist(), (months / months.sum()).tolist(), strict=True))
-
-
 class Pool:
-    """The capacities of one region, which share its reservations, over the year from `start`.
+    """The capacities of one region, and the reservations that they share, for the coming year."""
 
-    `cu_hour_prices` has every member. Only the `reservable` ones count towards a purchase.
-    """
-
-    def __init__(
-        self,
-        region: str | None,
-        given: Prices,
-        start: date,
-        cu_hour_prices: Mapping[str, float],
-        reservable: Sequence[str],
-        shrinkage: Mapping[float, float],
-    ) -> None:
+    def __init__(self, region: str | None, judges: list[Judge], held: list[Reservation]) -> None:
         self.region = region
-        self.members = list(cu_hour_prices)
-        self._start = start
-        self._prices = cu_hour_prices
-        self._reservable = reservable
-        self._shrinkage = shrinkage
-        self._paid_share = 1 - given.reservation_discount_pct / 100
-        self._given = given
-        own = [each for each in given.held if region_key(each.region) == region_key(region)]
-        lapses = {each.end + _DAY for each in own if each.end and start <= each.end}
-        self._turns = {start, *lapses}
-        held = [given.reserved_on(start + n * _DAY, region) for n in range(_YEAR.days)]
-        self._held_cu, days = np.unique(held, return_counts=True)
-        self._held_shares = days / _YEAR.days
+        self.judges = {judge.name: judge for judge in judges}
+        self.held = [replace(each, region=region) for each in held]
+        self.may_reserve = any(judge.has_data_to_reserve for judge in judges)
+        self._question = judges[0].question
+        self._given = replace(self._question.prices, reserved_cu=0, reservations=tuple(held))
+        self._paid_share = 1 - self._given.reservation_discount_pct / 100
+        year = (self._question.start + n * _DAY for n in range(_YEAR.days))
+        self._held_cu = np.unique([*map(self._given.reserved_on, year)], return_counts=True)
 
-    def _hourly(self, setups: Setups, names: Sequence[str]) -> dict[str, Floats]:
-        chosen = {name: setups[name] for name in names if name in setups}
-        return {name: _hourly_cu(s.sku, s.schedule, self._start) for name, s in chosen.items()}
+    @cached_property
+    def _shrinkage(self) -> tuple[Floats, Floats]:
+        """The factors by which the futures would halve the SKUs, and each one's share of a year."""
+        if not (demands := [judge.demand for judge in self.judges.values() if judge.weeks]):
+            return np.ones(1), np.ones(1)
+        months = (np.arange(12) + 0.5) * _YEAR.days / 12
+        each = [demand.levels(FUTURES, self._question.seed, months) for demand in demands]
+        levels = np.average(each, 0, [demand.days.cu_seconds.mean() + 1e-9 for demand in demands])
+        # The SKUs are sized for the first quarter, which may hold a project that then ends.
+        levels /= max(np.median(levels[:, :3], axis=0).max(), 1)
+        halvings, counts = np.unique(np.rint(np.log2(levels.clip(1 / 8, 1))), return_counts=True)
+        return 2**halvings, counts / counts.sum()
 
-    def _worth_reserving(self, setups: Setups) -> int:
+    def _hourly(self, setups: Setups) -> Floats:
+        """Return the CU of each member in each hour. One that has no setup has none."""
+        own = (setups.get(name) or Scenario("F0") for name in self.judges)
+        return np.array([_hourly_cu(s.sku, s.schedule, self._question.start) for s in own])
+
+    def _worth_reserving(self, hourly: Floats) -> int:
         """Return the most CU that are in use for more of the year than a reservation costs.
 
         This is the newsvendor rule, over the hours of the schedules and the futures' sizes.
         """
-        if not (hourly := self._hourly(setups, self._reservable)):
+        if not self.may_reserve:
             return 0
-        cu, hours = np.unique(np.sum([*hourly.values()], axis=0), return_counts=True)
-        uses = np.outer(list(self._shrinkage), cu).ravel()
-        shares = np.outer(list(self._shrinkage.values()), hours / hours.sum()).ravel()
+        counted = [not judge.pauses_by_hand for judge in self.judges.values()]
+        cu, hours = np.unique(hourly[counted].sum(axis=0), return_counts=True)
+        uses = np.outer(self._shrinkage[0], cu).ravel()
+        shares = np.outer(self._shrinkage[1], hours / hours.sum()).ravel()
         order = np.argsort(-uses)
         paying = uses[order][np.cumsum(shares[order]) > self._paid_share]
         return int(paying[0] + 1e-6) if paying.size else 0
 
     def monthly_cost(self, setups: Setups) -> float:
-        """Return the mean month of the year for the members that have a setup."""
-        hourly = self._hourly(setups, self.members)
-        cu = np.sum([np.zeros(_SAMPLE.days * 24 + 24), *hourly.values()], axis=0)
-        sizes = [hourly[name].mean() + 1e-9 if name in hourly else 1e-12 for name in self.members]
-        price = np.average(list(self._prices.values()), weights=sizes)
-        reserved = np.maximum(self._held_cu, self._worth_reserving(setups))
-        paid_cu = reserved * self._paid_share + (cu - reserved[:, None]).clip(0).mean(axis=1)
-        return float(paid_cu @ self._held_shares * price * prices.HOURS_PER_MONTH)
+        """Return the mean month of the year, with the reservations that pay."""
+        hourly = self._hourly(setups)
+        own_prices = [judge.price for judge in self.judges.values()]
+        price = np.average(own_prices, weights=hourly.mean(axis=1) + 1e-9)
+        held_cu, days = self._held_cu
+        reserved = np.maximum(held_cu, self._worth_reserving(hourly))
+        unreserved = (hourly.sum(axis=0) - reserved[:, None]).clip(0).mean(axis=1)
+        paid_cu = np.average(reserved * self._paid_share + unreserved, weights=days)
+        return float(paid_cu * price * prices.HOURS_PER_MONTH)
 
     def yearly_cost(self, cu: int) -> float:
-        return cu * max(self._prices.values()) * self._paid_share * 24 * _YEAR.days
+        price = max(judge.price for judge in self.judges.values())
+        return cu * price * self._paid_share * 24 * _YEAR.days
 
     def purchases(self, setups: Setups, starts: Mapping[str, date]) -> Iterator[Reservation]:
         """Yield what to reserve beyond what is held. Some members come later, at their `starts`."""
+        first = self._question.start
+        days = {first, *starts.values(), *(each.end + _DAY for each in self.held if each.end)}
         bought_cu = 0
-        days = self._turns | {starts[name] for name in self.members if name in starts}
-        for day in sorted(each for each in days if each < self._start + _YEAR):
+        for day in sorted(each for each in days if first <= each < first + _YEAR):
             there = {name: setup for name, setup in setups.items() if starts.get(name, day) <= day}
-            covered_cu = self._given.reserved_on(day, self.region) + bought_cu
-            if (cu := self._worth_reserving(there) - covered_cu) > 0:
+            covered_cu = self._given.reserved_on(day) + bought_cu
+            if (cu := self._worth_reserving(self._hourly(there)) - covered_cu) > 0:
                 bought_cu += cu
                 yield Reservation(cu, self.region, start=day, end=day + _YEAR - _DAY)
 
 
-def by_region(
-    regions: Mapping[str, str | None], sizes_cu: Mapping[str, int], given: Prices
-) -> tuple[dict[str | None, list[str]], Prices]:
-    """Return the capacities of each region, and the prices with a region for each reservation."""
-    keys, held_keys = billing.pooled_regions(
-        [region_key(region) for region in regions.values()],
-        [sizes_cu[name] for name in regions],
-        given,
-    )
-    spelled = [*(each.region for each in given.held), *regions.values()]
+def pools_of(judges: Sequence[Judge]) -> list[Pool]:
+    """Return a pool for each region that has a capacity."""
+    question = judges[0].question
+    held = question.prices.held
+    sizes = [sku.cu if (sku := question.todays_sku(judge.name)) else 0 for judge in judges]
+    regions = [region_key(judge.region) for judge in judges]
+    keys, held_keys = billing.pooled_regions(regions, sizes, question.prices)
     # "West Europe" reads better than the bill's "westeurope".
-    shown = {region_key(each): each for each in sorted(spelled, key=str, reverse=True)}
-    members = defaultdict(list)
-    for name, key in zip(regions, keys, strict=True):
-        members[shown[key]].append(name)
-    held = tuple(
-        msgspec.structs.replace(each, region=shown[key])
-        for each, key in zip(given.held, held_keys, strict=True)
-    )
-    return members, msgspec.structs.replace(given, reserved_cu=0, reservations=held)
+    spelled = sorted((each.region for each in (*held, *judges)), key=str, reverse=True)
+    shown = {region_key(each): each for each in spelled}
+    return [
+        Pool(
+            shown[region],
+            [judge for judge, key in zip(judges, keys, strict=True) if key == region],
+            [each for each, key in zip(held, held_keys, strict=True) if key == region],
+        )
+        for region in dict.fromkeys(keys)
+    ]

@@ -75,24 +75,25 @@ class Fitter:
             np.add.at(changes, spans[:, 1] + 1, -1)
         return np.cumsum(changes[:-1]) > 0
 
-    def cuts_work(self, entries: Entries) -> bool:
+    def _cuts_work(self, entries: Entries) -> bool:
         """Return whether anything ran in a pause. The ledger rejects only what starts in one."""
         span = self._first * _QUARTER_MICROS, (self._first + self._count) * _QUARTER_MICROS
         states = capacity_states(Scenario("F2", schedule=entries), span)
         return bool(self._is_working[billing.hourly_cu(states, span, _QUARTER_MICROS) == 0].any())
 
-    def pauses(self) -> Iterator[Entries]:
-        """Yield pauses over the idle hours. For the weeks to come, they keep an hour clear."""
-        if not self._judge.is_series:
-            hours = self._local["hour"].to_numpy()[self._is_working[: self._cut]]
-            margins = (1,) if self._judge.weeks else (0, 1)
-            yield from self._around(hours, {"action": "resume"}, {"action": "pause"}, margins)
+    @cached_property
+    def pauses(self) -> list[Entries]:
+        """Pauses over the idle hours. For the weeks to come, they keep an hour clear."""
+        if self._judge.is_series:
+            return []
+        hours = self._local["hour"].to_numpy()[self._is_working[: self._cut]]
+        margins = (1,) if self._judge.weeks else (0, 1)
+        fitted = self._around(hours, {"action": "resume"}, {"action": "pause"}, margins)
+        return [entries for entries in fitted if not self._cuts_work(entries)]
 
     def scalings(self, unthrottled: Replay, skus: Sequence[Sku]) -> Iterator[tuple[Sku, Entries]]:
         """Yield small SKUs, each with a larger one for the hours in which the load exceeds it."""
-        cu = (
-            pl.sum_horizontal("interactive_cu_seconds", "background_cu_seconds") / TIMEPOINT_SECONDS
-        )
+        cu = pl.sum_horizontal("^(interactive|background)_cu_seconds$") / TIMEPOINT_SECONDS
         quarters = unthrottled.timeline.select(
             quarter=self._quarters(pl.col("timepoint")),
             cu=cu.rolling_mean(GAUGES[0].horizon_timepoints),

@@ -6,19 +6,21 @@ setup that looks cheapest always goes on to the next round, until one is confirm
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
 
 from fabcore import billing, prices, skus
 from fabcore.analysis.plan.judging import Judge, Round, Verdict
-from fabcore.analysis.plan.needs import largest_sku
+from fabcore.analysis.plan.needs import largest_sku, moved_of
 from fabcore.analysis.plan.space import Candidate, Space
 from fabcore.scenario import Scenario
 
 # Of setups this close in cost, the simpler one wins.
 NEAR = 1.03
 _UNLIMITED_CU_HOURS = 1e9
-# A threshold costs nothing until it is used, so it is set far above the most that a future used.
+# A threshold costs nothing until it is used, so it is set far above what the futures used.
 _AMPLE_FACTOR = 2
 # This is the threshold that new capacities start with.
 _LEAST_DAILY_SHARE = 0.25
@@ -27,10 +29,10 @@ _LOWER_THRESHOLDS = (0.003, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6
 _TOGETHER = {Round.UNTRIED: 24, Round.SCREENED: 4, Round.CHOSEN: 1}
 # A bound on a setup's cost takes only this share of the expected demand as sure.
 _LEAST_DEMAND = 0.85
+_Cost = Callable[[Scenario], float]
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """A setup as far as it has been tried. Costs are a month's."""
 
     setup: Scenario
@@ -53,21 +55,22 @@ def with_overage(setup: Scenario, cu_hours: float) -> Scenario:
 
 def kind_of(setup: Scenario) -> tuple[bool, ...]:
     """Return whether a setup has overage, on-demand billing, a schedule and autoscale."""
-    on_demand = setup.on_demand or setup.sku == skus.F0.name
-    return tuple(map(bool, (setup.overage, on_demand, setup.schedule, setup.autoscale)))
+    return tuple(map(bool, (setup.overage, moved_of(setup), setup.schedule, setup.autoscale)))
 
 
-def _is_unlimited(setup: Scenario) -> bool:
-    return setup.overage is not None and setup.overage.threshold_cu_hours == _UNLIMITED_CU_HOURS
+def _family(setup: Scenario) -> object:
+    return setup.sku, setup.on_demand, kind_of(setup)
+
+
+def threshold_cu_hours(setup: Scenario) -> float:
+    return (setup.overage and setup.overage.threshold_cu_hours) or 0
 
 
 def with_ample_overage(setup: Scenario, verdict: Verdict) -> Scenario:
+    if threshold_cu_hours(setup) < _UNLIMITED_CU_HOURS:
+        return setup
     least = _LEAST_DAILY_SHARE * skus.sku(setup.sku).cu_hours_per_day
-    return (
-        with_overage(setup, max(_AMPLE_FACTOR * verdict.peak_overage_cu_hours, least))
-        if _is_unlimited(setup)
-        else setup
-    )
+    return with_overage(setup, max(_AMPLE_FACTOR * verdict.peak_overage_cu_hours, least))
 
 
 class Search:
@@ -78,52 +81,49 @@ class Search:
         self.space = Space(judge)
         self._risk = risk
         self._today = today
+        weeks = 7.0 * np.arange(judge.weeks)
+        level = judge.demand.levels(32, judge.question.seed, weeks).mean() if judge.weeks else 1
+        self._sure = _LEAST_DEMAND * min(float(level), 1)
         self._ruled_out: set[object] = set()
         self._changing: dict[object, list[Candidate]] = {}
 
     def rule_out(self, setup: Scenario) -> None:
         """From now on, leave out the setups of this one's size and kind."""
-        self._ruled_out.add((setup.sku, setup.on_demand, kind_of(setup)))
+        self._ruled_out.add(_family(setup))
 
     def passes(self, verdict: Verdict, stage: Round) -> bool:
         # A few futures cannot tell a small risk from none, so the first round is lenient.
         allowed = self._risk * verdict.futures + (stage == Round.SCREENED and verdict.futures > 1)
         return verdict.misses <= allowed + 1e-9
 
-    def cheapest(
-        self, fixed_cost: Callable[[Scenario], float], last: Round = Round.CONFIRMED
-    ) -> Entry | None:
+    def cheapest(self, fixed_cost: _Cost, last: Round) -> Entry | None:
         """Return the best setup. `fixed_cost` is infinite for one that may not be advised."""
         entries = self._entries(self.space.fixed_sizes, fixed_cost)
         if self._today is not None and (cost := fixed_cost(self._today)) < math.inf:
             entries.append(Entry(self._today, cost, 0))
         first = self._settle(entries, Round.SCREENED)
-        largest = Scenario(skus.F_SKUS[-1].name)
-        for like in dict.fromkeys(
-            [first.setup, first.setup.replace(on_demand=None)] if first else [largest]
-        ):
+        leader = first.setup if first else Scenario(skus.F_SKUS[-1].name)
+        for like in dict.fromkeys([leader, leader.replace(on_demand=None)]):
             if (key := (like.sku, like.on_demand)) not in self._changing:
                 self._changing[key] = list(self.space.changing_sizes(like))
             entries += self._entries(self._changing[key], fixed_cost)
         return self._settle(entries, last)
 
-    def _entries(
-        self, candidates: Iterable[Candidate], fixed_cost: Callable[[Scenario], float]
-    ) -> list[Entry]:
+    def _entries(self, candidates: Iterable[Candidate], fixed_cost: _Cost) -> list[Entry]:
         """Return each allowed setup with and without overage, at the least that it can cost."""
         judge = self.judge
+        # A few days can get by on debt.
+        is_long = judge.weeks > 0 or judge.coverage.days > 7
+        must_serve = not judge.goal.allows_rejections and is_long
         entries = []
-        sure = _LEAST_DEMAND * min(judge.mean_level, 1)
         for setup, on_demand_cost, cu_hours in candidates:
             if (fixed := fixed_cost(setup)) == math.inf:
                 continue
-            unserved = 0.0
-            if not judge.goal.allows_rejections and (judge.weeks or judge.coverage.days > 7):
-                unserved = max(sure * cu_hours - largest_sku(setup).cu * prices.HOURS_PER_MONTH, 0)
+            served = largest_sku(setup).cu * prices.HOURS_PER_MONTH
+            unserved = max(self._sure * cu_hours - served, 0) * must_serve
             pauses = any(entry.action for entry in setup.schedule)
-            least = sure * on_demand_cost + billing.charge(
-                "pause" if pauses else "overage", unserved, judge.price
-            )
+            least = billing.charge("pause" if pauses else "overage", unserved, judge.price)
+            least += self._sure * on_demand_cost
             if pauses or not unserved:
                 entries.append(Entry(setup, fixed, least))
             if "overage" not in judge.question.without and setup.sku != skus.F0.name:
@@ -136,31 +136,20 @@ class Search:
         upkeep = 2 * bool(setup.schedule) + 3 * bool(setup.autoscale) + bool(setup.surge_protection)
         upkeep += len(setup.on_demand.experiences) if setup.on_demand else setup.sku == skus.F0.name
         is_risky = bool(entry.verdict and entry.verdict.misses)
-        return (
-            is_risky and setup == self._today,
-            setup != self._today,
-            upkeep,
-            is_risky,
-            bool(setup.overage),
-            round(entry.cost, 6),
-            skus.sku(setup.sku).cu,
-        )
+        # Today's setup comes first while it is safe, and last once it is not.
+        rank = (1 if is_risky else -1) * (setup == self._today)
+        size = skus.sku(setup.sku).cu
+        return rank, upkeep, is_risky, bool(setup.overage), round(entry.cost, 6), size
 
     def _settle(self, entries: list[Entry], last: Round) -> Entry | None:
         """Try the entries, in place, until the best has passed the `last` round."""
-        entries[:] = [
-            e
-            for e in entries
-            if (e.setup.sku, e.setup.on_demand, kind_of(e.setup)) not in self._ruled_out
-        ]
+        entries[:] = [each for each in entries if _family(each.setup) not in self._ruled_out]
         while entries:
             entries.sort(key=lambda each: each.cost)
             lead = entries[0]
             if lead.stage >= min(last, Round.CHOSEN):
-                lead = min(
-                    (each for each in entries if each.cost <= NEAR * entries[0].cost + 1e-9),
-                    key=self._simplicity,
-                )
+                near = (each for each in entries if each.cost <= NEAR * entries[0].cost + 1e-9)
+                lead = min(near, key=self._simplicity)
             if lead.stage >= last:
                 return lead
             others = (each for each in entries if each.stage == lead.stage and each is not lead)
@@ -176,23 +165,13 @@ class Search:
         if not self.passes(verdict, stage):
             return []
         usage_cost = entry.usage_cost if stage == Round.CONFIRMED else verdict.usage_cost
-        entries = [replace(entry, usage_cost=usage_cost, stage=stage, verdict=verdict)]
-        if stage == Round.CHOSEN:
-            entries[0] = replace(entries[0], setup=with_ample_overage(entry.setup, verdict))
-        elif (
-            stage == Round.SCREENED
-            and _is_unlimited(entry.setup)
-            and self.judge.goal.allows_throttling
-            and verdict.peak_overage_cu_hours > 0
-        ):
+        setup = with_ample_overage(entry.setup, verdict) if stage == Round.CHOSEN else entry.setup
+        entries = [Entry(setup, entry.fixed_cost, usage_cost, stage, verdict)]
+        peak = verdict.peak_overage_cu_hours
+        is_open = threshold_cu_hours(setup) == _UNLIMITED_CU_HOURS and peak > 0
+        if is_open and self.judge.goal.allows_throttling:
             # Where some throttling is allowed, a lower threshold saves money.
-            shares = _LOWER_THRESHOLDS[:: 3 if self.judge.weeks else 1]
-            entries += [
-                replace(
-                    entry,
-                    setup=with_overage(entry.setup, part * verdict.peak_overage_cu_hours),
-                    usage_cost=max(entry.usage_cost, part * usage_cost),
-                )
-                for part in shares
-            ]
+            for share in _LOWER_THRESHOLDS[:: 3 if self.judge.weeks else 1]:
+                least = max(entry.usage_cost, share * usage_cost)
+                entries.append(Entry(with_overage(setup, share * peak), entry.fixed_cost, least))
         return entries

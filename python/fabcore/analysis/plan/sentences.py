@@ -1,7 +1,6 @@
 """A plan's answer in a few sentences."""
 
 from collections.abc import Iterator, Mapping
-from math import isnan
 from typing import Any
 
 from fabcore.analysis.forecast import cost_range_text
@@ -47,10 +46,8 @@ def _refusal(advice: Advice) -> Iterator[str]:
     question = advice.question
     opening = f"No setup meets the goal of {goal_text(question)}"
     if advice.cheapest:
-        most, top = (
-            money(each, advice.currency, 0)
-            for each in (question.max_monthly_cost, advice.cheapest.top_cost)
-        )
+        costs = question.max_monthly_cost, advice.cheapest.top_cost
+        most, top = (money(each, advice.currency, 0) for each in costs)
         yield f"{opening} within {most} a month. The cheapest that meets it may cost {top} in one."
         return
     reasons = [
@@ -73,7 +70,7 @@ def _setup(advice: Advice) -> Iterator[str]:
     elif advice.confidence_pct is None:
         yield f"The cheapest setup with {goal} on these days is {setup}."
     else:
-        is_done = advice.is_today and advice.budget and not advice.budget.purchases
+        is_done = advice.is_today and advice.purchases.is_empty()
         yield (
             f"{'Keep' if is_done else 'Choose'} {setup}. The chance of {goal} in the next "
             f"{counted(advice.weeks, 'week')} is about {percent(advice.confidence_pct)}."
@@ -89,10 +86,9 @@ def _cost(advice: Advice) -> Iterator[str]:
         yield f"It would have cost {cost} for these {minutes}, which say nothing about a month."
         return
     licences = ""
-    if licence_cost := advice.choice.licence_cost:
-        viewers = counted(licence_cost / (advice.question.viewer_price or 1), "viewer")
-        amount = money(licence_cost, advice.currency, 0)
-        licences = f", including {amount} of Power BI licences for {viewers}"
+    if advice.viewers:
+        amount = money(advice.choice.licence_cost, advice.currency, 0)
+        licences = f", including {amount} of licences for {counted(advice.viewers, 'viewer')}"
     expected = cost_range_text(advice.chosen.costs, advice.currency)
     yield f"{'Expect' if advice.weeks else 'It costs'} {expected}{licences}."
 
@@ -100,17 +96,17 @@ def _cost(advice: Advice) -> Iterator[str]:
 def _against_today(advice: Advice) -> Iterator[str]:
     saving = advice.monthly_saving
     if saving is None:
-        unpriced = [
-            n for n in advice.question.accounts if isnan(advice.question.contract_price(n) or 0)
-        ]
-        if skus := [sku.name for name in unpriced if (sku := advice.question.todays_sku(name))]:
-            yield f"Without the price of today's {listed(skus)}, no saving can be claimed."
+        if sizes := [sku.name for sku in map(advice.question.todays_sku, advice.unpriced) if sku]:
+            yield f"Without the price of today's {listed(sizes)}, no saving can be claimed."
+        if any(map(advice.question.contract_end, advice.unpriced)):
+            yield "The budget lacks what is left of that contract."
         return
-    today = "today's bill" if advice.baseline.is_billed else "today"
-    if advice.today and not advice.has_several:
-        today += f" ({setup_name(advice.today.replay)})"
-    if advice.today and not advice.today.summary["meets_goal"]:
-        today += f", which missed the goal with {felt(advice.today.summary)}"
+    outlook = advice.baseline.outlook
+    today = "today's bill" if advice.baseline.billed else "today"
+    if outlook and not advice.has_several:
+        today += f" ({setup_name(outlook.replay)})"
+    if outlook and not outlook.summary["meets_goal"]:
+        today += f", which missed the goal with {felt(outlook.summary)}"
     elif round(saving) <= 0 and advice.todays_risk > advice.question.risk:
         today += f", whose chance of throttling is {chance(advice.todays_risk)}"
     if not round(saving):
@@ -128,14 +124,11 @@ def _doubts(advice: Advice) -> Iterator[str]:
     if advice.tenant.unthrottled.lacks:
         yield "The input hides some of the demand, so no setup can be called sufficient."
     if advice.rests_on_pauses:
-        yield (
-            "That rests on the pauses in the series, which settle debt. Plan from operations to be "
-            "sure."
-        )
+        yield "That rests on the pauses in the series, which settle debt. Operations would tell."
     gaps = [
         f"{duration(gap.days * 1440)} after {day(gap.start)}" + f" on {name}" * advice.has_several
-        for name, search in advice.tenant.searches.items()
-        for gap in search.judge.coverage.gaps
+        for name, judge in advice.tenant.judges.items()
+        for gap in judge.coverage.gaps
     ]
     if gaps:
         taken = "says nothing about the load" if advice.weeks else "the figures count as idle"
@@ -157,11 +150,8 @@ def _unlocking(advice: Advice, has_flags: bool) -> Iterator[str]:
     if advice.best and cheaper.monthly_saving is not None:
         effect = f"save {money(cheaper.monthly_saving, advice.currency, 0)} a month"
     setup = setup_text(cheaper.scenario)
-    if advice.has_several:
-        changed = (
-            f"{own.sku} for {name}"
-            for name, own in cheaper.scenario.capacities.items()
-            if name not in advice.parts or advice.parts[name].best.sku != own.sku
-        )
-        setup = listed(list(changed)) or setup
+    sizes = {name: Scenario(str(own.sku)) for name, own in cheaper.scenario.capacities.items()}
+    needs = advice.tenant.needs
+    if named := [f"{own.sku} for {n}" for n, own in sizes.items() if needs[n].objection(own)]:
+        setup = listed(named)
     yield f"If {conditions}, {setup} would {effect}{f': say so with {typed}' * has_flags}."

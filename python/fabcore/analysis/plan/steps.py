@@ -3,20 +3,27 @@
 import math
 import re
 from collections.abc import Iterator
-from datetime import date
 from typing import NamedTuple
 
 from fabcore import billing, skus
 from fabcore.analysis.plan.advice import Advice
-from fabcore.analysis.plan.needs import falling_limits, largest_sku, smallest_sku
+from fabcore.analysis.plan.needs import falling_limits, largest_sku, moved_of, smallest_sku
 from fabcore.analysis.plan.schedules import LARGE_CU
+from fabcore.analysis.plan.search import threshold_cu_hours
 from fabcore.experiences import SPARK
-from fabcore.scenario import RECORDED, Scenario, Schedule, region_key
+from fabcore.scenario import RECORDED, Scenario, region_key
 from fabcore.telemetry import UNNAMED_CAPACITY, names_experiences
-from fabcore.wording import counted, listed, money
+from fabcore.timepoints import DAY_TIMEPOINTS
+from fabcore.wording import listed, money
 
+# Only a name that Azure allows goes into a command, so no text can break out of one.
 _AZURE_NAME = re.compile("[a-z][a-z0-9]{2,62}")
-_CU_PER_VCORE = 0.5
+_AUTOSCALE = (
+    "Script an autoscale rule for {name}: double it, up to {0.max_sku}, once the 10-minute gauge "
+    "has been above {0.up_above_pct:g}% for {0.up_after_minutes:g} minutes; halve it, down to "
+    "{sku}, once the 60-minute gauge has been below {0.down_below_pct:g}% for "
+    "{0.down_after_minutes:g} minutes; and wait {0.cooldown_minutes:g} minutes between changes."
+)
 
 
 class Step(NamedTuple):
@@ -24,227 +31,145 @@ class Step(NamedTuple):
     command: str = ""
 
 
-def _moved(setup: Scenario) -> tuple[str, ...]:
-    return setup.on_demand.experiences if setup.on_demand else ()
-
-
-def _threshold_cu_hours(setup: Scenario) -> float:
-    return (setup.overage and setup.overage.threshold_cu_hours) or 0
-
-
-def _when(entry: Schedule) -> str:
-    days = f"every {'/'.join(entry.days or ['day'])}"
-    if entry.days_of_month:
-        places = (f"{day}" if day > 0 else f"{-day} from the end" for day in entry.days_of_month)
-        days = f"every month on day {listed(list(places), 31)}"
-    return f"at {entry.time:%H:%M} {entry.timezone}, {days}"
-
-
 class _Change:
-    """One capacity's way from today's setup to the planned one."""
+    """One capacity's way to the `new` setup. `old` is "recorded" where it is unknown or no F."""
 
-    def __init__(self, advice: Advice, name: str, setup: Scenario) -> None:
-        question = advice.question
-        account = None if question.is_new else question.accounts.get(name)
-        self._advice = advice
+    def __init__(self, advice: Advice, name: str, new: Scenario) -> None:
+        self._judge = advice.tenant.judges[name]
         self._needs = advice.tenant.needs[name]
-        self._judge = advice.tenant.searches[name].judge
-        self._new = setup
-        self._old_sku = account and question.todays_sku(name)
-        self._is_replaced = bool(self._old_sku and self._old_sku.family != "F")
-        self._is_created = account is None or self._is_replaced
-        self._old = (account and not self._is_replaced and account.setup) or Scenario(RECORDED)
+        self._old_sku = advice.question.todays_sku(name)
+        self._new_name = advice.question.new_name(name, new)
         self._old_name = "the capacity" if name == UNNAMED_CAPACITY else name
-        self.name = name
-        self.region = advice.tenant.region_of(name)
-        self.shown = self._old_name
-        if self._is_created:
-            letters = re.sub("[^a-z0-9]|^[^a-z]+", "", name.lower().replace(UNNAMED_CAPACITY, ""))
-            self.shown = name = f"{letters[:50] or 'fabric'}{setup.sku.lower()}"
-        # Only a name that Azure allows goes into a command, so no text can break out of one.
-        self._target = name if _AZURE_NAME.fullmatch(name) and name != UNNAMED_CAPACITY else "NAME"
+        self.name = self._new_name or self._old_name
+        self.new = new
+        old = None if self._new_name else advice.question.accounts[name].setup
+        self.old = old or Scenario(RECORDED)
+        self._old_cu = skus.sku(old.sku).cu if old else math.inf
+        self._is_f0 = new.sku == skus.F0.name
+        self.added = [each for each in moved_of(new) if each not in moved_of(self.old)]
+        # A vCore is half a CU.
+        self.spark_cu = math.ceil(self._needs.spark_vcores / 2) if SPARK in self.added else 0
 
-    def _az(self, verb: str, sku: str | None = None) -> str:
+    def _step(self, text: str, verb: str, sku: str | None = None, more: str = "") -> Step:
+        name = self.name if _AZURE_NAME.fullmatch(self.name) else "NAME"
         size = f' --sku "{{name:{sku},tier:Fabric}}"' if sku else ""
-        return (
-            f"az fabric capacity {verb} --resource-group GROUP --capacity-name {self._target}{size}"
-        )
+        target = f"--resource-group GROUP --capacity-name {name}"
+        return Step(text, f"az fabric capacity {verb} {target}{size}{more}")
 
-    @property
-    def _spark_cu(self) -> int:
-        if SPARK not in _moved(self._new) and self._new.sku != skus.F0.name:
-            return 0
-        return math.ceil(self._needs.spark_vcores * _CU_PER_VCORE)
-
-    def quota_cu(self, is_planned: bool) -> float:
-        """Return the quota that its size, its overage and its on-demand Spark take."""
-        setup = self._new if is_planned else self._old
-        if setup.sku == RECORDED:
-            return 0
-        return largest_sku(setup).cu + _threshold_cu_hours(setup) / 24 + is_planned * self._spark_cu
-
-    @property
-    def needs_on_demand_quota(self) -> bool:
-        is_new_f0 = self._new.sku == skus.F0.name != self._old.sku
-        return is_new_f0 or bool({*_moved(self._new)} - {SPARK, *_moved(self._old)})
-
-    def checks(self) -> Iterator[Step]:
-        planned = smallest_sku(self._new)
-        may_serve = self._needs.serves_models or not names_experiences(
-            self._judge.unthrottled.telemetry.columns
-        )
+    def checks(self) -> Iterator[str]:
+        planned = smallest_sku(self.new)
+        is_named = names_experiences(self._judge.unthrottled.telemetry.columns)
+        may_serve = self._needs.serves_models or not is_named
         if self._old_sku and may_serve and (limits := falling_limits(self._old_sku, planned)):
-            yield Step(
-                f"Check that the semantic models of {self._old_name} fit an {planned.name}: "
-                f"{listed(limits)}."
-            )
+            models = f"the semantic models of {self._old_name}"
+            yield f"Check that {models} fit an {planned.name}: {listed(limits)}."
         if self._old_sku and self._old_sku.family == "P":
-            yield Step(
+            yield (
                 f"Check whether Power BI Report Server runs on the licence of {self._old_name}. An "
                 "F SKU includes it only with a reservation of 64 CU or more."
             )
 
-    def steps(self) -> Iterator[Step]:
-        old_cu = skus.sku(self._old.sku).cu if self._old.sku != RECORDED else math.inf
-        is_smaller = not self._is_created and skus.sku(self._new.sku).cu < old_cu
-        scripts = {"schedule": "schedule", "autoscale": "autoscale rule"}
-        changed = [key for key in scripts if getattr(self._old, key) != getattr(self._new, key)]
-        if stopped := [scripts[key] for key in changed if getattr(self._old, key)]:
-            paused = any(entry.action for entry in self._old.schedule)
-            text = f"Stop today's {listed(stopped)} of {self.shown}, and leave it running."
-            yield Step(text, self._az("resume") * paused)
+    def steps(self, region: str | None) -> Iterator[Step]:
+        old = self.old
+        new = self.new
+        changed = [k for k in ("schedule", "autoscale") if getattr(old, k) != getattr(new, k)]
+        if stopped := [key for key in changed if getattr(old, key)]:
+            text = f"Stop today's {listed(stopped)} of {self.name}, and leave it running."
+            yield self._step(text, "resume") if any(e.action for e in old.schedule) else Step(text)
         # A size goes up before the settings change, and down after they do.
-        if self._is_created:
-            yield self._creation()
-        elif not is_smaller and self._old.sku != self._new.sku:
-            yield self._resize(old_cu, "")
+        if self._new_name:
+            key = region_key(region)
+            more = f" --location {key if _AZURE_NAME.fullmatch(key) else 'REGION'}"
+            more += ' --administration "{members:[ADMIN]}"'
+            text = f"Create {self.name}, an {new.sku} in {region or 'the region of its data'}."
+            yield self._step(text, "create", new.sku, more)
+        elif skus.sku(new.sku).cu > self._old_cu:
+            yield self._resize()
         yield from self._settings()
-        if is_smaller:
-            yield from self._sizing_down(old_cu)
-        if self._is_replaced and self._old_sku:
+        if not self._new_name and skus.sku(new.sku).cu < self._old_cu:
+            yield from self._sizing_down()
+        if self._new_name and self._old_sku:
             yield Step(
-                f"Reassign the workspaces of {self._old_name} to {self.shown} while none of their "
+                f"Reassign the workspaces of {self._old_name} to {self.name} while none of their "
                 f"jobs runs. Check that they work, and only then cancel the {self._old_sku.name}."
             )
-        for entry in self._new.schedule if "schedule" in changed else ():
-            what = (
-                f"resize {self.shown} to {entry.sku}"
-                if entry.sku
-                else f"{entry.action} {self.shown}"
-            )
-            verb = "update" if entry.sku else "suspend" if entry.action == "pause" else "resume"
-            yield Step(f"Have a scheduler {what} {_when(entry)}.", self._az(verb, entry.sku))
-        if "autoscale" in changed and (rule := self._new.autoscale):
-            yield Step(
-                f"Script an autoscale rule for {self.shown}: double it, up to {rule.max_sku}, once "
-                f"the 10-minute gauge has been above {rule.up_above_pct:g}% for "
-                f"{rule.up_after_minutes:g} minutes; halve it, down to {self._new.sku}, once the "
-                f"60-minute gauge has been below {rule.down_below_pct:g}% for "
-                f"{rule.down_after_minutes:g} minutes; and wait {rule.cooldown_minutes:g} minutes "
-                "between changes.",
-                self._az("update", "SIZE"),
-            )
+        for entry in new.schedule if "schedule" in changed else ():
+            what = f"{entry.action or 'resize'} {self.name}" + f" to {entry.sku}" * bool(entry.sku)
+            days = "/".join(entry.days or ["day"])
+            if entry.days_of_month:
+                days = f"month on day {'/'.join(map(str, entry.days_of_month))} (-1 is the last)"
+            text = f"Have a scheduler {what} at {entry.time:%H:%M} {entry.timezone}, every {days}."
+            verb = {"pause": "suspend", "resume": "resume"}.get(entry.action or "", "update")
+            yield self._step(text, verb, entry.sku)
+        if "autoscale" in changed and new.autoscale:
+            text = _AUTOSCALE.format(new.autoscale, name=self.name, sku=new.sku)
+            yield self._step(text, "update", "SIZE")
 
-    def _creation(self) -> Step:
-        key = region_key(self.region)
-        location = key if key.isascii() and key.isalnum() else "REGION"
-        where = self.region or "the region of its workspaces' data"
-        return Step(
-            f"Create {self.shown}, an {self._new.sku} in {where}.",
-            f"{self._az('create', self._new.sku)} --location {location} --administration "
-            '"{members:[ADMIN]}"',
-        )
-
-    def _resize(self, old_cu: float, charge: str) -> Step:
-        cancels = (old_cu < LARGE_CU) != (
-            skus.sku(self._new.sku).cu < LARGE_CU
-        ) and old_cu < math.inf
+    def _resize(self, charge: str = "") -> Step:
+        smaller_cu, larger_cu = sorted([self._old_cu, skus.sku(self.new.sku).cu])
+        cancels = smaller_cu < LARGE_CU <= larger_cu < math.inf
         when = " at a quiet hour, since that can cancel running jobs" * cancels
-        text = f"Resize {self.shown} to {self._new.sku}{when}.{charge}"
-        return Step(text, self._az("update", self._new.sku))
+        text = f"Resize {self.name} to {self.new.sku}{when}.{charge}"
+        return self._step(text, "update", self.new.sku)
 
-    def _sizing_down(self, old_cu: float) -> Iterator[Step]:
-        cost = money(self._judge.smoothed_cost, self._advice.currency, 0)
-        settles = f" That bills its smoothed usage once, about {cost}."
-        is_f0 = self._new.sku == skus.F0.name
-        if not is_f0 and {*_moved(self._new)} - {*_moved(self._old)}:
-            text = f"Pause {self.shown} while no job runs, to clear the work that has moved."
-            yield Step(text + settles, self._az("suspend"))
-            yield Step(f"Resume {self.shown}.", self._az("resume"))
+    def _sizing_down(self) -> Iterator[Step]:
+        # On average, half of a day's background work is still to be paid.
+        work = self._judge.demand.work
+        daily_cu_hours = work.demand_cu_seconds([work.end - DAY_TIMEPOINTS, work.end])[0, 1] / 3600
+        cost = max(billing.charge("pause", daily_cu_hours / 2, self._judge.price), 1)
+        amount = money(cost, self._judge.question.prices.currency, 0)
+        settles = f" That bills its smoothed usage once, about {amount}."
+        if self.added and not self._is_f0:
+            text = f"Pause {self.name} while no job runs, to clear the work that has moved."
+            yield self._step(text + settles, "suspend")
+            yield self._step(f"Resume {self.name}.", "resume")
         debt = " Do it while it has no carryforward, which overage would bill at once."
-        yield self._resize(old_cu, settles if is_f0 else debt * bool(self._new.overage))
+        yield self._resize(settles if self._is_f0 else debt * bool(self.new.overage))
 
     def _settings(self) -> Iterator[Step]:
-        old = self._old
-        new = self._new
-        settings = []
-        is_f0 = new.sku == skus.F0.name
-        if added := [
-            name for name in ([SPARK] if is_f0 else _moved(new)) if name not in _moved(old)
-        ]:
-            most = f", with at least {self._spark_cu:,} CU for Spark" * (self._spark_cu > 0)
-            settings += [f"bill {listed(added, 20)} on demand{most}"] * (
-                not is_f0 or old.sku != new.sku
-            )
-        if not is_f0 and (removed := [name for name in _moved(old) if name not in _moved(new)]):
-            settings.append(f"stop billing {listed(removed, 20)} on demand")
+        old = self.old
+        new = self.new
+        # An F0 moves every category by itself, except Spark.
+        added = [each for each in self.added if each == SPARK or not self._is_f0]
+        removed = [each for each in moved_of(old) if each not in moved_of(new)]
+        most = f", with at least {self.spark_cu:,} CU for Spark" * (self.spark_cu > 0)
+        cu_hours = threshold_cu_hours(new)
+        overage = f"on, with a limit of {cu_hours:,g} CU-hours" if cu_hours else "off"
+        surge = new.surge_protection
+        levels = surge and f"reject at {surge.rejection_pct:g}%, recover at {surge.recovery_pct:g}%"
         # A new capacity starts with overage on, and one whose setup is unknown may have it.
-        cu_hours = _threshold_cu_hours(new)
-        if not is_f0 and (old.sku == RECORDED or cu_hours != _threshold_cu_hours(old)):
-            on = f"on, with a limit of {cu_hours:,g} CU-hours"
-            settings.append(f"switch capacity overage {on if cu_hours else 'off'}")
-        if (surge := new.surge_protection) != old.surge_protection:
-            levels = (
-                surge
-                and f"reject at {surge.rejection_pct:g}% and recover at {surge.recovery_pct:g}%"
-            )
-            settings.append(f"set surge protection to {levels or 'off'}")
-        if old.workspace_limit:
-            settings.append("remove the workspace limit")
-        if settings:
-            is_first = cu_hours and not (self._is_created or old.overage)
+        sets_overage = old.sku == RECORDED or cu_hours != threshold_cu_hours(old)
+        is_needed = {
+            f"bill {listed(added, 20)} on demand{most}": added,
+            f"stop billing {listed(removed, 20)} on demand": removed,
+            f"switch capacity overage {overage}": sets_overage and not self._is_f0,
+            f"set surge protection to {levels or 'off'}": surge != old.surge_protection,
+            "remove the workspace limit": old.workspace_limit,
+        }
+        if settings := "; ".join(filter(is_needed.get, is_needed)):
+            is_first = bool(cu_hours) and not (self._new_name or old.overage)
             debt = " Wait until it is not throttled, or overage bills its whole debt at once."
-            yield Step(
-                f"In the settings of {self.shown}, {'; '.join(settings)}.{debt * bool(is_first)}"
-            )
+            yield Step(f"In the settings of {self.name}, {settings}.{debt * is_first}")
 
 
-def _preparations(advice: Advice, changes: list[_Change]) -> Iterator[Step]:
-    for change in changes:
-        yield from change.checks()
-    if advice.choice and advice.choice.licence_cost:
-        viewers = counted(
-            advice.choice.licence_cost / (advice.question.viewer_price or 1), "viewer"
-        )
-        yield Step(
-            f"Give Power BI Pro licences to {viewers} before going below F{billing.LICENCE_CU}."
-        )
+def _quota_cu(setup: Scenario) -> float:
+    return 0 if setup.sku == RECORDED else largest_sku(setup).cu + threshold_cu_hours(setup) / 24
+
+
+def _preparations(advice: Advice, changes: dict[str, _Change]) -> Iterator[str]:
+    yield from (text for change in changes.values() for text in change.checks())
+    if advice.viewers:
+        yield f"Give Power BI Pro licences to the viewers, {advice.viewers:,} in all, who lack one."
     quotas = []
     for pool in advice.tenant.pools:
-        own = [change for change in changes if change.name in pool.members]
-        today_cu, planned_cu = (
-            sum(c.quota_cu(is_planned) for c in own) for is_planned in (False, True)
-        )
-        if planned_cu > today_cu:
-            quotas.append(
-                f"{math.ceil(planned_cu):,} CU" + f" in {pool.region}" * bool(pool.region)
-            )
-    if any(change.needs_on_demand_quota for change in changes):
+        own = [changes[name] for name in pool.judges]
+        cu = sum(_quota_cu(change.new) + change.spark_cu for change in own)
+        if cu > sum(_quota_cu(change.old) for change in own):
+            quotas.append(f"{math.ceil(cu):,} CU" + f" in {pool.region}" * bool(pool.region))
+    if any({*change.added} - {SPARK} for change in changes.values()):
         quotas.append("on-demand billing, whose own quota may still be 0")
     if quotas:
-        yield Step(
-            f"In the Azure portal, check or raise the Fabric quota for {listed(quotas, 20)}."
-        )
-
-
-def _moves(advice: Advice, changes: list[_Change]) -> Iterator[Step]:
-    for change in changes:
-        if moved := [name for name, target in advice.tenant.moves.items() if target == change.name]:
-            names = listed(moved, len(moved))
-            yield Step(f"Reassign {names} to {change.shown} while none of their jobs runs.")
-    for name in sorted(advice.question.accounts.keys() - advice.parts.keys()):
-        verb = "delete" if advice.question.contract_price(name) is None else "cancel"
-        yield Step(f"Once it is empty, {verb} {name}.")
+        yield f"In Azure, check or raise the Fabric quota for {listed(quotas, 20)}."
 
 
 def steps_of(advice: Advice) -> list[Step]:
@@ -252,20 +177,20 @@ def steps_of(advice: Advice) -> list[Step]:
     if not (budget := advice.budget):
         return []
     start = advice.question.start
-    changes = [_Change(advice, name, setup) for name, setup in budget.choice.setups.items()]
-    dated = [(start, step) for step in _preparations(advice, changes)]
+    moves = advice.tenant.moves
+    changes = {name: _Change(advice, name, setup) for name, setup in budget.choice.setups.items()}
+    dated = [(start, Step(text)) for text in _preparations(advice, changes)]
     # Workspaces move once their new capacity is ready, and before their old one shrinks.
-    targets = set(advice.tenant.moves.values())
-    for is_target in (True, False):
-        own = (change for change in changes if (change.name in targets) == is_target)
-        dated += [(budget.starts[change.name], step) for change in own for step in change.steps()]
-        dated += [(start, step) for step in _moves(advice, changes) if is_target]
+    for name in sorted(changes, key=lambda name: name not in moves.values()):
+        steps = [*changes[name].steps(advice.tenant.region_of(name))]
+        if moved := [workspace for workspace, target in moves.items() if target == name]:
+            text = f"Reassign {listed(moved, len(moved))} to {changes[name].name}"
+            steps.append(Step(f"{text} while none of their jobs runs."))
+        dated += [(budget.starts[name], step) for step in steps]
+    emptied = sorted(advice.question.accounts.keys() - changes.keys())
+    dated += [(start, Step(f"Once it is empty, delete or cancel {name}.")) for name in emptied]
     for each in budget.purchases:
-        where = f" in {each.region}" if each.region else " in the capacity's region"
-        text = f"In the Azure portal, reserve {each.cu:,} CU of Microsoft Fabric{where} for a year."
-        dated.append((each.start or start, Step(text)))
-
-    def on(day: date, step: Step) -> Step:
-        return step._replace(text=f"On {day}: {step.text}") if day > start else step
-
-    return [on(*each) for each in sorted(dated, key=lambda each: each[0])]
+        what = f"{each.cu:,} CU of Microsoft Fabric in {each.region or 'the same region'}"
+        dated.append((each.start or start, Step(f"In Azure, reserve {what} for a year.")))
+    dated.sort(key=lambda each: each[0])
+    return [Step(f"On {day}: " * (day > start) + step.text, step.command) for day, step in dated]

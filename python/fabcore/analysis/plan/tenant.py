@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from datetime import date
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 from msgspec.structs import replace
@@ -12,16 +12,13 @@ from msgspec.structs import replace
 from fabcore import billing, skus
 from fabcore.analysis.plan.judging import SHARED_KEYS, Judge, Round
 from fabcore.analysis.plan.needs import Needs, limited_work, needs_of, smallest_sku
-from fabcore.analysis.plan.question import Question
-from fabcore.analysis.plan.reserving import Pool, Setups, by_region, shrinkage_of
+from fabcore.analysis.plan.question import Question, controls_of
+from fabcore.analysis.plan.reserving import Setups, pools_of
 from fabcore.analysis.plan.search import Entry, Search
 from fabcore.billing import LICENCE_CU
-from fabcore.scenario import F_CONTROLS, RECORDED, Prices, Reservation, Scenario
+from fabcore.scenario import RECORDED, Prices, Reservation, Scenario
 from fabcore.skus import Sku
 
-# A year's commitment takes four weeks of data, or two working weeks that hold a month end.
-RESERVES_FROM_DAYS = 27
-_RESERVES_WITH_MONTH_END_FROM_DAYS = 9.5
 _MOST_PASSES = 3
 
 
@@ -57,7 +54,10 @@ class Tenant:
         self.unthrottled = today.under(Scenario.from_dict({"sku": skus.F_SKUS[-1].name, **shared}))
         self.names = list(self.unthrottled.capacities)
         #: The capacity of each workspace that ran on only one, where workspaces may move.
-        self.homes: dict[str, str] = before.homes if before else self._homes()
+        self.homes: dict[str, str] = before.homes if before else {}
+        if question.rearrange and not before and "workspace" in today.telemetry.columns:
+            pairs = self.unthrottled.sums(["workspace"])["workspace", "capacity"].drop_nulls()
+            self.homes = dict(pairs.unique("workspace", keep="none").rows())
         touched = {*moves.values(), *(self.homes[workspace] for workspace in moves)}
         self.searches: dict[str, Search] = {}
         self.needs: dict[str, Needs] = {}
@@ -72,12 +72,9 @@ class Tenant:
             self.searches[name] = Search(judge, question.risk / len(self.names), kept)
             work = self.work.filter(capacity=name)
             self.needs[name] = self.needs_for(work, sources, judge.may_serve_models)
-
-    def _homes(self) -> dict[str, str]:
-        if not self.question.rearrange or "workspace" not in self.unthrottled.telemetry.columns:
-            return {}
-        pairs = self.unthrottled.sums(["workspace"]).select("workspace", "capacity").drop_nulls()
-        return dict(pairs.unique("workspace", keep="none").sort("workspace").rows())
+        self.judges = {name: search.judge for name, search in self.searches.items()}
+        self.pools = pools_of(list(self.judges.values()))
+        self.pool_of = {name: pool for pool in self.pools for name in pool.judges}
 
     @cached_property
     def work(self) -> pl.DataFrame:
@@ -127,57 +124,13 @@ class Tenant:
         sizes = {name: smallest_sku(setup) for name, setup in setups.items()}
         return self.viewers_to_license(sizes) * (self.question.viewer_price or 0)
 
-    @cached_property
-    def may_reserve(self) -> bool:
-        is_allowed = "reservation" not in self.question.without and not self.question.is_new
-        return is_allowed and any(
-            own.days
-            >= (_RESERVES_WITH_MONTH_END_FROM_DAYS if own.month_ends else RESERVES_FROM_DAYS)
-            for own in (search.judge.coverage for search in self.searches.values())
-        )
-
     def region_of(self, name: str) -> str | None:
         """Return a capacity's region as the plan spells it, or None if it is not known."""
-        pool = next(each for each in self.pools if name in each.members)
-        return pool.region if self._known_region(name) else None
-
-    def _known_region(self, name: str) -> Any:
-        return self.question.accounts[self.sources(name)[0]].region.value
-
-    @cached_property
-    def _regions(self) -> tuple[dict[str | None, list[str]], Prices]:
-        sizes = {
-            name: sku.cu if (sku := self.question.todays_sku(name)) else 0 for name in self.names
-        }
-        regions = {name: self._known_region(name) for name in self.names}
-        return by_region(regions, sizes, self.question.today.scenario.prices)
-
-    @cached_property
-    def pools(self) -> list[Pool]:
-        members, given = self._regions
-        pools = []
-        for region, names in members.items():
-            judges = {name: self.searches[name].judge for name in names}
-            demands = [judge.demand for judge in judges.values() if judge.weeks]
-            pool = Pool(
-                region,
-                given,
-                self.question.start,
-                {name: judge.price for name, judge in judges.items()},
-                [name for name in names if self.may_reserve and not judges[name].pauses_by_hand],
-                shrinkage_of(demands if self.may_reserve else [], self.question.seed),
-            )
-            pools.append(pool)
-        return pools
+        return self.judges[name].region and self.pool_of[name].region
 
     def purchases(self, setups: Setups, starts: Mapping[str, date] = {}) -> list[Reservation]:
         bought = (each for pool in self.pools for each in pool.purchases(setups, starts))
         return sorted(bought, key=lambda each: each.start or date.min)
-
-    def yearly_cost(self, purchase: Reservation) -> float:
-        return next(pool for pool in self.pools if pool.region == purchase.region).yearly_cost(
-            purchase.cu
-        )
 
     def fixed_cost(self, setups: Setups) -> float:
         """Return what a month of the planned capacity and the licences costs."""
@@ -199,28 +152,24 @@ class Tenant:
     def _improved(self, knows_all: bool, last: Round, counts_licences: bool) -> Choice | None:
         """Return setups that no change to one capacity makes cheaper, by coordinate descent."""
         chosen: dict[str, Entry] = {}
-        loads = {
-            name: own.judge.demand.work.cells.cu_seconds for name, own in self.searches.items()
-        }
+        by_load = sorted(self.names, key=lambda n: -self.judges[n].demand.work.cells.cu_seconds)
 
-        def cost(setups: Setups, pool: Pool) -> float:
-            return pool.monthly_cost(setups) + counts_licences * self.licence_cost(setups)
+        def cost(name: str, setups: Setups) -> float:
+            licences = counts_licences * self.licence_cost(setups)
+            return self.pool_of[name].monthly_cost(setups) + licences
 
-        def added_cost(
-            name: str, others: Setups, pool: Pool, base: float, setup: Scenario
-        ) -> float:
+        def added_cost(name: str, others: Setups, base: float, setup: Scenario) -> float:
             needs = self.needs[name]
-            if any(needs.broken_by(setup)) or (not knows_all and any(needs.unknowns(setup))):
+            if any(needs.broken_by(setup)) if knows_all else needs.objection(setup):
                 return math.inf
-            return max(cost({**others, name: setup}, pool) - base, 0)
+            return max(cost(name, {**others, name: setup}) - base, 0)
 
         for _ in range(_MOST_PASSES if len(self.names) > 1 else 1):
             before = {name: entry.setup for name, entry in chosen.items()}
-            for name in sorted(self.names, key=lambda name: -loads[name]):
+            for name in by_load:
                 self.question.progress(f"Trying setups for {name}")
                 others = {other: entry.setup for other, entry in chosen.items() if other != name}
-                pool = next(each for each in self.pools if name in each.members)
-                added = partial(added_cost, name, others, pool, cost(others, pool))
+                added = partial(added_cost, name, others, cost(name, others))
                 if (entry := self.searches[name].cheapest(added, last)) is None:
                     return None
                 chosen[name] = entry
@@ -231,26 +180,24 @@ class Tenant:
 
     def prices_with(self, purchases: list[Reservation]) -> Prices:
         """Return today's prices with these reservations too, and without any contract."""
-        given = replace(self.question.today.scenario.prices, monthly=None, end=None)
+        given = replace(self.question.prices, monthly=None, end=None)
         are_now = all(each.start == self.question.start for each in purchases)
         if len(self.pools) == 1 and are_now and not given.reservations:
             return replace(given, reserved_cu=given.reserved_cu + sum(p.cu for p in purchases))
         # Without a start, the first purchases also hold in a replay of the history.
         new = (replace(p, start=None) if p.start == self.question.start else p for p in purchases)
-        return replace(given, reserved_cu=0, reservations=(*self._regions[1].held, *new))
+        held = (each for pool in self.pools for each in pool.held)
+        return replace(given, reserved_cu=0, reservations=(*held, *new))
 
     def scenario(self, setups: Setups) -> Scenario:
         """Return the one scenario that holds these setups, their reservations and the moves."""
         shared = {key: getattr(self.unthrottled.scenario, key) for key in SHARED_KEYS}
         shared["prices"] = self.prices_with(self.purchases(setups))
         general_price = billing.cu_hour_price(skus.F_SKUS[0], shared["prices"])
-        own: dict[str, dict[str, Any]] = {}
-        for name, setup in setups.items():
-            own[name] = {
-                key: getattr(setup, key) or None for key in ("sku", *F_CONTROLS, "schedule")
-            }
+        own = {name: controls_of(setup) for name, setup in setups.items()}
+        for name in setups:
             own[name]["region"] = self.region_of(name)
-            if (price := self.searches[name].judge.price) != general_price:
+            if (price := self.judges[name].price) != general_price:
                 own[name]["prices"] = {"cu_hour": price}
         if len(setups) == 1:
             ((name, setup),) = setups.items()

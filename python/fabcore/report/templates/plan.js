@@ -11,7 +11,7 @@ function drawBands(printedWidth) {
       line(high, "Top of the range", { line: { width: 0 } }),
       line(low, "Bottom of the range", { line: { width: 0 }, fill: "tonexty", fillcolor: colour("background") + "40" }),
       line(middle, "Expected", { line: { width: 2.5, color: colour("link") } }),
-      ...(today ? [line(today, "Today", { line: { width: 1.5, dash: "dash", color: colour("ink") } })] : []),
+      ...(today ? [line(x.map(() => today), "Today", { line: { width: 1.5, dash: "dash", color: colour("ink") } })] : []),
     ];
     const width = printedWidth ? printedWidth * chart.dataset.share - 8 : chart.clientWidth;
     const axis = { fixedrange: true, gridcolor: colour("rule") };

@@ -1,2 +1,0 @@
-class Reportable:
-    """`Answer` has the report."""
