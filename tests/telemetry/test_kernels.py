@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from fabcore import InputError
-from fabcore._files import Chunk, ChunkReader, Vocabulary, json_lines, numbered
+from fabcore._files import Chunk, ChunkReader, Vocabulary, json_text, numbered
 from fabcore._native import columns as native
 from fabcore._util import dictionary_encode
 from fabcore.telemetry.ids import read_ids, real_ids
@@ -41,9 +41,9 @@ def some_text(rng, kinds):
 
 
 def parsed(texts):
-    parser = json_lines.Parser(Vocabulary(KNOWN))
-    pulled = parser.objects(texts, str)
-    return pulled.taken.tolist(), parser.frame(pulled)
+    parser = json_text.Parser(Vocabulary(KNOWN))
+    pulled = parser.pull(texts)
+    return pulled.taken.tolist(), parser.frame(pulled, str)
 
 
 def at_path(record, path):

@@ -1,18 +1,13 @@
 """Files and frames as typed columns, knowing nothing of what the tables mean.
 
-    fields = {"submitted": ("submittedDateTime", "submitted"), "nodes": ("nodes",)}
-    for reader in read_chunks(source, fields, Options()):
-        reader.time("submitted"), reader.number("nodes")
-
-The fields of a nested JSON object are named by their path, as in `runningDuration.value`.
+The fields of a nested object are named by their path, as in `runningDuration.value`.
 """
 
+from fabcore._files.cells import Fields, UnsettledError
 from fabcore._files.chunk import Chunk, Vocabulary, numbered, quoted, split_header, squash, stacked
-from fabcore._files.column import Locale, UnsettledError
-from fabcore._files.containers import READ_ERRORS, chunks_of, typed_table
-from fabcore._files.options import DATE_ORDERS, Options
-from fabcore._files.parquet import Form, ParquetFile, Run, runs_of
-from fabcore._files.reader import ChunkReader, Fields, read_chunks
+from fabcore._files.containers import chunks_of, tables_of
+from fabcore._files.options import DATE_ORDERS, Locale, Options
+from fabcore._files.reader import ChunkReader, read_chunks
 from fabcore._files.sampling import is_sample
 from fabcore._files.sources import (
     STORE_MANIFEST,
@@ -25,5 +20,5 @@ from fabcore._files.sources import (
     unreadable,
     would_read,
 )
-from fabcore._files.spilling import Spill
+from fabcore._files.tables import Columns, ParquetTable, Spill, SpilledTable, Table, frame_of
 from fabcore._files.times import typed_time

@@ -11,9 +11,7 @@ MAX_ROWS_ABOVE_HEADER = 100
 BLOCK_BYTES = 8 << 20
 # Each distinct name is cleaned once per chunk, so a chunk joins blocks up to one of these bounds.
 CHUNK_BLOCKS = 32
-CHUNK_ROWS = 160_000
-# One thread reads at most this many rows of a Parquet column at a time.
-SPAN_ROWS = 1 << 18
+CHUNK_ROWS = 200_000
 CODED_FROM_ROWS = 50_000
 # A table with no more known columns may go unrecognised, and keeps its others for the message.
 FEW_KNOWN_COLUMNS = 4

@@ -3,20 +3,23 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import groupby, pairwise
 
 import polars as pl
 
 from fabcore._files import bounds
+from fabcore._native import columns as native
 
 _DAX_HEADER = re.compile(r"(.*?)\[(.+)\]\s*", re.DOTALL)
 _NESTED_HEADER = re.compile(r"((?:data[._])+)(.+)", re.IGNORECASE | re.DOTALL)
+_DOTTED_DATE = r"^\s*\d\d?\. ?\d\d?\. ?(?:\d{4}\b|\d\d,? \d\d?[:.]\d\d)"
 
 
 def squash(text: str) -> str:
-    """Drop case, spaces and punctuation, but not `%`.
+    """Return a text without case, spaces and punctuation, but for `%`.
 
     >>> squash("Total CU (s)"), squash("Interactive %")
     ('totalcus', 'interactive%')
@@ -44,10 +47,7 @@ def split_header(header: str) -> tuple[str, str]:
 
 
 class Vocabulary:
-    """The field names that a caller understands, in their usual spelling.
-
-    They find the header row, tell JSON records from their wrappers, and say what may be skipped.
-    """
+    """The names that a caller understands, which tell headers and records from what is around."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._keys = {split_header(name)[1] for name in names}
@@ -56,17 +56,24 @@ class Vocabulary:
         return split_header(header)[1] in self._keys
 
     def count(self, headers: Iterable[str]) -> int:
-        """How many different known names the headers hold."""
+        """Return how many different known names the headers hold."""
         return len({split_header(header)[1] for header in headers} & self._keys)
+
+    def header_score(self, row: Sequence[str | None]) -> tuple[int, int]:
+        """Return how much a row looks like the header: by its known names, or else its width."""
+        cells = [cell for cell in row if cell and cell.strip() and len(cell) < 200]
+        known = self.count(cells) + 2 * any(map(is_envelope, cells))
+        # One known word may be a value, such as "Background".
+        return (known, 0) if known > 1 else (0, len(cells))
 
 
 def is_envelope(header: str) -> bool:
-    """Whether a column holds further fields, as the `data` of a CloudEvent does."""
+    """Return whether a column holds further fields, as the `data` of a CloudEvent does."""
     return split_header(header)[1] == "data"
 
 
 def distinct_headers(headers: Iterable[str | None]) -> list[str]:
-    """Make headers unique with trailing spaces, which neither matching nor messages see."""
+    """Return headers made unique by trailing spaces, which neither matching nor messages see."""
     seen: Counter[str] = Counter()
     names = []
     for header in headers:
@@ -86,8 +93,8 @@ class Chunk:
     rows: pl.Series
     # Pieces of one source with equal `table` are parts of one export.
     table: int = 0
-    # The decimal mark of "1.234" if nothing else settles it. None means that it is ambiguous.
-    usual_decimal: str | None = "."
+    # Whether "1.234" may be a thousand, unless other cells settle it.
+    doubts_points: bool = False
     # Whether a leading apostrophe may only be there to keep a spreadsheet from running a cell.
     guards_formulas: bool = False
     # In a workbook: the cells that are stored as numbers, whose text is not to be parsed.
@@ -98,54 +105,73 @@ class Chunk:
 
     @cached_property
     def headers_by_key(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
+        by_key: dict[str, list[str]] = {}
         for header in self.frame.columns:
-            found.setdefault(split_header(header)[1], []).append(header)
-        return found
+            by_key.setdefault(split_header(header)[1], []).append(header)
+        return by_key
+
+    def place(self, index: int, header: str) -> str:
+        return f"{self.name}, row {self.rows[index]}, column {header}"
 
     def filter(self, keep: pl.Series) -> "Chunk":
         if keep.all():
             return self
-        stored = self.stored_numbers
-        return replace(
-            self,
-            frame=self.frame.filter(keep),
-            rows=self.rows.filter(keep),
-            stored_numbers=None if stored is None else stored.filter(keep),
-        )
+        stored = None if self.stored_numbers is None else self.stored_numbers.filter(keep)
+        frame, rows = self.frame.filter(keep), self.rows.filter(keep)
+        return replace(self, frame=frame, rows=rows, stored_numbers=stored)
+
+    def tables(self) -> Iterator["Chunk"]:
+        """Yield the rows less empty ones, totals and footers. A repeated header starts a table."""
+        headers = self.frame.columns
+        text = [each.cast(pl.String) for each in self.frame if each.dtype in (pl.String, pl.Enum)]
+        suspects = native.suspect_rows(text, next(filter(str.strip, headers), ""))
+        rows = self.frame[suspects].cast(pl.String, strict=False).rows() if suspects else []
+        kinds = (native.odd_row(cells, headers) for cells in rows)
+        odd = {at: kind for at, kind in zip(suspects, kinds, strict=True) if kind}
+        if not odd:
+            yield self
+            return
+        cuts = (cells for at, cells in zip(suspects, rows, strict=True) if odd.get(at) == "cut")
+        said = next(("".join(filter(None, cells)).strip() for cells in cuts), self.cut_short)
+        skipped = Counter(kind.replace("cut", "footer row") for kind in odd.values())
+        index = pl.int_range(len(self.rows), eager=True)
+        starts = [0, *(at for at, kind in odd.items() if kind == "repeated header"), len(index)]
+        for table, (start, stop) in enumerate(pairwise(starts), self.table):
+            own = self.filter(index.is_between(start, stop, "left") & ~index.is_in(list(odd)))
+            yield replace(own, table=table, skipped=skipped, cut_short=said)
+            skipped = Counter()
 
 
-def _continues(last: Chunk, chunk: Chunk) -> bool:
-    is_plain = all(c.stored_numbers is None and not c.cut_short for c in (last, chunk))
-    facts = [(c.name, c.table, c.usual_decimal, c.frame.schema) for c in (last, chunk)]
-    return is_plain and facts[0] == facts[1]
+def has_dotted_dates(frame: pl.DataFrame) -> bool:
+    """Return whether dates look like 17.03.2026, as they do where the decimal mark is a comma."""
+    return any(column.str.contains(_DOTTED_DATE).any() for column in frame.head(100))
 
 
 def stacked(run: list[Chunk]) -> Chunk:
     """Return the rows of chunks with the same columns, under the name of the first."""
-    if len(run) == 1:
-        return run[0]
-    return replace(
-        run[0],
-        frame=pl.concat((chunk.frame for chunk in run), rechunk=False),
-        rows=pl.concat(chunk.rows for chunk in run),
-        skipped=sum((chunk.skipped for chunk in run), Counter()),
-    )
+    frame = pl.concat((chunk.frame for chunk in run), rechunk=False)
+    skipped = sum((chunk.skipped for chunk in run), Counter[str]())
+    return replace(run[0], frame=frame, rows=pl.concat(c.rows for c in run), skipped=skipped)
 
 
 def joined(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     """Yield the same rows in fewer chunks."""
-    run: list[Chunk] = []
-    for chunk in chunks:
-        if run and not _continues(run[-1], chunk):
-            yield stacked(run)
-            run = []
-        run.append(chunk)
-        if len(run) >= bounds.CHUNK_BLOCKS or sum(len(c.rows) for c in run) >= bounds.CHUNK_ROWS:
-            yield stacked(run)
-            run = []
-    if run:
-        yield stacked(run)
+
+    def likeness(chunk: Chunk) -> object:
+        is_plain = chunk.stored_numbers is None and not chunk.cut_short
+        return (chunk.table, chunk.doubts_points, chunk.frame.schema) if is_plain else object()
+
+    for _, alike in groupby(chunks, likeness):
+        run: list[Chunk] = []
+        for chunk in alike:
+            run.append(chunk)
+            if (
+                len(run) >= bounds.CHUNK_BLOCKS
+                or sum(len(c.rows) for c in run) >= bounds.CHUNK_ROWS
+            ):
+                yield stacked(run)
+                run = []
+        yield from [stacked(run)] if run else []
 
 
 def numbered(first: int, count: int) -> pl.Series:
@@ -153,7 +179,7 @@ def numbered(first: int, count: int) -> pl.Series:
 
 
 def quoted(value: object, most: int = 80) -> str:
-    """A cell's value, for a message."""
+    """Return a cell's value, for a message."""
     if value is None or value == "":
         return "nothing"
     text = str(value)

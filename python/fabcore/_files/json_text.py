@@ -1,117 +1,131 @@
-"""JSON lines, JSON documents, and JSON inside the cells of another table."""
+"""JSON lines, JSON documents, and JSON in a table's cells. Rust pulls their fields into columns."""
 
-import io
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from fabcore._files import json_lines, records, text
+from fabcore._files import bounds, records, text
 from fabcore._files.chunk import Chunk, Vocabulary, is_envelope, numbered, quoted
+from fabcore._native import columns as native
 from fabcore.errors import InputError
 
-_ARRAY_BATCH = 20_000
+_DOCUMENT_BATCH = 20_000
+_SHOWN_FIELDS = 20
 
 
-def chunks(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterator[Chunk]:
-    first = next(blocks)
-    blocks = chain([first], blocks)
-    if _is_lines(first):
-        yield from _lines(name, text.whole_lines(name, blocks), vocabulary)
+class Parser:
+    """Parses the blocks of one source, and learns on the way how it spells the known fields."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._paths: list[str] = []
+
+    def pull(self, texts: bytes | pl.Series, fewest_fields: int = 0) -> native.Pulled:
+        """Return the objects that have so many known fields, and apart from them the rest."""
+        # The first few name the usual fields, which saves parsing the first block twice.
+        some = texts if self._paths else texts[: 1 << 16 if isinstance(texts, bytes) else 64]
+        while True:
+            pulled = native.pull_json(some, self._paths, fewest_fields, bounds.MAX_JSON_DEPTH)
+            missed = [p for p in pulled.unasked if p in self._vocabulary or is_envelope(p)]
+            if some is texts and not missed:
+                return pulled
+            self._paths += missed
+            some = texts
+
+    def frame(self, pulled: native.Pulled, place: Callable[[int], str]) -> pl.DataFrame:
+        """Return the objects' fields, or raise for a text that is none. `place` names it."""
+        for index, other in pulled.others:
+            value = records.decode(place(index), other.replace(b"\n", b" "))
+            raise InputError(f"{place(index)}: got {quoted(value)}; use a JSON object")
+        by_path = defaultdict(list)
+        for field, values in pulled.columns:
+            by_path[self._paths[field]].append(pl.Series(values))
+        columns = {path: _as_one(by_type) for path, by_type in by_path.items()}
+        if len(columns) <= bounds.FEW_KNOWN_COLUMNS:
+            blanks = pl.repeat(None, len(pulled.taken), dtype=pl.String, eager=True)
+            columns |= dict.fromkeys(pulled.unasked[:_SHOWN_FIELDS], blanks)
+        return pl.DataFrame(columns)
+
+    def open_envelopes(self, chunk: Chunk) -> Chunk:
+        """Return the chunk with the fields of a `data` column of JSON text in its place."""
+        for header, dtype in chunk.frame.schema.items():
+            if not (is_envelope(header) and dtype in (pl.String, pl.Enum, pl.Binary)):
+                continue
+            cells, prefix = chunk.frame[header].cast(pl.String, strict=False), header.strip()
+            if not any(some.str.contains(r"^\s*\{").any() for some in (cells.head(1), cells)):
+                continue
+            columns = {other.name: other for other in chunk.frame if other.name != header}
+            for field in self.frame(self.pull(cells), lambda at: chunk.place(at, prefix)):  # noqa: B023
+                # Where only some rows hold their object as text, the others have this column.
+                own = columns.get(name := f"{prefix}.{field.name}")
+                columns[name] = field if own is None else _as_one([own, field])
+            return self.open_envelopes(replace(chunk, frame=pl.DataFrame(columns)))
+        return chunk
+
+
+def _as_one(by_type: list[pl.Series]) -> pl.Series:
+    """Return a field's values in one column: numbers if they all are, else text."""
+    dtype = pl.Float64 if all(values.dtype.is_numeric() for values in by_type) else pl.String
+    merged, *others = by_type
+    for other in others:
+        merged = merged.cast(dtype).fill_null(other.cast(dtype))
+    return merged
+
+
+def _as_lines(name: str, first: bytes, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Yield blocks with a value on each line. A document's array gives a line to each element."""
+    line, _, rest = first.lstrip()[: first.find(b"\n", 100) + 1000].partition(b"\n")
+    if line.rstrip().endswith((b"}", b"]")) and rest.lstrip()[:1] not in b",]}":
+        yield from text.whole_lines(name, chain([first], blocks))
         return
-    whole = io.BytesIO()
-    whole.writelines(blocks)
-    data = whole.getvalue()
+    data = b"".join([first, *blocks])
     # The values stay views of `data` until their batch is parsed.
     values = records.decode(name, data, msgspec.json.Decoder(msgspec.Raw).decode_lines)
     if len(values) == 1 and first.lstrip().startswith(b"["):
         values = records.decode(name, data, msgspec.json.Decoder(list[msgspec.Raw]).decode)
-    if not values:
-        yield Chunk(name, pl.DataFrame(), numbered(1, 0))
-    steps = range(0, len(values), _ARRAY_BATCH)
-    yield from _lines(name, (_as_lines(values[at : at + _ARRAY_BATCH]) for at in steps), vocabulary)
+    for at in range(0, max(len(values), 1), _DOCUMENT_BATCH):
+        # Valid JSON has no NUL, and a line break only between tokens.
+        batch = b"\0".join(values[at : at + _DOCUMENT_BATCH] or [b"[]"])
+        yield batch.replace(b"\n", b" ").replace(b"\0", b"\n")
 
 
-def _as_lines(values: list[msgspec.Raw]) -> bytes:
-    # Valid JSON has no NUL, and a line break only between tokens.
-    return b"\0".join(values).replace(b"\n", b" ").replace(b"\0", b"\n")
+def chunks(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterator[Chunk]:
+    """Yield the records. A value that wraps lists of them gives tables of its own."""
+    row, table, parser = 1, 0, Parser(vocabulary)
 
+    def place(index: int) -> str:
+        return f"{name}, row {row + index}"
 
-def _is_lines(block: bytes) -> bool:
-    """Return whether a second value starts on the line after the first."""
-    first, _, rest = block.lstrip()[: block.find(b"\n", 100) + 1000].partition(b"\n")
-    return first.rstrip().endswith((b"}", b"]")) and rest.lstrip()[:1] not in (
-        b"",
-        b",",
-        b"]",
-        b"}",
-    )
-
-
-def _lines(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterator[Chunk]:
-    """Yield the lines' records. A line that wraps lists of them gives tables of its own."""
-    row, table, parser = 1, 0, json_lines.Parser(vocabulary)
-    for data in blocks:
-        if data.isspace():
-            row += data.count(b"\n")
-            continue
-        place, pulled = partial(_row_place, name, row), parser.pull(data, records.FEWEST_FIELDS)
+    for data in _as_lines(name, next(blocks), blocks):
+        pulled = parser.pull(data, records.FEWEST_FIELDS)
         if pulled.others:
             lines = data.split(b"\n")
             for index, line in pulled.others:
                 value = records.decode(place(index), line)
-                is_record = records.is_record(value, vocabulary)
-                tables = [] if is_record else list(_wrapped(name, value, parser))
-                for chunk in tables:
-                    yield replace(chunk, table=(table := table + 1))
-                if tables or (isinstance(value, dict) and "FrameType" in value):
+                for chunk in _wrapped(name, value, vocabulary, parser):
                     lines[index] = b" "
-            pulled = parser.objects(b"\n".join(lines), place)
-        if len(pulled.taken):
-            yield Chunk(name, parser.frame(pulled), pl.Series(pulled.taken) + row)
+                    yield replace(chunk, table=(table := table + 1))
+                if isinstance(value, dict) and "FrameType" in value:  # Kusto's remarks on a reply
+                    lines[index] = b" "
+            pulled = parser.pull(b"\n".join(lines))
+        if len(pulled.taken) or pulled.others:
+            yield Chunk(name, parser.frame(pulled, place), pl.Series(pulled.taken) + row)
         row += pulled.count
 
 
-def _row_place(name: str, first_row: int, index: int) -> str:
-    return f"{name}, row {first_row + index}"
-
-
-def _wrapped(name: str, value: Any, parser: json_lines.Parser) -> Iterator[Chunk]:
-    search = records.Search(parser.vocabulary)
-    tables = list(search.tables(value))
-    error = search.errors[0] if search.errors else None
-    if error and not tables:
-        raise InputError(f"{name}: holds no rows, only the error {quoted(error, 300)}")
-    for table in tables or ([[]] if search.saw_empty_list else []):
-        frame = parser.decoded(table, partial(_row_place, name, 1))
-        yield Chunk(name, frame, numbered(1, frame.height), cut_short=error)
-
-
-def open_envelopes(chunk: Chunk, parser: json_lines.Parser) -> Chunk:
-    """Return the chunk with the fields of a `data` column of JSON text in its place."""
-    for column in chunk.frame:
-        if not (is_envelope(column.name) and column.dtype in (pl.String, pl.Binary)):
-            continue
-        cells = column.cast(pl.String, strict=False)
-        if not any(some.str.contains(r"^\s*\{").any() for some in (cells.head(1), cells)):
-            continue
-        inner = parser.frame(
-            parser.objects(cells, partial(_cell_place, chunk, column.name.strip()))
-        )
-        columns = {other.name: other for other in chunk.frame if other.name != column.name}
-        for field in inner:
-            name = f"{column.name.strip()}.{field.name}"
-            # Where only some rows hold their object as text, the others have these columns already.
-            if name in columns:
-                field = columns[name].cast(pl.String).fill_null(field.cast(pl.String))
-            columns[name] = field.alias(name)
-        return open_envelopes(replace(chunk, frame=pl.DataFrame(list(columns.values()))), parser)
-    return chunk
-
-
-def _cell_place(chunk: Chunk, header: str, index: int) -> str:
-    return f"{chunk.name}, row {chunk.rows[index]}, column {header}"
+def _wrapped(name: str, value: Any, vocabulary: Vocabulary, parser: Parser) -> Iterator[Chunk]:
+    """Yield the tables in a value that is no record itself."""
+    errors: list[str] = []
+    is_record = records.is_record(value, vocabulary)
+    tables = [] if is_record else list(records.tables_in(value, vocabulary, errors))
+    if errors and not any(tables):
+        raise InputError(f"{name}: holds no rows, only the error {quoted(errors[0], 300)}")
+    for table in [table for table in tables if table] or tables[:1]:
+        pulled = parser.pull(msgspec.json.Encoder().encode_lines(table))
+        frame = parser.frame(pulled, lambda index: f"{name}, row {index + 1}")
+        yield Chunk(name, frame, numbered(1, frame.height), cut_short=next(iter(errors), None))

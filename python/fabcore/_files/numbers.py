@@ -1,33 +1,19 @@
 """Numbers as people write them. Rust reads a column under both decimal marks; this picks one."""
 
-from dataclasses import replace
-
 import polars as pl
 
+from fabcore._files.cells import Cells
 from fabcore._files.chunk import Chunk
-from fabcore._files.column import Column, Locale
 from fabcore._native import columns as native
 
-_MARK_NAMES = {".": "point", ",": "comma"}
 _WITNESS_ROWS = 10_000
-_DOTTED_DATE = r"^\s*\d\d?\. ?\d\d?\. ?(?:\d{4}\b|\d\d,? \d\d?[:.]\d\d)"
-_Readings = dict[str, native.Numbers]
+_MARKS = ("point", "comma")
 
 
-def has_dotted_dates(frame: pl.DataFrame) -> bool:
-    """Return whether dates look like 17.03.2026, as they do where the decimal mark is a comma."""
-    top = frame.head(100).select(pl.col(pl.String))
-    return any(column.str.contains(_DOTTED_DATE).any() for column in top)
-
-
-def _readings(text: pl.Series, percent_sign: float | None) -> _Readings:
-    return dict(zip(_MARK_NAMES, native.read_numbers(text, percent_sign), strict=True))
-
-
-def _proven_marks(readings: _Readings) -> list[str]:
+def _proven_marks(readings: list[native.Numbers]) -> list[str]:
     """Return the marks that some cell needs, in the order of the first such cells."""
-    proofs = [(r.first_proof, mark) for mark, r in readings.items() if r.first_proof is not None]
-    return [mark for _, mark in sorted(proofs)]
+    proofs = zip((reading.first_proof for reading in readings), _MARKS, strict=True)
+    return [mark for _, mark in sorted(proof for proof in proofs if proof[0] is not None)]
 
 
 def _marks_elsewhere(chunk: Chunk) -> set[str]:
@@ -38,54 +24,49 @@ def _marks_elsewhere(chunk: Chunk) -> set[str]:
         cells = other if stored is None else other.filter(stored[other.name].is_null())
         cells = cells.drop_nulls().head(_WITNESS_ROWS)
         if cells.str.contains(r"^[-+\d\s.,%]*$").all() and "version" not in other.name.lower():
-            proven.update(_proven_marks(_readings(cells, 1)))
+            proven.update(_proven_marks(native.read_numbers(cells, 1)))
     return proven
 
 
-def _mark(column: Column, locale: Locale, readings: _Readings) -> str:
+def _mark(cells: Cells, column: str, text: pl.Series, readings: list[native.Numbers]) -> str:
     """Return the column's decimal mark: as its cells show, or else the file's other columns."""
-    marks, usual = locale.decimal_by_header, column.chunk.usual_decimal
-    if proven := _proven_marks(readings):
-        marks.setdefault(column.header, proven[0])
-    as_point, as_comma = (pl.Series(reading.values) for reading in readings.values())
-    is_ambiguous = (as_point != as_comma).fill_null(False)
-    if not is_ambiguous.any():
-        return marks.get(column.header, ".")
-    known = marks.get(column.header)
-    shown = {known} if known else set(marks.values()) or _marks_elsewhere(column.chunk)
-    if usual:
-        is_ambiguous &= column.values.str.contains(",", literal=True).fill_null(False)
+    marks, header = cells.locale.decimal_by_header, cells.header(column)
+    for proven in _proven_marks(readings):
+        marks.setdefault(header, proven)
+    as_point, as_comma = (pl.Series(reading.values) for reading in readings)
+    in_doubt = (as_point != as_comma).fill_null(False)
+    if not in_doubt.any():
+        return marks.get(header, "point")
+    shown = (
+        {marks[header]} if header in marks else {*marks.values()} or _marks_elsewhere(cells.chunk)
+    )
+    if not cells.chunk.doubts_points:
+        in_doubt &= text.str.contains(",", literal=True).fill_null(False)
     if len(shown) == 1:
-        locale.used_other_rows |= shown != {usual} or bool(is_ambiguous.any())
+        cells.locale.used_other_rows |= shown != {"point"} or bool(in_doubt.any())
         return shown.pop()
-    for row in is_ambiguous.arg_true().head(1):
+    for row in in_doubt.arg_true().head(1):
         doubt = f"which could be {as_point[row]:g} or {as_comma[row]:g}"
-        column.put_off(row, doubt, "decimal", "point", "comma")
-    return "."
+        cells.put_off(row, column, doubt, decimal=_MARKS)
+    return "point"
 
 
-def _from_text(column: Column, locale: Locale, percent_sign: float | None) -> pl.Series:
-    readings = _readings(column.values, percent_sign)
-    mark = locale.options.decimal or _mark(column, locale, readings)
-    if (row := readings[mark].first_misfit) is not None:
-        if not _proven_marks(_readings(column.values[row : row + 1], percent_sign)):
-            column.fail(row, "use a number")
-        advice = "the column's decimal mark is a {mark}; use one mark, or set {--decimal}"
-        column.fail(row, advice, mark=_MARK_NAMES[mark])
-    return pl.Series(readings[mark].values)
-
-
-def parse(column: Column, locale: Locale, percent_sign: float | None = None) -> pl.Series:
-    """Return floats, null where blank. `percent_sign` is what "1%" is worth, if it is allowed."""
-    values = column.values
-    if values.dtype.is_numeric() or values.null_count() == len(values):
+def parse(cells: Cells, column: str, percent_sign: float | None) -> pl.Series:
+    """Return floats, null where blank. A workbook's stored numbers are taken as they are."""
+    values, stored = cells.raw(column), cells.chunk.stored_numbers
+    if values.dtype.is_numeric() or not values.count():
         return values.cast(pl.Float64)
-    if isinstance(values.dtype, pl.Duration):
-        column.refuse(values.is_not_null(), "use a number")
-    text = values.cast(pl.String)
-    stored = column.chunk.stored_numbers
-    if stored is None or column.header not in stored.columns:
-        return _from_text(replace(column, values=text), locale, percent_sign)
-    exact = stored[column.header]
-    typed = replace(column, values=text.set(exact.is_not_null(), None))
-    return _from_text(typed, locale, percent_sign).fill_null(exact)
+    exact = None if stored is None else stored.get_column(cells.header(column), default=None)
+    text = values.cast(pl.String) if exact is None else values.set(exact.is_not_null(), None)
+    readings = native.read_numbers(text, percent_sign)
+    mark = cells.locale.options.decimal or _mark(cells, column, text, readings)
+    reading = readings[_MARKS.index(mark)]
+    if (row := reading.first_misfit) is not None:
+        is_number = _proven_marks(native.read_numbers(text[row : row + 1], percent_sign))
+        mixed = "the column's decimal mark is a {mark}; use one mark, or set {--decimal}"
+        cells.fail(row, column, mixed if is_number else "use a number", mark=mark)
+    return (
+        pl.Series(reading.values).fill_null(exact)
+        if exact is not None
+        else pl.Series(reading.values)
+    )

@@ -1,4 +1,4 @@
-"""What a caller can say about files that the files do not say themselves."""
+"""How a file is written: what the caller says of it, and what its cells show."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from fabcore.dates import zone_named
 from fabcore.errors import bad_value
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-_DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_DECIMAL_MARKS = {"point": "point", "comma": "comma", ".": "point", ",": "comma"}
 
 
 @dataclass(frozen=True)
@@ -43,3 +43,23 @@ class Options:
             date_order and date_order.lower(),
             decimal and _DECIMAL_MARKS[decimal.lower()],
         )
+
+
+@dataclass
+class Locale:
+    """How one file writes dates and numbers, as far as its cells have shown. Options win."""
+
+    options: Options = field(default_factory=Options)
+    date_order: str | None = None
+    # The marks in its dates, such as "//::M". Files that share them share an order.
+    date_marks: str | None = None
+    decimal_by_header: dict[str, str] = field(default_factory=dict)
+    saw_local_times: bool = False
+    saw_no_seconds: bool = False
+    saw_repeated_hour: bool = False
+    # Whether other rows decided what a cell means, apart from the order of its date.
+    used_other_rows: bool = False
+
+    @classmethod
+    def from_options(cls, options: Options) -> "Locale":
+        return cls(options, options.date_order)

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 import msgspec
@@ -15,7 +13,6 @@ from fabcore._native import columns as native
 from fabcore.errors import InputError
 
 Record = dict[str, Any]
-Place = Callable[[int], str]
 # With this many known fields, an object is a record and not a wrapper.
 FEWEST_FIELDS = 2
 # Columns of the tables that Kusto adds to a result.
@@ -42,59 +39,50 @@ def decode(place: str, data: bytes, parse: Callable[[bytes], Any] = msgspec.json
 
 
 def _paths(record: Record, prefix: str = "") -> Iterator[str]:
-    """Yield the path of each field, as in `data.itemName`."""
+    """Yield the path of each field that holds no list, as in `data.itemName`."""
     for key, value in record.items():
-        yield from _paths(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + key]
+        if not isinstance(value, list):
+            yield from (
+                _paths(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + key]
+            )
 
 
 def is_record(value: Any, vocabulary: Vocabulary) -> bool:
-    """Return whether an object has known fields of its own or in its envelope, unlike a wrapper."""
-    if not isinstance(value, dict):
-        return False
-    known = (key for key in value if key in vocabulary and not isinstance(value[key], list | dict))
-    if len(list(islice(known, FEWEST_FIELDS))) == FEWEST_FIELDS:
-        return True
-    has_envelope = any(is_envelope(key) and isinstance(value[key], str | dict) for key in value)
-    return has_envelope or vocabulary.count(_paths(value)) >= FEWEST_FIELDS
+    """Return whether an object has known fields or an envelope, unlike a wrapper."""
+    return isinstance(value, dict) and (
+        any(is_envelope(key) and isinstance(value[key], str | dict) for key in value)
+        or vocabulary.count(_paths(value)) >= FEWEST_FIELDS
+    )
 
 
-@dataclass
-class Search:
-    """Finds the lists of records in a document, under whatever wrappers an API put around them."""
-
-    vocabulary: Vocabulary
-    errors: list[str] = field(default_factory=list)
-    saw_empty_list: bool = False
-
-    def tables(self, value: Any) -> Iterator[list[Any]]:
-        if isinstance(value, list):
-            self.saw_empty_list |= not value
-            if any(is_record(inner, self.vocabulary) for inner in value):
-                yield value
+def tables_in(value: Any, vocabulary: Vocabulary, errors: list[str]) -> Iterator[list[Any]]:
+    """Yield the lists of records under whatever an API wraps them in, and add to its `errors`."""
+    if isinstance(value, list):
+        if not value or any(is_record(inner, vocabulary) for inner in value):
+            yield value
+        else:
+            yield from (table for inner in value for table in tables_in(inner, vocabulary, errors))
+    elif is_record(value, vocabulary):
+        yield [value]
+    elif isinstance(value, dict) and (rows := _kusto_rows(value)) is not None:
+        yield rows
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            if key.lower() in ("error", "oneapierrors", "exceptions") and inner:
+                errors.append(
+                    str(inner.get("message") or inner if isinstance(inner, dict) else inner)
+                )
+            elif key == "rows" and _are_objects(inner):
+                yield inner  # even of unknown columns, which the refusal then lists
             else:
-                for inner in value:
-                    yield from self.tables(inner)
-        elif is_record(value, self.vocabulary):
-            yield [value]
-        elif isinstance(value, dict) and (rows := _kusto_rows(value)) is not None:
-            self.saw_empty_list |= not rows
-            yield from [rows] if rows else []
-        elif isinstance(value, dict):
-            for key, inner in value.items():
-                if key.lower() in ("error", "oneapierrors", "exceptions") and inner:
-                    said = inner.get("message") or inner if isinstance(inner, dict) else inner
-                    self.errors.append(str(said))
-                elif key == "rows" and inner and isinstance(inner, list) and _are_objects(inner):
-                    yield inner  # even of unknown columns, which the refusal then lists
-                else:
-                    yield from self.tables(inner)
+                yield from tables_in(inner, vocabulary, errors)
 
 
 def _kusto_rows(table: Record) -> list[Record] | None:
     """Return the records of a table that names its columns once, as Kusto's replies do."""
     keys = {key.lower(): value for key, value in table.items()}
     columns, rows = keys.get("columns"), keys.get("rows")
-    if not (isinstance(columns, list) and isinstance(rows, list) and _are_objects(columns)):
+    if not (columns and _are_objects(columns) and isinstance(rows, list)):
         return None
     names = [str(column.get("ColumnName") or column.get("name")) for column in columns]
     if keys.get("tablekind", "PrimaryResult") != "PrimaryResult" or _ABOUT_A_QUERY & set(names):
@@ -104,5 +92,5 @@ def _kusto_rows(table: Record) -> list[Record] | None:
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def _are_objects(values: list[Any]) -> bool:
-    return all(isinstance(value, dict) for value in values)
+def _are_objects(values: Any) -> bool:
+    return isinstance(values, list) and all(isinstance(value, dict) for value in values)

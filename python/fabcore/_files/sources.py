@@ -4,15 +4,19 @@ import filecmp
 import glob
 import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass
 from fnmatch import fnmatch
+from itertools import filterfalse
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 from urllib.parse import unquote
 
 import msgspec
 import polars as pl
+from polars.exceptions import PanicException, PolarsError
 
 from fabcore._util import require_own_threads
 from fabcore.errors import InputError
@@ -21,8 +25,8 @@ from fabcore.wording import Caveat, Weight
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _DATA_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq"}
 _DATA_SUFFIXES |= {".xlsx", ".xlsm", ".xls", ".gz", ".zip", ""}
-_ABOUT_THE_DATA = {"readme", "license", "licence", "notice"}
-_EDGE_BYTES = 4096
+_ABOUT = re.compile(r"(readme|licen[cs]e|notice)(\.txt)?", re.IGNORECASE)
+_HEAD_BYTES = 4096
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 STORE_MANIFEST = "_fabcore.json"
 
@@ -45,16 +49,13 @@ class Source:
     path: Path | None = None
     frame: pl.DataFrame | None = None
     size_bytes: int = 0
-    # Whether it is Parquet in fabcore's columns, whose rows were cleaned and checked before.
-    is_checked: bool = False
     # Whether the user named only a folder that holds it.
     is_in_folder: bool = False
 
 
-@dataclass
-class Listing:
-    sources: list[Source] = field(default_factory=list)
-    caveats: list[Caveat] = field(default_factory=list)
+class Listing(NamedTuple):
+    sources: list[Source]
+    caveats: list[Caveat]
 
     @property
     def notes(self) -> list[Caveat]:
@@ -84,7 +85,7 @@ def would_read(given: str, path: Path) -> bool:
     pattern, target = Path(os.path.expanduser(given)), path.resolve()  # noqa: PTH111
     matches = [pattern, *map(Path, glob.glob(str(pattern), recursive=True))]  # noqa: PTH207
     for match in filter(Path.exists, matches):
-        held = list(_walk(match, [], frozenset()))
+        held = list(_walk(match, []))
         if target.exists() and any(each.exists() and each.samefile(target) for each in held):
             return True
         for place in (target, path.parent.resolve() / path.name):
@@ -101,55 +102,41 @@ def _is_hidden(path: Path) -> bool:
     return path.name.startswith((".", "_", "~$"))
 
 
-def _is_data(path: Path) -> bool:
-    is_about = path.stem.lower() in _ABOUT_THE_DATA and path.suffix.lower() in ("", ".txt")
-    return path.is_file() and path.suffix.lower() in _DATA_SUFFIXES and not is_about
-
-
-def _whole_tables(matches: list[Path], caveats: list[Caveat]) -> list[Path]:
-    """Return the matches, with a Delta table for its files: only its log says which are current."""
-    folders = sorted({folder for match in matches for folder in match.parents})
-    for table in filter(is_delta, folders):
-        template = "Read the whole Delta table {table}, as its files include replaced rows."
-        caveats.append(Caveat("whole_delta_table", template, Weight.ASIDE, table=_shown(table)))
-        matches = [table if table in match.parents else match for match in matches]
-    return matches
-
-
-def _walk(path: Path, passed_over: list[str], above: frozenset[Path]) -> Iterator[Path]:
+def _walk(path: Path, others: list[str], above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Yield the sources at or under a path, and add the files of other types to `others`."""
     if not path.is_dir() or is_delta(path) or is_store(path):
         yield path
     elif path.resolve() not in above:  # a link may lead back up
-        for child in sorted(path.iterdir()):
-            if _is_hidden(child):
-                continue
-            if child.is_dir() or _is_data(child):
-                yield from _walk(child, passed_over, above | {path.resolve()})
+        for child in filterfalse(_is_hidden, sorted(path.iterdir())):
+            is_data = child.suffix.lower() in _DATA_SUFFIXES and not _ABOUT.fullmatch(child.name)
+            if child.is_dir() or (is_data and child.is_file()):
+                yield from _walk(child, others, above | {path.resolve()})
             else:
-                passed_over.append(_shown(child))
+                others.append(_shown(child))
 
 
-def _paths(given: str, passed_over: list[str], caveats: list[Caveat]) -> dict[Path, bool]:
-    """Return the files that a path or glob stands for, and whether each was found in a folder."""
+def _files(given: str, others: list[str], caveats: list[Caveat]) -> Iterator[Source]:
+    """Yield the sources that a path or a glob stands for."""
     if _URL.match(given):
         raise InputError(f"{given}: fabcore reads only local files; download it first")
-    literal = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's own raises for "~$x")
-    if given and literal.exists():
-        named = [literal]
-    else:
-        matches = sorted(glob.glob(str(literal), recursive=True)) if given else []  # noqa: PTH207
-        named = [Path(match) for match in matches if not _is_hidden(Path(match))]
-        if not named:
+    named = [Path(os.path.expanduser(given))]  # noqa: PTH111 (Path's own raises for "~$x")
+    if not (given and named[0].exists()):
+        matches = sorted(glob.glob(str(named[0]), recursive=True)) if given else []  # noqa: PTH207
+        if not (named := list(filterfalse(_is_hidden, map(Path, matches)))):
             problem = "no file matches" if re.search(r"[*?]", given) else "no such file or folder"
             raise InputError(f"{given}: {problem}")
-    named = list(dict.fromkeys(_whole_tables(named, caveats)))
-    tops = set(named)
-    paths = {
-        path: path not in tops for top in named for path in _walk(top, passed_over, frozenset())
-    }
-    if not paths:
+    # Only the log of a Delta table or a store says which of its files are current.
+    for table in sorted({folder for match in named for folder in match.parents}):
+        if is_delta(table) or is_store(table):
+            named = [table if table in match.parents else match for match in named]
+        if is_delta(table):
+            template = "Read the whole Delta table {table}, as its files include replaced rows."
+            caveats.append(Caveat("whole_delta_table", template, Weight.ASIDE, table=_shown(table)))
+    tops = dict.fromkeys(named)
+    if not (paths := dict.fromkeys(path for top in tops for path in _walk(top, others))):
         raise InputError(f"{given}: the folder holds no CSV, JSON, Parquet or xlsx files")
-    return paths
+    for path in paths:
+        yield Source(_shown(path), path, None, path.stat().st_size, path not in tops)
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
@@ -183,7 +170,7 @@ def _frame(given: Any) -> pl.DataFrame:
             return _from_pandas(given)
         if hasattr(given, "__arrow_c_stream__"):
             return pl.DataFrame(given)
-    except pl.exceptions.PolarsError as error:
+    except PolarsError as error:
         raise InputError(f"cannot read the frame: {error}") from error
     raise InputError(
         f"cannot read a value of type {type(given).__name__}; give a path, a glob, a folder, or a"
@@ -200,68 +187,64 @@ def _flatten(given: Iterable[Any]) -> Iterator[Any]:
             yield entry
 
 
-def _fingerprint(path: Path) -> object:
-    """Return a value that is equal for copies of a file, and rarely for anything else."""
-    if not path.is_file():
-        return path.resolve()
-    with path.open("rb") as stream:
-        head = stream.read(_EDGE_BYTES)
-        size = stream.seek(0, os.SEEK_END)
-        stream.seek(max(size - _EDGE_BYTES, 0))
-        return size, hash(head), hash(stream.read())
+def _fingerprint(source: Source) -> object:
+    """Return a value that is equal for copies of a source, and rarely for anything else."""
+    if not (source.path and source.path.is_file()):
+        return source.path.resolve() if source.path else source.name
+    with source.path.open("rb") as file:
+        return (
+            source.size_bytes,
+            hash(file.read(_HEAD_BYTES)),
+            *partitions(source.path.resolve()).items(),
+        )
 
 
 def list_sources(*given: Any) -> Listing:
     """Return the files and frames in globs, folders and lists. An exact copy counts once."""
     require_own_threads()
-    listing = Listing()
-    passed_over: list[str] = []
-    repeats: list[str] = []
-    alike: dict[object, list[Path]] = {}
+    sources, caveats, others, repeats = list[Source](), list[Caveat](), list[str](), list[str]()
+    alike: dict[object, list[Any]] = {}
     entries = list(_flatten(given))
-    seen_frames = set()
     for position, entry in enumerate(entries, 1):
         if not isinstance(entry, str | os.PathLike):
             name = "the frame" if len(entries) == 1 else f"frame {position}"
-            if id(entry) in seen_frames:
-                repeats.append(name)
+            if alike.setdefault(id(entry), [name]) == [name]:
+                sources.append(Source(name, frame=_frame(entry)))
             else:
-                seen_frames.add(id(entry))
-                listing.sources.append(Source(name, frame=_frame(entry)))
+                repeats.append(name)
             continue
-        try:
-            for path, is_in_folder in _paths(
-                os.fspath(entry), passed_over, listing.caveats
-            ).items():
-                if is_delta(path) and any(source.path == path for source in listing.sources):
-                    continue  # a shell names each of its files
-                same_size = alike.setdefault(
-                    (_fingerprint(path), *(f for f in path.resolve().parent.parts if "=" in f)), []
-                )
-                if any(path.samefile(t) or filecmp.cmp(path, t, shallow=False) for t in same_size):
-                    repeats.append(_shown(path))
-                else:
-                    same_size.append(path)
-                    size = path.stat().st_size
-                    listing.sources.append(
-                        Source(_shown(path), path, None, size, False, is_in_folder)
-                    )
-        except OSError as error:
-            raise unreadable(str(error.filename or entry), error) from error
-    listing.caveats = list(dict.fromkeys(listing.caveats))
-    if not listing.sources:
+        with reading(os.fspath(entry)):
+            for source in _files(os.fspath(entry), others, caveats):
+                paths, path = alike.setdefault(_fingerprint(source), []), Path(source.path or "")
+                if not any(path.samefile(p) or filecmp.cmp(path, p, shallow=False) for p in paths):
+                    paths.append(path)
+                    sources.append(source)
+                elif not path.is_dir():  # a shell names each file of one table
+                    repeats.append(source.name)
+    if not sources:
         raise InputError("nothing to read; give a path, a glob, a folder or a frame")
-    if repeats:
-        template = "Skipped {n:# exact repeat} of another input: {files:list}."
-        listing.caveats.append(Caveat("repeated_files", template, n=len(repeats), files=repeats))
-    if passed_over:
-        template = "Skipped {n:# file} of other types: {files:list}."
-        listing.caveats.append(
-            Caveat("other_files", template, n=len(passed_over), files=passed_over)
-        )
-    return listing
+    for code, template, files in (
+        ("repeated_files", "Skipped {n:# exact repeat} of another input: {files:list}.", repeats),
+        ("other_files", "Skipped {n:# file} of other types: {files:list}.", others),
+    ):
+        caveats += [Caveat(code, template, n=len(files), files=files)] if files else []
+    return Listing(sources, list(dict.fromkeys(caveats)))
 
 
 def unreadable(name: str, error: BaseException) -> InputError:
     reason = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
     return InputError("{file}: cannot read it: {reason}", "unreadable", file=name, reason=reason)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn the failure to read a file into an error that names it."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, PolarsError, PanicException) as error:
+        path = getattr(error, "filename", None)
+        is_other = path and Path(path).absolute() != Path(name).absolute()
+        raise unreadable(_shown(path) if path and is_other else name, error) from error
+    except MemoryError as error:
+        problem = "too large for memory; save it as JSON lines, CSV or Parquet"
+        raise InputError(f"{name}: {problem}") from error

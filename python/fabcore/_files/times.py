@@ -1,22 +1,21 @@
 """Dates and times as people write them. Rust's `times` module is the one parser."""
 
 import re
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from fabcore._files.column import FAR_MS, Column, Locale
+from fabcore._files.cells import FAR_MS, Cells
 from fabcore._native import columns as native
 from fabcore.timepoints import EPOCH, TIME
 
-_ADVICE = {
-    "no_time": "use a date and time such as 2026-03-17T09:00:00Z",
-    "other_order": "the file's dates are in the order {order}; use one, or set {--date_order}",
-}
+_NO_TIME = "use a date and time such as 2026-03-17T09:00:00Z"
+_OTHER_ORDER = "the file's dates are in the order {order}; use one, or set {--date_order}"
+_SKIPPED = "clocks in {zone} skip that time; give {--timezone} as a fixed offset, such as +01:00"
 _DOUBTS = {
-    "day_or_month_first": ("day and month could be swapped", "mdy"),
-    "day_or_year_first": ("the year could be first or last", "ymd"),
+    "day_or_month_first": ("where day and month could be swapped", "mdy"),
+    "day_or_year_first": ("where the year could be first or last", "ymd"),
 }
 
 
@@ -34,16 +33,13 @@ def typed_time(text: str) -> datetime | None:
     return time.replace(tzinfo=None) if times.is_local else time
 
 
-def _as_written(column: Column, locale: Locale) -> tuple[pl.Series, pl.Series | None]:
+def _as_written(cells: Cells, column: str) -> tuple[pl.Series, pl.Series | None]:
     """Return the microseconds on each cell's own clock, and which cells have no zone, if any."""
-    values = column.values
+    values, locale = cells.raw(column), cells.locale
     if isinstance(values.dtype, pl.Datetime) and values.count():
         if values.dtype.time_unit == "ms":
-            column.refuse(~values.to_physical().is_between(-FAR_MS, FAR_MS), _ADVICE["no_time"])
+            cells.refuse(~values.to_physical().is_between(-FAR_MS, FAR_MS), column, _NO_TIME)
         return values.dt.epoch("us"), None if values.dtype.time_zone else values.is_not_null()
-    if isinstance(values.dtype, pl.Duration):
-        column.refuse(values.is_not_null(), _ADVICE["no_time"])
-        values = values.to_physical()
     text = values.cast(pl.String)
     times = native.read_times(text, locale.date_order)
     if locale.date_order is None and (times.order or times.problem):
@@ -51,33 +47,28 @@ def _as_written(column: Column, locale: Locale) -> tuple[pl.Series, pl.Series | 
     locale.date_order = times.order
     if times.problem:
         row, problem = times.problem
-        if problem in _DOUBTS:
-            doubt, other = _DOUBTS[problem]
-            column.put_off(row, f"where {doubt}", "date_order", "dmy", other)
-        column.fail(row, _ADVICE[problem], order=times.order)
+        if doubt := _DOUBTS.get(problem):
+            cells.put_off(row, column, doubt[0], date_order=("dmy", doubt[1]))
+        cells.fail(
+            row, column, _NO_TIME if problem == "no_time" else _OTHER_ORDER, order=times.order
+        )
     locale.saw_no_seconds |= times.lacks_seconds
     return pl.Series(times.micros), times.is_local and pl.Series(times.is_local)
 
 
-def _in_utc(micros: pl.Series, zone: tzinfo, locale: Locale) -> pl.Series:
-    """Return null for a time that the clocks skip, and the first of one that they repeat."""
-    if not isinstance(zone, ZoneInfo):
-        return (micros - EPOCH.astimezone(zone).utcoffset() // timedelta(microseconds=1)).cast(TIME)  # type: ignore[operator]
-    clock = micros.cast(pl.Datetime("us")).dt
-    times = clock.replace_time_zone(zone.key, ambiguous="null", non_existent="null")
-    if times.null_count() > micros.null_count():
-        locale.saw_repeated_hour = True
-        times = clock.replace_time_zone(zone.key, ambiguous="earliest", non_existent="null")
-    return times.dt.convert_time_zone("UTC")
-
-
-def parse(column: Column, locale: Locale, always_utc: bool = False) -> pl.Series:
-    """Return UTC times, null where blank. One with no zone is the caller's, unless `always_utc`."""
-    micros, is_local = _as_written(column, locale)
-    locale.saw_local_times |= is_local is not None
-    if is_local is None or always_utc or (zone := locale.options.zone) is None:
+def parse(cells: Cells, column: str, always_utc: bool) -> pl.Series:
+    """Return UTC times, null where blank. A time that the clocks repeat is the first of the two."""
+    micros, is_local = _as_written(cells, column)
+    cells.locale.saw_local_times |= is_local is not None
+    if is_local is None or always_utc or (zone := cells.locale.options.zone) is None:
         return micros.cast(TIME)
-    times = _in_utc(micros.set(~is_local, None), zone, locale).zip_with(is_local, micros.cast(TIME))
-    advice = "clocks in {zone} skip that time; give {--timezone} as a fixed offset, such as +01:00"
-    column.refuse(times.is_null() & is_local, advice, zone=zone)
-    return times
+    if not isinstance(zone, ZoneInfo):
+        ahead = EPOCH - EPOCH.replace(tzinfo=zone)
+        return (micros - is_local.cast(pl.Int64) * (ahead // timedelta(microseconds=1))).cast(TIME)
+    clock = micros.set(~is_local, None).cast(pl.Datetime("us")).dt
+    times = clock.replace_time_zone(zone.key, ambiguous="null", non_existent="null")
+    if times.count() < is_local.sum():
+        cells.locale.saw_repeated_hour = True
+        times = clock.replace_time_zone(zone.key, ambiguous="earliest", non_existent="null")
+        cells.refuse(times.is_null() & is_local, column, _SKIPPED, zone=zone)
+    return times.dt.convert_time_zone("UTC").zip_with(is_local, micros.cast(TIME))

@@ -15,7 +15,7 @@ def distinct(columns: Sequence[pl.Series]) -> tuple[NDArray[np.uint32], list[int
     """
 
 def repeated_rows(hashes: pl.Series) -> NDArray[np.int64]:
-    """Return, in order, the rows whose hash comes more than once. None is null, and 0 is no hash."""
+    """Return, in order, the rows whose hash comes more than once. Zero stands for null."""
 
 def id_hashes(ids: pl.Series) -> NDArray[np.uint64]:
     """Return a hash of each text that is the same in every release, and 0 for a null."""
@@ -58,22 +58,31 @@ class Split:
 def split_rows(data: bytes, separator: int, width: int, is_last: bool) -> Split:
     """Return the whole rows at the start of a delimited text, as columns of text."""
 
-class ParquetFile:
-    group_rows: list[int]
-    # Each column's name, and that of its Arrow type.
-    types: list[tuple[str, str]]
+def suspect_rows(text: Sequence[pl.Series], header: str) -> list[int]:
+    """Return the rows of a table's columns of text that may not be data. `header` is its first."""
 
-    def __init__(self, path: Path) -> None: ...
-    def empty(self, name: str) -> Any: ...
+def odd_row(cells: Sequence[str | None], headers: Sequence[str]) -> str | None:
+    """Return "empty row", "total row", "footer row", "cut" or "repeated header", or None."""
 
-def read_parquet(
-    spans: Sequence[tuple[ParquetFile, int, int, int]], columns: Sequence[tuple[str, str]]
-) -> list[tuple[list[Any], Any]]:
-    """Return each column's chunks, and its dictionary or None.
+def sheet_extent(xml: bytes) -> tuple[int, int]:
+    """Return the last row and the last column that a worksheet's XML names."""
 
-    A span is a file, a row group, an offset and a count of rows. A column is a name and a form:
-    "plain", "coded" or "hashed". An OSError has the index of the span at fault as its `filename`.
-    """
+class ParquetRun:
+    """Successive rows of files with the same columns. An OSError names the file at fault."""
+
+    offset: int
+    height: int
+    names: list[str]
+
+    def head(self, rows: int) -> ParquetRun: ...
+    def read(self, columns: Sequence[tuple[str, str]]) -> list[tuple[list[Any], Any]]:
+        """Return each column's chunks, and its dictionary or None.
+
+        A column is a name, and a form for text: "plain", "coded" or "hashed".
+        """
+
+def parquet_runs(paths: Sequence[Path], rows: int) -> list[ParquetRun]:
+    """Return the files in runs of about so many rows."""
 
 class Pulled:
     count: int

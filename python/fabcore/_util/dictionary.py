@@ -10,38 +10,38 @@ from numpy.typing import NDArray
 from fabcore._native import columns as native
 
 Floats = NDArray[np.float64]
+_SAMPLE_ROWS = 4096
 
 
 class Encoded(NamedTuple):
-    """A column: `values` themselves, or with `codes` the dictionary that those index."""
+    """A column: `values` themselves, or with `codes` a dictionary whose every entry they use."""
 
     values: pl.Series
     codes: pl.Series | None = None
 
+    @classmethod
+    def constant(cls, value: pl.Series, height: int) -> "Encoded":
+        return cls(value, pl.Series(np.zeros(height, np.uint8)))
+
     def decoded(self, rows: pl.Series | None = None) -> pl.Series:
         """Return all of the column, or some rows."""
-        if self.codes is None:
-            return self.values if rows is None else self.values.gather(rows)
-        codes = self.codes if rows is None else self.codes.gather(rows)
-        if len(self.values) == 1:
-            return self.values.new_from_index(0, len(codes))
-        return self.values.gather(codes.cast(pl.UInt32))
+        if self.codes is not None:
+            rows = self.codes if rows is None else self.codes.gather(rows)
+        if rows is not None and len(self.values) == 1:
+            return self.values.new_from_index(0, len(rows))
+        return self.values if rows is None else self.values.gather(rows.cast(pl.UInt32))
 
     def as_enum(self) -> pl.Series:
-        if self.codes is None:
-            return self.values
-        return Encoded(self.values.cast(pl.Enum(self.values.drop_nulls())), self.codes).decoded()
-
-    def filter(self, keep: pl.Series) -> "Encoded":
-        if self.codes is None:
-            return Encoded(self.values.filter(keep))
-        return Encoded(self.values, self.codes.filter(keep))
+        dtype = self.values.dtype if self.codes is None else pl.Enum(self.values.drop_nulls())
+        return Encoded(self.values.cast(dtype), self.codes).decoded()
 
 
 def encoded(column: pl.Series) -> Encoded:
-    """Return a column with its distinct values as a dictionary, which an Enum has already."""
-    if isinstance(column.dtype, pl.Enum) and not column.has_nulls():
-        return Encoded(column.dtype.categories.alias(column.name), column.to_physical())
+    """Return a column with its distinct values as a dictionary, which an Enum may have already."""
+    if isinstance(dtype := column.dtype, pl.Enum) and not column.has_nulls():
+        values = dtype.categories.alias(column.name)
+        if column.head(_SAMPLE_ROWS).n_unique() == len(values):
+            return Encoded(values.cast(dtype), column.to_physical())
     codes, distinct = dictionary_encode(column.to_frame())
     return Encoded(distinct.to_series(), pl.Series(codes))
 
@@ -55,15 +55,14 @@ def _comparable(column: pl.Series) -> pl.Series:
 
 def joint_codes(columns: Sequence[Encoded], height: int) -> tuple[NDArray[np.uint32], pl.DataFrame]:
     """Return a code per row, and the distinct rows in the order of their codes."""
-    varying = [
-        _comparable(values) if codes is None else codes
-        for values, codes in columns
-        if len(values) > 1 and values.count()
-    ]
-    codes, first_rows = np.zeros(height, np.uint32), [0][:height]
-    if varying:
-        codes, first_rows = native.distinct(varying)
-    rows = pl.Series(first_rows, dtype=pl.UInt32)
+    varying = [column for column in columns if len(column.values) > 1 and column.values.count()]
+    if len(varying) == 1 and (own := varying[0].codes) is not None:
+        zeros = pl.zeros(len(varying[0].values), pl.UInt32, eager=True)
+        distinct = [c.values if c is varying[0] else c.decoded(zeros) for c in columns]
+        return own.cast(pl.UInt32).to_numpy(), pl.DataFrame(distinct)
+    keys = [_comparable(values) if codes is None else codes for values, codes in varying]
+    codes, firsts = native.distinct(keys) if keys else (np.zeros(height, np.uint32), [0][:height])
+    rows = pl.Series(firsts, dtype=pl.UInt32)
     return codes, pl.DataFrame([column.decoded(rows) for column in columns])
 
 
@@ -85,5 +84,8 @@ def rows_where(
 
 def map_distinct(values: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Return `change(values)`, computed once per distinct value."""
-    distinct, codes = encoded(values)
-    return Encoded(change(distinct).alias(values.name), codes).decoded()
+    if isinstance(dtype := values.dtype, pl.Enum) and not values.has_nulls():
+        column = Encoded(dtype.categories.alias(values.name), values.to_physical())
+    else:
+        column = encoded(values)
+    return Encoded(change(column.values).alias(values.name), column.codes).decoded()

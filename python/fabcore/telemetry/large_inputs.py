@@ -1,24 +1,22 @@
-"""Operations that stay out of the merge, which sees only the rows that it may have a say on.
+"""Operations that stay out of the merge, which sees only the rows that may be copies.
 
 That is possible where all are events, or all are in fabcore's own columns.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from fabcore._files import Locale, Source, Spill
+from fabcore._files import Locale, Source, Spill, SpilledTable, Table, frame_of
 from fabcore.errors import InputError
-from fabcore.telemetry import schema, sense
+from fabcore.telemetry import merging, schema, sense
 from fabcore.telemetry.formats import CANONICAL
-from fabcore.telemetry.merging import Merged, deduplicate, merge_scans, name_parts
 from fabcore.telemetry.names import NAMING
 from fabcore.telemetry.parsed import LINE, TO_THE_MINUTE, Format, ParsedRows, Tally, Trust
-from fabcore.telemetry.pieces import SHARED_ID, Piece, Spilled, SpilledRows
+from fabcore.telemetry.pieces import SHARED_ID, Piece
 from fabcore.telemetry.scanning import Scan
 from fabcore.telemetry.streaming import Stream
 from fabcore.timepoints import TIME
@@ -27,27 +25,41 @@ from fabcore.timepoints import TIME
 STREAMED_FROM_ROWS = 100_000
 # A parsed event takes about 180 bytes, and five times that while it is compared with others.
 MOST_HELD_ROWS = 1_250_000
-_MOST_COMPARED_ROWS = 400_000
-_ROW = "_streamed_row"
+MOST_COMPARED_ROWS = 400_000
 _NAMES_AND_IDS = [name for columns in NAMING.values() for name in columns[:2]]
 _COMPARED = (*schema.REQUIRED_OPERATIONS, *_NAMES_AND_IDS, "operation_id", "operation", "user")
 _COMPARED += ("status", "_event", "_is_numbered", "_begun", LINE)
 
 
+@dataclass
+class _Spilled(ParsedRows):
+    """A part whose `frame` is empty, as its rows are in `rows`."""
+
+    rows: Table = field(kw_only=True)
+
+
 class Spiller:
     """Takes each part as it is parsed. Once memory holds enough, it moves their rows to disk."""
 
-    def __init__(self) -> None:
-        self._rows = 0
-        self._spill: Spill | None = None
+    _rows = 0
+    _spill: Spill | None = None
 
     def __call__(self, part: ParsedRows) -> ParsedRows:
         self._rows += part.frame.height
         if self._rows <= MOST_HELD_ROWS or not _is_streamable(part):
             return part
         self._spill = self._spill or Spill()
-        piece = Spilled(part.frame, part.source, self._spill)
-        return SpilledRows(**vars(replace(part, frame=part.frame.clear())), piece=piece)
+        rows = SpilledTable(part.source, part.frame, self._spill)
+        return _Spilled(**vars(part) | {"frame": part.frame.clear()}, rows=rows)
+
+
+def _piece(part: ParsedRows) -> Piece:
+    return Piece(part.rows if isinstance(part, _Spilled) else Table(part.source, part.frame))
+
+
+def load_spilled(scans: list[Scan]) -> None:
+    for part in (part for scan in scans for part in scan.parts if isinstance(part, _Spilled)):
+        part.frame = frame_of(_piece(part).read(part.frame.columns))
 
 
 def _is_streamable(part: ParsedRows) -> bool:
@@ -57,17 +69,16 @@ def _is_streamable(part: ParsedRows) -> bool:
 
 def _may_share_rows(pieces: list[Piece]) -> bool:
     """Return whether a table without ids has a row whose start and cost another table has too."""
-    by_source = groupby((piece for piece in pieces if piece.height), lambda piece: piece.source)
+    by_source = groupby((piece for piece in pieces if piece.height), lambda piece: piece.table.name)
     tables = [Stream(list(own), is_named=True) for _, own in by_source]
     if len(tables) < 2 or all("operation_id" in table.columns for table in tables):
         return False
     micros = pl.col("start").dt.epoch("us")
-    periods = []
-    for table in tables:
-        edges = (frame.select(micros.min(), last=micros.max()) for frame in table.frames(["start"]))
-        firsts, lasts = pl.concat(edges)
-        periods.append((min(firsts), max(lasts)))
-    if all(earlier[1] < later[0] for earlier, later in pairwise(sorted(periods))):
+    edges = (
+        [f.select(micros.min(), last=micros.max()).row(0) for f in t.frames(["start"])]
+        for t in tables
+    )
+    if all(a[1] < b[0] for a, b in pairwise(sorted((np.min(own), np.max(own)) for own in edges))):
         return False
     named = ["capacity"] if all("capacity" in table.columns for table in tables) else []
     names = (pl.col(name).cast(pl.String).str.to_lowercase() for name in named)
@@ -79,92 +90,81 @@ def _may_share_rows(pieces: list[Piece]) -> bool:
     return hashes.n_unique() < hashes.height
 
 
-def _suspected_events(stream: Stream) -> NDArray[np.int64]:
-    """Return the events that may be copies: by their ids, or where any lacks one by content too."""
-    rows = stream.repeated(["_event"])
-    for ids, is_numbered in (piece.frame(["_event", "_is_numbered"]) for piece in stream.pieces):
-        if ids.has_nulls() or is_numbered.any():
-            return np.union1d(rows, stream.repeated(["start", "cu_seconds"]))
-    return rows
-
-
-def _drop_copies(stream: Stream, rows: NDArray[np.int64], kind: Format, tally: Tally) -> bool:
-    """Drop those of the rows that repeat others. Return False if they must all be merged."""
-    is_events, kept = kind.trust == Trust.EVENTS, [rows[:0]]
+def _drop_copies(stream: Stream, kind: Format, tally: Tally) -> int | None:
+    """Return how many rows were dropped as copies, or None if all rows have to be merged."""
+    is_events = kind is not CANONICAL
+    rows = stream.repeated(["_event"]) if is_events else stream.shared_rows
+    ids = (frame_of(piece.read(["_event", "_is_numbered"])) for piece in stream.pieces)
+    if is_events and any(each.has_nulls() or is_numbered.any() for each, is_numbered in ids):
+        rows = np.union1d(rows, stream.repeated(["start", "cu_seconds"]))
     # Copies agree in this column, so each pass can take a share of its values.
-    key, passes = "_begun" if is_events else SHARED_ID, -(-len(rows) // _MOST_COMPARED_ROWS)
+    key, passes = "_begun" if is_events else SHARED_ID, -(-len(rows) // MOST_COMPARED_ROWS)
+    kept = [rows[:0]]
     for number in range(passes):
         parts = []
-        for piece, offset, own in stream.located(rows):
-            own = own.filter(piece.frame([key])[key].gather(own).hash() % passes == number)
-            some = pl.DataFrame([column.decoded(own) for column in piece.read(_COMPARED).values()])
-            some = some.with_columns((own + offset).alias(_ROW))
+        for piece, offset, suspects in stream.located(rows):
+            own = suspects.filter(
+                piece.read([key])[key].decoded(suspects).hash() % passes == number
+            )
+            some = stream.named(frame_of(piece.read(_COMPARED), own)).with_columns(_at=own + offset)
             # Whether such ids only number the rows shows in the whole table.
             if not is_events and some["operation_id"].head(100).str.contains(r"^\d+$").any():
-                return False
-            for column in NAMING if is_events else ["capacity"]:
-                some = stream.names(column).applied(some)
-            parts.append(ParsedRows(kind, piece.source, 0, some))
+                return None
+            parts.append(ParsedRows(kind, piece.table.name, 0, some))
         try:
-            deduplicate(parts, tally)
+            merging.deduplicate(parts, tally)
         except InputError:
             stream.check()  # a bad row is the likelier cause
             raise
-        kept += [part.frame[_ROW].to_numpy() for part in parts]
-    stream.drop(np.setdiff1d(rows, np.concatenate(kept)))
-    return True
+        kept += [part.frame["_at"].to_numpy() for part in parts]
+    copies = np.setdiff1d(rows, np.concatenate(kept)) if passes else rows
+    for piece, _, own in list(stream.located(copies)):
+        piece.drop(own)
+    return len(copies)
 
 
-def _last_sightings(stream: Stream) -> pl.DataFrame:
-    """Return each combination of names and ids, with its latest `start`."""
-    parts = []
+def _last_sightings(stream: Stream) -> Iterator[ParsedRows]:
+    """Yield each combination of names and ids, with its latest `start`."""
     for codes, labels, values in stream.coded(_NAMES_AND_IDS, ["start"]):
-        latest = values.group_by(code=pl.Series(codes)).agg(pl.max("start")).sort("code")
-        parts.append(labels.cast(pl.String).with_columns(latest["start"].dt.epoch("us").cast(TIME)))
-    return pl.concat(parts)
+        latest = values.group_by(code=pl.Series(codes)).max().sort("code")["start"]
+        yield ParsedRows(CANONICAL, "", 0, labels.with_columns(latest.dt.epoch("us").cast(TIME)))
 
 
-def streamed(typed: Sequence[Piece], scans: list[Scan]) -> tuple[Stream, Merged] | None:
+def streamed(typed: Sequence[Piece], scans: list[Scan]) -> tuple[Stream, merging.Merged] | None:
     """Return the operations and all else, or None where the operations have to be merged."""
-    parts = [part for scan in scans for part in scan.parts if part.format.holds == "operations"]
-    kind = parts[0].format if parts else CANONICAL
+    every = [part for scan in scans for part in scan.parts]
+    parts = [part for part in every if part.format.holds == "operations"]
+    kind, has_others = parts[0].format if parts else CANONICAL, len(every) > len(parts)
     if any(typed or part.format is not kind or not _is_streamable(part) for part in parts):
         return None
-    pieces = list(typed) or [
-        part.piece if isinstance(part, SpilledRows) else Piece.of_frame(part.frame, part.source)
-        for part in parts
-    ]
-    has_tables = any(part.format.holds != "operations" for scan in scans for part in scan.parts)
-    if (has_tables or not typed) and sum(piece.height for piece in pieces) < STREAMED_FROM_ROWS:
+    pieces = [*typed, *map(_piece, parts)]
+    is_small = sum(piece.height for piece in pieces) < STREAMED_FROM_ROWS
+    if (is_small and (every or not typed)) or (kind is CANONICAL and _may_share_rows(pieces)):
         return None
-    if kind is CANONICAL and _may_share_rows(pieces):
+    # The merge changes its parts, and they may yet be needed as they are.
+    rest = [replace(scan, parts=[_copy(part) for part in scan.parts]) for scan in scans]
+    names, tally = {}, Tally()
+    if has_others:
+        seen = list(_last_sightings(Stream(pieces, is_named=True)))
+        names = merging.name_parts([*rest, Scan(Source(""), Locale(), seen)])
+    stream = Stream(pieces, names.__getitem__ if names else None)
+    if (copies := _drop_copies(stream, kind, tally)) is None:
         return None
+    stream = Stream(pieces, stream.names) if copies else stream
 
-    rest = [replace(scan, parts=list(map(_without_operations, scan.parts))) for scan in scans]
-    stream, names, tally = Stream(pieces), {}, Tally()
-    if has_tables:
-        seen = ParsedRows(kind, "", 0, _last_sightings(Stream(pieces, is_named=True)))
-        names = name_parts([*rest, Scan(Source(""), Locale(), [seen])])
-        stream = Stream(pieces, names.__getitem__)
-    rows = stream.shared_rows if kind is CANONICAL else _suspected_events(stream)
-    if not _drop_copies(stream, rows, kind, tally):
-        return None
-    for frame in stream.frames(["billable"]) if parts else ():
-        template = "Not billable, so no load on the capacity: {n:# row}."
-        tally.count((~frame["billable"]).sum(), "rows_not_billable", template)
-
-    def outline(columns: Sequence[str]) -> Iterator[ParsedRows]:
+    def as_parts(columns: Sequence[str]) -> Iterator[ParsedRows]:
         for piece, frame in zip(stream.pieces, stream.frames(columns), strict=True):
-            yield ParsedRows(kind, piece.source, 0, frame)
+            yield ParsedRows(kind, piece.table.name, 0, frame)
 
-    series = [part for scan in rest for part in scan.parts if part.format.holds == "series"]
-    if "sku" in stream.columns and (series or (parts and len(scans) > 1)):
-        sense.check_skus([*outline(["capacity", "sku", "start", "end"]), *series])
-    merged = merge_scans(rest, names, outline) if scans else Merged()
+    for frame in stream.frames(["billable"]) if parts else ():
+        merging.count_unbilled(frame, tally)
+    if "sku" in stream.columns and (has_others or scans[1:]):
+        series = [part for scan in rest for part in scan.parts if part.format.holds == "series"]
+        sense.check_skus([*as_parts(["capacity", "sku", "start", "end"]), *series])
+    merged = merging.merge_scans(rest, names, as_parts) if scans else merging.Merged()
     return stream, merged._replace(caveats=[*merged.caveats, *tally.caveats()])
 
 
-def _without_operations(part: ParsedRows) -> ParsedRows:
-    return replace(
-        part, frame=part.frame.clear() if part.format.holds == "operations" else part.frame
-    )
+def _copy(part: ParsedRows) -> ParsedRows:
+    """Return a part for the merge, which gets no operations."""
+    return replace(part, frame=part.frame[: 0 if part.format.holds == "operations" else None])

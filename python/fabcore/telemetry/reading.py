@@ -6,9 +6,9 @@ from typing import Any
 
 from fabcore._files import Options, is_store, list_sources
 from fabcore.telemetry import checks
-from fabcore.telemetry.large_inputs import Spiller, streamed
+from fabcore.telemetry.large_inputs import Spiller, load_spilled, streamed
 from fabcore.telemetry.merging import merge_scans, name_parts
-from fabcore.telemetry.pieces import SpilledRows, typed_pieces
+from fabcore.telemetry.pieces import typed_pieces
 from fabcore.telemetry.scanning import Progress, scan_all
 from fabcore.telemetry.store import open_store
 from fabcore.telemetry.telemetry import Replayed, Telemetry, TelemetryLike, from_scans, why_empty
@@ -30,7 +30,7 @@ def open_sources(
     if opened := streamed(typed, scans):
         stream, merged = opened
         if check:
-            stream.check(progress if typed else None)
+            stream.check()
         return Telemetry(stream, listing.caveats, merged, why_empty(listing.sources, scans))
     if typed:
         scans += scan_all(
@@ -39,8 +39,7 @@ def open_sources(
         places = {source.name: place for place, source in enumerate(listing.sources)}
         scans.sort(key=lambda scan: places[scan.source.name])
         checks.check_span(part.extent for scan in scans for part in scan.parts)
-    for scan in scans:
-        scan.parts[:] = (p.loaded() if isinstance(p, SpilledRows) else p for p in scan.parts)
+    load_spilled(scans)
     return from_scans(scans, merge_scans(scans, name_parts(scans)), listing.caveats)
 
 

@@ -32,7 +32,7 @@ def likeness(chunks: list[Chunk]) -> object:
     """Return a key that is equal for files which can be typed together, or None."""
     if len(chunks) != 1 or not (chunk := chunks[0]).guards_formulas or chunk.frame.is_empty():
         return None
-    return *chunk.frame.columns, chunk.usual_decimal
+    return *chunk.frame.columns, chunk.doubts_points
 
 
 def parsed_together(chunks: list[Chunk], options: Options) -> list[Export | None]:

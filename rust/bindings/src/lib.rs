@@ -48,9 +48,12 @@ mod _native {
         #[pymodule_export]
         use crate::columns::{
             Pulled, are_plain_ids, distinct, id_hashes, json_depth,
-            parquet::{ParquetFile, read_parquet},
+            parquet::{ParquetRun, parquet_runs},
             pull_json, repeated_rows,
-            text::{Numbers, Split, Times, read_numbers, read_times, split_rows},
+            text::{
+                Numbers, Split, Times, odd_row, read_numbers, read_times, sheet_extent, split_rows,
+                suspect_rows,
+            },
         };
     }
 }

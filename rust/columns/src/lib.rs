@@ -6,8 +6,10 @@ mod distinct;
 pub mod ids;
 pub mod json;
 pub mod numbers;
+pub mod odd_rows;
 pub mod parquet;
 mod repeated;
+pub mod sheets;
 pub mod times;
 
 pub use distinct::distinct;

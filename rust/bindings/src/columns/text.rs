@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::{StringViewArray, UInt32Array};
 use fabcore_columns::times::Order;
-use fabcore_columns::{delimited, numbers, times};
+use fabcore_columns::{delimited, numbers, odd_rows, sheets, times};
 use pyo3::prelude::*;
 
 use super::{Column, typed};
@@ -94,4 +94,28 @@ pub fn split_rows(
             delimited::Problem::Encoding => ("encoding", 0, String::new()),
         }),
     })
+}
+
+fn whole_columns(columns: &[Bound<PyAny>]) -> PyResult<Vec<StringViewArray>> {
+    let whole = |column: &Bound<PyAny>| {
+        let mut chunks: Vec<StringViewArray> = typed(&column.call_method0("rechunk")?)?;
+        Ok(chunks.pop().unwrap_or_else(|| StringViewArray::new_null(0)))
+    };
+    columns.iter().map(whole).collect()
+}
+
+#[pyfunction]
+pub fn suspect_rows(py: Python, text: Vec<Bound<PyAny>>, header: &str) -> PyResult<Vec<usize>> {
+    let columns = whole_columns(&text)?;
+    Ok(py.detach(|| odd_rows::suspects(&columns, header)))
+}
+
+#[pyfunction]
+pub fn odd_row(cells: Vec<Option<String>>, headers: Vec<String>) -> Option<&'static str> {
+    odd_rows::what(&cells.iter().map(|c| c.as_deref().unwrap_or("")).collect::<Vec<_>>(), &headers)
+}
+
+#[pyfunction]
+pub fn sheet_extent(py: Python, xml: &[u8]) -> (u64, u64) {
+    py.detach(|| sheets::extent(xml))
 }

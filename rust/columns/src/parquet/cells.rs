@@ -42,7 +42,7 @@ pub struct Hashes {
 impl Cells for Hashes {
     type Cell = u64;
 
-    #[inline]
+    #[inline(always)]
     fn cell(&mut self, text: &[u8], _: usize) -> u64 {
         let hash = ids::usual_hash(text);
         self.needs_cleaning |= hash.is_none();
@@ -76,7 +76,7 @@ impl Cells for Views {
         self.pages.push(page.clone().into());
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&mut self, text: &[u8], offset: usize) -> u128 {
         self.is_invalid |= !text.is_ascii() && str::from_utf8(text).is_err();
         make_view(text, self.pages.len() as u32 - 1, offset as u32)
@@ -119,7 +119,7 @@ const NULL_HASH: u64 = 0;
 impl Cells for Codes {
     type Cell = u32;
 
-    #[inline]
+    #[inline(always)]
     fn cell(&mut self, text: &[u8], _: usize) -> u32 {
         self.code(xxh3_64(text), text)
     }
@@ -156,12 +156,16 @@ impl Codes {
         is_valid.then_some(self).ok_or_else(not_text)
     }
 
-    /// Returns the codes of all the parts in one dictionary, and that dictionary.
+    /// Returns the codes of all the parts in one dictionary, which has only the texts in use.
     pub fn merge(parts: &[(Vec<u32>, Self)]) -> (ArrayRef, ArrayRef) {
         let mut all = Self::default();
-        let renumbered =
-            |own: &Self| own.texts().map(|(hash, text)| all.code(hash, text)).collect();
-        let new_codes: Vec<Vec<u32>> = parts.iter().map(|part| &part.1).map(renumbered).collect();
+        let renumbered = |(codes, own): &(Vec<u32>, Self)| {
+            let texts = own.texts().zip(in_use(codes, own.entries.len()));
+            texts
+                .map(|((hash, text), is_used)| if is_used { all.code(hash, text) } else { 0 })
+                .collect()
+        };
+        let new_codes: Vec<Vec<u32>> = parts.iter().map(renumbered).collect();
         let codes = match all.entries.len() {
             ..=0x100 => recoded::<UInt8Type>(parts, &new_codes),
             0x101..=0x1_0000 => recoded::<UInt16Type>(parts, &new_codes),
@@ -170,6 +174,18 @@ impl Codes {
         let text = |(hash, text)| str::from_utf8(text).ok().filter(|_| hash != NULL_HASH);
         (codes, Arc::new(all.texts().map(text).collect::<StringViewArray>()))
     }
+}
+
+/// Returns whether each code comes up. A page of a dictionary may have texts that no row has.
+fn in_use(codes: &[u32], count: usize) -> Vec<bool> {
+    let mut is_used = vec![false; count];
+    for step in codes.chunks(count.max(1 << 10)) {
+        step.iter().for_each(|&code| is_used[code as usize] = true);
+        if !is_used.contains(&false) {
+            break;
+        }
+    }
+    is_used
 }
 
 fn recoded<T: ArrowPrimitiveType>(parts: &[(Vec<u32>, Codes)], new_codes: &[Vec<u32>]) -> ArrayRef {

@@ -5,50 +5,42 @@
 //! `pages` turns text straight into codes, hashes or views.
 
 mod cells;
+mod file;
 mod pages;
 
 use std::cell::Cell;
-use std::fs::File;
-use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, UInt64Array, new_empty_array};
-use arrow_schema::{DataType, Fields};
+use arrow_schema::DataType;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
-};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::errors::{ParquetError, Result};
 use rayon::prelude::*;
 
 use cells::{Cells, Codes, Hashes, Views};
+use file::Field;
+pub use file::{ParquetFile, Stamp};
 
+/// One thread reads at most this many rows of a column at a time.
+const SPAN_ROWS: usize = 1 << 18;
 /// Below this, joining a column's chunks costs less than handling each.
 const SMALLEST_CHUNK_ROWS: usize = 20_000;
 
-/// A file's footer. The file is opened anew for each read, so that thousands can be held.
-pub struct ParquetFile {
-    path: PathBuf,
-    metadata: ArrowReaderMetadata,
-    pub fields: Vec<Field>,
-}
-
-/// A column. The fields of a struct are columns of their own, named by their path.
-pub struct Field {
-    pub name: String,
-    pub data_type: DataType,
-    /// How many structs it is in, and its columns in Parquet's own numbering.
-    depth: usize,
-    leaves: Range<usize>,
+/// Successive rows of files that have the same columns. It has at least one span.
+pub struct Run {
+    pub spans: Vec<Span>,
+    /// How many rows come before it.
+    pub offset: usize,
 }
 
 /// Some rows of one row group.
-#[derive(Clone, Copy)]
-pub struct Span<'a> {
-    pub file: &'a ParquetFile,
+#[derive(Clone)]
+pub struct Span {
+    pub file: Arc<ParquetFile>,
     pub group: usize,
     pub offset: usize,
     pub rows: usize,
@@ -69,8 +61,8 @@ pub struct Column {
     pub dictionary: Option<ArrayRef>,
 }
 
-/// Why the span with this index cannot be read.
-pub struct Unreadable(pub usize, pub String);
+/// A file, and why it cannot be read.
+pub struct Unreadable(pub PathBuf, pub String);
 
 enum Part {
     Array(ArrayRef),
@@ -78,76 +70,68 @@ enum Part {
     NeedsCleaning,
 }
 
-impl ParquetFile {
-    pub fn open(path: PathBuf) -> Result<Self, String> {
-        let metadata = guarded(|| {
-            let metadata =
-                ArrowReaderMetadata::load(&File::open(&path)?, ArrowReaderOptions::new())?;
-            let is_sound = metadata.metadata().row_groups().iter().all(|g| g.num_rows() >= 0);
-            is_sound.then_some(metadata).ok_or_else(damaged)
-        })?;
-        let mut fields = Vec::new();
-        flatten(metadata.schema().fields(), &mut Vec::new(), &mut fields);
-        Ok(Self { path, metadata, fields })
-    }
-
-    pub fn group_rows(&self) -> Vec<usize> {
-        self.metadata.metadata().row_groups().iter().map(|g| g.num_rows() as usize).collect()
-    }
-}
-
-impl Field {
-    /// Returns a column with no rows, of the type that `Form::Plain` gives.
-    pub fn empty(&self) -> ArrayRef {
-        new_empty_array(&self.data_type)
-    }
-}
-
-fn flatten<'a>(fields: &'a Fields, path: &mut Vec<&'a str>, flat: &mut Vec<Field>) {
-    for field in fields {
-        path.push(field.name());
-        let first = flat.last().map_or(0, |last| last.leaves.end);
-        match field.data_type() {
-            DataType::Struct(inner) => flatten(inner, path, flat),
-            other => flat.push(Field {
-                name: path.join("."),
-                data_type: if is_text(other) { DataType::Utf8View } else { other.clone() },
-                depth: path.len() - 1,
-                leaves: first..first + leaf_count(other),
-            }),
-        }
-        path.pop();
-    }
-}
-
-fn is_text(data_type: &DataType) -> bool {
-    use DataType::*;
-    matches!(data_type, Utf8 | LargeUtf8 | Utf8View)
-        || matches!(data_type, Dictionary(_, values) if is_text(values))
-}
-
-fn leaf_count(data_type: &DataType) -> usize {
-    use DataType::*;
-    match data_type {
-        Struct(fields) => fields.iter().map(|field| leaf_count(field.data_type())).sum(),
-        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => {
-            leaf_count(item.data_type())
-        }
-        FixedSizeList(item, _) | Map(item, _) => leaf_count(item.data_type()),
-        _ => 1,
-    }
-}
-
-/// Returns the named columns of the spans, one after another. Their files must agree on types.
-pub fn read(spans: &[Span], columns: &[(String, Form)]) -> Result<Vec<Column>, Unreadable> {
-    let column = |(name, form): &(String, Form)| {
-        let part = |(index, span): (usize, &Span)| {
-            guarded(|| span.read(name, *form)).map_err(|reason| Unreadable(index, reason))
-        };
-        let parts = spans.par_iter().with_max_len(1).enumerate().map(part);
-        Ok(joined(parts.collect::<Result<_, _>>()?))
+/// Returns the files in runs of about so many rows. A file with none gives an empty span.
+pub fn runs(paths: Vec<PathBuf>, rows: usize) -> Result<Vec<Run>, Unreadable> {
+    let spans_of = |path: PathBuf| {
+        guarded(&path, || {
+            let (file, step) = (Arc::new(ParquetFile::new(path.clone())?), rows.min(SPAN_ROWS));
+            let span = |group, offset, rows| Span { file: file.clone(), group, offset, rows };
+            let mut spans = Vec::new();
+            for (group, own) in file.footer()?.metadata.metadata().row_groups().iter().enumerate() {
+                let height = u32::try_from(own.num_rows()).map_err(|_| damaged())? as usize;
+                spans.extend(
+                    (0..height).step_by(step).map(|at| span(group, at, step.min(height - at))),
+                );
+            }
+            Ok(if spans.is_empty() { vec![span(0, 0, 0)] } else { spans })
+        })
     };
-    columns.par_iter().with_max_len(1).map(column).collect()
+    let spans: Vec<_> = paths.into_par_iter().map(spans_of).collect::<Result<_, _>>()?;
+    let (mut runs, mut offset) = (Vec::<Run>::new(), 0);
+    for span in spans.into_iter().flatten() {
+        let next = offset + span.rows;
+        match runs.last_mut() {
+            Some(run) if offset - run.offset < rows && run.spans[0].file.is_like(&span.file) => {
+                run.spans.push(span);
+            }
+            _ => runs.push(Run { spans: vec![span], offset }),
+        }
+        offset = next;
+    }
+    Ok(runs)
+}
+
+impl Run {
+    pub fn height(&self) -> usize {
+        self.spans.iter().map(|span| span.rows).sum()
+    }
+
+    /// Returns the names of the columns. The fields of a struct are named by their path.
+    pub fn names(&self) -> Result<Vec<String>, Unreadable> {
+        let file = &self.spans[0].file;
+        guarded(&file.path, || Ok(file.footer()?.fields.iter().map(|f| f.name.clone()).collect()))
+    }
+
+    /// Returns at most so many rows of the first span.
+    pub fn head(&self, rows: usize) -> Self {
+        let first = Span { rows: rows.min(self.spans[0].rows), ..self.spans[0].clone() };
+        Self { spans: vec![first], offset: self.offset }
+    }
+
+    /// Returns the named columns. It fails if a file has changed, even when asked for none.
+    pub fn read(&self, columns: &[(String, Form)]) -> Result<Vec<Column>, Unreadable> {
+        let has_rows = self.height() > 0;
+        let column = |(name, form): &(String, Form)| {
+            let spans = self.spans.par_iter().with_max_len(1).filter(|s| s.rows > 0 || !has_rows);
+            let parts = spans.map(|span| guarded(&span.file.path, || span.read(name, *form)));
+            Ok(joined(parts.collect::<Result<_, _>>()?))
+        };
+        let read = columns.par_iter().with_max_len(1).map(column).collect();
+        for spans in self.spans.chunk_by(|a, b| Arc::ptr_eq(&a.file, &b.file)) {
+            guarded(&spans[0].file.path, || spans[0].file.require_unchanged())?;
+        }
+        read
+    }
 }
 
 fn joined(parts: Vec<Part>) -> Column {
@@ -173,10 +157,13 @@ fn joined(parts: Vec<Part>) -> Column {
     Column { chunks, dictionary: None }
 }
 
-impl Span<'_> {
+impl Span {
     fn read(&self, name: &str, form: Form) -> Result<Part> {
-        let field =
-            self.file.fields.iter().rfind(|field| field.name == name).ok_or_else(damaged)?;
+        let fields = &self.file.footer()?.fields;
+        let field = fields.iter().rfind(|field| field.name == name).ok_or_else(damaged)?;
+        if self.rows == 0 {
+            return Ok(Part::Array(new_empty_array(&field.data_type)));
+        }
         if field.data_type != DataType::Utf8View {
             return self.read_as_arrow(field).map(Part::Array);
         }
@@ -197,13 +184,13 @@ impl Span<'_> {
     }
 
     fn read_text<C: Cells>(&self, field: &Field) -> Result<(Vec<C::Cell>, C)> {
-        let group = self.file.metadata.metadata().row_group(self.group);
-        let file = Arc::new(File::open(&self.file.path)?);
+        let group = self.file.footer()?.metadata.metadata().row_group(self.group);
+        let file = Arc::new(self.file.open()?);
         pages::read(file, group, field.leaves.start, self.offset..self.offset + self.rows)
     }
 
     fn read_as_arrow(&self, field: &Field) -> Result<ArrayRef> {
-        let (file, metadata) = (File::open(&self.file.path)?, &self.file.metadata);
+        let (file, metadata) = (self.file.open()?, &self.file.footer()?.metadata);
         let is_whole = self.rows as i64 == metadata.metadata().row_group(self.group).num_rows();
         let mut builder =
             ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.clone())
@@ -228,7 +215,7 @@ fn damaged() -> ParquetError {
 
 /// Returns why `work` failed, if it did. A damaged file can make a decoder panic, which is then
 /// an error like any other, and prints nothing.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T, String> {
+fn guarded<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T, Unreadable> {
     thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
@@ -242,9 +229,11 @@ fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T, String> {
     IS_GUARDED.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     IS_GUARDED.set(false);
-    outcome.unwrap_or_else(|_| Err(damaged())).map_err(|error| match error {
+    let reason = |error| match error {
         ParquetError::General(reason) => reason,
         ParquetError::External(cause) => cause.to_string(),
         other => other.to_string(),
-    })
+    };
+    let outcome = outcome.unwrap_or_else(|_| Err(damaged()));
+    outcome.map_err(|error| Unreadable(path.to_owned(), reason(error)))
 }
