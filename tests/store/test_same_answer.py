@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import fabcore
-from fabcore.telemetry import usage_by_day
+from fabcore.telemetry import recent
 from tests.store.comparing import assert_reads_as, assert_same_tables
 from tests.telemetry import writers as w
 
@@ -170,7 +170,33 @@ def test_the_recent_part_is_that_of_the_files(tmp_path, cut):
     stored, direct = ingested(tmp_path, *files), fabcore.read(files)
     assert 0 < stored.since(cut).operations.height < stored.operations.height
     assert_same_tables(stored.since(cut), direct.since(cut))
-    # A store counts all slices of an operation on its first day.
-    sums = pl.sum("cu_seconds"), pl.max("last", "sku")
-    usage = (usage_by_day(each).group_by("capacity").agg(sums) for each in (stored, direct))
-    assert_frame_equal(*usage, check_row_order=False)
+
+
+def weeks_of_work(cu_seconds, capacity="Prod", days=range(60)):
+    rows = [w.operation(n, n * DAY, kind="background", cu_seconds=cu_seconds(n)) for n in days]
+    return pl.DataFrame(rows).drop("operation_id").with_columns(capacity=pl.lit(capacity))
+
+
+@pytest.mark.parametrize(
+    ("cu_seconds", "at", "days"),
+    [
+        (lambda day: 1000.0, None, 38),
+        (lambda day: 1000.0, w.at(50 * DAY), 47),
+        (lambda day: 1000.0, w.at(20 * DAY), 60),
+        # An F2 pays the first off in 5 days, and still owes for the second at the end.
+        (lambda day: 10.0 * DAY if day == 10 else 1000.0, None, 38),
+        (lambda day: 120.0 * DAY if day == 10 else 1000.0, None, 51),
+        (lambda day: 120.0 * DAY if day == 21 else 1000.0, None, 40),
+    ],
+)
+def test_the_look_back_is_37_days_or_as_long_as_debt_lasts(tmp_path, cu_seconds, at, days):
+    retired = weeks_of_work(lambda day: 1.0, "Old", range(-80, -77))
+    files = [weeks_of_work(cu_seconds), retired]
+    for whole in (ingested(tmp_path, *files), fabcore.read(files)):
+        part = recent(whole, fabcore.Scenario("F2"), at)
+        assert dict(part.operations["capacity"].value_counts().rows()) == {"Prod": days, "Old": 3}
+        ends = (
+            fabcore.replay(each, "F2", as_recorded=True, capacity="Prod").timeline[-1]
+            for each in (part, whole)
+        )
+        assert_frame_equal(*ends)

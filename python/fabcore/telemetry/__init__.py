@@ -43,7 +43,7 @@ from fabcore.telemetry.schema import (
 )
 from fabcore.telemetry.side_tables import checked_times, read_side_table, require_columns
 from fabcore.telemetry.slices import find_slices, join_slices
-from fabcore.telemetry.store import Ingested, ingest, ingest_sources, prepare_folder, usage_by_day
+from fabcore.telemetry.store import Ingested, ingest, ingest_sources, prepare_folder, recent
 from fabcore.telemetry.streaming import MOST_KEPT_ROWS
 from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike
 from fabcore.telemetry.today import Today, age_caveats, silence_caveats, today_of

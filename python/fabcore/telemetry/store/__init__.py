@@ -1,4 +1,5 @@
 """A folder of rows that were checked and deduplicated once, by capacity and day."""
 
 from fabcore.telemetry.store.ingesting import Ingested, ingest, ingest_sources, prepare_folder
-from fabcore.telemetry.store.opening import open_store, scan_sources, usage_by_day
+from fabcore.telemetry.store.opening import open_store, scan_sources
+from fabcore.telemetry.store.recent import recent

@@ -27,7 +27,7 @@ from fabcore.telemetry.names import NAMING, Names
 from fabcore.telemetry.parsed import Format, Holds, ParsedRows, Trust
 from fabcore.telemetry.pieces import SHARED_ID
 from fabcore.telemetry.scanning import Scan
-from fabcore.telemetry.schema import KIND, UNNAMED_CAPACITY, USAGE, conform
+from fabcore.telemetry.schema import KIND, OPERATIONS, SERIES, UNNAMED_CAPACITY, USAGE, conform
 from fabcore.timepoints import TIME
 
 _VERSION = 1
@@ -35,14 +35,12 @@ _VERSION = 1
 ORIGIN, TABLE = "_origin", "_table"
 # The files that `collect` keeps beside the store, and revises under the same name.
 COLLECTED = re.compile(r"[0-9a-f-]{36}_[a-z]+(_\d{4}-\d\d-\d\d)?\.parquet")
-_USAGE = {"sku": pl.String(), **dict.fromkeys(("start", "end", "timepoint", "date"), TIME)}
-_USAGE |= dict.fromkeys(("cu_seconds", *USAGE.meta.root_names()), pl.Float64())
-# What the manifest keeps of each file's rows, once they have `with_usage`.
-DAY_TOTALS = (
-    pl.sum("cu_seconds"),
-    pl.max("last"),
-    pl.col("sku").sort_by("last").drop_nulls().last(),
-)
+USAGE_TYPES = {
+    name: OPERATIONS[name]
+    for name in ("capacity", "start", "end", "cu_seconds", "billable", "billing_mode")
+}
+# What the manifest keeps of each file's rows, once they are `with_usage`.
+DAY_TOTALS = pl.sum("cu_seconds"), pl.max("last")
 
 
 class Segment(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -65,7 +63,6 @@ class Segment(msgspec.Struct, frozen=True, omit_defaults=True):
     rows: int = 0
     cu_seconds: float = 0
     last: datetime = limits.EARLIEST
-    sku: str | None = None
 
     def part(self, rows: pl.DataFrame, source: str = "", table: int = 0) -> ParsedRows:
         """Return rows of this segment as their reader gave them."""
@@ -98,12 +95,12 @@ class Manifest(msgspec.Struct):
 
 
 def with_usage(rows: pl.DataFrame) -> pl.DataFrame:
-    """Return the `capacity`, `date`, `cu_seconds`, `last` time and `sku` of any kind of rows."""
-    return conform(rows, _USAGE | {"capacity": pl.String()}).select(
+    """Return the `capacity`, `day`, load in `cu_seconds` and `last` time of any dated rows."""
+    is_off_the_ledger = ~pl.col("billable") | (pl.col("billing_mode") == "OnDemand")
+    return conform(rows, SERIES | USAGE_TYPES | {"date": TIME}).select(
         "capacity",
-        "sku",
-        date=pl.coalesce("start", "timepoint", "date").dt.date(),
-        cu_seconds=pl.coalesce("cu_seconds", USAGE),
+        day=pl.coalesce("start", "timepoint", "date").dt.date(),
+        cu_seconds=pl.when(is_off_the_ledger).then(0).otherwise(pl.coalesce("cu_seconds", USAGE)),
         last=pl.coalesce("end", "timepoint", "date"),
     )
 

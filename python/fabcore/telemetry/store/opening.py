@@ -5,7 +5,6 @@ from copy import copy
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cached_property
-from itertools import chain
 
 import polars as pl
 
@@ -14,13 +13,10 @@ from fabcore.telemetry.merging import Merged, merge_scans, name_parts
 from fabcore.telemetry.names import Names
 from fabcore.telemetry.parsed import ParsedRows, Trust
 from fabcore.telemetry.scanning import Keep, Progress, Scan, scan_all
-from fabcore.telemetry.schema import UNNAMED_CAPACITY
-from fabcore.telemetry.store.layout import DAY_TOTALS, Segment, Store, with_usage
+from fabcore.telemetry.store.layout import Segment, Store, with_usage
 from fabcore.telemetry.streaming import Stream
 from fabcore.telemetry.telemetry import Telemetry, from_scans, why_empty
 from fabcore.wording import Caveat, Weight
-
-_USAGE = with_usage(pl.DataFrame()).with_columns(holds=pl.lit("")).schema
 
 
 class Stored(Telemetry):
@@ -147,27 +143,3 @@ def open_store(listing: Listing, options: Options, progress: Progress | None) ->
     # Further operations may repeat the store's, so all are merged again.
     scans = [*map(_whole, stores), *others]
     return from_scans(scans, merge_scans(scans, name_parts(scans)), listing.caveats)
-
-
-def usage_by_day(telemetry: Telemetry) -> pl.DataFrame:
-    """Return each `capacity` and `date` with its `cu_seconds`, `last` time and last `sku`.
-
-    The CU-seconds are those of the operations or of the series, whichever has more.
-    """
-    if isinstance(telemetry, Stored):
-        rows = [(n, s.sku, s.day, s.cu_seconds, s.last, s.holds) for n, s in telemetry.dated]
-        usage = pl.DataFrame(rows, _USAGE, orient="row")
-    else:
-        batches = telemetry.batches(["capacity", "sku", "start", "end", "cu_seconds"])
-        tables = chain((("operations", each) for each in batches), [("series", telemetry.series)])
-        usage = pl.concat(
-            _by_day(with_usage(rows).with_columns(holds=pl.lit(holds))) for holds, rows in tables
-        )
-    usage = usage.filter(pl.col("holds").is_in(["operations", "series"]))
-    usage = _by_day(usage.with_columns(pl.col("capacity").fill_null(UNNAMED_CAPACITY)))
-    days = usage.group_by("capacity", "date").agg(pl.max("cu_seconds"), *DAY_TOTALS[1:])
-    return days.sort("capacity", "date")
-
-
-def _by_day(usage: pl.DataFrame) -> pl.DataFrame:
-    return usage.group_by("capacity", "date", "holds").agg(DAY_TOTALS)
