@@ -50,7 +50,6 @@ SERIES: dict[str, pl.DataType] = {
     "sku": pl.String(),
 }
 USAGE = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
-UNBILLED_NOTE = ("unbilled_usage", "Left out the unbilled usage of {n:# timepoint}.")
 
 STATES = {"at": TIME, **_text("capacity", "state", "reason", "activation")}
 # `resumed` is null for a pause that outlasts the telemetry.

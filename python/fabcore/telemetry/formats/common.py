@@ -1,38 +1,19 @@
 """The reading of a field by its name in the schema, which all formats share."""
 
+import re
+
 import polars as pl
 
 from fabcore import limits, skus
 from fabcore._files import ChunkReader
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.ids import caseless, read_ids, real_ids
+from fabcore.telemetry.parsed import Context
 from fabcore.timepoints import TIME
 
-CAPACITY = {
-    "capacity": ("capacity", "Capacity name", "Premium capacity name"),
-    "capacity_id": ("Capacity Id", "Premium capacity Id", "Capacity GUID"),
-}
-ITEM = {
-    "workspace": ("Workspace name", "Workspace"),
-    "workspace_id": ("Workspace Id",),
-    "item": ("Item name", "Item", "Items", "Artifact name"),
-    "item_id": ("Item Id", "Artifact Id"),
-}
-# Every table of usage may say this about its work.
-WORK = {
-    **CAPACITY,
-    **ITEM,
-    "item_kind": ("Item kind", "Artifact kind"),
-    "operation": ("Operation", "Operation name"),
-    "user": ("User",),
-    "status": ("Status",),
-    "experience": ("Experience",),
-    "domain": ("Domain",),
-    "billable": ("Billing type",),
-}
-TIMES = ("Start", "Operation start time", "Timepoint", "End")
 TYPES = schema.FACTS | schema.STATES | schema.TOTALS | schema.SERIES | schema.OPERATIONS
-TYPES |= {"capacity_id": pl.String()}
+TYPES |= dict.fromkeys(("capacity_id", "_domain_key", "_timepoint"), pl.String())
+TYPES |= {"_window": TIME}
 # Only a sum of operations can be "Both".
 _BILLABLE = dict.fromkeys(("true", "yes", "1", "billable", "public"), True) | {"both": None}
 _BILLABLE |= dict.fromkeys(("false", "no", "0", "nonbillable", "notbillable", "preview"), False)
@@ -81,13 +62,28 @@ def table(
     return pl.DataFrame([column(reader, name, always_utc) for name in names if name in reader])
 
 
+def canonical_column(reader: ChunkReader, name: str) -> pl.Series:
+    """Return one column of operations in fabcore's own columns, from any container."""
+    if name == "count":
+        return checks.whole_numbers(reader, name, 1, limits.MAX_COUNT)
+    values = column(reader, name)
+    if name == "sku":
+        # In a table of one's own, a size between Microsoft's is a slip.
+        unknown = (sku for sku in values.unique().drop_nulls() if not skus.find(sku))
+        if slips := [sku for sku in unknown if re.fullmatch(r"F\d{1,3}", sku)]:
+            reader.refuse(values.cast(pl.String).is_in(slips), name, f"use {skus.KNOWN_NAMES}")
+    return values
+
+
+def own(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    """Return operations in fabcore's own columns, or in a user's, renamed with `--column`."""
+    names = (name for name in reader.fields if name in reader)
+    return pl.DataFrame([canonical_column(reader, name) for name in names])
+
+
 def divided(values: pl.Series, divisor: float) -> pl.Series:
     """Divide exactly: polars would multiply by a constant's inverse, off in the last digit."""
     return values / pl.repeat(float(divisor), len(values), eager=True)
-
-
-def has_header(reader: ChunkReader, *headers: str) -> bool:
-    return "any" in ChunkReader(reader.chunk, {"any": headers})
 
 
 def size_cu(reader: ChunkReader) -> pl.Series:
@@ -96,6 +92,15 @@ def size_cu(reader: ChunkReader) -> pl.Series:
     names = column(reader, "sku").cast(pl.String)
     by_name = names.replace_strict(sizes, default=None, return_dtype=pl.Float64)
     return reader.number("base_cu").fill_null(by_name)
+
+
+def count_unbilled(reader: ChunkReader, context: Context) -> None:
+    """Note the timepoints of a series that have usage which is not billed."""
+    interactive, background = (
+        reader.number(f"{kind}_unbilled", percent_sign=0.01) > 0 for kind in schema.KIND.categories
+    )
+    template = "Left out the unbilled usage of {n:# timepoint}."
+    context.tally.count((interactive | background).sum(), "unbilled_usage", template)
 
 
 def operation_id(reader: ChunkReader) -> pl.Series | None:

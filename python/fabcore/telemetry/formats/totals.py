@@ -2,7 +2,6 @@
 
 import math
 from contextlib import suppress
-from dataclasses import replace
 
 import polars as pl
 
@@ -10,22 +9,14 @@ from fabcore._files import ChunkReader
 from fabcore.errors import InputError
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
-from fabcore.telemetry.parsed import Context, Format, Tally, Trust
+from fabcore.telemetry.parsed import Context, Tally
 from fabcore.wording import option
 
+LEFT_OUT = ("total_rows", "Left out {n:# total row}.")
 _NAMING = ("date", "start", "workspace", "workspace_id", "item", "item_id", "item_kind")
 # Among fewer rows, one may well be the sum of the others by chance.
 _FEWEST_ADDENDS = 3
 _COUNTS = ("users", "rejected", "throttling_minutes")
-_FIELDS = {
-    **common.WORK,
-    "domain_key": ("Domain unique key",),
-    "cu_seconds": ("CU (s)",),
-    "count": ("OperationCount", "Operations"),
-    "users": ("UserCount", "Users"),
-    "rejected": ("RejectedOperationCount", "Rejected operations", "Rejected count", "rejected"),
-    "throttling_minutes": ("ThrottlingInMin", "Throttling (min)", "throttling_minutes"),
-}
 
 
 def _total_rows(names: pl.DataFrame, costs: pl.Series, row: int) -> pl.Series | None:
@@ -54,25 +45,18 @@ def without_totals(reader: ChunkReader, tally: Tally) -> ChunkReader:
     first, last = costs.is_not_null().arg_true()[[0, -1]]
     for row in (last, first):
         if (is_total := _total_rows(names, costs, row)) is not None:
-            tally.count(is_total.sum(), "total_rows", "Left out {n:# total row}.")
+            tally.count(is_total.sum(), *LEFT_OUT)
             return reader.filter(~is_total & (pl.int_range(len(costs), eager=True) <= last))
     return reader
 
 
-def _has_no_times(reader: ChunkReader) -> bool:
-    """Rows with times are operations that lack a column, never totals."""
-    return not common.has_header(reader, *common.TIMES)
-
-
-def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
+def read(reader: ChunkReader, context: Context) -> pl.DataFrame:
     frame = common.table(reader, but=("date", "status", *_COUNTS))
     frame = frame.with_columns(pl.col("cu_seconds").fill_null(0))
     for name in filter(reader.__contains__, _COUNTS):
         # A user's own column of such a name may hold something else.
         with suppress(InputError):
             frame = frame.with_columns(reader.number(name).cast(schema.TOTALS[name], strict=False))
-    if "domain_key" in reader:
-        frame = frame.with_columns(_domain_key=reader.text("domain_key"))
     if "date" in reader:
         # A day is the app's own, so no zone moves it.
         times = reader.time("date", always_utc=True)
@@ -91,39 +75,3 @@ def _looks_timed(column: pl.Series) -> bool:
     if column.dtype != pl.String:
         return column.dtype in (pl.Date, pl.Datetime)
     return bool(len(top) and top.str.contains(r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}([ T]|$)").all())
-
-
-DOMAINS = Format(
-    "Chargeback domains",
-    "domains",
-    Trust.MODEL,
-    {column: _FIELDS[column] for column in ("domain", "domain_key")},
-    ("domain", "domain_key"),
-    lambda reader, context: common.table(reader).with_columns(
-        _domain_key=reader.text("domain_key")
-    ),
-)
-CHARGEBACK = Format(
-    "Chargeback daily totals",
-    "totals",
-    Trust.MODEL,
-    _FIELDS | {"date": ("Date", "Datetime", "Day")},
-    ("date", "cu_seconds", "item|workspace|item_id|workspace_id"),
-    _read,
-    mappable=True,
-    fits=_has_no_times,
-)
-FUAM = replace(
-    CHARGEBACK,
-    name="FUAM daily totals",
-    trust=Trust.COPY_OF_MODEL,
-    fields={**CHARGEBACK.fields, "cu_seconds": ("TotalCUs",)},
-)
-MATRIX = replace(
-    CHARGEBACK,
-    name="Metrics app items matrix",
-    trust=Trust.EXPORT,
-    fields=_FIELDS,
-    required=("item|item_id", "cu_seconds"),
-    mappable=False,
-)

@@ -23,7 +23,7 @@ def _name_domains(parts: list[ParsedRows], domains: list[ParsedRows]) -> None:
     names = dict(row for part in domains for row in part.frame.select(_KEY, "domain").rows())
     for part in parts:
         if names and _KEY in part.frame.columns and "domain" not in part.frame.columns:
-            named = pl.col(_KEY).replace_strict(names, default=None, return_dtype=pl.String)
+            named = pl.col(_KEY).cast(pl.String).replace_strict(names, default=None)
             part.frame = part.frame.with_columns(domain=named)
 
 
