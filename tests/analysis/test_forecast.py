@@ -92,7 +92,7 @@ def test_a_backtest_that_misses_widens_that_side(rendered):
     assert codes(risen)["backtest"].values["held"] == 0
     assert "the range was too narrow" in rendered(risen)
     falls, rises = risen.projections["default"].demand.widening
-    assert (falls, rises) == (1, 2)
+    assert (falls, rises) == (1, 1.5)
 
 
 def test_work_sometimes_comes_in_a_pause_if_it_has_strayed_before():

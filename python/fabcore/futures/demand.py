@@ -3,6 +3,7 @@
 The constants were fitted to half of the real series that `make advice` judges.
 """
 
+import math
 from collections.abc import Sequence
 from datetime import date, tzinfo
 from functools import cached_property
@@ -22,15 +23,17 @@ RANGE_PCT = (5, 95)
 # The real days that a future begins with, which leave their debt and their open windows.
 _RUN_IN_DAYS = 3
 # A future starts from the level of one of these last days, the later the likelier. Every third
-# starts from their mean, in which the latest days count most.
+# starts from their weighted mean, so that a recent change is one possibility until it has lasted.
 _MEMORY_DAYS = 35
-# A week's step of the level is Student's t. Its scale has a floor, and follows the noise.
-_LEAST_STEP, _STEP_PER_NOISE, _TAIL_FREEDOM = 0.05, 0.5, 4
+# Both a week's step of the level and a day's jitter are Student's t with these degrees of freedom.
+_TAIL_FREEDOM = 4
 # A drawn day is jittered by this share of the noise, so that a future can pass any day seen.
 _JITTER = 0.3
 # Growth that was found fades over this many times the days that showed it: a damped trend.
 _GROWTH_LASTS = 6
-_MOST_CHANGE, _MOST_WIDENING = np.log(20), 2
+_MOST_CHANGE = np.log(20)
+_MOST_WIDENING = 1.5
+# The paths that futures are chosen from.
 _POOL = 1000
 
 
@@ -97,51 +100,59 @@ class Demand:
         needed = misses / np.array([low - middle - 1e-9, high - middle + 1e-9])
         return np.array(needed.max(axis=1).clip(1, _MOST_WIDENING))
 
-    def _paths(self, count: int, ahead: Floats, random: Generator) -> tuple[Floats, Floats]:
-        """Return each future's first level by kind, and its change by day ahead and kind."""
-        days = self.days
-        ages = days.ages - days.ages[days.are_ordinary][-1]
-        weights = (_MEMORY_DAYS + ages).clip(0) * days.are_ordinary
-        recent = np.column_stack([each.recent for each in (*days.kinds, days.level)])
-        starts = random.choice(recent, _POOL, p=weights / weights.sum())
-        starts[::3] = np.log(np.average(np.exp(recent), 0, weights**2))
-
-        step = np.hypot(_LEAST_STEP, _STEP_PER_NOISE * days.level.noise)
-        scales = step * np.sqrt(_TAIL_FREEDOM / random.chisquare(_TAIL_FREEDOM, (_POOL, 1)))
-        weeks = np.diff(ahead.clip(0), prepend=0) / 7
-        walks = np.cumsum(random.normal(0, scales * np.sqrt(weeks)), axis=1)
+    def _walks(self, days_ahead: Floats, random: Generator) -> Floats:
+        """Return a pool of random walks of the level, by days ahead."""
+        level = self.days.level
+        # A week's step has a floor, and grows with the noise and with how far the level has moved.
+        parts = 0.05, 0.4 * min(level.noise, 0.35), min(level.grown[-_MEMORY_DAYS:].std(), 0.25)
+        tails = np.sqrt(_TAIL_FREEDOM / random.chisquare(_TAIL_FREEDOM, (_POOL, 1)))
+        weeks = np.diff(days_ahead.clip(0), prepend=0) / 7
+        walks = np.cumsum(random.normal(0, math.hypot(*parts) * tails * np.sqrt(weeks)), axis=1)
         falls, rises = self.widening
         # Real load rises by multiples less often than the exponential of a walk would.
-        walks = falls * walks.clip(max=0) + 2 * np.log1p(rises * walks.clip(0) / 2)
+        walks = falls * walks.clip(max=0) + 3 * np.log1p(rises * walks.clip(0) / 3)
+        return np.array(walks.clip(-_MOST_CHANGE, _MOST_CHANGE))
 
-        trends = [self.billed or kind for kind in days.kinds]
-        lasts = [_GROWTH_LASTS * trend.span_days for trend in trends]
-        growths = random.choice(np.column_stack([trend.growths for trend in trends]), (_POOL, 1))
-        grown = growths * lasts * -np.expm1(-ahead[:, None] / lasts)
+    def _growth(self, days_ahead: Floats) -> Floats:
+        """Return the growth from now on, by days ahead and kind."""
+        ahead = days_ahead[:, None]
         if (stated := self._stated_growth_pct) is not None:
-            grown[:] = np.log1p(stated / 100) / MONTH_DAYS * ahead[:, None]
-        changes = (walks[..., None] + grown).clip(-_MOST_CHANGE, _MOST_CHANGE)
-
-        # Stratified sampling of the pool. In golden-ratio order, the first few span it too.
-        paths = starts[:, None, 2:] + changes
-        strata = np.argsort(np.argsort((0.5 + np.arange(count) * (5**0.5 - 1) / 2) % 1))
-        chosen = np.argsort(paths.mean(axis=(1, 2)))[((strata + 0.5) * _POOL / count).astype(int)]
-        # Moment matching: on each day, the median is that of the first levels and the growth.
-        wanted = np.median(starts[:, 2]) + np.median(grown, axis=0)
-        return starts[chosen, :2], changes[chosen] + wanted - np.median(paths[chosen], axis=0)
+            return np.minimum(math.log1p(stated / 100) / MONTH_DAYS * ahead, _MOST_CHANGE)
+        trends = [self.billed or kind for kind in self.days.kinds]
+        lasts = _GROWTH_LASTS * trends[0].span_days
+        growth = lasts * -np.expm1(-ahead / lasts) * [trend.growth for trend in trends]
+        return np.minimum(growth, _MOST_CHANGE)
 
     def _draws(
         self, count: int, dates: Sequence[date], random: Generator
     ) -> tuple[NDArray[np.intp], Floats]:
         """Return, by future and date, a day of the history and its factor for each kind."""
-        kinds = self.days.kinds
-        ahead = (np.array([midnight(day, self.zone) for day in dates]) - self.now) / DAY_TIMEPOINTS
-        starts, changes = self._paths(count, ahead + 0.5, random)
-        drawn = np.column_stack([random.choice(self.days.like(day), count) for day in dates])
-        lifts = np.dstack([kind.lifts(drawn, starts[:, [n]]) for n, kind in enumerate(kinds)])
-        scales = _JITTER * np.array([self.days.peak_noise, kinds[1].noise])
+        days = self.days
+        noons = np.array([midnight(day, self.zone) + DAY_TIMEPOINTS / 2 for day in dates])
+        days_ahead = (noons - self.now) / DAY_TIMEPOINTS
+        ages = days.ages - days.ages[days.are_ordinary][-1]
+        weights = (_MEMORY_DAYS + ages).clip(0) * days.are_ordinary
+        levels = np.column_stack([kind.grown for kind in days.kinds])
+        centre = np.log(np.average(np.exp(levels), 0, weights))
+        drawn = np.column_stack([random.choice(days.like(day), count) for day in dates])
+        then = np.column_stack([kind.then for kind in days.kinds])
+        expected = np.exp(centre - then[drawn] + self._growth(days_ahead))
+
+        starts = random.choice(levels - centre, _POOL, p=weights / weights.sum())
+        starts[::3] = 0
+        walks = self._walks(days_ahead, random)
+        # Quasi-random sampling: in golden-ratio order, even the first few futures span the pool.
+        ranked = np.argsort(np.average(starts, 1, np.exp(centre)) + walks.mean(axis=1))
+        chosen = ranked[((0.5 + np.arange(count) * (5**0.5 - 1) / 2) % 1 * _POOL).astype(int)]
+        scales = _JITTER * np.array([days.peak_noise, days.kinds[1].noise])
         jitter = (random.standard_t(_TAIL_FREEDOM, (*drawn.shape, 1)) * scales).clip(-1, 1)
-        return drawn, np.exp(changes + lifts + jitter)
+        factors = expected * np.exp(starts[chosen, None] + walks[chosen, :, None] + jitter)
+
+        # Moment matching: chance widens each week's range, and leaves its median where it was.
+        weeks = np.arange(len(dates)) // 7
+        totals = (days.cu_seconds[drawn] * [expected, factors]).sum(axis=3)
+        wanted, got = np.median(totals @ (weeks[:, None] == np.unique(weeks)), axis=1) + 1e-9
+        return drawn, factors * (wanted / got).clip(0.8, 1.25)[weeks, None]
 
     def _layers(self, dates: Sequence[date]) -> tuple[NDArray[np.intp], Floats]:
         """Return each date's layer and steady CU. A backtest leaves stated work out."""

@@ -10,8 +10,9 @@ from fabcore._util import Floats
 from fabcore.prices import HOURS_PER_MONTH
 
 MONTH_DAYS = HOURS_PER_MONTH / 24
-# A running median of 5 days follows a run of 3, and one of 11 a run of over a working week.
-_RECENT_DAYS, _LASTING_DAYS = 5, 11
+# A running median of 11 days follows a run of over a working week, and passes over a shorter one.
+_LASTING_DAYS = 11
+_LEAST_DAYS_BEFORE_A_RUN = 5
 # Shares of the busiest weekday. The ups and downs of days below them say little about the level.
 _BUSY_SHARE, _EMPTY_SHARE = 0.25, 0.03
 # A typical noise of the real series, which counts as two days of data.
@@ -25,8 +26,8 @@ _STEP_RATIOS = {0: 4, 0.01: 1, 0.1: 1, 1: 1, 10: 1}
 _CLEAR_ERRORS, _LEAST_DEPARTURE = 5, np.log(1.25)
 
 
-def _growth_percentiles(logs: Floats, ages: Floats, freedom: int) -> Floats:
-    """Return the posterior of the drift per day in a local level model: a random walk in noise.
+def _growth(logs: Floats, ages: Floats, freedom: int) -> float:
+    """Return the median drift per day of a local level model, or 0 unless its sign is 80% sure.
 
     A step or a season is explained as a wandering level, so only a steady rise counts as growth.
     """
@@ -42,7 +43,8 @@ def _growth_percentiles(logs: Floats, ages: Floats, freedom: int) -> Floats:
     # Real trends of a month seldom went on, so the spike's odds are 4 then, and 1 to 4 after two.
     prior = _SLAB / _SLAB.sum() + (abs(_GROWTHS) < 1e-9) * (40 / (np.ptp(ages) + 1)) ** 4
     belief = np.cumsum(prior * ([*_STEP_RATIOS.values()] @ np.exp(fits - np.max(fits))))
-    return _GROWTHS[np.searchsorted(belief / belief[-1], (np.arange(100) + 0.5) / 100)]
+    low, median, high = _GROWTHS[np.searchsorted(belief / belief[-1], (0.2, 0.5, 0.8))].round(9)
+    return float(median) if low * high > 0 else 0.0
 
 
 class Level:
@@ -72,29 +74,18 @@ class Level:
         # A Hampel filter keeps spikes and month ends from bending the trend.
         middle = running_median(logs, _LASTING_DAYS)
         calm = logs.clip(middle - 3 * self.noise, middle + 3 * self.noise)[is_busy]
-        self.growths = _growth_percentiles(calm, ages[is_busy], len(calm) - len({*groups[is_busy]}))
-        self.growth = float(np.median(self.growths))
+        self.growth = _growth(calm, ages[is_busy], len(calm) - len({*groups[is_busy]}))
         self.span_days = float(np.ptp(ages)) + 1
 
-        self._grown = -self.growth * ages
-        self._logs = logs + self._grown
-        #: Each day's level, with the growth since then.
-        self.recent = running_median(self._logs, _RECENT_DAYS)
-        self._lasting = running_median(self._logs, _LASTING_DAYS)
-        excess = np.expm1(self._logs - self._lasting) * np.exp(pattern - pattern.max())
+        self._logs = logs - self.growth * ages
+        #: Each day's level with the growth since then, and as it was.
+        self.grown = running_median(self._logs, _LASTING_DAYS)
+        self.then = self.grown + self.growth * ages
+        excess = np.expm1(self._logs - self.grown) * np.exp(pattern - pattern.max())
         #: The days far above their level. In noisy load any day may be, so none counts.
         self.stands_out = (excess > max(3 * self.noise, _LEAST_DEPARTURE)) & (
             self.noise < _USUAL_NOISE
         )
-
-    def lifts(self, days: NDArray[np.intp], levels: Floats) -> Floats:
-        """Return what brings days of the history to other levels, with the growth until now.
-
-        A day of a short run keeps its size unless both of its levels call for a change.
-        """
-        changes = [levels - own[days] for own in (self.recent, self._lasting)]
-        lifts: Floats = np.clip(0, np.minimum(*changes), np.maximum(*changes)) + self._grown[days]
-        return lifts
 
     def departure(self, among: NDArray[np.bool_]) -> tuple[int, int, float] | None:
         """Return the first day, last day and factor of a run that clearly differs from the rest.
@@ -102,11 +93,11 @@ class Level:
         This is the test of circular binary segmentation.
         """
         days = np.flatnonzero(among & self._is_busy)
-        if len(days) <= _RECENT_DAYS:
+        if len(days) <= _LEAST_DAYS_BEFORE_A_RUN:
             return None
         sums = np.append(0, np.cumsum(self._logs[days] - self._logs[days].mean()))
         # The first days are what the run departs from.
-        firsts, ends = np.add(np.triu_indices(len(sums) - _RECENT_DAYS, 1), _RECENT_DAYS)
+        firsts, ends = np.add(np.triu_indices(len(sums) - _LEAST_DAYS_BEFORE_A_RUN, 1), _LEAST_DAYS_BEFORE_A_RUN)
         sizes = (ends - firsts) * (1 - (ends - firsts) / len(days))
         changes = (sums[ends] - sums[firsts]) / sizes
         best = np.argmax(abs(changes) * np.sqrt(sizes))
