@@ -125,10 +125,21 @@ def test_no_model_is_unused_where_the_data_has_no_queries_or_a_gap():
 def test_stopping_unused_models_is_replayed_with_the_smaller_sku_that_holds(rendered):
     answer = fabcore.hotspots(models(), "F8")
     saving = pytest.approx(6 * 730 * 0.18)
-    assert answer.stopping.rows() == [("default", 0, 0, "F2", saving)]
+    assert answer.stopping.rows() == [("default", 0, 0, "F2", saving, None)]
     assert "would hold on F2 and save $788 a month" in rendered(answer)
     assert "unused_unseen" in dict(answer.caveats)
-    assert "Old" in rendered(fabcore.hotspots(models(), "P1"))
+    assert "not show that a smaller SKU" in rendered(fabcore.hotspots(models(), "P1"))
+    larger = fabcore.hotspots(models(), "F64")
+    assert "on F2 and save $8,147 a month; with them it holds on F8" in rendered(larger)
+    assert "smaller_sku_limits" in dict(larger.caveats)
+
+
+@pytest.mark.parametrize(("first_day", "is_unused"), [(5, True), (9, False)])
+def test_a_weekly_refresh_is_quiet_from_the_start_and_a_new_model_is_not(first_day, is_unused):
+    day = (pl.col("start") - at()).dt.total_days()
+    is_due = (day >= first_day) & ((day - first_day) % 7 == 0)
+    rows = models(17).filter((pl.col("item") == "Live") | is_due)
+    assert fabcore.hotspots(rows, "F8").unused["item"].to_list() == ["Old"] * is_unused
 
 
 def test_daily_totals_name_the_likely_cause(rendered):

@@ -134,7 +134,7 @@ def test_ctrl_c_stops_a_sweep_inside_the_engine():
     years = table(operation(0, 1), operation(1_800 * 86_400, 1))
     replay = Replay(fabcore.read(years), fabcore.Scenario("F2"))
     # Hours of work, so the test only ends if the interrupt gets through.
-    jobs = replay._jobs * 100_000
+    jobs = replay.jobs * 100_000
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(1, _thread.interrupt_main).start()
         run(jobs, "totals")

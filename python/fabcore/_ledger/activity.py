@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from fabcore._ledger.arguments import Lookups
-from fabcore._ledger.columns import MEASURES, cut, number_of, recorded, whole_batch
+from fabcore._ledger.columns import MEASURES, cut, recorded, rejected, whole_batch
 from fabcore._native import engine
-from fabcore.telemetry import Telemetry, is_rejected, measurable_end
+from fabcore.telemetry import Telemetry, measurable_end
 
 
 def activity_of(
@@ -18,19 +16,15 @@ def activity_of(
     """Return the totals of each name that ran, with its `number`, and its fast work by hour."""
     telemetry.check()
     activity = engine.Activity(fast_below_micros)
-    names: dict[Any, int] = {}
-    users: dict[str | None, int] = {None: 0}
+    names = [pl.DataFrame(schema=dict.fromkeys(by, pl.String) | {"number": pl.UInt64})]
     frames = telemetry.coded([*by, "status"], recorded(telemetry, MEASURES))
-    for frame, who in zip(frames, telemetry.coded(["user"]), strict=True):
-        name_of = [
-            None if is_rejected(row[-1]) else number_of(names, row[:-1])
-            for row in frame.labels.iter_rows()
-        ]
-        user_of = np.array([number_of(users, user) for user in who.labels["user"]], np.uint32)
-        batches = cut(whole_batch(frame.values, frame.codes, missing_count=0))
-        activity.add(batches, Lookups(name_of), user_of.take(who.codes))
-    table = pl.DataFrame(list(names), dict.fromkeys(by, pl.String), orient="row")
-    totals = table.hstack(pl.DataFrame(activity.totals())).with_row_index("number")
+    for (codes, labels, values), who in zip(frames, telemetry.coded(["user"]), strict=True):
+        names.append(labels.select(*by, number=pl.struct(by).hash()))
+        users = who.labels["user"].hash() * who.labels["user"].is_not_null()
+        batches = cut(whole_batch(values, codes, missing_count=0))
+        items = names[-1]["number"].to_numpy()
+        activity.add(batches, items, rejected(labels), who.codes, users.to_numpy())
+    totals = pl.concat(names).unique("number").join(pl.DataFrame(activity.totals()), on="number")
     return totals, pl.DataFrame(activity.fast())
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from fabcore._ledger.choosing import capacity_named
-from fabcore.dates import Span
+from fabcore.dates import Span, clipped
 from fabcore.errors import InputError
 from fabcore.scenario import Addition
-from fabcore.telemetry import KIND, OPERATIONS, UNNAMED_CAPACITY, Held, Telemetry
+from fabcore.telemetry import KIND, OPERATIONS, UNNAMED_CAPACITY, Held, Telemetry, conform
 from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS
 from fabcore.timepoints import TIME, TIMEPOINT_MICROS
 
@@ -18,15 +18,12 @@ from fabcore.timepoints import TIME, TIMEPOINT_MICROS
 _STEP_MICROS = BACKGROUND_BLOCK_TIMEPOINTS * TIMEPOINT_MICROS
 
 
-def _model_rows(telemetry: Telemetry, addition: Addition) -> pl.DataFrame:
+def _model_rows(telemetry: Telemetry, workspace: str) -> pl.DataFrame:
     """Return the operations of the workspace that an addition is like."""
-    is_model = telemetry.rows_of("workspace", [str(addition.like)])
-    types = {name: OPERATIONS[name] for name in telemetry.columns}
-    parts = (
-        batch.filter(is_model).with_columns(pl.col("kind").cast(pl.String)).cast(types)
-        for batch in telemetry.batches()
-    )
-    return pl.concat([pl.DataFrame(schema=types), *parts])
+    is_model = telemetry.rows_of("workspace", [workspace])
+    types = {name: OPERATIONS[name] for name in telemetry.columns if name != "workspace_id"}
+    parts = (batch.filter(is_model).cast({"kind": pl.String}) for batch in telemetry.batches())
+    return pl.concat([pl.DataFrame(schema=types), *(conform(part, types) for part in parts)])
 
 
 def home_of(telemetry: Telemetry, addition: Addition, capacities: Collection[str]) -> str:
@@ -35,7 +32,7 @@ def home_of(telemetry: Telemetry, addition: Addition, capacities: Collection[str
         return capacity_named(telemetry, addition.capacity)
     if len(capacities) == 1:
         return next(iter(capacities))
-    if addition.like and (rows := _model_rows(telemetry, addition)).height:
+    if addition.like and (rows := _model_rows(telemetry, addition.like)).height:
         return rows["capacity"][int(rows["start"].arg_max() or 0)] or UNNAMED_CAPACITY
     problem = f'say with capacity which of {len(capacities)} capacities "{addition.name}" runs on'
     raise InputError(problem, parameter="workload.additions")
@@ -45,20 +42,17 @@ def operations_added(
     telemetry: Telemetry, addition: Addition, capacity: str, data: Span, zone: tzinfo
 ) -> Telemetry:
     """Return an addition's operations, where its dates lie within the data's period."""
-    dates = addition.span_micros(zone)
-    since, until = max(dates[0], data[0]), min(dates[1], data[1] + 1)
+    since, until = clipped(addition.span_micros(zone), (data[0], data[1] + 1))
     if addition.like:
-        rows = _model_rows(telemetry, addition).drop("workspace_id", strict=False)
+        rows = _model_rows(telemetry, addition.like)
         rows = rows.filter(pl.col("start").dt.epoch("us").is_between(since, until - 1))
         rows = rows.with_columns(pl.col("cu_seconds") * addition.factor)
     else:
-        starts = pl.Series(np.arange(since, max(since, until), _STEP_MICROS)).cast(TIME)
+        starts = pl.Series(np.arange(since, until, _STEP_MICROS)).cast(TIME)
         rows = pl.DataFrame({"start": starts, "end": starts}).with_columns(
             kind=pl.lit("background", KIND),
             cu_seconds=pl.lit((addition.cu or 0) * _STEP_MICROS / 1e6),
             item=pl.lit(addition.name),
         )
     rows = rows.with_columns(capacity=pl.lit(capacity), workspace=pl.lit(addition.name))
-    absent = (name for name in telemetry.columns if name not in rows.columns)
-    rows = rows.with_columns(pl.lit(None, OPERATIONS[name]).alias(name) for name in absent)
     return Telemetry(Held([rows]), [])

@@ -1,22 +1,23 @@
 """What qualifies a replay's figures."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
-from typing import NamedTuple
+from itertools import chain, compress
+from typing import NamedTuple, get_args
 
 import polars as pl
 
 from fabcore import prices, skus
-from fabcore._ledger.capacity import Capacity
-from fabcore._ledger.folding import Folded
+from fabcore._ledger.capacity import Capacity, Lack
 from fabcore._ledger.preparation import Preparation
 from fabcore._ledger.series import has_pauses
-from fabcore._ledger.source import Source
+from fabcore._ledger.setting import Setting
+from fabcore._native import engine
 from fabcore.experiences import SPARK
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import LONGEST_TAIL_TIMEPOINTS
-from fabcore.timepoints import EPOCH, TIMEPOINT, in_utc, time_of
+from fabcore.timepoints import DAY_TIMEPOINTS, in_utc, time_at, time_of
 from fabcore.wording import FLAGS, Caveat, Weight
 
 _AT_LEAST = ' Read needs and costs as "at least".'
@@ -88,44 +89,30 @@ def _caveat(key: str, /, **values: object) -> Caveat:
 
 
 class Findings(NamedTuple):
-    """`owing` names the capacities that still have carryforward where their timeline stops."""
+    """A finished replay, and the means to try other scenarios on it."""
 
-    scenario: Scenario
-    source: Source
-    folded: Folded
+    setting: Setting
     capacities: Sequence[Capacity]
     summary: pl.DataFrame
-    owing: Collection[str]
+    runs: engine.Runs
     sweep: Callable[[Sequence[Scenario]], pl.DataFrame]
-    unreplayed: Mapping[str, str | None]
 
     def caveats(self) -> list[Caveat]:
-        telemetry = self.source.telemetry
-        parts = (
-            self.omissions,
-            self._rows,
-            self._series,
-            self._controls,
-            self._overage,
-            self._bill,
-        )
-        own = (each for part in parts for each in part())
-        return [*telemetry.caveats, *telemetry.billed.caveats, *own]
+        telemetry = self.setting.telemetry
+        own = chain(self._rows(), self._series(), self._controls(), self._overage(), self._bill())
+        return [*telemetry.caveats, *telemetry.billed.caveats, *self.omissions(), *own]
 
     def _about(self, key: str, names: Sequence[str], /, **values: object) -> Iterator[Caveat]:
         """Yield a note if it concerns any capacity. It names them only if there are several."""
         if names:
             yield _caveat(key, on=list(names) if len(self.capacities) > 1 else [], **values)
 
-    def _where(self, key: str, holds: Callable[[Capacity], object]) -> Iterator[Caveat]:
-        return self._about(key, [each.name for each in self.capacities if holds(each)])
-
     def omissions(self) -> Iterator[Caveat]:
         """Yield the capacities and the weeks that the figures lack."""
-        for name, sku in self.unreplayed.items():
+        for name, sku in self.setting.unreplayed.items():
             yield _caveat("sku_unknown" if sku else "sku_unknown:none", name=name, sku=sku)
         for each in self.capacities:
-            first, last = (EPOCH + timedelta(microseconds=edge) for edge in each.span_micros)
+            first, last = map(time_at, each.span_micros)
             for gap in each.gaps[:3]:
                 key = "silence" if gap.is_billed else "silence:unbilled"
                 yield from self._about(key, [each.name], minutes=gap.days * 1440, since=gap.start)
@@ -134,58 +121,62 @@ class Findings(NamedTuple):
                     yield from self._about("stray_rows", [each.name], at=at)
 
     def _rows(self) -> Iterator[Caveat]:
-        for lack in sorted({lack for each in self.capacities for lack in each.lacks}):
+        for lack in sorted(get_args(Lack)):
             yield from self._about(lack, [c.name for c in self.capacities if lack in c.lacks])
-        if not self.folded.cells:
+        if not self.setting.folded.cells:
             return
         yield _caveat("first_day_low")
-        fills = self.source.telemetry.derived(Preparation).fills
-        if fills.height and not self.folded.key.smoothing.as_recorded:
+        fills = self.setting.telemetry.derived(Preparation).fills
+        if fills.height and not self.setting.as_recorded:
             yield _caveat("rejected_costs_filled", operations=fills["count"].sum())
-            if unmatched := fills.filter(~pl.col("matched"))["count"].sum():
+            if unmatched := fills.filter(matched=False)["count"].sum():
                 yield _caveat("rejected_costs_unknown", operations=unmatched)
         if unbilled := self.summary["unbilled_cu_seconds"].sum():
             yield _caveat("not_billable", cu_seconds=unbilled)
-        if self.folded.has_unknown_multiplier:
+        if self.setting.folded.has_unknown_multiplier:
             yield _caveat("unknown_multiplier")
 
     def _series(self) -> Iterator[Caveat]:
-        source, names = self.source, [each.name for each in self.capacities if each.is_series]
-        yield from self._about("series_replayed", names)
-        rebuilt = [name for name in names if not source.commitments(name).has_carryforward]
-        yield from self._about("carryforward_rebuilt", rebuilt)
-        yield from self._about("recorded_pauses_kept", [*filter(source.recorded.pauses, names)])
-        yield from self._where("pauses_estimated", lambda c: c.is_series and has_pauses(c.scenario))
-        yield from self._where(
-            "surge_protection_on_series", lambda c: c.is_series and c.scenario.surge_protection
-        )
+        source = self.setting.source
+        tests: dict[str, Callable[[Capacity], object]] = {
+            "series_replayed": lambda _: True,
+            "carryforward_rebuilt": lambda own: not source.commitments(own.name).has_carryforward,
+            "recorded_pauses_kept": lambda own: source.recorded.pauses(own.name),
+            "pauses_estimated": lambda own: has_pauses(own.scenario),
+            "surge_protection_on_series": lambda own: own.scenario.surge_protection,
+        }
+        for key, test in tests.items():
+            yield from self._about(
+                key, [c.name for c in self.capacities if c.is_series and test(c)]
+            )
 
     def _controls(self) -> Iterator[Caveat]:
-        scenario = self.scenario
-        yield from self.source.unmatched(scenario)
+        scenario, recorded = self.setting.scenario, self.setting.recorded
+        yield from self.setting.unmatched(scenario)
         for each in [each for each in self.capacities if each.scenario.sku == RECORDED][:5]:
             history = list(dict.fromkeys(state.sku.name for state in each.states))
             history += ["its recorded pauses"] * any(state.paused for state in each.states)
             if len(history) > 1:
                 yield from self._about("recorded_skus_followed", [each.name], history=history)
-            yield from self.source.recorded.caveats(each.name)
-            at = time_of(self.source.recorded.sizes(each.name)[0].timepoint)
+            yield from recorded.caveats(each.name)
+            at = time_of(recorded.sizes(each.name)[0].timepoint)
             if at - time_of(each.states[0].timepoint) > timedelta(days=1):
                 yield from self._about("first_sku_assumed", [each.name], at=at, sku=history[0])
         rejects = scenario.surge_protection or scenario.workspace_limit or has_pauses(scenario)
-        if rejects and self.folded.key.smoothing.as_recorded:
+        if rejects and self.setting.as_recorded:
             yield _caveat("controls_as_recorded")
         start, end = min(self.summary["start"]), max(self.summary["end"])
         times = (in_utc(change.at) for change in scenario.changes)
         if outside := [at for at in times if not start <= at <= end]:
-            yield _caveat(
-                "changes_outside_data", start=start, end=end, changes=len(outside), at=min(outside)
-            )
-        owing = [c.name for c in self.capacities if c.name in self.owing and not c.is_series]
-        tail = LONGEST_TAIL_TIMEPOINTS * TIMEPOINT
-        yield from self._about("debt_outlasts_timeline", owing, days=tail.days)
+            period = {"start": start, "end": end}
+            yield _caveat("changes_outside_data", **period, changes=len(outside), at=min(outside))
+        in_debt = compress(self.capacities, self.runs.totals()["carryforward_left"])
+        owing = [each.name for each in in_debt if not each.is_series]
+        days = LONGEST_TAIL_TIMEPOINTS // DAY_TIMEPOINTS
+        yield from self._about("debt_outlasts_timeline", owing, days=days)
 
     def _overage(self) -> Iterator[Caveat]:
+        scenario = self.setting.scenario
         rows = self.summary.filter(pl.col("overage_threshold_cu_hours") > 0)
         settings = rows.select("sku", "overage_threshold_cu_hours", "overage_quota_cu")
         for name, cu_hours, quota_cu in settings.unique(maintain_order=True).rows():
@@ -193,29 +184,22 @@ class Findings(NamedTuple):
             daily_cu_hours = skus.sku(name).cu_hours_per_day
             if cu_hours * prices.OVERAGE_MULTIPLIER > daily_cu_hours:
                 yield _caveat("overage_above_next_sku", sku=name, daily_cu_hours=daily_cu_hours)
-        if self.source.recorded.paid_overage and rows.is_empty():
+        if self.setting.recorded.paid_overage and rows.is_empty():
             yield _caveat("recorded_overage_dropped")
         is_steady = all(len({(s.sku, s.paused) for s in c.states}) == 1 for c in self.capacities)
-        is_plain = self.scenario.sku != RECORDED or is_steady
-        if rows["overage_cu_hours"].sum() and is_plain and not self.scenario.capacities:
-            yield from self._next_sku(rows.filter(resizes=0))
+        is_plain = (scenario.sku != RECORDED or is_steady) and not scenario.capacities
+        if rows["overage_cu_hours"].sum() and is_plain and not scenario.autoscale:
+            for (name,), own in rows.filter(resizes=0).partition_by("sku", as_dict=True).items():
+                if larger := skus.f_sku_of(2 * skus.sku(str(name)).cu):
+                    yield from self._cheaper_on(larger.name, own)
 
-    def _next_sku(self, with_overage: pl.DataFrame) -> Iterator[Caveat]:
-        for (name,), rows in with_overage.partition_by("sku", as_dict=True).items():
-            if (
-                larger := skus.f_sku_of(2 * skus.sku(str(name)).cu)
-            ) and not self.scenario.autoscale:
-                instead = self.sweep([self.scenario.replace(sku=larger.name)])
-                both = rows.join(instead.select("capacity", cost="total_cost"), on="capacity")
-                cheaper = both.filter(pl.col("cost") < pl.col("total_cost"))
-                yield from self._about(
-                    "next_sku_cheaper",
-                    cheaper["capacity"].to_list(),
-                    sku=larger.name,
-                    cost=cheaper["cost"].sum(),
-                    own_cost=cheaper["total_cost"].sum(),
-                    currency=self.scenario.prices.currency,
-                )
+    def _cheaper_on(self, sku: str, rows: pl.DataFrame) -> Iterator[Caveat]:
+        instead = self.sweep([self.setting.scenario.replace(sku=sku)])
+        both = rows.join(instead.select("capacity", cost="total_cost"), on="capacity")
+        both = both.filter(pl.col("cost") < pl.col("total_cost"))
+        costs = both.select(pl.sum("cost"), own_cost=pl.sum("total_cost")).row(0, named=True)
+        names, currency = both["capacity"].to_list(), rows["currency"][0]
+        return self._about("next_sku_cheaper", names, sku=sku, **costs, currency=currency)
 
     def _bill(self) -> Iterator[Caveat]:
         moved = (each.scenario.on_demand for each in self.capacities)

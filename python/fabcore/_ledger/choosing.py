@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from fabcore._ledger.columns import Mask
 from fabcore.errors import suggestion
 from fabcore.experiences import traits
 from fabcore.scenario import Scenario, Selection, check_names, named_workspaces
 from fabcore.telemetry import TELLING_EXPERIENCE, UNNAMED_CAPACITY, Telemetry
 from fabcore.wording import Caveat, Weight
 
-Mask = NDArray[np.bool_]
 _KNOWN_BY_ID = ("capacity", "workspace", "item")
 
 
@@ -25,6 +24,7 @@ def columns_read(selections: Iterable[Selection]) -> list[str]:
 
 
 def _names(column: str, row: dict[str, Any]) -> list[str]:
+    """Return what a user may call a row in one column."""
     names = [row.get(column) or (UNNAMED_CAPACITY if column == "capacity" else None)]
     if column == "experience":
         named = traits(*map(row.get, TELLING_EXPERIENCE))
@@ -47,28 +47,31 @@ def rows_chosen(telemetry: Telemetry, selections: Sequence[Selection], zone: tzi
     """Return for each selection which operations have its names and start within its dates."""
     parts: list[list[Mask]] = [[] for _ in selections]
     for codes, labels, values in telemetry.coded(["kind", *columns_read(selections)], ["start"]):
+        starts = values["start"].dt.epoch("us").to_numpy()
         for own, each in zip(parts, selections, strict=True):
-            own.append(having_names(telemetry, each.chosen_by, labels)[codes])
-            if each.start or each.end:
-                since, until = each.span_micros(zone)
-                starts = values["start"].dt.epoch("us").to_numpy()
-                own[-1] &= (since <= starts) & (starts < until)
+            since, until = each.span_micros(zone)
+            is_named = having_names(telemetry, each.chosen_by, labels)[codes]
+            own.append(is_named & (since <= starts) & (starts < until))
     return [np.concatenate(own) for own in parts]
 
 
 def capacity_named(telemetry: Telemetry, typed: str, new: Iterable[str] = ()) -> str:
     """Return the name that a replay shows for a capacity: recorded, or else among the `new`."""
-    same = (name.strip() for name in new if name.strip().lower() == typed.strip().lower())
+    same = (name.strip() for name in sorted(new) if name.strip().lower() == typed.strip().lower())
     return next(iter([*telemetry.names("capacity").meant_by(typed), *same, typed.strip()]))
+
+
+def workspaces_named(telemetry: Telemetry, typed: Iterable[str]) -> list[str]:
+    """Return the workspaces that are meant. A name that is not recorded may be an addition's."""
+    return [n for each in typed for n in telemetry.names("workspace").meant_by(each) or [each]]
 
 
 def moves_of(telemetry: Telemetry, placement: Sequence[tuple[str, str]]) -> dict[str, str]:
     """Return the capacity that each placed workspace moves to."""
-    new = sorted(target for _, target in placement)
     return {
-        workspace: capacity_named(telemetry, target, new)
+        workspace: capacity_named(telemetry, target, dict(placement).values())
         for typed, target in placement
-        for workspace in telemetry.names("workspace").meant_by(typed) or [typed]
+        for workspace in workspaces_named(telemetry, [typed])
     }
 
 
@@ -85,22 +88,18 @@ def _misses(telemetry: Telemetry, scenario: Scenario) -> Iterator[tuple[str, str
     selections = {f"workload.edits[{n}]": each for n, each in enumerate(workload.edits)}
     selections |= {f"calendar.unusual[{n}]": e for n, e in enumerate(scenario.calendar.unusual)}
     for key, each in selections.items():
-        if not (each.chosen_by and telemetry.has_operations):
+        frames = telemetry.coded(["kind", *columns_read([each])])
+        labels = pl.concat(frame.labels for frame in frames).unique()
+        if having_names(telemetry, each.chosen_by, labels).any():
             continue
-        labels = pl.concat(frame.labels for frame in telemetry.coded(columns_read([each]))).unique()
         for column, typed in each.chosen_by.items():
             if not having_names(telemetry, {column: typed}, labels).any():
                 seen = {name for row in labels.to_dicts() for name in _names(column, row)}
                 yield f"{key}.{column}", column, typed, seen
                 break
         else:
-            if not having_names(telemetry, each.chosen_by, labels).any():
-                yield (
-                    key,
-                    "operation with all of these names:",
-                    " / ".join(each.chosen_by.values()),
-                    set(),
-                )
+            together = " / ".join(each.chosen_by.values())
+            yield key, "operation with all of these names:", together, set()
 
 
 def unmatched(telemetry: Telemetry, scenario: Scenario, is_saved_plan: bool) -> Iterator[Caveat]:

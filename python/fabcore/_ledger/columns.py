@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fabcore._ledger.arguments import Batch
 from fabcore._native import engine
-from fabcore.telemetry import Telemetry
+from fabcore._util import rows_where
+from fabcore.telemetry import Telemetry, is_rejected
 
+Mask = NDArray[np.bool_]
 MEASURES = ("start", "end", "cu_seconds", "delay_seconds", "count")
+WINDOW = ("smoothing_start", "smoothing_end")
 _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 # Below this, joining a frame's chunks costs less than handing each to the engine.
 _SMALLEST_CHUNK_ROWS = 20_000
@@ -24,51 +28,47 @@ def recorded(telemetry: Telemetry, columns: Sequence[str]) -> list[str]:
     return [name for name in columns if name in telemetry.columns]
 
 
+def rejected(labels: pl.DataFrame) -> Mask:
+    return rows_where(labels, "status", is_rejected)
+
+
 def whole_batch(values: pl.DataFrame, codes: Any, missing_count: int = 1) -> Batch:
-    """Return the `MEASURES` and recorded windows, as columns that `cut` makes arrays of."""
+    """Return a frame's `MEASURES` and `WINDOW` as Series, of which `cut` makes arrays."""
     if any(values[name].has_nulls() for name in MEASURES[:3]):
         raise engine.BadInput("null")
     if len({kind.time_unit for kind in values.dtypes if isinstance(kind, pl.Datetime)}) > 1:
         values = values.with_columns(pl.selectors.datetime().dt.cast_time_unit("us"))
-    columns: dict[str, Any] = {column.name: column.to_physical() for column in values}
+    batch: Batch = {column.name: column.to_physical() for column in values}
     for name, default in (("delay_seconds", 0.0), ("count", missing_count)):
-        if name in columns:
-            column = columns[name].cast(type(default))
-            columns[name] = column.fill_null(default) if column.has_nulls() else column
-    opens, closes = columns.pop("smoothing_start", None), columns.pop("smoothing_end", None)
+        if name in batch:
+            batch[name] = batch[name].cast(type(default)).fill_null(default)
+    opens, closes = (batch.pop(name, None) for name in WINDOW)
     if opens is not None and closes is not None:
-        if opens.has_nulls() or closes.has_nulls():
-            # With both sides equal, the engine takes the window as not recorded.
-            opens = opens.fill_null(closes).fill_null(0)
-            closes = closes.fill_null(opens)
-        columns["smoothing"] = opens, closes
+        # With both sides equal, the engine takes the window as not recorded.
+        opens = opens.fill_null(closes).fill_null(0) if opens.has_nulls() else opens
+        batch |= {"smoothing_start": opens, "smoothing_end": closes.fill_null(opens)}
     unit = values.schema["start"].time_unit  # type: ignore[attr-defined]
-    return Batch(_TICKS_PER_SECOND[unit], profile=codes, **columns)
+    return batch | {"ticks_per_second": _TICKS_PER_SECOND[unit], "profile": codes}
 
 
 def cut(whole: Batch) -> list[Batch]:
-    """Return the runs of rows that lie together in memory."""
-    lengths = whole.start.chunk_lengths()  # type: ignore[attr-defined]
+    """Return the runs of rows that lie together in memory, as arrays."""
+    lengths = whole["start"].chunk_lengths()
     if len(lengths) * _SMALLEST_CHUNK_ROWS > sum(lengths):
         lengths = [sum(lengths)]
-    return [
-        whole.take(slice(first, min(end, first + MOST_BATCH_ROWS)))
+    runs = (
+        slice(first, min(end, first + MOST_BATCH_ROWS))
         for end, length in zip(accumulate(lengths), lengths, strict=True)
         for first in range(end - length, end, MOST_BATCH_ROWS)
-    ]
+    )
+    columns = whole.keys() - {"ticks_per_second"}
+    return [whole | {name: np.asarray(whole[name][rows]) for name in columns} for rows in runs]
 
 
-def times_of_batch(whole: Any) -> dict[str, pl.Series]:
+def times_of_batch(whole: Batch) -> dict[str, pl.Series]:
     """Return `start` and `end` as times again."""
-    (unit,) = (unit for unit, ticks in _TICKS_PER_SECOND.items() if ticks == whole.ticks_per_second)
-    return {name: getattr(whole, name).cast(pl.Datetime(unit, "UTC")) for name in ("start", "end")}
-
-
-def rows_within(table: pl.DataFrame, offset: int, height: int) -> tuple[pl.DataFrame, Any]:
-    """Return the part of a table sorted by `row` that falls in a frame, and its rows there."""
-    rows = table["row"].to_numpy()
-    first, last = map(int, np.searchsorted(rows, [offset, offset + height]))
-    return table.slice(first, last - first), rows[first:last].astype(np.int64) - offset
+    (unit,) = (u for u, ticks in _TICKS_PER_SECOND.items() if ticks == whole["ticks_per_second"])
+    return {name: whole[name].cast(pl.Datetime(unit, "UTC")) for name in ("start", "end")}
 
 
 def number_of(numbers: dict[Any, int], key: object) -> int:

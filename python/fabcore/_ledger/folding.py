@@ -1,19 +1,17 @@
 """Folds operations into cells, with classes only as fine as the scenarios need."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import tzinfo
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fabcore import limits
 from fabcore._ledger.arguments import OUTCOMES, Batch, Class, Lookups, Smoothing
-from fabcore._ledger.choosing import moves_of
+from fabcore._ledger.choosing import moves_of, workspaces_named
 from fabcore._ledger.columns import cut, number_of, times_of_batch
 from fabcore._ledger.edits import Edited
 from fabcore._ledger.preparation import Profile, prepared_batches
@@ -32,6 +30,11 @@ from fabcore.telemetry import (
 MERGED_CAPACITY = "merged"
 # The values of some columns, such as a workspace and an item.
 Name = tuple[str | None, ...]
+_PAST_LIMITS = (
+    "they take an operation past fabcore's limits ({cu_seconds:,.0f} CU-seconds, {count:,} runs a"
+    " row, dates from 1970 to 2199, or 5 years of data); use smaller factors and shifts, or check"
+    " the input's largest values"
+)
 
 
 class FoldKey(NamedTuple):
@@ -88,36 +91,27 @@ class Folded:
         self.telemetry = telemetry
         self.key = key
         self.categories = categories
-        # For each capacity, the recorded ones whose work it has.
-        self.sources: dict[str, set[str]] = defaultdict(set)
+        # For each capacity, itself and the recorded ones whose work it has.
+        self.sources: dict[str, set[str]] = {}
         self.ledgers: dict[str, int] = {}
         # Numbered in order of name, so that all folds of one telemetry agree.
         shown = telemetry.names("workspace").shown if key.limits_workspaces else ()
         self.workspaces = {name: number for number, name in enumerate(shown)}
         self.has_unknown_multiplier = False
-        self._classes: dict[Class, int] = {}
-        self.cells: dict[str, engine.Cells] = {}
-        self._parts = (
-            [(telemetry, Edited(telemetry, key.edits, zone))] if telemetry.has_operations else []
-        )
-        self._parts += [(each, Edited(each, (), zone)) for each in added]
+        self.classes: dict[Class, int] = {}
+        parts = [(telemetry, key.edits), *((each, ()) for each in added)]
+        self._parts = [
+            (own, Edited(own, edits, zone)) for own, edits in parts if own.has_operations
+        ]
         self._moves = moves_of(telemetry, key.placement)
-        self._removed = {
-            name
-            for typed in key.without_workspaces
-            for name in telemetry.names("workspace").meant_by(typed) or [typed]
-        }
+        self._removed = set(workspaces_named(telemetry, key.without_workspaces))
         self._without = without
         fold = engine.Fold(key.smoothing)
         with self.naming_bad_input():
-            for batches, lookups in self.batches():
-                fold.add(batches, lookups)
-            cells = fold.finish(list(self._classes))
+            for batch, lookups in self.batches():
+                fold.add(cut(batch), lookups)
+            cells = fold.finish(list(self.classes))
         self.cells = {name: each for name, each in zip(self.ledgers, cells, strict=True) if each}
-
-    @property
-    def has_work_that_escapes_throttling(self) -> bool:
-        return any(each.never_delayed or each.never_throttled for each in self._classes)
 
     @contextmanager
     def naming_bad_input(self) -> Iterator[None]:
@@ -126,33 +120,23 @@ class Folded:
             yield
         except engine.BadInput as error:
             self.telemetry.check()
-            if not self.key.edits:
-                raise InputError(
-                    "the input has changed since it was read; read it again"
-                ) from error
-            raise InputError(
-                "they take an operation past fabcore's limits ({cu_seconds:,.0f} CU-seconds,"
-                " {count:,} runs a row, dates from 1970 to 2199, or 5 years of data); use smaller"
-                " factors and shifts, or check the input's largest values",
-                "edits_past_limits",
-                parameter="workload.edits",
-                cu_seconds=limits.MAX_CU_SECONDS,
-                count=limits.MAX_COUNT,
-            ) from error
+            if self.key.edits:
+                past = {"cu_seconds": limits.MAX_CU_SECONDS, "count": limits.MAX_COUNT}
+                code = "edits_past_limits"
+                raise InputError(_PAST_LIMITS, code, parameter="workload.edits", **past) from error
+            raise InputError("the input has changed since it was read; read it again") from error
 
-    def batches(self) -> Iterator[tuple[list[Batch], Lookups]]:
-        """Yield the engine's input, frame by frame.
+    def batches(self) -> Iterator[tuple[Batch, Lookups]]:
+        """Yield the engine's input, frame by frame and not yet `cut`.
 
         Rows change after preparation, so filled-in costs and slices stay as they were.
         """
         by_workspace = bool(self.key.limits_workspaces or self._moves or self._removed)
-        tested = self.frames(
-            ["start", *(n for test in self._without for n in test.meta.root_names())]
-        )
+        tested = self.frames([name for test in self._without for name in test.meta.root_names()])
         for telemetry, edited in self._parts:
             rows = slice(0, 0)
             for given in prepared_batches(telemetry, by_workspace):
-                rows = slice(rows.stop, rows.stop + len(given.batch.start))
+                rows = slice(rows.stop, rows.stop + len(given.batch["start"]))
                 prepared = edited.applied(given, rows)
                 if self._without:
                     frame = next(tested).with_columns(**times_of_batch(prepared.batch))
@@ -161,72 +145,53 @@ class Folded:
                 batch, profiles = prepared
                 ledger_of = [self._ledger_number(each) for each in profiles]
                 if len(set(ledger_of)) > 1:
-                    batch = batch._replace(capacity=batch.profile.astype(np.uint32, copy=False))
+                    batch = batch | {"capacity": batch["profile"].astype(np.uint32, copy=False)}
                 class_of = [self._class_number(each) for each in profiles]
-                yield cut(batch), Lookups(class_of, ledger_of, list(self._classes))
+                yield batch, Lookups(class_of, ledger_of, list(self.classes))
 
     def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """Yield the recorded columns of each frame of `batches`."""
-        return chain.from_iterable(each.batches(columns) for each, _ in self._parts)
-
-    def _ledger_number(self, profile: Profile) -> int:
-        home = self.key.capacity_name(profile.get("capacity"))
-        name = self._moves.get(profile.get("workspace", ""), home)
-        self.sources[name].add(home)
-        if name not in self.ledgers and len(self.ledgers) == limits.MAX_CAPACITIES:
-            raise InputError(
-                f"column capacity: it has more than {limits.MAX_CAPACITIES:,} different "
-                f'values, such as "{name}"; is it the right column?'
-            )
-        return number_of(self.ledgers, name)
+        """Yield the recorded `start` and other columns of each frame of `batches`."""
+        return chain.from_iterable(each.batches(["start", *columns]) for each, _ in self._parts)
 
     def named_batches(
         self, columns: Sequence[str]
-    ) -> Iterator[tuple[list[Batch], Lookups, NDArray[np.uint32], pl.DataFrame]]:
-        """Yield the engine's input with a code per row, and the codes' values of `columns`."""
+    ) -> Iterator[tuple[Batch, Lookups, Any, pl.DataFrame]]:
+        """Yield `batches` with a code per row, and each code's values of `columns`."""
         frames = chain(*(each.coded(columns or ["kind"]) for each, _ in self._parts))
-        for (batches, lookups), frame in zip(self.batches(), frames, strict=True):
-            yield batches, lookups, frame.codes, frame.labels
-
-    def tallied(
-        self, tally: engine.Tally, columns: Sequence[str], series_runs: Sequence[int]
-    ) -> pl.DataFrame:
-        """Return the lines of a tally of all rows, with the values of `columns` for each name."""
-        names = [pl.DataFrame(schema={"name": pl.UInt64} | dict.fromkeys(columns, pl.Null))]
-        with self.naming_bad_input():
-            for batches, lookups, codes, labels in self.named_batches(columns):
-                # Codes differ from frame to frame, so the engine knows a name by its hash.
-                hashes = labels.hash_rows() if columns else labels.hash_rows() * 0
-                names.append(labels.with_columns(name=hashes))
-                tally.add(batches, lookups, codes, hashes.to_numpy())
-        known = pl.concat(names, how="diagonal_relaxed").unique("name")
-        lines = pl.DataFrame(tally.finish(series_runs)).with_row_index()
-        return lines.join(known, on="name", how="left").sort("index")
+        for (batch, lookups), frame in zip(self.batches(), frames, strict=True):
+            yield batch, lookups, frame.codes, frame.labels
 
     def split(
         self, columns: Sequence[str], chosen: Collection[Name] | None = None
     ) -> dict[tuple[str, Name], engine.Cells]:
         """Return the cells of each capacity and name, or only those of the chosen names."""
-        numbers: dict[Name, int] = {}
-        fold, capacities = engine.Fold(self.key.smoothing), list(self.ledgers)
-        for batches, lookups, codes, labels in self.named_batches(columns):
-            # Each pair of a name and a capacity is folded as a ledger of its own.
+        # Each pair of a name and a capacity is a ledger of its own. None stands for all others.
+        numbers: dict[Name | None, int] = {}
+        fold, capacities = engine.Fold(self.key.smoothing), len(self.ledgers)
+        for batch, lookups, codes, labels in self.named_batches(columns):
             names = labels.rows() if columns else [()] * labels.height
-            parts = np.array(
-                [number_of(numbers, n) if chosen is None or n in chosen else -1 for n in names]
+            parts = [
+                number_of(numbers, n if chosen is None or n in chosen else None) for n in names
+            ]
+            ledgers = np.take(parts, codes) * capacities + np.take(
+                lookups.ledger_of, batch["profile"]
             )
-            taken = []
-            for batch in batches:
-                own, codes = np.split(codes, [len(batch.start)])
-                rows = np.flatnonzero((parts >= 0).take(own))
-                some = batch.take(rows)
-                ledger = np.take(lookups.ledger_of, 0 if some.capacity is None else some.capacity)
-                ledger = parts[own[rows]] * len(capacities) + ledger
-                taken.append(some._replace(capacity=ledger.astype(np.uint32)))
-            fold.add(taken, lookups._replace(ledger_of=range(len(numbers) * len(capacities))))
-        keys = ((capacity, name) for name in numbers for capacity in capacities)
-        pairs = zip(keys, fold.finish(list(self._classes)), strict=False)
-        return {key: cells for key, cells in pairs if cells}
+            lookups = lookups._replace(ledger_of=range(len(numbers) * capacities))
+            fold.add(cut(batch | {"capacity": ledgers.astype(np.uint32)}), lookups)
+        keys = ((capacity, name) for name in numbers for capacity in self.ledgers)
+        pairs = zip(keys, fold.finish(list(self.classes)), strict=False)
+        return {(c, name): cells for (c, name), cells in pairs if cells and name is not None}
+
+    def _ledger_number(self, profile: Profile) -> int:
+        home = self.key.capacity_name(profile.get("capacity"))
+        name = self._moves.get(profile.get("workspace", ""), home)
+        self.sources.setdefault(name, {name}).add(home)
+        if len(self.sources) > limits.MAX_CAPACITIES:
+            raise InputError(
+                f"column capacity: it has more than {limits.MAX_CAPACITIES:,} different "
+                f'values, such as "{name}"; is it the right column?'
+            )
+        return number_of(self.ledgers, name)
 
     def _class_number(self, profile: Profile) -> int | None:
         if profile.get("left_out") or profile.get("workspace") in self._removed:
@@ -245,22 +210,21 @@ class Folded:
             own = own._replace(recorded=OUTCOMES.index(outcome))
         elif own.billable and not own.on_demand:
             workspace = profile.get("workspace")
-            is_limited = (
-                workspace and self.key.limits_workspaces and not named.workspace_limit_exempt
-            )
+            is_limited = self.key.limits_workspaces and not named.workspace_limit_exempt
             own = own._replace(
                 never_delayed=named.never_delayed and not own.admitted_as_background,
                 never_throttled=named.never_throttled,
                 surge_exempt=named.surge_exempt,
-                workspace=number_of(self.workspaces, workspace) if is_limited else None,
+                workspace=number_of(self.workspaces, workspace)
+                if workspace and is_limited
+                else None,
             )
         is_movable = named.category in self.categories
-        if own.billable and (
-            is_movable or own.on_demand or len(self.categories) == len(CATEGORIES)
-        ):
+        is_all_movable = len(self.categories) == len(CATEGORIES)
+        if own.billable and (is_movable or is_all_movable or own.on_demand):
             self.has_unknown_multiplier |= named.on_demand_multiplier is None
             own = own._replace(
                 category=CATEGORIES.index(str(named.category)) if is_movable else None,
                 on_demand_multiplier_pct=round(100 * (named.on_demand_multiplier or 1)),
             )
-        return number_of(self._classes, own)
+        return number_of(self.classes, own)

@@ -4,48 +4,71 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
-from fabcore._ledger.columns import MEASURES, recorded, rows_within, whole_batch
-from fabcore._ledger.fills import find_fills
+from fabcore._ledger.arguments import LIMITS, Batch
+from fabcore._ledger.columns import MEASURES, WINDOW, Mask, cut, recorded, rejected, whole_batch
 from fabcore._native import engine
 from fabcore.telemetry import KIND, MOST_KEPT_ROWS, TELLING_EXPERIENCE, Telemetry, find_slices
 
 _PROFILE = ("kind", "capacity", "status", "billable", "billing_mode", *TELLING_EXPERIENCE)
 # The columns that decide a row's class and capacity.
 Profile = dict[str, Any]
+_NAMES = ("capacity", "kind", "operation", "item")
+# Hashes of ever less of a name. A missing item or operation gives 0, which matches nothing.
+_LIKENESSES = {
+    f"first_{depth}": pl.struct(_NAMES[:depth]).hash()
+    * pl.all_horizontal(pl.col(_NAMES[1:depth]).is_not_null())
+    for depth in (4, 3, 2)
+}
 
 
 class Prepared(NamedTuple):
     """One frame's columns, not yet `cut`, and what its profile codes stand for."""
 
-    batch: Any
+    batch: Batch
     profiles: list[Profile]
 
-    def flagged(self, rows: NDArray[np.bool_], **flags: bool) -> "Prepared":
+    def flagged(self, rows: Mask, **flags: bool) -> "Prepared":
         """Return it with some rows pointing to copies of their profiles that have the flags."""
         if not rows.any():
             return self
-        codes = self.batch.profile + rows * np.uint32(len(self.profiles))
+        codes = self.batch["profile"] + rows * np.uint32(len(self.profiles))
         copies = [each | flags for each in self.profiles]
-        return Prepared(self.batch._replace(profile=codes), self.profiles + copies)
+        return Prepared(self.batch | {"profile": codes}, self.profiles + copies)
 
     def replaced(self, **columns: Any) -> "Prepared":
-        return self._replace(batch=self.batch._replace(**columns))
+        return Prepared(self.batch | columns, self.profiles)
 
     @property
-    def is_background(self) -> NDArray[np.bool_]:
-        return np.array([each["kind"] == "background" for each in self.profiles])[
-            self.batch.profile
-        ]
+    def is_background(self) -> Mask:
+        by_profile = np.array([each["kind"] == "background" for each in self.profiles])
+        return by_profile.take(self.batch["profile"])
+
+
+def _find_fills(telemetry: Telemetry, slices: pl.DataFrame) -> pl.DataFrame:
+    """Return, in order of `row`, the cost and duration that each rejected row is replayed with.
+
+    They are the medians of the same item and operation, else of the operation, else of the kind,
+    on the same capacity. `matched` is false where nothing of that kind ran.
+    """
+    fills = engine.Fills(LIMITS, slices["row", "first_row"].to_numpy())
+    statuses = telemetry.coded(["status"]) if "status" in telemetry.columns else ()
+    if any(rejected(each.labels).any() for each in statuses):
+        frames = telemetry.coded([*_NAMES, "status"], recorded(telemetry, MEASURES))
+        for codes, labels, values in frames:
+            likenesses = labels.select(**_LIKENESSES).to_numpy()
+            if not fills.add(cut(whole_batch(values, codes)), likenesses, rejected(labels)):
+                telemetry.check()
+    return pl.DataFrame(fills.finish())
 
 
 class Preparation:
-    """What is known of an input as a whole."""
+    """What is known of an input as a whole: its slices, and the costs of what was rejected."""
 
     def __init__(self, telemetry: Telemetry) -> None:
         self.slices = find_slices(telemetry.sharing_ids())
-        self.fills = find_fills(telemetry, self.slices)
+        self.fills = _find_fills(telemetry, self.slices)
         self.kept: dict[bool, list[Prepared]] = {}
 
 
@@ -56,7 +79,7 @@ def prepared_batches(telemetry: Telemetry, by_workspace: bool) -> Iterator[Prepa
         yield from whole.kept[by_workspace]
         return
     labels = recorded(telemetry, [*_PROFILE, *["workspace"] * by_workspace])
-    values = recorded(telemetry, [*MEASURES, "smoothing_start", "smoothing_end"])
+    values = recorded(telemetry, [*MEASURES, *WINDOW])
     kept: list[Prepared] = []
     offset = 0
     for codes, names, frame in telemetry.coded(labels, values, derive=False):
@@ -70,33 +93,40 @@ def prepared_batches(telemetry: Telemetry, by_workspace: bool) -> Iterator[Prepa
         whole.kept[by_workspace] = kept
 
 
+def _within(table: pl.DataFrame, offset: int, height: int) -> pl.DataFrame:
+    """Return the part of a table sorted by `row` that falls in a frame, with its rows there."""
+    first, end = np.searchsorted(table["row"].to_numpy(), [offset, offset + height])
+    return (
+        table[first:end].with_columns(own_row=pl.col("row") - offset) if end > first else table[:0]
+    )
+
+
+def _patched(column: Any, part: pl.DataFrame, values: Any) -> Any:
+    patched = np.array(column)
+    patched[part["own_row"].to_numpy()] = values
+    return patched
+
+
 def _completed(prepared: Prepared, whole: Preparation, offset: int) -> Prepared:
     """Return a frame with its delays marked, its slices tied together and its costs filled in."""
-    batch, height = prepared.batch, len(prepared.batch.start)
-    if batch.count is not None and batch.count.min() < 1:
+    batch, height = prepared.batch, len(prepared.batch["start"])
+    if "count" in batch and batch["count"].min() < 1:
         raise engine.BadInput("count")
-    if batch.delay_seconds is not None and batch.delay_seconds.max() > 0:
-        prepared = prepared.flagged((batch.delay_seconds > 0).to_numpy(), delayed=True)
-
-    slices, rows = rows_within(whole.slices, offset, height)
-    if slices.height:
-        first_start = batch.start.to_numpy().copy()
-        micros, per_micro = slices["first_start"].to_numpy(), batch.ticks_per_second // 10**6
-        first_start[rows] = micros * per_micro if per_micro else micros // 1000
-        count = np.ones_like(first_start) if batch.count is None else batch.count.to_numpy().copy()
-        count[rows[(slices["row"] != slices["first_row"]).to_numpy()]] = 0
-        differs = np.zeros(height, np.bool_)
-        differs[rows] = (
-            slices["admitted_as"] == "background"
-        ).to_numpy() != prepared.is_background[rows]
-        prepared = prepared.replaced(first_start=first_start, count=count)
-        prepared = prepared.flagged(differs, admitted_as_other_kind=True)
-
-    fills, rows = rows_within(whole.fills, offset, height)
-    if fills.height:
-        cu_seconds = batch.cu_seconds.to_numpy().copy()
-        cu_seconds[rows] = fills["cu_seconds"]
-        filled_seconds = np.full(height, np.nan)
-        filled_seconds[rows] = fills["seconds"]
-        prepared = prepared.replaced(cu_seconds=cu_seconds, filled_seconds=filled_seconds)
+    if "delay_seconds" in batch and batch["delay_seconds"].max() > 0:
+        prepared = prepared.flagged((batch["delay_seconds"] > 0).to_numpy(), delayed=True)
+    if (slices := _within(whole.slices, offset, height)).height:
+        ticks = slices["first_start"] * max(batch["ticks_per_second"] // 10**6, 1)
+        ticks //= max(10**6 // batch["ticks_per_second"], 1)
+        later = slices.filter(pl.col("row") != pl.col("first_row"))
+        is_background = prepared.is_background
+        admitted = _patched(is_background, slices, slices["admitted_as"] == "background")
+        prepared = prepared.replaced(
+            first_start=_patched(batch["start"], slices, ticks),
+            count=_patched(batch.get("count", np.ones(height, np.int64)), later, 0),
+        ).flagged(admitted != is_background, admitted_as_other_kind=True)
+    if (fills := _within(whole.fills, offset, height)).height:
+        prepared = prepared.replaced(
+            cu_seconds=_patched(batch["cu_seconds"], fills, fills["cu_seconds"]),
+            filled_seconds=_patched(np.broadcast_to(np.nan, height), fills, fills["seconds"]),
+        )
     return prepared

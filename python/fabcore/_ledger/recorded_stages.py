@@ -24,17 +24,15 @@ def with_recorded_stages(job: Job, recorded: Recorded, as_recorded: bool) -> Job
     is_inside = (positions >= 0) & (positions < len(timeline["stage"]))
     rows = rows.with_columns(replayed=timeline["stage"].take(positions, mode="clip"))
     rows = rows.filter(is_inside).with_columns(is_missed=pl.col("replayed") < pl.col("stage"))
-    capacity, setup = job.capacity, job.setup
-    if rows.select((pl.col("replayed") == STAGES.index("none")).mean() > 0.5).item():
-        capacity = capacity._replace(lacks=capacity.lacks | {"operations_incomplete"})
     if as_recorded:
         # Operations show a stage only as they arrive, so it holds until the episode's next sign.
         ends = recorded.episodes.filter(capacity=name).select(timepoints_of(pl.col("end")))["end"]
         at = pl.col("timepoint")
         lasts = pl.col("is_missed").shift(-1, fill_value=False) & ~(at + 1).is_in(ends.to_list())
         missed = rows.with_columns(end=pl.when(lasts).then(at.shift(-1)).otherwise(at + 1))
-        changes = list(setup.changes)
         for first, end, stage in missed.filter("is_missed")["timepoint", "end", "stage"].rows():
-            changes += [(first, "recorded_stage", stage), (end, "recorded_stage", 0)]
-        setup = setup._replace(changes=sorted(changes, key=lambda change: change[0]))
-    return Job(capacity, job.work, setup)
+            job.setup.changes += [(first, "recorded_stage", stage), (end, "recorded_stage", 0)]
+    if not rows.select((pl.col("replayed") == STAGES.index("none")).mean() > 0.5).item():
+        return job
+    lacks = job.capacity.lacks | {"operations_incomplete"}
+    return job._replace(capacity=job.capacity._replace(lacks=lacks))

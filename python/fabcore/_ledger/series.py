@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from fabcore import skus, throttling
-from fabcore._ledger import controls
 from fabcore._ledger.arguments import RULES
-from fabcore._ledger.controls import KnownState
+from fabcore._ledger.capacity import Lack
+from fabcore._ledger.controls import KnownState, Setup
 from fabcore._native import engine
 from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, Addition, CapacityState, Edit, Event, Scenario, named_skus
@@ -34,14 +34,16 @@ class Commitments(NamedTuple):
 
     rows: pl.DataFrame
     first_carryforward_cu_seconds: float
-    has_gauges: bool
     has_carryforward: bool
-    reached_rejection: bool
+    lacks: frozenset[Lack]
+
+    @property
+    def timepoints(self) -> pl.Series:
+        return self.rows["timepoint"]
 
     @property
     def span_micros(self) -> tuple[int, int]:
-        timepoints = self.rows["timepoint"]
-        return timepoints[0] * TIMEPOINT_MICROS, (timepoints[-1] + 1) * TIMEPOINT_MICROS
+        return self.timepoints[0] * TIMEPOINT_MICROS, (self.timepoints[-1] + 1) * TIMEPOINT_MICROS
 
     @property
     def used_cu_seconds(self) -> float:
@@ -74,7 +76,7 @@ class Commitments(NamedTuple):
         """Return it grown, and as estimated with further pauses."""
         amounts = self.rows.select(_AMOUNTS).to_numpy() * (1 + growth_pct / 100)
         series = engine.Series(self.rows["timepoint"].to_numpy(), amounts)
-        if pauses and not self.has_gauges:
+        if pauses and "no_gauges" in self.lacks:
             raise _refusal("schedule", "without gauges does not say what a pause would settle")
         return series.paused(pauses, RULES) if pauses else series
 
@@ -107,7 +109,7 @@ def commitments(recorded: Recorded, capacity: str) -> Commitments:
         # The replay adds its own carryforward to a settlement, in place of the recorded one.
         settled=(pl.col("pause_cu_seconds").fill_null(0) - left_over).clip(0),
     )
-    has_gauges = not any(rows[name].has_nulls() for name in _COMMITTED)
+    lacks: set[Lack] = {"no_gauges" for name in _COMMITTED if rows[name].has_nulls()}
     rows = rows.with_columns(pl.col(_COMMITTED).fill_null(at_least))
     rejecting = pl.any_horizontal(
         pl.coalesce(gauge.column, pl.when(cu > 0).then(gauge.reading_pct(carry + pl.col(name), cu)))
@@ -116,14 +118,11 @@ def commitments(recorded: Recorded, capacity: str) -> Commitments:
     )
     if "rejecting" in rows.columns:
         rejecting = pl.coalesce("rejecting", rejecting)
+    if rows.select((rejecting & (pl.col("settled") == 0)).any()).item():
+        lacks.add("rejected_work_missing")
     pauses = [event.timepoint for event in recorded.pauses(capacity) if event.paused]
-    return Commitments(
-        _with_unrecorded_settlements(rows, pauses),
-        first_carryforward_cu_seconds=rows[_CARRY][0],
-        has_gauges=has_gauges,
-        has_carryforward=has_carryforward,
-        reached_rejection=rows.select((rejecting & (pl.col("settled") == 0)).any()).item(),
-    )
+    amounts = _with_unrecorded_settlements(rows, pauses)
+    return Commitments(amounts, rows[_CARRY][0], has_carryforward, frozenset(lacks))
 
 
 def _rebuilt(rows: pl.DataFrame, recorded: Recorded, capacity: str) -> pl.Series:
@@ -135,7 +134,7 @@ def _rebuilt(rows: pl.DataFrame, recorded: Recorded, capacity: str) -> pl.Series
     # Each stretch without a recorded value goes on from the last one that has it.
     known = rows.filter(pl.col(_CARRY).is_not_null() & pl.col(_CARRY).shift(-1).is_null())
     seeds = [KnownState(*row) for row in known.select("timepoint", _CARRY).iter_rows()]
-    setup = controls.setup(scenario, history, known=seeds)
+    setup = Setup(scenario, history, known=seeds)
     amounts = np.zeros((rows.height, len(_AMOUNTS)))
     amounts[:, :2] = rows.select(_USAGE).to_numpy()
     runs = engine.run([(engine.Series(timepoints, amounts), setup)], RULES, "timeline")
@@ -163,9 +162,8 @@ def merged(parts: Sequence[Commitments]) -> Commitments:
     return Commitments(
         _summed([part.rows for part in parts]),
         sum(part.first_carryforward_cu_seconds for part in parts),
-        all(part.has_gauges for part in parts),
         all(part.has_carryforward for part in parts),
-        any(part.reached_rejection for part in parts),
+        frozenset(lack for part in parts for lack in part.lacks),
     )
 
 

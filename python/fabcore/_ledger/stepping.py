@@ -2,10 +2,12 @@
 
 import polars as pl
 
-from fabcore._ledger import controls, summaries, tables
+from fabcore._ledger import summaries, tables
 from fabcore._ledger.arguments import RULES, VERDICTS, Class
 from fabcore._ledger.capacity import Capacity, Job
+from fabcore._ledger.controls import Setup
 from fabcore._native import engine
+from fabcore.dates import Span
 from fabcore.scenario import Scenario, capacity_states
 from fabcore.timepoints import TIMEPOINT_MICROS
 
@@ -15,20 +17,17 @@ _BACKGROUND = Class(background=True, admitted_as_background=True)
 class Stepper:
     """One capacity's ledger. Times are microseconds since 1970, and must not go back."""
 
-    def __init__(
-        self, scenario: Scenario, name: str, job: Job | None, added_span_micros: tuple[int, int]
-    ) -> None:
+    def __init__(self, scenario: Scenario, name: str, job: Job | None, added_micros: Span) -> None:
         """The scenario must name its SKU. Its changes cover the job and the added work."""
-        idle = (added_span_micros[0], added_span_micros[0])
-        cells = job.work if job else engine.Cells.idle(*idle, RULES)
+        cells = job.work if job else engine.Cells.idle(added_micros[0], added_micros[0], RULES)
         assert isinstance(cells, engine.Cells), "a series cannot take more work"
         first, self._last_micros = cells.span_micros
-        first = min(first, added_span_micros[0])
-        span = first, max(self._last_micros, added_span_micros[1])
+        first = min(first, added_micros[0])
+        span = first, max(self._last_micros, added_micros[1])
         states, lacks = capacity_states(scenario, span), job.capacity.lacks if job else frozenset()
-        self._scenario, self.capacity = scenario, Capacity(name, span, scenario, states, lacks)
-        setup = controls.setup(scenario, states)._replace(span_micros=(first, first))
-        self._ledger = engine.Ledger(cells, setup, RULES)
+        self.capacity = Capacity(name, span, scenario, states, lacks)
+        self._job = Job(self.capacity, cells, Setup(scenario, states, (first, first)))
+        self._ledger = engine.Ledger(cells, self._job.setup, RULES)
 
     def background_refusal(self, at_micros: int) -> str | None:
         """Return the rule that would turn away background work starting then, if any."""
@@ -46,9 +45,9 @@ class Stepper:
         """
         if until_micros > self._last_micros:
             self.add_background(until_micros, 0)
-        runs = self._ledger.finish()
-        billed = self.capacity._replace(
-            span_micros=(self.capacity.span_micros[0], self._last_micros)
+        runs, first = self._ledger.finish(), self.capacity.span_micros[0]
+        billed = self.capacity._replace(span_micros=(first, self._last_micros))
+        summary = summaries.summarise(
+            [(billed.scenario, [self._job._replace(capacity=billed)])], runs
         )
-        summary = summaries.summarise([(self._scenario, [billed])], runs)
-        return summary, tables.timeline([billed.name], runs.take_timeline())
+        return summary.drop("number"), tables.timeline([billed.name], runs)

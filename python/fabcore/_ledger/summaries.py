@@ -1,100 +1,88 @@
 """The summary table: a row per scenario and capacity."""
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from fabcore import billing
-from fabcore._ledger.capacity import Capacity
+from fabcore._ledger.capacity import Capacity, Job
 from fabcore._native import engine
-from fabcore.scenario import RECORDED, Scenario
+from fabcore.scenario import RECORDED, Prices, Scenario
 from fabcore.throttling import GAUGES
-from fabcore.timepoints import TIME, TIMEPOINT_MINUTES
+from fabcore.timepoints import DAY_MICROS, TIME
 
-_CU_HOURS = ("overage", "peak_overage", "pause", "on_demand", "on_demand_weighted", "debt")
-_STAGE_MINUTES = tuple(f"{gauge.stage}_minutes" for gauge in GAUGES)
-_MINUTES = {f"gauge_{n}": name for n, name in enumerate(_STAGE_MINUTES)}
-_MINUTES |= {"after_end": "throttled_after_end_minutes", "surge": "surge_protection_minutes"}
-_MINUTES |= {"paused": "paused_minutes"}
 COLUMNS = (
     *("capacity", "sku", "operations", "delayed", "rejected", "cu_seconds"),
-    *_STAGE_MINUTES,
-    "overage_cu_hours",
-    *billing.COSTS,
+    *(f"{gauge.stage}_minutes" for gauge in GAUGES),
+    *("overage_cu_hours", *billing.COSTS),
     *("total_cost", "reservation_cost", "monthly_cost", "currency", "cu_hour_price"),
-    *("monthly_capacity_cost", "monthly_reservation_cost"),
-    *("scenario", "start", "end", "days"),
-    *("throttled_minutes", "throttled_after_end_minutes"),
-    *("surge_protection_minutes", "paused_minutes"),
-    *(f"peak_{gauge.column}" for gauge in GAUGES),
+    *("monthly_capacity_cost", "monthly_reservation_cost", "scenario", "start", "end", "days"),
+    *("throttled_minutes", "throttled_after_end_minutes", "surge_protection_minutes"),
+    *("paused_minutes", *(f"peak_{gauge.column}" for gauge in GAUGES)),
     *("capacity_cu_hours", "reserved_cu_hours", "pause_cu_hours", "on_demand_cu_hours"),
-    *("debt_cu_hours", "outstanding_cu_hours", "unbilled_cu_seconds"),
-    *("peak_overage_cu_hours", "overage_threshold_cu_hours", "overage_quota_cu", "at_least"),
-    "resizes",
+    *("debt_cu_hours", "outstanding_cu_hours", "unbilled_cu_seconds", "peak_overage_cu_hours"),
+    *("overage_threshold_cu_hours", "overage_quota_cu", "at_least", "resizes"),
 )
 
 
-def summarise(
-    replays: Sequence[tuple[Scenario, Sequence[Capacity]]], runs: engine.Runs
-) -> pl.DataFrame:
-    """Return the summary. `runs` holds a run for each capacity of each scenario, in order."""
-    rows = []
-    costs: dict[Hashable, list[billing.Running]] = {}
-    for scenario, capacities in replays:
-        label, prices = scenario.label, scenario.prices
+def _running(capacities: Sequence[Capacity], prices: Prices) -> list[dict[str, Any]]:
+    """Return each capacity's period, and what it costs for being there."""
+    billed = [each.billed for each in capacities]
+    return [
+        {"start": own.span_micros[0], "end": own.span_micros[1], "days": own.micros / DAY_MICROS}
+        | costs._asdict()
+        for own, costs in zip(billed, billing.running_costs(billed, prices), strict=True)
+    ]
+
+
+def summarise(replays: Sequence[tuple[Scenario, Sequence[Job]]], runs: engine.Runs) -> pl.DataFrame:
+    """Return the summary, with each replay's position as `number`. `runs` has a run per job."""
+    rows: list[dict[str, Any]] = []
+    running: dict[Hashable, list[dict[str, Any]]] = {}
+    for number, (scenario, jobs) in enumerate(replays):
+        capacities = [job.resized(runs, n) for n, job in enumerate(jobs, len(rows))]
+        shared = {
+            "number": number,
+            "scenario": scenario.label,
+            "currency": scenario.prices.currency,
+        }
         # The scenarios of a sweep mostly differ in what the running costs do not depend on.
-        if (key := (prices, *(each.billing_terms for each in capacities))) not in costs:
-            costs[key] = billing.running_costs([each.billed for each in capacities], prices)
-        rows += [
-            {
+        key = (scenario.prices, *map(_billing_terms, capacities))
+        if key not in running:
+            running[key] = _running(capacities, scenario.prices)
+        for each, costs in zip(capacities, running[key], strict=True):
+            threshold_cu_hours = float(max(state.overage_cu_hours for state in each.states))
+            sku = each.states[0].sku.name if each.scenario.sku == RECORDED else each.scenario.sku
+            own = {
                 "capacity": each.name,
-                "sku": each.states[0].sku.name
-                if each.scenario.sku == RECORDED
-                else each.scenario.sku,
-                "scenario": label,
-                "start": each.span_micros[0],
-                "end": each.span_micros[1],
-                "days": each.billed_days,
-                "from_series": each.is_series,
+                "sku": sku,
+                "has_operations": not each.is_series,
                 "at_least": bool(each.lacks - {"no_gauges"}),
-                "overage_threshold_cu_hours": float(max(s.overage_cu_hours for s in each.states)),
-                "currency": prices.currency,
-                **running._asdict(),
+                "overage_threshold_cu_hours": threshold_cu_hours,
+                "overage_quota_cu": threshold_cu_hours / 24,
             }
-            for each, running in zip(capacities, costs[key], strict=True)
-        ]
-    # In numpy, since polars divides through the reciprocal, which can spoil a round figure.
-    table, totals = pl.DataFrame(rows), runs.totals()
-    totals |= {f"{name}_cu_hours": totals[name] / 3600 for name in (*_CU_HOURS, "outstanding")}
-    totals["overage_quota_cu"] = table["overage_threshold_cu_hours"].to_numpy() / 24
-    totals["cu_seconds"] = totals["admitted"] + totals["on_demand"]
-    totals["unbilled_cu_seconds"] = totals["unbilled"]
-    totals |= {
-        name: totals[f"{own}_timepoints"] * TIMEPOINT_MINUTES for own, name in _MINUTES.items()
-    }
-    totals["throttled_minutes"] = np.sum([totals[name] for name in _STAGE_MINUTES], axis=0)
-    quantities = table.hstack(pl.DataFrame(totals)).with_columns(
-        # A series does not know its operations.
-        pl.when(~pl.col("from_series")).then(pl.col("operations", "delayed", "rejected")),
-        pl.col("start", "end").cast(TIME),
-    )
-    return billing.priced(quantities)[COLUMNS]
+            rows.append(shared | own | costs)
+    counts = pl.when("has_operations").then(pl.col("operations", "delayed", "rejected"))
+    table = pl.DataFrame(rows).hstack(pl.DataFrame(runs.quantities()))
+    table = billing.priced(table.with_columns(counts, pl.col("start", "end").cast(TIME)))
+    return table[[*COLUMNS, "number"]]
+
+
+def _billing_terms(capacity: Capacity) -> Hashable:
+    sizes = tuple(state[:3] for state in capacity.states)
+    own = capacity.scenario
+    return capacity.name, capacity.span_micros, sizes, own.prices, own.region
 
 
 def combined(summaries: pl.DataFrame, by: str) -> pl.DataFrame:
     """Return a row per value of `by`, over all its capacities."""
     highest = ("end", "days", "at_least", "overage_threshold_cu_hours", "overage_quota_cu")
-    shared = ("sku", "scenario", "currency", "cu_hour_price")
-
-    def joined(name: str) -> pl.Expr:
-        column = pl.col(name)
-        if name == "capacity":
-            return pl.when(pl.len() == 1).then(column.first()).otherwise(pl.lit("all"))
-        if name in shared or name == "start":
-            return column.min() if name == "start" else column.first()
-        if name in highest or name.startswith("peak_"):
-            return column.max()
-        return pl.when(column.null_count() == 0).then(column.sum())
-
-    return summaries.group_by(by, maintain_order=True).agg(joined(n).alias(n) for n in COLUMNS)
+    rules = {
+        "capacity": pl.when(pl.len() == 1).then(pl.first("capacity")).otherwise(pl.lit("all")),
+        "start": pl.min("start"),
+        **{name: pl.first(name) for name in ("sku", "scenario", "currency", "cu_hour_price")},
+        **{name: pl.max(name) for name in COLUMNS if name in highest or name.startswith("peak_")},
+    }
+    sums = {name: pl.when(~pl.col(name).has_nulls()).then(pl.sum(name)) for name in COLUMNS}
+    return summaries.group_by(by, maintain_order=True).agg(**sums | rules)

@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore._ledger import controls
-from fabcore._ledger.arguments import RULES, Batch, Class, Lookups, Smoothing
-from fabcore._ledger.controls import KnownState
+from fabcore._ledger.arguments import RULES, Smoothing
+from fabcore._ledger.controls import KnownState, Setup
 from fabcore._native import engine
 from fabcore._util import Floats, require_own_threads
 from fabcore.scenario import CapacityState, Scenario
@@ -67,22 +66,15 @@ class Work(NamedTuple):
     def project(
         self, futures: Sequence[Future], trials: Sequence[Trial], marks: Sequence[int]
     ) -> Mapping[str, NDArray[Any]]:
-        """Return the engine's totals by future, trial, and period between two of the `marks`.
-
-        `throttled_timepoints` sums the stages. Costs are CU-seconds.
-        """
+        """Return the engine's totals by future, trial, and period between two of the `marks`."""
         require_own_threads()
-        setups = [
-            controls.setup(scenario, states, self.mission_critical, known)._replace(
-                span_micros=(states[0].timepoint * TIMEPOINT_MICROS, marks[-1] * TIMEPOINT_MICROS)
-            )
-            for scenario, states, known in trials
-        ]
+        setups = []
+        for scenario, states, known in trials:
+            span = states[0].timepoint * TIMEPOINT_MICROS, marks[-1] * TIMEPOINT_MICROS
+            setups.append(Setup(scenario, states, span, self.mission_critical, known))
         arrays = [np.asarray(future, np.float64) for future in futures]
         layers = [work.cells for work in self.layers or [self]]
         totals = engine.run_futures(layers, arrays, setups, marks, RULES)
-        stages = [totals[f"gauge_{n}_timepoints"] for n in range(len(GAUGES))]
-        totals["throttled_timepoints"] = np.sum(stages, axis=0)
         shape = len(futures), len(trials), -1
         shaped = {name: each.reshape(shape) for name, each in totals.items()}
         return {
@@ -111,26 +103,20 @@ def arrivals_of(timeline: pl.DataFrame, end: int) -> Work:
     so_far = np.maximum.accumulate(rises.fill_null(0).to_numpy().cumsum(axis=0).clip(0))
     costs = np.diff(so_far, axis=0, prepend=0).round(3)
     costs[0] = np.maximum(costs[0], 0.001)
-    return Work(_folded(first - 1, costs), first, end, is_series=True)
+    return Work(engine.Cells.plain(first - 1, costs, Smoothing()), first, end, is_series=True)
 
 
 def steady_work(first: int, end: int) -> Work:
     """Return 1 CU of background work, as an operation at the start of each block."""
     costs = np.zeros((end - first, 2))
     costs[::BACKGROUND_BLOCK_TIMEPOINTS, 1] = BACKGROUND_BLOCK_TIMEPOINTS * TIMEPOINT_SECONDS
-    return Work(_folded(first, costs), first, end)
+    return Work(engine.Cells.plain(first, costs, Smoothing()), first, end)
 
 
-def _folded(first: int, cu_seconds: Floats) -> engine.Cells:
-    """Return the cells of plain operations, whose costs go by timepoint from `first` and kind."""
-    rows, kinds = np.nonzero(cu_seconds)
-    millis = (first + rows) * TIMEPOINT_SECONDS * 1000
-    classes = [Class(is_background, is_background) for is_background in (False, True)]
-    fold = engine.Fold(Smoothing(False, None, 0.0, False))
-    fold.add(
-        [Batch(1000, millis, millis, cu_seconds[rows, kinds], kinds.astype(np.uint32))],
-        Lookups([0, 1], [0], classes),
-    )
-    (cells,) = fold.finish(classes)
-    assert cells is not None
-    return cells
+def joined(groups: Sequence[Sequence[Work]]) -> list[Work]:
+    """Return the sum of each group of works from `Replay.work_by`, over all their periods."""
+    sums = engine.Cells.combined([[(work.cells, 1.0) for work in group] for group in groups])
+    return [
+        own[0]._replace(cells=cells, first=min(w.first for w in own), end=max(w.end for w in own))
+        for own, cells in zip(groups, sums, strict=True)
+    ]

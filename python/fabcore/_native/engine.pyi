@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fabcore._ledger.arguments import Batch, Class, Detail, Lookups, Rules, Setup, Smoothing
+from fabcore._ledger.arguments import Batch, Class, Detail, Limits, Lookups, Rules, Smoothing
+from fabcore._ledger.controls import Setup
 
 _Table = dict[str, NDArray[Any]]
 
@@ -18,6 +19,9 @@ class Cells:
 
     @staticmethod
     def idle(first_micros: int, last_micros: int, rules: Rules) -> Cells: ...
+    @staticmethod
+    def plain(first: int, cu_seconds: NDArray[np.float64], smoothing: Smoothing) -> Cells:
+        """Return an operation for each cost. Rows are timepoints from `first`, columns kinds."""
     @staticmethod
     def combined(sums: Sequence[Sequence[tuple[Cells, float]]]) -> list[Cells]:
         """Return each weighted sum of cells of one fold. At -1, operations are removed too."""
@@ -50,6 +54,8 @@ class Runs:
     """Finished replays, in the order of their jobs."""
 
     def totals(self) -> _Table: ...
+    def quantities(self) -> _Table:
+        """Return the totals in the summary's names and units."""
     def episodes(self) -> _Table: ...
     def resizes(self, run: int) -> list[tuple[int, int]]:
         """Return each change of size, as a timepoint and the CU from then on."""
@@ -89,19 +95,34 @@ class Tally:
     def finish(self, series_runs: Sequence[int]) -> _Table:
         """Return a line per `run`, `name` and `period`, and those of runs without operations."""
 
-class Samples:
-    """The cost and duration of operations. `class_of` gives each profile code's name, or None."""
+class Fills:
+    """Costs and durations for rejected rows: the medians of similar operations that ran."""
 
-    def add(self, batches: Sequence[Batch], names: Lookups) -> None: ...
-    def medians(self, groups: Sequence[Sequence[int]]) -> NDArray[np.float64]:
-        """Return the median CU-seconds and seconds of each group of names, or NaN."""
+    def __init__(self, limits: Limits, slices: NDArray[np.int64]) -> None:
+        """Each row of `slices` holds a slice's row, and the first row of its operation."""
+    def add(
+        self,
+        batches: Sequence[Batch],
+        likenesses: NDArray[np.uint64],
+        is_rejected: NDArray[np.bool_],
+    ) -> bool:
+        """Return whether the rejected rows are within the limits. The arrays go by profile code."""
+    def finish(self) -> _Table:
+        """Return each rejected `row` with its `count`, `cu_seconds`, `seconds` and `matched`."""
 
 class Activity:
-    """What each item did. `class_of` gives each profile code's item, or None."""
+    """What each item did. Items and users are known by a hash, and user 0 is none."""
 
     def __init__(self, fast_below_micros: int) -> None: ...
-    def add(self, batches: Sequence[Batch], items: Lookups, users: NDArray[np.uint32]) -> None:
-        """Add valid rows. User 0 is none, and a count of 0 is none recorded."""
+    def add(
+        self,
+        batches: Sequence[Batch],
+        items: NDArray[np.uint64],
+        is_rejected: NDArray[np.bool_],
+        user_codes: NDArray[np.uint32],
+        users: NDArray[np.uint64],
+    ) -> None:
+        """Add valid rows. `items` and `is_rejected` go by profile code. A count of 0 is none."""
     def totals(self) -> _Table:
         """Return each item's cost, operations and users, and its first and last hour."""
     def fast(self) -> _Table:

@@ -1,15 +1,14 @@
 """Usage by name and day, as several questions need it."""
 
 from collections.abc import Collection, Sequence
-from datetime import date, timedelta
+from datetime import date
 
 import polars as pl
 
-from fabcore._ledger import UNATTRIBUTED as UNATTRIBUTED
 from fabcore._ledger import Replay
 from fabcore.dates import days_span_micros
 from fabcore.telemetry import TOTALS, UNNAMED_CAPACITY, conform
-from fabcore.timepoints import EPOCH
+from fabcore.timepoints import time_at
 from fabcore.wording import as_shown, shown_zone
 
 UNNAMED = "(unnamed)"
@@ -20,10 +19,6 @@ def named(column: str, unnamed: str = UNNAMED) -> pl.Expr:
     return pl.col(column).cast(pl.String).fill_null(unnamed)
 
 
-def _local_date(micros: int) -> date:
-    return as_shown(EPOCH + timedelta(microseconds=micros)).date()
-
-
 def daily_sums(replay: Replay, by: Sequence[str], **details: bool) -> pl.DataFrame:
     """Return `Replay.sums` for each local `day`, or without operations the same from daily totals.
 
@@ -31,8 +26,8 @@ def daily_sums(replay: Replay, by: Sequence[str], **details: bool) -> pl.DataFra
     """
     if not replay.telemetry.has_operations:
         return _daily_totals(replay, by)
-    edges = [edge for span in replay.spans_micros.values() for edge in span]
-    days = pl.date_range(_local_date(min(edges)), _local_date(max(edges)), eager=True)
+    edges = [as_shown(time_at(e)).date() for span in replay.spans_micros.values() for e in span]
+    days = pl.date_range(min(edges), max(edges), eager=True)
     sums = replay.sums(by, [days_span_micros(day, day, shown_zone()) for day in days], **details)
     return sums.filter(pl.col("capacity").is_in(replay.with_operations)).with_columns(
         *map(named, by),
@@ -63,18 +58,25 @@ def _daily_totals(replay: Replay, by: Sequence[str]) -> pl.DataFrame:
     )
 
 
-def likely_causes(replay: Replay, days: Collection[date], by: Sequence[str]) -> pl.DataFrame:
-    """Return each name's daily totals on some days, with `share_pct`, the likeliest cause first.
+def was_throttled() -> pl.Expr:
+    """Return whether a row of daily totals records any throttling."""
+    return pl.col("throttling_minutes") + pl.col("rejected") > 0
+
+
+def likeliest_first(daily: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """Return each name's sum of some daily totals, with `share_pct`, the likeliest cause first.
 
     Totals do not say when in a day the work ran. Work that was itself throttled ran in the
     trouble, so it comes first.
     """
-    col = pl.col
-    daily = _daily_totals(replay, by).filter(col("day").is_in(list(days)))
     names = daily.group_by(by).agg(pl.sum("cu_seconds", "throttling_minutes", "rejected"))
-    was_throttled = col("throttling_minutes") + col("rejected") > 0
-    names = names.with_columns(share_pct=100 * col("cu_seconds") / pl.sum("cu_seconds"))
-    return names.sort(~was_throttled, -col("cu_seconds"), *by)
+    names = names.with_columns(share_pct=100 * pl.col("cu_seconds") / pl.sum("cu_seconds"))
+    return names.sort(~was_throttled(), -pl.col("cu_seconds"), *by)
+
+
+def likely_causes(replay: Replay, days: Collection[date], by: Sequence[str]) -> pl.DataFrame:
+    """Return `likeliest_first` of the daily totals on some days."""
+    return likeliest_first(_daily_totals(replay, by).filter(pl.col("day").is_in(list(days))), by)
 
 
 def usage_changes(

@@ -1,4 +1,4 @@
-//! The records of `fabcore._ledger.arguments`, read by attribute.
+//! The records of `fabcore._ledger.arguments` and `controls`, read by attribute.
 
 use fabcore_engine as engine;
 use fabcore_engine::{Action, Billing, Kind, Outcome, Timepoint, units};
@@ -34,13 +34,27 @@ impl From<Rules> for engine::Rules {
 }
 
 #[derive(FromPyObject)]
-struct Limits {
+pub struct Limits {
     latest_seconds: i64,
     span_seconds: i64,
     cu_seconds: f64,
     window_seconds: i64,
     delay_seconds: f64,
     count: i64,
+}
+
+impl From<Limits> for engine::Limits {
+    fn from(limits: Limits) -> Self {
+        let Limits {
+            latest_seconds,
+            span_seconds,
+            cu_seconds,
+            window_seconds,
+            delay_seconds,
+            count,
+        } = limits;
+        Self { latest_seconds, span_seconds, cu_seconds, window_seconds, delay_seconds, count }
+    }
 }
 
 #[derive(FromPyObject)]
@@ -55,17 +69,9 @@ pub struct Smoothing {
 
 impl From<Smoothing> for engine::Smoothing {
     fn from(smoothing: Smoothing) -> Self {
-        let limits = smoothing.limits;
         Self {
             rules: smoothing.rules.into(),
-            limits: engine::Limits {
-                latest_seconds: limits.latest_seconds,
-                span_seconds: limits.span_seconds,
-                cu_seconds: limits.cu_seconds,
-                window_seconds: limits.window_seconds,
-                delay_seconds: limits.delay_seconds,
-                count: limits.count,
-            },
+            limits: smoothing.limits.into(),
             as_recorded: smoothing.as_recorded,
             interactive_window: smoothing.interactive_window,
             growth_pct: smoothing.growth_pct,
@@ -116,36 +122,51 @@ impl From<&Class> for engine::Class {
     }
 }
 
+/// The scenario's own sections.
+#[derive(FromPyObject)]
+struct Surge {
+    rejection_pct: f64,
+    recovery_pct: f64,
+}
+
+#[derive(FromPyObject)]
+struct WorkspaceLimit {
+    daily_pct: f64,
+    block_hours: Option<f64>,
+}
+
 #[derive(FromPyObject)]
 struct Autoscale {
-    min_cu: u32,
-    max_cu: u32,
     up_above_pct: f64,
-    up_after: i32,
+    up_after_minutes: f64,
     down_below_pct: f64,
-    down_after: i32,
-    cooldown: i32,
-    lag: i32,
+    down_after_minutes: f64,
+    cooldown_minutes: f64,
+    lag_minutes: f64,
+}
+
+fn timepoints(minutes: f64) -> f64 {
+    minutes * 60e6 / Timepoint(1).micros() as f64
 }
 
 #[derive(FromPyObject)]
 pub struct Setup {
     cu: u32,
     changes: Vec<(i32, String, f64)>,
-    surge_pct: Option<(f64, f64)>,
-    workspace_daily_pct: Option<f64>,
-    block_timepoints: Option<i32>,
+    surge_protection: Option<Surge>,
+    workspace_limit: Option<WorkspaceLimit>,
     mission_critical: Vec<u32>,
     on_demand: Vec<(u32, Option<f64>)>,
-    autoscale: Option<Autoscale>,
+    autoscale: Option<(u32, u32, Autoscale)>,
     span_micros: Option<(i64, i64)>,
-    open_windows: Vec<(bool, i32, u16, f64)>,
+    open_windows: Vec<(String, i32, u16, f64)>,
 }
 
 impl TryFrom<Setup> for engine::Setup {
     type Error = PyErr;
 
-    fn try_from(setup: Setup) -> PyResult<Self> {
+    fn try_from(mut setup: Setup) -> PyResult<Self> {
+        setup.changes.sort_by_key(|&(at, ..)| at);
         let change = |(at, action, amount): (i32, String, f64)| {
             let action = match action.as_str() {
                 "resize" => Action::Resize { cu: amount as u32 },
@@ -159,33 +180,37 @@ impl TryFrom<Setup> for engine::Setup {
             };
             Ok(engine::Change { at: Timepoint(at), action })
         };
-        let open_window = |(background, opens, length, cu_seconds)| engine::OpenWindow {
-            kind: kind(background),
-            window: engine::Window { opens: Timepoint(opens), length },
-            cost: units(cu_seconds),
-        };
+        let open_window =
+            |(name, opens, length, cu_seconds): (String, _, _, f64)| engine::OpenWindow {
+                kind: kind(name == "background"),
+                window: engine::Window { opens: Timepoint(opens), length },
+                cost: units((cu_seconds * 1000.0).round() / 1000.0),
+            };
         Ok(Self {
             cu: setup.cu,
             changes: setup.changes.into_iter().map(change).collect::<PyResult<_>>()?,
-            surge: (setup.surge_pct)
-                .map(|(rejection_pct, recovery_pct)| engine::Surge { rejection_pct, recovery_pct }),
-            workspace_limit: setup.workspace_daily_pct.map(|daily_pct| engine::WorkspaceLimit {
-                daily_pct,
-                block_timepoints: setup.block_timepoints,
+            surge: (setup.surge_protection).map(|Surge { rejection_pct, recovery_pct }| {
+                engine::Surge { rejection_pct, recovery_pct }
+            }),
+            workspace_limit: setup.workspace_limit.map(|limit| engine::WorkspaceLimit {
+                daily_pct: limit.daily_pct,
+                block_timepoints: limit
+                    .block_hours
+                    .map(|hours| timepoints(60.0 * hours).round_ties_even() as i32),
                 mission_critical: setup.mission_critical,
             }),
             on_demand: (setup.on_demand.into_iter())
                 .map(|(category, limit)| engine::OnDemand { category, limit: limit.map(units) })
                 .collect(),
-            autoscale: setup.autoscale.map(|rule| engine::Autoscale {
-                min_cu: rule.min_cu,
-                max_cu: rule.max_cu,
+            autoscale: setup.autoscale.map(|(min_cu, max_cu, rule)| engine::Autoscale {
+                min_cu,
+                max_cu,
                 up_above_pct: rule.up_above_pct,
-                up_after: rule.up_after,
+                up_after: timepoints(rule.up_after_minutes).ceil() as i32,
                 down_below_pct: rule.down_below_pct,
-                down_after: rule.down_after,
-                cooldown: rule.cooldown,
-                lag: rule.lag,
+                down_after: timepoints(rule.down_after_minutes).ceil() as i32,
+                cooldown: timepoints(rule.cooldown_minutes).ceil() as i32,
+                lag: timepoints(rule.lag_minutes).ceil() as i32,
             }),
             span: (setup.span_micros)
                 .map(|(first_micros, last_micros)| engine::Span { first_micros, last_micros }),
@@ -200,22 +225,32 @@ enum Codes<'py> {
     Wide(Column<'py, u32>),
 }
 
+/// A dict, in which the optional columns may be missing.
 #[derive(FromPyObject)]
+#[pyo3(from_item_all)]
 pub struct Columns<'py> {
     ticks_per_second: i64,
     start: Column<'py, i64>,
     end: Column<'py, i64>,
     cu_seconds: Column<'py, f64>,
     profile: Codes<'py>,
+    #[pyo3(default)]
     capacity: Option<Column<'py, u32>>,
+    #[pyo3(default)]
     first_start: Option<Column<'py, i64>>,
+    #[pyo3(default)]
     delay_seconds: Option<Column<'py, f64>>,
+    #[pyo3(default)]
     filled_seconds: Option<Column<'py, f64>>,
-    smoothing: Option<(Column<'py, i64>, Column<'py, i64>)>,
+    #[pyo3(default)]
+    smoothing_start: Option<Column<'py, i64>>,
+    #[pyo3(default)]
+    smoothing_end: Option<Column<'py, i64>>,
+    #[pyo3(default)]
     count: Option<Column<'py, i64>>,
 }
 
-#[derive(FromPyObject)]
+#[derive(Default, FromPyObject)]
 pub struct Lookups {
     class_of: Vec<Option<u32>>,
     ledger_of: Vec<u32>,
@@ -255,10 +290,7 @@ impl Columns<'_> {
             first_start: optional(&self.first_start)?,
             delay_seconds: optional(&self.delay_seconds)?,
             filled_seconds: optional(&self.filled_seconds)?,
-            smoothing: match &self.smoothing {
-                Some((from, to)) => Some((from.as_slice()?, to.as_slice()?)),
-                None => None,
-            },
+            smoothing: optional(&self.smoothing_start)?.zip(optional(&self.smoothing_end)?),
             count: optional(&self.count)?,
         })
     }

@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
 use fabcore_engine as engine;
-use fabcore_engine::Timepoint;
+use fabcore_engine::{Kind, Timepoint};
 use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray2, ToPyArray};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
@@ -47,6 +48,50 @@ impl Cells {
         let rules = engine::Rules::from(rules);
         let lengths = [rules.interactive_window, rules.background_window];
         Self(Arc::new(engine::Cells::idle(engine::Span { first_micros, last_micros }, lengths)))
+    }
+
+    #[staticmethod]
+    fn plain(
+        first: i32,
+        cu_seconds: PyReadonlyArray2<f64>,
+        smoothing: Smoothing,
+    ) -> PyResult<Self> {
+        let (mut times, mut costs, mut kinds) = (Vec::new(), Vec::new(), Vec::new());
+        for ((row, kind), &cost) in cu_seconds.as_array().indexed_iter() {
+            if cost != 0.0 {
+                times.push(Timepoint(first + row as i32).micros());
+                costs.push(cost);
+                kinds.push(kind as u8);
+            }
+        }
+        let plain = |kind| engine::Class {
+            kind,
+            admitted_as: kind,
+            on_demand_multiplier_pct: 100,
+            ..Default::default()
+        };
+        let classes = [Kind::Interactive, Kind::Background].map(plain);
+        let batch = engine::Batch {
+            ticks_per_second: 1_000_000,
+            start: &times,
+            end: &times,
+            cu_seconds: &costs,
+            profile: engine::Codes::Narrow(&kinds),
+            class_of: &[Some(0), Some(1)],
+            classes: &classes,
+            capacity: None,
+            ledger_of: &[0],
+            first_start: None,
+            delay_seconds: None,
+            filled_seconds: None,
+            smoothing: None,
+            count: None,
+        };
+        let mut fold = engine::Fold::new(smoothing.into());
+        let folded =
+            |cancel: &_| fold.add(&[batch], cancel).and_then(|()| fold.finish(&classes, cancel));
+        let cells = in_pool(cu_seconds.py(), folded)?.map_err(bad_input)?.pop().flatten();
+        Ok(Self(Arc::new(cells.ok_or_else(|| PyValueError::new_err("there is no work"))?)))
     }
 
     #[staticmethod]

@@ -38,7 +38,7 @@ mod _native {
             futures::run_futures,
             runs::{Runs, Series, run},
             stepping::Ledger,
-            survey::{Activity, Samples, peaks},
+            survey::{Activity, Fills, peaks},
             tally::Tally,
         };
     }

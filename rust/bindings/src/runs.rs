@@ -2,7 +2,9 @@ use std::iter::repeat_n;
 use std::sync::Arc;
 
 use fabcore_engine as engine;
-use fabcore_engine::{Billing, Detail, Run, Timeline, Timepoint, Verdict, cu_seconds, units};
+use fabcore_engine::{
+    Billing, Detail, Run, Timeline, Timepoint, Units, Verdict, cu_seconds, units,
+};
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -141,6 +143,8 @@ pub fn totals_table<'py>(
     column(&table, "after_end_timepoints", totals().map(|t| t.throttled_after_end as i64))?;
     column(&table, "surge_timepoints", totals().map(|t| t.surge_timepoints as i64))?;
     column(&table, "paused_timepoints", totals().map(|t| t.paused_timepoints as i64))?;
+    let throttled = totals().map(|t| t.stage_timepoints[1..].iter().sum::<u64>() as i64);
+    column(&table, "throttled_timepoints", throttled)?;
     column(&table, "resizes", totals().map(|t| t.resizes as i64))?;
     column(&table, "cu_timepoints", totals().map(|t| t.cu_timepoints as i64))?;
     let first_throttled = totals().map(|t| t.first_throttled.unwrap_or(Timepoint::NEVER).0);
@@ -156,6 +160,11 @@ pub fn totals_table<'py>(
 #[pyclass(module = "fabcore._native.engine")]
 pub struct Runs(pub Vec<Run>);
 
+pub fn minutes(timepoints: f64) -> f64 {
+    timepoints * Timepoint(1).micros() as f64 / 60e6
+}
+
+type Figure<T> = fn(&engine::Totals) -> T;
 type Pick = fn(&mut Timeline) -> &mut Vec<f64>;
 
 impl Runs {
@@ -192,6 +201,41 @@ impl Runs {
         totals_table(py, &self.0.iter().map(|run| &run.totals).collect::<Vec<_>>())
     }
 
+    /// The totals in the summary's names and units.
+    fn quantities<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let table = self.totals(py)?;
+        let totals = || self.0.iter().map(|run| &run.totals);
+        let cu_hours: [(_, Figure<Units>); _] = [
+            ("overage", |t| t.overage),
+            ("peak_overage", |t| t.peak_rolling_overage),
+            ("pause", |t| t.pause),
+            ("on_demand", |t| t.on_demand),
+            ("debt", |t| t.debt),
+            ("outstanding", |t| t.outstanding),
+        ];
+        for (name, amount) in cu_hours {
+            let hours = totals().map(|t| cu_seconds(amount(t)) / 3600.0);
+            column(&table, &format!("{name}_cu_hours"), hours)?;
+        }
+        let weighted = totals().map(|t| cu_seconds(t.on_demand_weighted_pct) / 100.0 / 3600.0);
+        column(&table, "on_demand_weighted_cu_hours", weighted)?;
+        column(&table, "cu_seconds", totals().map(|t| cu_seconds(t.admitted + t.on_demand)))?;
+        column(&table, "unbilled_cu_seconds", totals().map(|t| cu_seconds(t.unbilled)))?;
+        let timepoints: [(_, Figure<u64>); _] = [
+            ("interactive_delay", |t| t.stage_timepoints[1]),
+            ("interactive_rejection", |t| t.stage_timepoints[2]),
+            ("background_rejection", |t| t.stage_timepoints[3]),
+            ("throttled", |t| t.stage_timepoints[1..].iter().sum()),
+            ("throttled_after_end", |t| t.throttled_after_end),
+            ("surge_protection", |t| t.surge_timepoints),
+            ("paused", |t| t.paused_timepoints),
+        ];
+        for (name, count) in timepoints {
+            column(&table, &format!("{name}_minutes"), totals().map(|t| minutes(count(t) as f64)))?;
+        }
+        Ok(table)
+    }
+
     fn resizes(&self, run: usize) -> Vec<(i32, u32)> {
         self.0[run].resizes.iter().map(|&(at, cu)| (at.0, cu)).collect()
     }
@@ -203,8 +247,9 @@ impl Runs {
         column(&table, "run", runs)?;
         column(&table, "verdict", each().map(|e| verdict_code(Some(Verdict::Rejected(e.cause)))))?;
         column(&table, "subject", each().map(|e| e.subject.map_or(-1, i64::from)))?;
-        column(&table, "start", each().map(|e| e.start.0))?;
-        column(&table, "end", each().map(|e| e.end.0))?;
+        column(&table, "start", each().map(|e| e.start.micros()))?;
+        column(&table, "end", each().map(|e| e.end.micros()))?;
+        column(&table, "minutes", each().map(|e| minutes((e.end - e.start).into())))?;
         column(&table, "delayed", each().map(|e| e.delayed as i64))?;
         column(&table, "rejected", each().map(|e| e.rejected as i64))?;
         column(&table, "stage", each().map(|e| e.worst_stage as u8))?;

@@ -1,34 +1,50 @@
 use fabcore_engine as engine;
-use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1 as Column, ToPyArray};
+use numpy::{PyReadonlyArray1 as Column, PyReadonlyArray2};
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arguments::{Columns, Lookups};
+use crate::arguments::{Columns, Limits, Lookups};
 use crate::runs::column;
 use crate::threads::in_pool;
 
 #[pyclass(module = "fabcore._native.engine")]
-pub struct Samples(engine::Samples);
+pub struct Fills(Option<engine::Fills>);
+
+fn finished() -> PyErr {
+    PyRuntimeError::new_err("the fills have been found")
+}
 
 #[pymethods]
-impl Samples {
+impl Fills {
     #[new]
-    fn new() -> Self {
-        Self(Default::default())
+    fn new(limits: Limits, slices: PyReadonlyArray2<i64>) -> Self {
+        let slices = slices.as_array().rows().into_iter().map(|row| (row[0], row[1])).collect();
+        Self(Some(engine::Fills::new(limits.into(), slices)))
     }
 
-    fn add(&mut self, py: Python, batches: Vec<Columns>, names: Lookups) -> PyResult<()> {
-        let batches = names.batches(&batches)?;
-        in_pool(py, |_| self.0.add(&batches))
+    fn add(
+        &mut self,
+        batches: Vec<Columns>,
+        likenesses: PyReadonlyArray2<u64>,
+        is_rejected: Column<bool>,
+    ) -> PyResult<bool> {
+        let (lookups, likenesses) = (Lookups::default(), likenesses.as_array());
+        let (batches, fills) = (lookups.batches(&batches)?, self.0.as_mut().ok_or_else(finished)?);
+        let names = likenesses.rows().into_iter().map(|row| [row[0], row[1], row[2]]);
+        let profiles: Vec<_> = names.zip(is_rejected.as_slice()?.iter().copied()).collect();
+        in_pool(is_rejected.py(), |_| fills.add(&batches, &profiles).is_ok())
     }
 
-    fn medians<'py>(
-        &self,
-        py: Python<'py>,
-        groups: Vec<Vec<u32>>,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let medians = in_pool(py, |_| self.0.medians(&groups))?;
-        medians.as_flattened().to_pyarray(py).reshape([groups.len(), 2])
+    fn finish<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let fills = self.0.take().ok_or_else(finished)?;
+        let (fills, table) = (in_pool(py, |_| fills.finish())?, PyDict::new(py));
+        column(&table, "row", fills.iter().map(|fill| fill.row as i64))?;
+        column(&table, "count", fills.iter().map(|fill| fill.count))?;
+        column(&table, "cu_seconds", fills.iter().map(|fill| fill.cu_seconds))?;
+        column(&table, "seconds", fills.iter().map(|fill| fill.seconds))?;
+        column(&table, "matched", fills.iter().map(|fill| fill.is_matched))?;
+        Ok(table)
     }
 }
 
@@ -45,18 +61,32 @@ impl Activity {
         Self { fast_below_micros, activity: Default::default() }
     }
 
-    fn add(&mut self, batches: Vec<Columns>, items: Lookups, users: Column<u32>) -> PyResult<()> {
-        let (py, batches, users) = (users.py(), items.batches(&batches)?, users.as_slice()?);
-        in_pool(py, |_| self.activity.add(&batches, users, self.fast_below_micros))
+    fn add(
+        &mut self,
+        batches: Vec<Columns>,
+        items: Column<u64>,
+        is_rejected: Column<bool>,
+        user_codes: Column<u32>,
+        users: Column<u64>,
+    ) -> PyResult<()> {
+        let lookups = Lookups::default();
+        let (batches, users) =
+            (lookups.batches(&batches)?, (user_codes.as_slice()?, users.as_slice()?));
+        let pairs = items.as_slice()?.iter().zip(is_rejected.as_slice()?);
+        let profiles: Vec<_> = pairs.map(|(&item, &is_rejected)| (item, is_rejected)).collect();
+        in_pool(items.py(), |_| {
+            self.activity.add(&batches, &profiles, users, self.fast_below_micros)
+        })
     }
 
     fn totals<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (items, table) = (in_pool(py, |_| self.activity.totals())?, PyDict::new(py));
-        column(&table, "cu_seconds", items.iter().map(|item| item.milli as f64 / 1000.0))?;
-        column(&table, "operations", items.iter().map(|item| item.operations))?;
-        column(&table, "users", items.iter().map(|item| i64::from(item.users)))?;
-        column(&table, "first_hour", items.iter().map(|item| i64::from(item.first_hour)))?;
-        column(&table, "last_hour", items.iter().map(|item| i64::from(item.last_hour)))?;
+        column(&table, "number", items.iter().map(|&(name, _)| name))?;
+        column(&table, "cu_seconds", items.iter().map(|(_, item)| item.milli as f64 / 1000.0))?;
+        column(&table, "operations", items.iter().map(|(_, item)| item.operations))?;
+        column(&table, "users", items.iter().map(|(_, item)| i64::from(item.users)))?;
+        column(&table, "first_hour", items.iter().map(|(_, item)| i64::from(item.first_hour)))?;
+        column(&table, "last_hour", items.iter().map(|(_, item)| i64::from(item.last_hour)))?;
         Ok(table)
     }
 

@@ -9,7 +9,7 @@ use pyo3::types::PyDict;
 
 use crate::arguments::{Columns, Lookups, Smoothing};
 use crate::bad_input;
-use crate::runs::{Runs, column};
+use crate::runs::{Runs, column, minutes};
 use crate::threads::in_pool;
 
 const COUNTS: [(&str, Sum); 4] = [
@@ -18,7 +18,7 @@ const COUNTS: [(&str, Sum); 4] = [
     ("rejected", Sum::Rejected),
     ("measured", Sum::Measured),
 ];
-const AMOUNTS: [(&str, Sum); 14] = [
+const AMOUNTS: [(&str, Sum); 13] = [
     ("cu_seconds", Sum::Admitted),
     ("rejected_cu_seconds", Sum::TurnedAway),
     ("unbilled_cu_seconds", Sum::Unbilled),
@@ -27,7 +27,6 @@ const AMOUNTS: [(&str, Sum); 14] = [
     ("log_cost", Sum::LogCost),
     ("log_cost_squared", Sum::LogCostSquared),
     ("served_cu_seconds", Sum::Served),
-    ("throttled_timepoints", Sum::ThrottledTimepoints),
     ("usage_cu_seconds", Sum::Usage),
     ("carryforward_cu_seconds", Sum::Carryforward),
     ("overage_cu_seconds", Sum::Overage),
@@ -118,6 +117,8 @@ impl Tally {
         for (name, sum) in COUNTS {
             column(&table, name, lines.iter().map(|line| line.sums[sum] as i64))?;
         }
+        let throttled = lines.iter().map(|line| minutes(line.sums[Sum::ThrottledTimepoints]));
+        column(&table, "throttled_minutes", throttled)?;
         for (name, sum) in AMOUNTS {
             column(&table, name, lines.iter().map(|line| line.sums[sum]))?;
         }

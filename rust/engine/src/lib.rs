@@ -34,7 +34,7 @@ pub use placement::{Smoothing, Window};
 pub use rules::{Limits, Rules};
 pub use run::{Episode, Run, Timeline, Totals};
 pub use setup::{Action, Autoscale, Change, OnDemand, OpenWindow, Setup, Surge, WorkspaceLimit};
-pub use survey::{Activity, ItemTotals, Peak, Running, Samples, peaks};
+pub use survey::{Activity, Fill, Fills, ItemTotals, Likeness, Peak, Running, peaks};
 pub use sweep::{sweep, totals_at};
 pub use tally::{Details, Line, Sum, Tally};
 pub use time::{Span, Timepoint};

@@ -22,6 +22,8 @@ _NOTES = {
     " replayed.",
     "unused_unseen": "Ask a model's owner before stopping it. The telemetry does not show a reader"
     " who comes once a quarter, nor use through cached tiles or the model's tables in OneLake.",
+    "smaller_sku_limits": "A smaller SKU holds here if the replay is never throttled. It also has"
+    " lower limits, and below F64 viewers need licences: `plan` checks those.",
 }
 
 
@@ -68,6 +70,7 @@ class Hotspots(Answer):
             "totals_only": not self._is_replayed,
             "items_not_replayed": 0 < replayed < self.items.height,
             "unused_unseen": self.unused.height,
+            "smaller_sku_limits": self.stopping["smaller_sku"].count(),
         }
         own = [Caveat(code, _NOTES[code], items=replayed) for code in holds if holds[code]]
         return own + (replay.caveats if self._is_replayed else replay.telemetry.caveats)
@@ -109,9 +112,12 @@ class Hotspots(Answer):
             models = counted(self.unused.height, "refreshed semantic model")
             names = listed([*map(_name, self.unused.to_dicts())], 3)
             yield f"No query was seen in two weeks or more for {models}: {names}."
+        if self.stopping.height and not self.stopping["smaller_sku"].count():
+            yield "Stopping those does not show that a smaller SKU would hold."
         for row in self.stopping.drop_nulls("smaller_sku").to_dicts():
-            saving = row["smaller_monthly_saving"]
+            saving, anyway = row["smaller_monthly_saving"], row["smaller_sku_with_them"]
             gain = "" if saving is None else f" and save {money(saving, self.currency, 0)} a month"
+            gain += f"; with them it holds on {anyway}" if anyway else ""
             yield f"Without those, {row['capacity']} would hold on {row['smaller_sku']}{gain}."
 
     def _tables(self) -> Iterator[Table]:

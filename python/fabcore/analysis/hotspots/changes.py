@@ -24,7 +24,7 @@ _LEAST_DAILY_NOISE = 0.03
 # A normal variable's standard deviation, over the median distance between two of its values.
 _SIGMA_PER_MEDIAN_STEP = 1.05
 # An item that is first seen later than this is not just a weekly one.
-_NEW_AFTER_DAYS = 8
+NEW_AFTER_DAYS = 8
 _HEAVY_SHARE = 0.05
 
 
@@ -106,7 +106,7 @@ def new_heavy_items(ordinary: pl.DataFrame, daily: pl.DataFrame) -> pl.DataFrame
         )
     )
     return items.filter(
-        (col("day") - col("data_from")).dt.total_days() >= _NEW_AFTER_DAYS,
+        (col("day") - col("data_from")).dt.total_days() >= NEW_AFTER_DAYS,
         col("days") >= _LEAST_DAYS_AFTER,
         col("cu_seconds") >= _HEAVY_SHARE * col("since"),
     ).select(*ITEM, new_day="day")

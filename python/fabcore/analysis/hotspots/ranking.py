@@ -1,14 +1,14 @@
 """Each item's worth: the throttling and the money saved in a replay in which it costs half."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date
-from itertools import islice
+from itertools import groupby, islice
 
 import polars as pl
 
 from fabcore._ledger import Replay, columns_read, having_names, summaries_of
 from fabcore.analysis.arguments import require_operations
-from fabcore.analysis.attribution import UNNAMED, daily_sums, likely_causes
+from fabcore.analysis.attribution import UNNAMED, daily_sums, likeliest_first, was_throttled
 from fabcore.analysis.hotspots.answer import Hotspots
 from fabcore.analysis.hotspots.changes import ITEM, cost_changes, new_heavy_items
 from fabcore.analysis.hotspots.waste import unused_models
@@ -17,6 +17,7 @@ from fabcore.errors import InputError
 from fabcore.timepoints import TIME
 from fabcore.wording import shown_zone
 
+Progress = Callable[[str], object]
 # The rows of the replayed items are folded again, so a large input gets fewer replays.
 _REPLAYED_ROWS = 100_000_000
 _FEWEST_REPLAYS = 15
@@ -27,24 +28,23 @@ _CHARGES = ("overage", "pause", "on_demand", "debt")
 _SAVINGS = {"throttled_minutes_saved": "throttled_minutes", "monthly_saving": "monthly_cost"}
 
 
-def _savings(
-    replay: Replay, items: pl.DataFrame, progress: Callable[[str], object]
-) -> pl.DataFrame:
+def _totals(replays: Iterable[Replay]) -> pl.DataFrame:
+    """Return each replay's throttling and cost, under the names of their savings."""
+    by_replay = summaries_of(list(replays)).group_by("number", maintain_order=True)
+    return by_replay.agg(**{n: pl.sum(own) for n, own in _SAVINGS.items()}).drop("number")
+
+
+def _savings(replay: Replay, items: pl.DataFrame, progress: Progress) -> pl.DataFrame:
     """Return what halving each item saves. Only the `capacities` that it ran on are replayed."""
+    homes = items["capacities"].to_list()
     halved = replay.without_each(items.select(pl.col(ITEM).replace(UNNAMED, None)), share=0.5)
-    replays = (each.only(names) for each, names in zip(halved, items["capacities"], strict=True))
-    distinct = {tuple(names) for names in items["capacities"]}
-    before = dict(zip(distinct, summaries_of([*map(replay.only, distinct)]), strict=True))
-    after: list[pl.DataFrame] = []
-    while some := list(islice(replays, _REPLAYS_AT_ONCE)):
-        progress(f"Replaying item {len(after) + 1} of {items.height} at half its cost")
-        after += summaries_of(some)
-    rows = [
-        [(before[tuple(names)][name] - summary[name]).sum() for name in _SAVINGS.values()]
-        for names, summary in zip(items["capacities"], after, strict=True)
-    ]
-    savings = pl.DataFrame(rows, dict.fromkeys(_SAVINGS, pl.Float64), orient="row")
-    return items.select(ITEM).hstack(savings)
+    replays, after = map(Replay.only, halved, homes), []
+    for done in range(0, items.height, _REPLAYS_AT_ONCE):
+        progress(f"Replaying item {done + 1} of {items.height} at half its cost")
+        after.append(_totals(islice(replays, _REPLAYS_AT_ONCE)))
+    distinct = [names for names, _ in groupby(sorted(homes))]
+    before = _totals(map(replay.only, distinct))[[*map(distinct.index, homes)]]
+    return items.select(ITEM).hstack(before - pl.concat(after))
 
 
 def _likeliest_first(items: pl.DataFrame) -> pl.DataFrame:
@@ -71,23 +71,20 @@ def _ordinary(replay: Replay, daily: pl.DataFrame) -> pl.DataFrame:
         daily = daily.filter(~day.is_in([*calendar.days_off(*daily["day"].sort()[[0, -1]])]))
     for each in calendar.unusual:
         is_named = pl.Series(having_names(replay.telemetry, each.chosen_by, daily))
-        daily = daily.filter(
-            ~(day.is_between(each.start or date.min, each.end or date.max) & is_named)
-        )
+        is_dated = day.is_between(each.start or date.min, each.end or date.max)
+        daily = daily.filter(~(is_dated & is_named))
     return daily
 
 
 def _by_replay(
-    replay: Replay, items: pl.DataFrame, progress: Callable[[str], object], most_replays: int
+    replay: Replay, items: pl.DataFrame, progress: Progress, most_replays: int
 ) -> pl.DataFrame:
     """Return the items with their savings, the most worth fixing first."""
     col, summary = pl.col, replay.summary
     by_use = ["throttled_minutes", "resizes", *(f"{name}_cu_hours" for name in _CHARGES)]
-    if summary.select(by_use).to_numpy().any():
-        affordable = _REPLAYED_ROWS // max(int(summary["operations"].sum()), 1)
-        likeliest = _likeliest_first(items).head(
-            min(max(affordable, _FEWEST_REPLAYS), most_replays)
-        )
+    affordable = _REPLAYED_ROWS // max(int(summary["operations"].sum()), 1)
+    likeliest = _likeliest_first(items).head(min(max(affordable, _FEWEST_REPLAYS), most_replays))
+    if likeliest.height and summary.select(by_use).to_numpy().any():
         items = items.join(_savings(replay, likeliest, progress), on=ITEM, how="left")
     else:
         # Without throttling or a charge by use, no item can save anything.
@@ -99,13 +96,12 @@ def _by_replay(
 
 def _by_totals(replay: Replay, daily: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     """Return the items with the likeliest causes of the throttled days first, and no savings."""
-    days = {
-        *daily.filter(pl.col("throttling_minutes") + pl.col("rejected") > 0)["day"].drop_nulls()
-    }
+    days = daily.filter(was_throttled()).select("capacity", "day")
     if replay.recorded.series:
-        throttled = replay.timeline.filter(pl.col("stage") != "none")["timepoint"]
-        days.update(throttled.dt.date().unique())
-    causes = likely_causes(replay, days, ITEM).select(*ITEM, suspect_rank=pl.int_range(pl.len()))
+        throttled = replay.timeline.filter(pl.col("stage") != "none")
+        days = days.vstack(throttled.select("capacity", day=pl.col("timepoint").dt.date()))
+    suspects = likeliest_first(daily.join(days, on=days.columns, how="semi"), ITEM)
+    causes = suspects.select(*ITEM, suspect_rank=pl.int_range(pl.len()))
     items = items.join(causes, on=ITEM, how="left")
     items = items.with_columns(**dict.fromkeys(_SAVINGS, pl.lit(None, pl.Float64)))
     return items.sort("suspect_rank", -pl.col("cu_seconds"), *ITEM, nulls_last=True)
@@ -113,7 +109,7 @@ def _by_totals(replay: Replay, daily: pl.DataFrame, items: pl.DataFrame) -> pl.D
 
 def hotspots_of(
     replay: Replay,
-    progress: Callable[[str], object] = len,
+    progress: Progress = len,
     most_replays: int = _MOST_REPLAYS,
     top: int | None = None,
 ) -> Hotspots:

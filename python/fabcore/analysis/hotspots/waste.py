@@ -1,13 +1,14 @@
 """Semantic models that are refreshed, but that nobody was seen to query."""
 
 from collections import deque
+from datetime import date
 
 import polars as pl
 
 from fabcore import skus
-from fabcore._ledger import Replay
+from fabcore._ledger import Replay, summaries_of
 from fabcore.analysis.attribution import UNNAMED
-from fabcore.analysis.hotspots.changes import ITEM
+from fabcore.analysis.hotspots.changes import ITEM, NEW_AFTER_DAYS
 from fabcore.experiences import SEMANTIC_MODELS, traits
 from fabcore.telemetry import TWO_WEEKS_DAYS
 
@@ -17,75 +18,73 @@ _STOPPING = {
     "monthly_saving": pl.Float64,
     "smaller_sku": pl.String,
     "smaller_monthly_saving": pl.Float64,
+    "smaller_sku_with_them": pl.String,
 }
 
 
 def unused_models(replay: Replay, daily: pl.DataFrame) -> pl.DataFrame:
     """Return the models that were still refreshed in two weeks or more of data without a query."""
-    col = pl.col
+    col, daily = pl.col, daily.drop_nulls("day")
     work = daily.select("operation", "item_kind").unique()
     kinds = [traits(*(None if name == UNNAMED else name for name in row)) for row in work.rows()]
-    work = work.with_columns(
-        is_model=pl.Series([each.category == SEMANTIC_MODELS for each in kinds], dtype=pl.Boolean),
-        is_refresh=col("operation").str.contains("(?i)refresh"),
-        # Whatever else happens to a model counts as use.
-        is_query=~col("operation").str.contains("(?i)refresh|xmla ?write|gateway"),
-    )
-    rows = daily.join(work, on=["operation", "item_kind"]).filter(
-        "is_model", col("item") != UNNAMED
-    )
+    work = work.filter(pl.Series([k.category == SEMANTIC_MODELS for k in kinds], dtype=pl.Boolean))
+    rows = daily.join(work, on=work.columns).filter(col("item") != UNNAMED)
+    # Whatever else happens to a model counts as use.
+    is_query = ~col("operation").str.contains("(?i)refresh|xmla ?write|gateway")
     # An export without any query says nothing about who reads.
-    rows = rows.filter(col("is_query").any().over("capacity"), col("day").is_not_null())
-    models = rows.group_by(ITEM).agg(
+    models = rows.filter(is_query.any().over("capacity")).group_by(ITEM)
+    models = models.agg(
         pl.sum("cu_seconds"),
         col("capacity").sort_by("day").last(),
         first_day=pl.min("day"),
-        last_refresh=col("day").filter("is_refresh").max(),
-        last_query=col("day").filter("is_query").max(),
-    )
-    quiet_from = pl.coalesce(col("last_query") + pl.duration(days=1), "first_day")
-    models = models.filter(col("last_refresh") >= quiet_from).with_columns(quiet_from=quiet_from)
-    covered = {}
-    for name in models["capacity"].unique():
-        days = daily.filter(capacity=name)["day"].drop_nulls()
-        missing = [*replay.recorded.coverage(name).missing_dates]
-        days = pl.date_range(days.min(), days.max(), eager=True)  # type: ignore[call-overload]
-        covered[name] = days.filter(~days.is_in(missing))
-    # The first and the last day may be partial. A model that is no longer refreshed costs nothing.
-    is_unused = [
-        (covered[name] >= since).sum() > TWO_WEEKS_DAYS and (covered[name] > last).sum() <= 7
-        for name, since, last in models["capacity", "quiet_from", "last_refresh"].rows()
-    ]
-    unused = models.filter(pl.Series(is_unused, dtype=pl.Boolean))
-    return unused.select(*ITEM, "cu_seconds", "last_query").sort(-col("cu_seconds"), *ITEM)
+        last_refresh=col("day").filter(col("operation").str.contains("(?i)refresh")).max(),
+        last_query=col("day").filter(is_query).max(),
+    ).filter(col("last_refresh") > col("last_query").fill_null(date.min))
+    unused = [models.clear()]
+    for (name,), own in models.group_by("capacity"):
+        seen = daily.filter(capacity=name)["day"].sort()
+        days = pl.date_range(seen[0], seen[-1], eager=True)
+        days = days.filter(~days.is_in([*replay.recorded.coverage(str(name)).missing_dates]))
+        is_new = (col("first_day") - seen[0]).dt.total_days() >= NEW_AFTER_DAYS
+        before_first = pl.when(is_new).then("first_day").otherwise(seen[0]) - pl.duration(days=1)
+        quiet_days, unrefreshed_days = (
+            len(days) - days.search_sorted(own.select(last).to_series(), "right")
+            for last in (pl.coalesce("last_query", before_first), col("last_refresh"))
+        )
+        # The first and the last day may be partial. A model that is not refreshed costs nothing.
+        unused.append(own.filter(quiet_days > TWO_WEEKS_DAYS, unrefreshed_days < NEW_AFTER_DAYS))
+    shown = pl.concat(unused).select(*ITEM, "cu_seconds", "last_query")
+    return shown.sort(-col("cu_seconds"), *ITEM)
+
+
+def _smaller_sku(replay: Replay) -> tuple[str | None, float | None]:
+    """Return a capacity's cheapest smaller F SKU that is never throttled, and its monthly cost."""
+    ((name, own),) = replay.capacities.items()
+    today = own.states[-1].sku
+    if today.family != "F" or own.scenario.autoscale or own.lacks:
+        return None, None
+    sizes = [None, *(sku for sku in skus.F_SKUS if sku.cu < today.cu)]
+    histories = ([state._replace(sku=sku or state.sku) for state in own.states] for sku in sizes)
+    rows = summaries_of([replay.with_history(name, states) for states in histories])
+    # Without a price, the smallest is the cheapest.
+    rows = rows.filter((pl.col("throttled_minutes") == 0) | (pl.col("number") == 0))
+    number, cost = rows.sort("monthly_cost", "capacity_cu_hours")["number", "monthly_cost"].row(0)
+    return (sku.name, cost) if (sku := sizes[number]) else (None, None)
 
 
 def savings_of_stopping(replay: Replay, unused: pl.DataFrame) -> pl.DataFrame:
-    """Return what a replay without the models saves, and the smallest F SKU that then holds.
-
-    A SKU holds if it is never throttled, and costs less with all its charges.
-    """
+    """Return for each capacity what a replay without the models saves, and on a smaller SKU."""
     rows = []
     if unused.height and replay.telemetry.has_operations:
         names = unused.select(pl.col(ITEM).replace(UNNAMED, None))
         (stopped,) = deque(replay.without_each(names, cumulative=True), maxlen=1)
-        changed = stopped.summary["operations"] != replay.summary["operations"]
-        for name in replay.summary.filter(changed)["capacity"]:
-            rest = stopped.only([name])
-            now, after = (each.summary.row(0, named=True) for each in (replay.only([name]), rest))
-            smaller, best = None, after
-            states = rest.capacities[name].states
-            size = states[-1].sku
-            while size.family == "F" and size.cu > 2 and (size := skus.f_sku_of(size.cu // 2)):
-                trial = rest.with_history(name, [state._replace(sku=size) for state in states])
-                row = trial.summary.row(0, named=True)
-                if row["throttled_minutes"] or (row["total_cost"] or 0) > (best["total_cost"] or 0):
-                    break
-                smaller, best = size.name, row
+        is_changed = stopped.summary["operations"] != replay.summary["operations"]
+        for name in replay.summary.filter(is_changed)["capacity"]:
+            now, rest = replay.only([name]), stopped.only([name])
             saved = [
-                now["monthly_cost"] and now["monthly_cost"] - r["monthly_cost"]
-                for r in (after, best)
+                (now.summary[n] - rest.summary[n])[0] for n in ("throttled_minutes", "monthly_cost")
             ]
-            minutes = now["throttled_minutes"] - after["throttled_minutes"]
-            rows.append((name, minutes, saved[0], smaller, smaller and saved[1]))
+            smaller, cost = _smaller_sku(rest)
+            saving = None if cost is None else now.summary["monthly_cost"][0] - cost
+            rows.append((name, *saved, smaller, saving, _smaller_sku(now)[0]))
     return pl.DataFrame(rows, _STOPPING, orient="row")

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{in_shards, make_room};
+use super::{Numbering, in_shards};
 use crate::Batch;
 use crate::time::Clock;
 use crate::units::nearest;
@@ -47,18 +47,33 @@ struct Shard {
 
 #[derive(Default)]
 pub struct Activity {
+    items: Numbering<u64>,
+    users: Numbering<u64>,
     shards: Vec<Shard>,
 }
 
 impl Activity {
-    /// The rows must be valid. `users` has a number for each, which is 0 for no user.
-    pub fn add(&mut self, batches: &[Batch], users: &[u32], fast_below_micros: i64) {
+    /// The rows must be valid. `profiles` has each code's item, and whether it was rejected.
+    /// `users` has a code for each row, and each code's user, which is 0 for none.
+    pub fn add(
+        &mut self,
+        batches: &[Batch],
+        profiles: &[(u64, bool)],
+        (user_codes, users): (&[u32], &[u64]),
+        fast_below_micros: i64,
+    ) {
+        let item_of = profiles
+            .iter()
+            .map(|&(item, is_rejected)| (!is_rejected).then(|| self.items.number(item)));
+        let item_of: Vec<_> = item_of.collect();
+        let user_of = users.iter().map(|&user| (user != 0).then(|| self.users.number(user)));
+        let user_of: Vec<_> = user_of.collect();
         in_shards(&mut self.shards, batches, |shard, batch, rows, offset| {
-            make_room(&mut shard.items, batch);
+            shard.items.resize_with(self.items.names.len(), Default::default);
             let clock = Clock::new(batch.ticks_per_second);
             let fast_below = clock.ticks(fast_below_micros as f64 / 1e6);
             for row in rows {
-                let Some(item) = batch.class_of[batch.profile(row)] else { continue };
+                let Some(item) = item_of[batch.profile(row)] else { continue };
                 let delay = batch.delay_seconds.map_or(0, |column| clock.ticks(column[row]));
                 let (end, count) = (batch.end[row], batch.count.map(|column| column[row]));
                 let start = (batch.start[row] + delay).min(end);
@@ -66,7 +81,7 @@ impl Activity {
                 let (totals, own_users) = &mut shard.items[item as usize];
                 let milli = nearest(batch.cu_seconds[row] * 1000.0);
                 totals.add(milli.into(), count.unwrap_or(1).max(1), (hour, hour));
-                own_users.extend(Some(users[offset + row]).filter(|&user| user > 0));
+                own_users.extend(user_of[user_codes[offset + row] as usize]);
                 // A row of Item History is a sum that starts at a whole minute, with no duration
                 // of one operation. Other rows have no count, which comes as 0.
                 let minute = MINUTE_SECONDS * batch.ticks_per_second;
@@ -80,29 +95,30 @@ impl Activity {
         });
     }
 
-    /// In the order of the items' numbers.
-    pub fn totals(&self) -> Vec<ItemTotals> {
-        let items = self.shards.iter().map(|shard| shard.items.len()).max().unwrap_or(0);
+    pub fn totals(&self) -> Vec<(u64, ItemTotals)> {
         // For each user, the last item that counted them, plus one.
         let of_item = |counted_by: &mut Vec<usize>, item: usize| {
             let mut totals = ItemTotals::default();
             for (own, users) in self.shards.iter().filter_map(|shard| shard.items.get(item)) {
                 totals.add(own.milli, own.operations, (own.first_hour, own.last_hour));
-                let most = users.iter().max().map_or(0, |&user| user as usize + 1);
-                counted_by.resize(most.max(counted_by.len()), 0);
                 for &user in users {
                     let before = std::mem::replace(&mut counted_by[user as usize], item + 1);
                     totals.users += u32::from(before != item + 1);
                 }
             }
-            totals
+            (self.items.names[item], totals)
         };
-        (0..items).into_par_iter().map_init(Vec::new, of_item).collect()
+        (0..self.items.names.len())
+            .into_par_iter()
+            .map_init(|| vec![0; self.users.names.len()], of_item)
+            .collect()
     }
 
     /// An item, an hour, fast operations and their microseconds. A pair may come more than once.
-    pub fn fast(&self) -> impl Iterator<Item = (u32, i32, i64, i64)> {
+    pub fn fast(&self) -> impl Iterator<Item = (u64, i32, i64, i64)> {
         let entries = self.shards.iter().flat_map(|shard| &shard.fast);
-        entries.map(|(&(item, hour), &(operations, micros))| (item, hour, operations, micros))
+        entries.map(|(&(item, hour), &(operations, micros))| {
+            (self.items.names[item as usize], hour, operations, micros)
+        })
     }
 }

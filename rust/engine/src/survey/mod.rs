@@ -1,18 +1,20 @@
 //! What operations recorded, by name, whatever a replay does with them.
 //!
-//! In the batches here, `class_of` gives each profile code's name, or None to leave its rows out.
+//! A batch's profile codes differ from frame to frame, so each comes with a hash of its name.
 
 mod activity;
-mod medians;
+mod fills;
 mod peaks;
 
+use std::hash::Hash;
 use std::ops::Range;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use crate::Batch;
 pub use activity::{Activity, ItemTotals};
-pub use medians::Samples;
+pub use fills::{Fill, Fills, Likeness};
 pub use peaks::{Peak, Running, peaks};
 
 /// Gives each thread its own state and one stretch of every batch. `visit` also gets the
@@ -34,8 +36,18 @@ fn in_shards<T: Default + Send>(
     });
 }
 
-/// Makes room for every name of a batch.
-fn make_room<T: Default>(by_name: &mut Vec<T>, batch: &Batch) {
-    let names = batch.class_of.iter().flatten().max().map_or(0, |&last| last as usize + 1);
-    by_name.resize_with(names.max(by_name.len()), T::default);
+/// Names, numbered in the order in which they first came.
+#[derive(Default)]
+struct Numbering<T> {
+    numbers: FxHashMap<T, u32>,
+    names: Vec<T>,
+}
+
+impl<T: Copy + Eq + Hash> Numbering<T> {
+    fn number(&mut self, name: T) -> u32 {
+        *self.numbers.entry(name).or_insert_with(|| {
+            self.names.push(name);
+            self.names.len() as u32 - 1
+        })
+    }
 }
