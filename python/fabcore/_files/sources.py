@@ -54,12 +54,8 @@ class Source:
 
 
 class Listing(NamedTuple):
-    sources: list[Source]
-    caveats: list[Caveat]
-
-    @property
-    def notes(self) -> list[Caveat]:
-        return self.caveats
+    sources: list[Source] = []  # noqa: RUF012 (never changed)
+    caveats: list[Caveat] = []  # noqa: RUF012
 
 
 def is_delta(path: Path) -> bool:

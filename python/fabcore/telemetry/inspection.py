@@ -227,7 +227,7 @@ def inspect_sources(
             part.frame = part.frame.filter(is_chosen) if "capacity" in part.frame else part.frame
     before = [list(map(replace, scan.parts)) for scan in scans]
     merged = merge_scans(scans, names)
-    telemetry = from_scans(scans, merged, listing.notes)
+    telemetry = from_scans(scans, merged, listing.caveats)
     recorded = Recorded(telemetry)
     today = today_of(recorded)
     today = {name: today[name] for name in names["capacity"].chosen(capacity, list(today))}

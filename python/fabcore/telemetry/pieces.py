@@ -48,18 +48,20 @@ class Piece:
         return vars(self) | {"kept": {}}
 
     def read(self, names: Collection[str]) -> Columns:
-        """Return those of the columns that the piece has."""
-        names = [name for name in names if name in self.columns or name in self.derived]
+        """Return the columns. One that the piece lacks is all null."""
         kept = dict(self.kept)
         new = self._fetch([name for name in names if name not in kept and name in self.columns])
         if LINE in names and LINE not in self.columns:
             new[LINE] = Encoded(files.numbered(self.table.first_row, self.table.height).alias(LINE))
-        if SHARED_ID in names and SHARED_ID not in self.columns | kept.keys():
+        if SHARED_ID in names and SHARED_ID in self.derived - self.columns - kept.keys():
             new[SHARED_ID] = Encoded(self._hashed_ids().alias(SHARED_ID))
         if self._rows is not None:
             new = {name: Encoded(column.decoded(self._rows)) for name, column in new.items()}
         if self.keeps:  # but ids as text are large, and seldom needed twice
             self.kept |= {name: column for name, column in new.items() if name != "operation_id"}
+        for name in set(names) - kept.keys() - new.keys():
+            blank = pl.Series(name, [None], COLUMNS.get(name, pl.UInt64))
+            new[name] = Encoded.constant(blank, self.height)
         return {name: (kept | new)[name] for name in names}
 
     def drop(self, rows: pl.Series) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fabcore._files import Columns, ParquetTable, Source, Table, frame_of
 from fabcore._native import columns as native
-from fabcore._util import Encoded, ahead, joint_codes
+from fabcore._util import ahead, joint_codes
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.names import NAMING, Names
 from fabcore.telemetry.pieces import COLUMNS, PIECE_ROWS, SHARED_ID, Piece
@@ -99,16 +99,9 @@ class Stream:
         return frame
 
     def _scan(self, names: Sequence[str]) -> Iterator[tuple[int, Columns]]:
-        """Yield each piece's height and all the columns, while the next piece is read."""
-
-        def read(piece: Piece) -> tuple[int, Columns]:
-            columns = piece.read(names)
-            for name in set(names) - columns.keys():
-                blank = pl.Series(name, [None], COLUMNS.get(name, pl.UInt64))
-                columns[name] = Encoded.constant(blank, piece.height)
-            return piece.height, {name: columns[name] for name in names}
-
-        return ahead(map(read, self.pieces)) if self.pieces[1:] else map(read, self.pieces)
+        """Yield each piece's height and columns, while the next piece is read."""
+        batches = ((piece.height, piece.read(names)) for piece in self.pieces)
+        return ahead(batches) if self.pieces[1:] else batches
 
     def frames(self, columns: Sequence[str], unnamed: str | None = None) -> Iterator[pl.DataFrame]:
         for _, read in self._scan(self._with_ids(columns)):
