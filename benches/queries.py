@@ -35,7 +35,8 @@ _BY_WINDOW = """select windowStartTime, windowEndTime, utilizationType,
                        count(*) as operations, sum(capacityUnitMs) / 1000 as cu_seconds
                 from events group by all"""
 _BY_CLASS = """select smoothing_start, smoothing_end, capacity, kind, status, billable, operation,
-                      item_kind, delay_seconds > 0, {} as operations, sum(cu_seconds) as cu_seconds
+                      item_kind, delay_seconds > 0, count(*) as operations,
+                      sum(cu_seconds) as cu_seconds
                from read_parquet($path) group by all"""
 
 
@@ -45,15 +46,10 @@ def _totals(database, query, path=None):
 
 
 def events(path):
-    """Load the fields, typed, with one row per event id, then group by window."""
-    with duckdb.connect() as database:
-        load = f"create table events as select distinct on (id) * from ({_EVENTS[path.suffix]})"
-        database.execute(load, {"path": str(path)})
-        return _totals(database, _BY_WINDOW)
+    """Load the fields, typed, keep one row per event id, then group by window.
 
-
-def events_tuned(path):
-    """As `events`, but find the copies from the ids alone, which spares moving whole rows."""
+    Copies are found from the ids alone, which is faster than `distinct on` over whole rows.
+    """
     with duckdb.connect() as database:
         database.execute(f"create table events as {_EVENTS[path.suffix]}", {"path": str(path)})
         database.execute(
@@ -63,14 +59,11 @@ def events_tuned(path):
 
 
 def named(path):
-    """Group by window and every column that decides a class, and count the distinct ids."""
-    with duckdb.connect() as database:
-        return _totals(database, _BY_CLASS.format("count(distinct operation_id)"), path)
+    """Group by window and every column that decides a class, and count the distinct ids.
 
-
-def named_tuned(path):
-    """As `named`, but count the ids in a query of their own, which is faster than by group."""
+    The ids have a query of their own, which is faster than counting them by group.
+    """
     with duckdb.connect() as database:
         ids = "select count(distinct operation_id) from read_parquet($path)"
         [(operations,)] = database.execute(ids, {"path": str(path)}).fetchall()
-        return operations, _totals(database, _BY_CLASS.format("count(*)"), path)[1]
+        return operations, _totals(database, _BY_CLASS, path)[1]
