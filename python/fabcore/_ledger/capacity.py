@@ -13,7 +13,7 @@ from fabcore.billing import Billed
 from fabcore.dates import Span
 from fabcore.scenario import CapacityState, Scenario, with_resizes
 from fabcore.telemetry import Gap
-from fabcore.timepoints import micros_of
+from fabcore.timepoints import TIMEPOINT_MICROS, micros_of
 
 # Why a capacity's figures may be too low. Each is also the code of a caveat.
 Lack = Literal["rejected_work_missing", "operations_incomplete", "no_gauges"]
@@ -38,6 +38,12 @@ class Capacity(NamedTuple):
     @property
     def is_series(self) -> bool:
         return self.series_timepoints is not None
+
+    @property
+    def timeline_rows(self) -> int:
+        """About how long its timeline is."""
+        first, last = self.span_micros
+        return (last - first) // TIMEPOINT_MICROS + RULES.background_window
 
 
 class Job(NamedTuple):

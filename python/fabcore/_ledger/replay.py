@@ -31,14 +31,18 @@ _KEPT_TIMELINE_ROWS = 300_000
 class Replay(Setting):
     """What happens to each capacity."""
 
+    @property
+    def _length(self) -> int:
+        return sum(job.capacity.timeline_rows for job in self.jobs)
+
     @cached_property
     def _runs(self) -> engine.Runs:
-        return run(self.jobs, "timeline" if self.timepoints <= _KEPT_TIMELINE_ROWS else "episodes")
+        return run(self.jobs, "timeline" if self._length <= _KEPT_TIMELINE_ROWS else "episodes")
 
     def _run_timelines(self) -> engine.Runs:
-        if self.timepoints > limits.MAX_TIMELINE_ROWS:
+        if self._length > limits.MAX_TIMELINE_ROWS:
             raise InputError(
-                f"the timeline would have {self.timepoints:,} rows, above the limit of "
+                f"the timeline would have {self._length:,} rows, above the limit of "
                 f"{limits.MAX_TIMELINE_ROWS:,}; replay fewer capacities, or use fabcore.fleet"
             )
         return run(self.jobs, "timeline")
@@ -65,7 +69,7 @@ class Replay(Setting):
 
     @cached_property
     def timeline(self) -> pl.DataFrame:
-        runs = self._runs if self.timepoints <= _KEPT_TIMELINE_ROWS else self._run_timelines()
+        runs = self._runs if self._length <= _KEPT_TIMELINE_ROWS else self._run_timelines()
         return tables.timeline(list(self.capacities), runs)
 
     @cached_property

@@ -198,21 +198,16 @@ class Setting:
         is_moved_to = key != key.unchanged and capacity in self.folded.cells
         return is_moved_to and capacity not in self.source.folded(key.unchanged).cells
 
-    @property
-    def timepoints(self) -> int:
-        """About how many rows the timeline has."""
-        spans = (span for name, span in self.spans_micros.items() if name not in self.unreplayed)
-        return sum((b - a) // TIMEPOINT_MICROS + RULES.background_window for a, b in spans)
-
     @cached_property
     def jobs(self) -> list[Job]:
-        names = [name for name in self.spans_micros if name not in self.unreplayed]
-        if self.timepoints > limits.MAX_TIMEPOINTS:
+        spans = self.spans_micros.items()
+        jobs = [self._job(name, span) for name, span in spans if name not in self.unreplayed]
+        if (timepoints := sum(job.capacity.timeline_rows for job in jobs)) > limits.MAX_TIMEPOINTS:
             raise InputError(
-                f"the {len(names):,} capacities have {self.timepoints:,} timepoints together, above"
-                f" the limit of {limits.MAX_TIMEPOINTS:,}; replay fewer, or use fabcore.fleet"
+                f"the {len(jobs):,} capacities have {timepoints:,} timepoints together, above the "
+                f"limit of {limits.MAX_TIMEPOINTS:,}; replay fewer at a time, or use fabcore.fleet"
             )
-        return [self._job(name, self.spans_micros[name]) for name in names]
+        return jobs
 
     def _job(self, name: str, span: Span) -> Job:
         scenario, source, folded = self.scenario_of(name), self.source, self.folded
