@@ -7,11 +7,12 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from fabcore import limits
 from fabcore.errors import bad_value, suggestion
-from fabcore.timepoints import micros_of
+from fabcore.timepoints import micros_of, time_at
 
 # From its first microsecond since 1970, up to but not including its second.
 Span = tuple[int, int]
 ALWAYS = (-(2**62), 2**62)
+DAY = timedelta(days=1)
 
 
 @cache
@@ -26,15 +27,11 @@ def zone_named(name: str | float | tzinfo, key: str = "timezone") -> tzinfo:
         # Real offsets are whole quarter hours: "5.30" is a slip for 5:30, not 5 h 18 min.
         if size <= 14 and size * 4 == round(size * 4):
             return timezone(timedelta(hours=-size if sign == "-" else size))
-    if text in (known := _zone_names()):
+    known = {each.lower(): each for each in available_timezones() - {"localtime", "Factory"}}
+    if text in known:
         return ZoneInfo(known[text])
     fix = "use a zone such as Europe/Madrid, or an offset from UTC such as +05:30 or -8."
     raise bad_value(key, str(name), fix + suggestion(str(name), known.values()))
-
-
-@cache
-def _zone_names() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
 
 
 def clipped(span: Span, to: Span) -> Span:
@@ -47,10 +44,19 @@ def midnight_micros(day: date, zone: tzinfo) -> int:
     return micros_of(datetime.combine(day, time(), zone))
 
 
+def local_date(micros: int, zone: tzinfo) -> date:
+    return time_at(micros).astimezone(zone).date()
+
+
+def dates_between(first: date, last: date) -> list[date]:
+    """Return the days from one to another. Both count."""
+    return [first + n * DAY for n in range((last - first).days + 1)]
+
+
 def days_span_micros(first: date | None, last: date | None, zone: tzinfo) -> Span:
     """Return the time from one local day to another. Both count, and None is an open end."""
     since = midnight_micros(first, zone) if first else ALWAYS[0]
-    return since, midnight_micros(last + timedelta(days=1), zone) if last else ALWAYS[1]
+    return since, midnight_micros(last + DAY, zone) if last else ALWAYS[1]
 
 
 def month_named(month: str | date, key: str = "month") -> str:
@@ -65,18 +71,4 @@ def month_named(month: str | date, key: str = "month") -> str:
 def month_span_micros(month: str | date, zone: tzinfo) -> Span:
     """Return the start and end of a local month."""
     first = date.fromisoformat(f"{month_named(month)}-01")
-    following = (first + timedelta(days=31)).replace(day=1)
-    return midnight_micros(first, zone), midnight_micros(following, zone)
-
-
-def days_off(country: str, first: date, last: date) -> set[date]:
-    """Return the public holidays of a country, or of a part of one such as "DE-BY"."""
-    import holidays  # slow to load, and few scenarios need it
-
-    code, _, part = country.strip().upper().partition("-")
-    try:
-        days = holidays.country_holidays(code, part or None, range(first.year, last.year + 1))
-    except NotImplementedError:
-        fix = 'use a country\'s ISO code, such as "NL", or "DE-BY" for a part of one'
-        raise bad_value("calendar.holidays", country, fix) from None
-    return {day for day in days if first <= day <= last}
+    return midnight_micros(first, zone), midnight_micros((first + 31 * DAY).replace(day=1), zone)

@@ -9,8 +9,9 @@ import polars as pl
 from msgspec.structs import asdict, replace
 
 from fabcore._ledger import Replay, Stretch, steady_work
+from fabcore.dates import DAY, dates_between
 from fabcore.errors import InputError
-from fabcore.futures.days import BLOCK, DAY, dates_between, day_of, midnight
+from fabcore.futures.days import BLOCK, day_of, midnight
 from fabcore.scenario import Edit, Scenario, Selection
 from fabcore.telemetry import UNNAMED_CAPACITY, Telemetry, load
 from fabcore.timepoints import time_of, timepoint_of

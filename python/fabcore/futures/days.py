@@ -1,7 +1,7 @@
 """The days of a capacity's history: which are whole, which are alike, and what each demanded."""
 
 from collections.abc import Sequence, Set
-from datetime import date, timedelta, tzinfo
+from datetime import date, tzinfo
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from fabcore._ledger import Work
 from fabcore._util import Floats
-from fabcore.dates import midnight_micros
+from fabcore.dates import DAY, local_date, midnight_micros
 from fabcore.futures.level import Level
 from fabcore.telemetry import TWO_WEEKS_DAYS, month_end_offset
 from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS as BLOCK
-from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MICROS, time_of
+from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MICROS
 
-DAY = timedelta(days=1)
 WEEK_TIMEPOINTS = 7 * DAY_TIMEPOINTS
 # Days of over a quarter ago say little about today's work.
 _MOST_DAYS = 91
@@ -29,11 +28,7 @@ def midnight(day: date, zone: tzinfo) -> int:
 
 
 def day_of(timepoint: int, zone: tzinfo) -> date:
-    return time_of(timepoint + BLOCK - 1 - timepoint % BLOCK).astimezone(zone).date()
-
-
-def dates_between(first: date, last: date) -> list[date]:
-    return [first + n * DAY for n in range((last - first).days + 1)]
+    return local_date((timepoint + BLOCK - 1 - timepoint % BLOCK) * TIMEPOINT_MICROS, zone)
 
 
 def workdays_of(dates: Sequence[date], cu_seconds: Floats) -> frozenset[int]:

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from fabcore._ledger import Future, Replay, Stretch
 from fabcore._util import Floats
+from fabcore.dates import DAY, dates_between
 from fabcore.futures.calendar import Outlook
-from fabcore.futures.days import BLOCK, DAY, WEEK_TIMEPOINTS, Days, dates_between, day_of, midnight
+from fabcore.futures.days import BLOCK, WEEK_TIMEPOINTS, Days, day_of, midnight
 from fabcore.futures.level import MONTH_DAYS, Level
 from fabcore.timepoints import DAY_TIMEPOINTS
 

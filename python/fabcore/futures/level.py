@@ -97,7 +97,9 @@ class Level:
             return None
         sums = np.append(0, np.cumsum(self._logs[days] - self._logs[days].mean()))
         # The first days are what the run departs from.
-        firsts, ends = np.add(np.triu_indices(len(sums) - _LEAST_DAYS_BEFORE_A_RUN, 1), _LEAST_DAYS_BEFORE_A_RUN)
+        firsts, ends = np.add(
+            np.triu_indices(len(sums) - _LEAST_DAYS_BEFORE_A_RUN, 1), _LEAST_DAYS_BEFORE_A_RUN
+        )
         sizes = (ends - firsts) * (1 - (ends - firsts) / len(days))
         changes = (sums[ends] - sums[firsts]) / sizes
         best = np.argmax(abs(changes) * np.sqrt(sizes))

@@ -7,7 +7,8 @@ import numpy as np
 
 from fabcore._ledger import Future, Stretch, Work
 from fabcore._util import Floats
-from fabcore.futures.days import DAY, WEEK_TIMEPOINTS, day_of, midnight, workdays_of
+from fabcore.dates import DAY
+from fabcore.futures.days import WEEK_TIMEPOINTS, day_of, midnight, workdays_of
 from fabcore.timepoints import DAY_TIMEPOINTS, HOUR_TIMEPOINTS
 
 _BIN = HOUR_TIMEPOINTS // 12

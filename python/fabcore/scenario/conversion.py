@@ -3,13 +3,13 @@
 import datetime as dt
 import re
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
 from fabcore import skus
+from fabcore._files import typed_time
 from fabcore.errors import InputError, bad_value, suggestion
 from fabcore.experiences import categories_named
 from fabcore.scenario.sections import NO_CURRENCY, RECORDED, CapacitySetup
@@ -21,7 +21,6 @@ _LISTS = {"changes", "schedule", "edits", "additions", "unusual", "reservations"
 _LISTS |= {"days", "days_of_month", "experiences", "mission_critical", "without_workspaces"}
 _SHARED = {"reserved_cu", "reservations", "reservation_discount_pct", "currency"}
 _SHARED |= {"workload", "calendar", "interactive_window"}
-_CLOCKS = ("%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p", "%I:%M:%S%p", "%H%p", "%H:%M%p")
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _EXAMPLES: dict[object, str] = {
     "sku": 'a line such as sku = "F64" above the first table',
@@ -30,7 +29,6 @@ _EXAMPLES: dict[object, str] = {
     inspect.StrType: "a name in quotes",
     inspect.DateType: "a date such as 2026-03-02",
     inspect.TimeType: 'a time of day such as "20:00", with its zone under timezone',
-    inspect.DateTimeType: "a date and time such as 2026-03-02T20:00:00Z",
     inspect.VarTupleType: 'a list with at least one entry, such as ["a", "b"]',
 }
 
@@ -55,8 +53,10 @@ def _as_meant(value: Any, key: str, name: str = "") -> Any:
         typed = str(value.get("name") if isinstance(value, dict) else value)
         is_recorded = typed.strip().lower() == RECORDED and not key.endswith(("].sku", "_sku"))
         return RECORDED if is_recorded else skus.sku(typed, key).name
-    if name == "at" and "-" not in str(value):  # msgspec would read a number as Unix time
-        raise bad_value(key, str(value), f"use {_EXAMPLES[inspect.DateTimeType]}")
+    if name == "at":
+        if not (time := value if isinstance(value, dt.datetime) else typed_time(str(value))):
+            raise bad_value(key, str(value), "use a date and time such as 2026-03-02T20:00:00Z")
+        return in_utc(time)
     if not isinstance(value, dict):
         return _text_as_meant(value, name)
     if name == "capacities":
@@ -72,17 +72,16 @@ def _as_meant(value: Any, key: str, name: str = "") -> Any:
 def _text_as_meant(value: Any, name: str) -> Any:
     """Return a value as msgspec reads it: "8 pm" is 20:00:00, and "25%" is 25."""
     text = str(value).strip()
-    for layout in _CLOCKS if name == "time" else ():
-        with suppress(ValueError):
-            return dt.datetime.strptime(text.replace(" ", ""), layout).time()  # noqa: DTZ007
-    if name == "at":
-        with suppress(ValueError, OverflowError):
-            return in_utc(dt.datetime.fromisoformat(text.replace("Z", "+00:00")))
+    if name == "time" and isinstance(value, str):
+        time = typed_time("2026-01-01 " + re.sub(r"(?i)^(\d+) ?(?=[ap]m)", r"\1:00 ", text))
+        return time.timetz() if time else value
+    if name in ("start", "end") and isinstance(value, str):
+        return time.date() if (time := typed_time(text)) else value
     if name == "month":
         return text[:7] if re.fullmatch(r"\d{4}-\d\d-01", text) else text
     if name == "day" and text.lower() in _DAY_NAMES:
         return text.lower()[:3]
-    if name in ("at", "action", "day"):
+    if name in ("action", "day"):
         return text.lower()
     if name == "currency" and value is not NO_CURRENCY:
         return text.upper()
@@ -128,7 +127,9 @@ def _fault(value: Any, kind: Any, prefix: str, path: str) -> InputError:
 
 def converted(keys: Any, section: type[_Section], prefix: str = "") -> _Section:
     """Return a table of a scenario in its types. `prefix` is the table's own key."""
-    plain = _as_meant(msgspec.to_builtins(keys, str_keys=True, enc_hook=_builtin), prefix)
+    times = (dt.datetime, dt.date, dt.time)
+    given = msgspec.to_builtins(keys, builtin_types=times, str_keys=True, enc_hook=_builtin)
+    plain = _as_meant(given, prefix)
     try:
         return msgspec.convert(plain, section, strict=False)
     except msgspec.ValidationError as error:

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from fabcore import limits, prices
-from fabcore.dates import Span, days_off, days_span_micros
+from fabcore.dates import Span, days_span_micros
+from fabcore.errors import bad_value
 from fabcore.scenario.regions import region_key
 from fabcore.throttling import INTERACTIVE_WINDOW_TIMEPOINTS, LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 
@@ -146,7 +147,17 @@ class Calendar(Section, frozen=True):
 
     def days_off(self, first: dt.date, last: dt.date) -> set[dt.date]:
         """Return the public holidays from one day to another."""
-        return days_off(self.holidays, first, last) if self.holidays else set()
+        if not self.holidays:
+            return set()
+        from holidays import country_holidays  # slow to load, and few scenarios need it
+
+        code, _, part = self.holidays.strip().upper().partition("-")
+        try:
+            days = country_holidays(code, part or None, range(first.year, last.year + 1))
+        except NotImplementedError:
+            fix = 'use a country\'s ISO code, such as "NL", or "DE-BY" for a part of one'
+            raise bad_value("calendar.holidays", self.holidays, fix) from None
+        return {day for day in days if first <= day <= last}
 
 
 class Change(Section, frozen=True):

@@ -2,23 +2,23 @@
 
 from calendar import monthrange
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
-from functools import lru_cache, reduce
-from itertools import accumulate, groupby
+from datetime import date, datetime
+from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from fabcore import limits, skus, throttling
-from fabcore.dates import zone_named
+from fabcore.dates import DAY, dates_between, zone_named
 from fabcore.scenario import checks
 from fabcore.scenario.model import Scenario
-from fabcore.scenario.sections import RECORDED, WEEKDAYS, Change, Schedule
+from fabcore.scenario.sections import RECORDED, WEEKDAYS, Change, Overage, Schedule
 from fabcore.skus import Sku
 from fabcore.timepoints import TIMEPOINT, TIMEPOINT_MICROS, time_of, timepoint_of
 
 # Recorded windows open late and last long, and carryforward is followed beyond them.
 _AFTERMATH_TIMEPOINTS = 2 * limits.MAX_WINDOW // TIMEPOINT + throttling.LONGEST_TAIL_TIMEPOINTS
 # Long enough to reach the last 31st of a month.
-_LOOK_BACK = timedelta(days=63)
+_LOOK_BACK = 63 * DAY
 
 
 class Event(NamedTuple):
@@ -28,6 +28,7 @@ class Event(NamedTuple):
     sku: Sku | None = None
     paused: bool | None = None
     overage_cu_hours: float | None = None
+    resized_at: int | None = None
 
 
 class CapacityState(NamedTuple):
@@ -39,10 +40,6 @@ class CapacityState(NamedTuple):
     overage_cu_hours: float = 0.0
     # Under autoscale, the timepoint of the last planned resize, which counts even to the same SKU.
     resized_at: int | None = None
-
-    def after(self, event: Event) -> "CapacityState":
-        """Return the state from the event's timepoint on."""
-        return self._replace(**{k: new for k, new in event._asdict().items() if new is not None})
 
 
 def capacity_states(
@@ -57,59 +54,40 @@ def capacity_states(
     assert sku is not None
     for each in {sku, *(event.sku for event in recorded if event.sku)}:
         checks.check_controls(scenario, each)
-    threshold = 0.0
-    if overage := scenario.overage:
-        threshold = overage.threshold_cu_hours or (
-            (overage.threshold_pct or 0) * sku.cu_hours_per_day / 100
-        )
-    states = [CapacityState(first, sku, overage_cu_hours=threshold)]
-    planned = _events(scenario, first, last + _AFTERMATH_TIMEPOINTS)
-    due = _with_lasting_pauses(sorted([*recorded, *planned], key=lambda event: event.timepoint))
-    for timepoint, together in groupby(due, key=lambda event: max(event.timepoint, first)):
-        due_now = list(together)
-        state = reduce(CapacityState.after, due_now, states[-1])._replace(timepoint=timepoint)
-        if scenario.autoscale and any(event.sku for event in due_now):
-            state = state._replace(resized_at=timepoint)
-        if timepoint == first:
-            states[0] = state
-        elif state[1:] != states[-1][1:]:
-            states.append(state)
-    return states
+    overage = scenario.overage or Overage()
+    threshold = (
+        overage.threshold_cu_hours or (overage.threshold_pct or 0) * sku.cu_hours_per_day / 100
+    )
+    due = [*recorded, *_events(scenario, first, last + _AFTERMATH_TIMEPOINTS)]
+    if scenario.autoscale:
+        due = [each._replace(resized_at=each.sku and max(each.timepoint, first)) for each in due]
+    return _states(CapacityState(first, sku, overage_cu_hours=threshold), due)
 
 
 def with_resizes(
     states: Sequence[CapacityState], resizes: Sequence[tuple[int, int]]
 ) -> list[CapacityState]:
     """Return the states with the sizes that a replay went through, as timepoints and CU."""
-    changes = [
-        Event(each.timepoint, None, each.paused, each.overage_cu_hours) for each in states[1:]
-    ]
-    changes += [Event(timepoint, skus.f_sku_of(cu)) for timepoint, cu in resizes]
-    merged = accumulate(
-        sorted(changes, key=lambda event: event.timepoint), CapacityState.after, initial=states[0]
-    )
-    return list({state.timepoint: state for state in merged}.values())
+    others = [Event(each.timepoint, None, each.paused, each.overage_cu_hours) for each in states]
+    return _states(states[0], others + [Event(at, skus.f_sku_of(cu)) for at, cu in resizes])
 
 
-def _with_lasting_pauses(due: list[Event]) -> list[Event]:
-    """Return the events with a resume moved on where a pause would last no timepoint."""
-    moved = []
-    paused_at = waiting = None
-    for event in due:
+def _states(first: CapacityState, events: Sequence[Event]) -> list[CapacityState]:
+    """Return each state that events lead to. A pause lasts at least one timepoint."""
+    by_timepoint = {first.timepoint: first}
+    state, paused_at = first, None
+    for event in sorted(events, key=lambda event: event.timepoint):
         if event.paused is False and event.timepoint == paused_at:
-            waiting = Event(event.timepoint + 1, paused=False)
-            moved += [event._replace(paused=None), waiting]
-            continue
-        if event.paused:
-            if event.timepoint == paused_at and waiting in moved:
-                moved.remove(waiting)
-            paused_at = event.timepoint
-        moved.append(event)
-    return sorted(moved, key=lambda event: event.timepoint)
+            event = event._replace(timepoint=event.timepoint + 1)
+        paused_at = event.timepoint if event.paused else paused_at
+        changed = {key: new for key, new in event._asdict().items() if new is not None}
+        state = state._replace(**changed | {"timepoint": max(event.timepoint, state.timepoint)})
+        by_timepoint[state.timepoint] = state
+    return [next(same) for _, same in groupby(by_timepoint.values(), key=lambda each: each[1:])]
 
 
 def _events(scenario: Scenario, first_timepoint: int, last_timepoint: int) -> list[Event]:
-    """Return the events up to `last_timepoint`, in order. At equal times, a change comes last.
+    """Return the events up to `last_timepoint`: the schedule's, and then the changes, which win.
 
     A schedule that goes back and forth was running before the telemetry began, so its earlier
     events count too: a capacity that pauses every night is paused at 02:00 on the first day.
@@ -129,7 +107,7 @@ def _events(scenario: Scenario, first_timepoint: int, last_timepoint: int) -> li
         due.append(Event(timepoint, *effect[1:]))
     in_order = sorted(scenario.changes, key=lambda change: change.at)
     due += [_event(timepoint_of(change.at), change) for change in in_order]
-    return sorted((e for e in due if e.timepoint <= last_timepoint), key=lambda e: e.timepoint)
+    return [event for event in due if event.timepoint <= last_timepoint]
 
 
 def _event(timepoint: int, entry: Change | Schedule) -> Event:
@@ -145,11 +123,10 @@ def _occurrences(schedule: tuple[Schedule, ...], first: date, last: date) -> lis
     A time that the clocks repeat falls once. One that they skip falls that much later, but never
     after the next entry: a pause at 02:30 must not overtake the resume at 03:00.
     """
-    days = [first + timedelta(days=n) for n in range((last - first).days + 2)]
     due = sorted(
         (entry.timezone, datetime.combine(day, entry.time), number)
         for number, entry in enumerate(schedule)
-        for day in days
+        for day in dates_between(first, last + DAY)
         if _is_due(entry, day)
     )
     latest_first = []

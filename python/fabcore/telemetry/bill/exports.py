@@ -59,12 +59,7 @@ def _is_fabric(reader: ChunkReader) -> pl.Series:
 
 
 def _dates(reader: ChunkReader) -> pl.Series:
-    text = reader.text("date")
-    reader.refuse(text.is_null(), "date", "it needs a value")
-    if text.str.contains(r"^\d{8}$").all():  # the Query API's 20260806
-        days = text.str.to_date("%Y%m%d", strict=False)
-        reader.refuse(days.is_null(), "date", "use a date such as 20260806")
-        return days
+    reader.refuse(reader.text("date").is_null(), "date", "it needs a value")
     # Azure puts the month first in every locale, which says nothing about the other files.
     own = replace(reader, locale=Locale.from_options(reader.locale.options))
     with suppress(UnsettledError):
