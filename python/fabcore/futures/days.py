@@ -5,6 +5,7 @@ from datetime import date, tzinfo
 from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from fabcore._ledger import Work
@@ -120,7 +121,7 @@ class Days:
     def are_ordinary(self) -> NDArray[np.bool_]:
         return np.array([not places or all(self._month_ends) for places in self._month_ends])
 
-    def like(self, day: date) -> NDArray[np.intp]:
+    def _like(self, day: date) -> NDArray[np.intp]:
         """Return the days at the same place of a month end, or else the most similar others."""
         places, weekday = self._places(day), self._weekday(day)
         choices = (
@@ -130,6 +131,13 @@ class Days:
             self.are_ordinary,
         )
         return np.flatnonzero(next(filter(any, choices)))
+
+    def drawn(self, dates: Sequence[date], count: int, random: Generator) -> NDArray[np.intp]:
+        """Return a day like each date, by future. Bayesian bootstrap: each has its own weights."""
+        weights = random.exponential(size=(count, len(self.dates)))
+        # The largest weight over an exponential draw is a draw in proportion to the weights.
+        races = ((d, random.exponential(size=(count, len(d)))) for d in map(self._like, dates))
+        return np.column_stack([d[(weights[:, d] / race).argmax(axis=1)] for d, race in races])
 
     @property
     def stray_rate(self) -> float:

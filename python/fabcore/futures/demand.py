@@ -135,16 +135,17 @@ class Demand:
         weights = (_MEMORY_DAYS + ages).clip(0) * days.are_ordinary
         levels = np.column_stack([kind.grown for kind in days.kinds])
         centre = np.log(np.average(np.exp(levels), 0, weights))
-        drawn = np.column_stack([random.choice(days.like(day), count) for day in dates])
+        drawn = days.drawn(dates, count, random)
         then = np.column_stack([kind.then for kind in days.kinds])
         expected = np.exp(centre - then[drawn] + self._growth(days_ahead))
 
         starts = random.choice(levels - centre, _POOL, p=weights / weights.sum())
         starts[::3] = 0
         walks = self._walks(days_ahead, random)
-        # Quasi-random sampling: in golden-ratio order, even the first few futures span the pool.
+        # Stratified sampling: in golden-ratio order, even the first few futures span the pool.
+        strata = np.argsort(np.argsort((0.5 + np.arange(count) * (5**0.5 - 1) / 2) % 1))
         ranked = np.argsort(np.average(starts, 1, np.exp(centre)) + walks.mean(axis=1))
-        chosen = ranked[((0.5 + np.arange(count) * (5**0.5 - 1) / 2) % 1 * _POOL).astype(int)]
+        chosen = ranked[((strata + 0.5) * _POOL / count).astype(int)]
         scales = _JITTER * np.array([days.peak_noise, days.kinds[1].noise])
         jitter = (random.standard_t(_TAIL_FREEDOM, (*drawn.shape, 1)) * scales).clip(-1, 1)
         factors = expected * np.exp(starts[chosen, None] + walks[chosen, :, None] + jitter)

@@ -12,7 +12,6 @@ from fabcore.prices import HOURS_PER_MONTH
 MONTH_DAYS = HOURS_PER_MONTH / 24
 # A running median of 11 days follows a run of over a working week, and passes over a shorter one.
 _LASTING_DAYS = 11
-_LEAST_DAYS_BEFORE_A_RUN = 5
 # Shares of the busiest weekday. The ups and downs of days below them say little about the level.
 _BUSY_SHARE, _EMPTY_SHARE = 0.25, 0.03
 # A typical noise of the real series, which counts as two days of data.
@@ -93,13 +92,11 @@ class Level:
         This is the test of circular binary segmentation.
         """
         days = np.flatnonzero(among & self._is_busy)
-        if len(days) <= _LEAST_DAYS_BEFORE_A_RUN:
+        # The first working week is what the run departs from.
+        firsts, ends = np.add(np.triu_indices(max(len(days) - 4, 0), 1), 5)
+        if not len(firsts):
             return None
         sums = np.append(0, np.cumsum(self._logs[days] - self._logs[days].mean()))
-        # The first days are what the run departs from.
-        firsts, ends = np.add(
-            np.triu_indices(len(sums) - _LEAST_DAYS_BEFORE_A_RUN, 1), _LEAST_DAYS_BEFORE_A_RUN
-        )
         sizes = (ends - firsts) * (1 - (ends - firsts) / len(days))
         changes = (sums[ends] - sums[firsts]) / sizes
         best = np.argmax(abs(changes) * np.sqrt(sizes))

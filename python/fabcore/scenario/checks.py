@@ -7,15 +7,10 @@ from fabcore import limits, skus
 from fabcore.dates import month_named, zone_named
 from fabcore.errors import InputError, bad_value, suggestion
 from fabcore.scenario import sections
-from fabcore.scenario.sections import F_CONTROLS, RECORDED, Change, ScenarioKeys, Schedule, Section
+from fabcore.scenario.sections import F_CONTROLS, RECORDED, ScenarioKeys, Schedule, Section
 
-_Setup = ScenarioKeys | sections.CapacitySetup
 _EFFECTS = ("action", "sku", "overage_cu_hours")
-_EFFECTS_OF = {
-    Change: _EFFECTS,
-    Schedule: _EFFECTS,
-    sections.Edit: ("cost_factor", "runs_factor", "shift_hours", "billable"),
-}
+_EFFECTS += ("cost_factor", "runs_factor", "shift_hours", "billable")
 
 
 def _refused(key: str, problem: str, **values: object) -> InputError:
@@ -34,8 +29,8 @@ def _tables(table: Section, prefix: str = "") -> Iterator[tuple[str, Section]]:
 
 
 def _check_table(key: str, table: Section) -> None:
-    effects = _EFFECTS_OF.get(type(table))
-    if effects and all(getattr(table, name) is None for name in effects):
+    effects = {name: getattr(table, name) for name in _EFFECTS if hasattr(table, name)}
+    if {*effects.values()} == {None}:
         raise _refused(key, "it changes nothing; add {keys}", keys=" or ".join(effects))
     for name in table.__struct_fields__:
         value = getattr(table, name)
@@ -127,11 +122,10 @@ def named_workspaces(scenario: ScenarioKeys) -> dict[str, tuple[str, ...]]:
         "placement": tuple(scenario.placement),
         "workload.without_workspaces": scenario.workload.without_workspaces,
     }
-    setups: dict[str, _Setup] = {f"capacities.{n}.": own for n, own in scenario.capacities.items()}
-    for prefix, own in (setups | {"": scenario}).items():
-        if own.workspace_limit:
-            key = f"{prefix}workspace_limit.mission_critical"
-            named[key] = own.workspace_limit.mission_critical
+    for name, own in [*scenario.capacities.items(), ("", scenario)]:
+        if limit := own.workspace_limit:
+            prefix = name and f"capacities.{name}."
+            named[f"{prefix}workspace_limit.mission_critical"] = limit.mission_critical
     return named
 
 
@@ -149,6 +143,5 @@ def named_skus(scenario: ScenarioKeys) -> set[str]:
     return _skus_of(scenario).union(*map(_skus_of, scenario.capacities.values()))
 
 
-def _skus_of(own: _Setup) -> set[str]:
-    entries: list[Change | Schedule] = [*(own.changes or ()), *(own.schedule or ())]
-    return {name for name in (own.sku, *(entry.sku for entry in entries)) if name}
+def _skus_of(own: sections.CapacitySetup) -> set[str]:
+    return {each.sku for each in (own, *(own.changes or ()), *(own.schedule or ())) if each.sku}

@@ -253,22 +253,16 @@ class CapacitySetup(Section, frozen=True):
     region: str | None = None
 
 
-class ScenarioKeys(Section, frozen=True):
-    """The keys of a scenario, for the modules that `Scenario` is built on."""
+class ScenarioKeys(CapacitySetup, frozen=True):
+    """The keys of a scenario: the setup of every capacity, and what holds for all of them."""
 
     sku: str
-    interactive_window: Annotated[int, _Window] | None = None
-    overage: Overage | None = None
-    surge_protection: SurgeProtection | None = None
-    workspace_limit: WorkspaceLimit | None = None
-    on_demand: OnDemand | None = None
-    workload: Workload = Workload()
     changes: tuple[Change, ...] = ()
     schedule: tuple[Schedule, ...] = ()
     prices: Prices = Prices()
-    autoscale: Autoscale | None = None
+    interactive_window: Annotated[int, _Window] | None = None
+    workload: Workload = Workload()
     placement: dict[str, str] = msgspec.field(default_factory=dict)
     capacities: dict[str, CapacitySetup] = msgspec.field(default_factory=dict)
-    region: str | None = None
     calendar: Calendar = Calendar()
     expected: Expected | None = None

@@ -41,6 +41,10 @@ class CapacityState(NamedTuple):
     # Under autoscale, the timepoint of the last planned resize, which counts even to the same SKU.
     resized_at: int | None = None
 
+    def after(self, event: Event) -> "CapacityState":
+        """Return the state from the event's timepoint on."""
+        return self._replace(**{k: new for k, new in event._asdict().items() if new is not None})
+
 
 def capacity_states(
     scenario: Scenario, span_micros: tuple[int, int], recorded: Sequence[Event] = ()
@@ -80,8 +84,7 @@ def _states(first: CapacityState, events: Sequence[Event]) -> list[CapacityState
         if event.paused is False and event.timepoint == paused_at:
             event = event._replace(timepoint=event.timepoint + 1)
         paused_at = event.timepoint if event.paused else paused_at
-        changed = {key: new for key, new in event._asdict().items() if new is not None}
-        state = state._replace(**changed | {"timepoint": max(event.timepoint, state.timepoint)})
+        state = state.after(event._replace(timepoint=max(event.timepoint, state.timepoint)))
         by_timepoint[state.timepoint] = state
     return [next(same) for _, same in groupby(by_timepoint.values(), key=lambda each: each[1:])]
 

@@ -1,7 +1,6 @@
 """Who pays?"""
 
-from fabcore.analysis.chargeback.allocation import BY_CHOICES, Terms, chargeback_of
+from fabcore.analysis.chargeback.allocation import BY_CHOICES, Months, Terms, chargeback_of
 from fabcore.analysis.chargeback.answer import Chargeback
 from fabcore.analysis.chargeback.groups import Groups
 from fabcore.analysis.chargeback.invoices import Invoice
-from fabcore.analysis.chargeback.periods import Months

@@ -1,7 +1,7 @@
 """Who pays? The replay's bill, an invoice or the Azure bill, split by name."""
 
 from collections.abc import Sequence
-from datetime import timezone
+from datetime import date, timezone
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -13,15 +13,15 @@ from fabcore.analysis.attribution import named
 from fabcore.analysis.chargeback import invoices, splitting
 from fabcore.analysis.chargeback.answer import Chargeback
 from fabcore.analysis.chargeback.groups import COST_CENTRE, UNMAPPED, Groups, with_cost_centres
-from fabcore.analysis.chargeback.periods import Months, Period, days_of, minutes_of, period_of
+from fabcore.analysis.chargeback.periods import Period, days_of, minutes_of, period_of
 from fabcore.analysis.chargeback.usage import Usage, usage_of_operations, usage_of_totals
 from fabcore.dates import ALWAYS, Span, clipped, days_span_micros, month_named
 from fabcore.errors import InputError
 from fabcore.prices import HOURS_PER_MONTH
-from fabcore.scenario import RECORDED, check_names
+from fabcore.scenario import RECORDED
 
 BY_CHOICES = (*DIMENSIONS, COST_CENTRE, "month", "day")
-_OTHER_CURRENCY = "{names:list} has no invoice, and its price is in {other}; give it a price too"
+Months = str | date | Sequence[str | date] | None
 
 
 class Terms(NamedTuple):
@@ -46,33 +46,31 @@ def chargeback_of(replay: Replay, terms: Terms, as_recorded: bool | None) -> Cha
     return _Allocation(replay, usage_of_operations(replay, has_invoice), terms).chargeback()
 
 
-def _columns(terms: Terms, present: Sequence[str]) -> list[str]:
-    present = [*present, "month", "day", *[COST_CENTRE] * ("workspace" in present)]
-    by = columns_of(terms.by, present, BY_CHOICES)
-    if terms.groups is None and COST_CENTRE in by:
-        problem = "cost centres need a table of workspaces; give it with {--groups}"
-        raise InputError(problem, "needs_groups", parameter="by")
-    is_implied = terms.groups is not None and COST_CENTRE not in by
-    return columns_of([COST_CENTRE, *by], present, BY_CHOICES) if is_implied else by
-
-
 class _Allocation:
     def __init__(self, replay: Replay, usage: Usage, terms: Terms) -> None:
         self.replay = replay
         self.usage = usage
         self.terms = terms
-        self.by = _columns(terms, usage.columns)
+        present = [*usage.columns, "month", "day", *[COST_CENTRE] * ("workspace" in usage.columns)]
+        self.by = columns_of(terms.by, present, BY_CHOICES)
+        if terms.groups is None and COST_CENTRE in self.by:
+            problem = "cost centres need a table of workspaces; give it with {--groups}"
+            raise InputError(problem, "needs_groups", parameter="by")
+        if terms.groups is not None and COST_CENTRE not in self.by:
+            self.by = columns_of([COST_CENTRE, *self.by], present, BY_CHOICES)
         self.labels = [name for name in self.by if name not in ("capacity", "month", "day")]
-        self.capacities = list(usage.billed)
-        if (typed := terms.capacity) is not None:
-            self.capacities = replay.telemetry.names("capacity").meant_by(typed) or [typed]
-            check_names(self.capacities, usage.billed, "capacity", "capacity")
-        self.bill_span, currency, bill = ALWAYS, terms.currency, replay.telemetry.billed
-        if bill and usage.is_dated and terms.invoice is None:
-            days = bill.days.drop_nulls("cost").sort("date")
-            if set(days["capacity"]) & set(self.capacities):
-                self.bill_span = days_span_micros(days["date"][0], days["date"][-1], timezone.utc)
-                currency = bill.currency
+        self.known = replay.telemetry.names("capacity")
+        self.billed = {
+            n: usage.billed[n] for n in self.known.chosen(terms.capacity, [*usage.billed])
+        }
+        self.typed = [] if terms.invoice is None else invoices.entries_of(terms.invoice)
+        self.bill = bill = replay.telemetry.billed
+        days = bill.days.drop_nulls("cost") if bill and usage.is_dated else None
+        #: The days of the Azure bill, if that is what is split.
+        self.bill_span = ALWAYS
+        if days is not None and not self.typed and self.billed.keys() & set(days["capacity"]):
+            self.bill_span = days_span_micros(min(days["date"]), max(days["date"]), timezone.utc)
+        currency = terms.currency if self.bill_span == ALWAYS else bill.currency
         self.currency = (currency or replay.scenario.prices.currency).upper()
         self.invoiced: list[float] = []
         self.caveats = list(usage.caveats)
@@ -86,30 +84,33 @@ class _Allocation:
         shown = list(dict.fromkeys(["month", *self.by])) if len(periods) > 1 else self.by
         tables = []
         for period in periods:
-            rows = self._invoiced(self._replayed(sums.filter(month=period.month), period), period)
+            running = {day: self._running(period, span) for day, span in period.parts.items()}
+            rows = splitting.parts_of(sums.filter(month=period.month), running, self.usage.unsized)
+            rows = rows.with_columns(pl.col(self.labels).fill_null(splitting.IDLE))
+            rows = self._invoiced(rows, period).with_columns(month=pl.lit(period.month))
             rows = splitting.with_idle_spread(rows) if self.terms.idle == "spread" else rows
-            tables.append(splitting.by_name(rows.with_columns(month=pl.lit(period.month)), shown))
+            tables.append(splitting.by_name(rows, shown))
         table = splitting.in_cents(pl.concat(tables)) if self.invoiced else pl.concat(tables)
         dated = periods if self.usage.is_dated else []
         return Chargeback(table, self.currency, unmapped, self.caveats, dated, self.invoiced)
 
     def _periods(self) -> list[Period]:
-        usage, invoiced = self.usage, invoices.per_month(self.terms.invoice)
-        months: Any = self.terms.month or list(invoiced)
+        invoiced = {each.month for each in self.typed}
+        months: Any = self.terms.month or [*invoiced - {""}]
         months = months if isinstance(months, list | tuple) else [months]
-        if not usage.is_dated and (months or {"month", "day"} & {*self.by}):
+        if not self.usage.is_dated and (months or {"month", "day"} & {*self.by}):
             problem = "the totals have no dates; use FUAM's or the Chargeback app's"
             raise InputError(problem, parameter="month" if months else "by")
-        edges = [edge for name in self.capacities for edge in usage.billed[name].span_micros]
-        data = min(edges), max(edges)
+        edges = [edge for each in self.billed.values() for edge in each.span_micros]
+        data, zone = (min(edges), max(edges)), self.usage.zone
         if "month" in self.by and not months:
-            months = days_of(data, usage.zone)
+            months = days_of(data, zone)
         names = sorted(set(map(month_named, months))) or [""]
-        if self.terms.invoice is not None and (invoiced or names[1:]) and sorted(invoiced) != names:
+        if invoiced not in (set(), {*names}) and (invoiced != {""} or len(names) > 1):
             example = dict.fromkeys(names[:2], 1000)
             problem = "give one for each month, as in {--invoice}"
             raise InputError(problem, "invoice_months", parameter="invoice", invoice=example)
-        return [period_of(n, data, self.bill_span, usage.zone, "day" in self.by) for n in names]
+        return [period_of(name, data, self.bill_span, zone, "day" in self.by) for name in names]
 
     def _sums(self, periods: Sequence[Period]) -> pl.DataFrame:
         """Return the amounts per `capacity`, name, `month` and `day`."""
@@ -119,9 +120,7 @@ class _Allocation:
         dates = pl.DataFrame(keys, {"month": pl.String, "day": pl.Date}, orient="row")
         amounts = pl.col(splitting.AMOUNTS)
         sums = sums.select("capacity", *map(named, names), amounts, *dates[sums["period"]])
-        return sums.filter(
-            pl.col("capacity").is_in(self.capacities), pl.sum_horizontal(amounts) > 0
-        )
+        return sums.filter(pl.col("capacity").is_in([*self.billed]), pl.sum_horizontal(amounts) > 0)
 
     def _running(self, period: Period, part: Span) -> dict[str, billing.Running]:
         """Return what each capacity costs for being there, in a part of a period."""
@@ -135,57 +134,48 @@ class _Allocation:
                 price *= 60 * HOURS_PER_MONTH / minutes_of(period.whole)
             billed[name] = each.within(clipped(part, period.covered))._replace(cu_hour=price)
         costs = zip(billed, billing.running_costs([*billed.values()], scenario.prices), strict=True)
-        return {name: own for name, own in costs if name in self.capacities}
-
-    def _replayed(self, rows: pl.DataFrame, period: Period) -> pl.DataFrame:
-        """Return the rows of usage with their costs, and rows for what nobody used."""
-        running = {day: self._running(period, span) for day, span in period.parts.items()}
-        rows = splitting.parts_of(rows, running, self.usage.unsized)
-        return rows.with_columns(pl.col(self.labels).fill_null(splitting.IDLE))
+        return {name: own for name, own in costs if name in self.billed}
 
     def _invoiced(self, rows: pl.DataFrame, period: Period) -> pl.DataFrame:
         """Return the rows at what was really billed, where that is known."""
-        billed, telemetry = self.usage.billed, self.replay.telemetry
-        unpriced = {name for name in self.capacities if not billed[name].cu_hour}
-        micros = {name: billed[name].within(period.covered).micros for name in self.capacities}
-        if not (period.month or telemetry.has_operations):
+        unpriced = {name for name, each in self.billed.items() if not each.cu_hour}
+        micros = {name: each.within(period.covered).micros for name, each in self.billed.items()}
+        if not (period.month or self.replay.telemetry.has_operations):
             # Totals have no row for a day without work, so they do not show when it existed.
             micros = dict.fromkeys(micros, 1)
         # A capacity without data in the month has no part in its invoice.
         worked = set(rows.filter(idle=False)["capacity"])
         micros = {name: own for name, own in micros.items() if own or name in worked} or micros
-        invoice = invoices.per_month(self.terms.invoice).get(period.month, self.terms.invoice)
-        amounts = invoices.typed_amounts(invoice, micros, unpriced, telemetry.names("capacity"))
+        typed = [each for each in self.typed if each.month in ("", period.month)]
+        amounts = invoices.typed_amounts(typed, micros, unpriced, self.known)
         minutes = minutes_of(period.whole) if period.month else 60 * HOURS_PER_MONTH
-        if (days := self._billed_days(period, set(micros))) is not None:
+        if is_azure := self.bill_span != ALWAYS:
+            days = invoices.billed_days(self.bill, period)
+            # An F SKU that the bill lacks may be one of the bill's others, under another name.
+            lacking = (self.billed[n].states[0].sku for n in micros.keys() - {*days["capacity"]})
+            if self.terms.capacity or any(sku.family == "F" for sku in lacking):
+                days = days.filter(pl.col("capacity").is_in([*self.billed]))
             amounts = {name: float(own["cost"].sum()) for name, own in days.group_by("capacity")}
             minutes = 1440 * days["date"].n_unique()
         covered, priced_in = set().union(*amounts), self.replay.scenario.prices.currency
         if self.currency != priced_in and (others := sorted(micros.keys() - covered - unpriced)):
-            values = {"names": others, "other": priced_in}
-            raise InputError(_OTHER_CURRENCY, "currencies", parameter="currency", **values)
-        factors = {name: billed[name].cu_hour for name in unpriced - covered}
+            problem = "{names:list} has no invoice, and its price is in {other}; give --price too"
+            raise InputError(
+                problem, "currencies", parameter="currency", names=others, other=priced_in
+            )
+        factors = {name: self.billed[name].cu_hour for name in unpriced - covered}
         for names, amount in sorted(amounts.items()):
             self.invoiced.append(amount)
             replayed = float(rows.filter(pl.col("capacity").is_in(names))["total_cost"].sum())
             if replayed and self.currency == priced_in and not unpriced & {*names}:
-                about = {"names": names * (len(billed) > len(names)), "currency": self.currency}
+                about = {
+                    "names": names * (len(self.usage.billed) > len(names)),
+                    "currency": priced_in,
+                }
                 self.caveats += invoices.far_caveats(amount, replayed, period, minutes, **about)
-            if days is None and not replayed:
+            if not (is_azure or replayed):
                 raise InputError("the data holds nothing to split it by", parameter="invoice")
-            factors |= dict.fromkeys(names, amount / replayed) if days is None else {}
+            factors |= {} if is_azure else dict.fromkeys(names, amount / replayed)
         factor = pl.col("capacity").replace_strict(factors, default=1.0, return_dtype=pl.Float64)
         rows = rows.with_columns(pl.col(billing.COSTS) * factor) if factors else rows
-        return rows if days is None else invoices.as_billed(rows, days, self.labels)
-
-    def _billed_days(self, period: Period, present: set[str]) -> pl.DataFrame | None:
-        """Return the Azure bill's days, if it is what is split."""
-        if self.bill_span == ALWAYS:
-            return None
-        days = invoices.billed_days(self.replay.telemetry, period)
-        unmatched = (
-            self.usage.billed[name].states[0].sku for name in present - {*days["capacity"]}
-        )
-        # An F SKU that the bill lacks may be one of the bill's others, under another name.
-        is_narrowed = self.terms.capacity or any(sku.family == "F" for sku in unmatched)
-        return days.filter(pl.col("capacity").is_in(self.capacities)) if is_narrowed else days
+        return invoices.as_billed(rows, days, self.labels) if is_azure else rows

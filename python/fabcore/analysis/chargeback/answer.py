@@ -53,18 +53,13 @@ class Chargeback(Answer):
 
     @cached_property
     def caveats(self) -> list[Caveat]:
-        ending = ", whose shares split the whole invoice." if self._invoiced else "."
-        partial = [
-            Caveat(
-                "partial_period",
-                "The data covers {minutes:duration}" + (each.month and " of {month}") + ending,
-                Weight.WARNING,
-                minutes=minutes_of(each.covered),
-                month=each.name,
-            )
-            for each in self._periods
-            if each.is_partial and (each.month or self._invoiced)
-        ]
+        partial = []
+        for each in self._periods:
+            if each.is_partial and (each.month or self._invoiced):
+                template = "The data covers {minutes:duration}" + (each.month and " of {month}")
+                template += ", whose shares split the whole invoice." if self._invoiced else "."
+                values = {"minutes": minutes_of(each.covered), "month": each.name}
+                partial.append(Caveat("partial_period", template, Weight.WARNING, **values))
         return sorted([*partial, *self._caveats], key=lambda each: -each.weight)
 
     @property
@@ -96,9 +91,7 @@ class Chargeback(Answer):
         names = [name for name in self._by if name not in ("month", "day")] or self._by
         measure = self.table["cu_seconds" if self.total_cost is None else "cost"]
         rows = self.rounded.with_columns(pct=(100 * measure / measure.sum()).fill_nan(0))
-        users = (
-            rows.filter(~pl.col("idle")).group_by(names).agg(pl.sum("cost", "pct", "cu_seconds"))
-        )
+        users = rows.filter(idle=False).group_by(names).agg(pl.sum("cost", "pct", "cu_seconds"))
         if not (users["cu_seconds"].sum() or users["cost"].sum()):
             idle = "" if self.total_cost is None else f" All of {self._what()} is idle."
             return f"Nothing billable ran.{idle}"
@@ -107,12 +100,10 @@ class Chargeback(Answer):
         if self.total_cost is None:
             unknown = "The cost is unknown without a priced SKU or an invoice."
             return f"{name} used the most: {share(pct)} of the CU-seconds. {unknown}"
-        most = (
-            f"Of {self._what()}, {name} pays the most: {money(cost, self.currency)} ({share(pct)})."
-        )
+        most = f"{name} pays the most: {money(cost, self.currency)} ({share(pct)})."
         cost, pct = rows.filter("idle").select(pl.sum("cost", "pct")).row(0)
         idle = f" Idle capacity is {money(cost, self.currency)} ({share(pct)})."
-        return most + idle * rows["idle"].any()
+        return f"Of {self._what()}, {most}" + idle * rows["idle"].any()
 
     def _tables(self) -> Iterator[Table]:
         view = rows = self.rounded

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -14,15 +14,12 @@ from fabcore.analysis.chargeback.periods import Period, minutes_of
 from fabcore.analysis.chargeback.splitting import STORAGE
 from fabcore.dates import month_named
 from fabcore.errors import InputError, bad_value
-from fabcore.scenario import check_names
-from fabcore.telemetry import Names, Telemetry
+from fabcore.telemetry import Bill, Names
 from fabcore.timepoints import HOUR_MICROS, time_at
 from fabcore.wording import Caveat, Weight
 
 # An amount, an amount per capacity, or either per month.
 Invoice = float | Mapping[str, Any] | None
-# Each amount, under the capacities that share it.
-Amounts = dict[tuple[str, ...], float]
 # Capacities whose data differs by less than this share cover the same period.
 _SAME_PERIOD = 0.02
 # Data that only reaches a few hours into a day does not speak for that day's bill.
@@ -41,43 +38,47 @@ _NOT_SHARED = (
 _LINES = ("capacity_cost", "overage_cost", "pause_cost", "on_demand_cost")
 
 
-def per_month(invoice: Invoice) -> dict[str, Invoice]:
-    """Return the invoices that are named by month."""
-    if isinstance(invoice, Mapping) and all(re.fullmatch(r"\d{4}-\d\d", str(n)) for n in invoice):
-        return {month_named(name, "invoice"): own for name, own in invoice.items()}
-    return {}
+class Entry(NamedTuple):
+    """One amount of an invoice. An empty `month` or `capacity` stands for all."""
+
+    month: str
+    capacity: str
+    amount: float
 
 
-def _amount(invoice: Any) -> float:
+def entries_of(invoice: Any, path: str = "") -> list[Entry]:
+    """Return an invoice's amounts. The keys that lead to one make a `path`, as "2026-03/prod"."""
+    if isinstance(invoice, Mapping):
+        paths = (f"{path}/{name}" if path else str(name).strip() for name in invoice)
+        return [each for own in map(entries_of, invoice.values(), paths) for each in own]
     is_number = isinstance(invoice, Real | Decimal) and not isinstance(invoice, bool)
-    if not (is_number and math.isfinite(invoice) and invoice >= 0):
+    if not (is_number and 0 <= float(invoice) < math.inf):
         raise bad_value("invoice", invoice, "use an amount of 0 or more")
-    return float(invoice)
+    month, capacity = re.findall(r"(?s)(?:(\d{4}-\d\d)(?:/|$))?(.*)", path)[0]
+    return [Entry(month and month_named(month, "invoice"), capacity, float(invoice))]
 
 
 def typed_amounts(
-    invoice: Invoice, micros: Mapping[str, int], unpriced: Collection[str], known: Names
-) -> Amounts:
-    """Return the amounts of one period's invoice. `micros` is how long each capacity was billed.
+    entries: Sequence[Entry], micros: Mapping[str, int], unpriced: Collection[str], known: Names
+) -> dict[tuple[str, ...], float]:
+    """Return one period's amounts, each under the capacities that share it.
 
-    One amount for several goes by their costs, so they need a price and the same period.
+    `micros` is how long each was billed. Those that share need a price and the same period.
     """
-    amounts: Amounts = {}
-    for typed, amount in invoice.items() if isinstance(invoice, Mapping) else ():
-        names = tuple(known.meant_by(str(typed)) or [str(typed)])
-        check_names(names, micros, "invoice", "capacity")
-        if len(names) > 1 or names in amounts:
-            raise bad_value("invoice", str(typed), "name each capacity once, with one amount")
-        amounts[names] = _amount(amount)
-    if invoice is None or isinstance(invoice, Mapping):
-        return amounts
+    amounts = {}
+    for _, typed, amount in entries:
+        names = tuple(known.chosen(typed or None, list(micros)))
+        if names in amounts or (len(names) if typed else len(entries)) > 1:
+            raise bad_value("invoice", typed or amount, "give one amount, or one for each name")
+        amounts[names] = amount
     least = min((1 - _SAME_PERIOD) * max(micros.values()), max(micros.values()) - HOUR_MICROS)
     short = [name for name, own in micros.items() if own < least]
-    if len(micros) > 1 and (odd := [name for name in micros if name in unpriced] or short):
+    odd = [name for name in micros if name in unpriced] or short
+    if odd and any(len(names) > 1 for names in amounts):
         why = "has data that covers less time" if odd is short else "has no price"
         values = {"names": list(micros), "odd": odd, "why": why, "invoice": {odd[0]: 1000}}
         raise InputError(_NOT_SHARED, "invoice_shared", parameter="invoice", **values)
-    return {tuple(micros): _amount(invoice)}
+    return amounts
 
 
 def far_caveats(
@@ -91,9 +92,8 @@ def far_caveats(
         yield Caveat("invoice_far", template, Weight.WARNING, month=period.name, **values, **about)
 
 
-def billed_days(telemetry: Telemetry, period: Period) -> pl.DataFrame:
+def billed_days(bill: Bill, period: Period) -> pl.DataFrame:
     """Return `Bill.days` for a period, with each region's unused reservations shared out."""
-    bill = telemetry.billed
     first, last = period.covered
     edge = min(_EDGE_MICROS, (last - first) // 2)
     is_in = pl.col("date").is_between(time_at(first + edge).date(), time_at(last - edge).date())

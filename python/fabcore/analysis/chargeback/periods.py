@@ -1,15 +1,13 @@
 """The months and days that a chargeback covers."""
 
-from collections.abc import Sequence
-from datetime import date, timedelta, tzinfo
+from datetime import date, tzinfo
 from itertools import pairwise
 from typing import NamedTuple
 
-from fabcore.dates import ALWAYS, Span, clipped, days_span_micros, month_span_micros
+from fabcore import dates
+from fabcore.dates import ALWAYS, Span, clipped
 from fabcore.errors import InputError
 from fabcore.timepoints import MINUTE_MICROS, time_at
-
-Months = str | date | Sequence[str | date] | None
 
 
 def minutes_of(span: Span) -> float:
@@ -18,8 +16,8 @@ def minutes_of(span: Span) -> float:
 
 def days_of(span: Span, zone: tzinfo) -> list[date]:
     """Return the local days that a span touches."""
-    first, last = (time_at(t).astimezone(zone).date() for t in (span[0], max(span[0], span[1] - 1)))
-    return [first + timedelta(days=n) for n in range((last - first).days + 1)]
+    first, last = span[0], max(span[0], span[1] - 1)
+    return dates.dates_between(dates.local_date(first, zone), dates.local_date(last, zone))
 
 
 class Period(NamedTuple):
@@ -48,7 +46,7 @@ class Period(NamedTuple):
 def period_of(month: str, data: Span, bill: Span, zone: tzinfo, by_day: bool) -> Period:
     """Return a period. Where the Azure `bill` covers only some of it, that part is used."""
     first, last = data
-    start, end = whole = month_span_micros(month, zone) if month else ALWAYS
+    start, end = whole = dates.month_span_micros(month, zone) if month else ALWAYS
     if end <= first or (start >= last and start > first):
         problem = "got {month}, and the data runs from {first} to {last}"
         values = {"month": month, "first": time_at(first), "last": time_at(last)}
@@ -56,7 +54,7 @@ def period_of(month: str, data: Span, bill: Span, zone: tzinfo, by_day: bool) ->
     if max(start, first, bill[0]) < min(end, last, bill[1]):
         start, end = clipped(whole, bill)
     covered = clipped(data, (start, end))
-    days: Sequence[date | None] = days_of(covered, zone) if by_day else [None]
-    midnights = [days_span_micros(day, day, zone)[0] for day in days[1:]]
+    days = days_of(covered, zone) if by_day else []
+    midnights = [dates.midnight_micros(day, zone) for day in days[1:]]
     edges = [start if start > first else ALWAYS[0], *midnights, end if end < last else ALWAYS[1]]
-    return Period(month, whole, covered, dict(zip(days, pairwise(edges), strict=True)))
+    return Period(month, whole, covered, dict(zip(days or [None], pairwise(edges), strict=True)))

@@ -55,10 +55,8 @@ def _note(code: str, weight: Weight = Weight.NOTE, **values: object) -> Caveat:
 
 def _series_span(recorded: Recorded, name: str) -> list[int]:
     """Return the start and end of a capacity's series, or nothing."""
-    if name not in recorded.series:
-        return []
-    times = recorded.series[name]["timepoint"]
-    return [micros_of(times[0]), micros_of(times[-1]) + TIMEPOINT_MICROS]
+    times = recorded.series[name]["timepoint"] if name in recorded.series else []
+    return [micros_of(times[0]), micros_of(times[-1]) + TIMEPOINT_MICROS] if len(times) else []
 
 
 def usage_of_operations(replay: Replay, has_invoice: bool) -> Usage:

@@ -22,7 +22,7 @@ WEEKS_PER_MONTH = prices.HOURS_PER_MONTH / (7 * 24)
 
 def ranged(name: str, values: Floats) -> dict[str, Any]:
     """Return the median over the futures, which are the first axis, and the 90% range."""
-    figures = np.percentile(values, (50, *RANGE_PCT), axis=0).tolist()
+    figures = np.percentile(values, (50, *RANGE_PCT), axis=0, method="hazen").tolist()
     return dict(zip((name, f"{name}_low", f"{name}_high"), figures, strict=True))
 
 
