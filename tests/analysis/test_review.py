@@ -167,7 +167,7 @@ def test_an_unused_reservation_on_the_bill_is_explained_and_named():
         [hourly(BOTH, 40), bill(*bills.unused(BOTH, 64), kind="Reserved")], plan()
     )
     assert review.capacities["billed_cost"].item() == pytest.approx(720 * 128 * 0.132)
-    assert codes(review) == ["reservation_unused"]
+    assert codes(review) == ["cost_above_plan", "reservation_unused"]
 
 
 def test_a_contract_that_ends_and_one_capacity_of_two(rendered):
@@ -177,6 +177,83 @@ def test_a_contract_that_ends_and_one_capacity_of_two(rendered):
     assert codes(both := fabcore.review(rows, saved)) == ["contract_ends"]
     assert "prod is on track" in rendered(both)
     assert fabcore.review(rows, saved, capacity="prod").capacities["capacity"].to_list() == ["prod"]
+
+
+def test_a_reservation_adds_up_whichever_capacity_azure_gives_it_to():
+    rows = [hourly(BOTH, 40, sku="F64"), hourly(BOTH, 6, capacity="dev", sku="F8")]
+    review = fabcore.review([*rows, bill(*bills.running(BOTH, 8, 6, "dev"), kind="Reserved")])
+    assert review.capacities["replayed_cost"].to_list() == pytest.approx(
+        [720 * 8 * bills.PRICE, 720 * 64 * bills.RESERVED_PRICE]
+    )
+    assert not review.action_due
+
+
+def test_a_billed_capacity_without_telemetry_is_unexplained(rendered):
+    files = [hourly(BOTH, 40), bill(*bills.running(BOTH, 32, 0, "forgotten"))]
+    review = fabcore.review(files, plan())
+    unexplained = dict(review.capacities["capacity", "unexplained_cost"].rows())
+    assert unexplained == pytest.approx({"forgotten": 720 * 32 * bills.PRICE, "prod": 0}, abs=1e-6)
+    assert codes(review) == ["check_bill"] and "does not add up" in rendered(review)
+    assert not fabcore.review(files, plan(), capacity="prod").action_due
+
+
+def test_overage_that_the_bill_lacks_hides_no_throttling():
+    rows = [hourly(BOTH, 40), hourly([45], 40, "Backfill")]
+    saved = plan(overage={"threshold_pct": 100})
+    assert fabcore.review(rows, saved).capacities["throttled_minutes"].item() == 0
+    review = fabcore.review([*rows, bill()], saved)
+    assert review.capacities["throttled_minutes"].item() > 60
+    assert review.capacities["unexplained_cost"].item() == pytest.approx(0, abs=1e-6)
+
+
+def test_a_plan_that_was_not_carried_out_costs_more_than_it_expected(rendered):
+    review = fabcore.review(hourly(BOTH, 40, sku="F128"), plan())
+    assert review.capacities["state"].item() == "on_track" and codes(review) == ["cost_above_plan"]
+    assert "the cost was $16,589, and the plan expected at most $11,000" in rendered(review)
+
+
+def test_a_reservations_end_is_known_from_the_plan_where_the_bill_agrees():
+    saved = plan(prices={"reservations": [{"cu": 64, "end": date(2026, 5, 31)}]})
+    review = fabcore.review([hourly(BOTH, 40), bill(kind="Reserved")], saved)
+    assert codes(review) == ["reservation_ends"]
+
+
+@pytest.mark.parametrize(("moved_on", "cu", "state"), [(40, 40, "on_track"), (31, 50, "above")])
+def test_the_plan_for_a_p_sku_covers_the_f_sku_that_replaces_it(moved_on, cu, state):
+    rows = [
+        hourly(range(moved_on), 40, sku="P1"),
+        hourly(range(moved_on, 61), cu, capacity="prodf64", sku="F64"),
+    ]
+    review = fabcore.review(rows, plan())
+    assert set(review.capacities["state"]) == {state} and "succeeded" in dict(review.caveats)
+    assert review.capacities["cu_hours_high"].sum() == pytest.approx(720 * 45)
+    assert "resize" not in codes(review)
+
+
+def test_a_month_before_the_plan_is_not_replayed_on_it():
+    saved = plan("F128", prices={"reserved_cu": 128})
+    review = fabcore.review(hourly(range(34), 40, sku="F64"), saved)
+    assert review.period == "March 2026" and "plan_not_followed" not in dict(review.caveats)
+    assert review.capacities["replayed_cost"].item() == pytest.approx(744 * 64 * 0.18)
+    few_days = fabcore.review(hourly(range(34), 40, sku="F64"), saved, month="2026-04")
+    assert few_days.capacities["state"].item() is None
+
+
+def test_the_bill_adds_up_in_a_month_whose_clocks_change():
+    with fabcore.local_time("Australia/Sydney"):
+        review = fabcore.review([hourly(BOTH, 40), bill()], plan(), month="2026-04")
+    assert review.capacities["unexplained_cost"].item() == pytest.approx(0, abs=1e-6)
+    assert review.capacities["cu_hours"].item() == pytest.approx(721 * 40)
+
+
+def test_a_resize_within_the_month_adds_up():
+    rows = [hourly(range(45), 40, sku="F64"), hourly(range(45, 61), 80, sku="F128")]
+    charges = [*bills.running(range(45), 64, 40), *bills.running(range(45, 61), 128, 80)]
+    review = fabcore.review([*rows, bills.export(charges)])
+    assert review.capacities["replayed_cost"].item() == pytest.approx(
+        24 * (14 * 64 + 16 * 128) * bills.PRICE, rel=1e-3
+    )
+    assert not review.action_due
 
 
 def test_a_series(rendered):

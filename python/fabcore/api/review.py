@@ -3,10 +3,12 @@
 from datetime import date
 from typing import Annotated
 
-from fabcore.analysis.review import Review, review_of
+from fabcore.analysis.review import Review
 from fabcore.options import CapacityOption, Option, checked
 from fabcore.scenario import ScenarioLike, as_scenario
 from fabcore.telemetry import TelemetryLike, load
+
+_MONTH = Option("The month.  [default: the last whole one]", metavar="YYYY-MM")
 
 
 @checked
@@ -14,9 +16,7 @@ def review(
     telemetry: TelemetryLike,
     scenario: ScenarioLike = None,
     *,
-    month: Annotated[
-        str | date | None, Option("The month.  [default: the last whole one]", metavar="YYYY-MM")
-    ] = None,
+    month: Annotated[str | date | None, _MONTH] = None,
     since_plan: Annotated[bool, Option("Review the whole weeks since the plan instead.")] = False,
     capacity: CapacityOption = None,
 ) -> Review:
@@ -25,5 +25,4 @@ def review(
     `scenario` is the file that `Plan.write_scenario` wrote. Give the Azure bill with the telemetry.
     Both are optional.
     """
-    plan = as_scenario(scenario)
-    return review_of(load(telemetry), plan, month, since_plan, capacity)
+    return Review(load(telemetry), as_scenario(scenario), (month, since_plan), capacity)

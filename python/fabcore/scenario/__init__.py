@@ -13,7 +13,7 @@ from fabcore.scenario.sections import (
     CapacitySetup,
     Change,
     Edit,
-    Expected,
+    ExpectedMonth,
     OnDemand,
     Overage,
     Prices,

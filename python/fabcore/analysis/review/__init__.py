@@ -1,4 +1,3 @@
 """Is the plan on track, and does the bill add up?"""
 
-from fabcore.analysis.review.answer import Review
-from fabcore.analysis.review.reviewing import review_of
+from fabcore.analysis.review.reviewing import Review

@@ -1,14 +1,26 @@
 """The days that a review is about."""
 
-from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, time, timedelta, tzinfo
 
-from fabcore.dates import month_named
-from fabcore.errors import InputError
+from fabcore.dates import Span, days_span_micros, month_named
+from fabcore.errors import InputError, bad_value
 from fabcore.telemetry import Coverage
 from fabcore.wording import as_shown, shown_zone
 
 DAY = timedelta(days=1)
+# The month if one was asked for, and whether the weeks since the plan were.
+When = tuple[str | date | None, bool]
+# Each capacity's days, in order.
+Days = Mapping[str, Sequence[date]]
+
+
+def all_of(days: Days) -> list[date]:
+    return sorted({day for own in days.values() for day in own})
+
+
+def span_of(days: Sequence[date], zone: tzinfo | None = None) -> Span:
+    return days_span_micros(days[0], days[-1], zone or shown_zone())
 
 
 def days_between(first: date, last: date) -> list[date]:
@@ -22,24 +34,25 @@ def days_of_month(day: date) -> list[date]:
 
 def covered(days: Sequence[date], coverage: Coverage) -> list[date]:
     """Return the days whose noon the data reaches, or all if it lacks only days off."""
-    zone = shown_zone()
-    reached = [
-        day
-        for day in days
-        if coverage.start <= datetime.combine(day, time(12), zone) <= coverage.end
-    ]
+    noons = (datetime.combine(day, time(12), shown_zone()) for day in days)
+    reached = [noon.date() for noon in noons if coverage.start <= noon <= coverage.end]
     lacks_work = any(day.weekday() in coverage.working_weekdays for day in {*days} - {*reached})
     return reached if lacks_work or not reached else list(days)
 
 
-def reviewed_days(
-    coverage: Coverage, month: str | date | None, since_plan: bool, planned_on: date | None
-) -> list[date]:
+def month_before(day: date, coverage: Coverage) -> list[date]:
+    """Return the days with data in the month up to a day."""
+    days = days_between(day - len(days_of_month(day - DAY)) * DAY, day - DAY)
+    return sorted({*covered(days, coverage)} - coverage.missing_dates)
+
+
+def reviewed_days(coverage: Coverage, when: When, planned_on: date | None) -> list[date]:
     """Return the days of a month, or of the whole weeks since the plan.
 
     By default it is the last whole month. If the plan is younger than that, it is the weeks since
     the plan, and without either it is all the data.
     """
+    month, since_plan = when
     first, last = as_shown(coverage.start).date(), as_shown(coverage.end).date()
     if month is not None:
         if since_plan:
@@ -47,9 +60,7 @@ def reviewed_days(
         name = month_named(month)
         if days := covered(days_of_month(date.fromisoformat(f"{name}-01")), coverage):
             return days
-        problem = "got {month}, and the data runs from {first} to {last}"
-        values = {"month": name, "first": first, "last": last}
-        raise InputError(problem, "month_not_covered", parameter="month", **values)
+        raise bad_value("month", name, f"the data runs from {first} to {last}")
     since = covered(days_between(planned_on, last), coverage) if planned_on else []
     weeks = since[: len(since) // 7 * 7]
     if since_plan and not weeks:

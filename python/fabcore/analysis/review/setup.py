@@ -2,70 +2,96 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Any
 
+import polars as pl
 from msgspec.structs import asdict
 
-from fabcore.dates import days_span_micros
-from fabcore.scenario import RECORDED, CapacitySetup, Scenario, named_skus
-from fabcore.telemetry import Recorded, Telemetry
+from fabcore.analysis.review.period import covered, span_of
+from fabcore.analysis.review.sentences import told
+from fabcore.scenario import RECORDED, CapacitySetup, ExpectedMonth, Prices, Scenario, named_skus
+from fabcore.telemetry import Recorded
 from fabcore.timepoints import TIMEPOINT_MICROS
-from fabcore.wording import Caveat, Weight, shown_zone
+from fabcore.wording import Caveat, as_shown
+
+_SETTINGS = set(CapacitySetup.__struct_fields__) - {"prices", "region"}
 
 
-def settings_of(scenario: Scenario) -> dict[str, Any]:
-    """Return what a capacity's table can hold of a scenario, prices and region apart."""
-    keys = set(CapacitySetup.__struct_fields__) - {"prices", "region"}
-    return {key: getattr(scenario, key) for key in keys}
+class Setup:
+    """`scenario` is what to replay, and `caveats` say where that is not the plan's.
 
+    `months` is what the plan expects of each capacity. New capacities share the months of those
+    that have ended, since the move from a P SKU to an F SKU gives the work a new name.
+    """
 
-def tables_by_name(scenario: Scenario, telemetry: Telemetry) -> dict[str, CapacitySetup]:
-    """Return the scenario's tables of capacities, under the names that the telemetry shows."""
-    meant = telemetry.names("capacity").meant_by
-    return {name: own for key, own in scenario.capacities.items() for name in meant(key) or [key]}
+    def __init__(self, plan: Scenario, recorded: Recorded, period: Sequence[date]) -> None:
+        self.scenario = plan
+        self.caveats: list[Caveat] = []
+        self.months: dict[str, tuple[ExpectedMonth, ...]] = {}
+        if plan.expected is None:
+            return
+        self._recorded = recorded
+        self._period = period
+        self._is_in_force = plan.expected.made <= period[-1]
+        self._billed = recorded.telemetry.billed.days.filter(pl.col("date").is_in(period))
+        for month in plan.expected.months:
+            name = self._shown(month.capacity)
+            self.months[name] = (*self.months.get(name, ()), month)
+        tables = {self._shown(typed): own for typed, own in plan.capacities.items()}
+        new, old = self._succession(plan.expected.made)
+        if new and old:
+            self.months |= dict.fromkeys(new + old, sum((self.months[name] for name in old), ()))
+            tables = dict.fromkeys(new, tables.get(old[0], CapacitySetup())) | tables
+            self.caveats.append(told("succeeded", old=old, new=new))
+        setups = {n: self._as_run(n, tables.get(n, CapacitySetup())) for n in recorded.last_seen}
+        # The plan's growth, additions and moves are in the data by now, or did not happen.
+        kept = {key: getattr(plan, key) for key in ("interactive_window", "region", "expected")}
+        self.scenario = Scenario(RECORDED, capacities=setups, prices=self._prices(), **kept)
 
+    def _shown(self, typed: str) -> str:
+        return min(self._recorded.telemetry.names("capacity").meant_by(typed), default=typed)
 
-def _sizes_within(recorded: Recorded, capacity: str, days: Sequence[date]) -> set[str]:
-    span = days_span_micros(days[0], days[-1], shown_zone())
-    first, stop = (micros // TIMEPOINT_MICROS for micros in span)
-    sizes = [each for each in recorded.sizes(capacity) if each.timepoint < stop]
-    held = [each for each in sizes if each.timepoint <= first][-1:]
-    held += [each for each in sizes if each.timepoint > first]
-    return {each.sku.name for each in held if each.sku}
+    def _succession(self, planned_on: date) -> tuple[list[str], list[str]]:
+        """Return the capacities that began after the plan, and the planned ones that have ended."""
+        names = filter(self._recorded.has_usage, self._recorded.last_seen)
+        spans = {name: self._recorded.coverage(name) for name in names}
+        new = [n for n, own in spans.items() if as_shown(own.start).date() >= planned_on]
+        alive = [n for n, own in spans.items() if self._period[-1] in covered(self._period, own)]
+        return [n for n in new if n not in self.months], [n for n in self.months if n not in alive]
 
-
-def real_setup(
-    plan: Scenario, recorded: Recorded, days: Sequence[date]
-) -> tuple[Scenario, list[Caveat]]:
-    """Return the scenario to replay, and where it is not the plan's."""
-    if plan.expected is None:
-        return plan, []
-    planned, bill = tables_by_name(plan, recorded.telemetry), recorded.telemetry.billed
-    caveats, setups = [], {}
-    for name in recorded.last_seen:
-        own = planned.get(name, CapacitySetup())
-        scenario = plan.with_setup(own)
-        keys = settings_of(scenario)
-        sizes = _sizes_within(recorded, name, days) if recorded.has_sizes(name) else set()
-        others = [] if scenario.autoscale else sorted(sizes - named_skus(scenario))
-        if others and scenario.sku != RECORDED:
-            words = "{capacity} ran as {skus:list}, and the plan has {planned}."
-            values = {"capacity": name, "skus": others, "planned": scenario.sku}
-            caveats.append(Caveat("plan_not_followed", words, Weight.WARNING, **values))
+    def _as_run(self, name: str, own: CapacitySetup) -> CapacitySetup:
+        planned = self.scenario.with_setup(own)
+        keys = {key: getattr(planned, key) for key in _SETTINGS}
+        sizes = self._sizes(name)
+        others = [] if planned.autoscale else sorted(sizes - named_skus(planned))
+        overage = self._billed.filter(capacity=name)["overage_cu_hours"]
+        if others and planned.sku != RECORDED and self._is_in_force:
+            values = {"capacity": name, "skus": others, "planned": planned.sku}
+            self.caveats.append(told("plan_not_followed", **values))
         # Only a series records pauses and thresholds too, and so can stand for the whole setup.
-        if others or name in recorded.series:
+        if others or name in self._recorded.series or (sizes and not self._is_in_force):
             keys = {"sku": RECORDED}
-        setups[name] = CapacitySetup(**keys, prices=own.prices, region=own.region)
-    prices = asdict(plan.prices)
-    if bill:
-        prices |= {"reserved_cu": 0, "reservations": ()}
-        billed_cu = plan.replace(prices=prices | {"reservations": bill.reservations}).prices
-        reserved = [each.reserved_on(days[-1]) for each in (billed_cu, plan.prices)]
-        if reserved[0] != reserved[1]:
-            words = "The bill shows {billed_cu:,} CU reserved, and the plan has {planned_cu:,}."
-            values = {"billed_cu": reserved[0], "planned_cu": reserved[1]}
-            caveats.append(Caveat("reservation_not_as_planned", words, Weight.WARNING, **values))
-    # The plan's growth, additions and moves are in the data by now, or did not happen.
-    windows = plan.interactive_window
-    keys = {"capacities": setups, "prices": prices, "region": plan.region}
-    return Scenario(RECORDED, interactive_window=windows, expected=plan.expected, **keys), caveats
+        elif planned.overage and len(overage) and not overage.sum():
+            # It may never have been switched on, and would then hide the throttling.
+            keys["overage"] = None
+            self.caveats.append(told("no_overage_billed", capacity=name))
+        return CapacitySetup(**keys, prices=own.prices, region=own.region)
+
+    def _sizes(self, name: str) -> set[str]:
+        """Return the SKUs that a capacity is known to have had in the period."""
+        if not self._recorded.has_sizes(name):
+            return set()
+        first, stop = span_of(self._period)
+        states = self._recorded.states(Scenario(RECORDED), name, (first, stop), keep_pauses=False)
+        return {each.sku.name for each in states if each.timepoint * TIMEPOINT_MICROS < stop}
+
+    def _prices(self) -> Prices:
+        """Return the plan's prices, with the bill's reservations if they are not the plan's."""
+        planned = self.scenario.prices
+        held = {"reserved_cu": 0, "reservations": self._recorded.telemetry.billed.reservations}
+        billed = self.scenario.replace(prices=asdict(planned) | held).prices
+        for day in self._billed["date"].unique().sort(descending=True):
+            values = {"billed_cu": billed.reserved_on(day), "planned_cu": planned.reserved_on(day)}
+            if self._is_in_force and values["billed_cu"] != values["planned_cu"]:
+                self.caveats.append(told("reservation_not_as_planned", day=day, **values))
+                return billed
+        return planned if self._is_in_force else billed
