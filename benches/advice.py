@@ -14,7 +14,7 @@ import fabcore
 from benches import real
 from benches.real import WEEK, Case
 from benches.tenants import tenant
-from fabcore.analysis.incident import ALERT_FROM_PROBABILITY, Lookout
+from fabcore.analysis.incident.lookout import ALERT_FROM_PROBABILITY, Lookout
 from fabcore.skus import F_SKUS
 from fabcore.timepoints import timepoint_of
 

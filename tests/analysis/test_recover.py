@@ -7,9 +7,9 @@ import pytest
 
 import fabcore
 from fabcore.analysis.incident import Lookout
-from fabcore.analysis.recover.outlook import outlook_of
 from fabcore.analysis.recover.position import position_of
 from fabcore.throttling import GAUGES
+from fabcore.timepoints import time_of
 from tests.support.workloads import at, frame, operation, random_rows, table
 
 GAUGE_COLUMNS = [gauge.column for gauge in GAUGES]
@@ -123,9 +123,9 @@ def test_open_windows_rebuild_the_ledger(seed):
     rows = frame(random_rows(seed))
     result = fabcore.replay(rows, "F4")._replay
     lookout = Lookout(result, "default")
-    position = position_of(lookout, lookout.end, lookout.situation(lookout.end))
-    real = position.idle.ahead().rows
-    again = outlook_of(position.standing).ahead().rows
+    position = position_of(lookout, lookout.end)
+    real = result.timeline.filter(pl.col("timepoint") >= time_of(position.idle.now))
+    again = position.idle.ahead().rows
     for column in GAUGE_COLUMNS:
         assert again[column].head(2000).to_list() == pytest.approx(
             real[column].head(2000).to_list(), abs=0.01

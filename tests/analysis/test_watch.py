@@ -136,6 +136,19 @@ def test_a_paused_capacity_and_an_empty_input_are_rendered(rendered):
     assert "has no data" in rendered(fabcore.watch(PEAKS.clear(), "F16"))
 
 
+def test_watch_and_recover_replay_only_the_last_weeks_of_a_store(tmp_path, monkeypatch):
+    rows = days_of(60, 8, 16, capacity="prod", item="Orders", step=600)
+    fabcore.ingest(rows, tmp_path)
+    now = at(days=59, hours=9, minutes=30)
+    whole = fabcore.replay(rows, "F16", as_recorded=True)
+    assert fabcore.watch(tmp_path, "F16", now).answer == fabcore.watch(whole, at=now).answer
+    wait = fabcore.recover(tmp_path, "F16", at=now).wait_minutes
+    assert wait == fabcore.recover(whole, at=now).wait_minutes > 0
+    for name in ("watch.Watch", "recover.recovery_of"):
+        monkeypatch.setattr(f"fabcore.api.{name}", lambda replay, *_: replay.summary["days"].item())
+    assert 35 < fabcore.watch(tmp_path, "F16", now) == fabcore.recover(tmp_path, "F16", at=now) < 40
+
+
 def test_the_command(cli, golden, golden_json, tmp_path):
     until(PEAKS, days=4).write_parquet(path := tmp_path / "ops.parquet")
     arguments = "watch", path, "--sku", "F16", "--at", "2026-03-05T08:40"

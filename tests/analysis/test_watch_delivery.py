@@ -1,4 +1,4 @@
-"""What `watch --notify` sends, to a webhook on loopback."""
+"""What `--notify` sends, to a webhook on loopback."""
 
 import json
 import threading
@@ -152,7 +152,22 @@ def test_an_incident_that_an_earlier_release_sent_stays_open(run, hook):
     assert [run("09:30"), run("20:00")] == [(1, []), (0, [f"all clear for {NAME}"])]
 
 
+def test_a_review_is_sent_only_when_action_is_due(cli, hook, tmp_path):
+    days_of(8, 6).write_parquet(source := tmp_path / "ops.parquet")
+
+    def review(sku):
+        return cli("review", source, "--sku", sku, "--notify", hook.url)
+
+    assert (review("F8").exit_code, hook.messages) == (0, [])
+    assert review("F32").exit_code == 1
+    (sent,) = hook.messages
+    assert sent["title"].endswith("action is due") and "Resize default to F8" in sent["message"]
+    hook.status = 500
+    failed = review("F32")
+    assert failed.exit_code == 2 and "Resize" in failed.stdout and "s3cret" not in failed.output
+
+
 def test_one_message_goes_to_every_url_that_works(hook):
     with pytest.raises(fabcore.InputError, match="does not know URL 1"):
-        delivery.send(["nothing://s3cret", hook.url], delivery.Message("Title", "Body"))
+        delivery.send(["nothing://s3cret", hook.url], lambda _: [delivery.Message("Title", "Body")])
     assert [each["message"] for each in hook.messages] == ["Body"]

@@ -1,12 +1,11 @@
 """`fabcore.explain`"""
 
-from datetime import datetime
 from typing import Annotated
 
 import polars as pl
 
 from fabcore.analysis.arguments import DIMENSIONS, By, require_operations
-from fabcore.analysis.explain import Explanation, causes_of_episodes
+from fabcore.analysis.explain import Explanation, When, causes_of_episodes
 from fabcore.analysis.incident import as_it_happened
 from fabcore.api.result import Result, replay_of
 from fabcore.options import AsRecordedOption, CapacityOption, Option, checked
@@ -27,7 +26,7 @@ def explain(
     telemetry: TelemetryLike,
     scenario: ScenarioLike = None,
     *,
-    at: Annotated[datetime | str | None, _AT] = None,
+    at: Annotated[When, _AT] = None,
     by: Annotated[By, _BY] = "item",
     capacity: CapacityOption = None,
     top: Annotated[int, _TOP] = 3,
@@ -44,12 +43,11 @@ def explain(
     >>> why.causes["share_pct"].round().to_list(), why.replays["episode_minutes"].to_list()
     ([80.0, 20.0], [15.0, 0.0])
     """
-    replay = replay_of(telemetry, scenario, as_recorded)
+    replay = replay_of(telemetry, scenario, as_recorded, capacity)
     if replay.telemetry.totals.is_empty():
         require_operations(replay, "explain")
-    return Explanation(
-        as_it_happened(replay) if as_recorded is None else replay, at, by, top, capacity
-    )
+    replay = as_it_happened(replay) if as_recorded is None else replay
+    return Explanation(replay, at, by, top)
 
 
 def episode_causes(
@@ -60,4 +58,5 @@ def episode_causes(
     `episodes` holds rows of `result.episodes`, by default all. In the table, `episode` is the
     position there, and `capacity`, `start` and `timepoint` say which peak was explained.
     """
-    return causes_of_episodes(replay_of(result), episodes, by, top)
+    chosen = result.episodes if episodes is None else episodes
+    return causes_of_episodes(replay_of(result), chosen, by, top)

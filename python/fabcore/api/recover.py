@@ -4,20 +4,18 @@ from collections.abc import Sequence
 from datetime import datetime, timezone
 from typing import Annotated
 
+from fabcore.analysis.arguments import timepoint_at
 from fabcore.analysis.recover import Recovery, recovery_from_gauges, recovery_of
 from fabcore.api.result import Result, replay_of
 from fabcore.errors import InputError
 from fabcore.options import CapacityOption, Option, checked
 from fabcore.scenario import ScenarioLike, as_scenario
-from fabcore.telemetry import TelemetryLike
-from fabcore.timepoints import in_utc
+from fabcore.telemetry import TelemetryLike, load, recent
+from fabcore.timepoints import in_utc, time_of
 
 _AT = Option("Answer as if the telemetry ended then, in --local-time.", metavar="TIME")
 _WORKSPACE = Option("The one to move. By default the busiest.", metavar="NAME")
-_AS_RECORDED = Option(
-    "Count all that ran, the default, or what the scenario admits.",
-    flags="--as-recorded/--enforced",
-)
+_KIND = "Count all that ran, the default, or what the scenario admits."
 _EITHER = "give either telemetry, or readings such as {--scenario} and {--gauges}"
 
 
@@ -30,7 +28,7 @@ def recover(
     at: Annotated[datetime | str | None, _AT] = None,
     capacity: CapacityOption = None,
     workspace: Annotated[str | None, _WORKSPACE] = None,
-    as_recorded: Annotated[bool | None, _AS_RECORDED] = None,
+    as_recorded: Annotated[bool | None, Option(_KIND, flags="--as-recorded/--enforced")] = None,
     now: datetime | None = None,
 ) -> Recovery:
     """Return how long throttling lasts from the end of the telemetry, and what ends it sooner.
@@ -49,10 +47,11 @@ def recover(
         return recovery_from_gauges(gauges, as_scenario(scenario))
     if telemetry is None or gauges is not None:
         raise InputError(_EITHER, "telemetry_or_gauges", scenario="F64")
-    if as_recorded is None and not isinstance(telemetry, Result):
+    until = None if at is None else time_of(timepoint_at(at))
+    if not isinstance(telemetry, Result):
+        telemetry = recent(load(telemetry), as_scenario(scenario), until)
         # The real capacity owes what really ran.
-        as_recorded = True
-    present = datetime.now(timezone.utc) if now is None else in_utc(now)
-    return recovery_of(
-        replay_of(telemetry, scenario, as_recorded), at, capacity, workspace, present
-    )
+        as_recorded = as_recorded is not False
+    replay = replay_of(telemetry, scenario, as_recorded)
+    present = in_utc(now) if now else datetime.now(timezone.utc)
+    return recovery_of(replay, until, capacity, workspace, present)

@@ -5,10 +5,11 @@ from typing import Annotated
 
 from fabcore.analysis.arguments import timepoint_at
 from fabcore.analysis.watch import Watch
-from fabcore.api.result import replay_of
+from fabcore.api.result import Result, replay_of
 from fabcore.options import CapacityOption, Option, checked
-from fabcore.scenario import ScenarioLike
-from fabcore.telemetry import TelemetryLike
+from fabcore.scenario import ScenarioLike, as_scenario
+from fabcore.telemetry import TelemetryLike, load, recent
+from fabcore.timepoints import TIMEPOINT, time_of
 
 _AT = Option("The moment to judge, in --local-time. By default now.", metavar="TIME")
 _AHEAD = Option(
@@ -30,5 +31,8 @@ def watch(
 ) -> Watch:
     """Return each capacity's state at a time, and its chance of throttling soon."""
     now = timepoint_at(datetime.now(timezone.utc) if at is None else at)
-    spans = timedelta(minutes=lookahead_minutes), timedelta(minutes=stale_minutes)
-    return Watch(replay_of(telemetry, scenario), now, *spans, capacity, backtest)
+    if not (backtest or isinstance(telemetry, Result)):
+        telemetry = recent(load(telemetry), as_scenario(scenario), time_of(now))
+    ahead = round(timedelta(minutes=lookahead_minutes) / TIMEPOINT)
+    replay = replay_of(telemetry, scenario, capacity=capacity)
+    return Watch(replay, now, ahead, timedelta(minutes=stale_minutes), backtest)

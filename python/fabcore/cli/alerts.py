@@ -12,7 +12,7 @@ from filelock import FileLock
 from fabcore._util import write_text
 from fabcore.analysis.watch import Watch
 from fabcore.answers import printable
-from fabcore.cli.delivery import Message, check_deliveries, is_sent
+from fabcore.cli.delivery import Message, send
 from fabcore.cli.paths import check_output
 from fabcore.errors import InputError
 
@@ -58,22 +58,21 @@ def deliver(
 
     Other runs wait meanwhile. What cannot be delivered is left for the next.
     """
-    failed = []
+
+    def unsent(url: str) -> Iterator[Message]:
+        known = incidents.setdefault(_digest(url), {})
+        for name, kind, message in _news(outcome, known):
+            yield message
+            # It has arrived, and any message shows that watch runs again.
+            known.pop(_WATCH, None)
+            known.pop(name, None)
+            known |= {name: kind} if kind else {}
+            if path:
+                write_text(msgspec.json.encode(incidents).decode(), path)
+
     with ExitStack() as locks:
         path, incidents = _opened(state, files, locks)
-        for url in notify:
-            known = incidents.setdefault(_digest(url), {})
-            for name, kind, message in _news(outcome, known):
-                if not is_sent(url, message):
-                    failed.append(url)
-                    break
-                # Any message shows that watch runs again.
-                known.pop(_WATCH, None)
-                known.pop(name, None)
-                known |= {name: kind} if kind else {}
-                if path:
-                    write_text(msgspec.json.encode(incidents).decode(), path)
-    check_deliveries(notify, failed)
+        send(notify, unsent)
 
 
 def _digest(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
@@ -11,16 +11,10 @@ import click
 from fabcore.answers import printable
 from fabcore.errors import InputError
 
+_HELP = "Send alerts to this apprise URL. Repeatable."
 notify_option = click.option(
-    "--notify",
-    metavar="URL",
-    multiple=True,
-    envvar="FABCORE_NOTIFY",
-    show_envvar=True,
-    help="Send alerts to this apprise URL. Repeatable.",
+    "--notify", metavar="URL", multiple=True, envvar="FABCORE_NOTIFY", show_envvar=True, help=_HELP
 )
-_FAILED = "the delivery to URL {positions:list} failed"
-_UNKNOWN = "apprise does not know URL {positions:list}"
 
 
 class Message(NamedTuple):
@@ -42,27 +36,18 @@ def _as_text(message: str) -> str:
     return re.sub(r"(<|\]|@(?=channel|here|everyone))(?=\S)", r"\1 ", printable(message))
 
 
-def _service(url: str) -> Any:
+def send(urls: Sequence[str], messages_for: Callable[[str], Iterable[Message]]) -> None:
+    """Send each URL its messages until one fails, and then raise if any has."""
     # Its log lines can quote a URL.
     logging.getLogger("apprise").disabled = True
-    return notify_extra("apprise").Apprise(url)
-
-
-def is_sent(url: str, message: Message) -> bool:
-    """Send a message to one URL, and return whether it arrived."""
-    title, body = map(_as_text, message[:2])
-    return bool(_service(url).notify(body, title, message.kind, body_format="text"))
-
-
-def check_deliveries(urls: Sequence[str], failed: Sequence[str]) -> None:
-    """Raise if any of the URLs is not one that apprise knows, or is among those that `failed`."""
-    unknown = [url for url in urls if not _service(url)]
-    if bad := unknown or failed:
-        positions = [str(urls.index(url) + 1) for url in bad]
-        template = _UNKNOWN if unknown else _FAILED
-        raise InputError(template, "not_delivered", parameter="notify", positions=positions)
-
-
-def send(urls: Sequence[str], message: Message) -> None:
-    """Send a message to every URL, and then raise if any did not get it."""
-    check_deliveries(urls, [url for url in urls if not is_sent(url, message)])
+    problems = []
+    for position, url in enumerate(urls, 1):
+        if not (service := notify_extra("apprise").Apprise(url)):
+            problems.append(f"apprise does not know URL {position}")
+            continue
+        for title, body, kind in messages_for(url):
+            if not service.notify(_as_text(body), _as_text(title), kind, body_format="text"):
+                problems.append(f"the delivery to URL {position} failed")
+                break
+    if problems:
+        raise InputError("; ".join(problems), "not_delivered", parameter="notify")

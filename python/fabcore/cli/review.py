@@ -15,7 +15,7 @@ def command(inputs: Inputs, notify: tuple[str, ...], **options: Any) -> None:
     """
     result = review(inputs.telemetry(), inputs.scenario, **options)
     show(result)
-    if result.action_due:
-        body = " ".join([result.answer, *(action.sentence for action in result.actions)])
-        send(notify, Message(f"Capacity review of {result.period}: action is due", body))
-        raise SystemExit(1)
+    body = " ".join([result.answer, *(action.sentence for action in result.actions)])
+    message = Message(f"Capacity review of {result.period}: action is due", body)
+    send(notify, lambda _: [message] if result.action_due else [])
+    raise SystemExit(int(result.action_due))

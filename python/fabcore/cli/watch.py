@@ -1,4 +1,3 @@
-import sys
 from contextlib import suppress
 from typing import Any
 
@@ -50,18 +49,13 @@ class _NeverSilent(click.Command):
     click.option("--prometheus", metavar="FILE", help="Write metrics for the textfile collector."),
     cls=_NeverSilent,
 )
-def command(
-    inputs: Inputs,
-    notify: tuple[str, ...],
-    state: str | None,
-    prometheus: str | None,
-    **options: Any,
-) -> None:
+def command(inputs: Inputs, notify: tuple[str, ...], state: str | None, **options: Any) -> None:
     """Is trouble coming now?
 
     Gives each capacity's state, its chance of throttling soon, the likely cause and the cheapest
     remedy that lasts. Run it from a scheduler: it exits with 1 on an alert, and stale data is one.
     """
+    prometheus = options.pop("prometheus")
     is_live = not options.get("backtest")
     answer = watch(inputs.telemetry(), inputs.scenario, **options)
     click.get_current_context().meta[_JUDGED] = True
@@ -74,8 +68,7 @@ def command(
         if prometheus is not None:
             check_output(prometheus, [".prom", ".txt"], inputs.files)
             write_text(_metrics(answer), prometheus)
-    if answer.alert and is_live:
-        sys.exit(1)
+    raise SystemExit(int(answer.alert and is_live))
 
 
 def _metrics(answer: Watch) -> str:
@@ -85,8 +78,6 @@ def _metrics(answer: Watch) -> str:
         gauge = client.Gauge(f"fabcore_{name}", meaning, ["capacity"], registry=registry)
         for capacity, value in answer.capacities.select("capacity", column).drop_nulls().rows():
             gauge.labels(capacity).set(value * factor)
-    written = client.Gauge(
-        "fabcore_watch_timestamp_seconds", "When this was written.", registry=registry
-    )
-    written.set(answer.at.timestamp())
+    name, meaning = "fabcore_watch_timestamp_seconds", "When this was written."
+    client.Gauge(name, meaning, registry=registry).set(answer.at.timestamp())
     return str(client.generate_latest(registry).decode())

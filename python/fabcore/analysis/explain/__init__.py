@@ -1,4 +1,4 @@
 """Who caused it?"""
 
 from fabcore.analysis.explain.explanation import Explanation
-from fabcore.analysis.explain.moments import causes_at, causes_of_episodes
+from fabcore.analysis.explain.moments import When, causes_at, causes_of_episodes

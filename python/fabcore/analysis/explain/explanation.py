@@ -1,36 +1,30 @@
 """Who caused it? The shares of one moment, and the replay without the largest."""
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
 from fabcore._ledger import Replay, worst_first
-from fabcore.analysis import arguments
+from fabcore.analysis import arguments, incident
 from fabcore.analysis.attribution import UNNAMED, likely_causes
 from fabcore.analysis.explain import moments
-from fabcore.analysis.explain.recurrence import recurrence, with_incidents
-from fabcore.analysis.incident import (
-    AMOUNTS,
-    STATE,
-    Lookout,
-    cause_of,
-    change_of,
-    incident_episodes,
-)
+from fabcore.analysis.explain.recurrence import recurrence
 from fabcore.answers import Answer, Scope, Table
 from fabcore.errors import InputError
+from fabcore.telemetry import UNNAMED_CAPACITY
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MINUTES, time_of
 from fabcore.wording import Caveat, as_shown, duration, heading, listed, number, share, zoned
 
 _TOTALS = ("throttled_minutes", "delayed", "rejected", "overage_cu_hours", "total_cost")
 _OPENINGS = {
     "asked": "At {time} {who} was in an episode that lasted {what}.",
-    "going_on": "Where the data ends, {who} is throttled, in an episode of {what}.",
+    "going_on": "Where the data ends, {who} is throttled, in an episode that lasts {what}.",
     "latest": "The latest episode throttled {who} for {what}.",
     "worst": "The worst episode throttled {who} for {what}.",
 }
+_NO_TOTALS = "explain needs operations, or daily totals for {time:day}: a series does not say who "
+_NO_TOTALS += "used what. Add operation events or the Metrics app's Item History."
 _BUSIEST = "This explains {name}, the busiest capacity at that time."
 
 
@@ -45,17 +39,9 @@ class Explanation(Answer):
     caveats: list[Caveat]
     _JSON_KEYS = ("capacity", "timepoint", "episode", "change")
 
-    def __init__(
-        self,
-        whole: Replay,
-        at: datetime | str | None,
-        by: arguments.By,
-        top: int,
-        capacity: str | None,
-    ) -> None:
-        telemetry = whole.telemetry
-        self._by = arguments.columns_of(by, [*telemetry.columns, *telemetry.totals.columns])
-        replay = whole.only(arguments.chosen_capacities(whole, capacity))
+    def __init__(self, replay: Replay, at: moments.When, by: arguments.By, top: int) -> None:
+        columns = [*replay.telemetry.columns, *replay.telemetry.totals.columns]
+        self._by = arguments.columns_of(by, columns)
         candidates = moments.moments_at(replay, at)
         peak = max(candidates, key=lambda each: each.capacity in replay.with_operations)
         own = replay.only([peak.capacity])
@@ -63,39 +49,42 @@ class Explanation(Answer):
         self.timepoint = time = time_of(peak.timepoint)
         self.caveats = [Caveat("busiest", _BUSIEST, name=peak.capacity)] * (len(candidates) > 1)
         self.caveats += replay.caveats
-        self._who = peak.capacity if len(whole.spans_micros) > 1 else "the capacity"
+        self._who = "the capacity" if peak.capacity == UNNAMED_CAPACITY else peak.capacity
         self._currency = replay.scenario.prices.currency
 
-        episodes = with_incidents(incident_episodes(own))
+        episodes = incident.incident_episodes(own)
         holding = episodes.filter(pl.col("start") <= time, time < pl.col("end")).sort("cause")[-1:]
         self.episode = episode = next(holding.drop("incident").iter_rows(named=True), None)
         self._bouts = episodes.join(holding, on=["incident", "cause"], how="semi")
-        self._recurrence = episode and recurrence(own, episodes, time)
-        end = moments.data_end(replay)
+        self._incidents = episodes["incident"].unique(), own.summary["start", "end"].row(0)
         self._choice = "asked" if at else "worst"
         self._coming = ""
+        end = moments.data_end(replay)
         if episode and not at and peak.timepoint > end - DAY_TIMEPOINTS:
-            self._coming = _coming(Lookout(own, peak.capacity), end)
+            lookout = incident.Lookout(own, peak.capacity)
+            situation = lookout.situation(end)
+            if situation.state == "at_risk" and (cause := incident.cause_of(lookout, end)):
+                self._coming = f"{situation.warning}, likely from {cause.name}"
             if episode["start"] < time_of(end) < episode["end"]:
                 self._choice = "going_on"
-            elif episode != worst_first(incident_episodes(replay)).row(0, named=True):
+            elif not holding.equals(worst_first(incident.incident_episodes(replay))[:1]):
                 self._choice = "latest"
 
         self._day = None if own.with_operations else as_shown(time).date()
-        self.causes = (
-            _of_the_day(own, time, self._by) if self._day else moments.summed(own, [peak], self._by)
-        )
-        largest = self.causes.select(pl.col(self._by).replace(UNNAMED, None))[
-            : 0 if self._day else None
-        ]
+        if self._day:
+            unknown = {"carryforward_cu_seconds": pl.lit(None, pl.Float64), "timepoint": time}
+            self.causes = likely_causes(own, [self._day], self._by).with_columns(**unknown)
+            if self.causes.is_empty():
+                raise InputError(_NO_TOTALS, "operations_needed", time=time)
+        else:
+            self.causes = incident.ranked_at(own, [[peak]], self._by).drop("group")
+        largest = self.causes.filter(not self._day).select(pl.col(self._by).replace(UNNAMED, None))
         # A part of the load does not throttle on its own, so leaving some of it out proves nothing.
         top *= "operations_incomplete" not in own.lacks
-        self.replays = pl.DataFrame(
-            _replays(own, episode, largest[:top]),
-            schema_overrides={"without": pl.List(pl.String), "episode_minutes": pl.Float64},
-        )
+        types = {"without": pl.List(pl.String), "episode_minutes": pl.Float64()}
+        self.replays = pl.DataFrame(_replays(own, episode, largest[:top]), schema_overrides=types)
         names = {key: name for row in largest[:1].to_dicts() for key, name in row.items() if name}
-        self.change = change_of(own, names, peak.timepoint) if names else None
+        self.change = incident.change_of(own, names, peak.timepoint) if names else None
 
     def _scope(self) -> Scope:
         return Scope(self._currency, self.timepoint, self.timepoint)
@@ -123,8 +112,8 @@ class Explanation(Answer):
             yield _outcome(self.replays)
         if self.change:
             yield self.change.sentences
-        if self._recurrence:
-            yield f"Throttling recurs {self._recurrence}."
+        if episode and (pattern := recurrence(self._bouts["incident"][0], *self._incidents)):
+            yield f"Throttling recurs {pattern}."
         if self._coming:
             yield f"From the data's end, {self._who} {self._coming}: see fabcore recover."
 
@@ -132,51 +121,29 @@ class Explanation(Answer):
         row = self.causes.row(0, named=True)
         name = " / ".join(row[column] for column in self._by)
         if self._day is None:
-            what = "usage and carryforward" if self.causes[AMOUNTS[1]].sum() else "usage"
+            what = "usage" + " and carryforward" * any(self.causes[incident.AMOUNTS[1]])
             return f"The largest cause was {name}, with {share(row['share_pct'])} of the {what}."
-        why = "that was throttled" if row["throttling_minutes"] or row["rejected"] else "of all"
+        why = "what was throttled" if row["throttling_minutes"] or row["rejected"] else "all"
         return (
-            f"The likely cause is {name}, with {row['cu_seconds']:,.0f} CU-seconds the day's "
-            f"largest {why}. That is coarse: daily totals do not say when in the day work ran."
+            f"The likely cause is {name}, with {row['cu_seconds']:,.0f} CU-seconds: that day, the "
+            f"most of {why}. That is coarse: daily totals do not say when in the day work ran."
         )
 
     def _tables(self) -> Iterator[Table]:
         amounts = {"cu_seconds": "Usage", "carryforward_cu_seconds": "Carryforward"}
         if self._day:
             amounts = {"cu_seconds": "Usage", "throttling_minutes": "Throttled", "rejected": ""}
-        yield Table(
-            "causes",
-            self.causes,
-            dict.fromkeys(self._by, "") | amounts | {"share_pct": ""},
-            f"CU-seconds on {self._day}" if self._day else f"CU-seconds at {zoned(self.timepoint)}",
-            totals=(*amounts, "share_pct"),
-            cells=dict.fromkeys(AMOUNTS, lambda cu_seconds: number(cu_seconds, 1)),
-        )
-        shown = {"without": "Without"} | (
-            {"episode_minutes": "This episode"} if self.episode else {}
-        )
+        title = "CU-seconds " + (f"on {self._day}" if self._day else f"at {zoned(self.timepoint)}")
+        amounts |= {"share_pct": ""}
+        shown = dict.fromkeys(self._by, "") | amounts
+        tenths = dict.fromkeys(incident.AMOUNTS, lambda cu_seconds: number(cu_seconds, 1))
+        yield Table("causes", self.causes, shown, title, totals=[*amounts], cells=tenths)
+        shown = {"without": "Without"}
+        shown |= {"episode_minutes": "This episode"} if self.episode else {}
         shown |= {"throttled_minutes": "All throttling", "delayed": "", "rejected": ""}
         shown = shown | {"total_cost": "Cost"} if self.replays.height > 1 else {}
         cells = {"without": lambda names: listed(names, 3) or "(as it is)"}
         yield Table("replays", self.replays, shown, "Without the largest causes", cells=cells)
-
-
-def _coming(lookout: Lookout, end: int) -> str:
-    """Return the warning that `watch` would give at the data's end, if any."""
-    situation = lookout.situation(end)
-    if situation.state != "at_risk":
-        return ""
-    cause = cause_of(lookout, end)
-    return situation.warning + (f", likely from {cause.name}" if cause else "")
-
-
-def _of_the_day(replay: Replay, time: datetime, by: Sequence[str]) -> pl.DataFrame:
-    causes = likely_causes(replay, [as_shown(time).date()], by)
-    if causes.is_empty():
-        problem = "explain needs operations, or daily totals for {time:day}: a series does not say "
-        problem += "who used what. Add operation events or the Metrics app's Item History."
-        raise InputError(problem, "operations_needed", time=time)
-    return causes.with_columns(carryforward_cu_seconds=pl.lit(None, pl.Float64), timepoint=time)
 
 
 def _replays(
@@ -191,7 +158,8 @@ def _replays(
         minutes = None
         if episode:
             within = pl.col("timepoint").is_between(episode["start"], episode["end"], closed="left")
-            minutes = own.timeline.filter(within, STATE != "none").height * TIMEPOINT_MINUTES
+            throttled = own.timeline.filter(within, incident.STATE != "none")
+            minutes = throttled.height * TIMEPOINT_MINUTES
         yield {"without": labels[:count], "episode_minutes": minutes, **row}
         # With no episode at the time, what there is to remove is overage, or throttling elsewhere.
         if not (minutes if episode else row["throttled_minutes"] or row["overage_cu_hours"]):

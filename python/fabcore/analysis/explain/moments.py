@@ -1,51 +1,40 @@
 """Which moment to explain, and the causes at one moment or at the peaks of many episodes."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
 
 from fabcore._ledger import Replay, worst_first
 from fabcore.analysis import arguments
-from fabcore.analysis.incident import AMOUNTS, Moment, incident_episodes, peak_of, ranked_at
+from fabcore.analysis.incident import Moment, incident_episodes, peak_of, ranked_at
 from fabcore.errors import InputError
-from fabcore.timepoints import DAY_TIMEPOINTS, TIME, time_of, timepoint_of, timepoints_of
+from fabcore.timepoints import DAY_TIMEPOINTS, timepoint_of, timepoints_of
 
+When = datetime | str | None
 _OUTSIDE = "got {typed}, where there is no timeline; it runs from {first} to {last}"
 _SPAN = "capacity", timepoints_of(pl.col("start", "end"))
 
 
-def causes_at(
-    replay: Replay, at: datetime | str | None, by: arguments.By, capacity: str | None
-) -> pl.DataFrame:
+def causes_at(replay: Replay, at: When, by: arguments.By, capacity: str | None) -> pl.DataFrame:
     """Return the table of `Result.explain`."""
     arguments.require_operations(replay, "explain")
     columns = arguments.columns_of(by, replay.telemetry.columns)
     replay = replay.only(arguments.chosen_capacities(replay, capacity))
-    return summed(replay, moments_at(replay, at), columns)
-
-
-def summed(replay: Replay, moments: Sequence[Moment], by: Sequence[str]) -> pl.DataFrame:
-    """Return a row per name, over capacities at one timepoint."""
-    time = pl.lit(time_of(moments[0].timepoint), TIME)
-    return ranked_at(replay, [moments], by).drop("group").with_columns(timepoint=time)
+    return ranked_at(replay, [moments_at(replay, at)], columns).drop("group")
 
 
 def causes_of_episodes(
-    replay: Replay, episodes: pl.DataFrame | None = None, by: arguments.By = "item", top: int = 3
+    replay: Replay, episodes: pl.DataFrame, by: arguments.By = "item", top: int = 3
 ) -> pl.DataFrame:
     """Return the table of `fabcore.episode_causes`."""
     arguments.require_operations(replay, "explain")
     columns = arguments.columns_of(by, replay.telemetry.columns)
-    episodes = replay.episodes if episodes is None else episodes
     own = {name: replay.only([name]) for name in episodes["capacity"].unique()}
-    peaks = [peak_of(own[name], *span) for name, *span in episodes.select(_SPAN).rows()]
-    times = pl.Series("timepoint", [time_of(peak.timepoint) for peak in peaks], TIME)
-    rows = ranked_at(replay, [[peak] for peak in peaks], columns)
-    rows = rows.filter(pl.int_range(pl.len()).over("group") < top)
-    places = episodes.select("capacity", "start", times)[rows["group"]]
-    names = [name for name in columns if name != "capacity"]
-    return rows.select(pl.col("group").alias("episode"), *places, *names, *AMOUNTS, "share_pct")
+    peaks = [[peak_of(own[name], *span)] for name, *span in episodes.select(_SPAN).rows()]
+    rows = ranked_at(replay, peaks, columns).filter(pl.int_range(pl.len()).over("group") < top)
+    others = pl.exclude("group", "capacity", "timepoint")
+    places = episodes["capacity", "start"][rows["group"]]
+    return rows.select(pl.col("group").alias("episode"), *places, "timepoint", others)
 
 
 def data_end(replay: Replay) -> int:
@@ -53,7 +42,7 @@ def data_end(replay: Replay) -> int:
     return timepoint_of(max(replay.summary["end"])) + 1
 
 
-def moments_at(replay: Replay, at: datetime | str | None) -> list[Moment]:
+def moments_at(replay: Replay, at: When) -> list[Moment]:
     """Return each capacity at a time, the busiest first, or else the one moment that matters.
 
     That is in the worst episode going on, the latest of the last day, the worst, or the busiest.

@@ -8,14 +8,15 @@ import polars as pl
 from fabcore._ledger import Replay
 from fabcore.analysis.attribution import UNNAMED, named
 from fabcore.analysis.incident.change import Change, change_of
-from fabcore.analysis.incident.choosing import incident_episodes
-from fabcore.analysis.incident.lookout import SAME_INCIDENT_TIMEPOINTS, Lookout
+from fabcore.analysis.incident.choosing import SAME_INCIDENT_TIMEPOINTS, incident_episodes
+from fabcore.analysis.incident.lookout import Lookout
 from fabcore.futures import Present, comparable_shifts
 from fabcore.throttling import GAUGES
-from fabcore.timepoints import HOUR_TIMEPOINTS, TIMEPOINT_MICROS, timepoint_of, timepoints_of
+from fabcore.timepoints import HOUR_TIMEPOINTS, TIME, TIMEPOINT_MICROS, timepoint_of, timepoints_of
 from fabcore.wording import share, shown_zone
 
 AMOUNTS = ("cu_seconds", "carryforward_cu_seconds")
+_NAMED_BY = ("item", "workspace")
 
 
 class Moment(NamedTuple):
@@ -35,8 +36,12 @@ class Cause(NamedTuple):
     change: Change | None
 
     @property
+    def names(self) -> dict[str, str]:
+        return {key: name for key in _NAMED_BY if (name := getattr(self, key))}
+
+    @property
     def name(self) -> str:
-        return " in ".join(filter(None, (self.item, self.workspace)))
+        return " in ".join(self.names.values())
 
     @property
     def sentences(self) -> str:
@@ -60,24 +65,23 @@ def peak_of(replay: Replay, start: int, end: int, now: int = 0) -> Moment:
     return Moment(timeline["capacity"][0], first + row + int(loads.argmax()), loads.max())
 
 
-def ranked_at(
-    replay: Replay, groups: Sequence[Sequence[Moment]], by: Sequence[str]
-) -> pl.DataFrame:
+def ranked_at(replay: Replay, groups: Sequence[list[Moment]], by: Sequence[str]) -> pl.DataFrame:
     """Return each name's usage and carryforward over each `group` of moments, largest first."""
-    moments = [(number, *each[:2]) for number, group in enumerate(groups) for each in group]
     schema = {"group": pl.Int64, "capacity": pl.String, "timepoint": pl.Int64}
+    moments = [(number, *each[:2]) for number, group in enumerate(groups) for each in group]
     asked = pl.DataFrame(moments, schema, orient="row")
     starts = asked["timepoint"].unique().sort()
     periods = [(each, each + TIMEPOINT_MICROS) for each in starts * TIMEPOINT_MICROS]
     sums = replay.only(asked["capacity"].to_list()).sums(by, periods, shares=True)
     load = pl.sum_horizontal(AMOUNTS)
+    share_pct = 100 * load / load.sum().over("group")
     return (
         sums.with_columns(timepoint=starts.gather(sums["period"]), cu_seconds="usage_cu_seconds")
         .filter(load > 0)
         .join(asked, on=["capacity", "timepoint"])
         .group_by("group", *map(named, by))
-        .agg(pl.sum(*AMOUNTS))
-        .with_columns(share_pct=100 * load / load.sum().over("group"))
+        .agg(pl.sum(*AMOUNTS), (pl.max("timepoint") * TIMEPOINT_MICROS).cast(TIME))
+        .select(pl.exclude("timepoint"), share_pct=share_pct, timepoint="timepoint")
         # Rounded, so that equal shares come in the order of their names.
         .sort("group", -pl.col("share_pct").round(9), *by)
     )
@@ -86,14 +90,11 @@ def ranked_at(
 def cause_of(lookout: Lookout, now: int) -> Cause | None:
     """Return the cause of the incident around `now`, or else of the load that is expected."""
     replay = lookout.operations
-    by: list[str] = [n for n in ("item", "workspace") if replay and n in replay.telemetry.columns]
-    if replay is None or not by:
+    if not (replay and (by := [name for name in _NAMED_BY if name in replay.telemetry.columns])):
         return None
     spans = incident_episodes(replay).select(timepoints_of(pl.col("start", "end"))).rows()
-    going_on = [span for span in spans if span[1] > now]
-    spans = going_on[:1] or [
-        span for span in spans[-1:] if span[1] > now - SAME_INCIDENT_TIMEPOINTS
-    ]
+    of_late = [span for span in spans if span[1] > now - SAME_INCIDENT_TIMEPOINTS]
+    spans = [span for span in of_late if span[1] > now][:1] or of_late[-1:]
     if not spans:
         shifts = comparable_shifts(Present(lookout.work, shown_zone(), now))
         # What is building up today weighs as much as all comparable days together.

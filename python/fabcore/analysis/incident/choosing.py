@@ -1,16 +1,19 @@
-"""The part of the telemetry, and the kind of replay, by which an incident is judged."""
+"""The part of the telemetry, the kind of replay and the episodes by which incidents are judged."""
 
 import polars as pl
 
 from fabcore._ledger import Replay
-from fabcore.timepoints import TIMEPOINT_MICROS, timepoints_of
+from fabcore.timepoints import HOUR_TIMEPOINTS, TIMEPOINT_MICROS, timepoints_of
+
+# Throttling that returns within an hour is another bout of the same incident.
+SAME_INCIDENT_TIMEPOINTS = HOUR_TIMEPOINTS
 
 
 def up_to(replay: Replay, now: int) -> Replay:
     """Return the replay of the operations that had ended by then, as the telemetry held them."""
-    ends = [replay.spans_micros[name][1] for name in replay.with_operations]
-    has_later = max(ends, default=0) // TIMEPOINT_MICROS > now
-    return replay.without(timepoints_of(pl.col("end")) > now) if has_later else replay
+    ends = (replay.spans_micros[name][1] // TIMEPOINT_MICROS for name in replay.with_operations)
+    is_later = timepoints_of(pl.col("end")) > now
+    return replay.without(is_later) if max(ends, default=0) > now else replay
 
 
 def as_it_happened(replay: Replay) -> Replay:
@@ -23,5 +26,8 @@ def as_it_happened(replay: Replay) -> Replay:
 
 
 def incident_episodes(replay: Replay) -> pl.DataFrame:
-    """Return the episodes that load has caused. A pause or a limit is a setting's doing."""
-    return replay.episodes.filter(pl.col("cause").is_in(["throttling", "surge_protection"]))
+    """Return the episodes that load, and no setting, has caused, with their `incident`'s start."""
+    gap = timepoints_of(pl.col("start")) - timepoints_of(pl.col("end")).cum_max().shift()
+    begins = pl.when((gap > SAME_INCIDENT_TIMEPOINTS).fill_null(True)).then("start")
+    episodes = replay.episodes.filter(pl.col("cause").is_in(["throttling", "surge_protection"]))
+    return episodes.with_columns(incident=begins.forward_fill().over("capacity"))

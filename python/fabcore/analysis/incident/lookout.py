@@ -7,20 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
-from fabcore._ledger import Future, KnownState, Replay, Stretch, Trial, Work, arrivals_of
+from fabcore._ledger import Future, KnownState, Replay, Stretch, Trial, Window, Work, arrivals_of
+from fabcore.analysis.incident.choosing import SAME_INCIDENT_TIMEPOINTS
 from fabcore.analysis.incident.readings import windows_of
 from fabcore.futures import Present, carried_on, coming_hours
-from fabcore.scenario import RECORDED, CapacityState, Scenario
+from fabcore.scenario import RECORDED, CapacityState, Prices, Scenario, Workload
 from fabcore.telemetry import Coverage, load
 from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS, GAUGES, ROLLING_TIMEPOINTS, THROTTLE_PCT
-from fabcore.timepoints import (
-    HOUR_TIMEPOINTS,
-    TIMEPOINT_MICROS,
-    TIMEPOINT_MINUTES,
-    time_of,
-    timepoint_of,
-)
+from fabcore.timepoints import HOUR_TIMEPOINTS, TIMEPOINT_MINUTES, time_of, timepoint_of
 from fabcore.wording import chance, duration, shown_zone
 
 SURGE_PROTECTION = "surge_protection"
@@ -28,8 +24,6 @@ SURGE_PROTECTION = "surge_protection"
 STATE = pl.when(SURGE_PROTECTION, stage="none").then(pl.lit(SURGE_PROTECTION)).otherwise("stage")
 # A little under even, since a missed episode costs more than a false alarm.
 ALERT_FROM_PROBABILITY = 0.4
-# Throttling that returns within an hour is another bout of the same incident.
-SAME_INCIDENT_TIMEPOINTS = HOUR_TIMEPOINTS
 # An assumption: the mean length, exponentially distributed, of a load that no earlier day had.
 _UNUSUAL_LOAD_MINUTES = 45
 _CARRY = "carryforward_cu_seconds"
@@ -41,10 +35,6 @@ class Situation(NamedTuple):
     state: str
     probability: float = 0.0
     minutes_to_throttling: float | None = None
-
-    @property
-    def is_throttled(self) -> bool:
-        return self.state not in ("paused", "healthy", "at_risk")
 
     @property
     def warning(self) -> str:
@@ -62,6 +52,7 @@ class Standing(NamedTuple):
     scenario: Scenario
     state: CapacityState
     known: KnownState
+    prices: Prices
     overage_billed_cu_hours: float = 0.0
 
     @property
@@ -80,15 +71,16 @@ class Lookout:
 
     def __init__(self, replay: Replay, name: str, past: Replay | None = None) -> None:
         self.name = name
-        self.has_others = len(replay.spans_micros) > 1
         own = replay.only([name])
         self.is_partial = "operations_incomplete" in own.lacks
         self.operations = (past or own).only([name]) if name in own.with_operations else None
         self.capacity = own.capacities[name]
         self.timeline = own.timeline
-        last = self.capacity.span_micros[1] // TIMEPOINT_MICROS
+        self._prices = replay.scenario.prices
+        last = timepoint_of(max(own.summary["end"]))
         series = replay.recorded.series.get(name)
-        if series is not None and _is_real_load(replay, name):
+        what_ifs = own.scenario_of(name).on_demand, own.scenario.placement
+        if series is not None and own.scenario.workload == Workload() and not any(what_ifs):
             lead = timepoint_of(series["timepoint"][-1]) - last
             if lead >= -BACKGROUND_BLOCK_TIMEPOINTS:
                 alone = _of_series(own, name, series)
@@ -98,6 +90,8 @@ class Lookout:
         self.timeline = self.timeline.with_columns(state=STATE)
         self.first = timepoint_of(self.timeline["timepoint"][0])
         self.throttled = np.flatnonzero((self.timeline["state"] != "none").to_numpy()) + self.first
+        is_first = np.diff(self.throttled, prepend=0) > SAME_INCIDENT_TIMEPOINTS
+        self.incident_starts = self.throttled[is_first]
 
         seen = self.capacity.series_timepoints
         if seen is None:
@@ -109,19 +103,23 @@ class Lookout:
         self._coverage = Coverage(np.append(seen, switches), (), shown_zone())
         # A pause after the data has settled all that was owed.
         self.settled = next((each for each in switches if each > seen[-1]), math.inf)
+        # Until then operations, and not only gauges, say what is committed.
+        self.exact_until = self.settled if self.operations and not self.capacity.is_series else 0
         self.end = int(self._coverage.seen[-1]) + (not self.capacity.is_series)
 
     @cached_property
     def work(self) -> Work:
         return arrivals_of(self.timeline, self.end + self.capacity.is_series)
 
+    @cached_property
+    def demand(self) -> Replay | None:
+        """The operations, with those that were rejected, if they are all the load."""
+        replay = None if self.is_partial else self.operations
+        return replay and replay.under(replay.scenario, as_recorded=False)
+
     def last_seen(self, now: int) -> int:
         """Return the last timepoint with data up to `now`, which is not before `first`."""
         return int(self._coverage.seen[np.searchsorted(self._coverage.seen, now, "right") - 1])
-
-    def known_until(self, now: int) -> int:
-        """Return from when work must be guessed. A window opens after its operation's end."""
-        return min(self.last_seen(now) + (not self.capacity.is_series), now)
 
     def is_stale(self, now: int, after: timedelta) -> bool:
         """Return whether a running capacity has sent nothing for longer than `after` and usual."""
@@ -146,16 +144,20 @@ class Lookout:
         now = self.last_seen(now) if self.capacity.is_series else now
         return self.timeline.row(min(now - self.first, self.timeline.height - 1), named=True)
 
-    def standing(self, now: int) -> Standing:
-        """Return what the capacity owes, as far as its gauges tell."""
-        row = self.row(now)
+    def standing(self, now: int, is_exact: bool = False) -> Standing:
+        """Return what the capacity owes: by its operations, or much faster by its gauges."""
+        row, own = self.row(now), self.capacity.scenario
         loads = (gauge.load_cu_seconds(row[gauge.column], row["base_cu"]) for gauge in GAUGES)
         usage = row["interactive_cu_seconds"], row["background_cu_seconds"]
         windows = windows_of([max(load - row[_CARRY], 0) for load in loads], now, usage)
+        if is_exact and self.operations:
+            so_far = [each for each in self.capacity.states if each.timepoint <= now]
+            windows = _open_windows(self.operations.with_history(self.name, so_far), now)
         known = KnownState(now, row[_CARRY], windows, bool(row[SURGE_PROTECTION]))
+        reserved_cu = self._prices.reserved_on(time_of(now).date(), own.region)
+        prices = replace(own.prices, reserved_cu=reserved_cu, reservations=())
         billed = self.timeline["overage_cu_seconds"][: now - self.first].tail(ROLLING_TIMEPOINTS)
-        hours = float(billed.sum()) / 3600
-        return Standing(self.capacity.scenario, self.state_at(now), known, hours)
+        return Standing(own, self.state_at(now), known, prices, float(billed.sum()) / 3600)
 
     def going_on(self, demand: Present, timepoints: int) -> list[Future]:
         """Return futures in which today's interactive work goes on, whatever other days did.
@@ -178,7 +180,8 @@ class Lookout:
         It is the share of comparable days that would throttle, or the chance that the present
         load goes on for long enough to, whichever is higher.
         """
-        since = self.known_until(now)
+        # Work is guessed from here on. A window opens after its operation's end.
+        since = min(self.last_seen(now) + (not self.capacity.is_series), now)
         standing = self.standing(since)
         states = [standing.from_now]
         if standing.scenario.sku != RECORDED and not standing.scenario.autoscale:
@@ -189,19 +192,16 @@ class Lookout:
         trial = Trial(standing.scenario, states, [standing.known])
         firsts = self.work.project(futures, [trial], [since, end + 1])["first_throttled"].ravel()
         today, usual = np.split(firsts, [len(unusual)])
-        chances = (
-            [(float(np.mean(usual <= end)), np.median(usual[usual <= end]))]
-            if (usual <= end).any()
-            else []
-        )
+        chances = [(0.0, math.inf)]
+        if (usual <= end).any():
+            chances.append((float(np.mean(usual <= end)), np.median(usual[usual <= end])))
         if (first := today.min()) <= end:
             minutes = (first - since) * TIMEPOINT_MINUTES
             chances.append((math.exp(-minutes / _UNUSUAL_LOAD_MINUTES), first))
-        if not chances:
-            return Situation("healthy")
         probability, first = max(chances)
+        minutes = max(int(first) - now, 0) * TIMEPOINT_MINUTES if probability else None
         state = "at_risk" if probability >= ALERT_FROM_PROBABILITY else "healthy"
-        return Situation(state, probability, max(int(first) - now, 0) * TIMEPOINT_MINUTES)
+        return Situation(state, probability, minutes)
 
     def situation(self, now: int, ahead: int = HOUR_TIMEPOINTS) -> Situation:
         """Return the state at `now`, and the chance of throttling within `ahead` timepoints."""
@@ -210,12 +210,11 @@ class Lookout:
         shown = now
         if self.is_partial and now >= self.end - 1 and not self.capacity.is_series:
             # Operations show throttling only as they arrive, so the latest sign of it holds.
-            shown = (
-                self.last_throttled(now + 1, BACKGROUND_BLOCK_TIMEPOINTS + now - self.end) or now
-            )
+            within = BACKGROUND_BLOCK_TIMEPOINTS + now - self.end
+            shown = self.last_throttled(now + 1, within) or now
         if (state := self.row(shown)["state"]) != "none":
             return Situation(state, 1.0, 0.0)
-        if self.operations and not self.capacity.is_series and now < self.settled:
+        if self.operations and now < self.exact_until:
             # Work that has run may throttle only when its window opens.
             rows = self.operations.timeline.slice(now - self.first, ahead + 1)
             for due in rows.select(STATE != "none").to_series().arg_true():
@@ -223,10 +222,20 @@ class Lookout:
         return self.chance(now, now + ahead)
 
 
-def _is_real_load(replay: Replay, name: str) -> bool:
-    scenario = replay.scenario
-    what_ifs = replay.scenario_of(name).on_demand, scenario.placement
-    return scenario.workload == Scenario(RECORDED).workload and not any(what_ifs)
+def _open_windows(replay: Replay, now: int) -> list[Window]:
+    """Return the windows that count from `now` on, cut to what is left of them."""
+    col = pl.col
+    block = now - now % BACKGROUND_BLOCK_TIMEPOINTS
+    loads = col("outcome") != "rejected", ~col("on_demand"), pl.coalesce(col("^billable$"), True)
+    opens = col("opens").clip(pl.when(kind="background").then(block).otherwise(now))
+    length = col("closes") - opens
+    left = col("replayed_cu_seconds") / col("length") * length
+    parts = (
+        batch.filter(*loads, col("closes") > now, length > 0).select("kind", opens, length, left)
+        for batch in replay.rows(["kind", "billable"])
+    )
+    summed = pl.concat(parts).group_by("kind", "opens", "closes").sum()
+    return [Window(*row) for row in summed.rows()]
 
 
 def _of_series(replay: Replay, name: str, series: pl.DataFrame) -> Replay:

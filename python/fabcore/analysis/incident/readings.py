@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Real
+from contextlib import suppress
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _MOST_PCT = 1e6
 # Typed readings have no time. Any start of a 10-minute block will do.
 _TYPED_TIMEPOINT = DAY_TIMEPOINTS
 _NEEDED = "other readings need at least {least_pct:,.1f}% on the {gauge} gauge"
-_RAISED = "The " + _NEEDED + ", so that is used for {typed_pct:g}%."
+_RAISED = "The " + _NEEDED + ", so that is used for {pct:g}%."
 _SWAPPED = (
     "got {typed}, but the " + _NEEDED + "; give the 10-minute, 60-minute and 24-hour gauges of one "
     "timepoint, in that order"
@@ -64,13 +64,12 @@ def known_from_readings(gauges_pct: Sequence[float], sku: Sku) -> tuple[KnownSta
     Readings cannot tell carryforward from interactive usage still to come, so both count as
     carryforward.
     """
-    values = list(gauges_pct) if isinstance(gauges_pct, list | tuple | np.ndarray) else []
-    if len(values) != len(GAUGES) or not all(
-        isinstance(value, Real) and 0 <= float(value) <= _MOST_PCT for value in values
-    ):
+    typed = np.empty(0)
+    with suppress(ValueError):
+        typed = np.array([float(str(each).removesuffix("%")) for each in np.ravel(gauges_pct)])
+    if len(typed) != len(GAUGES) or not (0 <= typed.min() <= typed.max() <= _MOST_PCT):
         fix = f"use three percentages from 0 to {_MOST_PCT:,.0f}: 10-minute, 60-minute and 24-hour"
         raise bad_value("gauges", gauges_pct, fix)
-    typed = np.array(values, np.float64)
     # Usage only ends from here on, so no gauge is below a longer one, and no load above.
     in_order = np.maximum.accumulate(np.maximum.accumulate(typed[::-1])[::-1] * _HORIZONS)
     # For the same reason, the hour's usage cannot come more slowly than the rest of the day's.
@@ -83,9 +82,7 @@ def known_from_readings(gauges_pct: Sequence[float], sku: Sku) -> tuple[KnownSta
             shown = ", ".join(f"{each:g}" for each in typed)
             raise InputError(_SWAPPED, "gauges_swapped", parameter="gauges", typed=shown, **needed)
         if least[n] > typed[n] + 2 * rounding[n]:
-            caveats += [
-                Caveat("gauge_raised", _RAISED, Weight.WARNING, typed_pct=typed[n], **needed)
-            ]
+            caveats.append(Caveat("gauge_raised", _RAISED, Weight.WARNING, pct=typed[n], **needed))
 
     loads = np.array([gauge.load_cu_seconds(least[n], sku.cu) for n, gauge in enumerate(GAUGES)])
     for n in (1, 2):

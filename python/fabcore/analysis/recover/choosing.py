@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-import msgspec
-
 from fabcore import skus
 from fabcore._ledger import Replay
 from fabcore.analysis import arguments
 from fabcore.analysis.incident import Lookout, Standing, known_from_readings, up_to
-from fabcore.analysis.recover.outlook import outlook_of
-from fabcore.analysis.recover.position import Position, position_of
+from fabcore.analysis.recover.position import Outlook, Position, position_of
 from fabcore.analysis.recover.recovery import Recovery
 from fabcore.errors import InputError
-from fabcore.scenario import RECORDED, Prices, Scenario, capacity_states
-from fabcore.timepoints import HOUR_TIMEPOINTS, TIMEPOINT_MICROS, TIMEPOINT_MINUTES, time_of
+from fabcore.scenario import RECORDED, Scenario, capacity_states
+from fabcore.timepoints import HOUR_TIMEPOINTS, TIMEPOINT_MINUTES, time_of
 from fabcore.wording import Caveat, Weight
 
 _NO_DATA = "got {typed}, where there is no data; it runs from {first} to {last}"
@@ -31,37 +28,23 @@ def recovery_from_gauges(gauges_pct: Sequence[float], scenario: Scenario) -> Rec
         problem = "gauge readings need one, such as {--scenario}"
         raise InputError(problem, "no_sku", parameter="sku", scenario="F64")
     known, caveats = known_from_readings(gauges_pct, skus.sku(scenario.sku))
-    span_micros = (known.timepoint * TIMEPOINT_MICROS,) * 2
-    state = capacity_states(scenario.replace(changes=(), schedule=()), span_micros)[0]
-    standing = Standing(scenario, state, known)
-    return Recovery(Position(standing, outlook_of(standing)), scenario.prices, caveats)
-
-
-def prices_of(replay: Replay, capacity: str, now: int) -> Prices:
-    """Return a capacity's own prices, with the reservations that its region holds then."""
-    own = replay.scenario_of(capacity)
-    reserved_cu = replay.scenario.prices.reserved_on(time_of(now).date(), own.region)
-    return msgspec.structs.replace(own.prices, reserved_cu=reserved_cu, reservations=())
+    (state,) = capacity_states(scenario.replace(changes=(), schedule=()), (0, 0))
+    idle = Outlook(Standing(scenario, state, known, scenario.prices), known.timepoint)
+    recovery = Recovery(Position(idle))
+    recovery.caveats[:0] = caveats
+    return recovery
 
 
 def recovery_of(
-    replay: Replay,
-    at: datetime | str | None,
-    capacity: str | None,
-    workspace: str | None,
-    present: datetime,
+    replay: Replay, at: datetime | None, capacity: str | None, workspace: str | None, now: datetime
 ) -> Recovery:
     """Return the way out for the capacity furthest from recovery, or likeliest to throttle."""
     chosen = replay.only(arguments.chosen_capacities(replay, capacity))
-    asked = None if at is None else arguments.timepoint_at(at)
-    past = chosen if asked is None else up_to(chosen, asked)
+    asked = at and arguments.timepoint_at(at)
+    past = up_to(chosen, asked) if asked else chosen
     lookouts = [Lookout(replay, name, past) for name in chosen.capacities]
-    positions = {
-        each.name: position_of(each, end, each.situation(end))
-        for each in lookouts
-        if each.first <= (end := asked or each.end) <= each.end
-    }
-    if not positions:
+    covering = (each for each in lookouts if each.first <= (asked or each.end) <= each.end)
+    if not (positions := {each.name: position_of(each, asked or each.end) for each in covering}):
         first = time_of(min(each.first for each in lookouts))
         last = time_of(max(each.end for each in lookouts))
         raise InputError(_NO_DATA, "no_data_then", parameter="at", typed=at, first=first, last=last)
@@ -81,7 +64,6 @@ def recovery_of(
         for (code, template), is_left in zip(_OTHERS.items(), (True, False), strict=True)
         if (names := [n for n in positions if waits[n] and (left[n] > 0) == is_left and n != name])
     ]
-    prices = prices_of(replay, name, positions[name].end)
-    recovery = Recovery(positions[name], prices, caveats, workspace, present)
-    recovery.caveats += [*chosen.omissions, *replay.telemetry.caveats]
+    recovery = Recovery(positions[name], workspace, now)
+    recovery.caveats = [*caveats, *recovery.caveats, *chosen.omissions, *replay.telemetry.caveats]
     return recovery

@@ -5,19 +5,19 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from fabcore import billing, limits, throttling
+from fabcore import billing, limits
 from fabcore.analysis.incident import STATE, SURGE_PROTECTION, cause_of
-from fabcore.analysis.recover.outlook import Ahead
-from fabcore.analysis.recover.position import Position
+from fabcore.analysis.recover.position import Ahead, Position
 from fabcore.analysis.recover.remedies import FIGURES, SCHEMA, Remedies
 from fabcore.analysis.recover.sentences import action, idle_wait, remedy, wait_text
 from fabcore.answers import Answer, Scope, Table
-from fabcore.scenario import Prices
+from fabcore.telemetry import UNNAMED_CAPACITY
 from fabcore.throttling import GAUGES, STAGES, THROTTLE_PCT
 from fabcore.timepoints import TIME, TIMEPOINT_MINUTES, time_of
 from fabcore.wording import Caveat, Weight, duration, heading, money, percent, share, zoned
 
 _MINUTE = timedelta(minutes=1)
+_GAUGE_OF = {gauge.stage: gauge for gauge in GAUGES} | {SURGE_PROTECTION: GAUGES[-1]}
 _STAGE_SCHEMA = {
     "stage": pl.String(),
     **dict.fromkeys(("gauge_pct", "minimum_minutes", "wait_minutes"), pl.Float64()),
@@ -42,90 +42,68 @@ class Recovery(Answer):
     )
 
     def __init__(
-        self,
-        position: Position,
-        prices: Prices,
-        caveats: Sequence[Caveat] = (),
-        workspace: str | None = None,
-        present: datetime | None = None,
+        self, position: Position, workspace: str | None = None, present: datetime | None = None
     ) -> None:
         lookout = position.lookout
-        sku = position.standing.state.sku
-        self.capacity = lookout.name if lookout else None
+        sku = position.idle.standing.state.sku
+        self.capacity = lookout and lookout.name
         self.sku = sku.name
-        self.currency = prices.currency
-        self._who = (
-            f"{self.capacity} ({sku.name})" if lookout and lookout.has_others else f"the {sku.name}"
-        )
-        self.start = time_of(position.idle.now) if lookout else None
-        self.data_end = time_of(position.end) if lookout else None
-        self.age_minutes = (present - time_of(position.end)) / _MINUTE if present else None
+        self.currency = position.idle.standing.prices.currency
+        is_named = self.capacity not in (None, UNNAMED_CAPACITY)
+        self._who = f"{self.capacity} ({sku.name})" if is_named else f"the {sku.name}"
+        self.start = lookout and time_of(position.idle.now)
+        self.data_end = lookout and time_of(position.end)
+        self.age_minutes = present and (present - time_of(position.end)) / _MINUTE
+        self._situation = position.situation
+        self._last_throttled = lookout and lookout.last_throttled(position.end)
 
         idle = position.idle.ahead()
-        self._situation = position.situation
         self.stage = next(iter(idle.rows.select(STATE).to_series()), "none")
         self.state = self._situation.state if lookout or self.stage == "none" else self.stage
         self.wait_minutes: float | None = idle.wait_minutes()
         self._overage_cu_hours = float(idle.rows["overage_cu_seconds"].sum()) / 3600
-        self._last_throttled = lookout.last_throttled(position.end) if lookout else None
         expected = position.expected()
-        self.usual_load_pct = (
-            100 * expected.mean_cu / sku.cu if expected.mean_cu is not None and sku.cu else None
-        )
-        busy = [each.ahead() for each in expected.futures]
-        self._busy_waits = [each.wait_minutes() for each in busy]
-        self.busy_wait_minutes = self._busy_waits[len(busy) // 2] if busy else None
-        self.stages = pl.DataFrame([*self._stages(idle, busy)], _STAGE_SCHEMA, orient="row")
+        mean_cu = expected.mean_cu
+        self.usual_load_pct = mean_cu and 100 * mean_cu / sku.cu if sku.cu else None
+        self._busy_waits = waits = [each.wait_minutes() for each in expected.futures]
+        self.busy_wait_minutes = waits[len(waits) // 2] if waits else None
+        stages = [*self._stages(idle, expected.futures)]
+        self.stages = pl.DataFrame(stages, _STAGE_SCHEMA, orient="row")
 
-        remedies = Remedies(position, expected, prices)
         self._is_due = bool(self.wait_minutes or (position.ahead and self.busy_wait_minutes))
         has_cause = self._is_due or self._last_throttled or self.state not in ("healthy", "paused")
         self.cause = cause_of(lookout, position.end) if lookout and has_cause else None
-        to_move = (
-            position.to_move(workspace, expected) if self._is_due or workspace else (None, None)
-        )
-        ways = (
-            [*remedies.of_the_capacity(), remedies.move(*to_move)]
-            if self._is_due
-            else [*remedies.pause_alone()]
-        )
-        if self._is_due and self.cause and self.cause.item:
-            names = {"item": self.cause.item, "workspace": self.cause.workspace}
-            rest = position.expected({key: name for key, name in names.items() if name})
-            ways.append(remedies.waiting("stop_item", rest, **names))
-        if self._situation.is_throttled and not self._is_due:
+        remedies = Remedies(position, expected)
+        if workspace:
+            remedies.to_move(workspace)  # a wrong name is an error, needed or not
+        ways = remedies.ways_out(self.cause, workspace) if self._is_due else remedies.pause_alone()
+        self.options = pl.DataFrame([*ways], SCHEMA)
+        if self.state in _GAUGE_OF and not self._is_due:
             # Fabric recorded throttling that the operations, a part of the load, do not reach.
             self.stage = self.state
             self.wait_minutes = None
-            self.stages = self.stages.with_columns(
-                pl.when(False).then(pl.exclude("stage")).name.keep()
-            )
-            ways = []
-        self.options = pl.DataFrame(ways, SCHEMA)
-        self._prefix = "busy_" if self.options["busy_wait_minutes"].count() else ""
-        self.caveats = [*caveats, *self._assumptions(position, idle)]
+            self.stages = self.stages.clear()
+            self.options = self.options.clear()
+        self.caveats = [*self._assumptions(position, idle)]
 
     def _stages(self, idle: Ahead, busy: Sequence[Ahead]) -> Iterator[tuple[object, ...]]:
         """Yield a row per stage, and one for surge protection if it turns work away."""
-        gauges = {gauge.stage: gauge for gauge in GAUGES}
-        if any(each.stage_minutes(SURGE_PROTECTION) for each in (idle, *busy)):
-            gauges[SURGE_PROTECTION] = GAUGES[-1]
-        for stage, gauge in gauges.items():
+        for stage, gauge in _GAUGE_OF.items():
             gauge_pct = next(iter(idle.rows[gauge.column]), 0.0)
-            minimum = (
-                gauge.idle_minutes(max(gauge_pct - THROTTLE_PCT, 0)) if stage in STAGES else None
-            )
+            excess_pct = max(gauge_pct - THROTTLE_PCT, 0)
+            minimum = gauge.idle_minutes(excess_pct) if stage in STAGES else None
             wait = idle.stage_minutes(stage, gauge)
             clears_at = None
             if self.start and 0 < wait < (limits.LATEST - self.start) / _MINUTE:
                 clears_at = self.start + wait * _MINUTE
             waits = sorted(each.stage_minutes(stage) for each in busy)
             spread = [waits[len(waits) // 2], waits[0], waits[-1]] if waits else [None] * 3
-            yield stage, gauge_pct, minimum, wait, *spread, clears_at
+            if stage in STAGES or wait or any(waits):
+                yield stage, gauge_pct, minimum, wait, *spread, clears_at
 
     def _assumptions(self, position: Position, idle: Ahead) -> Iterator[Caveat]:
-        own = position.lookout.capacity if position.lookout else None
-        standing = position.standing
+        own = position.lookout and position.lookout.capacity
+        standing = position.idle.standing
         if own and own.lacks & {"no_gauges", "operations_incomplete"}:
             template = "The data lacks gauges or some of the work, so these are lower bounds."
             yield Caveat("lower_bounds", template, Weight.WARNING)
@@ -133,10 +111,9 @@ class Recovery(Answer):
             template = "Overage was billed in the last 24 hours, and its threshold is taken as "
             template += "spent. If it is not, give it with {--overage}."
             yield Caveat("overage_spent", template, Weight.WARNING)
-        if minutes := idle.stage_minutes(SURGE_PROTECTION):
-            template = "Surge protection turns background work away for {minutes:duration}. "
-            template += "Without it, that work can throttle reports too."
-            yield Caveat("surge_protection", template, minutes=minutes)
+        if idle.stage_minutes(SURGE_PROTECTION):
+            template = "Without surge protection, background work can throttle reports too."
+            yield Caveat("surge_protection", template)
         if self.usual_load_pct is not None:
             template = "The work expected is that of the same hours on comparable days, scaled to "
             template += "how today is going: {load_pct:,.0f}% of the SKU over the next day."
@@ -166,7 +143,8 @@ class Recovery(Answer):
     @property
     def _ways(self) -> pl.DataFrame:
         """The options with the figures to go by. A live capacity keeps getting work."""
-        return self.options.with_columns(**{name: self._prefix + name for name in FIGURES})
+        prefix = "busy_" if self._is_due and self._busy_waits else ""
+        return self.options.with_columns(**{name: prefix + name for name in FIGURES})
 
     @property
     def remedy(self) -> str:
@@ -178,7 +156,12 @@ class Recovery(Answer):
         return " ".join(self._sentences())
 
     def _sentences(self) -> Iterator[str]:
-        yield self._standing()
+        when = f"At {zoned(self.data_end)}" if self.data_end else "At these readings"
+        opening = f"{when} {self._who} {'is in ' * (self.stage != 'none')}"
+        if self.start and self.start != self.data_end:
+            start = zoned(self.start)
+            opening = f"From {start}, work that has already started puts {self._who} in "
+        yield f"{opening}{self._standing()}."
         if self.cause:
             yield self.cause.sentences
         if self._is_due and (waits := self._busy_waits):
@@ -200,55 +183,37 @@ class Recovery(Answer):
             yield f"The data is {duration(max(age, 0))} old{advice}."
 
     def _standing(self) -> str:
-        who = self._who
-        when = f"At {zoned(self.data_end)}" if self.data_end else "At these readings"
         stage = heading(self.stage).lower()
         gauges_pct = dict(self.stages.select("stage", "gauge_pct").rows())
         if self.state == "paused":
-            return f"{when} {who} is paused, so it owes nothing."
+            return "is paused, so it owes nothing"
         if self.wait_minutes is None:
-            partial = "The operations are only a part of the load: for the wait, give the gauges"
-            return f"{when} {who} is in {stage}, as Fabric recorded. {partial}."
+            return f"{stage}, as Fabric recorded. For the wait, give its gauges"
         if self.stage != "none":
-            gauge = throttling.gauge(self.stage) if self.stage in STAGES else GAUGES[-1]
             # Throttling starts above 100, so the gauge must not read 100.
             reading = percent(gauges_pct[self.stage])
-            reading = (
-                f"just over {reading}" if reading == "100%" and self.stage in STAGES else reading
-            )
-            what = f"{stage}, with its {gauge.label} gauge at {reading}"
-            if self.start and self.start != self.data_end:
-                return (
-                    f"From {zoned(self.start)}, work that has already started puts {who} in {what}."
-                )
-            return f"{when} {who} is in {what}."
+            over = "just over " if reading == "100%" and self.stage in STAGES else ""
+            return f"{stage}, with its {_GAUGE_OF[self.stage].label} gauge at {over}{reading}"
         what = "is not throttled yet" if self.wait_minutes else "is not throttled"
         if self._last_throttled:
             until = zoned(time_of(self._last_throttled + 1))
             what = f"was throttled until {until}, and {self._situation.warning}"
         elif self.state == "at_risk":
             what = self._situation.warning
-        elif hours := self._overage_cu_hours:
-            return f"{when} {who} {what}, because overage will pay {hours:,.1f} CU-hours."
-        return f"{when} {who} {what}: its highest gauge is {share(max(gauges_pct.values()))}."
+        elif self._overage_cu_hours:
+            return f"{what}, because overage will pay {self._overage_cu_hours:,.1f} CU-hours"
+        return f"{what}: its highest gauge is {share(max(gauges_pct.values()))}"
 
     def _tables(self) -> Iterator[Table]:
         ways = self._ways.filter("lasts").drop_nulls("wait_minutes")
         actions = [text[0].upper() + text[1:] for text in map(action, ways.to_dicts())]
-        yield Table(
-            "options",
-            self.options,
-            {
-                "option": "Way out",
-                "wait_minutes": "",
-                "keep_minutes": "Keep it for",
-                "cost": "Extra cost",
-            },
-            "Ways out that last, with the work expected" if self._prefix else "With no new work",
-            view=ways.with_columns(option=pl.Series(actions, dtype=pl.String)),
-            cells=dict.fromkeys(FIGURES[:2], wait_text),
-        )
+        view = ways.with_columns(option=pl.Series(actions, dtype=pl.String))
+        shown = {"option": "Way out", "wait_minutes": "", "keep_minutes": "Keep it for"}
+        is_busy = self._is_due and self._busy_waits
+        title = "Ways out that last, with the work expected" if is_busy else "With no new work"
         waits = {"minimum_minutes": "Minimum wait", "wait_minutes": "With no new work"}
         waits |= {"busy_wait_minutes": "With the work expected"} if self._busy_waits else {}
-        shown = {} if self.wait_minutes is None else {"stage": "", "gauge_pct": ""} | waits
-        yield Table("stages", self.stages, shown, cells=dict.fromkeys(waits, wait_text))
+        cells = dict.fromkeys([*waits, "keep_minutes"], wait_text)
+        shown |= {"cost": "Extra cost"}
+        yield Table("options", self.options, shown, title, view=view, cells=cells)
+        yield Table("stages", self.stages, {"stage": "", "gauge_pct": ""} | waits, cells=cells)

@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from fabcore.analysis.recover.outlook import SETTLED_MINUTES
+from fabcore.analysis.recover.position import SETTLED_MINUTES
 from fabcore.analysis.recover.remedies import Row
 from fabcore.throttling import STAGES
 from fabcore.timepoints import TIMEPOINT_MINUTES
@@ -19,6 +19,7 @@ _ACTIONS = {
     "stop_item": "stop or fix {item}",
     "move_workspace": "move {workspace} to an {sku}",
 }
+_AGAIN = "With the usual work it would throttle again: fabcore plan finds a setup to stay on."
 
 
 def wait_text(minutes: float | None) -> str:
@@ -51,32 +52,23 @@ def idle_wait(stages: pl.DataFrame, stage_now: str, wait_minutes: float) -> str:
 
 
 def remedy(ways: pl.DataFrame, aim: str, currency: str) -> str:
-    """Return the cheapest way to reach the aim, and what stopping the cause would do.
-
-    The first of the `ways` is to wait.
-    """
+    """Return the cheapest setting that reaches the aim, and the best of the other ways."""
+    wait = pl.col("wait_minutes")
     is_setting = ~pl.col("option").is_in(["wait", "stop_item", "move_workspace"])
-    at_once = ways.filter(is_setting, pl.col("wait_minutes") <= TIMEPOINT_MINUTES)
-    others = ways.filter(option="stop_item")
-    if at_once.height:
-        best = at_once.sort("cost", nulls_last=True, maintain_order=True).row(0, named=True)
-        text = _cheapest(best, aim, currency)
-    else:
-        text = f"No setting would {aim}."
-        others = pl.concat([others, ways.sort("wait_minutes")])
-    for row in others.filter(pl.col("wait_minutes") < ways["wait_minutes"][0]).to_dicts():
+    at_once = ways.filter(is_setting, wait <= TIMEPOINT_MINUTES)
+    text = f"No setting would {aim}."
+    for row in at_once.sort("cost", nulls_last=True, maintain_order=True)[:1].to_dicts():
+        risk = ", which can cancel running jobs" if row["cancels_jobs"] else ""
+        keep = f" for {wait_text(row['keep_minutes'])}" if row["option"] == "scale_up" else ""
+        cost = "an unknown cost" if row["cost"] is None else money(row["cost"], currency)
+        text = f"The cheapest way to {aim} is to {action(row)}{keep}, at {cost}{risk}."
+        if row["keep_minutes"] == math.inf:
+            text = f"To {aim}, {action(row)}{risk}. {_AGAIN}"
+    is_cause = pl.col("option") == "stop_item"
+    # The first of the ways is to wait.
+    others = ways.filter(wait < wait.first(), is_cause | at_once.is_empty())
+    for row in others.sort(~is_cause, wait)[:1].to_dicts():
         left = row["wait_minutes"]
         gain = f"cut it to {wait_text(left)}" if left else f"{aim} at its source"
-        return f"{text} To {gain}, {action(row)}."
+        text += f" To {gain}, {action(row)}."
     return text
-
-
-def _cheapest(row: Row, aim: str, currency: str) -> str:
-    text = action(row)
-    risk = ", which can cancel running jobs" if row["cancels_jobs"] else ""
-    if row["keep_minutes"] == math.inf:
-        again = "With the usual work it would throttle again: fabcore plan finds a setup to stay on"
-        return f"To {aim}, {text}{risk}. {again}."
-    text += f" for {wait_text(row['keep_minutes'])}" if row["option"] == "scale_up" else ""
-    cost = "an unknown cost" if row["cost"] is None else money(row["cost"], currency)
-    return f"The cheapest way to {aim} is to {text}, at {cost}{risk}."

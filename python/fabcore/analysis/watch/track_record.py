@@ -1,6 +1,6 @@
 """How the warning would have done on the history, beside the alerts that admins have today."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore.analysis.incident import SAME_INCIDENT_TIMEPOINTS, Lookout
+from fabcore.analysis.incident import Lookout
 from fabcore.errors import InputError
 from fabcore.futures import WEEK_TIMEPOINTS
 from fabcore.throttling import GAUGES
@@ -21,11 +21,9 @@ SHOWN = {"warning": "", "caught": "", "missed": "", "lead_minutes": "Usual lead"
 SHOWN |= {"false_alarms_per_week": "False alarms a week", "stale_alerts_per_week": "Of them stale"}
 
 
-def track_record(
-    lookouts: Sequence[Lookout], now: int, ahead: int, stale_after: timedelta
-) -> pl.DataFrame:
+def track_record(lookouts: list[Lookout], now: int, ahead: int, stale: timedelta) -> pl.DataFrame:
     """Return a row per kind of warning, checked for four weeks whenever nothing was throttled."""
-    scores = [row for each in lookouts for row in _scores(each, now, ahead, stale_after)]
+    scores = [row for each in lookouts for row in _scores(each, now, ahead, stale)]
     if not scores:
         problem = "it needs more than a day of data with time that was not throttled"
         raise InputError(problem, parameter="backtest")
@@ -53,7 +51,7 @@ def _scores(lookout: Lookout, now: int, ahead: int, stale: timedelta) -> Iterato
     if not (calm := np.setdiff1d(checks, throttled)).size:
         return
     is_due = np.searchsorted(throttled, calm + ahead, "right") > np.searchsorted(throttled, calm)
-    starts = throttled[np.diff(throttled, prepend=0) > SAME_INCIDENT_TIMEPOINTS]
+    starts = lookout.incident_starts
     starts = starts[(starts > checks[0]) & (starts <= checks[-1] + ahead)]
     stale_alerts = _runs(checks[[lookout.is_stale(each, stale) for each in checks.tolist()]])
     used = lookout.timeline["utilization_pct"].rolling_max(_CHECK_TIMEPOINTS).to_numpy()

@@ -8,24 +8,23 @@ import polars as pl
 
 from fabcore._ledger import Replay
 from fabcore.analysis import incident, recover
-from fabcore.analysis.arguments import chosen_capacities
 from fabcore.analysis.watch.track_record import SHOWN, track_record
 from fabcore.answers import Answer, Scope, Table
 from fabcore.errors import InputError
 from fabcore.scenario import RECORDED
 from fabcore.telemetry import UNNAMED_CAPACITY, today_of
 from fabcore.throttling import GAUGES
-from fabcore.timepoints import TIMEPOINT, TIMEPOINT_MINUTES, time_of
+from fabcore.timepoints import TIMEPOINT_MINUTES, time_of
 from fabcore.wording import Caveat, duration, heading, worded
 
-_FIGURES = ("throttling_probability", "minutes_to_throttling", "data_age_minutes")
+_FIGURES = {"throttling_probability": "Chance of throttling", "minutes_to_throttling": "In about"}
+_FIGURES |= {"data_age_minutes": "Age of the data"}
 _SCHEMA = {"capacity": pl.String(), "state": pl.String(), "alert": pl.Boolean()}
 _SCHEMA |= dict.fromkeys((*_FIGURES, *(gauge.column for gauge in GAUGES)), pl.Float64())
 _SCHEMA |= dict.fromkeys(("cause", "remedy", "message"), pl.String())
 _CALM_STATES = ("healthy", "paused", "retired")
 _OPENINGS = {
-    "healthy": "{who} {situation.warning}.",
-    "at_risk": "{who} {situation.warning}.",
+    **dict.fromkeys(("healthy", "at_risk"), "{who} {situation.warning}."),
     "paused": "{who} is paused.",
     "no_data": "{who} has no data up to that time.",
     "stale": "{who} has had no data since {last_seen}, {data_age_minutes:duration} ago.",
@@ -48,48 +47,42 @@ class Watch(Answer):
     _JSON_KEYS = ("alert", "at")
 
     def __init__(
-        self,
-        replay: Replay,
-        now: int,
-        lookahead: timedelta,
-        stale_after: timedelta,
-        capacity: str | None,
-        backtest: bool,
+        self, replay: Replay, now: int, ahead: int, stale: timedelta, backtest: bool
     ) -> None:
         self.at = time_of(now)
         self.backtest = pl.DataFrame()
         self.caveats = [Caveat("spikes_unforeseen", _SPIKES), *replay.telemetry.caveats]
-        self._ahead = round(lookahead / TIMEPOINT)
-        self._findings: dict[str, _Finding] = {UNNAMED_CAPACITY: {"state": "no_data"}}
+        self._ahead = ahead
+        self._findings: dict[str, _Finding] = {}
         source = replay.telemetry
         if not (source.has_operations or source.series.height or source.totals.height):
+            self._findings[UNNAMED_CAPACITY] = {"state": "no_data"}
             return
         # On the recorded SKUs, a capacity owes what really ran.
         replay = replay.under(replay.scenario, as_recorded=replay.scenario.sku == RECORDED)
-        replay = replay.only(chosen_capacities(replay, capacity))
         past = incident.up_to(replay, now)
-        self._findings.clear()
         lookouts = []
         # A SKU of unknown size, such as Premium Per User, is no capacity.
         for name in (name for name in replay.spans_micros if not replay.unreplayed.get(name)):
             try:
                 own = incident.as_it_happened(replay.only([name]))
                 lookouts.append(incident.Lookout(own, name, past))
-                self._findings[name] = _finding(replay, lookouts[-1], now, self._ahead, stale_after)
+                self._findings[name] = _finding(replay, lookouts[-1], now, ahead, stale)
             except InputError as error:
                 self._findings[name] = {"state": "unwatched", "error": error}
         # If no capacity could be watched, this raises the first one's error.
         watched = [each.name for each in lookouts] or self._findings
         self.caveats[1:1] = replay.only([*watched, *replay.unreplayed]).omissions
         if backtest:
-            self.backtest = track_record(lookouts, now, self._ahead, stale_after)
+            self.backtest = track_record(lookouts, now, ahead, stale)
 
     @property
     def capacities(self) -> pl.DataFrame:
         """A row per capacity, those with an alert first."""
         with self._in_zone():
             rows = pl.DataFrame([_row(*each) for each in self._findings.items()], _SCHEMA)
-        return rows.sort(~pl.col("alert"), -pl.col(_FIGURES[0]), "capacity", nulls_last=True)
+        order = ~pl.col("alert"), -pl.col("throttling_probability"), "capacity"
+        return rows.sort(*order, nulls_last=True)
 
     @property
     def alert(self) -> bool:
@@ -111,12 +104,9 @@ class Watch(Answer):
 
     def _tables(self) -> Iterator[Table]:
         rows = self.capacities
-        headers = zip(
-            _FIGURES, ("Chance of throttling", "In about", "Age of the data"), strict=True
-        )
-        shown = {} if self.backtest.height else {"capacity": "", "state": "", **dict(headers)}
-        view = rows.with_columns(pl.when(state="at_risk").then(_FIGURES[1]))
-        cells = {_FIGURES[1]: lambda minutes: duration(minutes) if minutes else ""}
+        shown = {} if self.backtest.height else {"capacity": "", "state": "", **_FIGURES}
+        view = rows.with_columns(pl.when(state="at_risk").then("minutes_to_throttling"))
+        cells = {"minutes_to_throttling": lambda minutes: duration(minutes) if minutes else ""}
         states = Table("capacities", rows, shown, view=view, cells=cells, most_rows=rows.height)
         record = Table("backtest", self.backtest, {} if shown else SHOWN)
         yield from (states, record) if shown else (record, states)
@@ -137,23 +127,17 @@ def _finding(
     situation = lookout.situation(now, ahead)
     finding |= lookout.row(now) | situation._asdict() | {"situation": situation}
     if situation.state not in _CALM_STATES:
-        since = min(now, lookout.end)
-        position = recover.position_of(lookout, since, situation, ahead + now - since)
-        finding["way_out"] = recover.Recovery(
-            position, recover.prices_of(replay, lookout.name, now)
-        )
+        finding["way_out"] = recover.Recovery(recover.position_of(lookout, now, ahead))
     return finding | {"throttling_probability": situation.probability}
 
 
 def _row(name: str, finding: _Finding) -> _Finding:
     state = finding["state"]
     opening = _OPENINGS.get(state, f"{{who}} is throttled now ({heading(state).lower()}).")
-    sentences = [
-        worded(opening, who="The capacity" if name == UNNAMED_CAPACITY else name, **finding)
-    ]
+    who = "The capacity" if name == UNNAMED_CAPACITY else name
+    sentences = [worded(opening, who=who, **finding)]
     row = finding | {"capacity": name, "alert": state not in _CALM_STATES}
     if way_out := finding.get("way_out"):
         row |= {"cause": way_out.cause and way_out.cause.name, "remedy": way_out.remedy or None}
         sentences += [way_out.cause and way_out.cause.sentences, way_out.remedy]
-    row["message"] = " ".join(filter(None, sentences))
-    return {column: row.get(column) for column in _SCHEMA}
+    return row | {"message": " ".join(filter(None, sentences))}
