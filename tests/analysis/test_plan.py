@@ -1,7 +1,7 @@
 """Plans for the weeks to come, their limits, and plans for a whole tenant."""
 
 import math
-from functools import partial
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore.analysis.plan.question import LEVERS
+from fabcore.analysis.plan import LEVERS
 from tests.analysis.loads import DAY, HOUR, MODEL, days_of
 from tests.support.workloads import at, operation, table
 
@@ -168,6 +168,28 @@ def test_rearranging_finds_what_an_exhaustive_search_finds(seed):
     assert plan.monthly_cost == pytest.approx(least_cu * 131.4) and missed(rows, plan.best) == 0
 
 
+def test_rearranging_keeps_apart_the_peaks_that_a_replay_of_every_split_would():
+    peaks = [(30, 9), (27, 9), (11, 9), (25, 14), (6, 14)]
+    parts = [
+        days_of(3, 1, cu, hours=(hour, hour + 2), workspace=f"w{n}", capacity="a")
+        for n, (cu, hour) in enumerate(peaks)
+    ]
+
+    @cache
+    def least_cu(members):
+        sizes = [f"F{2**power}" for power in range(1, 8)]
+        sweep = fabcore.sweep(pl.concat(parts[n] for n in members), sizes)
+        return int(sweep.filter(delayed=0, rejected=0, debt_cu_hours=0)["sku"][0][1:])
+
+    def total_cu(places):
+        return sum(least_cu(tuple(n for n in range(5) if places[n] == at)) for at in {*places})
+
+    plan = plain(parts, rearrange=True, max_capacities=3)
+    fewest_cu = min(map(total_cu, product(range(3), repeat=5)))
+    assert fewest_cu < total_cu([0] * 5) and missed(parts, plan.best) == 0
+    assert plan.monthly_cost == pytest.approx(fewest_cu * 131.4)
+
+
 def test_rearranging_moves_little_and_respects_pins_and_regions():
     rows = workspaces([30, 28, 12], ["a"])
     plan = plain(rows, rearrange=True)
@@ -200,3 +222,4 @@ def test_daily_totals_give_a_floor():
     )
     plan = fabcore.plan(totals)
     assert plan.at_least and plan.answer.startswith("You need at least F16")
+    assert "You need at least F16" in plan.report()

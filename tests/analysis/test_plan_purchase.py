@@ -20,6 +20,7 @@ reserving = partial(judged, without=[lever for lever in LEVERS if lever != "rese
 # A month of one CU at the list price, and the share of that which a reservation costs.
 MONTH, RESERVED = 131.4, 0.595
 APRIL = date(2026, 4, 1)
+WAREHOUSE = {"operation": "Warehouse Query"}
 
 
 def march(cu, **columns):
@@ -68,6 +69,9 @@ def test_purchases_are_net_of_what_is_held_and_renew_it(load_cu, held, purchases
     last_cu = fabcore.sku(plan.best.sku).cu
     assert plan.budget["cost"][-1] == pytest.approx(last_cu * 0.18 * RESERVED * 24 * 31)
     assert "hold that already" not in " ".join(texts(plan))
+    assert in_order(plan, "is held ends") == any(start > APRIL for _, start in purchases)
+    codes = {caveat.code for caveat in plan.caveats}
+    assert ("reservation_end_unknown" in codes) == ("reserved_cu" in held)
 
 
 def test_one_capacity_of_several_gets_what_the_others_leave_of_a_reservation():
@@ -101,7 +105,10 @@ def test_a_contract_is_paid_to_its_end_and_used_while_it_meets_the_goal(load_cu,
     assert in_order(
         plan, "Report Server", "quota", f"--capacity-name premium1{size}", "overage off"
     )
-    assert in_order(plan, "overage off", "Reassign", "cancel the P1", "reserve")
+    # 91 days of the contract are left, in months of 730 hours.
+    effect = "adds about $14,944 in all" if start == APRIL else "waits for that day"
+    assert in_order(plan, "overage off", "Reassign", "cancel the P1", effect, "reserve")
+    assert effect in plan.answer
 
 
 def test_the_budget_is_twelve_whole_months_after_the_data():
@@ -201,6 +208,25 @@ def test_steps_undo_what_the_plan_drops():
     )
 
 
+def test_todays_pauses_stay_where_only_overage_is_missing():
+    days = {"days": ["mon", "tue", "wed", "thu", "fri"]}
+    hours = [{"time": time(9), "action": "resume"}, {"time": time(17), "action": "pause"}]
+    today = {"sku": "F8", "schedule": [days | each for each in hours]}
+    rows = pl.concat([office(), table(operation(DAY + 10 * HOUR + 60, 9000))])
+    plan = judged(rows, today=today, min_sku="F8")
+    assert plan.best.schedule == fabcore.Scenario.from_dict(today).schedule and plan.best.overage
+    assert in_order(plan, "overage on") and not in_order(plan, "schedule")
+
+
+def test_a_resize_from_an_f0_switches_on_again_what_stays_on_demand():
+    queries = table(
+        *(operation(day * DAY, 6000, "background", 10, **WAREHOUSE) for day in range(3))
+    )
+    plan = judged([queries, days_of(3, 3, operation="Dataflow Refresh")], today="F0")
+    assert plan.best.on_demand.experiences == ("Data Warehouse",)
+    assert in_order(plan, "to F4", "bill Data Warehouse on demand", "stop billing Spark")
+
+
 def test_spark_moves_on_demand_before_the_size_goes_down():
     spark = {"operation": "Notebook Run", "sku": "F64"}
     jobs = table(*(operation(day * DAY, 100 * 600, "background", 600, **spark) for day in range(3)))
@@ -263,7 +289,7 @@ def test_the_plan_compares_with_the_bill():
     plan = plain([march(20, capacity="prod"), bill])
     assert plan.today_monthly_cost == pytest.approx(64 * 730 * 0.25)
     assert plan.monthly_saving == pytest.approx(32 * 730 * 0.25)
-    assert "than today's bill" in plan.answer
+    assert "as billed, without storage" in plan.answer
 
 
 def test_the_steps_of_a_whole_tenant_lead_to_the_cost_on_the_page(cli, rendered, tmp_path):
@@ -272,6 +298,7 @@ def test_the_steps_of_a_whole_tenant_lead_to_the_cost_on_the_page(cli, rendered,
     rendered(plan)
     sizes = {name: part.best.sku for name, part in plan.by_capacity.items()}
     assert sizes == {"dev": "F8", "north": "F16", "premium": "F64", "prod": "F64"}
+    assert plan.tables["capacities"]["monthly_cost"].sum() == pytest.approx(plan.monthly_cost)
     assert bought(plan) == [
         ("northeurope", 16, APRIL),
         ("West Europe", 64, date(2026, 6, 30)),
@@ -295,3 +322,12 @@ def test_the_steps_of_a_whole_tenant_lead_to_the_cost_on_the_page(cli, rendered,
         pytest.approx(april, rel=0.002)
     )
     assert cli("replay", folder, "--scenario", saved).exit_code == 0
+
+
+def test_a_review_finds_what_is_expected_of_a_p_skus_successor(tmp_path):
+    plan = reserving(march(50, capacity="Premium", sku="P1"))
+    plan.write_scenario(saved := tmp_path / "best.toml")
+    april = days_of(60, 50, capacity="premiumf64", sku="F64").tail(30 * 24)
+    (row,) = fabcore.review(april, saved, month="2026-04").capacities.to_dicts()
+    assert row["capacity"] == "premiumf64"
+    assert row["cu_hours_high"] == pytest.approx(50 * 720, rel=0.01)

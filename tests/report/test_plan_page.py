@@ -22,21 +22,26 @@ def test_it_opens_with_the_purchase_the_budget_the_risks_and_the_steps(days):
     assert f"Saving a month {money(plan.monthly_saving, decimals=0)}" in text
     assert f'--capacity-name NAME --sku "{{name:{plan.best.sku},' in text
     parts = ("What to buy", "The budget", "What could make it wrong", "Steps", "The coming weeks")
+    parts += ("What more or less money buys", "met in 90%, best")
     assert sorted(parts, key=text.index) == list(parts)
 
 
 @pytest.mark.parametrize(
-    ("question", "words"),
+    ("question", "said"),
     [
-        ({"max_sku": "F2"}, "No setup meets the goal"),
-        ({"today": "F256", "min_sku": "F512"}, "Keep today's setup"),
-        ({"today": "F256", "min_sku": "F256"}, "Keep F256"),
-        ({"today": "P1"}, "no saving can be claimed"),
-        ({"viewers": 3, "max_sku": "F32", "confidence_pct": 50}, "not on this bill"),
+        ({"max_sku": "F2"}, ["No setup meets the goal", "F2 met in 0%"]),
+        ({"today": "F256", "min_sku": "F512"}, ["Keep today's setup", "Best found", "anyway"]),
+        ({"today": "F256", "min_sku": "F256"}, ["Keep F256"]),
+        ({"today": "P1"}, ["no saving can be claimed", "cancel the P1"]),
+        (
+            {"viewers": 3, "max_sku": "F32", "confidence_pct": 50},
+            ["licences for 3 viewers", "not on this bill"],
+        ),
     ],
 )
-def test_other_plans(days, question, words):
-    assert words in Page(fabcore.plan(days, **PLAIN, **question).report()).text
+def test_other_plans(days, question, said):
+    text = Page(fabcore.plan(days, **PLAIN, **question).report()).text
+    assert [words for words in said if words not in text] == []
 
 
 def test_hidden_demand_and_an_instant_promise_no_saving(result):

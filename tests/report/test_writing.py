@@ -39,7 +39,7 @@ def test_only_html_is_written(result, tmp_path):
     ("arguments", "status", "title"),
     [
         (["replay"], 0, "Capacity replay: Throttled for"),
-        (["plan"], 0, "Capacity plan: "),
+        (["plan"], 0, "Capacity plan: Run F2<"),
         (["plan", "--max-sku", "F2", "--without", "overage"], 1, "Capacity plan: No setup meets"),
     ],
 )

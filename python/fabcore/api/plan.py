@@ -28,8 +28,6 @@ from fabcore.scenario import Scenario, ScenarioLike, as_scenario
 from fabcore.telemetry import TelemetryLike
 from fabcore.wording import Caveat, shown_zone
 
-_SEARCH_TABLES = ("summary", "forecast", "steps", "options", "purchases", "budget")
-
 
 def _advised(path: str, absent: Callable[[], Any] = lambda: None) -> Any:
     """Return a property for an attribute of the advice, which a floor does not have."""
@@ -96,9 +94,8 @@ class Plan(Answer):
 
     @cached_property
     def caveats(self) -> list[Caveat]:
-        if self._advice is None:
-            return list(self._question.today.telemetry.caveats)
-        return planning.caveats_of(self._advice)
+        read = self._question.today.telemetry
+        return planning.caveats_of(self._advice) if self._advice else list(read.caveats)
 
     def write_scenario(self, path: str | os.PathLike[str]) -> None:
         """Write `best` as a scenario file, with what it expects and what it was chosen for."""
@@ -124,7 +121,7 @@ class Plan(Answer):
 
     def _json(self) -> dict[str, Any]:
         names = ("best", "at_least", "confidence_pct", "monthly_saving", "unlockable", "today")
-        absent = () if self._advice else _SEARCH_TABLES
+        absent = () if self._advice else ("summary", "forecast", "steps", "options")
         daily_cost = self._advice.overage["most_daily_cost"].sum() if self._advice else 0
         return {
             **{name: getattr(self, name) for name in (*names, "saving", "headroom_pct")},
@@ -137,9 +134,7 @@ class Plan(Answer):
     def _page(self) -> str:
         from fabcore.report.plan_pages import plan_page  # slow to load, and seldom needed
 
-        if self._advice is None:
-            raise InputError("daily totals give only a floor, with no chart", parameter="report")
-        return plan_page(self._advice, self.notes)
+        return plan_page(self._advice, self.notes) if self._advice else super()._page()
 
 
 _amount = partial(Option, metavar="N", least=0, most=10**9)
@@ -230,6 +225,9 @@ def plan(
     asked["goal"] = _goal(max_delayed_pct, max_rejected_pct, max_throttled_minutes)
     asked["goals"] = _goals(replay, goals) if goals and not is_floor else {}
     asked |= {"min_sku": skus.sku(min_sku or skus.F0), "max_sku": skus.sku(max_sku), "zone": zone}
+    if viewer_monthly_price is None and replay.scenario.prices.currency == prices.CURRENCY:
+        viewer_monthly_price = prices.VIEWER_MONTHLY_PRICE
+    asked |= {"viewer_price": viewer_monthly_price, "risk": 1 - confidence_pct / 100}
     if telemetry is None:
         asked |= {"is_new": True, "horizon_weeks": horizon_weeks or 1}
     elif not is_floor:

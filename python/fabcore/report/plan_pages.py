@@ -1,6 +1,6 @@
 """The report of a plan: a page for the person who signs, and then the evidence."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -39,7 +39,7 @@ def plan_page(advice: Advice, notes: list[str]) -> str:
         goal=goal_text(advice.question),
         grids={table.name: grid_of(table, advice.currency) for table in tables},
         bands=_bands(advice),
-        hotspots=_hotspots(replays, advice.currency),
+        hotspots=next(filter(None, (_hotspots(replays[n], n) for n in reversed(replays))), None),
         has_licences=advice.viewers > 0,
         at_least=advice.at_least,
         notes=notes,
@@ -93,14 +93,12 @@ def _bands(advice: Advice) -> dict[str, dict[str, Any]]:
     return bands
 
 
-def _hotspots(replays: Mapping[str, Replay], currency: str) -> Grid | None:
-    """Return the items that are most worth fixing, by preference on today's setup."""
+def _hotspots(replay: Replay, setup: str) -> Grid | None:
+    """Return the items that are most worth fixing on a setup."""
+    if "item" not in replay.telemetry.columns or not replay.with_operations:
+        return None
     worth = ["throttled_minutes_saved", "monthly_saving"]
-    for name, replay in reversed(list(replays.items())):
-        if "item" in replay.telemetry.columns and replay.with_operations:
-            items = hotspots_of(replay, most_replays=_HOTSPOT_REPLAYS).items
-            items = items.filter(pl.any_horizontal(pl.col(worth) >= 0.5)).head(_MOST_HOTSPOTS)
-            if items.height:
-                table = Table("items", items, ["item", "workspace", *worth], name, money_decimals=0)
-                return grid_of(table, currency)
-    return None
+    items = hotspots_of(replay, most_replays=_HOTSPOT_REPLAYS).items
+    items = items.filter(pl.any_horizontal(pl.col(worth) >= 0.5)).head(_MOST_HOTSPOTS)
+    table = Table("items", items, ["item", "workspace", *worth], setup, money_decimals=0)
+    return grid_of(table, replay.scenario.prices.currency) if items.height else None

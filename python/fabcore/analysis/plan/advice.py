@@ -9,13 +9,11 @@ import polars as pl
 
 from fabcore import skus
 from fabcore._ledger import Stretch, Trial
-from fabcore.analysis.forecast import WEEKS_PER_MONTH
 from fabcore.analysis.plan.budget import Budget
 from fabcore.analysis.plan.judging import Round
 from fabcore.analysis.plan.layout import rearranged
 from fabcore.analysis.plan.needs import limit_of, smallest_sku
-from fabcore.analysis.plan.options import Options, options_of
-from fabcore.analysis.plan.outlook import Baseline, Outlook
+from fabcore.analysis.plan.outlook import Baseline, Options, Outlook
 from fabcore.analysis.plan.question import Question
 from fabcore.analysis.plan.search import NEAR, threshold_cu_hours
 from fabcore.analysis.plan.tenant import Tenant
@@ -35,7 +33,6 @@ class Part(NamedTuple):
     """One capacity of a plan. `monthly_cost` holds its share of the reservation."""
 
     best: Scenario
-    today: str | None
     monthly_cost: float | None
 
 
@@ -55,16 +52,15 @@ class Advice:
         self.currency = question.prices.currency
         self._unmoved = Tenant(question)
         self.tenant = rearranged(self._unmoved) if question.rearrange else self._unmoved
-        self.weeks = max(judge.weeks for judge in self.tenant.judges.values())
-        self.baseline = Baseline(self._unmoved, self.weeks)
+        self.weeks = self.tenant.weeks
+        self.baseline = Baseline(self._unmoved)
         choice = self.tenant.cheapest()
-        self.budget = Budget(self.tenant, choice) if choice else None
         #: The budget of the cheapest setup, whether or not it is within the limit.
-        self.cheapest = self.budget
+        self.cheapest = self.budget = choice and Budget(self.tenant, choice)
         if self.budget and question.max_monthly_cost is not None:
             self.budget = self.budget.within(question.max_monthly_cost)
-        self.choice = self.budget.choice if self.budget else None
-        self.best = self.tenant.scenario(self.choice.setups) if self.choice else None
+        self.choice = self.budget and self.budget.choice
+        self.best = self.choice and self.tenant.scenario(self.choice.setups)
         replay = self.best and question.today.under(self.best)
         self.chosen = replay and Outlook(self.tenant, replay, self.weeks)
         #: Whether there is more than one capacity, today or in the plan.
@@ -73,58 +69,51 @@ class Advice:
         self.viewers = round(licence_cost / (question.viewer_price or 1))
         #: The capacities under a contract whose price is not given.
         self.unpriced = [n for n in question.accounts if isnan(question.contract_price(n) or 0)]
+        todays = {name: question.keepable_setup(name) for name in question.accounts}
+        #: Whether the best setups are those in place.
+        self.is_today = self.choice is not None and self.choice.setups == todays
+        states = (s for each in self.tenant.unthrottled.capacities.values() for s in each.states)
+        #: Every replay of a series keeps its pauses, and no scenario for a series can hold them.
+        self.rests_on_pauses = any(state.paused for state in states)
 
     @cached_property
     def options(self) -> Options:
-        return options_of(self.tenant, self.choice)
-
-    @cached_property
-    def parts(self) -> dict[str, Part]:
-        if not (self.choice and self.chosen):
-            return {}
-        costs = self.chosen.capacity_costs
-        return {
-            name: Part(setup, (sku := self.question.todays_sku(name)) and sku.name, costs[name])
-            for name, setup in self.choice.setups.items()
+        of_best = {
+            "expected_monthly_cost": self.chosen and self.chosen.monthly_cost,
+            "confidence_pct": self.confidence_pct,
+            "varied": "As advised" if len(self.tenant.names) > 1 else None,
         }
+        return Options(self.tenant, self.choice, {k: v for k, v in of_best.items() if v})
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        costs = self.chosen.capacity_costs if self.chosen else {}
+        setups = self.choice.setups if self.choice else {}
+        return {name: Part(setup, costs[name]) for name, setup in setups.items()}
 
     @property
     def purchases(self) -> pl.DataFrame:
-        pools = {pool.region: pool for pool in self.tenant.pools}
+        prices = {pool.region: pool.yearly_cu_price for pool in self.tenant.pools}
         bought = self.budget.purchases if self.budget else []
-        rows = [(p.region, p.cu, p.start, p.end, pools[p.region].yearly_cost(p.cu)) for p in bought]
+        rows = [(p.region, p.cu, p.start, p.end, p.cu * prices[p.region]) for p in bought]
         return pl.DataFrame(rows, PURCHASES, orient="row")
-
-    def bad_overage_cost(self, *names: str) -> float | None:
-        """Return the overage of the worst month in twenty, for as long as the goal must hold."""
-        if not (self.budget and self.weeks):
-            return None
-        months = ceil(self.weeks / WEEKS_PER_MONTH)
-        return float(np.percentile(self.budget.overage_costs(names)[:, :months], 95))
 
     @cached_property
     def overage(self) -> pl.DataFrame:
         """What each threshold needs and may bill, and the risk of keeping it to a third."""
         rows = []
-        for name, (setup, *_, verdict) in self.choice.entries.items() if self.choice else ():
-            if verdict and (cu_hours := threshold_cu_hours(setup)):
+        for name, (setup, _) in self.parts.items():
+            if self.budget and (cu_hours := threshold_cu_hours(setup)):
                 judge = self.tenant.judges[name]
                 # Above a third of the daily CU-hours, Microsoft advises the next SKU.
                 third = min(skus.sku(setup.sku).cu_hours_per_day / 3, cu_hours)
-                if third < cu_hours:
-                    lower = setup.replace(overage={"threshold_cu_hours": third})
-                    (verdict,) = judge([lower], Round.CHOSEN)
-                costs = self.bad_overage_cost(name), charge("overage", cu_hours, judge.price)
+                lower = setup.replace(overage={"threshold_cu_hours": third})
+                (verdict,) = judge([lower], Round.CONFIRMED if third == cu_hours else Round.CHOSEN)
+                costs = self.budget.bad_month([name]), charge("overage", cu_hours, judge.price)
                 risk = 1 - judge.confidence_pct(verdict) / 100
                 rows.append((name, cu_hours, ceil(cu_hours / 24), *costs, third, risk))
         figures = dict.fromkeys((*_OVERAGE, "third_miss_probability"), pl.Float64)
         return pl.DataFrame(rows, {"capacity": pl.String, **figures}, orient="row")
-
-    @cached_property
-    def rests_on_pauses(self) -> bool:
-        """Every replay of a series keeps its pauses, and no scenario for a series can hold them."""
-        capacities = self.tenant.unthrottled.capacities.values()
-        return any(state.paused for each in capacities for state in each.states)
 
     @cached_property
     def gap_cost(self) -> float:
@@ -159,19 +148,7 @@ class Advice:
         """How much less than today's setup the best one would have cost over the history."""
         outlooks = (self.baseline.outlook, self.chosen)
         today, best = (each and each.summary["cost_with_licences"] for each in outlooks)
-        return None if today is None or best is None or self.unpriced else float(today - best)
-
-    @cached_property
-    def todays_risk(self) -> float:
-        """The highest chance that a capacity is throttled on today's setup."""
-        forecast = self.baseline.outlook and self.baseline.outlook.forecast
-        return max(forecast.summary["throttling_probability"]) if forecast else 0
-
-    @property
-    def is_today(self) -> bool:
-        """Whether the best setups are those in place."""
-        todays = {name: self.question.keepable_setup(name) for name in self.question.accounts}
-        return self.choice is not None and self.choice.setups == todays
+        return None if today is None or best is None or self.unpriced else today - best
 
     @cached_property
     def keeps_today(self) -> bool:
@@ -182,7 +159,7 @@ class Advice:
             return False
         setups = {name: own.setup for name, own in self.question.accounts.items()}
         fits = not any(any(self._unmoved.needs[n].broken_by(s)) for n, s in setups.items() if s)
-        return fits and today.summary["meets_goal"] and self.todays_risk <= self.question.risk
+        return fits and today.summary["meets_goal"] and self.baseline.risk <= self.question.risk
 
     @cached_property
     def unlockable(self) -> Unlockable | None:
@@ -190,7 +167,7 @@ class Advice:
         tenant = self.tenant
         if not any(each.kept_sku or each.keeps_licences for each in tenant.needs.values()):
             return None
-        free = tenant.cheapest(knows_all=True)
+        free = tenant.cheapest(Round.CHOSEN, knows_all=True)
         if free is None or (self.choice and free.cost * NEAR > self.choice.cost):
             return None
         facts: dict[str, float] = {}

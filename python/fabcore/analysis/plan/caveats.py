@@ -5,23 +5,26 @@ from typing import Any
 
 import polars as pl
 
+from fabcore.analysis.forecast import Forecast
 from fabcore.analysis.plan.advice import Advice
-from fabcore.analysis.plan.needs import falling_limits, limit_of, smallest_sku
-from fabcore.analysis.plan.options import summaries_of
-from fabcore.analysis.plan.sentences import felt
+from fabcore.analysis.plan.answer import felt
+from fabcore.analysis.plan.budget import Budget
+from fabcore.analysis.plan.needs import falling_limits, smallest_sku
+from fabcore.analysis.plan.outlook import summaries_of
 from fabcore.telemetry import TWO_WEEKS_DAYS, names_experiences
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
-from fabcore.wording import Caveat, Weight
+from fabcore.wording import Caveat, Weight, chance
 
-# A threshold is set high on purpose, the sizes have been compared, and the steps give the quota.
+# Notes of the replay and the forecast on which the plan has more to say itself.
 _SETTLED = ("overage_above_next_sku", "next_sku_cheaper", "overage_quota")
+_SETTLED += ("range_wide", "range_widened")
 _WEIGHTS = {"short_data": Weight.WARNING, "regions_unknown": Weight.WARNING}
 _WEIGHTS |= dict.fromkeys(("today_unknown", "no_schedules"), Weight.ASIDE)
 _NOTES = {
     "additions_alone": "With no telemetry, this is only as good as the estimates.",
     "history_only": "Only the history{names:on} is judged, and not what is to come.",
     "load_may_change": "The load may change: in week {weeks}, 9 futures in 10 use {low:,.0f} to "
-    "{high:,.0f} CU-hours. {test} A review each month narrows that.",
+    "{high:,.0f} CU-hours. {test} More data and a review each month would narrow it.",
     "reservation_binds": "Reserving commits {cost:whole_money} over a year, used or not, and "
     "Microsoft refunds at most $50,000 a year.",
     "limits_fall": "A smaller SKU{names:on} lowers limits on models that no telemetry shows.",
@@ -38,8 +41,10 @@ _NOTES = {
     "without a gap.",
     "shares_of_time": "A series{names:on} has no operations, so the goal's shares are of time.",
     "today_unknown": "Today's SKU or overage threshold is not known, so no saving is shown.",
-    "model_size_unknown": "An {sku} holds semantic models of up to {gb:g} GB. Give the "
-    "largest{names:on} with {--largest_model_gb}.",
+    "model_size_unknown": "Each SKU limits the size of a semantic model, and no size"
+    "{names:on} is known. Give the largest with {--largest_model_gb}.",
+    "reservation_end_unknown": "A reservation without an end is taken to be renewed. Give its last "
+    "day in prices.reservations.",
     "viewers_counted": "Viewers are the users of Power BI content in the data. If some have a "
     "licence already, give the rest with {--viewers}.",
     "limits_unchecked": "Without operation names, model memory, licences below F64 and the limits "
@@ -60,28 +65,24 @@ def _on_capacities(advice: Advice, **names: list[str]) -> Iterator[Caveat]:
             yield _note(code, names=own if len(own) < len(advice.tenant.names) else [])
 
 
-def _load_risk(advice: Advice) -> Iterator[Caveat]:
-    if advice.question.is_new:
-        yield _note("additions_alone")
-    elif forecast := advice.chosen and advice.chosen.forecast:
-        low, high = forecast.total_weeks["cu_hours_low", "cu_hours_high"].row(-1)
-        shown = (each for each in forecast.caveats if each.code in ("backtest", "range_widened"))
-        test = " ".join(map(str, shown)) or "Four weeks of data would let that range be tested."
-        yield _note("load_may_change", weeks=advice.weeks, low=low, high=high, test=test)
+def _load_risk(forecast: Forecast) -> Caveat:
+    low, high = forecast.total_weeks["cu_hours_low", "cu_hours_high"].row(-1)
+    tests = (each for each in forecast.caveats if each.code in ("backtest", "range_widened"))
+    test = " ".join(map(str, tests)) or "It takes four weeks of data to test that range."
+    return _note("load_may_change", weeks=forecast.horizon_weeks, low=low, high=high, test=test)
 
 
-def _overage_risk(advice: Advice) -> Iterator[Caveat]:
-    if (rows := advice.overage).height:
-        above = rows.filter(pl.col("threshold_cu_hours") > pl.col("third_cu_hours"))
-        text = "Overage costs triple the hourly price, and at most about {daily:whole_money} a day."
-        text += " In 19 months of 20 it bills at most {month:whole_money}." * bool(advice.weeks)
-        if above.height:
-            text += " With a limit of a third of the daily CU-hours, as Microsoft advises, the "
-            text += "chance of missing the goal would be {risk_pct:share}."
-        values = {"month": advice.bad_overage_cost(*rows["capacity"]), "currency": advice.currency}
-        values["daily"] = sum(rows["most_daily_cost"])
-        values["risk_pct"] = 100 * max(above["third_miss_probability"], default=0)
-        yield Caveat("overage_risk", text, **values)
+def _overage_risk(advice: Advice, budget: Budget) -> Caveat:
+    rows = advice.overage
+    above = rows.filter(pl.col("threshold_cu_hours") > pl.col("third_cu_hours"))
+    text = "Overage costs triple the hourly price, and at most about {daily:whole_money} a day."
+    if (month := budget.bad_month(rows["capacity"])) is not None:
+        text += " In 19 months of 20 it bills at most {month:whole_money}."
+    if (risk := max(above["third_miss_probability"], default=None)) is not None:
+        text += " With a limit of a third of the daily CU-hours, as Microsoft advises, the chance "
+        text += f"of missing the goal would be {chance(risk)}."
+    daily = sum(rows["most_daily_cost"])
+    return Caveat("overage_risk", text, daily=daily, month=month, currency=advice.currency)
 
 
 def risks_of(advice: Advice) -> Iterator[Caveat]:
@@ -89,10 +90,12 @@ def risks_of(advice: Advice) -> Iterator[Caveat]:
     if not (budget := advice.budget):
         return
     setups = budget.choice.setups
-    yield from _load_risk(advice)
+    if forecast := advice.chosen and advice.chosen.forecast:
+        yield _note("additions_alone") if advice.question.is_new else _load_risk(forecast)
     unprojected = [name for name in setups if not advice.tenant.judges[name].weeks]
     yield from _on_capacities(advice, history_only=unprojected)
-    yield from _overage_risk(advice)
+    if advice.overage.height:
+        yield _overage_risk(advice, budget)
     if cost := advice.purchases["yearly_cost"].sum():
         yield _note("reservation_binds", cost=cost, currency=advice.currency)
     todays = {name: sku for name in setups if (sku := advice.question.todays_sku(name))}
@@ -119,7 +122,7 @@ def _data(advice: Advice) -> Iterator[Caveat]:
     tenant = advice.tenant
     judges = tenant.judges.items()
     if forecast := advice.chosen and advice.chosen.forecast:
-        yield from (each for each in forecast.demand_caveats if each.code != "range_wide")
+        yield from (each for each in forecast.demand_caveats if each.code not in _SETTLED)
         yield from (each for each in forecast.caveats if each.code == "addition_after_horizon")
     elif (days := min(judge.coverage.days for _, judge in judges)) < TWO_WEEKS_DAYS:
         yield _note("short_data", minutes=days * 1440)
@@ -130,24 +133,23 @@ def _data(advice: Advice) -> Iterator[Caveat]:
     yield from _on_capacities(
         advice,
         no_reservation=[n for n, p in tenant.pool_of.items() if wants and not p.may_reserve],
-        pauses_beat_reservation=[name for name, judge in judges if judge.pauses_by_hand],
+        pauses_beat_reservation=[name for pool in tenant.pools for name in pool.paused_by_hand],
         no_schedules=[n for n, own in tenant.searches.items() if not own.space.fits_schedules],
         shares_of_time=[n for n, own in judges if own.is_series and own.goal.allows_throttling],
     )
     if advice.baseline.outlook is None and advice.baseline.monthly_cost is None:
         yield _note("today_unknown")
+    if any(each.end is None for each in advice.question.prices.held):
+        yield _note("reservation_end_unknown")
 
 
 def _limits(advice: Advice) -> Iterator[Caveat]:
     if not (advice.best and advice.chosen):
         return
-    for name, part in advice.parts.items():
-        needs = advice.tenant.needs[name]
-        is_sized = needs.model_gb or needs.kept_sku or advice.question.largest_model_gb is not None
-        if needs.serves_models and not is_sized:
-            sku = smallest_sku(part.best)
-            values = {"sku": sku.name, "gb": limit_of(sku, "model_memory_gb")}
-            yield _note("model_size_unknown", names=[name] * advice.has_several, **values)
+    if advice.question.largest_model_gb is None:
+        needs = advice.tenant.needs.items()
+        names = [n for n, own in needs if own.serves_models and not (own.model_gb or own.kept_sku)]
+        yield from _on_capacities(advice, model_size_unknown=names)
     if advice.viewers and advice.question.viewers is None:
         yield _note("viewers_counted")
     replay = advice.tenant.unthrottled

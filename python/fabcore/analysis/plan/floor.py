@@ -81,6 +81,5 @@ class Floor:
         return self._unused() + floor if self._bill and self._rows["cu_hours"].sum() else floor
 
     def tables(self) -> list[Table]:
-        names = self._rows.columns
-        shown = names * (self._rows.height > 1)
-        return [Table("capacities", self._rows, shown, totals=names[3:], money_decimals=0)]
+        shown = self._rows.columns if self._rows.height > 1 else []
+        return [Table("capacities", self._rows, shown, totals=shown[3:], money_decimals=0)]

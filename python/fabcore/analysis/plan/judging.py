@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from functools import cached_property
+from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,22 +10,51 @@ import numpy as np
 import polars as pl
 
 from fabcore import billing, prices, skus
-from fabcore._ledger import Future, Replay, Work
+from fabcore._ledger import Future, Replay
 from fabcore.analysis.forecast import FUTURES, WEEKS_PER_MONTH, planned_cu_hours, trial_of
-from fabcore.analysis.plan.debts import DAILY_SHORTFALL_CU_HOURS, LEAVES_DEBT, USAGE_COST
 from fabcore.analysis.plan.needs import moved_of
 from fabcore.analysis.plan.question import Question
 from fabcore.futures import WEEK_TIMEPOINTS, demand_of, without_unusual
 from fabcore.scenario import Scenario
 from fabcore.telemetry import TWO_WEEKS_DAYS
+from fabcore.throttling import GAUGES
+from fabcore.timepoints import TIMEPOINT_MINUTES
 
 # What a plan takes from today's scenario for every setup.
 SHARED_KEYS = ("interactive_window", "workload", "calendar", "prices", "placement")
 # The rule of three: no miss in 100 draws still leaves room for a risk of 3 in 100. Futures from
 # under two weeks of data have not seen each weekday twice, and show less.
 _MOST_CONFIDENCE_PCT = {True: 97.0, False: 90.0}
-# A year's commitment takes four weeks of data, or ten days if they hold a month end.
-_RESERVING_DAYS = {False: 27, True: 9.5}
+
+# What the end of the data and its gaps hide from a summary, as expressions over one.
+# Carryforward below this throttles nothing, so it is no debt to worry about.
+_HARMLESS_MINUTES = GAUGES[0].horizon_timepoints * TIMEPOINT_MINUTES
+_DAYS = pl.col("days").clip(1)
+_RUNNING_CU = (pl.col("capacity_cu_hours") / (24 * pl.col("days"))).fill_nan(None)
+_MEAN_CU = _RUNNING_CU.fill_null(pl.col("sku").str.slice(1).cast(pl.Int64, strict=False))
+
+#: The admitted work that loads the capacity.
+LEDGER_CU_HOURS = pl.col("cu_seconds") / 3600 - pl.col("on_demand_cu_hours")
+# The work of an average day that neither the capacity nor a pause pays for. Smoothing moves up to
+# a day of work past the end of the data, where it looks free.
+_SHORTFALL_CU_HOURS = (LEDGER_CU_HOURS - pl.col("pause_cu_hours")) / _DAYS - 24 * _MEAN_CU
+_UNBILLED_CU_HOURS = (_SHORTFALL_CU_HOURS * _DAYS - pl.col("overage_cu_hours")).clip(0)
+#: The overage that this period would also pay if the work went on.
+HIDDEN_OVERAGE_COST = billing.charge("overage", _UNBILLED_CU_HOURS, pl.col("cu_hour_price"))
+_USAGE_COST = pl.col("total_cost") - pl.col("capacity_cost") + HIDDEN_OVERAGE_COST
+#: What the gaps would add if they were like the other days. The capacity is paid through a gap and
+#: use is not, which flatters a setup that pays by use.
+GAP_COST = _USAGE_COST * pl.col("gap_days") / _DAYS
+
+_AFTER_END_MINUTES = pl.col("throttled_after_end_minutes")
+_USUAL_MINUTES = (pl.col("throttled_minutes") - _AFTER_END_MINUTES) / _DAYS
+_PAYABLE = pl.max_horizontal("overage_threshold_cu_hours", pl.col("overage_cu_hours") / _DAYS)
+#: Whether the setup only gets by because the data ends.
+_LEAVES_DEBT = (
+    (pl.col("debt_cu_hours") > _MEAN_CU * _HARMLESS_MINUTES / 60)
+    | _AFTER_END_MINUTES.gt(_USUAL_MINUTES.clip(_HARMLESS_MINUTES))
+    | _SHORTFALL_CU_HOURS.gt(_PAYABLE)
+)
 
 
 class Round(IntEnum):
@@ -56,7 +85,6 @@ class Judge:
 
     def __init__(self, question: Question, replay: Replay, name: str, sources: list[str]) -> None:
         self.question = question
-        self._replay = replay
         #: The history that a setup must pass.
         self.unthrottled = without_unusual(replay)
         self.name = name
@@ -66,32 +94,16 @@ class Judge:
         self.coverage = replay.recorded.coverage(*question.origins(sources))
         self.most_confidence_pct = _MOST_CONFIDENCE_PCT[self.coverage.days >= TWO_WEEKS_DAYS]
         self.demand = demand_of(replay, name, question.zone)
+        # On an F0, every billing category is told apart.
+        on_f0 = replay.under(replay.scenario.replace(sku=skus.F0.name))
+        self._by_category = cache(lambda: demand_of(on_f0, name, question.zone))
         self.is_series = self.demand.work.is_series
         self.weeks = question.horizon_weeks if self.demand.is_known else 0
         #: The verdict of the last round that each setup has reached.
         self.furthest: dict[Scenario, Verdict] = {}
         self._verdicts: dict[tuple[Scenario, Round], Verdict] = {}
-        self._futures: dict[Round, list[Future]] = {}
-
-    @property
-    def may_serve_models(self) -> bool:
-        """A series does not say what it serves, but interactive use is nearly always Power BI."""
-        work = self.demand.work
-        return self.is_series and bool(work.demand_cu_seconds([work.first, work.end])[0, 0] > 1)
-
-    @property
-    def has_data_to_reserve(self) -> bool:
-        days = _RESERVING_DAYS[bool(self.coverage.month_ends)]
-        is_allowed = "reservation" not in self.question.without and not self.question.is_new
-        return is_allowed and self.coverage.days >= days
-
-    @cached_property
-    def pauses_by_hand(self) -> bool:
-        """Whether today's pauses save more than a reservation, and no setup can stand for them."""
-        account = self.question.accounts.get(self.name)
-        if account is None or (account.pauses.value is not None and not self.is_series):
-            return False
-        return 100 * (account.paused_share or 0) > self.question.prices.reservation_discount_pct
+        self._past: dict[Scenario, Verdict] = {}
+        self._futures = cache(self.demand.futures)
 
     def confidence_pct(self, verdict: Verdict) -> float:
         share_pct = 100 - 100 * verdict.misses / verdict.futures
@@ -103,25 +115,23 @@ class Judge:
         return setup.replace(**{key: getattr(base, key) for key in SHARED_KEYS})
 
     def __call__(self, setups: Sequence[Scenario], stage: Round) -> list[Verdict]:
-        stage = stage if self.weeks else Round.CONFIRMED
-        new = [each for each in dict.fromkeys(setups) if (each, stage) not in self._verdicts]
+        """Return each setup's verdict. One that fails on the real days gets no futures."""
+        if unseen := [each for each in dict.fromkeys(setups) if each not in self._past]:
+            self._past |= zip(unseen, self._on_history(unseen), strict=True)
+            self.furthest |= {each: self._past[each] for each in unseen}
+        passed = (each for each in dict.fromkeys(setups) if not self._past[each].misses)
+        new = [each for each in passed if self.weeks and (each, stage) not in self._verdicts]
         for by_category in (False, True):
             if some := [each for each in new if bool(moved_of(each)) == by_category]:
-                verdicts = self._in_futures(some, stage) if self.weeks else self._on_history(some)
-                for setup, verdict in zip(some, verdicts, strict=True):
+                for setup, verdict in zip(some, self._in_futures(some, stage), strict=True):
                     self._verdicts[setup, stage] = verdict
                     # Later rounds have more futures, which is the first field.
-                    self.furthest[setup] = max(verdict, self.furthest.get(setup, verdict))
-        return [self._verdicts[each, stage] for each in setups]
-
-    @cached_property
-    def _work_by_category(self) -> Work:
-        replay = self._replay.under(self._replay.scenario.replace(sku=skus.F0.name))
-        return demand_of(replay, self.name, self.question.zone).work
+                    self.furthest[setup] = max(verdict, self.furthest[setup])
+        return [self._verdicts.get((each, stage), self._past[each]) for each in setups]
 
     def projected(self, setups: Sequence[Scenario], futures: list[Future], marks: list[int]) -> Any:
         """Return the engine's totals and the charges by use, by future, setup and period."""
-        work = self._work_by_category if moved_of(setups[0]) else self.demand.work
+        work = (self._by_category() if moved_of(setups[0]) else self.demand).work
         trials = [trial_of(each, self.demand, marks[-1]) for each in setups]
         totals = work.project(futures, trials, marks)
         planned = [[planned_cu_hours(t, period)[0] for period in pairwise(marks)] for t in trials]
@@ -130,20 +140,14 @@ class Judge:
     def _in_futures(self, setups: Sequence[Scenario], stage: Round) -> list[Verdict]:
         count, stream = _FUTURES[stage]
         timepoints = self.weeks * WEEK_TIMEPOINTS
-        if stage not in self._futures:
-            seed = (self.question.seed, stream)
-            self._futures[stage] = self.demand.futures(count, timepoints, seed)
+        futures = self._futures(count, timepoints, (self.question.seed, stream))
         marks = [self.demand.now, self.demand.now + timepoints]
-        totals, costs = self.projected(setups, self._futures[stage], marks)
+        totals, costs = self.projected(setups, futures, marks)
         is_met = self.goal.is_met_in(totals, 7 * self.weeks, self.is_series)
         # Tails are heavy, so a threshold goes by the futures in which the goal must hold.
         sure_pct = 100 - 100 * self.question.risk / len(self.question.accounts)
         peaks = np.percentile(totals["peak_overage"][..., 0], sure_pct, 0, method="higher") / 3600
-        if stage == Round.CHOSEN:
-            # What failed on the real days will fail on some of those to come.
-            history = self.history(setups)
-            is_met &= history["meets_goal"].to_numpy()
-            peaks = np.maximum(peaks, history["peak_overage_cu_hours"].to_numpy())
+        peaks = np.maximum(peaks, [self._past[each].peak_overage_cu_hours for each in setups])
         monthly_costs = costs.mean(axis=(0, 2)) * WEEKS_PER_MONTH / self.weeks
         figures = (each.tolist() for each in ((~is_met).sum(axis=0), monthly_costs, peaks))
         return [Verdict(count, *each) for each in zip(*figures, strict=True)]
@@ -167,10 +171,10 @@ class Judge:
         # The sizes that autoscale adds are a charge by use too.
         base_cu = np.array([skus.sku(s.sku).cu if s.autoscale else np.inf for s in setups], float)
         added_cu = ((col("capacity_cu_hours") / (24 * col("days"))).fill_nan(0) - base_cu).clip(0)
-        mean_cu = (USAGE_COST / col("cu_hour_price")).fill_nan(0) / (24 * days) + added_cu
+        mean_cu = (_USAGE_COST / col("cu_hour_price")).fill_nan(0) / (24 * days) + added_cu
         rows = self.history(setups).select(
-            misses=(~col("meets_goal") | LEAVES_DEBT).cast(int),
+            misses=(~col("meets_goal") | (_LEAVES_DEBT & (self.weeks == 0))).cast(int),
             usage_cost=mean_cu * prices.HOURS_PER_MONTH * self.price,
-            peak=pl.max_horizontal("peak_overage_cu_hours", DAILY_SHORTFALL_CU_HOURS),
+            peak=pl.max_horizontal("peak_overage_cu_hours", _SHORTFALL_CU_HOURS),
         )
         return [Verdict(1, *row) for row in rows.rows()]

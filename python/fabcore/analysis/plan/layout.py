@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import islice, product
 from typing import NamedTuple
 
@@ -30,7 +31,6 @@ _MOVE_SHARE = 0.001
 _IMPOSSIBLE = 1e12
 # Some coming day will be busier than any that was seen.
 _BUSY_DAY = 1.1
-Group = frozenset[int]
 # The capacity of each unit.
 Layout = tuple[str, ...]
 
@@ -80,7 +80,7 @@ class Layouts:
         for region in sorted(set(self._regions.values())):
             self._regions |= dict.fromkeys(islice(fresh, min(self._most - 1, 2)), region)
         self._growth = 1.0
-        self._costs: dict[tuple[Group, bool], float] = {}
+        self._cost = cache(self._cheapest_sku_cost)
 
     def _unit(self, home: str, workspace: str, work: Work) -> Unit:
         rows = self._tenant.work.filter(capacity=home)
@@ -111,10 +111,8 @@ class Layouts:
                 return 0
         return math.inf
 
-    def _cost(self, group: Group, is_exact: bool) -> float:
+    def _cheapest_sku_cost(self, group: frozenset[int], is_exact: bool) -> float:
         """Return a month on the cheapest SKU for these units, or a bound from their mean load."""
-        if (group, is_exact) in self._costs:
-            return self._costs[group, is_exact]
         question = self._question
         units = [self._units[number] for number in group]
         mean_cu = sum(unit.mean_cu for unit in units) * self._growth
@@ -136,7 +134,7 @@ class Layouts:
             for sku in sorted(bounds, key=bounds.__getitem__):
                 if bounds[sku] < best:
                     best = min(best, cost_on(sku, self._overage_cu(work, sku, mean_cu)))
-        return self._costs.setdefault((group, is_exact), best)
+        return best
 
     def _total(self, layout: Layout, is_exact: bool) -> float:
         groups = defaultdict(list)
@@ -163,7 +161,7 @@ class Layouts:
         """Return the workspaces to move, with their new capacity, for a multiple of the load."""
         self._question.progress("Trying where workspaces could go")
         self._growth = growth
-        self._costs = {}
+        self._cost.cache_clear()
         layout = tuple(unit.home for unit in self._units)
         choices = [[u.home, *(self._others(u.home) if u.workspace else ())] for u in self._units]
         if math.prod(map(len, choices)) <= _MOST_LAYOUTS:
@@ -195,7 +193,7 @@ def _growths(tenant: Tenant) -> list[float]:
     levels = [judge.demand.levels(FUTURES, tenant.question.seed, ahead) for judge in judges]
     if not levels:
         return [1.0, NEAR]
-    percentiles = np.percentile(levels, (50, tenant.question.confidence_pct, 99))
+    percentiles = np.percentile(levels, (50, 100 - 100 * tenant.question.risk, 99))
     return [max(level, 1) * _BUSY_DAY for level in percentiles]
 
 
@@ -210,7 +208,7 @@ def rearranged(tenant: Tenant) -> Tenant:
         raise InputError(problem, parameter="max_capacities")
 
     def cost(each: Tenant) -> float:
-        choice = each.cheapest(last=Round.CHOSEN)
+        choice = each.cheapest(Round.CHOSEN)
         handicap = NEAR + _MOVE_SHARE * len(each.moves) if each.moves else 1
         return choice.cost * handicap if choice else math.inf
 

@@ -39,6 +39,7 @@ class Needs(NamedTuple):
     serves_models: bool = False
     kept_sku: Sku | None = None
     keeps_licences: bool = False
+    has_free_viewers: bool = False
 
     def within(self, today: Scenario, growth: float) -> "Needs":
         """Return the needs of work that has run on a setup, and so fits it but for its growth."""
@@ -75,9 +76,10 @@ class Needs(NamedTuple):
         if self.keeps_licences and sku.cu < LICENCE_CU:
             yield "viewers"
 
-    def objection(self, setup: Scenario) -> str | None:
+    def objection(self, setup: Scenario, knows_all: bool = False) -> str | None:
         """Return the first limit that a setup breaks, or "unknown" if a fact is missing."""
-        return next(self.broken_by(setup), "unknown" if any(self.unknowns(setup)) else None)
+        is_unknown = not knows_all and any(self.unknowns(setup))
+        return next(self.broken_by(setup), "unknown" if is_unknown else None)
 
 
 def moved_of(setup: Scenario) -> Collection[str]:
@@ -136,9 +138,8 @@ def limited_work(replay: Replay) -> pl.DataFrame:
     parts = [telemetry.as_running(empty, names).with_columns(**_NO_ROLES)]
     is_named = telemetry.names_experiences(replay.telemetry.columns)
     for batch in replay.rows(wanted) if is_named else ():
-        ran = batch.filter(~rows_where(batch, "status", telemetry.is_rejected)).drop_nulls(
-            "outcome"
-        )
+        was_rejected = rows_where(batch, "status", telemetry.is_rejected)
+        ran = batch.filter(~was_rejected).drop_nulls("outcome")
         codes, profiles = dictionary_encode(ran.select(n for n in set(telling) if n in ran.columns))
         roles = [_roles(*map(row.get, telling)) for row in profiles.to_dicts()]  # type: ignore[arg-type]
         flags = pl.DataFrame(roles, dict.fromkeys(_NO_ROLES, pl.Boolean), orient="row")[codes]
@@ -180,15 +181,16 @@ def needs_of(
     if refreshes or may_serve:
         # A refresh needs twice the model's size, unless today's SKU shows that less will do.
         needed_gb = min(2 * needed_gb, kept_gb) if needed_gb <= kept_gb else 2 * needed_gb
-    viewers = frozenset(work.filter("view")["user"].drop_nulls())
+    has_free_viewers = largest is not None and largest.cu >= LICENCE_CU
     is_unnamed = (serves or bool(work["view"].any())) and not work["user"].count()
     return Needs(
         spark_vcores=max(peaks_of(work.filter("spark")).values(), default=0),
         warehouse_cu=smallest_clear_cu(work.filter("warehouse")),
         refreshes=refreshes,
         model_gb=needed_gb,
-        viewers=viewers,
+        viewers=frozenset(work.filter("view")["user"].drop_nulls()),
         serves_models=serves,
         kept_sku=largest if serves and model_gb is None else None,
-        keeps_licences=is_unnamed and any(sku.cu >= LICENCE_CU for sku in todays),
+        keeps_licences=is_unnamed and has_free_viewers,
+        has_free_viewers=has_free_viewers,
     )

@@ -1,6 +1,7 @@
-"""How one setup of the whole tenant did on the history, and what it will cost."""
+"""How setups of the whole tenant did and what they will cost: the best, today's and the rest."""
 
 import math
+from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
@@ -8,13 +9,16 @@ from typing import Any
 import polars as pl
 from msgspec.structs import replace
 
-from fabcore import prices
-from fabcore._ledger import Replay
+from fabcore import prices, skus
+from fabcore._ledger import Replay, combined
 from fabcore.analysis.forecast import Forecast
-from fabcore.analysis.plan.options import summaries_of
-from fabcore.analysis.plan.search import kind_of
-from fabcore.analysis.plan.tenant import Tenant
+from fabcore.analysis.plan.judging import GAP_COST, HIDDEN_OVERAGE_COST, Round
+from fabcore.analysis.plan.search import kind_of, with_ample_overage
+from fabcore.analysis.plan.tenant import Choice, Tenant
+from fabcore.scenario import Scenario
 
+LICENCES = "Viewer licences"
+_MOST_VARIED_CAPACITIES = 3
 _COSTS = ("monthly_cost", "monthly_cost_low", "monthly_cost_high")
 # More sizes than this are the work of a script, and not steps towards today's.
 _MOST_RESIZES = 3
@@ -22,6 +26,29 @@ _MOST_RESIZES = 3
 _BILLED = timedelta(days=28)
 _LEAST_BILLED = timedelta(days=6)
 _BILL_LAG = timedelta(days=35)
+
+
+def summaries_of(tenant: Tenant, scenarios: Sequence[Scenario]) -> pl.DataFrame:
+    """Return a summary per scenario, over all capacities, with its licences."""
+    rows = tenant.question.today.sweep(scenarios)
+    col = pl.col
+    covered = pl.concat(own.judged(rows.filter(capacity=n)) for n, own in tenant.judges.items())
+    verdicts = covered.group_by("number").agg(
+        meets_goal=col("meets_goal").all(),
+        hidden_overage_cost=HIDDEN_OVERAGE_COST.sum(),
+        gap_cost=GAP_COST.sum(),
+    )
+    sizes = (each["capacity", "sku"].rows() for each in rows.partition_by("number"))
+    known = ({name: sku for name, own in each if (sku := skus.find(own))} for each in sizes)
+    viewers = pl.Series(map(tenant.viewers_to_license, known), dtype=pl.Float64)
+    licences = viewers * (tenant.question.viewer_price or 0)
+    table = combined(rows, "number").hstack(verdicts.sort("number").drop("number")).drop("number")
+    licence_cost = pl.lit(licences) * 24 * col("days") / prices.HOURS_PER_MONTH
+    return table.with_columns(
+        monthly_licence_cost=licences,
+        licence_cost=licence_cost,
+        cost_with_licences=col("total_cost") + licence_cost,
+    )
 
 
 class Outlook:
@@ -54,28 +81,26 @@ class Outlook:
         return dict(row for table in tables for row in table["capacity", "monthly_cost"].rows())
 
     @cached_property
-    def costs(self) -> dict[str, float] | None:
-        """The tenant's `monthly_cost`, licences included, with its range."""
-        total = self.forecast.total if self.forecast else dict.fromkeys(_COSTS, 0.0)
-        projected = self.forecast.projections if self.forecast else {}
-        rest = [cost for name, cost in self.capacity_costs.items() if name not in projected]
-        if None in rest or math.isnan(total["monthly_cost"]):
-            return None
-        added = sum(filter(None, rest)) + self.summary["monthly_licence_cost"]
-        return {name: total[name] + added for name in _COSTS}
+    def monthly_cost(self) -> float | None:
+        """The sum of the capacities' costs and the licences."""
+        costs = [*self.capacity_costs.values(), self.summary["monthly_licence_cost"]]
+        return None if None in costs else sum(filter(None, costs))
 
     @property
-    def monthly_cost(self) -> float | None:
-        return self.costs["monthly_cost"] if self.costs else None
+    def costs(self) -> dict[str, float] | None:
+        """The `monthly_cost` with the range of all capacities together."""
+        if (cost := self.monthly_cost) is None or not self.forecast:
+            return None if cost is None else dict.fromkeys(_COSTS, cost)
+        certain = cost - sum(self.forecast.summary["monthly_cost"])
+        return {n: certain + self.forecast.total[n] for n in _COSTS} | {"monthly_cost": cost}
 
 
 class Baseline:
     """What today really costs: by its contract or the bill, or else by a replay of its setup."""
 
-    def __init__(self, tenant: Tenant, weeks: int) -> None:
+    def __init__(self, tenant: Tenant) -> None:
         self._tenant = tenant
         self._question = tenant.question
-        self._weeks = weeks
 
     @cached_property
     def outlook(self) -> Outlook | None:
@@ -91,7 +116,8 @@ class Baseline:
         lasting = replace(question.prices, reservations=tuple(replace(r, end=None) for r in held))
         recorded = [each.capacity for each in accounts if each.sku.source == "recorded"]
         is_scripted = any(len(replay.recorded.sizes(name)) > _MOST_RESIZES for name in recorded)
-        weeks = 0 if is_scripted or any(a.pauses.value is None for a in accounts) else self._weeks
+        is_irregular = is_scripted or any(each.pauses.value is None for each in accounts)
+        weeks = 0 if is_irregular else self._tenant.weeks
         return Outlook(self._tenant, replay.under(replay.scenario.replace(prices=lasting)), weeks)
 
     @cached_property
@@ -130,16 +156,84 @@ class Baseline:
         return self.outlook.capacity_costs[name]
 
     @cached_property
-    def capacity_costs(self) -> dict[str, float | None]:
-        return {name: self._cost_of(name) for name in self._question.accounts}
-
-    @property
-    def licence_cost(self) -> float:
-        return float(self.outlook.summary["monthly_licence_cost"]) if self.outlook else 0
+    def costs(self) -> dict[str, float | None]:
+        """A month by capacity, and of the unused reservation and the `LICENCES`."""
+        own = {name: self._cost_of(name) for name in self._question.accounts}
+        licence_cost = self.outlook.summary["monthly_licence_cost"] if self.outlook else 0
+        return {**own, "Unused reservation": self.billed.get(None, 0), LICENCES: licence_cost}
 
     @cached_property
     def monthly_cost(self) -> float | None:
-        costs = list(self.capacity_costs.values())
-        if None in costs or self._question.is_brief:
-            return None
-        return sum(filter(None, costs)) + self.billed.get(None, 0) + self.licence_cost
+        costs = self.costs.values()
+        return None if None in costs or self._question.is_brief else sum(filter(None, costs))
+
+    @cached_property
+    def risk(self) -> float:
+        """The highest chance that a capacity is throttled."""
+        forecast = self.outlook and self.outlook.forecast
+        return max(forecast.summary["throttling_probability"]) if forecast else 0
+
+
+def _notable(tenant: Tenant, name: str, best: Scenario | None) -> list[Scenario]:
+    """Return the plain SKUs around the best, and the cheapest setups of other kinds that passed."""
+    search = tenant.searches[name]
+    judge = search.judge
+    sizes = [sku for sku in tenant.question.sizes if sku.cu]
+    around = max(skus.sku(best.sku).cu if best else sizes[-1].cu, 2)
+    is_alone = len(tenant.names) == 1
+    plain = [Scenario(s.name) for s in sizes if around / 2 <= s.cu <= around * (2 + 2 * is_alone)]
+    costs = {
+        setup: tenant.fixed_cost({name: setup}) + verdict.usage_cost
+        for setup, verdict in judge.furthest.items()
+        if search.passes(verdict) and not tenant.needs[name].objection(setup)
+        if any(kind_of(setup)) and kind_of(setup) != (best and kind_of(best))
+    }
+    by_kind = {kind_of(setup): setup for setup in sorted(costs, key=lambda setup: -costs[setup])}
+    shown = [*plain, *sorted(by_kind.values(), key=costs.__getitem__)[: 1 + is_alone]]
+    judge(shown, Round.CHOSEN)
+    return [*shown, *filter(None, [best])]
+
+
+class Options:
+    """The `table` and `scenarios` that were tried, cheapest first, and a few as a `trade_off`.
+
+    With several capacities, each differs from the best in a dear one. `of_best` are the figures of
+    the best that come from more futures.
+    """
+
+    def __init__(self, tenant: Tenant, choice: Choice | None, of_best: dict[str, Any]) -> None:
+        entries = choice.entries if choice else {}
+        largest = Scenario(tenant.question.sizes[-1].name)
+        base = dict(choice.setups) if choice else dict.fromkeys(tenant.names, largest)
+        dearest = sorted(entries, key=lambda name: -entries[name].cost) or tenant.names
+        rows = {}
+        for name in dearest[:_MOST_VARIED_CAPACITIES]:
+            search = tenant.searches[name]
+            notable = _notable(tenant, name, base[name] if choice else None)
+            others_cost = sum(entries[other].usage_cost for other in entries.keys() - {name})
+            # The best comes last, since its verdict under its real threshold is the one to keep.
+            for tried in [*(search.judge.furthest if len(base) == 1 else ()), *notable]:
+                verdict = search.judge.furthest[tried]
+                setups = base | {name: (setup := with_ample_overage(tried, verdict))}
+                limit = tenant.needs[name].objection(setup)
+                is_best = choice is not None and setups == base
+                passes = search.passes(verdict) and not limit
+                cost = tenant.fixed_cost(setups) + others_cost + verdict.usage_cost
+                rows[tenant.scenario(setups)] = {
+                    "meets_goal": passes and (choice is not None or len(base) == 1),
+                    "is_best": is_best,
+                    "expected_monthly_cost": cost,
+                    "confidence_pct": search.judge.confidence_pct(verdict),
+                    "futures": verdict.futures,
+                    "limit": limit,
+                    "varied": setup.label if len(base) == 1 else f"{name} on {setup.label}",
+                    "is_notable": tried in notable,
+                } | (of_best if is_best else {})
+        verdicts = pl.DataFrame(list(rows.values()), schema_overrides={"limit": pl.String})
+        table = summaries_of(tenant, list(rows)).with_columns(verdicts).with_row_index("number")
+        table = table.sort("cost_with_licences", ~pl.col("is_best"), "rejected", "number")
+        self.scenarios = [[*rows][number] for number in table.drop_in_place("number")]
+        if tenant.question.is_brief:
+            table = table.with_columns(pl.col("expected_monthly_cost", "monthly_cost") * None)
+        self.table = table
+        self.trade_off = table.filter("is_notable").sort("expected_monthly_cost")

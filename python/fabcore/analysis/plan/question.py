@@ -9,19 +9,20 @@ from datetime import date, datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import Any
 
+import polars as pl
 from msgspec.structs import replace
 
 from fabcore import billing, skus
 from fabcore._ledger import Replay
 from fabcore.analysis.arguments import chosen_capacities
-from fabcore.analysis.plan.goal import Goal
 from fabcore.analysis.plan.needs import smallest_sku
 from fabcore.errors import InputError, bad_value
-from fabcore.prices import CURRENCY, HOURS_PER_MONTH, VIEWER_MONTHLY_PRICE
+from fabcore.prices import HOURS_PER_MONTH
 from fabcore.scenario import F_CONTROLS, Prices, Scenario, region_key
 from fabcore.telemetry import UNNAMED_CAPACITY, Today, silence_caveats, today_of
-from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_MICROS, time_of
-from fabcore.wording import Caveat, Weight, option
+from fabcore.throttling import GAUGES
+from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_MICROS, TIMEPOINT_MINUTES, time_of
+from fabcore.wording import Caveat, Weight, duration, listed, option
 
 LEVERS = ("overage", "reservation", "surge_protection", "on_demand", "schedules", "autoscale")
 # An export of one day begins a little after midnight, and ends a little before.
@@ -39,8 +40,7 @@ def scoped(replay: Replay, capacity: str | None, now: datetime) -> tuple[Replay,
     asked = chosen_capacities(replay, capacity)
     today = today_of(replay.recorded, replay.scenario)
     notes = [n for n in silence_caveats(today, now) if n.values.get("capacity", asked[0]) in asked]
-    odd_skus = {name: today[name].unknown_sku or "" for name in asked if name in today}
-    if per_user := [name for name, sku in odd_skus.items() if sku.startswith("PP")]:
+    if per_user := [n for n in asked if n in today and str(today[n].unknown_sku).startswith("PP")]:
         text = "Left out {names:list}: Premium Per User is a licence, and no capacity to buy."
         notes.append(Caveat("per_user", text, Weight.WARNING, names=per_user))
     if not (names := {*asked} - {*per_user}):
@@ -64,11 +64,67 @@ def scoped(replay: Replay, capacity: str | None, now: datetime) -> tuple[Replay,
 
 
 @dataclass(frozen=True)
+class Goal:
+    """What a setup must achieve on a capacity. A limit that is None does not apply."""
+
+    max_delayed_pct: float | None
+    max_rejected_pct: float | None
+    max_throttled_minutes: float | None
+
+    @property
+    def allows_throttling(self) -> bool:
+        return bool(self.max_delayed_pct or self.max_rejected_pct or self.max_throttled_minutes)
+
+    def is_met(self) -> pl.Expr:
+        """Return whether a summary meets it. A series has no operations, so shares are of time."""
+        col = pl.col
+        minutes = col("days") * 1440
+        rejecting = col("interactive_rejection_minutes") + col("background_rejection_minutes")
+        limits = []
+        for limit, operations, time in (
+            (self.max_delayed_pct, col("delayed"), col("interactive_delay_minutes")),
+            (self.max_rejected_pct, col("rejected"), rejecting),
+        ):
+            if limit is not None:
+                by_count = 100 * operations <= limit * col("operations")
+                limits.append(pl.coalesce(by_count, 100 * time <= limit * minutes))
+        if self.max_throttled_minutes is not None:
+            limits.append(col("throttled_minutes") <= self.max_throttled_minutes)
+        if self.max_rejected_pct is None:
+            # Turning work away by a pause is no way to keep the throttled minutes down.
+            limits.append((col("paused_minutes") == 0) | (col("rejected").fill_null(0) == 0))
+        return pl.all_horizontal(limits)
+
+    def is_met_in(self, totals: Mapping[str, Any], days: float, is_series: bool) -> Any:
+        """Return whether each trial of a projection over one period meets it in each future."""
+        names = {gauge.stage: f"gauge_{number}" for number, gauge in enumerate(GAUGES)}
+        names |= {"throttled": "throttled", "paused": "paused"}
+        times = {f"{n}_minutes": totals[f"{own}_timepoints"].ravel() for n, own in names.items()}
+        counts = pl.DataFrame({n: totals[n].ravel() for n in ("operations", "delayed", "rejected")})
+        minutes = pl.DataFrame(times).select(pl.all() * TIMEPOINT_MINUTES, days=days)
+        table = minutes.hstack(counts.clear(counts.height) if is_series else counts)
+        return table.select(self.is_met()).to_numpy().reshape(totals["overage"].shape[:2]).copy()
+
+    def __str__(self) -> str:
+        limits = {"delayed": self.max_delayed_pct, "rejected": self.max_rejected_pct}
+        if self.max_delayed_pct == self.max_rejected_pct == 0:
+            limits = {"delayed or rejected": 0}
+        parts = [
+            f"at most {limit:g}% of operations {outcome}" if limit else f"no operation {outcome}"
+            for outcome, limit in limits.items()
+            if limit is not None
+        ]
+        if (minutes := self.max_throttled_minutes) is not None:
+            parts += [f"at most {duration(minutes)} of throttling" if minutes else "no throttling"]
+        return listed(parts)
+
+
+@dataclass(frozen=True)
 class Question:
     """`today` is the replay of today's setup, whose workload and prices hold for every other.
 
     It `is_new` if it stands in for missing telemetry. `notes` are about what is left out of it.
-    `fabcore.plan` says what the other fields mean.
+    `risk` is the share of futures that may miss the goal. `fabcore.plan` explains the rest.
     """
 
     today: Replay
@@ -79,11 +135,11 @@ class Question:
     max_sku: skus.Sku
     without: Collection[str]
     viewers: int | None
-    viewer_monthly_price: float | None
+    viewer_price: float | None
     largest_model_gb: float | None
     zone: tzinfo
     horizon_weeks: int
-    confidence_pct: float
+    risk: float
     seed: int
     rearrange: bool
     pinned: Collection[str]
@@ -109,19 +165,8 @@ class Question:
         return [sku for sku in known if self.min_sku.cu <= sku.cu <= self.max_sku.cu]
 
     @property
-    def risk(self) -> float:
-        """The share of futures that may miss the goal."""
-        return 1 - self.confidence_pct / 100
-
-    @property
     def prices(self) -> Prices:
         return self.today.scenario.prices
-
-    @property
-    def viewer_price(self) -> float | None:
-        if self.viewer_monthly_price is None and self.prices.currency == CURRENCY:
-            return VIEWER_MONTHLY_PRICE
-        return self.viewer_monthly_price
 
     @cached_property
     def start(self) -> date:
@@ -145,11 +190,6 @@ class Question:
         """Return the recorded capacities behind these, which a scenario may have made up."""
         recorded = self.today.recorded.last_seen
         return list(names if recorded.keys() >= set(names) else recorded)
-
-    def models_on(self, names: Sequence[str]) -> list[Any]:
-        """Return the workspace and GB of each semantic model on some capacities."""
-        accounts = (Today(self.today.recorded, n, self.today.scenario) for n in self.origins(names))
-        return [row for each in accounts for row in each.models["workspace", "model_gb"].rows()]
 
     def todays_sku(self, name: str) -> skus.Sku | None:
         """Return the smallest SKU that a capacity runs on today, if that is known."""
@@ -193,7 +233,7 @@ class Question:
         today = self.accounts[name].setup
         if today is None or self.todays_sku(name) not in self.sizes:
             return None
-        keys = controls_of(today) | {"schedule": today.schedule}
+        keys = controls_of(today)
         levers = keys | {"schedules": today.schedule}
         has_limit = today.workspace_limit or (today.on_demand and today.on_demand.limit_cu_hours)
         if today.changes or has_limit or any(map(levers.get, self.without)):

@@ -18,6 +18,8 @@ _YEAR = timedelta(days=365)
 _DAY = timedelta(days=1)
 # A quarter holds every weekly and monthly schedule.
 _SAMPLE_DAYS = 91
+# A year's commitment takes four weeks of data, or ten days if they hold a month end.
+_LEAST_DAYS = {False: 27, True: 9.5}
 Setups = Mapping[str, Scenario]
 
 
@@ -27,6 +29,14 @@ def _hourly_cu(sku: str, schedule: tuple[Schedule, ...], start: date) -> Floats:
     return billing.hourly_cu(capacity_states(Scenario(sku, schedule=schedule), span), span)
 
 
+def _pauses_by_hand(judge: Judge) -> bool:
+    """Return whether today's pauses save more than a reservation, and no setup stands for them."""
+    account = judge.question.accounts.get(judge.name)
+    if account is None or (account.pauses.value is not None and not judge.is_series):
+        return False
+    return 100 * (account.paused_share or 0) > judge.question.prices.reservation_discount_pct
+
+
 class Pool:
     """The capacities of one region, and the reservations that they share, for the coming year."""
 
@@ -34,10 +44,14 @@ class Pool:
         self.region = region
         self.judges = {judge.name: judge for judge in judges}
         self.held = [replace(each, region=region) for each in held]
-        self.may_reserve = any(judge.has_data_to_reserve for judge in judges)
-        self._question = judges[0].question
-        self._given = replace(self._question.prices, reserved_cu=0, reservations=tuple(held))
+        self._question = question = judges[0].question
+        may_buy = "reservation" not in question.without and not question.is_new
+        has_data = any(j.coverage.days >= _LEAST_DAYS[bool(j.coverage.month_ends)] for j in judges)
+        self.may_reserve = may_buy and has_data
+        self.paused_by_hand = [judge.name for judge in judges if _pauses_by_hand(judge)]
+        self._given = replace(question.prices, reserved_cu=0, reservations=tuple(held))
         self._paid_share = 1 - self._given.reservation_discount_pct / 100
+        self.yearly_cu_price = max(j.price for j in judges) * self._paid_share * 24 * _YEAR.days
         year = (self._question.start + n * _DAY for n in range(_YEAR.days))
         self._held_cu = np.unique([*map(self._given.reserved_on, year)], return_counts=True)
 
@@ -66,7 +80,7 @@ class Pool:
         """
         if not self.may_reserve:
             return 0
-        counted = [not judge.pauses_by_hand for judge in self.judges.values()]
+        counted = [name not in self.paused_by_hand for name in self.judges]
         cu, hours = np.unique(hourly[counted].sum(axis=0), return_counts=True)
         uses = np.outer(self._shrinkage[0], cu).ravel()
         shares = np.outer(self._shrinkage[1], hours / hours.sum()).ravel()
@@ -84,10 +98,6 @@ class Pool:
         unreserved = (hourly.sum(axis=0) - reserved[:, None]).clip(0).mean(axis=1)
         paid_cu = np.average(reserved * self._paid_share + unreserved, weights=days)
         return float(paid_cu * price * prices.HOURS_PER_MONTH)
-
-    def yearly_cost(self, cu: int) -> float:
-        price = max(judge.price for judge in self.judges.values())
-        return cu * price * self._paid_share * 24 * _YEAR.days
 
     def purchases(self, setups: Setups, starts: Mapping[str, date]) -> Iterator[Reservation]:
         """Yield what to reserve beyond what is held. Some members come later, at their `starts`."""
@@ -112,11 +122,9 @@ def pools_of(judges: Sequence[Judge]) -> list[Pool]:
     # "West Europe" reads better than the bill's "westeurope".
     spelled = sorted((each.region for each in (*held, *judges)), key=str, reverse=True)
     shown = {region_key(each): each for each in spelled}
-    return [
-        Pool(
-            shown[region],
-            [judge for judge, key in zip(judges, keys, strict=True) if key == region],
-            [each for each, key in zip(held, held_keys, strict=True) if key == region],
-        )
-        for region in dict.fromkeys(keys)
-    ]
+    pools = []
+    for region in dict.fromkeys(keys):
+        members = [judge for judge, key in zip(judges, keys, strict=True) if key == region]
+        own = [each for each, key in zip(held, held_keys, strict=True) if key == region]
+        pools.append(Pool(shown[region], members, own))
+    return pools

@@ -5,8 +5,8 @@ setup that looks cheapest always goes on to the next round, until one is confirm
 """
 
 import math
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +25,10 @@ _AMPLE_FACTOR = 2
 # This is the threshold that new capacities start with.
 _LEAST_DAILY_SHARE = 0.25
 _LOWER_THRESHOLDS = (0.003, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-# Setups that are tried together share the drawing of each future.
-_TOGETHER = {Round.UNTRIED: 24, Round.SCREENED: 4, Round.CHOSEN: 1}
+# Setups that are screened together share the drawing of each future.
+_TOGETHER = 24
 # A bound on a setup's cost takes only this share of the expected demand as sure.
 _LEAST_DEMAND = 0.85
-_Cost = Callable[[Scenario], float]
 
 
 class Entry(NamedTuple):
@@ -46,6 +45,7 @@ class Entry(NamedTuple):
         return self.fixed_cost + self.usage_cost
 
 
+@lru_cache(maxsize=4096)
 def with_overage(setup: Scenario, cu_hours: float) -> Scenario:
     """Return the setup with that threshold, rounded up to two significant digits."""
     digits = min(2, 1 - math.floor(math.log10(max(cu_hours, 0.01))))
@@ -56,10 +56,6 @@ def with_overage(setup: Scenario, cu_hours: float) -> Scenario:
 def kind_of(setup: Scenario) -> tuple[bool, ...]:
     """Return whether a setup has overage, on-demand billing, a schedule and autoscale."""
     return tuple(map(bool, (setup.overage, moved_of(setup), setup.schedule, setup.autoscale)))
-
-
-def _family(setup: Scenario) -> object:
-    return setup.sku, setup.on_demand, kind_of(setup)
 
 
 def threshold_cu_hours(setup: Scenario) -> float:
@@ -84,40 +80,42 @@ class Search:
         weeks = 7.0 * np.arange(judge.weeks)
         level = judge.demand.levels(32, judge.question.seed, weeks).mean() if judge.weeks else 1
         self._sure = _LEAST_DEMAND * min(float(level), 1)
-        self._ruled_out: set[object] = set()
-        self._changing: dict[object, list[Candidate]] = {}
+        self._extras = [Candidate(today)] if today else []
+        # By size and kind, the overage threshold that setups must stay below.
+        self._ceilings: dict[object, float] = {}
+        self._changing = cache(self.space.changing_sizes)
 
-    def rule_out(self, setup: Scenario) -> None:
-        """From now on, leave out the setups of this one's size and kind."""
-        self._ruled_out.add(_family(setup))
+    def rein_in(self, setup: Scenario, by_threshold: bool) -> None:
+        """From now on, halve the threshold of setups of this size and kind, or leave them out."""
+        cu_hours = threshold_cu_hours(setup) if by_threshold else 0
+        self._ceilings[setup.sku, kind_of(setup)] = cu_hours
+        self._extras += [Candidate(with_overage(setup, cu_hours / 2))] if cu_hours else []
 
-    def passes(self, verdict: Verdict, stage: Round) -> bool:
-        # A few futures cannot tell a small risk from none, so the first round is lenient.
-        allowed = self._risk * verdict.futures + (stage == Round.SCREENED and verdict.futures > 1)
-        return verdict.misses <= allowed + 1e-9
+    def passes(self, verdict: Verdict, stage: Round = Round.CONFIRMED) -> bool:
+        # A few futures cannot tell a small risk from none, so the early rounds allow one miss.
+        is_early = stage < Round.CONFIRMED and verdict.futures > 1
+        return verdict.misses <= max(self._risk * verdict.futures + 1e-9, is_early)
 
-    def cheapest(self, fixed_cost: _Cost, last: Round) -> Entry | None:
+    def cheapest(self, fixed_cost: Callable[[Scenario], float], last: Round) -> Entry | None:
         """Return the best setup. `fixed_cost` is infinite for one that may not be advised."""
-        entries = self._entries(self.space.fixed_sizes, fixed_cost)
-        if self._today is not None and (cost := fixed_cost(self._today)) < math.inf:
-            entries.append(Entry(self._today, cost, 0))
+        entries = self._entries([*self.space.fixed_sizes, *self._extras], fixed_cost)
         first = self._settle(entries, Round.SCREENED)
         leader = first.setup if first else Scenario(skus.F_SKUS[-1].name)
-        for like in dict.fromkeys([leader, leader.replace(on_demand=None)]):
-            if (key := (like.sku, like.on_demand)) not in self._changing:
-                self._changing[key] = list(self.space.changing_sizes(like))
-            entries += self._entries(self._changing[key], fixed_cost)
+        for on_demand in dict.fromkeys([leader.on_demand, None]):
+            entries += self._entries(self._changing(leader.sku, on_demand), fixed_cost)
         return self._settle(entries, last)
 
-    def _entries(self, candidates: Iterable[Candidate], fixed_cost: _Cost) -> list[Entry]:
+    def _entries(self, candidates: list[Candidate], cost: Callable[..., float]) -> list[Entry]:
         """Return each allowed setup with and without overage, at the least that it can cost."""
         judge = self.judge
         # A few days can get by on debt.
         is_long = judge.weeks > 0 or judge.coverage.days > 7
-        must_serve = not judge.goal.allows_rejections and is_long
+        must_serve = (
+            0 in (judge.goal.max_rejected_pct, judge.goal.max_throttled_minutes) and is_long
+        )
         entries = []
         for setup, on_demand_cost, cu_hours in candidates:
-            if (fixed := fixed_cost(setup)) == math.inf:
+            if (fixed := cost(setup)) == math.inf:
                 continue
             served = largest_sku(setup).cu * prices.HOURS_PER_MONTH
             unserved = max(self._sure * cu_hours - served, 0) * must_serve
@@ -128,7 +126,10 @@ class Search:
                 entries.append(Entry(setup, fixed, least))
             if "overage" not in judge.question.without and setup.sku != skus.F0.name:
                 entries.append(Entry(with_overage(setup, _UNLIMITED_CU_HOURS), fixed, least))
-        return entries
+        return [each for each in entries if self._is_allowed(each.setup)]
+
+    def _is_allowed(self, setup: Scenario) -> bool:
+        return threshold_cu_hours(setup) < self._ceilings.get((setup.sku, kind_of(setup)), math.inf)
 
     def _simplicity(self, entry: Entry) -> tuple[float, ...]:
         """Overage needs no upkeep, so it is worth having wherever any future needs it."""
@@ -138,12 +139,12 @@ class Search:
         is_risky = bool(entry.verdict and entry.verdict.misses)
         # Today's setup comes first while it is safe, and last once it is not.
         rank = (1 if is_risky else -1) * (setup == self._today)
-        size = skus.sku(setup.sku).cu
-        return rank, upkeep, is_risky, bool(setup.overage), round(entry.cost, 6), size
+        # Autoscale acts only after the load has risen, and overage covers the minutes between.
+        is_odd = bool(setup.overage) != bool(setup.autoscale)
+        return rank, upkeep, is_risky, is_odd, round(entry.cost, 6), skus.sku(setup.sku).cu
 
     def _settle(self, entries: list[Entry], last: Round) -> Entry | None:
         """Try the entries, in place, until the best has passed the `last` round."""
-        entries[:] = [each for each in entries if _family(each.setup) not in self._ruled_out]
         while entries:
             entries.sort(key=lambda each: each.cost)
             lead = entries[0]
@@ -152,8 +153,8 @@ class Search:
                 lead = min(near, key=self._simplicity)
             if lead.stage >= last:
                 return lead
-            others = (each for each in entries if each.stage == lead.stage and each is not lead)
-            batch = [lead, *islice(others, _TOGETHER[lead.stage] - 1)]
+            untried = [each for each in entries if each.stage == Round.UNTRIED]
+            batch = untried[:_TOGETHER] if lead.stage == Round.UNTRIED else [lead]
             stage = Round(lead.stage + 1)
             verdicts = self.judge([each.setup for each in batch], stage)
             entries[:] = [each for each in entries if not any(each is tried for tried in batch)]

@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import NamedTuple
 
-from fabcore import billing, skus
+from fabcore import billing, prices, skus
 from fabcore.analysis.plan.advice import Advice
 from fabcore.analysis.plan.needs import falling_limits, largest_sku, moved_of, smallest_sku
-from fabcore.analysis.plan.schedules import LARGE_CU
 from fabcore.analysis.plan.search import threshold_cu_hours
+from fabcore.analysis.plan.space import LARGE_CU
 from fabcore.experiences import SPARK
 from fabcore.scenario import RECORDED, Scenario, region_key
 from fabcore.telemetry import UNNAMED_CAPACITY, names_experiences
@@ -24,11 +25,32 @@ _AUTOSCALE = (
     "{sku}, once the 60-minute gauge has been below {0.down_below_pct:g}% for "
     "{0.down_after_minutes:g} minutes; and wait {0.cooldown_minutes:g} minutes between changes."
 )
+_MIGRATE = (
+    "Reassign the workspaces of {old} to {new} while none of their jobs runs. Check that they "
+    "work, and only then cancel the {sku}."
+)
+_DEBT = " Do it while it has no carryforward, which overage would bill at once."
 
 
 class Step(NamedTuple):
     text: str
     command: str = ""
+
+
+def contract_text(advice: Advice, name: str) -> str:
+    """Return what a contract that has not ended means for the change, or "" if there is none."""
+    question = advice.question
+    end = question.contract_end(name)
+    if not (advice.budget and end and end >= question.start):
+        return ""
+    paid = f"The contract{f' of {name}' if advice.has_several else ''} is paid until {end}"
+    if advice.budget.starts[name] == end:
+        return f"{paid}, so the move waits for that day."
+    if name in advice.unpriced:
+        return f"{paid} all the same."
+    hours = 24 * ((end - question.start).days + 1)
+    cost = (question.contract_price(name) or 0) * hours / prices.HOURS_PER_MONTH
+    return f"{paid} all the same, which adds about {money(cost, advice.currency, 0)} in all."
 
 
 class _Change:
@@ -41,14 +63,19 @@ class _Change:
         self._new_name = advice.question.new_name(name, new)
         self._old_name = "the capacity" if name == UNNAMED_CAPACITY else name
         self.name = self._new_name or self._old_name
-        self.new = new
+        self._new = new
         old = None if self._new_name else advice.question.accounts[name].setup
-        self.old = old or Scenario(RECORDED)
+        self._old = old or Scenario(RECORDED)
         self._old_cu = skus.sku(old.sku).cu if old else math.inf
         self._is_f0 = new.sku == skus.F0.name
-        self.added = [each for each in moved_of(new) if each not in moved_of(self.old)]
+        # A resize from an F0 switches every category off, and Spark has a switch of its own.
+        self._moved = [SPARK] if self._old_cu == 0 and not self._is_f0 else moved_of(self._old)
+        self.added = [each for each in moved_of(new) if each not in self._moved]
+        self._contract = contract_text(advice, name)
         # A vCore is half a CU.
-        self.spark_cu = math.ceil(self._needs.spark_vcores / 2) if SPARK in self.added else 0
+        self._spark_cu = math.ceil(self._needs.spark_vcores / 2) if SPARK in self.added else 0
+        self.quota_cu = largest_sku(new).cu + threshold_cu_hours(new) / 24 + self._spark_cu
+        self.old_quota_cu = largest_sku(old).cu + threshold_cu_hours(old) / 24 if old else 0
 
     def _step(self, text: str, verb: str, sku: str | None = None, more: str = "") -> Step:
         name = self.name if _AZURE_NAME.fullmatch(self.name) else "NAME"
@@ -57,21 +84,19 @@ class _Change:
         return Step(text, f"az fabric capacity {verb} {target}{size}{more}")
 
     def checks(self) -> Iterator[str]:
-        planned = smallest_sku(self.new)
+        planned = smallest_sku(self._new)
         is_named = names_experiences(self._judge.unthrottled.telemetry.columns)
         may_serve = self._needs.serves_models or not is_named
         if self._old_sku and may_serve and (limits := falling_limits(self._old_sku, planned)):
             models = f"the semantic models of {self._old_name}"
             yield f"Check that {models} fit an {planned.name}: {listed(limits)}."
         if self._old_sku and self._old_sku.family == "P":
-            yield (
-                f"Check whether Power BI Report Server runs on the licence of {self._old_name}. An "
-                "F SKU includes it only with a reservation of 64 CU or more."
-            )
+            text = f"Check whether Power BI Report Server runs on the licence of {self._old_name}."
+            yield f"{text} An F SKU includes it only with a reservation of 64 CU or more."
 
     def steps(self, region: str | None) -> Iterator[Step]:
-        old = self.old
-        new = self.new
+        old = self._old
+        new = self._new
         changed = [k for k in ("schedule", "autoscale") if getattr(old, k) != getattr(new, k)]
         if stopped := [key for key in changed if getattr(old, key)]:
             text = f"Stop today's {listed(stopped)} of {self.name}, and leave it running."
@@ -89,10 +114,8 @@ class _Change:
         if not self._new_name and skus.sku(new.sku).cu < self._old_cu:
             yield from self._sizing_down()
         if self._new_name and self._old_sku:
-            yield Step(
-                f"Reassign the workspaces of {self._old_name} to {self.name} while none of their "
-                f"jobs runs. Check that they work, and only then cancel the {self._old_sku.name}."
-            )
+            text = _MIGRATE.format(old=self._old_name, new=self.name, sku=self._old_sku.name)
+            yield Step(f"{text} {self._contract}".strip())
         for entry in new.schedule if "schedule" in changed else ():
             what = f"{entry.action or 'resize'} {self.name}" + f" to {entry.sku}" * bool(entry.sku)
             days = "/".join(entry.days or ["day"])
@@ -106,11 +129,11 @@ class _Change:
             yield self._step(text, "update", "SIZE")
 
     def _resize(self, charge: str = "") -> Step:
-        smaller_cu, larger_cu = sorted([self._old_cu, skus.sku(self.new.sku).cu])
+        smaller_cu, larger_cu = sorted([self._old_cu, skus.sku(self._new.sku).cu])
         cancels = smaller_cu < LARGE_CU <= larger_cu < math.inf
         when = " at a quiet hour, since that can cancel running jobs" * cancels
-        text = f"Resize {self.name} to {self.new.sku}{when}.{charge}"
-        return self._step(text, "update", self.new.sku)
+        text = f"Resize {self.name} to {self._new.sku}{when}.{charge}"
+        return self._step(text, "update", self._new.sku)
 
     def _sizing_down(self) -> Iterator[Step]:
         # On average, half of a day's background work is still to be paid.
@@ -123,16 +146,15 @@ class _Change:
             text = f"Pause {self.name} while no job runs, to clear the work that has moved."
             yield self._step(text + settles, "suspend")
             yield self._step(f"Resume {self.name}.", "resume")
-        debt = " Do it while it has no carryforward, which overage would bill at once."
-        yield self._resize(settles if self._is_f0 else debt * bool(self.new.overage))
+        yield self._resize(settles if self._is_f0 else _DEBT * bool(self._new.overage))
 
     def _settings(self) -> Iterator[Step]:
-        old = self.old
-        new = self.new
+        old = self._old
+        new = self._new
         # An F0 moves every category by itself, except Spark.
         added = [each for each in self.added if each == SPARK or not self._is_f0]
-        removed = [each for each in moved_of(old) if each not in moved_of(new)]
-        most = f", with at least {self.spark_cu:,} CU for Spark" * (self.spark_cu > 0)
+        removed = [each for each in self._moved if each not in moved_of(new)]
+        most = f", with at least {self._spark_cu:,} CU for Spark" * (self._spark_cu > 0)
         cu_hours = threshold_cu_hours(new)
         overage = f"on, with a limit of {cu_hours:,g} CU-hours" if cu_hours else "off"
         surge = new.surge_protection
@@ -148,12 +170,7 @@ class _Change:
         }
         if settings := "; ".join(filter(is_needed.get, is_needed)):
             is_first = bool(cu_hours) and not (self._new_name or old.overage)
-            debt = " Wait until it is not throttled, or overage bills its whole debt at once."
-            yield Step(f"In the settings of {self.name}, {settings}.{debt * is_first}")
-
-
-def _quota_cu(setup: Scenario) -> float:
-    return 0 if setup.sku == RECORDED else largest_sku(setup).cu + threshold_cu_hours(setup) / 24
+            yield Step(f"In the settings of {self.name}, {settings}.{_DEBT * is_first}")
 
 
 def _preparations(advice: Advice, changes: dict[str, _Change]) -> Iterator[str]:
@@ -162,9 +179,8 @@ def _preparations(advice: Advice, changes: dict[str, _Change]) -> Iterator[str]:
         yield f"Give Power BI Pro licences to the viewers, {advice.viewers:,} in all, who lack one."
     quotas = []
     for pool in advice.tenant.pools:
-        own = [changes[name] for name in pool.judges]
-        cu = sum(_quota_cu(change.new) + change.spark_cu for change in own)
-        if cu > sum(_quota_cu(change.old) for change in own):
+        cu = sum(changes[name].quota_cu for name in pool.judges)
+        if cu > sum(changes[name].old_quota_cu for name in pool.judges):
             quotas.append(f"{math.ceil(cu):,} CU" + f" in {pool.region}" * bool(pool.region))
     if any({*change.added} - {SPARK} for change in changes.values()):
         quotas.append("on-demand billing, whose own quota may still be 0")
@@ -189,8 +205,10 @@ def steps_of(advice: Advice) -> list[Step]:
         dated += [(budget.starts[name], step) for step in steps]
     emptied = sorted(advice.question.accounts.keys() - changes.keys())
     dated += [(start, Step(f"Once it is empty, delete or cancel {name}.")) for name in emptied]
+    renewals = [each.end + timedelta(days=1) for each in advice.question.prices.held if each.end]
     for each in budget.purchases:
         what = f"{each.cu:,} CU of Microsoft Fabric in {each.region or 'the same region'}"
-        dated.append((each.start or start, Step(f"In Azure, reserve {what} for a year.")))
+        why = ", as the one that is held ends" * (each.start in renewals)
+        dated.append((each.start or start, Step(f"In Azure, reserve {what} for a year{why}.")))
     dated.sort(key=lambda each: each[0])
     return [Step(f"On {day}: " * (day > start) + step.text, step.command) for day, step in dated]

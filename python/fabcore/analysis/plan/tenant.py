@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from datetime import date
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -15,9 +15,8 @@ from fabcore.analysis.plan.needs import Needs, limited_work, needs_of, smallest_
 from fabcore.analysis.plan.question import Question, controls_of
 from fabcore.analysis.plan.reserving import Setups, pools_of
 from fabcore.analysis.plan.search import Entry, Search
-from fabcore.billing import LICENCE_CU
 from fabcore.scenario import RECORDED, Prices, Reservation, Scenario
-from fabcore.skus import Sku
+from fabcore.telemetry import today_of
 
 _MOST_PASSES = 3
 
@@ -26,12 +25,9 @@ class Choice(NamedTuple):
     """`cost` is a month's, with the reservations and the licences."""
 
     entries: Mapping[str, Entry]
+    setups: Setups
     licence_cost: float
     cost: float
-
-    @property
-    def setups(self) -> Setups:
-        return {name: entry.setup for name, entry in self.entries.items()}
 
 
 class Tenant:
@@ -59,6 +55,7 @@ class Tenant:
             pairs = self.unthrottled.sums(["workspace"])["workspace", "capacity"].drop_nulls()
             self.homes = dict(pairs.unique("workspace", keep="none").rows())
         touched = {*moves.values(), *(self.homes[workspace] for workspace in moves)}
+        self.work = limited_work(self.unthrottled)
         self.searches: dict[str, Search] = {}
         self.needs: dict[str, Needs] = {}
         for name in self.names:
@@ -70,15 +67,14 @@ class Tenant:
             judge = Judge(question, self.unthrottled.only([name]), name, sources)
             kept = None if name in touched else question.keepable_setup(name)
             self.searches[name] = Search(judge, question.risk / len(self.names), kept)
-            work = self.work.filter(capacity=name)
-            self.needs[name] = self.needs_for(work, sources, judge.may_serve_models)
+            # A series does not say what it serves, but interactive use is nearly always Power BI.
+            work = judge.demand.work
+            may_serve = judge.is_series and work.demand_cu_seconds([work.first, work.end])[0, 0] > 1
+            self.needs[name] = self.needs_for(self.work.filter(capacity=name), sources, may_serve)
         self.judges = {name: search.judge for name, search in self.searches.items()}
+        self.weeks = max(judge.weeks for judge in self.judges.values())
         self.pools = pools_of(list(self.judges.values()))
         self.pool_of = {name: pool for pool in self.pools for name in pool.judges}
-
-    @cached_property
-    def work(self) -> pl.DataFrame:
-        return limited_work(self.unthrottled)
 
     def sources(self, name: str) -> list[str]:
         """Return today's capacities whose work this one has, itself first."""
@@ -91,34 +87,32 @@ class Tenant:
         model_gb = question.largest_model_gb
         if model_gb is None:
             elsewhere = self.homes.keys() - set(work["workspace"])
-            sizes = [gb for place, gb in question.models_on(sources) if place not in elsewhere]
+            accounts = today_of(question.today.recorded)
+            models = pl.concat(accounts[name].models for name in question.origins(sources))
+            sizes = [gb for at, gb in models["workspace", "model_gb"].rows() if at not in elsewhere]
             model_gb = None if None in sizes else max(sizes, default=None)
         hosts = {self.homes.get(each, sources[0]) for each in work.filter("model")["workspace"]}
         todays = [sku for each in hosts or sources if (sku := question.todays_sku(each))]
         needs = needs_of(work, todays, model_gb, may_serve)
         if len(sources) == 1 and (setup := question.accounts[sources[0]].setup):
             needs = needs.within(setup, 1 + question.today.scenario.workload.growth_pct / 100)
-        is_licensed = bool(todays) and all(sku.cu < LICENCE_CU for sku in todays)
+        is_licensed = bool(todays) and not needs.has_free_viewers
         viewers = frozenset() if is_licensed else needs.viewers
         count = len(viewers) if question.viewers is None else question.viewers
         is_unpriced = count > 0 and question.viewer_price is None and not is_licensed
         is_uncounted = needs.keeps_licences and question.viewers is None
         return needs._replace(viewers=viewers, keeps_licences=is_unpriced or is_uncounted)
 
-    @cached_property
-    def _viewed(self) -> list[str]:
-        """The capacities that the question's viewers use: those with Power BI, on F64 or more."""
-        served = [name for name, own in self.needs.items() if own.serves_models or own.viewers]
-        names = served or self.names
-        sizes = {name: map(self.question.todays_sku, self.sources(name)) for name in names}
-        free = [name for name in names if any(sku and sku.cu >= LICENCE_CU for sku in sizes[name])]
-        return free or names
-
-    def viewers_to_license(self, sizes: Mapping[str, Sku]) -> int:
-        below = [name for name, sku in sizes.items() if sku.cu < LICENCE_CU]
-        if self.question.viewers is not None:
-            return self.question.viewers if set(below) & set(self._viewed) else 0
-        return len(frozenset[str]().union(*(self.needs[name].viewers for name in below)))
+    def viewers_to_license(self, sizes: Mapping[str, skus.Sku]) -> int:
+        """Return how many viewers need a licence that they lack today, on these SKUs."""
+        below = {name for name, sku in sizes.items() if sku.cu < billing.LICENCE_CU}
+        if self.question.viewers is None:
+            return len(frozenset[str]().union(*(self.needs[name].viewers for name in below)))
+        # A given number of viewers use the capacities with Power BI, by preference the free ones.
+        served = {name for name, own in self.needs.items() if own.serves_models or own.viewers}
+        viewed = served or set(self.names)
+        free = {name for name in viewed if self.needs[name].has_free_viewers}
+        return self.question.viewers if below & (free or viewed) else 0
 
     def licence_cost(self, setups: Setups) -> float:
         sizes = {name: smallest_sku(setup) for name, setup in setups.items()}
@@ -136,12 +130,7 @@ class Tenant:
         """Return what a month of the planned capacity and the licences costs."""
         return sum(pool.monthly_cost(setups) for pool in self.pools) + self.licence_cost(setups)
 
-    def choice_of(self, entries: Mapping[str, Entry]) -> Choice:
-        setups = {name: entry.setup for name, entry in entries.items()}
-        cost = self.fixed_cost(setups) + sum(entry.usage_cost for entry in entries.values())
-        return Choice(dict(sorted(entries.items())), self.licence_cost(setups), cost)
-
-    def cheapest(self, knows_all: bool = False, last: Round = Round.CONFIRMED) -> Choice | None:
+    def cheapest(self, last: Round = Round.CONFIRMED, knows_all: bool = False) -> Choice | None:
         """Return the best setups. With `knows_all`, unknown facts are taken to allow anything."""
         # Shared viewers pay once however many capacities go below F64, so both ways are tried.
         has_viewers = self.question.viewers or any(each.viewers for each in self.needs.values())
@@ -152,6 +141,7 @@ class Tenant:
     def _improved(self, knows_all: bool, last: Round, counts_licences: bool) -> Choice | None:
         """Return setups that no change to one capacity makes cheaper, by coordinate descent."""
         chosen: dict[str, Entry] = {}
+        setups: Setups = {}
         by_load = sorted(self.names, key=lambda n: -self.judges[n].demand.work.cells.cu_seconds)
 
         def cost(name: str, setups: Setups) -> float:
@@ -159,13 +149,11 @@ class Tenant:
             return self.pool_of[name].monthly_cost(setups) + licences
 
         def added_cost(name: str, others: Setups, base: float, setup: Scenario) -> float:
-            needs = self.needs[name]
-            if any(needs.broken_by(setup)) if knows_all else needs.objection(setup):
+            if self.needs[name].objection(setup, knows_all):
                 return math.inf
             return max(cost(name, {**others, name: setup}) - base, 0)
 
         for _ in range(_MOST_PASSES if len(self.names) > 1 else 1):
-            before = {name: entry.setup for name, entry in chosen.items()}
             for name in by_load:
                 self.question.progress(f"Trying setups for {name}")
                 others = {other: entry.setup for other, entry in chosen.items() if other != name}
@@ -173,10 +161,11 @@ class Tenant:
                 if (entry := self.searches[name].cheapest(added, last)) is None:
                     return None
                 chosen[name] = entry
-            if before == {name: entry.setup for name, entry in chosen.items()}:
+            if setups == (setups := {name: chosen[name].setup for name in sorted(chosen)}):
                 break
             counts_licences = True
-        return self.choice_of(chosen)
+        total = self.fixed_cost(setups) + sum(entry.usage_cost for entry in chosen.values())
+        return Choice(chosen, setups, self.licence_cost(setups), total)
 
     def prices_with(self, purchases: list[Reservation]) -> Prices:
         """Return today's prices with these reservations too, and without any contract."""
@@ -194,9 +183,8 @@ class Tenant:
         shared = {key: getattr(self.unthrottled.scenario, key) for key in SHARED_KEYS}
         shared["prices"] = self.prices_with(self.purchases(setups))
         general_price = billing.cu_hour_price(skus.F_SKUS[0], shared["prices"])
-        own = {name: controls_of(setup) for name, setup in setups.items()}
+        own = {n: controls_of(setup) | {"region": self.region_of(n)} for n, setup in setups.items()}
         for name in setups:
-            own[name]["region"] = self.region_of(name)
             if (price := self.judges[name].price) != general_price:
                 own[name]["prices"] = {"cu_hour": price}
         if len(setups) == 1:

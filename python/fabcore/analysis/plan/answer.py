@@ -1,15 +1,37 @@
-"""A plan's answer in a few sentences."""
+"""A plan's answer in a few sentences, and its tables."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import polars as pl
+
 from fabcore.analysis.forecast import cost_range_text
 from fabcore.analysis.plan.advice import Advice
+from fabcore.analysis.plan.budget import BUDGET, top_of
+from fabcore.analysis.plan.outlook import LICENCES
 from fabcore.analysis.plan.question import Question
+from fabcore.analysis.plan.steps import Step, contract_text, steps_of
 from fabcore.analysis.replay import setup_name
+from fabcore.answers import Table
 from fabcore.scenario import Scenario
 from fabcore.wording import Weight, chance, counted, day, duration, listed, money, option, percent
 
+_MOST_ROWS = 200
+_HEADERS = {
+    "today_monthly_cost": "A month today",
+    "monthly_cost": "As planned",
+    "cost": "Expected",
+    "cost_range": "9 times in 10",
+    "threshold_cu_hours": "Limit, CU-hours",
+    "bad_month_cost": "Worst month in 20",
+    "most_daily_cost": "Most in a day",
+    "third_cu_hours": "Within a third",
+    "third_miss_probability": "Its risk",
+    "varied": "Setup",
+    "expected_monthly_cost": "A month",
+}
+_CAPACITIES = dict.fromkeys(("capacity", "region", "today", "setup"), pl.String)
+_CAPACITIES |= dict.fromkeys(("today_monthly_cost", "monthly_cost"), pl.Float64)
 _CONDITIONS = {
     "largest_model_gb": "no semantic model is larger than {:g} GB",
     "viewers": "no viewer needs a Power BI licence",
@@ -34,6 +56,7 @@ def answer_of(advice: Advice, has_flags: bool = True) -> str:
     parts = (_setup, _cost, _against_today, _doubts) if advice.best else (_refusal,)
     sentences = [sentence for part in parts for sentence in part(advice)]
     left_out = (each.sentence for each in advice.question.notes if each.weight == Weight.WARNING)
+    sentences += filter(None, (contract_text(advice, name) for name in advice.parts))
     return " ".join([*sentences, *left_out, *_unlocking(advice, has_flags)])
 
 
@@ -46,7 +69,7 @@ def _refusal(advice: Advice) -> Iterator[str]:
     question = advice.question
     opening = f"No setup meets the goal of {goal_text(question)}"
     if advice.cheapest:
-        costs = question.max_monthly_cost, advice.cheapest.top_cost
+        costs = question.max_monthly_cost, top_of(advice.cheapest.costs)
         most, top = (money(each, advice.currency, 0) for each in costs)
         yield f"{opening} within {most} a month. The cheapest that meets it may cost {top} in one."
         return
@@ -71,10 +94,9 @@ def _setup(advice: Advice) -> Iterator[str]:
         yield f"The cheapest setup with {goal} on these days is {setup}."
     else:
         is_done = advice.is_today and advice.purchases.is_empty()
-        yield (
-            f"{'Keep' if is_done else 'Choose'} {setup}. The chance of {goal} in the next "
-            f"{counted(advice.weeks, 'week')} is about {percent(advice.confidence_pct)}."
-        )
+        yield f"{'Keep' if is_done else 'Choose'} {setup}."
+        weeks = counted(advice.weeks, "week")
+        yield f"The chance of {goal} in the next {weeks} is about {percent(advice.confidence_pct)}."
 
 
 def _cost(advice: Advice) -> Iterator[str]:
@@ -85,30 +107,28 @@ def _cost(advice: Advice) -> Iterator[str]:
         minutes = duration(1440 * advice.chosen.summary["days"])
         yield f"It would have cost {cost} for these {minutes}, which say nothing about a month."
         return
-    licences = ""
+    expected = cost_range_text(advice.chosen.costs, advice.currency)
     if advice.viewers:
         amount = money(advice.choice.licence_cost, advice.currency, 0)
-        licences = f", including {amount} of licences for {counted(advice.viewers, 'viewer')}"
-    expected = cost_range_text(advice.chosen.costs, advice.currency)
-    yield f"{'Expect' if advice.weeks else 'It costs'} {expected}{licences}."
+        expected += f", including {amount} of licences for {counted(advice.viewers, 'viewer')}"
+    yield f"{'Expect' if advice.weeks else 'It costs'} {expected}."
 
 
 def _against_today(advice: Advice) -> Iterator[str]:
-    saving = advice.monthly_saving
-    if saving is None:
-        if sizes := [sku.name for sku in map(advice.question.todays_sku, advice.unpriced) if sku]:
-            yield f"Without the price of today's {listed(sizes)}, no saving can be claimed."
-        if any(map(advice.question.contract_end, advice.unpriced)):
-            yield "The budget lacks what is left of that contract."
+    question = advice.question
+    if (saving := advice.monthly_saving) is None:
+        if sizes := [sku.name for sku in map(question.todays_sku, advice.unpriced) if sku]:
+            lacks = ", and the budget lacks it" * any(map(question.contract_end, advice.unpriced))
+            yield f"Without the price of today's {listed(sizes)}, no saving can be claimed{lacks}."
         return
     outlook = advice.baseline.outlook
-    today = "today's bill" if advice.baseline.billed else "today"
-    if outlook and not advice.has_several:
-        today += f" ({setup_name(outlook.replay)})"
+    details = [setup_name(outlook.replay)] if outlook and not advice.has_several else []
+    details += ["as billed, without storage"] if advice.baseline.billed else []
+    today = f"today ({', '.join(details)})" if details else "today"
     if outlook and not outlook.summary["meets_goal"]:
         today += f", which missed the goal with {felt(outlook.summary)}"
-    elif round(saving) <= 0 and advice.todays_risk > advice.question.risk:
-        today += f", whose chance of throttling is {chance(advice.todays_risk)}"
+    elif round(saving) <= 0 and advice.baseline.risk > question.risk:
+        today += f", whose chance of throttling is {chance(advice.baseline.risk)}"
     if not round(saving):
         yield f"That is the same as {today}."
         return
@@ -155,3 +175,61 @@ def _unlocking(advice: Advice, has_flags: bool) -> Iterator[str]:
     if named := [f"{own.sku} for {n}" for n, own in sizes.items() if needs[n].objection(own)]:
         setup = listed(named)
     yield f"If {conditions}, {setup} would {effect}{f': say so with {typed}' * has_flags}."
+
+
+def tables_of(advice: Advice) -> Iterator[Table]:
+    """Yield what to buy, the budget, the steps, and then the evidence."""
+
+    def table(name: str, rows: pl.DataFrame, title: str, *shown: str, **more: Any) -> Table:
+        """Return a table that shows these columns, or else all that are not empty."""
+        filled = [each.name for each in rows if each.count()] or rows.columns
+        headers = {each: _HEADERS.get(each, "") for each in shown or filled}
+        more["money_decimals"] = 2 * advice.question.is_brief
+        return Table(name, rows, headers, title, most_rows=_MOST_ROWS, **more)
+
+    capacities = pl.DataFrame([*_capacities(advice)], _CAPACITIES, orient="row")
+    totals = capacities.columns[-2:] * advice.has_several
+    yield table("capacities", capacities, "What to buy", totals=totals)
+    yield table("purchases", advice.purchases, "Reservations to buy")
+    budget = advice.budget.table if advice.budget else pl.DataFrame(schema=BUDGET)
+    months = {"totals": ["cost"], "cells": {"month": "{:%Y-%m}".format}}
+    title = "Budget, if nothing else is changed, without storage"
+    shown = ["month", "cost", "cost_range"] if advice.weeks else ["month", "cost"]
+    yield table("budget", budget, title, *shown, **months)
+    steps = pl.DataFrame(steps_of(advice), dict.fromkeys(Step._fields, pl.String), orient="row")
+    title = "Steps to take" + ", if you change anyway" * advice.keeps_today
+    yield Table("steps", steps, Step._fields, title, most_rows=len(steps), is_list=True)
+    yield table("overage", advice.overage, "Overage")
+    cost = "cost_with_licences" if advice.question.is_brief else "expected_monthly_cost"
+    shown = ["varied", "goal", cost, "delayed", "rejected", "throttled_minutes"]
+    title = "What more or less money buys, and what the history would have felt"
+    few = advice.options.trade_off.sort(cost)
+    goals = [_verdict(advice, row) + ", best" * row["is_best"] for row in few.to_dicts()]
+    view = few.with_columns(goal=pl.Series(goals, dtype=pl.String))
+    yield table("options", advice.options.table, title, *shown, view=view)
+    forecast = advice.chosen and advice.chosen.forecast
+    yield Table("summary", advice.chosen.replay.summary if advice.chosen else pl.DataFrame())
+    yield Table("forecast", forecast.summary if forecast else pl.DataFrame())
+
+
+def _capacities(advice: Advice) -> Iterator[tuple[Any, ...]]:
+    if not (budget := advice.budget):
+        return
+    today = advice.baseline.costs
+    for name, part in advice.parts.items():
+        later = f", from {budget.starts[name]}" * (budget.starts[name] > advice.question.start)
+        costs = today.get(name, 0), part.monthly_cost
+        sku = advice.question.todays_sku(name)
+        yield name, advice.tenant.region_of(name), sku and sku.name, part.best.label + later, *costs
+    for name in (each for each in today if each not in advice.parts):
+        planned = budget.choice.licence_cost if name == LICENCES else 0
+        if (is_capacity := name in advice.question.accounts) or today[name] or planned:
+            yield name, None, None, "emptied" if is_capacity else None, today[name], planned
+
+
+def _verdict(advice: Advice, option: Mapping[str, Any]) -> str:
+    if option["limit"]:
+        return "needs a fact" if option["limit"] == "unknown" else f"no: {option['limit']}"
+    if advice.weeks:
+        return f"met in {percent(option['confidence_pct'])}"
+    return ("at least" if advice.at_least else "met") if option["meets_goal"] else "missed"
