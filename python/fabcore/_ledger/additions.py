@@ -20,7 +20,8 @@ _STEP_MICROS = BACKGROUND_BLOCK_TIMEPOINTS * TIMEPOINT_MICROS
 
 def _model_rows(telemetry: Telemetry, workspace: str) -> pl.DataFrame:
     """Return the operations of the workspace that an addition is like."""
-    is_model = telemetry.rows_of("workspace", [workspace])
+    names = telemetry.names("workspace").meant_by(workspace)
+    is_model = pl.col("workspace").cast(pl.String).is_in(names) if names else pl.lit(False)
     types = {name: OPERATIONS[name] for name in telemetry.columns if name != "workspace_id"}
     parts = (batch.filter(is_model).cast({"kind": pl.String}) for batch in telemetry.batches())
     return pl.concat([pl.DataFrame(schema=types), *(conform(part, types) for part in parts)])

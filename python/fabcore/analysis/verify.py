@@ -10,9 +10,9 @@ import polars as pl
 from fabcore._ledger import KnownState, Replay
 from fabcore.answers import Answer, Table
 from fabcore.errors import InputError
-from fabcore.telemetry import SERIES, UNNAMED_CAPACITY, Recorded, Telemetry, conform
+from fabcore.telemetry import UNNAMED_CAPACITY, Recorded, Telemetry
 from fabcore.throttling import GAUGES, budget_cu_seconds
-from fabcore.timepoints import EPOCH, time_of, timepoint_of, timepoints_of
+from fabcore.timepoints import time_at, time_of, timepoint_of, timepoints_of
 from fabcore.wording import Caveat, Weight, number, percent, worded
 
 _USAGE = ("interactive_cu_seconds", "background_cu_seconds")
@@ -20,20 +20,9 @@ _CARRY = "carryforward_cu_seconds"
 _GAUGES = tuple(gauge.column for gauge in GAUGES)
 _COLUMNS = (*_USAGE, _CARRY, *_GAUGES)
 _DAY = timedelta(hours=24)
-# Below these an error counts as a share of them, not of the value: a gauge's reading, and
-# CU-seconds in percent of one timepoint's budget.
+# Below these an error counts as a share of them, not of the value, which may be zero.
 _NEAR_ZERO_GAUGE_PCT = 0.01
-_NEAR_ZERO_BUDGET_PCT = 0.1
-_SCHEMA = {
-    "capacity": pl.String(),
-    "column": pl.String(),
-    "timepoints": pl.Int64(),
-    "worst_error_pct": pl.Float64(),
-    "timepoint": pl.Datetime("us", "UTC"),
-    "recorded": pl.Float64(),
-    "replayed": pl.Float64(),
-    "passed": pl.Boolean(),
-}
+_NEAR_ZERO_CU_SECONDS = budget_cu_seconds(pl.col("base_cu")) / 1000
 _NOTES = {
     "not_compared": "There is no series for {whose:list}, so it was not compared.",
     "payments_followed": "The carryforward{whose:on} after {n:# overage payment} is as recorded.",
@@ -111,10 +100,12 @@ def verification_of(replay: Replay, reference: Telemetry, tolerance_pct: float) 
         own = replay.only([name]).with_history(name, states)
         comparison = _Comparison(own, recorded.series[series_name], tolerance_pct)
         rows = comparison.comparable_rows()
-        tables[series_name] = _worst_errors(rows, series_name, tolerance_pct)
+        errors = pl.concat(_worst_error(rows, column) for column in _COLUMNS)
+        tables[series_name] = errors.select(pl.lit(series_name).alias("capacity"), pl.all())
         whose = [name] * (len(names) > 1)
         caveats += [Caveat(c, _NOTES[c], whose=whose, **v) for c, v in comparison.noted.items()]
-    columns = pl.concat(tables.values())
+    passed = pl.col("worst_error_pct") <= tolerance_pct
+    columns = pl.concat(tables.values()).with_columns(passed=passed)
     if not columns["passed"].all():
         caveats.append(Caveat("please_report", _NOTES["please_report"], Weight.WARNING))
     uncompared = [name for name, table in tables.items() if table.is_empty()]
@@ -135,17 +126,10 @@ def _pairs(names: list[str], telemetry: Telemetry, recorded: Recorded) -> dict[s
     return pairs
 
 
-def _replayed(name: str) -> str:
-    return f"{name}_replayed"
-
-
 def _error_pct(name: str) -> pl.Expr:
     """Return the signed error, which is above zero where the series has more than the replay."""
-    budget = budget_cu_seconds(pl.col("base_cu"))
-    near_zero = (
-        _NEAR_ZERO_GAUGE_PCT if name.endswith("_pct") else budget * _NEAR_ZERO_BUDGET_PCT / 100
-    )
-    return 100 * (pl.col(name) - pl.col(_replayed(name))) / pl.max_horizontal(name, near_zero)
+    near_zero = _NEAR_ZERO_GAUGE_PCT if name in _GAUGES else _NEAR_ZERO_CU_SECONDS
+    return 100 * (pl.col(name) - pl.col(f"{name}_replayed")) / pl.max_horizontal(name, near_zero)
 
 
 class _Comparison:
@@ -156,7 +140,6 @@ class _Comparison:
         self._tolerance_pct = tolerance_pct
         #: The values of each note, by its code.
         self.noted: dict[str, dict[str, object]] = {}
-        series = conform(series, SERIES)
         # The rows that fill gaps have no gauges where the others do.
         sent = series.filter(pl.any_horizontal(pl.col(_GAUGES).is_not_null()))
         self._series = sent if sent.height else series
@@ -168,7 +151,7 @@ class _Comparison:
             self.noted["payments_followed"] = {"n": len(left)}
 
     def comparable_rows(self) -> pl.DataFrame:
-        began, ended = (EPOCH + timedelta(microseconds=micros) for micros in self._span_micros)
+        began, ended = map(time_at, self._span_micros)
         began = time_of(timepoint_of(began))
         rows = self._beside(self._replay)
         head = rows.filter(pl.col("timepoint") <= max(began, rows["timepoint"][0]))
@@ -185,7 +168,7 @@ class _Comparison:
             rows = rows.head(rows.height - later.height)
         rows = rows.filter(pl.col("pause_cu_seconds").fill_null(0) == 0)
         # Rows with no usage on either side would match whatever the rules were.
-        used = pl.sum_horizontal(*_USAGE, *map(_replayed, _USAGE)) > 0
+        used = pl.sum_horizontal(*_USAGE, *(f"{name}_replayed" for name in _USAGE)) > 0
         return rows if rows.select(used.any()).item() else rows.clear()
 
     def _from_recorded_carryforward(self, start: datetime) -> pl.DataFrame:
@@ -198,11 +181,9 @@ class _Comparison:
         return self._beside(replay).filter(pl.col("timepoint") >= start)
 
     def _beside(self, replay: Replay) -> pl.DataFrame:
-        replayed = replay.timeline.select(
-            "timepoint", *(pl.col(n).alias(_replayed(n)) for n in _COLUMNS)
-        )
-        joined = self._series.join(replayed, on="timepoint", how="left").sort("timepoint")
-        return joined.with_columns(pl.col(_replayed(name)).fill_null(0) for name in _COLUMNS)
+        replayed = replay.timeline.select("timepoint", *_COLUMNS)
+        joined = self._series.join(replayed, on="timepoint", how="left", suffix="_replayed")
+        return joined.sort("timepoint").with_columns(pl.col("^.*_replayed$").fill_null(0))
 
     def _has_more(self, rows: pl.DataFrame, names: Iterable[str]) -> bool:
         """Return whether the series has more in any of these columns than the replay explains."""
@@ -210,14 +191,14 @@ class _Comparison:
         return any(rows.select(error.any()).item() for error in errors)
 
 
-def _worst_errors(rows: pl.DataFrame, capacity: str, tolerance_pct: float) -> pl.DataFrame:
-    worst_rows = []
-    for name in _COLUMNS:
-        if (known := rows.drop_nulls(name)).height:
-            errors = known.select(_error_pct(name).abs()).to_series()
-            at = errors.arg_max() or 0
-            worst = known.select("timepoint", name, _replayed(name)).row(at)
-            worst_rows.append(
-                (capacity, name, known.height, errors[at], *worst, errors[at] <= tolerance_pct)
-            )
-    return pl.DataFrame(worst_rows, _SCHEMA, orient="row")
+def _worst_error(rows: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Return the row in which a column is furthest off, or none if it is not recorded."""
+    errors = rows.drop_nulls(name).select(
+        column=pl.lit(name),
+        timepoints=pl.len().cast(pl.Int64),
+        worst_error_pct=_error_pct(name).abs(),
+        timepoint="timepoint",
+        recorded=name,
+        replayed=f"{name}_replayed",
+    )
+    return errors.sort(-pl.col("worst_error_pct"), "timepoint").head(1)

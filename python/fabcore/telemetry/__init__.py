@@ -19,7 +19,7 @@ from fabcore.telemetry.executed import (
     names_experiences,
     operations_that_ran,
 )
-from fabcore.telemetry.formats import operation_id, vocabulary
+from fabcore.telemetry.formats import operation_id, require_columns, vocabulary
 from fabcore.telemetry.ids import GUID, caseless, real_ids
 from fabcore.telemetry.inspection import Inspection, inspect, inspect_sources
 from fabcore.telemetry.names import Names
@@ -41,7 +41,7 @@ from fabcore.telemetry.schema import (
     is_rejected,
     stacked,
 )
-from fabcore.telemetry.side_tables import checked_times, read_side_table, require_columns
+from fabcore.telemetry.side_tables import checked_times, read_side_table
 from fabcore.telemetry.slices import find_slices, join_slices
 from fabcore.telemetry.store import Ingested, ingest, ingest_sources, prepare_folder, recent
 from fabcore.telemetry.streaming import MOST_KEPT_ROWS

@@ -57,7 +57,7 @@ def check_span(extents: Iterable[Extent | None]) -> None:
         )
 
 
-def _check_time(values: pl.Series, reader: ChunkReader) -> None:
+def check_time(values: pl.Series, reader: ChunkReader) -> None:
     micros = values.to_physical()
     reader.refuse(
         ~micros.is_between(_EARLIEST_US, _LATEST_US, closed="none"),
@@ -127,8 +127,8 @@ def operations(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
             pl.col("end").fill_null(pl.when(rejected).then("start")),
         )
     require(frame, reader, schema.REQUIRED_OPERATIONS)
-    _check_time(frame["start"], reader)
-    _check_time(frame["end"], reader)
+    check_time(frame["start"], reader)
+    check_time(frame["end"], reader)
     reader.refuse(frame["end"] < frame["start"], "end", "the operation ends before it starts")
     check_amount(frame["cu_seconds"], reader, limits.MAX_CU_SECONDS, "CU-seconds")
     if is_too_regular(frame):
@@ -144,7 +144,7 @@ def operations(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
 def series(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
     """Return the rows, each on its timepoint, with a whole `base_cu` or none."""
     require(frame, reader, ["timepoint"])
-    _check_time(frame["timepoint"], reader)
+    check_time(frame["timepoint"], reader)
     micros = frame["timepoint"].to_physical()
     # A spreadsheet keeps times as fractions of a day, a few milliseconds off.
     nearest = (micros + TIMEPOINT_MICROS // 2) // TIMEPOINT_MICROS * TIMEPOINT_MICROS

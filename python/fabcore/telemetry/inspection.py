@@ -1,6 +1,6 @@
 """What is in some files, and which questions it can and cannot answer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone, tzinfo
 from typing import Any, NamedTuple
@@ -10,7 +10,6 @@ import polars as pl
 from fabcore import skus
 from fabcore._files import Options, SourceLike, list_sources
 from fabcore.answers import Answer, Table
-from fabcore.errors import InputError
 from fabcore.options import CapacityOption
 from fabcore.telemetry import schema
 from fabcore.telemetry.coverage import Coverage
@@ -86,9 +85,7 @@ class Inspection(Answer):
         return f"Found {content} in {counted(len(self.files), 'file')}."
 
     def _tables(self) -> Iterator[Table]:
-        files = _frame([facts._replace(top_consumers=[]) for facts in self.files], FileFacts)[
-            :, :-1
-        ]
+        files = _frame([facts[:-1] for facts in self.files], FileFacts._fields[:-1])
         files = files.with_columns(pl.col("capacities", "skus").cast(list[str]).list.join(", "))
         shown = dict.fromkeys(("file", "format", "rows", "duplicates", "start", "end"), "")
         yield Table("files", files, shown | {"skus": "SKUs"}, most_rows=40)
@@ -97,35 +94,29 @@ class Inspection(Answer):
         resized = self.resizes.filter(pl.len().over("capacity") > 1)
         yield Table("resizes", self.resizes, self.resizes.columns, "Resizes", view=resized)
         yield Table("missing", self.missing, self.missing.columns, "Days without data")
-        gaps = _frame(self.gaps, SeriesGap)
+        gaps = _frame(self.gaps, SeriesGap._fields)
         yield Table("gaps", gaps, gaps.columns, "Gaps in the series", most_rows=_TOP)
         yield Table("pauses", self.pauses)
         top = pl.DataFrame(self.top_consumers)
         yield Table("top_consumers", top, top.columns, "Top consumers")
-        answers = _frame(self.answers, Question)
+        answers = _frame(self.answers, Question._fields)
         yield Table("answers", answers, answers.columns, "What this data can and cannot answer")
 
 
-def _frame(rows: Sequence[Any], kind: Any) -> pl.DataFrame:
-    return pl.DataFrame({name: [getattr(row, name) for row in rows] for name in kind._fields})
+def _frame(rows: Sequence[Any], columns: Any) -> pl.DataFrame:
+    return pl.DataFrame(list(map(tuple, rows)), columns, orient="row", infer_schema_length=None)
 
 
-def _top_consumers(frames: Sequence[pl.DataFrame]) -> list[dict[str, Any]]:
+def _top_consumers(frames: Iterable[pl.DataFrame]) -> list[dict[str, Any]]:
     types = {name: schema.OPERATIONS[name] for name in (*_CONSUMER, "cu_seconds")}
-    costed = [frame for frame in frames if "cu_seconds" in frame.columns]
-    if not (keys := [name for name in _CONSUMER if any(name in frame for frame in costed)]):
+    coded = types | dict.fromkeys(_CONSUMER, pl.Categorical())
+    sums = (schema.conform(f, coded).group_by(_CONSUMER).sum() for f in frames if "cu_seconds" in f)
+    rows, cost = schema.stacked(sums, types), pl.col("cu_seconds")
+    if not (keys := [name for name in _CONSUMER if rows[name].count()]):
         return []
-    sums = (
-        own.group_by(named).agg(pl.sum("cu_seconds"))
-        if (named := [*{*keys} & {*own.columns}])
-        else own
-        for own in costed
-    )
-    rows = schema.stacked(sums, types).group_by(keys).agg(pl.sum("cu_seconds").round(3))
-    share_pct = (100 * pl.col("cu_seconds") / (rows["cu_seconds"].sum() or 1)).round(2)
-    return (
-        rows.with_columns(share_pct=share_pct).sort(-pl.col("cu_seconds"), *keys)[:_TOP].to_dicts()
-    )
+    rows = rows.group_by(keys).agg(cost.sum().round(3)).sort(-cost, *keys)
+    share_pct = (100 * cost / cost.sum()).fill_nan(0).round(2)
+    return rows.with_columns(share_pct=share_pct)[:_TOP].to_dicts()
 
 
 def _distinct(parts: list[ParsedRows], column: str) -> list[Any]:
@@ -177,11 +168,7 @@ def _questions(telemetry: Telemetry, days: float) -> Iterator[Question]:
     has_operations = telemetry.has_operations
     has_series = not telemetry.series.is_empty()
     has_names = telemetry.totals.height or (has_operations and {*_CONSUMER} & {*telemetry.columns})
-    usage = ""
-    try:
-        telemetry.require_replayable()
-    except InputError as error:
-        usage = str(error)
+    usage = "" if has_operations or has_series else telemetry.why_empty
     operations = "" if has_operations else "needs operations, such as events or Item History"
     series = "" if has_series else "needs a series too: Summary events, CU Detail or FUAM's"
     names = "" if has_names else "needs operations or totals with workspace or item names"
@@ -247,9 +234,9 @@ def inspect_sources(
         totals=telemetry.totals.height,
         billed_days=telemetry.bill["date"].n_unique(),
         today=table_of(today),
-        resizes=pl.DataFrame(sizes, {"capacity": str, "start": TIME, "sku": str}, orient="row"),
+        resizes=_frame(sizes, {"capacity": str, "start": TIME, "sku": str}),
         gaps=merged.gaps,
-        missing=pl.DataFrame(missing, {"capacity": str, "start": TIME, "end": TIME}, orient="row"),
+        missing=_frame(missing, {"capacity": str, "start": TIME, "end": TIME}),
         pauses=telemetry.pauses,
         top_consumers=_top_consumers(merged.operations) or _top_consumers([telemetry.totals]),
         answers=list(_questions(telemetry, days)),

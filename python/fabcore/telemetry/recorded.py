@@ -18,14 +18,7 @@ from fabcore.telemetry.coverage import Coverage
 from fabcore.telemetry.pause_pattern import Pauses, Timepoints
 from fabcore.telemetry.schema import OVERAGE, UNNAMED_CAPACITY, USAGE, by_capacity, of_capacity
 from fabcore.telemetry.telemetry import Telemetry
-from fabcore.timepoints import (
-    DAY_TIMEPOINTS,
-    HOUR_TIMEPOINTS,
-    TIME,
-    TIMEPOINT,
-    time_of,
-    timepoints_of,
-)
+from fabcore.timepoints import DAY_TIMEPOINTS, HOUR_TIMEPOINTS, TIME, time_of, timepoints_of
 from fabcore.wording import Caveat, shown_zone
 
 _NONE = np.empty(0, np.int64)
@@ -43,9 +36,7 @@ def _operation_timepoints(telemetry: Telemetry) -> dict[str, Timepoints]:
     return {name: np.unique(np.concatenate(own)) for name, own in parts.items()}
 
 
-def _timepoints(rows: pl.DataFrame | None, column: str = "timepoint") -> Timepoints:
-    if rows is None:
-        return _NONE
+def _timepoints(rows: pl.DataFrame, column: str = "timepoint") -> Timepoints:
     times = rows.select(timepoints_of(pl.col(column).cast(TIME)).drop_nulls())
     return times[column].cast(pl.Int64).to_numpy()
 
@@ -66,7 +57,11 @@ class Recorded:
 
     @cached_property
     def series(self) -> dict[str, pl.DataFrame]:
-        return by_capacity(self.telemetry.series)
+        """Each capacity's series, with every column of the schema."""
+        return by_capacity(self.telemetry.merged.series)
+
+    def series_of(self, capacity: str) -> pl.DataFrame:
+        return self.series.get(capacity, self.telemetry.merged.series.clear())
 
     def listed(self, capacity: str) -> dict[str, Any]:
         """Return what lists of capacities say of one, as far as known: the columns of `FACTS`."""
@@ -96,19 +91,19 @@ class Recorded:
         """Return the timepoints in which a capacity's operations started or ended."""
         return self.telemetry.derived(_operation_timepoints).get(capacity, _NONE)
 
+    def _days_of_totals(self, capacity: str) -> Timepoints:
+        """Return each hour's first timepoint, and the last, of the days that have totals."""
+        days = _timepoints(of_capacity(self._dates, capacity), "date")
+        return np.add.outer(days, [*range(0, DAY_TIMEPOINTS, HOUR_TIMEPOINTS), DAY_TIMEPOINTS - 1])
+
     @cached_property
-    def _days_of_totals(self) -> dict[str, Timepoints]:
-        """Each hour's first timepoint, and the last, of the days that have totals."""
-        within = [*range(0, DAY_TIMEPOINTS, HOUR_TIMEPOINTS), DAY_TIMEPOINTS - 1]
-        return {
-            name: np.add.outer(np.unique(_timepoints(rows, "date")), within).ravel()
-            for name, rows in by_capacity(self.telemetry.totals).items()
-            if rows["date"].count()
-        }
+    def _dates(self) -> pl.DataFrame:
+        return self.telemetry.merged.totals["capacity", "date"].drop_nulls("date").unique()
 
     def has_usage(self, capacity: str) -> bool:
         """Return whether a capacity has operations, a series or dated totals, and so a coverage."""
-        return capacity in (*self.series, *self._days_of_totals) or len(self.worked(capacity)) > 0
+        is_dated = capacity in self.series or self._days_of_totals(capacity).size > 0
+        return is_dated or len(self.worked(capacity)) > 0
 
     def coverage(self, *capacities: str, worked: ArrayLike | None = None) -> Coverage:
         """Return what the data of a capacity covers, or of several whose work is joined.
@@ -118,13 +113,11 @@ class Recorded:
         seen, existed = [], []
         for name in capacities:
             own = self.worked(name) if worked is None else np.asarray(worked, np.int64)
-            series = self.series.get(name)
+            series = self.series_of(name)
             existed.append(_timepoints(series))
-            if len(own) and series is not None:
-                # Usage in the series where the operations have none is work that they miss.
-                series = series.filter(USAGE == 0)
-            own = np.concatenate([own, _timepoints(series)])
-            if len(own := own if len(own) else self._days_of_totals.get(name, _NONE)):
+            # Usage in the series where the operations have none is work that they miss.
+            own = np.append(own, _timepoints(series.filter(USAGE == 0) if len(own) else series))
+            if len(own := own if len(own) else self._days_of_totals(name).ravel()):
                 pauses = np.clip(self.pause_record(name).spans, own.min(), own.max())
                 seen += [own, *(np.arange(a, b, HOUR_TIMEPOINTS) for a, b in pauses)]
         return Coverage(np.concatenate(seen), np.concatenate(existed), self._zone)
@@ -132,20 +125,18 @@ class Recorded:
     @cached_property
     def last_seen(self) -> dict[str, datetime]:
         """For each capacity that has any dated rows, when the last of them ends."""
-        merged = self.telemetry.merged
-        lasts = [
-            (name, own[-1]) for name, own in self.telemetry.derived(_operation_timepoints).items()
-        ]
-        for table, column in (
-            (merged.series, "timepoint"),
-            (merged.peaks, "timepoint"),
-            (merged.overloads.with_columns(pl.col("end") - TIMEPOINT), "end"),
-            (merged.pauses, "paused"),
-            (merged.totals, "date"),
+        merged, worked = self.telemetry.merged, self.telemetry.derived(_operation_timepoints)
+        lasts = [(name, own[-1] + 1) for name, own in worked.items()]
+        for table, column, length in (
+            (merged.series, "timepoint", 1),
+            (merged.peaks, "timepoint", 1),
+            (merged.overloads, "end", 0),
+            (merged.pauses, "paused", 1),
+            (self._dates, "date", DAY_TIMEPOINTS),
         ):
-            for name, rows in by_capacity(table).items():
-                lasts += [(name, last) for last in np.sort(_timepoints(rows, column))[-1:]]
-        return {name: time_of(int(last) + 1) for name, last in sorted(lasts)}
+            parts = by_capacity(table["capacity", column]).items()
+            lasts += [(name, _timepoints(rows, column).max() + length) for name, rows in parts]
+        return {name: time_of(int(last)) for name, last in sorted(lasts)}
 
     @cached_property
     def throttling(self) -> pl.DataFrame:
@@ -160,27 +151,21 @@ class Recorded:
     def pause_record(self, capacity: str) -> Pauses:
         if capacity not in self._pauses:
             rows = of_capacity(self.telemetry.pauses, capacity)
-            series = _timepoints(self.series.get(capacity))
-            self._pauses[capacity] = Pauses(
-                rows, series, partial(self.worked, capacity), self._zone
-            )
+            series, worked = _timepoints(self.series_of(capacity)), partial(self.worked, capacity)
+            self._pauses[capacity] = Pauses(rows, series, worked, self._zone)
         return self._pauses[capacity]
 
     def pauses(self, capacity: str) -> list[Event]:
         """Return each recorded pause and resume, in order."""
         return self.pause_record(capacity).events
 
-    def has_paid_overage(self, capacity: str) -> bool:
-        series = self.series.get(capacity, pl.DataFrame())
-        return OVERAGE in series.columns and bool(series[OVERAGE].sum())
-
     @property
     def paid_overage(self) -> bool:
-        return any(map(self.has_paid_overage, self.series))
+        return bool(self.telemetry.merged.series[OVERAGE].sum())
 
     def thresholds(self, capacity: str) -> list[Event]:
         """Return each change of the overage threshold, if one is recorded."""
-        return throttled.thresholds(self.series.get(capacity, pl.DataFrame()))
+        return throttled.thresholds(self.series_of(capacity))
 
     @cached_property
     def _sightings(self) -> dict[str, pl.DataFrame]:
@@ -188,9 +173,7 @@ class Recorded:
 
     def all_sizes(self) -> set[skus.Sku | None]:
         """Return every SKU that the operations record."""
-        return {
-            skus.find(name) for rows in self._sightings.values() for name in rows["sku"].unique()
-        }
+        return {skus.find(n) for rows in self._sightings.values() for n in rows["sku"].unique()}
 
     @cached_property
     def unknown_skus(self) -> dict[str, str]:
@@ -206,8 +189,7 @@ class Recorded:
     def resizes(self, capacity: str) -> list[Event]:
         """Return the first SKU and each resize, as far as the telemetry has them."""
         if capacity not in self._sizes:
-            summary = by_capacity(self.telemetry.merged.sizes).get(capacity)
-            tables = [rows for rows in (summary, self.series.get(capacity)) if rows is not None]
+            tables = [of_capacity(self.telemetry.merged.sizes, capacity), self.series_of(capacity)]
             listed = self.listed(capacity).get("sku")
             self._sizes[capacity] = resizes.history(self._sightings.get(capacity), tables, listed)
         return self._sizes[capacity]

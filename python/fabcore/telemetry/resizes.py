@@ -67,8 +67,8 @@ def history(
 ) -> list[Event]:
     """Return the first SKU and each resize. A later series knows best, for as long as it lasts."""
     events = [] if seen is None else _of_sightings(seen)
-    for rows in series:
-        name = pl.coalesce(pl.col("^sku$").forward_fill(), pl.lit(listed, pl.String)).alias("sku")
+    for rows in (rows for rows in series if rows.height):
+        name = pl.coalesce(pl.col("sku").forward_fill(), pl.lit(listed, pl.String)).alias("sku")
         changes = rows.select(timepoints_of(pl.col("timepoint")), "base_cu", name)
         changes = changes.filter(pl.struct("base_cu", "sku").rle_id().is_first_distinct())
         exact = [Event(timepoint, _sku_of(cu, name)) for timepoint, cu, name in changes.rows()]

@@ -37,7 +37,6 @@ THRESHOLD = "overage_threshold_cu_hours"
 CARRYFORWARD = "carryforward_cu_seconds"
 OVERAGE = "overage_cu_seconds"
 USAGE_COLUMNS = ("interactive_cu_seconds", "background_cu_seconds")
-REQUIRED_SERIES = ("timepoint", "base_cu", *USAGE_COLUMNS)
 SERIES: dict[str, pl.DataType] = {
     "capacity": pl.String(),
     "timepoint": TIME,
@@ -52,6 +51,7 @@ SERIES: dict[str, pl.DataType] = {
 USAGE = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
 
 STATES = {"at": TIME, **_text("capacity", "state", "reason", "activation")}
+DELETED = "(?i)delet"
 # `resumed` is null for a pause that outlasts the telemetry.
 PAUSES: dict[str, pl.DataType] = {"capacity": pl.String(), "paused": TIME, "resumed": TIME}
 # The stretches in which a capacity's state was Overloaded, each in one stage of throttling.
@@ -94,11 +94,7 @@ def is_on_demand(billing_mode: str | None) -> bool:
 
 
 def by_capacity(table: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """Return the rows of each capacity, of a table that may have no `capacity` column."""
-    if table.is_empty():
-        return {}
-    if "capacity" not in table.columns:
-        return {UNNAMED_CAPACITY: table}
+    """Return the rows of each capacity."""
     parts = table.partition_by("capacity", as_dict=True)
     return {str(name or UNNAMED_CAPACITY): part for (name,), part in parts.items()}
 

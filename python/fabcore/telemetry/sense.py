@@ -10,33 +10,22 @@ from fabcore.errors import InputError
 from fabcore.telemetry.parsed import ParsedRows
 from fabcore.telemetry.schema import USAGE, conform
 from fabcore.throttling import GAUGES, budget_cu_seconds
-from fabcore.timepoints import MINUTE_MICROS, TIMEPOINT, TIMEPOINT_MICROS, time_of
+from fabcore.timepoints import TIME, TIMEPOINT
 from fabcore.wording import listed, zoned
 
 _STRETCH = timedelta(minutes=30)
-_STRETCH_MICROS = 30 * MINUTE_MICROS
-_SEEN = {"capacity": pl.String(), "sku": pl.String(), "base_cu": pl.Int64(), "stretch": pl.Int64()}
+_SEEN = {"capacity": pl.String(), "sku": pl.String(), "base_cu": pl.Int64(), "stretch": TIME}
 
 
 def _sizes_seen(part: ParsedRows) -> pl.DataFrame:
     """Return the sizes that a part records for each capacity and half hour."""
-    frame, col = part.frame, pl.col
-    sizes = {each.name: each.cu for each in skus.SKUS}
+    col, sizes = pl.col, {each.name: each.cu for each in skus.SKUS}
     # A long operation may show the size from any time while it ran.
-    time = (
-        pl.when(col("end") - col("start") < _STRETCH).then("end")
-        if "end" in frame
-        else col("timepoint")
-    )
-    seen = frame.select(
-        col("^(capacity|sku|base_cu)$"), stretch=time.dt.epoch("us") // _STRETCH_MICROS
-    )
-    seen = conform(seen.unique(), _SEEN)
-    cu = pl.coalesce(
-        col("sku").replace_strict(sizes, default=None, return_dtype=pl.Int64), "base_cu"
-    )
-    seen = seen.select(col("capacity").fill_null(""), "stretch", cu=cu, source=pl.lit(part.source))
-    return seen.drop_nulls()
+    end = pl.when(col("end") - col("start") < _STRETCH).then("end")
+    stretch = (end if "end" in part.frame else col("timepoint")).dt.truncate(_STRETCH)
+    seen = conform(part.frame.select("^(capacity|sku|base_cu)$", stretch=stretch).unique(), _SEEN)
+    cu = col("sku").replace_strict(sizes, default=col("base_cu"), return_dtype=pl.Int64)
+    return seen.select(col("capacity").fill_null(""), "stretch", cu=cu, source=pl.lit(part.source))
 
 
 def check_skus(parts: Sequence[ParsedRows]) -> None:
@@ -44,33 +33,30 @@ def check_skus(parts: Sequence[ParsedRows]) -> None:
     sized = [p for p in parts if p.frame.height and {"sku", "base_cu"} & set(p.frame.columns)]
     if len({part.source for part in sized}) < 2:
         return
-    seen, place = pl.concat(map(_sizes_seen, sized)).unique(), ["capacity", "stretch"]
-    near = pl.concat(seen.with_columns(pl.col("stretch") + step) for step in (-1, 0, 1))
-    pairs = seen.join(seen, on=place, suffix="_2").filter(pl.col("cu") != pl.col("cu_2"))
+    col, place = pl.col, ["capacity", "stretch"]
+    seen = pl.concat(map(_sizes_seen, sized)).drop_nulls().unique()
+    near = pl.concat(seen.with_columns(col("stretch") + step * _STRETCH) for step in (-1, 0, 1))
+    seen = seen.with_columns(first=pl.min("stretch").over("capacity", "source"))
+    pairs = seen.join(seen, on=place, suffix="_2").filter(col("cu") != col("cu_2"))
     for cu, source in (("cu", "source_2"), ("cu_2", "source")):
         pairs = pairs.join(near, left_on=[*place, cu, source], right_on=near.columns, how="anti")
     # Each may cover its own side of a resize, so a third half hour or a shared start must show it.
-    lasting = pl.col("stretch").n_unique().over("capacity", "source", "source_2") > 1
-    firsts = seen.group_by("capacity", "source").agg(first=pl.min("stretch"))
-    pairs = pairs.join(firsts, on=["capacity", "source"]).join(
-        firsts, left_on=["capacity", "source_2"], right_on=["capacity", "source"], suffix="_2"
-    )
-    pairs = pairs.filter(lasting | (pl.col("first") == pl.col("first_2"))).sort(*place, "source")
+    lasts = col("stretch").n_unique().over("capacity", "source", "source_2") > 1
+    pairs = pairs.filter(lasts | (col("first") == col("first_2"))).sort(*place, "source")
     for row in pairs.head(1).to_dicts():
-        when = zoned(time_of(row["stretch"] * _STRETCH_MICROS // TIMEPOINT_MICROS))
         raise InputError(
-            f"{row['source']} has the capacity at {row['cu']:,} CU from {when}, and"
-            f" {row['source_2']} at {row['cu_2']:,} CU; leave out the one that is a replay's output"
-            " or of another capacity, or check their time zones"
+            f"{row['source']} has the capacity at {row['cu']:,} CU from {zoned(row['stretch'])},"
+            f" and {row['source_2']} at {row['cu_2']:,} CU; leave out the one that is a replay's"
+            " output or of another capacity, or check their time zones"
         )
 
 
 def check_gauges(series: pl.DataFrame, parts: Sequence[ParsedRows]) -> None:
     """Raise where the 10-minute gauge cannot come from the usage beside it."""
     gauge, col = GAUGES[0], pl.col
-    if gauge.column not in series.columns:
-        return
     rows = series.drop_nulls(gauge.column).filter(col("base_cu") > 0)
+    if rows.is_empty():
+        return
     cu, reading = col("base_cu"), col(gauge.column)
     # The source may have rounded it.
     slack_pct = 0.5 if (rows[gauge.column] % 1 == 0).all() else 0.005

@@ -16,20 +16,19 @@ from fabcore.experiences import traits
 from fabcore.scenario import Scenario
 from fabcore.telemetry import schema
 from fabcore.telemetry.bill import Bill
-from fabcore.telemetry.merging import SMALL_FRAME_ROWS, Merged, stack
+from fabcore.telemetry.merging import Merged, in_runs
 from fabcore.telemetry.names import Names
 from fabcore.telemetry.pieces import Piece
 from fabcore.telemetry.scanning import Scan
 from fabcore.telemetry.schema import TELLING_EXPERIENCE, UNNAMED_CAPACITY, conform
 from fabcore.telemetry.streaming import Stream
 from fabcore.timepoints import micros_of
-from fabcore.wording import Caveat, counted, listed
+from fabcore.wording import Caveat, listed, worded
 
 _Derived = TypeVar("_Derived")
 _TAKE_INSTEAD = (
     "export capacity operation events, Item History (fabcore.collect) or the Metrics app's"
-    " timepoint tables instead, or a series: Summary events, or FUAM's"
-    " capacity_metrics_by_timepoint"
+    " timepoint tables, or a series: Summary events, or FUAM's capacity_metrics_by_timepoint"
 )
 _NOT_REPLAYABLE = {
     "peaks": "a sampled chart keeps only the peak of every few minutes, so a replay would run high."
@@ -37,15 +36,10 @@ _NOT_REPLAYABLE = {
     "totals": f"totals do not say when the work ran, so they cannot be replayed; {_TAKE_INSTEAD}",
     "bill": "a bill does not say when the work ran, so it cannot be replayed; `plan` says what it"
     " shows, or add telemetry",
-    "carryforward": "gauges and carryforward alone cannot be replayed; give the utilization chart"
-    " or CU Detail too",
+    "carryforward": "gauges alone cannot be replayed; give the utilization chart or CU Detail too",
     "lookup": "names alone cannot be replayed; give the table Item History Operation Detail too",
     "domains": "domains alone hold no usage; give the table Chargeback too",
     "breakdown": "usage by workload has no gauges; give the table of the Summary events too",
-    "states": f"changes of state hold no usage to replay; {_TAKE_INSTEAD}",
-    **dict.fromkeys(
-        ("facts", "names", "sizes"), f"lists of names and sizes hold no usage; {_TAKE_INSTEAD}"
-    ),
 }
 
 
@@ -55,19 +49,23 @@ def why_empty(sources: Sequence[Source], scans: Sequence[Scan]) -> str:
     for holds, reason in _NOT_REPLAYABLE.items():
         if names := list(dict.fromkeys(p.source for p in parts if p.format.holds == holds)):
             return f"{listed(names, 3)}: {reason}"
+    files = listed([source.name for source in sources], 3)
+    if parts:
+        return f"{files}: states, names and sizes hold no usage to replay; {_TAKE_INSTEAD}"
     return (
-        f"{listed([source.name for source in sources], 3)}: no operations and no series, so nothing"
-        " to replay; check the export's capacity and period (a DAX query that lacks a parameter"
-        " returns no rows)"
+        f"{files}: no operations and no series, so nothing to replay; check the export's capacity"
+        " and period (a DAX query that lacks a parameter returns no rows)"
     )
 
 
 def Held(frames: list[pl.DataFrame], names: Callable[[str], Names] | None = None) -> Stream:
     """Return operations in memory, which are already validated and named."""
-    # Thousands of small exports would cost more in calls than in rows.
-    if len(frames) > 1 and sum(frame.height for frame in frames) < len(frames) * SMALL_FRAME_ROWS:
-        frames = [stack(frames).rechunk()]
-    return Stream(list(map(Piece.of_frame, frames)), names, is_named=True)
+    return Stream(list(map(Piece.of_frame, in_runs(frames))), names, is_named=True)
+
+
+def _as_recorded(rows: pl.DataFrame, *always: str) -> pl.DataFrame:
+    """Return a table without the columns that have no value."""
+    return rows[[column.name for column in rows if column.count() or column.name in always]]
 
 
 def _with_experiences(frame: pl.DataFrame) -> pl.DataFrame:
@@ -98,17 +96,15 @@ class Telemetry:
         self._rows = rows
         self._own_caveats = caveats
         self._merged = merged
-        self._why_empty = why_empty
+        self.why_empty = why_empty
         self._derived: dict[Callable[..., Any], Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_derived": {}}
 
     def __repr__(self) -> str:
-        return (
-            f"<Telemetry: {counted(self._rows.height, 'operation row')},"
-            f" {counted(self.series.height, 'timepoint')}, {counted(self.totals.height, 'total')}>"
-        )
+        template = "<Telemetry: {a:# operation row}, {b:# timepoint}, {c:# total}>"
+        return worded(template, a=self._rows.height, b=self.series.height, c=self.totals.height)
 
     def derived(self, scan: "Callable[[Telemetry], _Derived]") -> _Derived:
         """Return `scan(self)`, which is computed only once."""
@@ -119,7 +115,7 @@ class Telemetry:
 
     @cached_property
     def merged(self) -> Merged:
-        """Every table but the operations."""
+        """Every table but the operations, each with all the columns of its schema."""
         return self._merged() if callable(self._merged) else self._merged
 
     @cached_property
@@ -142,13 +138,6 @@ class Telemetry:
         """Return the capacities, workspaces or items, with their ids and former names."""
         return self._rows.names(column)
 
-    def rows_of(self, column: str, typed: Iterable[str]) -> pl.Expr:
-        """Return whether an operation belongs to any of the things that a user named."""
-        shown = [name for each in typed for name in self.names(column).meant_by(each)]
-        return (
-            pl.col(column).cast(pl.String).is_in(shown).fill_null(False) if shown else pl.lit(False)
-        )
-
     def sharing_ids(self) -> pl.DataFrame:
         return self._rows.sharing_ids()
 
@@ -160,13 +149,12 @@ class Telemetry:
     def operations(self) -> pl.DataFrame:
         """Every operation, in input order. This loads them all; `batches` does not."""
         types = {name: schema.OPERATIONS[name] for name in self.columns}
-        frames = (conform(batch.cast({"kind": pl.String}), types) for batch in self.batches())
-        return pl.concat([schema.empty(types), *frames])
+        return schema.stacked((batch.cast({"kind": pl.String}) for batch in self.batches()), types)
 
     @property
     def series(self) -> pl.DataFrame:
         """One row per capacity and timepoint, sorted, with the columns that the input has."""
-        return self.merged.series
+        return _as_recorded(self.merged.series, "timepoint", "base_cu", *schema.USAGE_COLUMNS)
 
     @property
     def pauses(self) -> pl.DataFrame:
@@ -175,8 +163,8 @@ class Telemetry:
 
     @property
     def totals(self) -> pl.DataFrame:
-        """Daily totals and the items matrix."""
-        return self.merged.totals
+        """Daily totals and the items matrix, with the columns that the input has."""
+        return _as_recorded(self.merged.totals, "date", "cu_seconds")
 
     @property
     def facts(self) -> pl.DataFrame:
@@ -207,9 +195,9 @@ class Telemetry:
             first = pl.lit(micros_of(time))
         batches = self.batches(derive=False)
         frames = [batch.filter(pl.col("end").dt.epoch("us") >= first) for batch in batches]
-        series = self.series.filter(pl.col("timepoint").dt.epoch("us") >= first)
+        series = self.merged.series.filter(pl.col("timepoint").dt.epoch("us") >= first)
         merged = self.merged._replace(series=series)
-        return Telemetry(Held(frames, self.names), self._own_caveats, merged, self._why_empty)
+        return Telemetry(Held(frames, self.names), self._own_caveats, merged, self.why_empty)
 
     def _needed(self, columns: Sequence[str], derive: bool) -> tuple[list[str], bool]:
         """Return the columns to read for these, and whether `experience` is derived from them."""
@@ -248,7 +236,7 @@ class Telemetry:
     def require_replayable(self) -> None:
         """Raise unless there are operations or a series, saying which export to take."""
         if not self.has_operations and self.series.is_empty():
-            raise InputError(self._why_empty)
+            raise InputError(self.why_empty)
 
 
 def from_scans(scans: list[Scan], merged: Merged, caveats: Sequence[Caveat]) -> Telemetry:

@@ -4,7 +4,7 @@ import polars as pl
 
 from fabcore import limits
 from fabcore.scenario import Event
-from fabcore.telemetry.schema import OVERAGE, SERIES, THRESHOLD, UNNAMED_CAPACITY, conform, stacked
+from fabcore.telemetry.schema import OVERAGE, THRESHOLD, UNNAMED_CAPACITY, conform, stacked
 from fabcore.telemetry.telemetry import Coded, Telemetry
 from fabcore.throttling import CHECK_TIMEPOINTS, GAUGES, STAGES, THROTTLE_PCT
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT, timepoints_of, times_of
@@ -14,6 +14,7 @@ _SCHEMA = {"capacity": pl.String(), "timepoint": pl.Int32(), "stage": pl.Enum(ST
 _SCHEMA |= dict.fromkeys(("delayed", "rejected"), pl.Int64())
 _NAMED = pl.col("capacity").fill_null(UNNAMED_CAPACITY)
 _GAUGE = pl.col(GAUGES[0].column)
+_RECORDS_PAYMENTS = pl.col(OVERAGE).sum() > 0
 # Operations show throttling only as they arrive, so a lull this short does not end an episode.
 _LULL = GAUGES[0].period
 
@@ -45,8 +46,8 @@ def _of_gauges(series: pl.DataFrame) -> pl.DataFrame:
     """Return the timepoints with a gauge above 100 that overage did not clear."""
     stages = (pl.when(pl.col(g.column) > THROTTLE_PCT).then(pl.lit(g.stage)) for g in GAUGES[::-1])
     # The first payment follows a timepoint after the gauge has passed 100.
-    paid = pl.max_horizontal(OVERAGE, pl.col(OVERAGE).shift(-1)).fill_null(0)
-    may_have_paid = (pl.col(THRESHOLD).fill_null(0) > 0) & (pl.col(OVERAGE).count() == 0)
+    paid = pl.max_horizontal(OVERAGE, pl.col(OVERAGE).shift(-1).over("capacity")).fill_null(0)
+    may_have_paid = (pl.col(THRESHOLD).fill_null(0) > 0) & ~_RECORDS_PAYMENTS.over("capacity")
     rows = series.filter(paid == 0, ~may_have_paid).with_columns(stage=pl.coalesce(stages))
     return rows.drop_nulls("stage")
 
@@ -55,15 +56,12 @@ def timepoints(telemetry: Telemetry) -> pl.DataFrame:
     """Return a row per throttled timepoint, with its worst `stage` and the operations it met."""
     first, end = timepoints_of(pl.col("start")), timepoints_of(pl.col("end"))
     stated = pl.int_ranges(first, pl.max_horizontal(end, first + 1), dtype=pl.Int32)
-    overloads = telemetry.merged.overloads.with_columns(_NAMED, timepoint=stated).explode(
-        "timepoint"
-    )
-    series = conform(telemetry.series, SERIES).with_columns(
-        _NAMED, timepoints_of(pl.col("timepoint"))
-    )
+    overloads = telemetry.merged.overloads.select(_NAMED, "stage", timepoint=stated)
+    overloads = conform(overloads.explode("timepoint"), _SCHEMA)
+    series = telemetry.merged.series.with_columns(_NAMED, timepoints_of(pl.col("timepoint")))
     # The event that ends an overload may be lost, and then the gauges show that it is over.
     calm = series.filter(_GAUGE > 0, _GAUGE <= THROTTLE_PCT)[_KEY]
-    parts = [_of_gauges(series), conform(overloads, _SCHEMA).join(calm, on=_KEY, how="anti")]
+    parts = [_of_gauges(series), overloads.join(calm, on=_KEY, how="anti")]
     if {"status", "delay_seconds"} & set(telemetry.columns):
         labels = ["capacity", "kind", "status", "billing_mode"]
         batches = telemetry.coded(labels, ["start", "delay_seconds", "count"])
@@ -96,18 +94,15 @@ def thresholds(series: pl.DataFrame) -> list[Event]:
     But the app may put today's threshold on older rows too. Throttling that outlasted overage's
     checks, before anything was ever paid, shows that it was still off.
     """
-    if THRESHOLD not in series.columns or not series[THRESHOLD].max():
+    if not series[THRESHOLD].max():
         return []
-    rows = conform(series, SERIES).with_columns(timepoints_of(pl.col("timepoint")))
+    rows = series.with_columns(timepoints_of(pl.col("timepoint")))
     limit = pl.col(THRESHOLD)
     changes = rows.drop_nulls(THRESHOLD).filter(limit.ne_missing(limit.shift()))
-    is_unpaid = (pl.col(OVERAGE).fill_null(0).cum_sum() == 0) & (OVERAGE in series.columns)
+    is_unpaid = (pl.col(OVERAGE).fill_null(0).cum_sum() == 0) & _RECORDS_PAYMENTS
     # On the series' first day, payments from before it may have used the threshold up.
     is_later = pl.col("timepoint") > rows["timepoint"][0] + DAY_TIMEPOINTS
     unpaid = rows.filter(is_unpaid, is_later, _GAUGE > THROTTLE_PCT)["timepoint"]
     since = unpaid[-1] + 1 if len(unpaid) > 2 * CHECK_TIMEPOINTS else 0
     starts = [since, *changes["timepoint"][1:].clip(since)]
-    return [
-        Event(at, overage_cu_hours=limit)
-        for at, limit in zip(starts, changes[THRESHOLD], strict=True)
-    ]
+    return [Event(at, overage_cu_hours=n) for at, n in zip(starts, changes[THRESHOLD], strict=True)]

@@ -1,5 +1,6 @@
 """How each capacity stands today. Every fact knows its source, and partly known is unknown."""
 
+import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import cached_property
@@ -9,10 +10,10 @@ import polars as pl
 
 from fabcore import prices, skus
 from fabcore.experiences import SEMANTIC_MODELS, traits
-from fabcore.scenario import RECORDED, Scenario, Schedule
-from fabcore.telemetry.coverage import RETIRED_AFTER
+from fabcore.scenario import RECORDED, Scenario
+from fabcore.telemetry.coverage import RETIRED_AFTER, SILENT_AFTER
 from fabcore.telemetry.recorded import Recorded
-from fabcore.telemetry.schema import TELLING_EXPERIENCE, is_on_demand, of_capacity
+from fabcore.telemetry.schema import DELETED, OVERAGE, TELLING_EXPERIENCE, is_on_demand, of_capacity
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.timepoints import TIME
 from fabcore.wording import Caveat, Weight
@@ -106,7 +107,7 @@ class Today:
         return _best(
             given=given,
             recorded=changes[-1].overage_cu_hours if changes else None,
-            assumed=None if self._recorded.has_paid_overage(self.capacity) else 0.0,
+            assumed=None if self._recorded.series_of(self.capacity)[OVERAGE].sum() else 0.0,
         )
 
     @cached_property
@@ -154,12 +155,10 @@ class Today:
         sizes = facts.filter(pl.any_horizontal(pl.col("item", "model_gb").is_not_null()))
         sizes = sizes.group_by(*_MODEL).agg(pl.max("model_gb"))
         used = self._work.filter(category=SEMANTIC_MODELS).drop_nulls("item")[[*_MODEL]].unique()
-        if used.is_empty():
-            return sizes.sort(*_MODEL)
-        sized = sizes.drop_nulls("model_gb")
+        sized = sizes.drop_nulls("model_gb") if used.height else sizes
         # Either side may lack the workspace.
-        pairs = used.with_row_index().join(sized, on="item")
-        matched = pairs.filter((pl.col("workspace") == pl.col("workspace_right")).fill_null(True))
+        is_same = (pl.col("workspace") == pl.col("workspace_right")).fill_null(True)
+        matched = used.with_row_index().join(sized, on="item").filter(is_same)
         unsized = used.with_row_index().join(matched, on="index", how="anti").drop("index")
         return pl.concat([sized, unsized], how="diagonal").sort(*_MODEL)
 
@@ -175,11 +174,14 @@ class Today:
 
     @cached_property
     def retired(self) -> bool:
-        """Whether it fell silent weeks before another, and no list or bill shows it active."""
+        """Whether it fell silent before another: for weeks, unless a list or the bill knows more."""
         if self.last_seen is None:
             return False
-        cutoff = max(self._recorded.last_seen.values()) - RETIRED_AFTER
-        is_active = self._listed.get("state", "").lower() in ("active", "overloaded")
+        newest, state = max(self._recorded.last_seen.values()), self._listed.get("state", "")
+        if re.search(DELETED, state):
+            return self.last_seen < newest - SILENT_AFTER
+        cutoff = newest - RETIRED_AFTER
+        is_active = state.lower() in ("active", "overloaded")
         is_billed = self._billed.get("last_billed", cutoff.date()) > cutoff.date()
         is_shown = is_billed or (is_active and self._listed.get("seen_at", cutoff) >= cutoff)
         return self.last_seen < cutoff and not is_shown
@@ -217,18 +219,16 @@ def table_of(today: Mapping[str, Today]) -> pl.DataFrame:
     """Return a row per capacity, with each fact and its source."""
     rows = []
     for name, own in today.items():
+        sku, pauses = own.sku.value, own.pauses.value or ()
         row = {column: getattr(own, column).value for column in _FACTS}
         row |= {f"{column}_source": getattr(own, column).source for column in _FACTS}
-        row["sku"] = own.unknown_sku or (own.sku.value and own.sku.value.name)
+        row["sku"] = own.unknown_sku or (sku and sku.name)
         row["on_demand"] = ", ".join(own.on_demand.value) or None
-        row["pauses"] = "; ".join(map(_entry, own.pauses.value or ())) or None
+        entries = (f"{s.action} {s.time:%H:%M} {', '.join(s.days or ['daily'])}" for s in pauses)
+        row["pauses"] = "; ".join(entries) or None
         rows.append(row | {"capacity": name, "last_seen": own.last_seen, "retired": own.retired})
     types = {"capacity": pl.String(), **_FACTS, "last_seen": TIME, "retired": pl.Boolean()}
     return pl.DataFrame(rows, types | {f"{column}_source": pl.String() for column in _FACTS})
-
-
-def _entry(entry: Schedule) -> str:
-    return f"{entry.action} {entry.time:%H:%M} {', '.join(entry.days or ['daily'])}"
 
 
 def age_caveats(end: datetime | None, now: datetime | None) -> Iterator[Caveat]:
@@ -242,7 +242,7 @@ def silence_caveats(today: Mapping[str, Today], now: datetime | None = None) -> 
     """Yield a note on each capacity that fell silent early, and with `now` on the data's age."""
     last_seen = {name: each.last_seen for name, each in today.items() if each.last_seen}
     for name, since in last_seen.items():
-        if max(last_seen.values()) - since > RETIRED_AFTER:
+        if today[name].retired or max(last_seen.values()) - since > RETIRED_AFTER:
             code = "retired" if today[name].retired else "active_but_silent"
             yield Caveat(code, _SILENCES[code], Weight.WARNING, capacity=name, since=since)
     yield from age_caveats(max(last_seen.values(), default=None), now)

@@ -3,6 +3,7 @@
 Source: Microsoft Learn's page on the Metrics app's health page, 2025.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -22,19 +23,19 @@ _TROUBLES = ("throttling", "interactive_rejection", "background_rejection")
 STATES = ["healthy", "suspended", "no_data", "unknown"]
 STATES += [state for name in _TROUBLES for state in (f"at_risk_of_{name}", name)]
 _PEAKS = tuple(f"peak_{gauge.column}" for gauge in GAUGES)
+_RECOVERIES = ("minimum_recovery_minutes", "minutes_to_burn_down")
+_FIGURES = ("average_utilization_pct", "peak_utilization_pct", *_PEAKS, "throttled_minutes")
 _TIMELINE = SERIES | dict.fromkeys(("stage", "recorded_stage"), pl.Enum(STAGES))
 _CAPACITIES = {
     **dict.fromkeys(("capacity", "sku", "state", "basis"), pl.String()),
     **dict.fromkeys(("start", "end"), TIME),
-    **dict.fromkeys(("average_utilization_pct", "peak_utilization_pct", *_PEAKS), pl.Float64()),
-    "throttled_minutes": pl.Float64(),
-    **dict.fromkeys(("minimum_recovery_minutes", "minutes_to_burn_down"), pl.Float64()),
+    **dict.fromkeys((*_FIGURES, *_RECOVERIES), pl.Float64()),
     "suspended": pl.Boolean(),
 }
 
 
 def state(*peaks_pct: float | None, suspended: bool = False) -> str:
-    """Rate a period by the peak of each gauge.
+    """Return the state of a period, by the peak of each gauge.
 
     >>> state(90, 50, 50), state(250, 91, 50)
     ('healthy', 'at_risk_of_interactive_rejection')
@@ -78,19 +79,28 @@ def _from_replay(replay: Replay) -> Iterator[tuple[str, Basis]]:
 
 
 def _figures(timeline: pl.DataFrame, end: datetime) -> dict[str, Any]:
-    """Timepoints after `end` count for the gauges: the last operations are smoothed into them."""
+    """Return the peaks and the average use. The last operations are smoothed beyond `end`."""
     time, used_pct = pl.col("timepoint"), 100 * budgets(USAGE)
     # A source may leave idle timepoints out, so the average is over the time and not the rows.
     timepoints = ((end - time.filter(used_pct.is_not_null()).min()) / TIMEPOINT).ceil().clip(1)
     figures = timeline.with_columns(throttling.recovery_columns()).select(
         pl.col(gauge.column for gauge in GAUGES).max().name.prefix("peak_"),
-        pl.col("minimum_recovery_minutes", "minutes_to_burn_down").filter(USAGE >= 0).max(),
+        pl.col(_RECOVERIES).filter(pl.col(GAUGES[0].column) >= 0).max(),
         start=pl.coalesce(time.min(), end),
         average_utilization_pct=used_pct.filter(time < end).sum() / timepoints,
         peak_utilization_pct=used_pct.max(),
-        recorded_stage=pl.col("recorded_stage").to_physical().max(),
+        recorded_stage=pl.col("recorded_stage").to_physical().max().fill_null(0),
     )
     return figures.row(0, named=True)
+
+
+def _stretches(throttled: pl.DataFrame) -> pl.DataFrame:
+    """Return a row per stretch in one stage, from a row per `capacity` and `timepoint`."""
+    time, stage = pl.col("timepoint"), pl.col("stage").cast(pl.String)
+    stretch = ((time - pl.int_range(pl.len()) * TIMEPOINT).rle_id() + stage.rle_id()).alias("n")
+    groups = throttled.sort("capacity", time).group_by("capacity", stage, stretch, maintain_order=True)
+    minutes = pl.len() * TIMEPOINT_MINUTES
+    return groups.agg(start=time.min(), end=time.max() + TIMEPOINT, minutes=minutes).drop("n")
 
 
 class Rating:
@@ -102,114 +112,87 @@ class Rating:
     def __init__(
         self, replay: Replay, with_operations: set[str], hours: float | None, capacity: str | None
     ) -> None:
-        self._replay = replay
-        self._recorded = replay.recorded
-        self._since = timedelta(hours=hours) if hours else None
+        self._recorded, merged = replay.recorded, replay.telemetry.merged
+        self._period = timedelta(hours=hours) if hours else None
         self._with_work = with_operations | self._recorded.series.keys()
-        merged = replay.telemetry.merged
-        self._peaks = by_capacity(merged.peaks)
-        with_states = {*by_capacity(merged.pauses), *by_capacity(merged.overloads)}
-        if not (present := {*self._with_work, *self._peaks, *with_states}):
+        others = (by_capacity(table) for table in (merged.peaks, merged.pauses, merged.overloads))
+        if not (present := self._with_work.union(*others)):
             replay.telemetry.require_replayable()
         self._scenarios = dict.fromkeys(present, replay.scenario) | replay.own_scenarios(present)
         self.names = replay.telemetry.names("capacity").chosen(capacity, sorted(present))
-        self.noted: dict[str, list[str]] = {}
+        self.noted: dict[str, list[str]] = defaultdict(list)
         self._throttled: list[pl.DataFrame] = []
-        bases = self._bases()
-        rows = [self._row(name, bases[name]) for name in sorted(bases)]
-        newest = max((row["end"] for row in rows), default=None)
-        rows = [row | {"state": "no_data"} if self._is_silent(row, newest) else row for row in rows]
+        bases = self._bases(replay)
+        newest = max((basis.end for basis in bases.values()), default=None)
+        rows = [self._row(name, bases[name], newest) for name in sorted(bases)]
         rows.sort(key=lambda row: -STATES.index(row["state"]))
         self.capacities = pl.DataFrame(rows, _CAPACITIES)
+        self.throttling = _stretches(stacked(self._throttled, _TIMELINE))
         self.unrated = sorted(self._with_work.intersection(self.names) - bases.keys())
 
-    def _bases(self) -> dict[str, Basis]:
+    def _bases(self, replay: Replay) -> dict[str, Basis]:
         recorded, bases, to_replay = self._recorded, {}, []
+        charts = by_capacity(replay.telemetry.merged.peaks)
         for name in self.names:
-            series = recorded.series.get(name, pl.DataFrame())
-            follows = self._scenarios[name].sku == RECORDED
-            has_gauges = all(g.column in series and series[g.column].count() for g in GAUGES)
-            if has_gauges and follows and self._is_real(name):
+            series, scenario = recorded.series_of(name), self._scenarios[name]
+            has_gauges = all(series[gauge.column].count() for gauge in GAUGES)
+            if has_gauges and scenario.sku == RECORDED and _may_be_real(scenario, recorded, name):
                 bases[name] = Basis("recorded", series, series["timepoint"][-1] + TIMEPOINT)
-            elif name in self._with_work and (not follows or recorded.has_sizes(name)):
+            elif name in self._with_work and (scenario.sku != RECORDED or recorded.has_sizes(name)):
                 to_replay.append(name)
-            elif (peaks := self._peaks.get(name)) is not None:
-                end, cu = peaks["timepoint", "base_cu"].row(-1)
-                size = f"{cu} CU" if cu else None
-                bases[name] = Basis("peaks", peaks, end, size, codes=("only_peaks",))
+            elif name in charts:
+                end, cu = charts[name]["timepoint", "base_cu"].row(-1)
+                bases[name] = Basis("peaks", charts[name], end, cu and f"{cu} CU", False, ("only_peaks",))
             elif self._evidence(name).height or self._is_paused(name):
-                bases[name] = Basis("recorded", pl.DataFrame(), recorded.last_seen[name])
+                bases[name] = Basis("recorded", series.clear(), recorded.last_seen[name])
         if to_replay:
-            scenario = self._replay.scenario
-            replay = self._replay.under(scenario, as_recorded=scenario.sku == RECORDED)
+            replay = replay.under(replay.scenario, as_recorded=replay.scenario.sku == RECORDED)
             is_part = len(to_replay) < len(self._with_work)
             bases.update(_from_replay(replay.only(to_replay) if is_part else replay))
         return bases
-
-    def _is_real(self, name: str) -> bool:
-        return name in self._scenarios and _may_be_real(self._scenarios[name], self._recorded, name)
 
     def _is_paused(self, name: str) -> bool:
         pauses = self._recorded.pauses(name)
         return bool(pauses and pauses[-1].paused and self._scenarios[name].sku == RECORDED)
 
     def _evidence(self, name: str) -> pl.DataFrame:
+        """Return the recorded throttling, unless the question is about a better setup."""
         rows = self._recorded.throttling.filter(capacity=name).with_columns(recorded_stage="stage")
-        return rows if rows.height and self._is_real(name) else rows.clear()
+        is_real = rows.height and _may_be_real(self._scenarios[name], self._recorded, name)
+        return rows if is_real else rows.clear()
 
-    def _row(self, name: str, basis: Basis) -> dict[str, Any]:
+    def _row(self, name: str, basis: Basis, newest: Any) -> dict[str, Any]:
         timeline = stacked([basis.timeline, self._evidence(name)], _TIMELINE)
         # The spike at a pause is a settlement, and no usage.
         timeline = timeline.filter(pl.col("pause_cu_seconds").fill_null(0) == 0)
-        if self._since:
-            timeline = timeline.filter(pl.col("timepoint") + TIMEPOINT > basis.end - self._since)
+        if self._period:
+            timeline = timeline.filter(pl.col("timepoint") + TIMEPOINT > basis.end - self._period)
         stages = timeline.filter(pl.col("stage") != "none").group_by("timepoint")
         throttled = stages.agg(pl.col("stage").sort().last()).with_columns(capacity=pl.lit(name))
         self._throttled.append(throttled)
-        row = _figures(timeline, basis.end)
-        row.update(capacity=name, basis=basis.kind, end=basis.end)
-        row["sku"] = basis.sku or self._last_sku(name)
+        row = _figures(timeline, basis.end) | {"capacity": name, "basis": basis.kind, "end": basis.end}
+        row["sku"] = basis.sku or Today(self._recorded, name, self._scenarios[name]).sku_name
         row["throttled_minutes"] = throttled.height * TIMEPOINT_MINUTES
         row["suspended"] = basis.is_paused or self._is_paused(name)
         row["state"] = state(*(row[peak] for peak in _PEAKS), suspended=row["suspended"])
-        codes = basis.codes
         if basis.kind == "peaks":
-            row["average_utilization_pct"] = None
-            row["throttled_minutes"] = row["throttled_minutes"] or None
+            row.update(average_utilization_pct=None, throttled_minutes=row["throttled_minutes"] or None)
             # A gauge averages the use to come, so it is safe only if the peak of that is.
             if row[_PEAKS[0]] is None and (row["peak_utilization_pct"] or 0) > AT_RISK_PCT:
                 row["state"] = "unknown"
-        recorded = ("healthy", *_TROUBLES)[row["recorded_stage"] or 0]
+        recorded, codes = ("healthy", *_TROUBLES)[row["recorded_stage"]], basis.codes
         if STATES.index(recorded) > STATES.index(row["state"]):
             row.update(state=recorded, basis="recorded")
             codes += ("throttling_recorded",) * (basis.kind == "replayed")
         for code in codes:
-            self.noted.setdefault(code, []).append(name)
-        return row
+            self.noted[code].append(name)
+        return row | {"state": "no_data"} if self._is_silent(row, newest) else row
 
-    def _last_sku(self, name: str) -> str | None:
-        sku = Today(self._recorded, name, self._scenarios[name]).sku.value
-        return sku.name if sku else None
-
-    def _is_silent(self, row: dict[str, Any], newest: Any) -> bool:
+    def _is_silent(self, row: dict[str, Any], newest: datetime) -> bool:
         """Return whether a capacity's data ends well before that of the others."""
         silence, name = newest - row["end"], row["capacity"]
-        if row["suspended"] or silence <= timedelta(hours=1):
-            return False
         # What it did before the hours asked for says nothing about them.
-        if self._since and silence > self._since:
-            return True
-        if row["state"] != "healthy" or silence <= SILENT_AFTER or name not in self._with_work:
-            return False
-        return self._recorded.coverage(name).is_overdue(newest, SILENT_AFTER)
-
-    @property
-    def throttling(self) -> pl.DataFrame:
-        """A row per stretch in one stage."""
-        rows = stacked(self._throttled, _TIMELINE).sort("capacity", "timepoint")
-        time, stage = pl.col("timepoint"), pl.col("stage").cast(pl.String)
-        stretch = (time - pl.int_range(pl.len()) * TIMEPOINT).rle_id() + stage.rle_id()
-        stretches = rows.group_by("capacity", stage, stretch.alias("stretch"), maintain_order=True)
-        minutes = pl.len() * TIMEPOINT_MINUTES
-        rows = stretches.agg(start=time.min(), end=time.max() + TIMEPOINT, minutes=minutes)
-        return rows.drop("stretch")
+        if self._period and silence > max(self._period, timedelta(hours=1)):
+            return not row["suspended"]
+        may_be = row["state"] == "healthy" and silence > SILENT_AFTER and name in self._with_work
+        return may_be and self._recorded.coverage(name).is_overdue(newest, SILENT_AFTER)

@@ -2,5 +2,5 @@
 
 from fabcore.telemetry.formats.catalogue import CANONICAL
 from fabcore.telemetry.formats.common import canonical_column, operation_id
-from fabcore.telemetry.formats.recognition import recognise, vocabulary
+from fabcore.telemetry.formats.recognition import recognise, require_columns, vocabulary
 from fabcore.telemetry.formats.series import set_samples_aside

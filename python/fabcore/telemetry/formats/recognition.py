@@ -1,8 +1,9 @@
 """Which format a table is in, judged by its headers."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from typing import NoReturn
 
 import polars as pl
 
@@ -126,7 +127,7 @@ def recognise(
         is_reply = is_export and reader.header("cu_seconds").endswith("]")
         yield catalogue.EXPORT_REPLY if is_reply else layout, reader
     elif len(reader) or (chunk.frame.width and "data" not in chunk.headers_by_key):
-        raise _unrecognised(chunk, candidates, columns)
+        _refuse(chunk, candidates, columns)
 
 
 def _nearness(table: _Table) -> tuple[int, int]:
@@ -136,32 +137,42 @@ def _nearness(table: _Table) -> tuple[int, int]:
     return present, sum(column in reader for column in layout.fields if column != "foreign")
 
 
-def _unrecognised(chunk: Chunk, candidates: list[_Table], columns: Mapping[str, str]) -> InputError:
-    """Return the refusal of a table, which names what the nearest format lacks."""
+def _headers(chunk: Chunk) -> list[str]:
+    return [header.strip() for header in chunk.frame.columns if header.strip()]
+
+
+def _refusal(chunk: Chunk, problem: str) -> InputError:
+    headers = listed([quoted(header, 40) for header in _headers(chunk)], 20)
+    return InputError(f"{chunk.name}: {problem} Its columns are {headers}.")
+
+
+def require_columns(
+    reader: ChunkReader, columns: Sequence[str], table: str, is_mappable: bool = True
+) -> None:
+    """Raise if a table lacks any of some columns, and suggest the header that was meant."""
+    if missing := [column for column in columns if column not in reader]:
+        wanted = list(map(reader.header, missing))
+        fix = f"name yours with {option('columns', {missing[0]: '…'})}"
+        unread = set(_headers(reader.chunk)).difference(map(reader.header, reader.fields))
+        problem = f"missing column {listed(list(map(quoted, wanted)))}, which {table} needs; "
+        problem += f"{fix if is_mappable else 'export it again'}.{suggestion(wanted[0], unread)}"
+        raise _refusal(reader.chunk, problem)
+
+
+def _refuse(chunk: Chunk, candidates: list[_Table], columns: Mapping[str, str]) -> NoReturn:
+    """Raise for a table of no known format, with what the nearest one lacks."""
     for header, advice in _OF_COMMANDS.items():
         if squash(header) in chunk.headers_by_key:
-            return InputError("{file}: " + advice, "other_command", file=chunk.name)
-    headers = [header.strip() for header in chunk.frame.columns if header.strip()]
+            raise InputError("{file}: " + advice, "other_command", file=chunk.name)
+    for column, header in columns.items():
+        if split_header(header)[1] not in chunk.headers_by_key:
+            problem = f'no column "{header}", which {option("columns")} names for {column}.'
+            raise _refusal(chunk, problem + suggestion(header, _headers(chunk)))
     layout, reader = max(candidates, key=_nearness)
-    missing = _missing(layout, reader)
-    absent = [c for c in columns if split_header(columns[c])[1] not in chunk.headers_by_key]
-    if absent:
-        header = columns[absent[0]]
-        problem = f'no column "{header}", which {option("columns")} names for {absent[0]}.'
-        problem += suggestion(header, headers)
-    elif len(layout.required) - len(missing) < 2 or not missing:
-        problem = (
-            "not a table that fabcore knows. A table of your own needs the columns start, end, kind"
-            " and cu_seconds, and totals need date, workspace and cu_seconds; name yours as in"
-            f" {option('columns', {'cu_seconds': 'My cost'})}."
-        )
-    else:
-        wanted = [layout.fields[column][0] for column in missing]
-        fix = f"name yours with {option('columns', {missing[0]: '…'})}"
-        others = [header for header in headers if header not in map(reader.header, layout.fields)]
-        problem = (
-            f'missing column {listed(list(map(quoted, wanted)))}, which the format "{layout.name}"'
-            f" needs; {fix if layout.mappable else 'export it again'}."
-        ) + suggestion(wanted[0], others)
-    shown = listed([quoted(header, 40) for header in headers], 20)
-    return InputError(f"{chunk.name}: {problem} Its columns are {shown}.")
+    if len(layout.required) - len(missing := _missing(layout, reader)) >= 2:
+        require_columns(reader, missing, f'the format "{layout.name}"', layout.mappable)
+    problem = (
+        "not a table that fabcore knows. A table of your own needs the columns start, end, kind and"
+        " cu_seconds, and totals need date, workspace and cu_seconds; name yours as in"
+    )
+    raise _refusal(chunk, f"{problem} {option('columns', {'cu_seconds': 'My cost'})}.")

@@ -2,5 +2,5 @@
 
 from fabcore.telemetry.merging.merged import Merged, count_unbilled, merge_scans, name_parts
 from fabcore.telemetry.merging.operations import deduplicate
-from fabcore.telemetry.merging.pool import SMALL_FRAME_ROWS, stack
+from fabcore.telemetry.merging.pool import in_runs
 from fabcore.telemetry.merging.series import SeriesGap

@@ -21,13 +21,13 @@ _UNTIMED = ("totals", "facts", "bill")
 
 
 class Merged(NamedTuple):
-    """All that was read. `peaks` and `sizes` have the series' columns, and no usage to replay."""
+    """All that was read, in every column of its schema. `peaks` and `sizes` cannot be replayed."""
 
     operations: Sequence[pl.DataFrame] = ()
-    series: pl.DataFrame = schema.empty(schema.SERIES).select(schema.REQUIRED_SERIES)
+    series: pl.DataFrame = schema.empty(schema.SERIES)
     pauses: pl.DataFrame = schema.empty(schema.PAUSES)
     overloads: pl.DataFrame = schema.empty(schema.OVERLOADS)
-    totals: pl.DataFrame = schema.empty(schema.TOTALS).select("cu_seconds")
+    totals: pl.DataFrame = schema.empty(schema.TOTALS)
     facts: pl.DataFrame = schema.empty(schema.FACTS)
     peaks: pl.DataFrame = schema.empty(schema.SERIES)
     sizes: pl.DataFrame = schema.empty(schema.SERIES)
@@ -65,17 +65,15 @@ def _clock_caveats(scans: list[Scan]) -> Iterator[Caveat]:
 
 def _export_caveats(parts: Iterable[ParsedRows]) -> Iterator[Caveat]:
     """Yield what is missing where all operations come from the app's timepoint tables."""
-    kinds: set[str] = set()
-    for part in parts:
-        if part.frame.height and part.format.trust not in (Trust.MODEL, Trust.EXPORT):
-            return
-        kinds.update(part.frame["kind"].unique())
-    if not kinds:
-        return
-    if missing := [kind for kind in schema.KIND.categories if kind not in kinds]:
+    missing, is_exported = schema.KIND.categories.to_list(), False
+    for part in (part for part in parts if part.frame.height):
+        if not (is_exported := part.format.trust in (Trust.MODEL, Trust.EXPORT)):
+            break
+        missing = [kind for kind in missing if not (part.frame["kind"] == kind).any()]
+    if is_exported and missing:
         template = "There are no {kind} operations: export the app's {kind} table too."
         yield Caveat("kind_missing", template, Weight.WARNING, kind=missing[0])
-    else:
+    elif is_exported:
         template = (
             "Timepoint tables hold only the work smoothed over their timepoints: a full picture"
             " takes an interactive export every 5 minutes and a background export every 24 hours."
@@ -109,11 +107,9 @@ def name_parts(scans: list[Scan]) -> dict[str, Names]:
     # A run holds one part or several whole ones.
     waiting = iter(parts)
     for run in runs:
-        first = 0
-        for part in waiting:
-            part.frame = run.slice(first, part.frame.height)
-            if (first := first + part.frame.height) == run.height:
-                break
+        while run.height:
+            part = next(waiting)
+            part.frame, run = run[: part.frame.height], run[part.frame.height :]
     return names
 
 
@@ -150,8 +146,8 @@ def merge_scans(
     sense.check_gauges(rows, holding("series"))
     # Gauges without usage beside them still have peaks.
     gauges = [f for f in frames("carryforward") if set(schema.GAUGES) & set(f.columns)]
-    located = (frame for frame in frames("series") if "region" in frame.columns)
-    regions = (frame.select(pl.col("^(capacity|region)$")).unique() for frame in located)
+    regions = [f.select("^(capacity|region)$").unique() for f in frames("series") if "region" in f]
+    deleted = states.filter(pl.col("state").str.contains(schema.DELETED)).rename({"at": "seen_at"})
     costs, bill_caveats = bill.merged(holding("bill"))
     missing = _export_caveats(chain(holding("operations"), streamed(["kind"])))
     return Merged(
@@ -160,7 +156,7 @@ def merge_scans(
         pauses=paused,
         overloads=pauses.overloads(states, usage()),
         totals=totals.merge(holding("totals"), holding("domains"), tally),
-        facts=schema.stacked([*regions, *frames("facts")], schema.FACTS),
+        facts=schema.stacked([*regions, *frames("facts"), deleted], schema.FACTS),
         peaks=schema.stacked([*frames("peaks"), *gauges], schema.SERIES).sort("timepoint"),
         sizes=schema.stacked(frames("sizes"), schema.SERIES).sort("timepoint"),
         bill=costs,

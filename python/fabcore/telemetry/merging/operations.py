@@ -3,12 +3,10 @@
 A row of a timepoint table is an operation's total. Events and own tables hold its slices.
 """
 
-from collections.abc import Callable
 from datetime import timedelta
 
 import polars as pl
 
-from fabcore.errors import InputError
 from fabcore.telemetry.merging import history, without_ids
 from fabcore.telemetry.merging import pool as pooling
 from fabcore.telemetry.merging.pool import EXPORT, ID, IS_TOTAL, NAMES, ROW, TRUST, Pool
@@ -62,7 +60,7 @@ def _lesser_totals(totals: pl.DataFrame) -> pl.Series:
     return pl.concat([ranked.filter(is_again)[ROW], across])
 
 
-def _repeated_slices(slices: pl.DataFrame, quote: Callable[[int], str]) -> pl.Series:
+def _repeated_slices(slices: pl.DataFrame, pool: Pool) -> pl.Series:
     """Return the rows of own tables that repeat a slice of the same operation."""
     col, key = pl.col, list(_KEY)
     is_copy = pooling.occurrence([*key, EXPORT, *REQUIRED_OPERATIONS, "operation"]) > 0
@@ -73,7 +71,7 @@ def _repeated_slices(slices: pl.DataFrame, quote: Callable[[int], str]) -> pl.Se
     left = left.with_columns(_slice=is_next.cum_sum())
     across = pooling.repeats_across_exports(left, ["_slice"])
 
-    left = left.join(across.to_frame(), on=ROW, how="anti").sort(*key, "start", ROW)
+    left = pooling.without(left, across).sort(*key, "start", ROW)
     length, before = col("end") - col("start"), col("start", "end", "cu_seconds", EXPORT, ROW)
     pairs = left.with_columns(before.shift().over(key).name.suffix("_0"), _rows=pl.len().over(key))
     shared = pl.min_horizontal("end", "end_0") - col("start")
@@ -82,12 +80,12 @@ def _repeated_slices(slices: pl.DataFrame, quote: Callable[[int], str]) -> pl.Se
     is_moved = (col("_rows") == 2) & (col("start") - col("end_0") > timedelta(minutes=10))
     is_moved &= (col("cu_seconds") - col("cu_seconds_0")).abs() < _ROUNDING_CU_SECONDS
     clashes = pairs.filter(col(EXPORT) != col(f"{EXPORT}_0"), overlaps | is_moved)
-    for pair in clashes.head(1).to_dicts():
-        raise InputError(
-            f"{quote(pair[f'{ROW}_0'])} and {quote(pair[ROW])} share an operation_id, but are"
-            " neither one row twice nor slices in succession; check that both files keep one"
-            " time zone, or give only one of them"
+    if clashes.height:
+        problem = (
+            "share an operation_id, but are neither one row twice nor slices in succession; check"
+            " that both files keep one time zone, or give only one of them"
         )
+        raise pool.clash(clashes[f"{ROW}_0"][0], clashes[ROW][0], problem)
     return pl.concat([slices.filter(is_copy)[ROW], across])
 
 
@@ -109,16 +107,9 @@ def _outranked(worse: pl.DataFrame, better: pl.DataFrame, pool: Pool) -> pl.Seri
         .sort("start", ROW)
         .unique(key, keep="first")
     )
-    unrecorded = pl.lit(None, TIME)
-    pool.update(
-        rest.select(
-            ROW,
-            cu_seconds=col("beyond").round(6),
-            end=pl.when(is_later).then("end").otherwise(pl.min_horizontal("end", "first")),
-            smoothing_start=unrecorded,
-            smoothing_end=unrecorded,
-        )
-    )
+    end = pl.when(is_later).then("end").otherwise(pl.min_horizontal("end", "first"))
+    window = dict.fromkeys(("smoothing_start", "smoothing_end"), pl.lit(None, TIME))
+    pool.update(rest.select(ROW, cu_seconds=col("beyond").round(6), end=end, **window))
     return rows.join(rest, on=ROW, how="anti")[ROW]
 
 
@@ -132,13 +123,13 @@ def _drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
     names = pool.shared(NAMES)
     # Each timepoint of a table is an export of its own.
     rows = rows.with_columns(pl.struct(EXPORT, "_timepoint").hash().alias(EXPORT))
-    extra = [without_ids.contained_tables(rows, names, pool.quote)]
-    rows = without_ids.identified(rows, names, pool.quote, tally)
+    extra = [without_ids.contained_tables(rows, names, pool)]
+    rows = without_ids.identified(rows, names, pool, tally)
     rows = rows.filter(pl.col(ID).is_not_null() & pl.col(ID).hash().is_duplicated())
     extra.append(_lesser_totals(rows.filter(IS_TOTAL)))
-    extra.append(_repeated_slices(rows.filter(~IS_TOTAL & ~_IS_EVENT), pool.quote))
+    extra.append(_repeated_slices(rows.filter(~IS_TOTAL & ~_IS_EVENT), pool))
     for is_worse, is_better in ((~IS_TOTAL & ~_IS_EVENT, _IS_EVENT), (IS_TOTAL, ~IS_TOTAL)):
-        rows = rows.join(pl.concat(extra).to_frame(), on=ROW, how="anti")
+        rows = pooling.without(rows, *extra)
         if rows.filter(is_worse).height and rows.filter(is_better).height:
             extra.append(_outranked(rows.filter(is_worse), rows.filter(is_better), pool))
             costs = pool.rows({"cu_seconds": pl.Float64()})[ROW, "cu_seconds"]

@@ -7,6 +7,7 @@ from itertools import accumulate, groupby
 import numpy as np
 import polars as pl
 
+from fabcore.errors import InputError
 from fabcore.telemetry.parsed import LINE, TO_THE_MINUTE, ParsedRows, Tally, Trust
 from fabcore.telemetry.schema import OPERATIONS, REQUIRED_OPERATIONS, stacked
 from fabcore.timepoints import TIME
@@ -20,7 +21,7 @@ NAMES = ("capacity", "workspace", "item", "operation", "user")
 IS_TOTAL = pl.col(TRUST) >= int(Trust.MODEL)
 IN_PROGRESS = "(?i)^in ?progress"
 # Below this, a frame costs more in calls than in rows.
-SMALL_FRAME_ROWS = 10_000
+_SMALL_ROWS = 10_000
 # What tells operations apart. Those that start with `_` serve only the merge.
 _FACTS = {name: OPERATIONS[name] for name in (*REQUIRED_OPERATIONS, *NAMES, ID, "status")}
 _FACTS |= {"item_kind": pl.String(), "_timepoint": pl.String(), TO_THE_MINUTE: pl.Boolean()}
@@ -29,26 +30,16 @@ _FACTS |= {"_begun": TIME, "_window": TIME}
 
 def in_runs(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Yield the same rows, with like neighbours among the small frames joined."""
-
-    def likeness(frame: pl.DataFrame) -> object:
+    for _, alike in groupby(frames, lambda f: f.schema if f.height < _SMALL_ROWS else object()):
+        run = list(alike)
         # Older polars cannot join categories that were coded apart.
-        dtypes = frame.dtypes
-        is_joinable = frame.height < SMALL_FRAME_ROWS and pl.Categorical not in dtypes
-        return (frame.columns, dtypes) if is_joinable else object()
-
-    for _, run in groupby(frames, likeness):
-        first, *others = run
-        yield pl.concat([first, *others], rechunk=True) if others else first
-
-
-def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Concatenate the columns that some frame has, with text as plain strings."""
-    frames = list(in_runs(frames))
-    types = {name: dtype for frame in frames for name, dtype in frame.schema.items()}
-    return stacked(frames, {n: pl.String() if t == pl.Categorical else t for n, t in types.items()})
+        plain = (frame.cast({pl.Categorical: pl.String}) for frame in run)
+        yield pl.concat(plain, rechunk=True) if len(run) > 1 else run[0]
 
 
 class Pool:
+    """The parts that have rows. An export is one table of one source."""
+
     def __init__(self, parts: Iterable[ParsedRows]) -> None:
         self.parts = [part for part in parts if part.frame.height]
         self._starts = list(accumulate((part.frame.height for part in self.parts), initial=0))
@@ -78,7 +69,7 @@ class Pool:
         rows = stacked(in_runs(part.frame for part in self.parts), types)
         return rows.hstack(own).with_row_index(ROW)
 
-    def quote(self, row: int) -> str:
+    def _quote(self, row: int) -> str:
         """Return where a numbered row stands and what it holds."""
         number = bisect_right(self._starts, row) - 1
         part = self.parts[number]
@@ -87,16 +78,17 @@ class Pool:
         content = f"{name}, {zoned(values['start'])}, {values['cu_seconds']:g} CU-seconds"
         return f"{part.source}, row {values[LINE]} ({content})"
 
+    def clash(self, first: int, second: int, problem: str) -> InputError:
+        """Return the refusal of two numbered rows."""
+        return InputError(f"{self._quote(first)} and {self._quote(second)} {problem}")
+
     def update(self, changed: pl.DataFrame) -> None:
         """Write the values of `changed` into the rows that it numbers."""
         for part, start in zip(self.parts, self._starts, strict=False):
-            own = changed.filter(pl.col(ROW).is_between(start, start + part.frame.height - 1))
-            own = own.sort(ROW)
-            for new in own.drop(ROW) if own.height else ():
-                if new.name in part.frame.columns:
-                    old = part.frame[new.name].to_physical().clone()
-                    written = old.scatter(own[ROW] - start, new.to_physical()).cast(new.dtype)
-                    part.frame = part.frame.with_columns(written)
+            rows = part.frame.with_row_index(ROW, start)
+            own = changed.select(name for name in changed.columns if name in rows.columns)
+            if own[ROW].is_between(start, start + rows.height - 1).any():
+                part.frame = rows.update(own, on=ROW, include_nulls=True).sort(ROW).drop(ROW)
 
     def drop_repeats(self, rows: pl.Series, tally: Tally) -> None:
         template = "Counted {n:# row} once that overlapping exports repeat."
@@ -104,8 +96,6 @@ class Pool:
 
     def drop(self, rows: pl.Series) -> int:
         """Drop rows by number, which ends this pool's use. Returns how many."""
-        if rows.is_empty():
-            return 0
         keep = np.ones(self._starts[-1], bool)
         keep[rows.to_numpy()] = False
         for part, start in zip(self.parts, self._starts, strict=False):
@@ -114,6 +104,10 @@ class Pool:
                 part.frame = part.frame.filter(pl.Series(own))
                 part.duplicates += dropped
         return len(keep) - int(keep.sum())
+
+
+def without(rows: pl.DataFrame, *numbers: pl.Series) -> pl.DataFrame:
+    return rows.join(pl.concat(numbers).to_frame(), on=ROW, how="anti").sort(ROW)
 
 
 def occurrence(keys: Sequence[str | pl.Expr]) -> pl.Expr:

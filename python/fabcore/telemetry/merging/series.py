@@ -57,19 +57,19 @@ def _entering_carryforward(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     return rows.with_columns((carried - change.fill_null(0)).clip(0))
 
 
-def _rows(parts: list[ParsedRows], tally: Tally) -> pl.DataFrame:
+def _rows(pool: Pool, tally: Tally) -> pl.DataFrame:
     """Return every row, with each format's carryforward settled on its own."""
-    formats = Pool(parts).rows(_COLUMNS).partition_by(TRUST)
+    formats = pool.rows(_COLUMNS).partition_by(TRUST)
     return pl.concat(_entering_carryforward(own, tally) for own in formats)
 
 
-def _one_per_timepoint(parts: list[ParsedRows], tally: Tally) -> pl.DataFrame:
-    rows = _rows(parts, tally).sort(*_KEY, TRUST, -USAGE, ROW)
+def _one_per_timepoint(pool: Pool, tally: Tally) -> pl.DataFrame:
+    rows = _rows(pool, tally).sort(*_KEY, TRUST, -USAGE, ROW)
     is_first = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in _KEY)
     if (extra := rows.filter(~is_first)[ROW]).is_empty():
         return rows
     template = "Dropped {n:# duplicate row} of the series."
-    tally.count(Pool(parts).drop(extra), "duplicate_timepoints", template)
+    tally.count(pool.drop(extra), "duplicate_timepoints", template)
     merged = rows.group_by(_KEY, maintain_order=True).agg(
         pl.all().drop_nulls().first(), _disagree=USAGE.max() - USAGE.min() > USAGE.max() * 0.01
     )
@@ -84,10 +84,8 @@ def _with_readings(series: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame
     keys = _KEY if series["capacity"].count() else ["timepoint"]
     unit = pl.when("_in_budgets").then(budget_cu_seconds(pl.col("base_cu"))).otherwise(1)
     readings = readings.drop("base_cu").join(series.select(*keys, "base_cu"), on=keys)
-    readings = (
-        readings.with_columns(pl.col(CARRYFORWARD) * unit).group_by(keys).agg(pl.max(*_READINGS))
-    )
-    joined = series.join(readings, on=keys, how="left").sort(_KEY)
+    readings = readings.with_columns(pl.col(CARRYFORWARD) * unit)[[*keys, *_READINGS]]
+    joined = series.join(readings.group_by(keys).max(), on=keys, how="left").sort(_KEY)
     return joined.with_columns(pl.coalesce(name, f"{name}_right") for name in _READINGS)
 
 
@@ -111,25 +109,19 @@ def _fill(series: pl.DataFrame, gaps: list[SeriesGap]) -> pl.DataFrame:
     """Keep the background level across each short gap. What else happened there is unknown."""
     filled = (gap for gap in gaps if gap.treatment == "filled")
     times = [gap.start + n * TIMEPOINT for gap in filled for n in range(gap.timepoints)]
-    if not times:
-        return series
     added = pl.Series("timepoint", times, TIME).to_frame().with_columns(interactive_cu_seconds=0.0)
     level = pl.col("capacity", "base_cu", "sku", "background_cu_seconds").forward_fill()
     return pl.concat([series, added], how="diagonal").sort("timepoint").with_columns(level)
 
 
 def _note_gaps(gaps: list[SeriesGap], has_several_capacities: bool, tally: Tally) -> None:
-    template = (
-        "The series has {n:# gap}, {meaning} (longest: {minutes:duration} from {start}{whose:on})."
-    )
-    for treatment, (meaning, weight) in _TREATMENTS.items():
+    template = "The series has {n:# gap}, {how} (longest: {minutes:duration} from {at}{whose:on})."
+    for treatment, (how, weight) in _TREATMENTS.items():
         if these := [gap for gap in gaps if gap.treatment == treatment]:
             capacity, start, timepoints, _ = max(these, key=lambda gap: gap.timepoints)
-            longest = {"start": start, "minutes": timepoints * TIMEPOINT_MINUTES}
-            longest["whose"] = [capacity] * has_several_capacities
-            tally.count(
-                len(these), f"gap_{treatment}", template, weight, meaning=meaning, **longest
-            )
+            values = {"how": how, "at": start, "minutes": timepoints * TIMEPOINT_MINUTES}
+            whose = [capacity] * has_several_capacities
+            tally.count(len(these), f"gap_{treatment}", template, weight, whose=whose, **values)
 
 
 def _with_surges(series: pl.DataFrame, states: pl.DataFrame) -> pl.DataFrame:
@@ -143,31 +135,27 @@ def merge(
     parts: list[ParsedRows], states: pl.DataFrame, pauses: pl.DataFrame, tally: Tally
 ) -> tuple[pl.DataFrame, pl.DataFrame, list[SeriesGap]]:
     """Return the series, the pauses with those that it reveals, and its gaps."""
-    usage = [part for part in parts if part.format.holds == "series" and part.frame.height]
-    others = [part for part in parts if part.format.holds == "carryforward" and part.frame.height]
-    if not usage:
-        return schema.empty(schema.SERIES).select(schema.REQUIRED_SERIES), pauses, []
+    usage = Pool(part for part in parts if part.format.holds == "series")
+    others = Pool(part for part in parts if part.format.holds == "carryforward")
+    if not usage.parts:
+        return schema.empty(schema.SERIES), pauses, []
     size = pl.col("base_cu").forward_fill().backward_fill().over("capacity")
     rows = _one_per_timepoint(usage, tally).with_columns(size)
     if rows["base_cu"].has_nulls():
         raise InputError(
-            f"{usage[0].source}: the series does not say how large the capacity was; add a column"
-            ' "base_cu" or "sku" (in the app\'s model, "Base capacity units")'
+            f"{usage.parts[0].source}: the series does not say how large the capacity was; add a"
+            ' column "base_cu" or "sku" (in the app\'s model, "Base capacity units")'
         )
-    if others:
+    if others.parts:
         rows = _with_readings(rows, _rows(others, tally))
     finished, all_pauses, gaps = [], [pauses], []
     for series in rows.select(list(schema.SERIES)).partition_by("capacity"):
         is_own = pl.col("capacity").eq_missing(series["capacity"][0])
-        own = pausing.with_stated(series, pauses.filter(is_own))
-        series, own = pausing.settle_spikes(series, own, tally)
-        own_gaps = _gaps(series, own)
-        finished.append(
-            _with_surges(_fill(series, own_gaps).sort("timepoint"), states.filter(is_own))
-        )
-        all_pauses.append(own)
+        series, own_pauses = pausing.in_series(series, pauses.filter(is_own), tally)
+        own_gaps = _gaps(series, own_pauses)
+        finished.append(_with_surges(_fill(series, own_gaps), states.filter(is_own)))
+        all_pauses.append(own_pauses)
         gaps += own_gaps
     _note_gaps(gaps, len(finished) > 1, tally)
-    whole = schema.stacked(finished, schema.SERIES)
-    known = whole.select(own.name for own in whole if own.count())
-    return known, pl.concat(all_pauses).unique().sort("capacity", "paused"), gaps
+    pauses = pl.concat(all_pauses).unique().sort("capacity", "paused")
+    return schema.stacked(finished, schema.SERIES), pauses, gaps

@@ -1,17 +1,13 @@
 """Operations that have no id: one exact rule for each kind of table, and refusal beyond it."""
 
-from collections.abc import Callable
 from datetime import timedelta
 
 import polars as pl
 
-from fabcore.errors import InputError
 from fabcore.telemetry.merging import pool as pooling
 from fabcore.telemetry.merging.pool import EXPORT, ID, NAMES, ROW, TRUST, Pool, occurrence
 from fabcore.telemetry.parsed import TO_THE_MINUTE, ParsedRows, Tally, Trust
 from fabcore.wording import Weight
-
-Quote = Callable[[int], str]
 
 _IS_BARE = pl.col(ID).is_null()
 _IS_BACKGROUND = pl.col("kind") == "background"
@@ -21,13 +17,8 @@ _MOST_EQUAL = 0.1
 _ROW_NUMBER = r"^\d{1,12}$"
 # Spark sends a slice about once a minute.
 _LONGEST_WAIT = timedelta(hours=1)
+_UNDECIDED = "may be one operation or two, and no id tells; "
 _WITH_IDS = "export the column Operation ID too"
-
-
-def _undecided(first: int, second: int, quote: Quote, advice: str) -> InputError:
-    return InputError(
-        f"{quote(first)} and {quote(second)} may be one operation or two, and no id tells; {advice}"
-    )
 
 
 def forget_row_numbers(parts: list[ParsedRows], tally: Tally) -> None:
@@ -52,7 +43,7 @@ def forget_row_numbers(parts: list[ParsedRows], tally: Tally) -> None:
             part.frame = part.frame.drop(ID)
 
 
-def contained_tables(rows: pl.DataFrame, names: list[str], quote: Quote) -> pl.Series:
+def contained_tables(rows: pl.DataFrame, names: list[str], pool: Pool) -> pl.Series:
     """Return the rows of own tables without ids that another table repeats.
 
     Raises where two tables share many rows of the period that both cover, but not all.
@@ -71,30 +62,25 @@ def contained_tables(rows: pl.DataFrame, names: list[str], quote: Quote) -> pl.S
     is_equal = col("own") & (col(ROW) != col(f"{ROW}_0"))
     contained = is_equal.all().over(EXPORT)
     repeats = [ranked.filter(contained)[ROW]]
-    tables = {
-        export: table for (export,), table in ranked.partition_by(EXPORT, as_dict=True).items()
-    }
+    tables = ranked.partition_by(EXPORT, as_dict=True)
     partly = ranked.filter(is_equal & ~contained)
     for pair, equal in partly.group_by(EXPORT, f"{EXPORT}_0", maintain_order=True):
-        periods = (tables[export]["start"].sort()[[0, -1]] for export in pair)
+        periods = (tables[(export,)]["start"].sort()[[0, -1]] for export in pair)
         is_shared = pl.all_horizontal(col("start").is_between(a, b) for a, b in periods)
-        own, other = (tables[export].filter(is_shared) for export in pair)
+        own, other = (tables[(export,)].filter(is_shared) for export in pair)
         costly = equal.filter(col("cu_seconds") > 0)
         if own.select(is_equal.all()).item() or equal.height >= other.height:
             repeats.append(equal[ROW])
         elif costly.height > _MOST_EQUAL * own.filter(col("cu_seconds") > 0).height:
             advice = "add a column operation_id, give files that do not overlap, or, if every row"
             advice += " is an operation of its own, join them in one file"
-            raise _undecided(costly[f"{ROW}_0"][0], costly[ROW][0], quote, advice)
+            raise pool.clash(costly[f"{ROW}_0"][0], costly[ROW][0], _UNDECIDED + advice)
     return pl.concat(repeats)
 
 
-def _check_single_exports(bare: pl.DataFrame, names: list[str], quote: Quote, tally: Tally) -> None:
+def _check_single_exports(bare: pl.DataFrame, names: list[str], pool: Pool, tally: Tally) -> None:
     """Raise where a timepoint table has so many equal rows that it holds several exports."""
-    same = (
-        pl.col(EXPORT, *names, "kind", "start"),
-        pl.when(~_IS_BACKGROUND).then("end").alias("_until"),
-    )
+    same = [EXPORT, *names, "kind", "start", pl.when(~_IS_BACKGROUND).then("end")]
     rows = bare.filter(pl.col("_timepoint").is_null(), pl.col("cu_seconds") > 0)
     # A job that is still running is dearer in the next export.
     cost = pl.when(~(_IS_BACKGROUND & ~pl.col(TO_THE_MINUTE))).then("cu_seconds").alias("_cost")
@@ -106,12 +92,12 @@ def _check_single_exports(bare: pl.DataFrame, names: list[str], quote: Quote, ta
     many = equal.filter(pl.len().over(EXPORT) > pl.max_horizontal(1, _MOST_EQUAL * pl.col("size")))
     if many.height:
         advice = f"give each export as a file of its own, or {_WITH_IDS}"
-        raise _undecided(many["first"][0], many[ROW][0], quote, advice)
+        raise pool.clash(many["first"][0], many[ROW][0], _UNDECIDED + advice)
     template = "Counted {n:# row} that others are identical to: the file has no Operation ID."
     tally.count(equal.height, "identical_rows", template, Weight.NOTE)
 
 
-def _check_near_misses(unmatched: pl.DataFrame, quote: Quote) -> None:
+def _check_near_misses(unmatched: pl.DataFrame, pool: Pool) -> None:
     """Raise where operations of different exports agree in all but a name or a rounding."""
     col = pl.col
     is_coarse = col(TO_THE_MINUTE) | col(f"{TO_THE_MINUTE}_0")
@@ -123,7 +109,6 @@ def _check_near_misses(unmatched: pl.DataFrame, quote: Quote) -> None:
         .then((apart < 1000) & ((col("end") - col("end_0")).dt.total_milliseconds().abs() < 1000))
         .otherwise(apart <= 1000)
     )
-
     for key, test in (
         (["operation", _COST], is_near),
         (["operation", "item", "user"], is_near & _IS_BACKGROUND & is_coarse),
@@ -137,10 +122,10 @@ def _check_near_misses(unmatched: pl.DataFrame, quote: Quote) -> None:
         for first, second, one, other in pairs[f"{ROW}_0", ROW, "exports_0", "exports"].iter_rows():
             if set(one).isdisjoint(other):
                 advice = f"{_WITH_IDS}, or give files that do not overlap"
-                raise _undecided(first, second, quote, advice)
+                raise pool.clash(first, second, _UNDECIDED + advice)
 
 
-def identified(rows: pl.DataFrame, names: list[str], quote: Quote, tally: Tally) -> pl.DataFrame:
+def identified(rows: pl.DataFrame, names: list[str], pool: Pool, tally: Tally) -> pl.DataFrame:
     """Return the rows with an id for each of a timepoint table: its equal's, or a made-up one.
 
     Equal rows have the same names and start, to the second, and if interactive the same end.
@@ -148,7 +133,7 @@ def identified(rows: pl.DataFrame, names: list[str], quote: Quote, tally: Tally)
     col, is_bare = pl.col, _IS_BARE & pooling.IS_TOTAL
     if (bare := rows.filter(is_bare)).is_empty():
         return rows
-    _check_single_exports(bare, names, quote, tally)
+    _check_single_exports(bare, names, pool, tally)
     if rows[EXPORT].n_unique() == 1:
         return rows
     # Slices are joined, over all events and own tables.
@@ -178,6 +163,6 @@ def identified(rows: pl.DataFrame, names: list[str], quote: Quote, tally: Tally)
     listed_in = whole.group_by("capacity", ID).agg(
         pl.exclude("source", "bare").first(), col("bare").all(), exports=col("source").unique()
     )
-    _check_near_misses(listed_in, quote)
+    _check_near_misses(listed_in, pool)
     given = whole.filter(col("alone").is_not_null()).select(ROW, given=ID)
     return rows.join(given, on=ROW, how="left").with_columns(pl.coalesce(ID, "given")).sort(ROW)
