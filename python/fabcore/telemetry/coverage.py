@@ -57,6 +57,10 @@ def month_end_offset(day: date) -> int | None:
     return offset if -_MONTH_END_DAYS <= offset < _MONTH_END_DAYS else None
 
 
+def _days(first: date, stop: date) -> list[date]:
+    return [first + n * _DAY for n in range((stop - first).days)]
+
+
 class Coverage:
     """The time that one capacity's data speaks for. Days are those of `zone`.
 
@@ -84,23 +88,18 @@ class Coverage:
     @cached_property
     def _is_busy(self) -> dict[date, bool]:
         """For each day from the first to the last, whether it has any data."""
-        first = self._date(self.start)
-        days = [
-            first + n * _DAY for n in range((self._date(self.end - TIMEPOINT) - first).days + 1)
-        ]
+        days = _days(self._date(self.start), self._date(self.end - TIMEPOINT) + _DAY)
         return {day: self._has_data(self._at(day), self._at(day + _DAY)) for day in days}
 
     @cached_property
     def _silences(self) -> list[Gap]:
         """The stretches of about a day or more without data, whether idle or missing."""
         befores = np.flatnonzero(np.diff(self.seen) > DAY_TIMEPOINTS * 23 // 24)
-        return [
-            Gap(time_of(int(self.seen[n]) + 1), time_of(int(self.seen[n + 1]))) for n in befores
-        ]
+        edges = (self.seen[n : n + 2].tolist() for n in befores)
+        return [Gap(time_of(before + 1), time_of(after)) for before, after in edges]
 
     def _whole_days(self, gap: Gap) -> list[date]:
-        first = self._date(gap.start - TIMEPOINT) + _DAY
-        return [first + n * _DAY for n in range((self._date(gap.end) - first).days)]
+        return _days(self._date(gap.start - TIMEPOINT) + _DAY, self._date(gap.end))
 
     @cached_property
     def working_weekdays(self) -> frozenset[int]:
@@ -153,33 +152,26 @@ class Coverage:
     @cached_property
     def month_ends(self) -> list[date]:
         """The last working day of each month, where the data covers it from 09:00 to 17:00."""
-
-        def is_last(day: date) -> bool:
-            rest = (day + n * _DAY for n in range(monthrange(day.year, day.month)[1] - day.day + 1))
-            return [each for each in rest if each.weekday() in self.working_weekdays] == [day]
-
+        first = self._date(self.start)
+        days = _days(first, first + (len(self._is_busy) + _MONTH_END_DAYS + 7) * _DAY)
+        lasts = {(d.year, d.month): d for d in days if d.weekday() in self.working_weekdays}
         return [
             day
-            for day, is_busy in self._is_busy.items()
-            if is_busy and month_end_offset(day) is not None and is_last(day)
+            for day in lasts.values()
+            if self._is_busy.get(day) and month_end_offset(day) is not None
             if any(a <= self._at(day, 9) and self._at(day, 17) <= b for a, b in self.stretches)
         ]
-
-    def last_seen(self, at: datetime) -> datetime | None:
-        """Return the start of the last timepoint with data up to a time, or None before any."""
-        count = np.searchsorted(self.seen, timepoint_of(at), side="right")
-        return time_of(int(self.seen[count - 1])) if count else None
 
     def is_overdue(self, at: datetime, after: timedelta) -> bool:
         """Return whether, at a time, data has been absent for longer than `after` and than usual.
 
         It is usual if comparable days were often silent in the same hours, give or take `after`.
         """
-        last = self.last_seen(at)
-        if last is None or at - last <= after:
-            return last is None
-        if self._is_lost(Gap(last + TIMEPOINT, at)):
+        if not (count := np.searchsorted(self.seen, timepoint_of(at), side="right")):
             return True
+        last = time_of(int(self.seen[count - 1]))
+        if at - last <= after or self._is_lost(Gap(last + TIMEPOINT, at)):
+            return at - last > after
 
         def kinds(shift: timedelta) -> list[bool]:
             days = (self._date(last + after - shift), self._date(at - shift))

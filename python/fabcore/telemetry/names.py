@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -12,6 +11,8 @@ from numpy.typing import NDArray
 from fabcore._util import dictionary_encode
 from fabcore.errors import InputError, suggestion
 from fabcore.telemetry.ids import GUID
+from fabcore.telemetry.schema import conform
+from fabcore.timepoints import TIME
 from fabcore.wording import listed
 
 # The columns that say which one a row belongs to. An item's name holds only in its workspace.
@@ -34,9 +35,8 @@ def _encoded(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[NDArray[np.ui
     if not (present := [name for name in columns if name in frame.columns]):
         return np.zeros(frame.height, np.uint32), [(None, None, None)]
     codes, distinct = dictionary_encode(frame[present])
-    values = {column.name: column.to_list() for column in distinct}
-    names, ids, places, *_ = (values.get(n) or repeat(None) for n in (*columns, "", ""))
-    return codes, list(zip(names, ids, places, strict=False)) if frame.height else []
+    name, id_, place, *_ = *columns, ""
+    return codes, [(row.get(name), row.get(id_), row.get(place)) for row in distinct.to_dicts()]
 
 
 class Names:
@@ -65,7 +65,7 @@ class Names:
         is_renamed = any(len(names) > 1 for names in names_of.values())
         seen = self._last_seen(scan) if is_renamed else {}
         latest = {
-            id_: max(sorted(names), key=lambda name: seen.get((name, id_), (0, 0)))
+            id_: max(sorted(names), key=lambda name: seen.get((name, id_), 0))
             for id_, names in names_of.items()
         }
         holders = Counter(map(self._folded, latest.values()))
@@ -79,7 +79,12 @@ class Names:
         self._meaning = {key: self._resolved(key) for key in keys}
         self.shown = sorted({name for name in self._meaning.values() if name})
         if column == "capacity" and self.shown and (None, None, None) in keys:
-            self._meaning[None, None, None] = self._only_capacity()
+            if len(self.shown) > 1:
+                raise InputError(
+                    f"some rows name no capacity, while the input has {len(self.shown)}:"
+                    f' {listed(self.shown)}; add a column "capacity", or read one at a time'
+                )
+            self._meaning[None, None, None] = self.shown[0]
         self._changes = any(key[0] != meant for key, meant in self._meaning.items())
 
     def _folded(self, name: str) -> str:
@@ -89,19 +94,14 @@ class Names:
         name, id_, _ = key
         return id_ or (name.lower() if name and _is_guid(name) else None)
 
-    def _last_seen(self, scan: _Scan) -> dict[tuple[str | None, str | None], tuple[int, int]]:
-        """Return the latest time, and then row, of each name and id."""
-        seen: dict[tuple[str | None, str | None], tuple[int, int]] = {}
-        offset = 0
-        for frame in scan([*self._columns[:2], *_TIMES]):
-            times = [frame[name].dt.epoch("us") for name in _TIMES if name in frame.columns]
-            codes, keys = _encoded(frame, self._columns[:2])
-            rows = pl.DataFrame({"code": codes}).with_row_index(offset=offset)
-            rows = rows.with_columns(at=times[0].fill_null(0) if times else 0)
-            for code, row, at in rows.group_by("code").max().iter_rows():
-                seen[keys[code][:2]] = max((at, row), seen.get(keys[code][:2], (0, 0)))
-            offset += frame.height
-        return seen
+    def _last_seen(self, scan: _Scan) -> dict[tuple[str, str], int]:
+        """Return the place of each name and id, in the order of their latest sightings."""
+        keys = self._columns[:2]
+        types = dict.fromkeys(keys, pl.String()) | dict.fromkeys(_TIMES, TIME)
+        groups = (conform(f, types).group_by(keys, maintain_order=True) for f in scan([*types]))
+        lasts = pl.concat(each.agg(last=pl.coalesce(_TIMES).max()) for each in groups)
+        ordered = lasts.sort("last", maintain_order=True).drop("last")
+        return {key: place for place, key in enumerate(ordered.rows())}
 
     def _resolved(self, key: _Key) -> str | None:
         """Return the name to show for a row."""
@@ -111,14 +111,6 @@ class Names:
             id_ = min(linked) if len(linked) == 1 else None
         own = name or id_
         return self._shown.get(id_) or (own and self._spelling[self._folded(own)])
-
-    def _only_capacity(self) -> str:
-        if len(self.shown) > 1:
-            raise InputError(
-                f"some rows name no capacity, while the input has {len(self.shown)}:"
-                f' {listed(self.shown)}; add a column "capacity", or read one at a time'
-            )
-        return self.shown[0]
 
     def applied(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Return rows of the input with the name that is shown for each."""
@@ -144,10 +136,8 @@ class Names:
             return [typed]
         # A name with its id added stays valid when its namesake is no longer in the data.
         within = typed.removesuffix(")").rpartition(" (")[2].lower()
-        return sorted(
-            self.aliases.get(typed.strip().lower())
-            or (self.aliases.get(within, set()) if within in map(str.lower, self._ids) else ())
-        )
+        by_id = self.aliases.get(within, ()) if within in map(str.lower, self._ids) else ()
+        return sorted(self.aliases.get(typed.strip().lower()) or by_id)
 
     def chosen(self, typed: str | None, among: list[str]) -> list[str]:
         """Return those of some names that an option stands for, or all of them for None."""

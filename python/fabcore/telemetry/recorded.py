@@ -101,7 +101,7 @@ class Recorded:
         return self.telemetry.merged.totals["capacity", "date"].drop_nulls("date").unique()
 
     def has_usage(self, capacity: str) -> bool:
-        """Return whether a capacity has operations, a series or dated totals, and so a coverage."""
+        """Return whether a capacity has operations, a series or dated totals."""
         is_dated = capacity in self.series or self._days_of_totals(capacity).size > 0
         return is_dated or len(self.worked(capacity)) > 0
 

@@ -109,10 +109,6 @@ def stacked(frames: Iterable[pl.DataFrame], types: Mapping[str, pl.DataType]) ->
     return pl.concat([pl.DataFrame(schema=dict(types)), *(conform(own, types) for own in frames)])
 
 
-def empty(types: Mapping[str, pl.DataType]) -> pl.DataFrame:
-    return stacked((), types)
-
-
 def conform(frame: pl.DataFrame, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """Return exactly these columns in these types, null where the frame lacks one."""
     return frame.with_columns(

@@ -139,7 +139,7 @@ class Stream:
     def sharing_ids(self) -> pl.DataFrame:
         """Return the `row`, hashed id, capacity, kind and start of each row that shares its id."""
         types = {name: COLUMNS[name] for name in ("capacity", "kind", "start")}
-        parts = [schema.empty(types | {"row": pl.Int64(), "operation_id": pl.UInt64()})]
+        parts = [pl.DataFrame(schema=types | {"row": pl.Int64(), "operation_id": pl.UInt64()})]
         for piece, offset, own in self.located(self.shared_rows):
             some = self.named(frame_of(piece.read([*types, "capacity_id", SHARED_ID]), own))
             facts = schema.conform(some.cast({"kind": pl.String}), types)

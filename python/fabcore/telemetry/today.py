@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -18,8 +18,6 @@ from fabcore.telemetry.telemetry import Telemetry
 from fabcore.timepoints import TIME
 from fabcore.wording import Caveat, Weight
 
-# In order of rank.
-Source = Literal["given", "recorded", "billed", "assumed"]
 _FACTS = {
     **dict.fromkeys(("sku", "region"), pl.String()),
     "overage_cu_hours": pl.Float64(),
@@ -35,16 +33,15 @@ _WORK = ("capacity", "billing_mode", *_MODEL, *TELLING_EXPERIENCE)
 
 
 class Fact(NamedTuple):
-    """Both are None where nothing is known."""
+    """`source` is "given", "recorded", "billed" or "assumed", by rank. Unknown, both are None."""
 
     value: Any = None
-    source: Source | None = None
+    source: str | None = None
 
 
 def _best(**values: Any) -> Fact:
     """Return the first value that is known, with the source that it is named after."""
-    facts = (Fact(value, source) for source, value in values.items())  # type: ignore[arg-type]
-    return next((fact for fact in facts if fact.value is not None), Fact())
+    return next((Fact(value, key) for key, value in values.items() if value is not None), Fact())
 
 
 def _kinds_of_work(telemetry: Telemetry) -> pl.DataFrame:
@@ -84,17 +81,17 @@ class Today:
     @property
     def unknown_sku(self) -> str | None:
         """The name of a recorded SKU that is no capacity of known size, such as PP3."""
-        name = self._listed.get("sku")
-        listed = None if name is None or skus.find(name) else name
-        return self._recorded.unknown_skus.get(self.capacity, listed)
+        name = self._recorded.unknown_skus.get(self.capacity, self._listed.get("sku"))
+        return None if skus.find(name or "") else name
 
-    @cached_property
+    @property
+    def sku_name(self) -> str | None:
+        return self.sku.value.name if self.sku.value else self.unknown_sku
+
+    @property
     def region(self) -> Fact:
-        return _best(
-            given=self._given.region,
-            recorded=self._listed.get("region"),
-            billed=self._billed.get("region"),
-        )
+        listed, billed = self._listed.get("region"), self._billed.get("region")
+        return _best(given=self._given.region, recorded=listed, billed=billed)
 
     @cached_property
     def overage_cu_hours(self) -> Fact:
@@ -104,11 +101,9 @@ class Today:
             daily = self.sku.value.cu_hours_per_day if self.sku.value else 0
             given = overage.threshold_cu_hours or (overage.threshold_pct or 0) * daily / 100
         changes = self._recorded.thresholds(self.capacity)
-        return _best(
-            given=given,
-            recorded=changes[-1].overage_cu_hours if changes else None,
-            assumed=None if self._recorded.series_of(self.capacity)[OVERAGE].sum() else 0.0,
-        )
+        recorded = changes[-1].overage_cu_hours if changes else None
+        has_paid = self._recorded.series_of(self.capacity)[OVERAGE].sum()
+        return _best(given=given, recorded=recorded, assumed=None if has_paid else 0.0)
 
     @cached_property
     def on_demand(self) -> Fact:
@@ -116,11 +111,8 @@ class Today:
         modes = self._work.drop_nulls(["billing_mode", "category"]).sort("last")
         latest = dict(modes.select("category", "billing_mode").rows())
         moved = tuple(sorted(name for name, mode in latest.items() if is_on_demand(mode)))
-        return _best(
-            given=self._given.on_demand and self._given.on_demand.experiences,
-            recorded=moved if latest else None,
-            assumed=(),
-        )
+        given = self._given.on_demand and self._given.on_demand.experiences
+        return _best(given=given, recorded=moved if latest else None, assumed=())
 
     @cached_property
     def pauses(self) -> Fact:
@@ -141,12 +133,9 @@ class Today:
     def cu_hour_price(self) -> Fact:
         """The pay-as-you-go price, in the currency of its source."""
         family = self.sku.value and self.sku.value.family
-        is_listed = self._given.prices.currency == prices.CURRENCY
-        return _best(
-            given=self._given.prices.cu_hour,
-            billed=self._billed.get("cu_hour_price") if family == "F" else None,
-            assumed=prices.CU_HOUR_BY_FAMILY.get(family) if is_listed else None,
-        )
+        billed = self._billed.get("cu_hour_price") if family == "F" else None
+        listed = prices.CU_HOUR_BY_FAMILY if self._given.prices.currency == prices.CURRENCY else {}
+        return _best(given=self._given.prices.cu_hour, billed=billed, assumed=listed.get(family))
 
     @cached_property
     def models(self) -> pl.DataFrame:
@@ -174,7 +163,7 @@ class Today:
 
     @cached_property
     def retired(self) -> bool:
-        """Whether it fell silent before another: for weeks, unless a list or the bill knows more."""
+        """Whether it was deleted, or fell silent weeks before another and nothing shows it on."""
         if self.last_seen is None:
             return False
         newest, state = max(self._recorded.last_seen.values()), self._listed.get("state", "")
@@ -219,16 +208,17 @@ def table_of(today: Mapping[str, Today]) -> pl.DataFrame:
     """Return a row per capacity, with each fact and its source."""
     rows = []
     for name, own in today.items():
-        sku, pauses = own.sku.value, own.pauses.value or ()
+        pauses = own.pauses.value or ()
         row = {column: getattr(own, column).value for column in _FACTS}
         row |= {f"{column}_source": getattr(own, column).source for column in _FACTS}
-        row["sku"] = own.unknown_sku or (sku and sku.name)
+        row.update(sku=own.sku_name, family=own.sku.value and own.sku.value.family)
         row["on_demand"] = ", ".join(own.on_demand.value) or None
         entries = (f"{s.action} {s.time:%H:%M} {', '.join(s.days or ['daily'])}" for s in pauses)
         row["pauses"] = "; ".join(entries) or None
         rows.append(row | {"capacity": name, "last_seen": own.last_seen, "retired": own.retired})
     types = {"capacity": pl.String(), **_FACTS, "last_seen": TIME, "retired": pl.Boolean()}
-    return pl.DataFrame(rows, types | {f"{column}_source": pl.String() for column in _FACTS})
+    texts = ["family", *(f"{column}_source" for column in _FACTS)]
+    return pl.DataFrame(rows, types | dict.fromkeys(texts, pl.String()))
 
 
 def age_caveats(end: datetime | None, now: datetime | None) -> Iterator[Caveat]:

@@ -85,11 +85,9 @@ class Health(Answer):
                 yield _rated(rows[0], rows[0]["capacity"])
             for row in [row for row in rows if row["state"] == "no_data"][:3]:
                 yield worded("{capacity} has no data since {end}.", **row)
-        if len(rows) + len(self.unrated) == 1 and self.unrated:
-            yield worded("The capacity's state is unknown without {--scenario}.")
-        elif self.unrated:
-            template = "The state of {names} is unknown without {--scenario}."
-            yield worded(template, names=listed(self.unrated, 10))
+        if self.unrated:
+            who = listed(self.unrated, 10) if rows or self.unrated[1:] else "the capacity"
+            yield worded("The state of {who} is unknown without {--scenario}.", who=who)
 
     def _about_items(self) -> Iterator[str]:
         items = self._all_items

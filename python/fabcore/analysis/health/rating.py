@@ -26,6 +26,7 @@ _PEAKS = tuple(f"peak_{gauge.column}" for gauge in GAUGES)
 _RECOVERIES = ("minimum_recovery_minutes", "minutes_to_burn_down")
 _FIGURES = ("average_utilization_pct", "peak_utilization_pct", *_PEAKS, "throttled_minutes")
 _TIMELINE = SERIES | dict.fromkeys(("stage", "recorded_stage"), pl.Enum(STAGES))
+_MINUTES = pl.len() * TIMEPOINT_MINUTES
 _CAPACITIES = {
     **dict.fromkeys(("capacity", "sku", "state", "basis"), pl.String()),
     **dict.fromkeys(("start", "end"), TIME),
@@ -98,9 +99,9 @@ def _stretches(throttled: pl.DataFrame) -> pl.DataFrame:
     """Return a row per stretch in one stage, from a row per `capacity` and `timepoint`."""
     time, stage = pl.col("timepoint"), pl.col("stage").cast(pl.String)
     stretch = ((time - pl.int_range(pl.len()) * TIMEPOINT).rle_id() + stage.rle_id()).alias("n")
-    groups = throttled.sort("capacity", time).group_by("capacity", stage, stretch, maintain_order=True)
-    minutes = pl.len() * TIMEPOINT_MINUTES
-    return groups.agg(start=time.min(), end=time.max() + TIMEPOINT, minutes=minutes).drop("n")
+    groups = throttled.sort("capacity", time).group_by("capacity", stage, stretch)
+    rows = groups.agg(start=time.min(), end=time.max() + TIMEPOINT, minutes=_MINUTES)
+    return rows.sort("capacity", "start").drop("n")
 
 
 class Rating:
@@ -142,7 +143,8 @@ class Rating:
                 to_replay.append(name)
             elif name in charts:
                 end, cu = charts[name]["timepoint", "base_cu"].row(-1)
-                bases[name] = Basis("peaks", charts[name], end, cu and f"{cu} CU", False, ("only_peaks",))
+                size = f"{cu} CU" if cu else None
+                bases[name] = Basis("peaks", charts[name], end, size, codes=("only_peaks",))
             elif self._evidence(name).height or self._is_paused(name):
                 bases[name] = Basis("recorded", series.clear(), recorded.last_seen[name])
         if to_replay:
@@ -170,13 +172,14 @@ class Rating:
         stages = timeline.filter(pl.col("stage") != "none").group_by("timepoint")
         throttled = stages.agg(pl.col("stage").sort().last()).with_columns(capacity=pl.lit(name))
         self._throttled.append(throttled)
-        row = _figures(timeline, basis.end) | {"capacity": name, "basis": basis.kind, "end": basis.end}
+        row = dict(_figures(timeline, basis.end), capacity=name, basis=basis.kind, end=basis.end)
         row["sku"] = basis.sku or Today(self._recorded, name, self._scenarios[name]).sku_name
         row["throttled_minutes"] = throttled.height * TIMEPOINT_MINUTES
         row["suspended"] = basis.is_paused or self._is_paused(name)
         row["state"] = state(*(row[peak] for peak in _PEAKS), suspended=row["suspended"])
         if basis.kind == "peaks":
-            row.update(average_utilization_pct=None, throttled_minutes=row["throttled_minutes"] or None)
+            row["average_utilization_pct"] = None
+            row["throttled_minutes"] = row["throttled_minutes"] or None
             # A gauge averages the use to come, so it is safe only if the peak of that is.
             if row[_PEAKS[0]] is None and (row["peak_utilization_pct"] or 0) > AT_RISK_PCT:
                 row["state"] = "unknown"

@@ -30,15 +30,13 @@ def _without_placeholders(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFr
 def _event_ids(reader: ChunkReader) -> dict[str, pl.Series]:
     """Return a hash of each event's id, and whether it is a plain number, as a row number is."""
     ids = read_ids(reader, "event")
-    if (ids.str.len_bytes() > _LONGEST_ROW_NUMBER).all(ignore_nulls=False):
-        return {"_event": pl.Series(native.id_hashes(ids)), "_is_numbered": ids.is_null()}
-    # Zero is no id, but counting may start there.
-    ids = ids.set(reader.text("event").eq_missing("0"), "0")
-    is_numbered = ids.str.contains(rf"^\d{{1,{_LONGEST_ROW_NUMBER}}}$").fill_null(False)
-    return {
-        "_event": pl.Series(native.id_hashes(ids)).replace(0, None),
-        "_is_numbered": is_numbered,
-    }
+    is_numbered = ids.is_null()
+    if not (ids.str.len_bytes() > _LONGEST_ROW_NUMBER).all(ignore_nulls=False):
+        # Zero is no id, but counting may start there.
+        ids = ids.set(reader.text("event").eq_missing("0"), "0")
+        is_numbered = ids.str.contains(rf"^\d{{1,{_LONGEST_ROW_NUMBER}}}$").fill_null(False)
+    hashes = pl.Series(native.id_hashes(ids)).replace(0, None)
+    return {"_event": hashes, "_is_numbered": is_numbered}
 
 
 def _table(reader: ChunkReader) -> pl.DataFrame:
@@ -52,9 +50,8 @@ def operations(reader: ChunkReader, context: Context) -> pl.DataFrame:
     frame = _without_placeholders(_table(reader), reader)
     duration_ms = reader.number("duration_ms")
     checks.check_amount(duration_ms, reader, _MAX_DURATION_MS, "milliseconds")
-    reader.refuse(
-        duration_ms.is_null() & (frame["cu_seconds"] > 0), "duration_ms", "it needs a value"
-    )
+    is_untimed = duration_ms.is_null() & (frame["cu_seconds"] > 0)
+    reader.refuse(is_untimed, "duration_ms", "it needs a value")
     known = frame["billing_mode"].count() if "billing_mode" in reader else 0
     template = "Counted {n:# event} with no known billingMode as billed to the capacity."
     context.tally.count(frame.height - known, "billing_mode_unknown", template)

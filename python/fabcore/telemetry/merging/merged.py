@@ -1,5 +1,6 @@
 """The order in which parts are merged, and the notes on the whole."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -24,13 +25,13 @@ class Merged(NamedTuple):
     """All that was read, in every column of its schema. `peaks` and `sizes` cannot be replayed."""
 
     operations: Sequence[pl.DataFrame] = ()
-    series: pl.DataFrame = schema.empty(schema.SERIES)
-    pauses: pl.DataFrame = schema.empty(schema.PAUSES)
-    overloads: pl.DataFrame = schema.empty(schema.OVERLOADS)
-    totals: pl.DataFrame = schema.empty(schema.TOTALS)
-    facts: pl.DataFrame = schema.empty(schema.FACTS)
-    peaks: pl.DataFrame = schema.empty(schema.SERIES)
-    sizes: pl.DataFrame = schema.empty(schema.SERIES)
+    series: pl.DataFrame = pl.DataFrame(schema=schema.SERIES)
+    pauses: pl.DataFrame = pl.DataFrame(schema=schema.PAUSES)
+    overloads: pl.DataFrame = pl.DataFrame(schema=schema.OVERLOADS)
+    totals: pl.DataFrame = pl.DataFrame(schema=schema.TOTALS)
+    facts: pl.DataFrame = pl.DataFrame(schema=schema.FACTS)
+    peaks: pl.DataFrame = pl.DataFrame(schema=schema.SERIES)
+    sizes: pl.DataFrame = pl.DataFrame(schema=schema.SERIES)
     bill: pl.DataFrame | None = None
     gaps: Sequence[SeriesGap] = ()
     caveats: Sequence[Caveat] = ()
@@ -120,42 +121,41 @@ def merge_scans(
 
     `streamed` yields further operations with some columns. It is called only where they matter.
     """
-    parts = [part for scan in scans for part in scan.parts]
+    held: dict[Holds, list[ParsedRows]] = defaultdict(list)
     tally = Tally()
     for scan in scans:
         tally.update(scan.tally)
-
-    def holding(what: Holds) -> list[ParsedRows]:
-        return [part for part in parts if part.format.holds == what]
+        for part in scan.parts:
+            held[part.format.holds].append(part)
 
     def frames(what: Holds) -> list[pl.DataFrame]:
-        return [part.frame for part in holding(what)]
+        return [part.frame for part in held[what]]
 
     def usage() -> Iterator[ParsedRows]:
-        yield from holding("operations") + holding("series")
+        yield from held["operations"] + held["series"]
         yield from streamed(["capacity", "start", "cu_seconds", "status", "billing_mode"])
 
-    sense.check_skus(holding("operations") + holding("series"))
-    operations.deduplicate(holding("operations"), tally)
-    for part in holding("operations"):
+    sense.check_skus(held["operations"] + held["series"])
+    operations.deduplicate(held["operations"], tally)
+    for part in held["operations"]:
         part.frame = part.frame[[name for name in schema.OPERATIONS if name in part.frame.columns]]
         count_unbilled(part.frame, tally)
     states = schema.stacked(frames("states"), schema.STATES).sort("capacity", "at")
     stated_pauses = pauses.from_states(states, usage(), tally)
-    rows, paused, gaps = series.merge(parts, states, stated_pauses, tally)
-    sense.check_gauges(rows, holding("series"))
+    rows, paused, gaps = series.merge(held, states, stated_pauses, tally)
+    sense.check_gauges(rows, held["series"])
     # Gauges without usage beside them still have peaks.
     gauges = [f for f in frames("carryforward") if set(schema.GAUGES) & set(f.columns)]
     regions = [f.select("^(capacity|region)$").unique() for f in frames("series") if "region" in f]
     deleted = states.filter(pl.col("state").str.contains(schema.DELETED)).rename({"at": "seen_at"})
-    costs, bill_caveats = bill.merged(holding("bill"))
-    missing = _export_caveats(chain(holding("operations"), streamed(["kind"])))
+    costs, bill_caveats = bill.merged(held["bill"])
+    missing = _export_caveats(chain(held["operations"], streamed(["kind"])))
     return Merged(
         operations=frames("operations"),
         series=rows,
         pauses=paused,
         overloads=pauses.overloads(states, usage()),
-        totals=totals.merge(holding("totals"), holding("domains"), tally),
+        totals=totals.merge(held["totals"], held["domains"], tally),
         facts=schema.stacked([*regions, *frames("facts"), deleted], schema.FACTS),
         peaks=schema.stacked([*frames("peaks"), *gauges], schema.SERIES).sort("timepoint"),
         sizes=schema.stacked(frames("sizes"), schema.SERIES).sort("timepoint"),

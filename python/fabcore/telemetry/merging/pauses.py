@@ -69,7 +69,7 @@ def _stretches(flags: pl.DataFrame) -> pl.DataFrame:
 def from_states(states: pl.DataFrame, usage: Iterable[ParsedRows], tally: Tally) -> pl.DataFrame:
     """Return the pauses. `usage` holds the operations and the series."""
     if states.is_empty():
-        return schema.empty(schema.PAUSES)
+        return pl.DataFrame(schema=schema.PAUSES)
     col, order = pl.col, ["capacity", "at", ~pl.col("is_paused")]
     # Deleting a paused capacity does not resume it.
     states = states.filter(~col("state").str.contains(schema.DELETED))
@@ -122,7 +122,7 @@ def _is_spike(series: pl.DataFrame, is_near_pause: pl.Series) -> pl.Series:
 def in_series(
     series: pl.DataFrame, pauses: pl.DataFrame, tally: Tally
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return one capacity's series without pauses' spikes, and `pauses` with those that it shows."""
+    """Return one capacity's series less its spikes, and `pauses` with those that it shows."""
     # A replay's timeline states its pauses: as such, or by a bill and no usage.
     is_billed = pl.when(USAGE > 0).then(False).when(pl.col("pause_cu_seconds") > 0).then(True)
     is_paused = pl.coalesce("paused", is_billed.forward_fill(), False)

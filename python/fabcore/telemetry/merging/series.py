@@ -10,7 +10,7 @@ from fabcore.telemetry import schema
 from fabcore.telemetry.coverage import FILLED_GAP
 from fabcore.telemetry.merging import pauses as pausing
 from fabcore.telemetry.merging.pool import ROW, TRUST, Pool
-from fabcore.telemetry.parsed import ParsedRows, Tally
+from fabcore.telemetry.parsed import Holds, ParsedRows, Tally
 from fabcore.telemetry.schema import CARRYFORWARD, USAGE
 from fabcore.throttling import budget_cu_seconds
 from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
@@ -132,13 +132,12 @@ def _with_surges(series: pl.DataFrame, states: pl.DataFrame) -> pl.DataFrame:
 
 
 def merge(
-    parts: list[ParsedRows], states: pl.DataFrame, pauses: pl.DataFrame, tally: Tally
+    held: dict[Holds, list[ParsedRows]], states: pl.DataFrame, pauses: pl.DataFrame, tally: Tally
 ) -> tuple[pl.DataFrame, pl.DataFrame, list[SeriesGap]]:
     """Return the series, the pauses with those that it reveals, and its gaps."""
-    usage = Pool(part for part in parts if part.format.holds == "series")
-    others = Pool(part for part in parts if part.format.holds == "carryforward")
+    usage = Pool(held["series"])
     if not usage.parts:
-        return schema.empty(schema.SERIES), pauses, []
+        return pl.DataFrame(schema=schema.SERIES), pauses, []
     size = pl.col("base_cu").forward_fill().backward_fill().over("capacity")
     rows = _one_per_timepoint(usage, tally).with_columns(size)
     if rows["base_cu"].has_nulls():
@@ -146,7 +145,7 @@ def merge(
             f"{usage.parts[0].source}: the series does not say how large the capacity was; add a"
             ' column "base_cu" or "sku" (in the app\'s model, "Base capacity units")'
         )
-    if others.parts:
+    if (others := Pool(held["carryforward"])).parts:
         rows = _with_readings(rows, _rows(others, tally))
     finished, all_pauses, gaps = [], [pauses], []
     for series in rows.select(list(schema.SERIES)).partition_by("capacity"):

@@ -23,9 +23,9 @@ def _rank(part: ParsedRows) -> str:
 
 
 def merge(parts: list[ParsedRows], domains: list[ParsedRows], tally: Tally) -> pl.DataFrame:
-    """Return the totals. Each kind of table holds all of a day's usage, so the best uncut one wins."""
+    """Return the totals. Each table holds all of a day's usage, so the best uncut one wins."""
     if not any(part.frame.height for part in parts):
-        return schema.empty(schema.TOTALS)
+        return pl.DataFrame(schema=schema.TOTALS)
     for part in parts:
         part.frame = part.frame.with_columns(_rank=pl.lit(_rank(part)))
     pool, col = Pool(parts), pl.col
