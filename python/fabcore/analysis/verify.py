@@ -23,7 +23,15 @@ _DAY = timedelta(hours=24)
 # Below these an error counts as a share of them, not of the value, which may be zero.
 _NEAR_ZERO_GAUGE_PCT = 0.01
 _NEAR_ZERO_CU_SECONDS = budget_cu_seconds(pl.col("base_cu")) / 1000
+_VERDICTS = {
+    True: "The replay matches the series on {n:# timepoint}: the worst error is"
+    " {worst_error_pct:.3f}%, within {tolerance:g}%.",
+    False: "The replay does not match the series: {column} is off by {worst_error_pct:,.3f}% at"
+    " {timepoint}, above {tolerance:g}%.",
+}
 _NOTES = {
+    "nothing_left": "Nothing is left to compare{whose:on}: the operations and the series must share"
+    " some usage, for more than 24 hours where earlier work is missing.",
     "not_compared": "There is no series for {whose:list}, so it was not compared.",
     "payments_followed": "The carryforward{whose:on} after {n:# overage payment} is as recorded.",
     "end_skipped": "The series{whose:on} has work from after the operations end at {at}, so its"
@@ -55,20 +63,11 @@ class Verification(Answer):
     def _answer(self) -> str:
         if self._uncompared:
             return worded(
-                "Nothing is left to compare{whose:on}: the operations and the series must share"
-                " some usage, for more than 24 hours where earlier work is missing.",
-                whose=self._uncompared if self.columns.height else [],
+                _NOTES["nothing_left"], whose=self._uncompared if self.columns.height else []
             )
-        template = (
-            "The replay matches the series on {n:# timepoint}: the worst error is"
-            " {worst_error_pct:.3f}%, within {tolerance:g}%."
-            if self.passed
-            else "The replay does not match the series: {column} is off by {worst_error_pct:,.3f}%"
-            " at {timepoint}, above {tolerance:g}%."
-        )
         worst = self.columns.sort("worst_error_pct").row(-1, named=True)
         compared = self.columns.group_by("capacity").agg(pl.max("timepoints"))["timepoints"].sum()
-        return worded(template, n=compared, tolerance=self._tolerance_pct, **worst)
+        return worded(_VERDICTS[self.passed], n=compared, tolerance=self._tolerance_pct, **worst)
 
     def _tables(self) -> Iterator[Table]:
         names = ["capacity"] * (self.columns["capacity"].n_unique() > 1)
@@ -153,13 +152,13 @@ class _Comparison:
     def comparable_rows(self) -> pl.DataFrame:
         began, ended = map(time_at, self._span_micros)
         began = time_of(timepoint_of(began))
-        rows = self._beside(self._replay)
+        rows = self._beside()
         head = rows.filter(pl.col("timepoint") <= max(began, rows["timepoint"][0]))
         if head["timepoint"][0] < began + _DAY and self._has_more(head, (*_USAGE, _CARRY)):
             self.noted["first_day_skipped"] = {"at": began + _DAY}
-            rows = self._from_recorded_carryforward(began + _DAY)
+            rows = self._beside(began + _DAY)
         elif self._has_more(head, [_CARRY]):
-            rows = self._from_recorded_carryforward(rows["timepoint"][0])
+            rows = self._beside(rows["timepoint"][0])
         rows = rows.filter(pl.col("timepoint") >= began)
 
         later = rows.filter(pl.col("timepoint") > ended)
@@ -171,18 +170,17 @@ class _Comparison:
         used = pl.sum_horizontal(*_USAGE, *(f"{name}_replayed" for name in _USAGE)) > 0
         return rows if rows.select(used.any()).item() else rows.clear()
 
-    def _from_recorded_carryforward(self, start: datetime) -> pl.DataFrame:
-        replay, rest = self._replay, self._series.filter(pl.col("timepoint") >= start)
-        if (known := rest.drop_nulls(_CARRY)).height:
-            start = known["timepoint"][0]
-            state = KnownState(timepoint_of(start), known[_CARRY][0])
-            replay = replay.starting_from(self._name, state)
-            self.noted["carryforward_taken"] = {"at": start}
-        return self._beside(replay).filter(pl.col("timepoint") >= start)
-
-    def _beside(self, replay: Replay) -> pl.DataFrame:
+    def _beside(self, start: datetime | None = None) -> pl.DataFrame:
+        """Return the series with the replay's columns: all of it, or from a time's carryforward."""
+        rows, replay = self._series, self._replay
+        if start:
+            rows = rows.filter(pl.col("timepoint") >= start)
+            for at, carried in rows.drop_nulls(_CARRY)["timepoint", _CARRY].head(1).rows():
+                replay = replay.starting_from(self._name, KnownState(timepoint_of(at), carried))
+                rows = rows.filter(pl.col("timepoint") >= at)
+                self.noted["carryforward_taken"] = {"at": at}
         replayed = replay.timeline.select("timepoint", *_COLUMNS)
-        joined = self._series.join(replayed, on="timepoint", how="left", suffix="_replayed")
+        joined = rows.join(replayed, on="timepoint", how="left", suffix="_replayed")
         return joined.sort("timepoint").with_columns(pl.col("^.*_replayed$").fill_null(0))
 
     def _has_more(self, rows: pl.DataFrame, names: Iterable[str]) -> bool:

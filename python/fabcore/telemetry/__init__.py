@@ -2,14 +2,7 @@
 
 from fabcore.telemetry.bill import Bill
 from fabcore.telemetry.checks import check_amount, require, whole_numbers
-from fabcore.telemetry.coverage import (
-    APP_DAYS,
-    SILENT_AFTER,
-    TWO_WEEKS_DAYS,
-    Coverage,
-    Gap,
-    month_end_offset,
-)
+from fabcore.telemetry.coverage import APP_DAYS, TWO_WEEKS_DAYS, Coverage, Gap, month_end_offset
 from fabcore.telemetry.executed import (
     Load,
     as_running,

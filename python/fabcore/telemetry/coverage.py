@@ -162,7 +162,7 @@ class Coverage:
             if any(a <= self._at(day, 9) and self._at(day, 17) <= b for a, b in self.stretches)
         ]
 
-    def is_overdue(self, at: datetime, after: timedelta) -> bool:
+    def is_overdue(self, at: datetime, after: timedelta = SILENT_AFTER) -> bool:
         """Return whether, at a time, data has been absent for longer than `after` and than usual.
 
         It is usual if comparable days were often silent in the same hours, give or take `after`.

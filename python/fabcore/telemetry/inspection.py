@@ -1,7 +1,7 @@
 """What is in some files, and which questions it can and cannot answer."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timezone, tzinfo
 from typing import Any, NamedTuple
 
@@ -49,7 +49,6 @@ class Question(NamedTuple):
     why: str
 
 
-@dataclass(frozen=True, repr=False)
 class Inspection(Answer):
     """The files one by one, then all of them together with nothing counted twice.
 
@@ -57,21 +56,34 @@ class Inspection(Answer):
     `gaps` are those of the series, and `missing` the days that no data covers.
     """
 
-    files: list[FileFacts]
-    operations: int
-    timepoints: int
-    totals: int
-    billed_days: int
-    today: pl.DataFrame
-    resizes: pl.DataFrame
-    gaps: Sequence[SeriesGap]
-    missing: pl.DataFrame
-    pauses: pl.DataFrame
-    top_consumers: list[dict[str, Any]]
-    answers: list[Question]
+    _JSON_KEYS = ("files", "operations", "timepoints", "totals", "billed_days")
     caveats: list[Caveat]
 
-    _JSON_KEYS = ("files", "operations", "timepoints", "totals", "billed_days")
+    def __init__(self, files: list[FileFacts], telemetry: Telemetry, capacity: str | None) -> None:
+        recorded, merged = Recorded(telemetry), telemetry.merged
+        today = today_of(recorded)
+        today = {n: today[n] for n in telemetry.names("capacity").chosen(capacity, list(today))}
+        covered = {name: recorded.coverage(name) for name in filter(recorded.has_usage, today)}
+        counts = schema.stacked(merged.operations, {"count": pl.Int64()})["count"]
+        missing = [(name, *gap[:2]) for name, own in covered.items() for gap in own.gaps]
+        resizes = [
+            (name, time_of(size.timepoint) if size.timepoint else None, size.sku and size.sku.name)
+            for name in filter(recorded.has_sizes, today)
+            for size in recorded.sizes(name)
+        ]
+        self.files = files
+        self.operations = int(counts.fill_null(1).sum())
+        self.timepoints = merged.series.height
+        self.totals = merged.totals.height
+        self.billed_days = telemetry.bill["date"].n_unique()
+        self.today = table_of(today)
+        self.resizes = _frame(resizes, {"capacity": str, "start": TIME, "sku": str})
+        self.gaps = merged.gaps
+        self.missing = _frame(missing, {"capacity": str, "start": TIME, "end": TIME})
+        self.pauses = merged.pauses
+        self.top_consumers = _top_consumers(merged.operations) or _top_consumers([merged.totals])
+        self.answers = list(_questions(telemetry, any(own.days > 1 for own in covered.values())))
+        self.caveats = [*silence_caveats(today, datetime.now(timezone.utc)), *telemetry.caveats]
 
     def _answer(self) -> str:
         held = (
@@ -89,7 +101,9 @@ class Inspection(Answer):
         files = files.with_columns(pl.col("capacities", "skus").cast(list[str]).list.join(", "))
         shown = dict.fromkeys(("file", "format", "rows", "duplicates", "start", "end"), "")
         yield Table("files", files, shown | {"skus": "SKUs"}, most_rows=40)
-        known = [own.name for own in self.today if own.count() and "_source" not in own.name]
+        # The terminal has no room for the sources, so it leaves out what is only assumed.
+        firm = {own.name.removesuffix("_source"): {*own} - {None, "assumed"} for own in self.today}
+        known = [n for n in firm if firm[n] and self.today[n].count() and n != "family"]
         yield Table("today", self.today, known, "Today")
         resized = self.resizes.filter(pl.len().over("capacity") > 1)
         yield Table("resizes", self.resizes, self.resizes.columns, "Resizes", view=resized)
@@ -120,8 +134,8 @@ def _top_consumers(frames: Iterable[pl.DataFrame]) -> list[dict[str, Any]]:
 
 
 def _distinct(parts: list[ParsedRows], column: str) -> list[Any]:
-    columns = (part.frame[column] for part in parts if column in part.frame.columns)
-    return sorted({value for values in columns for value in values.drop_nulls().unique()})
+    values = {v for part in parts if column in part.frame for v in part.frame[column].unique()}
+    return sorted(values - {None})
 
 
 def _gap_count(parts: list[ParsedRows]) -> int | None:
@@ -163,7 +177,7 @@ def _facts(scan: Scan, parts: list[ParsedRows]) -> FileFacts:
     )
 
 
-def _questions(telemetry: Telemetry, days: float) -> Iterator[Question]:
+def _questions(telemetry: Telemetry, spans_days: bool) -> Iterator[Question]:
     """Yield each question with its command, or else with the first thing that it lacks."""
     has_operations = telemetry.has_operations
     has_series = not telemetry.series.is_empty()
@@ -172,7 +186,7 @@ def _questions(telemetry: Telemetry, days: float) -> Iterator[Question]:
     operations = "" if has_operations else "needs operations, such as events or Item History"
     series = "" if has_series else "needs a series too: Summary events, CU Detail or FUAM's"
     names = "" if has_names else "needs operations or totals with workspace or item names"
-    length = "" if days > 1 else "needs over a day, since the first reads low; get a week"
+    length = "" if spans_days else "needs over a day, since the first reads low; get a week"
     times = usage and "needs operations or a series"
     for question, command, lacks in (
         ("What would happen on another SKU, and at what cost?", "replay --sku …", usage),
@@ -213,32 +227,5 @@ def inspect_sources(
         for part in (part for scan in scans for part in scan.parts if part.format.holds != "bill"):
             part.frame = part.frame.filter(is_chosen) if "capacity" in part.frame else part.frame
     before = [list(map(replace, scan.parts)) for scan in scans]
-    merged = merge_scans(scans, names)
-    telemetry = from_scans(scans, merged, listing.caveats)
-    recorded = Recorded(telemetry)
-    today = today_of(recorded)
-    today = {name: today[name] for name in names["capacity"].chosen(capacity, list(today))}
-    sizes = [
-        (name, time_of(event.timepoint) if event.timepoint else None, event.sku and event.sku.name)
-        for name in filter(recorded.has_sizes, today)
-        for event in recorded.sizes(name)
-    ]
-    covered = {name: recorded.coverage(name) for name in filter(recorded.has_usage, today)}
-    missing = [(name, *gap[:2]) for name, own in covered.items() for gap in own.gaps]
-    days = max((own.days for own in covered.values()), default=0)
-    counts = schema.stacked(merged.operations, {"count": pl.Int64()})["count"]
-    return Inspection(
-        files=list(map(_facts, scans, before)),
-        operations=int(counts.fill_null(1).sum()),
-        timepoints=telemetry.series.height,
-        totals=telemetry.totals.height,
-        billed_days=telemetry.bill["date"].n_unique(),
-        today=table_of(today),
-        resizes=_frame(sizes, {"capacity": str, "start": TIME, "sku": str}),
-        gaps=merged.gaps,
-        missing=_frame(missing, {"capacity": str, "start": TIME, "end": TIME}),
-        pauses=telemetry.pauses,
-        top_consumers=_top_consumers(merged.operations) or _top_consumers([telemetry.totals]),
-        answers=list(_questions(telemetry, days)),
-        caveats=[*silence_caveats(today, datetime.now(timezone.utc)), *telemetry.caveats],
-    )
+    telemetry = from_scans(scans, merge_scans(scans, names), listing.caveats)
+    return Inspection(list(map(_facts, scans, before)), telemetry, capacity)

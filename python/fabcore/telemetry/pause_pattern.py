@@ -53,9 +53,8 @@ class Pauses:
 
     def _pattern(self, first: int, end: int) -> tuple[NDArray[np.bool_], float]:
         """Return which slots of the week a span had mostly paused, and its paused share."""
-        starts, ends = self.spans[(self.spans[:, 1] > first) & (self.spans[:, 0] < end)].T[
-            ..., None
-        ]
+        within = self.spans[(self.spans[:, 1] > first) & (self.spans[:, 0] < end)]
+        starts, ends = within.T[..., None]
         firsts, places = self._slots(first, end if len(starts) else first)
         is_paused = ((starts <= firsts) & (firsts + _SLOT_TIMEPOINTS <= ends)).any(axis=0)
         votes = np.bincount(places, np.where(is_paused, 1, -1), 7 * _DAY_SLOTS)

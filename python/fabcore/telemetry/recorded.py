@@ -28,12 +28,10 @@ def _operation_timepoints(telemetry: Telemetry) -> dict[str, Timepoints]:
     """Return when operations started or ended. All between would let a session hide a gap."""
     parts = defaultdict(list)
     for codes, labels, times in telemetry.coded(["capacity"], ["start", "end"]):
-        for edge in times.select(timepoints_of(pl.all())):
-            seen = pl.Series(codes.astype(np.int64) << 32 | edge.to_numpy()).unique().to_numpy()
-            for code in np.unique(seen >> 32).tolist():
-                name = labels["capacity"][code] or UNNAMED_CAPACITY
-                parts[name].append(seen[seen >> 32 == code] & 0xFFFFFFFF)
-    return {name: np.unique(np.concatenate(own)) for name, own in parts.items()}
+        edges = times.select(timepoints_of(pl.all())).group_by(code=pl.Series(codes))
+        for code, starts, ends in zip(*edges.agg(pl.col("start", "end").unique()), strict=True):
+            parts[labels["capacity"][code] or UNNAMED_CAPACITY] += [starts, ends]
+    return {name: np.unique(pl.concat(own)).astype(np.int64) for name, own in parts.items()}
 
 
 def _timepoints(rows: pl.DataFrame, column: str = "timepoint") -> Timepoints:

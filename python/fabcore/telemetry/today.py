@@ -212,6 +212,7 @@ def table_of(today: Mapping[str, Today]) -> pl.DataFrame:
         row = {column: getattr(own, column).value for column in _FACTS}
         row |= {f"{column}_source": getattr(own, column).source for column in _FACTS}
         row.update(sku=own.sku_name, family=own.sku.value and own.sku.value.family)
+        row["sku_source"] = own.sku.source or (own.sku_name and "recorded")
         row["on_demand"] = ", ".join(own.on_demand.value) or None
         entries = (f"{s.action} {s.time:%H:%M} {', '.join(s.days or ['daily'])}" for s in pauses)
         row["pauses"] = "; ".join(entries) or None

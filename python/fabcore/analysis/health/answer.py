@@ -91,17 +91,14 @@ class Health(Answer):
 
     def _about_items(self) -> Iterator[str]:
         items = self._all_items
+        by = f"by {-performance.ORANGE_PCT}% or more in a week"
         slower = items.drop_nulls("colour").filter("beyond_noise").sort(ORDERS["delta"])
         if slower.height:
             name, delta = slower.select("item", "performance_delta_pct").row(0)
-            yield (
-                f"{counted(slower.height, 'item')} got slower by {-performance.ORANGE_PCT}% or more"
-                f" in a week, {name or 'the worst'} by {percent(-delta)}."
-            )
-        elif items["colour"].count():
-            yield "No item got slower in a week by more than its usual ups and downs."
+            worst = f"{name or 'the worst'} by {percent(-delta)}"
+            yield f"{counted(slower.height, 'item')} got slower {by}, {worst}."
         elif items["performance_delta_pct"].count():
-            yield f"No item got slower by {-performance.ORANGE_PCT}% or more in a week."
+            yield f"No item got slower {by}, beyond its usual ups and downs."
         elif items.height:
             yield "No item has enough history for a performance delta."
 

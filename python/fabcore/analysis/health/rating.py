@@ -13,7 +13,7 @@ import polars as pl
 from fabcore import skus, throttling
 from fabcore._ledger import Replay
 from fabcore.scenario import F_CONTROLS, RECORDED, Scenario, Workload
-from fabcore.telemetry import SERIES, SILENT_AFTER, USAGE, Recorded, Today, by_capacity, stacked
+from fabcore.telemetry import SERIES, USAGE, Recorded, Today, by_capacity, stacked
 from fabcore.throttling import GAUGES, STAGES, THROTTLE_PCT, budgets
 from fabcore.timepoints import TIME, TIMEPOINT, TIMEPOINT_MINUTES
 
@@ -194,8 +194,10 @@ class Rating:
     def _is_silent(self, row: dict[str, Any], newest: datetime) -> bool:
         """Return whether a capacity's data ends well before that of the others."""
         silence, name = newest - row["end"], row["capacity"]
+        if row["suspended"] or silence <= timedelta(hours=1):
+            return False
         # What it did before the hours asked for says nothing about them.
-        if self._period and silence > max(self._period, timedelta(hours=1)):
-            return not row["suspended"]
-        may_be = row["state"] == "healthy" and silence > SILENT_AFTER and name in self._with_work
-        return may_be and self._recorded.coverage(name).is_overdue(newest, SILENT_AFTER)
+        if self._period and silence > self._period:
+            return True
+        is_quiet = row["state"] == "healthy" and name in self._with_work
+        return is_quiet and self._recorded.coverage(name).is_overdue(newest)

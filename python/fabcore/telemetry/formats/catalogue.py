@@ -70,7 +70,7 @@ FORMATS = (
     _format("DAX CU Detail", "series", Trust.MODEL, series.cu_detail),
     _format(_OVERAGES, "carryforward", Trust.MODEL, series.readings, fits=series.is_overages),
     _format(_OTHER_CHART, "carryforward", Trust.EXPORT, series.other_chart),
-    _format("DAX System Events", "states", Trust.MODEL, events.system_events),
+    _format("DAX System Events", "states", Trust.MODEL, events.states),
     _format("Item History Main", "lookup", Trust.HISTORY, operations.item_history_main),
     _format("Chargeback daily totals", "totals", Trust.MODEL, totals.read, mappable=True),
     _format("FUAM daily totals", "totals", Trust.COPY_OF_MODEL, totals.read, mappable=True),

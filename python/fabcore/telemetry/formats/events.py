@@ -79,15 +79,11 @@ def summaries(reader: ChunkReader, context: Context) -> pl.DataFrame:
     return frame
 
 
-def system_events(reader: ChunkReader, context: Context, always_utc: bool = False) -> pl.DataFrame:
-    """Return the changes of state. The Metrics app's copy of them is on the app's own clock."""
-    frame = common.table(reader, always_utc=always_utc, but=("sku",))
+def states(reader: ChunkReader, context: Context) -> pl.DataFrame:
+    """Return the changes of state. The Metrics app's System Events are on the app's own clock."""
+    frame = common.table(reader, always_utc="event" in reader.fields, but=("sku",))
     checks.require(frame, reader, ("at", "state"))
     return frame
-
-
-def states(reader: ChunkReader, context: Context) -> pl.DataFrame:
-    return system_events(reader, context, always_utc=True)
 
 
 def workloads(reader: ChunkReader, context: Context) -> pl.DataFrame:

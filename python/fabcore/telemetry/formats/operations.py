@@ -24,9 +24,8 @@ _IN_MAIN = ("workspace", "item", "item_kind", "operation", "kind", "experience",
 
 def _by_length(timepoints: pl.Expr) -> pl.Expr:
     is_long = timepoints >= _BACKGROUND_FROM_TIMEPOINTS
-    return (
-        pl.when(is_long).then(pl.lit("background")).when(timepoints > 0).then(pl.lit("interactive"))
-    )
+    kind = pl.when(is_long).then(pl.lit("background")).otherwise(pl.lit("interactive"))
+    return pl.when(timepoints > 0).then(kind)
 
 
 def _kind_by_name(reader: ChunkReader) -> pl.Series:
@@ -39,10 +38,8 @@ def _kind_by_name(reader: ChunkReader) -> pl.Series:
 
 def _kind(reader: ChunkReader, frame: pl.DataFrame) -> pl.Series:
     """Return the kind by its column, else the model's table, the window, the share or the name."""
-    owners = [split_header(reader.header(column))[0] for column in ("cu_seconds", "start")]
-    by_table = [
-        pl.lit(kind) for owner in owners for kind in schema.KIND.categories if kind in owner
-    ]
+    tables = [split_header(reader.header(column))[0] for column in ("cu_seconds", "start")]
+    by_table = [pl.lit(kind) for name in tables for kind in schema.KIND.categories if kind in name]
     window = (pl.col("smoothing_end") - pl.col("smoothing_start")).dt.total_seconds()
     signs = pl.coalesce(
         pl.col("kind").cast(pl.String),
@@ -133,8 +130,7 @@ def item_history(reader: ChunkReader, context: Context) -> pl.DataFrame:
     frame = common.table(reader, but=("end", "kind", "count"))
     count = common.column(reader, "count").fill_null(1).clip(1)
     kinds = common.column(reader, "kind")
-    if kinds.null_count():
-        kinds = kinds.fill_null(_kind_by_name(reader))
+    kinds = kinds.fill_null(_kind_by_name(reader)) if kinds.has_nulls() else kinds
     if "delay_seconds" in reader:
         frame = frame.with_columns(_delay_seconds(reader, count, context))
     template = (

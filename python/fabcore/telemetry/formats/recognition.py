@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import NoReturn
 
 import polars as pl
@@ -48,13 +47,8 @@ def vocabulary(columns: Mapping[str, str]) -> Vocabulary:
                 f" {option('columns', {'cu_seconds': 'My cost'})}.{suggestion(column, known)}",
                 parameter="columns",
             )
-    return _vocabulary(tuple(columns.values()))
-
-
-@lru_cache(maxsize=8)
-def _vocabulary(own: tuple[str, ...]) -> Vocabulary:
-    fields = (names for layout in catalogue.FORMATS for names in layout.fields.values())
-    return Vocabulary([*(n for names in fields for n in names), _TOTAL_FLAG, *_OF_COMMANDS, *own])
+    usual = (name for each in catalogue.FORMATS for names in each.fields.values() for name in names)
+    return Vocabulary([*usual, _TOTAL_FLAG, *_OF_COMMANDS, *columns.values()])
 
 
 def _seen_as(layout: Format, chunk: Chunk, locale: Locale, columns: Mapping[str, str]) -> _Table:

@@ -8,28 +8,19 @@ from fabcore.telemetry.parsed import ParsedRows, Tally, Trust
 
 
 def drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
-    pool = Pool(parts)
-    if pool.has_several_exports:
-        keys = pool.shared((*NAMES, "item_kind", "status", "_window", "start", "end"))
-        rows = pool.operations()
-        repeats = [pooling.repeats_across_exports(rows, [*keys, "kind"])]
-        if "status" in keys:
-            repeats.append(_overtaken(rows, [*keys, "kind"]))
-        pool.drop_repeats(pl.concat(repeats), tally)
-
-
-def _overtaken(rows: pl.DataFrame, keys: list[str]) -> pl.Series:
-    """A row that one pull caught running has grown by the next, with another end and status."""
-    lasting = rows.select(key for key in keys if key not in ("status", "end"))
-    rows = rows.with_columns(_key=lasting.hash_rows(), _state=rows.select(keys).hash_rows())
-    # A row that both pulls have is no later state of its neighbour.
-    rows = rows.filter(pl.col(EXPORT).n_unique().over("_state") == 1)
-    running = rows.filter(pl.col("status").str.contains(pooling.IN_PROGRESS))
-    return running.join(rows, on="_key").filter(
-        pl.col(EXPORT) != pl.col(f"{EXPORT}_right"),
-        pl.col("end") < pl.col("end_right"),
-        pl.col("cu_seconds") <= pl.col("cu_seconds_right"),
-    )[ROW]
+    """Drop the rows that a second pull has too, or has in a later state."""
+    if not (pool := Pool(parts)).has_several_exports:
+        return
+    keys = [*pool.shared((*NAMES, "item_kind", "status", "_window", "start", "end")), "kind"]
+    rows, col = pool.operations(), pl.col
+    # A row that one pull caught running has grown by the next, with another end and status. But a
+    # row that both pulls have is no later state of its neighbour.
+    lone = rows.filter(pl.col(EXPORT).n_unique().over(keys) == 1)
+    lone = lone.with_columns(_key=pl.struct(k for k in keys if k not in ("status", "end")).hash())
+    pairs = lone.filter(pl.col("status").str.contains(pooling.IN_PROGRESS)).join(lone, on="_key")
+    has_grown = (col("end") < col("end_right")) & (col("cu_seconds") <= col("cu_seconds_right"))
+    overtaken = pairs.filter(pl.col(EXPORT) != pl.col(f"{EXPORT}_right"), has_grown)[ROW]
+    pool.drop_repeats(pl.concat([pooling.repeats_across_exports(rows, keys), overtaken]), tally)
 
 
 def _by_minute(pool: Pool) -> pl.DataFrame:

@@ -88,22 +88,16 @@ def count_unbilled(operations: pl.DataFrame, tally: Tally) -> None:
         tally.count((~operations["billable"]).sum(), "rows_not_billable", template)
 
 
-def _directory(scans: list[Scan], column: str) -> dict[str, str]:
-    """Return the names that lists of workspaces or of items give to ids."""
-    name, id_ = NAMING[column][:2]
-    frames = (part.frame for scan in scans for part in scan.parts if part.format.holds == "names")
-    listings = (frame[id_, name] for frame in frames if {id_, name} <= set(frame.columns))
-    return dict(row for listing in listings for row in listing.drop_nulls().rows())
-
-
 def name_parts(scans: list[Scan]) -> dict[str, Names]:
     """Return the capacities, workspaces and items, and give each row the names that are shown."""
     aside = ("lookup", "domains", "breakdown", "names", "bill")
     parts = [part for scan in scans for part in scan.parts if part.format.holds not in aside]
     parts = [part for part in parts if part.frame.height]
     names, runs = {}, list(in_runs(part.frame for part in parts))
-    for column in NAMING:
-        names[column] = Names(column, lambda _: runs, directory=_directory(scans, column))
+    lists = [part.frame for scan in scans for part in scan.parts if part.format.holds == "names"]
+    for column, (name, id_, *_) in NAMING.items():
+        directory = schema.stacked(lists, dict.fromkeys((id_, name), pl.String())).drop_nulls()
+        names[column] = Names(column, lambda _: runs, directory=dict(directory.rows()))
         runs[:] = map(names[column].applied, runs)
     # A run holds one part or several whole ones.
     waiting = iter(parts)

@@ -91,18 +91,13 @@ def _with_readings(series: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame
 
 def _gaps(series: pl.DataFrame, pauses: pl.DataFrame) -> list[SeriesGap]:
     """Return the gaps of one capacity's sorted series."""
-    time = pl.col("timepoint")
-    gaps = series.select(
-        "capacity",
-        start=time + TIMEPOINT,
-        stop=time.shift(-1),
-        timepoints=(time.shift(-1) - time).dt.total_seconds() // TIMEPOINT_SECONDS - 1,
-        is_pause=pl.col("pause_cu_seconds").fill_null(0) > 0,
-    ).filter(pl.col("timepoints") > 0)
-    is_pause = gaps["is_pause"]
+    start, stop = pl.col("timepoint") + TIMEPOINT, pl.col("timepoint").shift(-1)
+    gaps = series.with_columns(start=start, stop=stop).filter(start < stop)
+    is_pause = gaps["pause_cu_seconds"].fill_null(0) > 0
     for paused, resumed in pauses.select("paused", "resumed").rows():
         is_pause |= (gaps["stop"] > paused) & (gaps["start"] < resumed if resumed else True)
-    return [SeriesGap(*row) for row in gaps.with_columns(is_pause).drop("stop").rows()]
+    timepoints = (gaps["stop"] - gaps["start"]).dt.total_seconds() // TIMEPOINT_SECONDS
+    return list(map(SeriesGap, gaps["capacity"], gaps["start"], timepoints, is_pause))
 
 
 def _fill(series: pl.DataFrame, gaps: list[SeriesGap]) -> pl.DataFrame:

@@ -23,12 +23,8 @@ _WITH_IDS = "export the column Operation ID too"
 
 def forget_row_numbers(parts: list[ParsedRows], tally: Tally) -> None:
     """Remove ids that only number the rows of each export, and so recur on unrelated work."""
-    numbered = [
-        part
-        for part in parts
-        if ID in part.frame.columns and part.format.trust != Trust.EVENTS
-        if part.frame[ID].count() and part.frame[ID].head(100).str.contains(_ROW_NUMBER).all()
-    ]
+    with_ids = (p for p in parts if p.format.trust != Trust.EVENTS and Pool([p]).shared([ID]))
+    numbered = [p for p in with_ids if p.frame[ID].head(100).str.contains(_ROW_NUMBER).all()]
     if not numbered:
         return
     rows = Pool(numbered).operations().drop_nulls(ID)
@@ -102,13 +98,10 @@ def _check_near_misses(unmatched: pl.DataFrame, pool: Pool) -> None:
     col = pl.col
     is_coarse = col(TO_THE_MINUTE) | col(f"{TO_THE_MINUTE}_0")
     apart = (col("_begun") - col("_begun_0")).dt.total_milliseconds()
-    is_near = (
-        pl.when(is_coarse)
-        .then(apart < 60_000)
-        .when(col("total") & col("total_0"))
-        .then((apart < 1000) & ((col("end") - col("end_0")).dt.total_milliseconds().abs() < 1000))
-        .otherwise(apart <= 1000)
-    )
+    ends_apart = (col("end") - col("end_0")).dt.total_milliseconds().abs()
+    # Two totals must agree in their ends too, and a slice ends before its total.
+    is_close = pl.when("total", "total_0").then(pl.max_horizontal(apart, ends_apart) < 1000)
+    is_near = pl.when(is_coarse).then(apart < 60_000).otherwise(is_close.fill_null(apart <= 1000))
     for key, test in (
         (["operation", _COST], is_near),
         (["operation", "item", "user"], is_near & _IS_BACKGROUND & is_coarse),
@@ -116,9 +109,8 @@ def _check_near_misses(unmatched: pl.DataFrame, pool: Pool) -> None:
         rows = unmatched.filter(col("cu_seconds") > 0)
         rows = rows.with_columns(key=pl.struct("capacity", "kind", *key).hash())
         rows = rows.sort("key", "_begun")
-        pairs = rows.hstack(rows.select(pl.all().shift().name.suffix("_0"))).filter(
-            col("key") == col("key_0"), col("bare") | col("bare_0"), test
-        )
+        pairs = rows.with_columns(pl.all().shift().name.suffix("_0"))
+        pairs = pairs.filter(col("key") == col("key_0"), col("bare") | col("bare_0"), test)
         for first, second, one, other in pairs[f"{ROW}_0", ROW, "exports_0", "exports"].iter_rows():
             if set(one).isdisjoint(other):
                 advice = f"{_WITH_IDS}, or give files that do not overlap"
@@ -138,16 +130,10 @@ def identified(rows: pl.DataFrame, names: list[str], pool: Pool, tally: Tally) -
         return rows
     # Slices are joined, over all events and own tables.
     source = pl.when(pooling.IS_TOTAL).then(EXPORT).otherwise(col(TRUST).cast(pl.UInt64))
-    whole = (
-        rows.with_columns(source=source, alone=pl.when(_IS_BARE).then(ROW))
-        .group_by("source", "capacity", ID, "alone", maintain_order=True)
-        .agg(
-            col(ROW, *NAMES[1:], "kind", "status", TO_THE_MINUTE, TRUST).first(),
-            pl.min("_begun"),
-            pl.max("end"),
-            pl.sum("cu_seconds"),
-        )
-    )
+    rows = rows.with_columns(source=source, alone=pl.when(_IS_BARE).then(ROW))
+    firsts = col(ROW, *NAMES[1:], "kind", "status", TO_THE_MINUTE, TRUST).first()
+    slices = rows.group_by("source", "capacity", ID, "alone", maintain_order=True)
+    whole = slices.agg(firsts, pl.min("_begun"), pl.max("end"), pl.sum("cu_seconds"))
     begun = col("_begun").dt.truncate("1s")
     is_running = col("status").str.contains(pooling.IN_PROGRESS)
     end = pl.when(is_running).then(col("end").max().over(*names, "kind", begun)).otherwise("end")
