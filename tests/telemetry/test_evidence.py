@@ -64,6 +64,8 @@ SUBTOTALS = [("A", "Итого", None, 40.5), ("B", "Итого", None, 7.0)]
         [("Razem", None, None, 47.5), *ITEMS],
         [*ITEMS, (None, None, None, 47.5), ("Zastosowane filtry", None, None, None)],
         [*ITEMS, *SUBTOTALS, ("Итого", None, None, 47.5)],
+        [*ITEMS, *SUBTOTALS],
+        [*ITEMS, ("合計", None, None, 900.0)],
     ],
 )
 def test_a_total_is_known_by_its_sum(rows):
@@ -195,7 +197,7 @@ def test_system_events_alone_give_the_throttling(rendered, header):
     stretches = [("interactive_delay", 30), ("interactive_rejection", 90)]
     assert result.throttling.select("stage", "minutes").rows() == 2 * stretches
     assert "with 4 h of throttling" in rendered(result)
-    assert health(events, hours=1).capacities["throttled_minutes"].item() == 60
+    assert health(events, hours=2).capacities["throttled_minutes"].item() == 60
 
 
 @pytest.mark.parametrize(
@@ -262,3 +264,52 @@ def test_fuams_log_of_activities_names_nothing(tmp_path):
     log = {"Activity": "View", "WorkspaceId": WORKSPACE, "ItemId": ITEM, "ItemName": "Wrong"}
     pl.DataFrame([log | dict.fromkeys(known, "x")]).write_parquet(tmp_path / "log.parquet")
     assert read(tmp_path).totals["item"].item() == ITEM
+
+
+@pytest.mark.parametrize(
+    ("change", "state"),
+    [
+        (("Active", "NotOverloaded"), "healthy"),
+        (("Overloaded", "SurgeProtectionActive"), "healthy"),
+        (("Overloaded", "SomethingNew"), "throttling"),
+        (("Suspended", "ManuallyPaused"), "healthy"),
+    ],
+)
+def test_any_system_events_give_a_state(change, state):
+    result = health(states((at(0, 9), *change), (at(0, 10), "Active", "ManuallyResumed")))
+    assert result.capacities["state"].item() == state and "no_usage" in codes(result)
+
+
+@pytest.mark.parametrize("usage_timepoints", [0, 10])
+@pytest.mark.parametrize(("every", "minutes"), [(1, 30), (12, None)])
+def test_a_chart_of_gauges_counts_beyond_the_usage(usage_timepoints, every, minutes):
+    times = [w.at(30 * n) for n in range(240)]
+    gauge = [0.1] * 120 + [2.3] * 60 + [0.1] * 60
+    chart = pl.DataFrame({"Timepoint": times, "Interactive delay %": gauge}).gather_every(every)
+    usage = [cu_detail([24.0] * usage_timepoints)] if usage_timepoints else []
+    row = health([chart, *usage]).capacities.row(0, named=True)
+    assert (row["state"], row["peak_interactive_delay_pct"]) == ("throttling", pytest.approx(230))
+    assert (row["throttled_minutes"] or None) == minutes
+
+
+@pytest.mark.parametrize("source", ["list", "events"])
+def test_a_deleted_capacity_is_retired_at_once(source):
+    rows = [work(range(9), capacity="prod"), work(range(5), capacity="old")]
+    if source == "list":
+        deleted = pl.DataFrame([{"displayName": "old", "sku": "F8", "fuam_deleted": True}])
+    else:
+        deleted = states((at(5), "Deleted")).with_columns(capacity=pl.lit("old"))
+    assert inspect(rows).today["retired"].to_list() == [False, False]
+    assert inspect(rows, deleted).today["retired"].to_list() == [True, False]
+
+
+def test_fuams_snapshots_do_not_bring_an_old_name_back(tmp_path):
+    listed = {"WorkspaceId": WORKSPACE, "WorkspaceName": "Sales"}
+    tables = {
+        "usage": DAY | {"TotalCUs": 70.0},
+        "workspaces": listed,
+        "workspaces_history": listed | {"WorkspaceName": "Old", "Snapshot_Date": DAY["Date"]},
+    }
+    for name, row in tables.items():
+        pl.DataFrame([row]).write_parquet(tmp_path / f"{name}.parquet")
+    assert read(tmp_path).totals["workspace"].item() == "Sales"

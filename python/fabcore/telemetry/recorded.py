@@ -129,7 +129,8 @@ class Recorded:
             (merged.series, "timepoint", 1),
             (merged.peaks, "timepoint", 1),
             (merged.overloads, "end", 0),
-            (merged.pauses, "paused", 1),
+            (merged.gauges, "timepoint", 1),
+            (merged.states, "at", 0),
             (self._dates, "date", DAY_TIMEPOINTS),
         ):
             parts = by_capacity(table["capacity", column]).items()

@@ -4,7 +4,7 @@ import polars as pl
 
 from fabcore import limits
 from fabcore.scenario import Event
-from fabcore.telemetry.schema import OVERAGE, THRESHOLD, UNNAMED_CAPACITY, conform, stacked
+from fabcore.telemetry.schema import OVERAGE, SERIES, THRESHOLD, UNNAMED_CAPACITY, conform, stacked
 from fabcore.telemetry.telemetry import Coded, Telemetry
 from fabcore.throttling import CHECK_TIMEPOINTS, GAUGES, STAGES, THROTTLE_PCT
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT, timepoints_of, times_of
@@ -58,7 +58,9 @@ def timepoints(telemetry: Telemetry) -> pl.DataFrame:
     stated = pl.int_ranges(first, pl.max_horizontal(end, first + 1), dtype=pl.Int32)
     overloads = telemetry.merged.overloads.select(_NAMED, "stage", timepoint=stated)
     overloads = conform(overloads.explode("timepoint"), _SCHEMA)
-    series = telemetry.merged.series.with_columns(_NAMED, timepoints_of(pl.col("timepoint")))
+    series = stacked([telemetry.merged.series, telemetry.merged.gauges], SERIES)
+    series = series.unique(_KEY, keep="first").sort(_KEY)
+    series = series.with_columns(_NAMED, timepoints_of(pl.col("timepoint")))
     # The event that ends an overload may be lost, and then the gauges show that it is over.
     calm = series.filter(_GAUGE > 0, _GAUGE <= THROTTLE_PCT)[_KEY]
     parts = [_of_gauges(series), overloads.join(calm, on=_KEY, how="anti")]

@@ -167,7 +167,8 @@ class Today:
         if self.last_seen is None:
             return False
         newest, state = max(self._recorded.last_seen.values()), self._listed.get("state", "")
-        if re.search(DELETED, state):
+        changes = of_capacity(self._recorded.telemetry.merged.states, self.capacity)["state"]
+        if re.search(DELETED, " ".join([state, *changes[-1:]])):
             return self.last_seen < newest - SILENT_AFTER
         cutoff = newest - RETIRED_AFTER
         is_active = state.lower() in ("active", "overloaded")

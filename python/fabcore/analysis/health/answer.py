@@ -33,6 +33,8 @@ _NOTES = {
     "overage_paid": "A state follows the gauges before overage pays, so it can name a stage that"
     " no work met.",
     "no_gauges": "The series lacks some gauges{whose:on}, so the state may be worse than shown.",
+    "no_usage": "Only the throttling that Fabric recorded{whose:on} is known, and not how near it"
+    " came at other times. Surge protection is not counted.",
     "only_peaks": "Peaks{whose:on} do not say how long they lasted. Export the charts day by day.",
     "throttling_recorded": "The throttling{whose:on} is what delays, rejections and Overloaded"
     " events record. The work given explains less, so it is only a part of the load.",

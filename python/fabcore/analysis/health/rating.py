@@ -22,7 +22,8 @@ AT_RISK_PCT = 90.0
 _TROUBLES = ("throttling", "interactive_rejection", "background_rejection")
 STATES = ["healthy", "suspended", "no_data", "unknown"]
 STATES += [state for name in _TROUBLES for state in (f"at_risk_of_{name}", name)]
-_PEAKS = tuple(f"peak_{gauge.column}" for gauge in GAUGES)
+_GAUGES = tuple(gauge.column for gauge in GAUGES)
+_PEAKS = tuple(f"peak_{name}" for name in _GAUGES)
 _RECOVERIES = ("minimum_recovery_minutes", "minutes_to_burn_down")
 _FIGURES = ("average_utilization_pct", "peak_utilization_pct", *_PEAKS, "throttled_minutes")
 _TIMELINE = SERIES | dict.fromkeys(("stage", "recorded_stage"), pl.Enum(STAGES))
@@ -85,8 +86,8 @@ def _figures(timeline: pl.DataFrame, end: datetime) -> dict[str, Any]:
     # A source may leave idle timepoints out, so the average is over the time and not the rows.
     timepoints = ((end - time.filter(used_pct.is_not_null()).min()) / TIMEPOINT).ceil().clip(1)
     figures = timeline.with_columns(throttling.recovery_columns()).select(
-        pl.col(gauge.column for gauge in GAUGES).max().name.prefix("peak_"),
-        pl.col(_RECOVERIES).filter(pl.col(GAUGES[0].column) >= 0).max(),
+        pl.col(_GAUGES).max().name.prefix("peak_"),
+        pl.col(_RECOVERIES).filter(pl.col(_GAUGES[0]) >= 0).max(),
         start=pl.coalesce(time.min(), end),
         average_utilization_pct=used_pct.filter(time < end).sum() / timepoints,
         peak_utilization_pct=used_pct.max(),
@@ -116,8 +117,8 @@ class Rating:
         self._recorded, merged = replay.recorded, replay.telemetry.merged
         self._period = timedelta(hours=hours) if hours else None
         self._with_work = with_operations | self._recorded.series.keys()
-        others = (by_capacity(table) for table in (merged.peaks, merged.pauses, merged.overloads))
-        if not (present := self._with_work.union(*others)):
+        self._charts = by_capacity(merged.peaks), by_capacity(merged.gauges)
+        if not (present := self._with_work.union(*self._charts, by_capacity(merged.states))):
             replay.telemetry.require_replayable()
         self._scenarios = dict.fromkeys(present, replay.scenario) | replay.own_scenarios(present)
         self.names = replay.telemetry.names("capacity").chosen(capacity, sorted(present))
@@ -133,23 +134,24 @@ class Rating:
 
     def _bases(self, replay: Replay) -> dict[str, Basis]:
         recorded, bases, to_replay = self._recorded, {}, []
-        charts = by_capacity(replay.telemetry.merged.peaks)
+        sampled, with_work = self._charts[0], self._with_work
         for name in self.names:
             series, scenario = recorded.series_of(name), self._scenarios[name]
-            has_gauges = all(series[gauge.column].count() for gauge in GAUGES)
+            has_gauges = all(series[column].count() for column in _GAUGES)
             if has_gauges and scenario.sku == RECORDED and _may_be_real(scenario, recorded, name):
                 bases[name] = Basis("recorded", series, series["timepoint"][-1] + TIMEPOINT)
-            elif name in self._with_work and (scenario.sku != RECORDED or recorded.has_sizes(name)):
+            elif name in with_work and (scenario.sku != RECORDED or recorded.has_sizes(name)):
                 to_replay.append(name)
-            elif name in charts:
-                end, cu = charts[name]["timepoint", "base_cu"].row(-1)
+            elif name in sampled:
+                end, cu = sampled[name]["timepoint", "base_cu"].row(-1)
                 size = f"{cu} CU" if cu else None
-                bases[name] = Basis("peaks", charts[name], end, size, codes=("only_peaks",))
-            elif self._evidence(name).height or self._is_paused(name):
-                bases[name] = Basis("recorded", series.clear(), recorded.last_seen[name])
+                bases[name] = Basis("peaks", sampled[name], end, size, codes=("only_peaks",))
+            elif self._evidence(name).height or self._is_paused(name) or name not in with_work:
+                end = recorded.last_seen[name]
+                bases[name] = Basis("recorded", series.clear(), end, codes=("no_usage",))
         if to_replay:
             replay = replay.under(replay.scenario, as_recorded=replay.scenario.sku == RECORDED)
-            is_part = len(to_replay) < len(self._with_work)
+            is_part = len(to_replay) < len(with_work)
             bases.update(_from_replay(replay.only(to_replay) if is_part else replay))
         return bases
 
@@ -158,8 +160,10 @@ class Rating:
         return bool(pauses and pauses[-1].paused and self._scenarios[name].sku == RECORDED)
 
     def _evidence(self, name: str) -> pl.DataFrame:
-        """Return the recorded throttling, unless the question is about a better setup."""
-        rows = self._recorded.throttling.filter(capacity=name).with_columns(recorded_stage="stage")
+        """Return the recorded throttling and the charts' gauges, unless a better setup is asked."""
+        stages = self._recorded.throttling.filter(capacity=name)
+        charts = [own[name].select("timepoint", *_GAUGES) for own in self._charts if name in own]
+        rows = stacked([stages.with_columns(recorded_stage="stage"), *charts], _TIMELINE)
         is_real = rows.height and _may_be_real(self._scenarios[name], self._recorded, name)
         return rows if is_real else rows.clear()
 

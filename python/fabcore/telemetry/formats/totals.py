@@ -1,6 +1,5 @@
 """Sums per item: they say who used the capacity, but not when, so they cannot be replayed."""
 
-import math
 from contextlib import suppress
 
 import polars as pl
@@ -19,35 +18,35 @@ _FEWEST_ADDENDS = 3
 _COUNTS = ("users", "rejected", "throttling_minutes")
 
 
-def _total_rows(names: pl.DataFrame, costs: pl.Series, row: int) -> pl.Series | None:
-    """Return which rows are totals, if this one is the grand total. Subtotals share its word."""
-    words = [cell for cell in names.row(row) if cell]
-    is_last = row == costs.is_not_null().arg_true()[-1]
-    is_itself = pl.int_range(len(costs), eager=True) == row
-    has_word = names.select(pl.any_horizontal(pl.all().is_in(words[:1])).fill_null(False))[:, 0]
-    for is_total in (is_itself | has_word, is_itself) if len(words) <= 1 else ():
-        addends = costs.filter(~is_total).drop_nulls()
-        fullest = names.select(pl.sum_horizontal(pl.all().is_not_null()).max()).item()
-        stands_out = len(words) < fullest or (is_last and len(addends) >= _FEWEST_ADDENDS)
-        # Each figure may have been rounded to a whole number.
-        slack = min(len(addends) / 2, costs[row] / 1000)
-        if stands_out and costs[row] > 0 and math.isclose(addends.sum(), costs[row], abs_tol=slack):
-            return is_total
-    return None
+def _is_sum(total: float, addends: pl.Series) -> bool:
+    # Each figure may have been rounded to a whole number.
+    return total > 0 and abs(addends.sum() - total) <= min(len(addends) / 2, total / 1000)
 
 
 def without_totals(reader: ChunkReader, tally: Tally) -> ChunkReader:
-    """Return the table without a total at its top or bottom, its subtotals, and a footer below."""
+    """Return the table without its total, its subtotals and a footer below them.
+
+    In any language, such rows have no time, name less than the others, and add up to the same.
+    """
     costs = reader.number("cu_seconds")
     if costs.count() < 2:
         return reader
-    names = pl.DataFrame([reader.text(column) for column in _NAMING if column in reader])
-    first, last = costs.is_not_null().arg_true()[[0, -1]]
-    for row in (last, first):
-        if (is_total := _total_rows(names, costs, row)) is not None:
-            tally.count(is_total.sum(), *LEFT_OUT)
-            return reader.filter(~is_total & (pl.int_range(len(costs), eager=True) <= last))
-    return reader
+    names = pl.DataFrame([reader.text(name) for name in _NAMING if name in reader])
+    depths = pl.Series(names.select(pl.sum_horizontal(pl.all().is_not_null())))
+    is_untimed = names.get_column("date", default=reader.text("start")).is_null() | (depths <= 1)
+    is_total = pl.repeat(False, len(costs), eager=True)
+    for depth in depths.filter(is_untimed).unique().sort(descending=True):
+        is_level = is_untimed & (depths == depth) & costs.is_not_null()
+        if _is_sum(costs.filter(is_level).sum(), costs.filter((depths > depth) & ~is_total)):
+            is_total |= is_level
+    rows, last = pl.int_range(len(costs), eager=True), costs.is_not_null().arg_true()[-1]
+    above = costs.filter(~is_total & (rows < last))
+    # The total of a cut export is larger than its rows. With one column of names, none stands out.
+    is_larger = depths[last] < depths.max() and costs[last] > above.sum()
+    is_equal = len(above) >= _FEWEST_ADDENDS and _is_sum(costs[last], above)
+    is_total[last] |= depths[last] <= 1 and (is_larger or is_equal)
+    tally.count(is_total.sum(), *LEFT_OUT)
+    return reader.filter(~is_total & (rows <= last)) if is_total.any() else reader
 
 
 def read(reader: ChunkReader, context: Context) -> pl.DataFrame:

@@ -22,15 +22,20 @@ _UNTIMED = ("totals", "facts", "bill")
 
 
 class Merged(NamedTuple):
-    """All that was read, in every column of its schema. `peaks` and `sizes` cannot be replayed."""
+    """All that was read, in every column of its schema.
+
+    `peaks` are sampled charts, and `gauges` whole ones without usage. Neither can be replayed.
+    """
 
     operations: Sequence[pl.DataFrame] = ()
     series: pl.DataFrame = pl.DataFrame(schema=schema.SERIES)
     pauses: pl.DataFrame = pl.DataFrame(schema=schema.PAUSES)
+    states: pl.DataFrame = pl.DataFrame(schema=schema.STATES)
     overloads: pl.DataFrame = pl.DataFrame(schema=schema.OVERLOADS)
     totals: pl.DataFrame = pl.DataFrame(schema=schema.TOTALS)
     facts: pl.DataFrame = pl.DataFrame(schema=schema.FACTS)
     peaks: pl.DataFrame = pl.DataFrame(schema=schema.SERIES)
+    gauges: pl.DataFrame = pl.DataFrame(schema=schema.SERIES)
     sizes: pl.DataFrame = pl.DataFrame(schema=schema.SERIES)
     bill: pl.DataFrame | None = None
     gaps: Sequence[SeriesGap] = ()
@@ -138,20 +143,21 @@ def merge_scans(
     stated_pauses = pauses.from_states(states, usage(), tally)
     rows, paused, gaps = series.merge(held, states, stated_pauses, tally)
     sense.check_gauges(rows, held["series"])
-    # Gauges without usage beside them still have peaks.
-    gauges = [f for f in frames("carryforward") if set(schema.GAUGES) & set(f.columns)]
+    # The charts of each gauge and of overage are exported one by one.
+    gauges = schema.stacked(frames("carryforward"), schema.SERIES).group_by("capacity", "timepoint")
     regions = [f.select("^(capacity|region)$").unique() for f in frames("series") if "region" in f]
-    deleted = states.filter(pl.col("state").str.contains(schema.DELETED)).rename({"at": "seen_at"})
     costs, bill_caveats = bill.merged(held["bill"])
     missing = _export_caveats(chain(held["operations"], streamed(["kind"])))
     return Merged(
         operations=frames("operations"),
         series=rows,
         pauses=paused,
+        states=states,
         overloads=pauses.overloads(states, usage()),
         totals=totals.merge(held["totals"], held["domains"], tally),
-        facts=schema.stacked([*regions, *frames("facts"), deleted], schema.FACTS),
-        peaks=schema.stacked([*frames("peaks"), *gauges], schema.SERIES).sort("timepoint"),
+        facts=schema.stacked([*regions, *frames("facts")], schema.FACTS),
+        peaks=schema.stacked(frames("peaks"), schema.SERIES).sort("timepoint"),
+        gauges=gauges.max().filter(pl.max_horizontal(schema.GAUGES) >= 0),
         sizes=schema.stacked(frames("sizes"), schema.SERIES).sort("timepoint"),
         bill=costs,
         gaps=gaps,

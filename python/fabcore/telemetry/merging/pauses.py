@@ -24,11 +24,14 @@ _SHORTEST_WINDOW = 10 * TIMEPOINT
 # At this level for a day, work would be over three months of the capacity.
 _ALONE_FROM_BUDGETS = 100
 _WORK = {"capacity": pl.String(), "at": TIME}
-# The stage that each reason for being overloaded names. Surge protection alone is none.
+# The stage that each reason for being overloaded names. Any other is at least a delay, but for an
+# admin's own limits.
 _STAGES = {
     "all ?reject|background ?reject": "background_rejection",
     "interactive ?reject": "interactive_rejection",
-    "delay|^$": "interactive_delay",
+    "delay": "interactive_delay",
+    "surge|block": "none",
+    "": "interactive_delay",
 }
 
 
@@ -48,7 +51,7 @@ def overloads(states: pl.DataFrame, usage: Iterable[ParsedRows]) -> pl.DataFrame
         pl.when(reason.str.contains(words)).then(pl.lit(stage)) for words, stage in _STAGES.items()
     )
     rows = states.select("capacity", start=at, end=at.shift(-1).over("capacity"), stage=stage)
-    rows = rows.filter(states["state"].str.contains("(?i)^overload")).drop_nulls("stage")
+    rows = rows.filter(states["state"].str.contains("(?i)^overload"), pl.col("stage") != "none")
     if rows["end"].has_nulls():
         # It lasts while the input does. After a day, the next event is more likely lost.
         last = pl.concat(rows["at"] for rows in (states, *map(_work, usage))).max()
