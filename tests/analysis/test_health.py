@@ -175,7 +175,7 @@ def test_bad_hours():
 
 def test_command(cli, tmp_path, golden, golden_json, monkeypatch):
     # The data's age goes by the clock.
-    monkeypatch.setattr("fabcore.analysis.health.answer.age_caveats", lambda *_: ())
+    monkeypatch.setattr("fabcore.analysis.health.answer.silence_caveats", lambda *_: ())
     rows = two_weeks(100, 130, item="[red]Sales", user="a", workspace="W")
     rows += two_weeks(100, 90, item="Costs", user="a", workspace="W", cu_seconds=3.0)
     rows += [query(5, 900, item="Ad hoc", user=name, workspace="W") for name in "abc"]

@@ -12,8 +12,8 @@ from fabcore.telemetry.executed import (
     names_experiences,
     operations_that_ran,
 )
-from fabcore.telemetry.formats import operation_id, require_columns, vocabulary
-from fabcore.telemetry.ids import GUID, caseless, real_ids
+from fabcore.telemetry.formats import require_columns, vocabulary
+from fabcore.telemetry.ids import GUID, caseless, read_ids, real_ids
 from fabcore.telemetry.inspection import Inspection, inspect, inspect_sources
 from fabcore.telemetry.names import Names
 from fabcore.telemetry.reading import load, open_sources, read
@@ -39,4 +39,4 @@ from fabcore.telemetry.slices import find_slices, join_slices
 from fabcore.telemetry.store import Ingested, ingest, ingest_sources, prepare_folder, recent
 from fabcore.telemetry.streaming import MOST_KEPT_ROWS
 from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike
-from fabcore.telemetry.today import Today, age_caveats, silence_caveats, today_of
+from fabcore.telemetry.today import Today, silence_caveats, today_of

@@ -12,8 +12,6 @@ from fabcore.telemetry import schema
 from fabcore.telemetry.schema import OPERATIONS, TELLING_EXPERIENCE, conform
 from fabcore.telemetry.telemetry import Telemetry
 
-# Exports round times to seconds, so a shorter duration says nothing about a rate.
-SHORTEST_MICROS = 1_000_000
 Micros = NDArray[np.int64]
 
 
@@ -59,7 +57,8 @@ def operations_that_ran(
 
 
 def measurable_end() -> pl.Expr:
-    return pl.max_horizontal("end", pl.col("start") + SHORTEST_MICROS).alias("end")
+    """Return an end a second or more after the start: exports round times to seconds."""
+    return pl.max_horizontal("end", pl.col("start") + 1_000_000).alias("end")
 
 
 class Load:
@@ -84,11 +83,8 @@ class Load:
         """Return the integral over each span, in rate times microseconds."""
         so_far = np.concatenate([[0], np.cumsum(self.levels * np.diff(self.times))])
         first = self.times[0]
-        at_ends, at_starts = (
-            np.interp(times - first, self.times - first, so_far) for times in (ends, starts)
-        )
-        totals: Floats = at_ends - at_starts
-        return totals
+        at_edges = np.interp(np.stack([starts, ends]) - first, self.times - first, so_far)
+        return np.diff(at_edges, axis=0).ravel()
 
 
 def cu_load(work: pl.DataFrame) -> Load:

@@ -1,7 +1,7 @@
 """A capacity's recorded pauses, and their weekly rhythm, to go on with where none are recorded."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import time, tzinfo
 from functools import cached_property
 from itertools import pairwise
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from fabcore.scenario import WEEKDAYS, Event, Schedule
 from fabcore.telemetry.coverage import APP_DAYS
 from fabcore.timepoints import DAY_TIMEPOINTS, HOUR_TIMEPOINTS, time_of, timepoint_of
-from fabcore.wording import Caveat, Weight
 
 # A script that pauses a capacity is punctual to a few minutes.
 _SLOT_MINUTES = 5
@@ -85,7 +84,7 @@ class Pauses:
         return schedule, share
 
     @cached_property
-    def _unrecorded(self) -> tuple[int, int] | None:
+    def unrecorded(self) -> tuple[int, int] | None:
         """The span, if over a day, in which a capacity that pauses has only its operations."""
         if len(self.spans) < 2:
             return None
@@ -99,9 +98,9 @@ class Pauses:
 
         A pause is shortened to keep clear of any work. If it would lose half, it did not happen.
         """
-        if self._unrecorded is None:
+        if self.unrecorded is None:
             return []
-        first, known = self._unrecorded
+        first, known = self.unrecorded
         week, _ = self._pattern(known, min(known + _PATTERN_TIMEPOINTS, max(self._edges)))
         firsts, places = self._slots(first, known)
         changes = np.flatnonzero(np.diff(week[places], prepend=False, append=False))
@@ -112,11 +111,3 @@ class Pauses:
             if 2 * (after - before) > end - start:
                 events += [Event(before + 1, paused=True), Event(after, paused=False)]
         return events
-
-    def caveats(self, whose: list[str]) -> Iterator[Caveat]:
-        if self._unrecorded:
-            code, weight, taken = "pauses_unknown", Weight.WARNING, "it is billed as never paused"
-            if self.assumed:
-                code, weight, taken = "pauses_assumed", Weight.NOTE, "they are taken to be alike"
-            template = "Pauses{whose:on} are recorded from {since:day}. Before that, " + taken + "."
-            yield Caveat(code, template, weight, whose=whose, since=time_of(self._unrecorded[1]))

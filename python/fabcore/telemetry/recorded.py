@@ -19,7 +19,7 @@ from fabcore.telemetry.pause_pattern import Pauses, Timepoints
 from fabcore.telemetry.schema import OVERAGE, UNNAMED_CAPACITY, USAGE, by_capacity, of_capacity
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.timepoints import DAY_TIMEPOINTS, HOUR_TIMEPOINTS, TIME, time_of, timepoints_of
-from fabcore.wording import Caveat, shown_zone
+from fabcore.wording import Caveat, Weight, shown_zone
 
 _NONE = np.empty(0, np.int64)
 
@@ -78,12 +78,18 @@ class Recorded:
         if scenario.sku == RECORDED:
             pauses = self.pause_record(capacity)
             events = [*self.sizes(capacity), *pauses.assumed, *pauses.events]
-            events += [] if scenario.overage else self.thresholds(capacity)
+            events += [] if scenario.overage else throttled.thresholds(self.series_of(capacity))
         return capacity_states(scenario, span_micros, events)
 
     def caveats(self, capacity: str) -> Iterator[Caveat]:
         """Yield what a replay on the recorded setup had to assume about a capacity."""
-        return self.pause_record(capacity).caveats([capacity] * (capacity != UNNAMED_CAPACITY))
+        if (pauses := self.pause_record(capacity)).unrecorded:
+            code, weight, taken = "pauses_unknown", Weight.WARNING, "it is billed as never paused"
+            if pauses.assumed:
+                code, weight, taken = "pauses_assumed", Weight.NOTE, "they are taken to be alike"
+            template = "Pauses{whose:on} are recorded from {since:day}. Before that, " + taken + "."
+            whose = [capacity] * (capacity != UNNAMED_CAPACITY)
+            yield Caveat(code, template, weight, whose=whose, since=time_of(pauses.unrecorded[1]))
 
     def worked(self, capacity: str) -> Timepoints:
         """Return the timepoints in which a capacity's operations started or ended."""
@@ -144,7 +150,7 @@ class Recorded:
 
     @cached_property
     def episodes(self) -> pl.DataFrame:
-        """The same by stretch: `capacity`, `start`, `end`, worst `stage`, `delayed`, `rejected`."""
+        """The `capacity` and `end` of each stretch of it."""
         return throttled.episodes(self.throttling)
 
     def pause_record(self, capacity: str) -> Pauses:
@@ -162,17 +168,10 @@ class Recorded:
     def paid_overage(self) -> bool:
         return bool(self.telemetry.merged.series[OVERAGE].sum())
 
-    def thresholds(self, capacity: str) -> list[Event]:
-        """Return each change of the overage threshold, if one is recorded."""
-        return throttled.thresholds(self.series_of(capacity))
-
-    @cached_property
-    def _sightings(self) -> dict[str, pl.DataFrame]:
-        return self.telemetry.derived(resizes.sightings)
-
     def all_sizes(self) -> set[skus.Sku | None]:
         """Return every SKU that the operations record."""
-        return {skus.find(n) for rows in self._sightings.values() for n in rows["sku"].unique()}
+        sightings = self.telemetry.derived(resizes.sightings)
+        return {skus.find(n) for rows in sightings.values() for n in rows["sku"].unique()}
 
     @cached_property
     def unknown_skus(self) -> dict[str, str]:
@@ -180,7 +179,7 @@ class Recorded:
         listed = by_capacity(self.telemetry.facts.drop_nulls("sku"))
         return {
             capacity: name
-            for capacity, rows in (listed | self._sightings).items()
+            for capacity, rows in (listed | self.telemetry.derived(resizes.sightings)).items()
             for name in rows["sku"].unique().sort()
             if not skus.find(name) and capacity not in self.series
         }
@@ -189,8 +188,8 @@ class Recorded:
         """Return the first SKU and each resize, as far as the telemetry has them."""
         if capacity not in self._sizes:
             tables = [of_capacity(self.telemetry.merged.sizes, capacity), self.series_of(capacity)]
-            listed = self.listed(capacity).get("sku")
-            self._sizes[capacity] = resizes.history(self._sightings.get(capacity), tables, listed)
+            seen = self.telemetry.derived(resizes.sightings).get(capacity)
+            self._sizes[capacity] = resizes.history(seen, tables, self.listed(capacity).get("sku"))
         return self._sizes[capacity]
 
     def has_sizes(self, capacity: str) -> bool:

@@ -62,17 +62,15 @@ def _sku_of(cu: int, name: str | None) -> skus.Sku:
     return next(alike, skus.Sku(f"{cu} CU", "P", cu))
 
 
-def history(
-    seen: pl.DataFrame | None, series: list[pl.DataFrame], listed: str | None
-) -> list[Event]:
-    """Return the first SKU and each resize. A later series knows best, for as long as it lasts."""
+def history(seen: pl.DataFrame | None, series: list[pl.DataFrame], sku: str | None) -> list[Event]:
+    """Return the first SKU and each resize. A later series knows best, and a list's `sku` least."""
     events = [] if seen is None else _of_sightings(seen)
     for rows in (rows for rows in series if rows.height):
-        name = pl.coalesce(pl.col("sku").forward_fill(), pl.lit(listed, pl.String)).alias("sku")
+        name = pl.coalesce(pl.col("sku").forward_fill(), pl.lit(sku, pl.String)).alias("sku")
         changes = rows.select(timepoints_of(pl.col("timepoint")), "base_cu", name)
         changes = changes.filter(pl.struct("base_cu", "sku").rle_id().is_first_distinct())
         exact = [Event(timepoint, _sku_of(cu, name)) for timepoint, cu, name in changes.rows()]
         before = [event for event in events if event.timepoint < exact[0].timepoint]
         after = [event for event in events if event.timepoint > timepoint_of(rows["timepoint"][-1])]
         events = before + exact + after
-    return events or ([Event(0, sku)] if (sku := skus.find(listed or "")) else [])
+    return events or ([Event(0, listed)] if (listed := skus.find(sku or "")) else [])

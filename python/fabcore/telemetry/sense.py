@@ -54,8 +54,7 @@ def check_skus(parts: Sequence[ParsedRows]) -> None:
 def check_gauges(series: pl.DataFrame, parts: Sequence[ParsedRows]) -> None:
     """Raise where the 10-minute gauge cannot come from the usage beside it."""
     gauge, col = GAUGES[0], pl.col
-    rows = series.drop_nulls(gauge.column).filter(col("base_cu") > 0)
-    if rows.is_empty():
+    if (rows := series.drop_nulls(gauge.column).filter(col("base_cu") > 0)).is_empty():
         return
     cu, reading = col("base_cu"), col(gauge.column)
     # The source may have rounded it.

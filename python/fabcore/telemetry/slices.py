@@ -13,16 +13,10 @@ def find_slices(sharing_ids: pl.DataFrame) -> pl.DataFrame:
     `first_start` is in microseconds.
     """
     key, kind = ["capacity", "operation_id"], pl.col("kind").cast(pl.String)
-    return (
-        sharing_ids.sort("start", kind, "row")
-        .select(
-            "row",
-            first_start=pl.col("start").dt.epoch("us").first().over(key),
-            admitted_as=kind.first().over(key),
-            first_row=pl.col("row").first().over(key),
-        )
-        .sort("row")
-    )
+    start = pl.col("start").dt.epoch("us")
+    firsts = {"first_start": start, "admitted_as": kind, "first_row": pl.col("row")}
+    named = (each.first().over(key).alias(name) for name, each in firsts.items())
+    return sharing_ids.sort("start", kind, "row").select("row", *named).sort("row")
 
 
 def join_slices(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:

@@ -11,7 +11,6 @@ from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT, timepoints_of, times_o
 
 _KEY = ["capacity", "timepoint"]
 _SCHEMA = {"capacity": pl.String(), "timepoint": pl.Int32(), "stage": pl.Enum(STAGES)}
-_SCHEMA |= dict.fromkeys(("delayed", "rejected"), pl.Int64())
 _NAMED = pl.col("capacity").fill_null(UNNAMED_CAPACITY)
 _GAUGE = pl.col(GAUGES[0].column)
 _RECORDS_PAYMENTS = pl.col(OVERAGE).sum() > 0
@@ -29,17 +28,10 @@ def _of_operations(batch: Coded) -> pl.DataFrame:
     rejection = pl.when(is_interactive).then(pl.lit(STAGES[2])).otherwise(pl.lit(STAGES[3]))
     stage = pl.when(is_rejected).then(rejection).when(is_interactive).then(pl.lit(STAGES[1]))
     is_on_ledger = pl.col("billing_mode").ne_missing("OnDemand")
-    labels = labels.select(
-        "capacity", stage=pl.when(is_on_ledger).then(stage), is_rejected=is_rejected
-    )
-    is_met = (values["delay_seconds"].fill_null(0) > 0) | labels["is_rejected"].gather(codes)
+    labels = labels.select("capacity", stage=pl.when(is_on_ledger).then(stage), refused=is_rejected)
+    is_met = (values["delay_seconds"].fill_null(0) > 0) | labels["refused"].gather(codes)
     rows = labels[codes[is_met.to_numpy()]].hstack(values.filter(is_met)).drop_nulls("stage")
-    count = pl.col("count").fill_null(1)
-    return rows.with_columns(
-        timepoint=timepoints_of(pl.col("start")),
-        delayed=count * ~pl.col("is_rejected"),
-        rejected=count * pl.col("is_rejected"),
-    )
+    return rows.with_columns(timepoint=timepoints_of(pl.col("start")))
 
 
 def _of_gauges(series: pl.DataFrame) -> pl.DataFrame:
@@ -53,7 +45,7 @@ def _of_gauges(series: pl.DataFrame) -> pl.DataFrame:
 
 
 def timepoints(telemetry: Telemetry) -> pl.DataFrame:
-    """Return a row per throttled timepoint, with its worst `stage` and the operations it met."""
+    """Return a row per throttled timepoint, with its worst `stage`."""
     first, end = timepoints_of(pl.col("start")), timepoints_of(pl.col("end"))
     stated = pl.int_ranges(first, pl.max_horizontal(end, first + 1), dtype=pl.Int32)
     overloads = telemetry.merged.overloads.select(_NAMED, "stage", timepoint=stated)
@@ -66,10 +58,9 @@ def timepoints(telemetry: Telemetry) -> pl.DataFrame:
     parts = [_of_gauges(series), overloads.join(calm, on=_KEY, how="anti")]
     if {"status", "delay_seconds"} & set(telemetry.columns):
         labels = ["capacity", "kind", "status", "billing_mode"]
-        batches = telemetry.coded(labels, ["start", "delay_seconds", "count"])
-        parts += map(_of_operations, batches)
+        parts += map(_of_operations, telemetry.coded(labels, ["start", "delay_seconds"]))
     groups = stacked(parts, _SCHEMA).group_by(_NAMED, times_of(pl.col("timepoint")))
-    rows = groups.agg(pl.col("stage").sort().last(), pl.sum("delayed", "rejected"))
+    rows = groups.agg(pl.col("stage").sort().last())
     for capacity, paused, resumed in telemetry.pauses.select(_NAMED, "paused", "resumed").rows():
         # A paused capacity rejects work too.
         is_paused = pl.col("timepoint").is_between(paused, resumed or limits.LATEST, "left")
@@ -78,16 +69,10 @@ def timepoints(telemetry: Telemetry) -> pl.DataFrame:
 
 
 def episodes(throttling: pl.DataFrame) -> pl.DataFrame:
-    """Return the stretches of `timepoints`."""
+    """Return the `capacity` and `end` of each stretch of `timepoints`."""
     time = pl.col("timepoint")
-    episode = (time.diff().over("capacity") > _LULL).fill_null(True).cum_sum().alias("episode")
-    stretches = throttling.group_by("capacity", episode, maintain_order=True).agg(
-        time.min().alias("start"),
-        (time.max() + TIMEPOINT).alias("end"),
-        pl.col("stage").sort().last().cast(pl.String),
-        pl.sum("delayed", "rejected"),
-    )
-    return stretches.drop("episode")
+    goes_on = (time.shift(-1).over("capacity") - time <= _LULL).fill_null(False)
+    return throttling.filter(~goes_on).select("capacity", end=time + TIMEPOINT)
 
 
 def thresholds(series: pl.DataFrame) -> list[Event]:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from fabcore import prices, skus
+from fabcore import limits, prices, skus
 from fabcore.experiences import SEMANTIC_MODELS, traits
 from fabcore.scenario import RECORDED, Scenario
+from fabcore.telemetry import schema
 from fabcore.telemetry.coverage import RETIRED_AFTER, SILENT_AFTER
 from fabcore.telemetry.recorded import Recorded
-from fabcore.telemetry.schema import DELETED, OVERAGE, TELLING_EXPERIENCE, is_on_demand, of_capacity
+from fabcore.telemetry.schema import OVERAGE, TELLING_EXPERIENCE, THRESHOLD, of_capacity
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.timepoints import TIME
 from fabcore.wording import Caveat, Weight
@@ -100,17 +101,16 @@ class Today:
         if overage := self._given.overage:
             daily = self.sku.value.cu_hours_per_day if self.sku.value else 0
             given = overage.threshold_cu_hours or (overage.threshold_pct or 0) * daily / 100
-        changes = self._recorded.thresholds(self.capacity)
-        recorded = changes[-1].overage_cu_hours if changes else None
-        has_paid = self._recorded.series_of(self.capacity)[OVERAGE].sum()
-        return _best(given=given, recorded=recorded, assumed=None if has_paid else 0.0)
+        series = self._recorded.series_of(self.capacity)
+        recorded = series[THRESHOLD].drop_nulls()[-1] if series[THRESHOLD].max() else None
+        return _best(given=given, recorded=recorded, assumed=None if series[OVERAGE].sum() else 0.0)
 
     @cached_property
     def on_demand(self) -> Fact:
         """The billing categories whose latest work was billed on demand."""
         modes = self._work.drop_nulls(["billing_mode", "category"]).sort("last")
         latest = dict(modes.select("category", "billing_mode").rows())
-        moved = tuple(sorted(name for name, mode in latest.items() if is_on_demand(mode)))
+        moved = tuple(sorted(name for name, mode in latest.items() if schema.is_on_demand(mode)))
         given = self._given.on_demand and self._given.on_demand.experiences
         return _best(given=given, recorded=moved if latest else None, assumed=())
 
@@ -168,7 +168,7 @@ class Today:
             return False
         newest, state = max(self._recorded.last_seen.values()), self._listed.get("state", "")
         changes = of_capacity(self._recorded.telemetry.merged.states, self.capacity)["state"]
-        if re.search(DELETED, " ".join([state, *changes[-1:]])):
+        if re.search(schema.DELETED, " ".join([state, *changes[-1:]])):
             return self.last_seen < newest - SILENT_AFTER
         cutoff = newest - RETIRED_AFTER
         is_active = state.lower() in ("active", "overloaded")
@@ -223,18 +223,14 @@ def table_of(today: Mapping[str, Today]) -> pl.DataFrame:
     return pl.DataFrame(rows, types | dict.fromkeys(texts, pl.String()))
 
 
-def age_caveats(end: datetime | None, now: datetime | None) -> Iterator[Caveat]:
-    """Yield a note if the data ended weeks ago."""
-    if end and now and now - end > RETIRED_AFTER:
-        template = "The data ends on {end:day}, {age_minutes:duration} ago."
-        yield Caveat("old_data", template, end=end, age_minutes=(now - end).days * 24 * 60)
-
-
 def silence_caveats(today: Mapping[str, Today], now: datetime | None = None) -> Iterator[Caveat]:
     """Yield a note on each capacity that fell silent early, and with `now` on the data's age."""
     last_seen = {name: each.last_seen for name, each in today.items() if each.last_seen}
+    end = max(last_seen.values(), default=limits.LATEST)
     for name, since in last_seen.items():
-        if today[name].retired or max(last_seen.values()) - since > RETIRED_AFTER:
+        if today[name].retired or end - since > RETIRED_AFTER:
             code = "retired" if today[name].retired else "active_but_silent"
             yield Caveat(code, _SILENCES[code], Weight.WARNING, capacity=name, since=since)
-    yield from age_caveats(max(last_seen.values(), default=None), now)
+    if now and now - end > RETIRED_AFTER:
+        template = "The data ends on {end:day}, {age_minutes:duration} ago."
+        yield Caveat("old_data", template, end=end, age_minutes=(now - end).days * 24 * 60)

@@ -13,7 +13,7 @@ from fabcore.errors import InputError
 from fabcore.telemetry import (
     check_amount,
     checked_times,
-    operation_id,
+    read_ids,
     read_side_table,
     require_columns,
 )
@@ -61,11 +61,10 @@ def _requests(reader: ChunkReader) -> pl.DataFrame:
     check_amount(cpu_ms, reader, limits.MAX_CU_SECONDS * 1000, "ms")
     reader.refuse(end < start, "end_time", "the request ends before it starts")
     reader.refuse(end.is_null() & elapsed_ms.is_null(), length, "it needs a value")
-    ids = operation_id(reader)
     begins = start.dt.epoch("us")
     return pl.DataFrame(
         {
-            "operation_id": reader.text("operation_id") if ids is None else ids,
+            "operation_id": read_ids(reader, "operation_id"),
             "item": reader.text("database_name"),
             "user": reader.text("login_name"),
             "start": begins,

@@ -11,7 +11,7 @@ from fabcore._ledger import Replay
 from fabcore.analysis.health import performance
 from fabcore.analysis.health.rating import Rating
 from fabcore.answers import Answer, Table
-from fabcore.telemetry import TWO_WEEKS_DAYS, age_caveats
+from fabcore.telemetry import TWO_WEEKS_DAYS, silence_caveats
 from fabcore.throttling import GAUGES
 from fabcore.wording import Caveat, Weight, counted, duration, listed, percent, worded
 
@@ -147,8 +147,7 @@ def health_of(
     rating = Rating(replay, set(items["capacity"]), hours, capacity)
     items = items.filter(pl.col("capacity").is_in(rating.names))
     items = items.sort(ORDERS[sort], nulls_last=True, maintain_order=True)
-    end = max(rating.capacities["end"], default=None)
-    caveats = [*age_caveats(end, datetime.now(timezone.utc)), *telemetry.caveats]
+    caveats = [*silence_caveats(rating.today, datetime.now(timezone.utc)), *telemetry.caveats]
     for code, whose in rating.noted.items():
         weight = Weight.WARNING if code == "throttling_recorded" else Weight.NOTE
         caveats.append(Caveat(code, _NOTES[code], weight, whose=whose * (len(rating.names) > 1)))

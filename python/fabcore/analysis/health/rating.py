@@ -122,6 +122,7 @@ class Rating:
             replay.telemetry.require_replayable()
         self._scenarios = dict.fromkeys(present, replay.scenario) | replay.own_scenarios(present)
         self.names = replay.telemetry.names("capacity").chosen(capacity, sorted(present))
+        self.today = {n: Today(self._recorded, n, self._scenarios[n]) for n in self.names}
         self.noted: dict[str, list[str]] = defaultdict(list)
         self._throttled: list[pl.DataFrame] = []
         bases = self._bases(replay)
@@ -177,7 +178,7 @@ class Rating:
         throttled = stages.agg(pl.col("stage").sort().last()).with_columns(capacity=pl.lit(name))
         self._throttled.append(throttled)
         row = dict(_figures(timeline, basis.end), capacity=name, basis=basis.kind, end=basis.end)
-        row["sku"] = basis.sku or Today(self._recorded, name, self._scenarios[name]).sku_name
+        row["sku"] = basis.sku or self.today[name].sku_name
         row["throttled_minutes"] = throttled.height * TIMEPOINT_MINUTES
         row["suspended"] = basis.is_paused or self._is_paused(name)
         row["state"] = state(*(row[peak] for peak in _PEAKS), suspended=row["suspended"])

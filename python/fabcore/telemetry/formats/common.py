@@ -101,7 +101,3 @@ def count_unbilled(reader: ChunkReader, context: Context) -> None:
     )
     template = "Left out the unbilled usage of {n:# timepoint}."
     context.tally.count((interactive | background).sum(), "unbilled_usage", template)
-
-
-def operation_id(reader: ChunkReader) -> pl.Series | None:
-    return read_ids(reader, "operation_id") if "operation_id" in reader else None

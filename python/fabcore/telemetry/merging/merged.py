@@ -96,10 +96,10 @@ def count_unbilled(operations: pl.DataFrame, tally: Tally) -> None:
 def name_parts(scans: list[Scan]) -> dict[str, Names]:
     """Return the capacities, workspaces and items, and give each row the names that are shown."""
     aside = ("lookup", "domains", "breakdown", "names", "bill")
-    parts = [part for scan in scans for part in scan.parts if part.format.holds not in aside]
-    parts = [part for part in parts if part.frame.height]
+    filled = [part for scan in scans for part in scan.parts if part.frame.height]
+    lists = [part.frame for part in filled if part.format.holds == "names"]
+    parts = [part for part in filled if part.format.holds not in aside]
     names, runs = {}, list(in_runs(part.frame for part in parts))
-    lists = [part.frame for scan in scans for part in scan.parts if part.format.holds == "names"]
     for column, (name, id_, *_) in NAMING.items():
         directory = schema.stacked(lists, dict.fromkeys((id_, name), pl.String())).drop_nulls()
         names[column] = Names(column, lambda _: runs, directory=dict(directory.rows()))

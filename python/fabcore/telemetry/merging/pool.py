@@ -43,9 +43,9 @@ class Pool:
     def __init__(self, parts: Iterable[ParsedRows]) -> None:
         self.parts = [part for part in parts if part.frame.height]
         self._starts = list(accumulate((part.frame.height for part in self.parts), initial=0))
-        exports = dict.fromkeys((part.source, part.table) for part in self.parts)
-        self._exports = {export: number for number, export in enumerate(exports)}
-        self.has_several_exports = len(exports) > 1
+        numbers: dict[tuple[str, int], int] = {}
+        self._exports = [numbers.setdefault((p.source, p.table), len(numbers)) for p in self.parts]
+        self.has_several_exports = len(numbers) > 1
 
     def shared(self, columns: Iterable[str]) -> list[str]:
         """Return those of the columns that every part has values in."""
@@ -63,11 +63,10 @@ class Pool:
     def rows(self, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
         """Return these columns, with each row's number, its export's and its format's trust."""
         heights = np.diff(self._starts)
-        exports = np.array([self._exports[p.source, p.table] for p in self.parts], np.uint32)
-        trusts = np.array([part.format.trust for part in self.parts], np.uint8)
-        own = [pl.Series(EXPORT, exports.repeat(heights)), pl.Series(TRUST, trusts.repeat(heights))]
+        exports = pl.Series(EXPORT, np.array(self._exports, np.uint32).repeat(heights))
+        trusts = np.array([part.format.trust for part in self.parts], np.uint8).repeat(heights)
         rows = stacked(in_runs(part.frame for part in self.parts), types)
-        return rows.hstack(own).with_row_index(ROW)
+        return rows.hstack([exports, pl.Series(TRUST, trusts)]).with_row_index(ROW)
 
     def _quote(self, row: int) -> str:
         """Return where a numbered row stands and what it holds."""
