@@ -118,7 +118,7 @@ class Inspection(Answer):
 
 
 def _frame(rows: Sequence[Any], columns: Any) -> pl.DataFrame:
-    return pl.DataFrame(list(map(tuple, rows)), columns, orient="row", infer_schema_length=None)
+    return pl.DataFrame({name: [row[n] for row in rows] for n, name in enumerate(columns)}, columns)
 
 
 def _top_consumers(frames: Iterable[pl.DataFrame]) -> list[dict[str, Any]]:
