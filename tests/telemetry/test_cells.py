@@ -108,7 +108,7 @@ def test_an_ambiguous_date_needs_the_option(text_file, refusal):
 
 def test_a_much_later_row_settles_the_order(text_file):
     path = text_file(starts(*["03/04/2026 09:00:00"] * 40, "13/04/2026 09:00:00"))
-    with mock.patch.multiple(bounds, BLOCK_BYTES=500, CHUNK_BLOCKS=1):
+    with mock.patch.multiple(bounds, BLOCK_BYTES=500, CHUNK_ROWS=5):
         assert read(path).operations["start"].dt.month().to_list() == [4] * 41
 
 

@@ -117,7 +117,7 @@ def test_cutting_lines_agrees_with_parsing_them(folder, ops, random, compact):
 def test_blocks_may_end_anywhere(folder, ops, form):
     ops = [op | {"operation_id": f"id{n}"} for n, op in enumerate(ops * 8)]
     path = w.save_csv(folder / "long.csv", ops, replace(form, title=False))
-    with mock.patch.multiple(bounds, BLOCK_BYTES=3000, CHUNK_BLOCKS=2):
+    with mock.patch.multiple(bounds, BLOCK_BYTES=3000, CHUNK_ROWS=5):
         w.assert_operations(read(path), ops)
 
 

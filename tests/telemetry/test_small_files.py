@@ -52,7 +52,7 @@ def test_like_exports_are_typed_once(tmp_path, monkeypatch):
     calls, parse = [], small_files.parse_rows
     monkeypatch.setattr(small_files, "parse_rows", lambda *a: calls.append(a) or parse(*a))
     telemetry = read(exports(tmp_path, US))
-    assert [len(reader) for _, reader, _ in calls] == [15 * 4]
+    assert [len(reader) for _, reader, _ in calls] == [16 * 4]
     assert w.noted(telemetry, "11 files with the order of day and month")
 
 

@@ -8,7 +8,6 @@ from fabcore._files.chunk import Chunk, Vocabulary, numbered, quoted, split_head
 from fabcore._files.containers import chunks_of, tables_of
 from fabcore._files.options import DATE_ORDERS, Locale, Options
 from fabcore._files.reader import ChunkReader, read_chunks
-from fabcore._files.sampling import is_sample
 from fabcore._files.sources import (
     STORE_MANIFEST,
     Listing,

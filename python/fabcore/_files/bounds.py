@@ -9,9 +9,9 @@ MAX_ROWS_ABOVE_HEADER = 100
 
 # Larger blocks would come fresh from the kernel each time, which costs more than reading them.
 BLOCK_BYTES = 8 << 20
-# Each distinct name is cleaned once per chunk, so a chunk joins blocks up to one of these bounds.
-CHUNK_BLOCKS = 32
+# Each distinct name is cleaned once per chunk, so blocks are joined up to here.
 CHUNK_ROWS = 200_000
+# Below this, coding text costs more than it saves.
 CODED_FROM_ROWS = 50_000
 # A table with no more known columns may go unrecognised, and keeps its others for the message.
 FEW_KNOWN_COLUMNS = 4

@@ -64,24 +64,20 @@ class Cells:
         if dtype == pl.Duration:
             return values.dt.total_microseconds().cast(pl.String) + " µs"
         if dtype == pl.Binary:
-            return pl.Series(
-                [cell and cell.decode(errors="replace") for cell in values], dtype=pl.String
-            )
+            texts = [None if cell is None else cell.decode(errors="replace") for cell in values]
+            return pl.Series(texts, dtype=pl.String)
         return values
 
     def raw(self, column: str) -> pl.Series:
         """Return a column in the source's own type. Two of one name must agree."""
-        values, *namesakes = [self._plain(self.chunk.frame[h]) for h in self._headers(column)] or [
-            pl.repeat(None, len(self), dtype=pl.String, eager=True)
-        ]
+        if not (headers := self._headers(column)):
+            return pl.repeat(None, len(self), dtype=pl.String, eager=True).alias(column)
+        values, *namesakes = (self._plain(self.chunk.frame[header]) for header in headers)
         for namesake in (each.cast(pl.String) for each in namesakes):
             values = values.cast(pl.String)
             for row in (values != namesake).arg_true().head(1):
-                self.fail(
-                    row,
-                    column,
-                    f"a second column of that name has {quoted(namesake[row])}; remove one",
-                )
+                advice = f"a second column of that name has {quoted(namesake[row])}; remove one"
+                self.fail(row, column, advice)
             values = values.fill_null(namesake)
         return values.alias(column)
 

@@ -24,9 +24,7 @@ def squash(text: str) -> str:
     >>> squash("Total CU (s)"), squash("Interactive %")
     ('totalcus', 'interactive%')
     """
-    return "".join(
-        c for c in unicodedata.normalize("NFKC", text).lower() if c.isalnum() or c == "%"
-    )
+    return re.sub(r"[^\w%]|_", "", unicodedata.normalize("NFKC", text).lower())
 
 
 @lru_cache(maxsize=4096)
@@ -149,29 +147,23 @@ def has_dotted_dates(frame: pl.DataFrame) -> bool:
 
 def stacked(run: list[Chunk]) -> Chunk:
     """Return the rows of chunks with the same columns, under the name of the first."""
-    frame = pl.concat((chunk.frame for chunk in run), rechunk=False)
+    # Many short pieces cost more to handle than to copy.
+    frame = pl.concat((chunk.frame for chunk in run), rechunk=len(run[0].rows) < 1000)
+    rows = pl.concat((chunk.rows for chunk in run), rechunk=True)
     skipped = sum((chunk.skipped for chunk in run), Counter[str]())
-    return replace(run[0], frame=frame, rows=pl.concat(c.rows for c in run), skipped=skipped)
+    return replace(run[0], frame=frame, rows=rows, skipped=skipped)
 
 
 def joined(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """Yield the same rows in fewer chunks."""
+    """Yield the same rows in fewer chunks, of about `CHUNK_ROWS` each."""
 
     def likeness(chunk: Chunk) -> object:
-        is_plain = chunk.stored_numbers is None and not chunk.cut_short
-        return (chunk.table, chunk.doubts_points, chunk.frame.schema) if is_plain else object()
+        if chunk.stored_numbers is not None or chunk.cut_short or chunk.rows.is_empty():
+            return object()
+        stretch = chunk.rows[0] // bounds.CHUNK_ROWS
+        return chunk.table, chunk.doubts_points, chunk.frame.schema, stretch
 
-    for _, alike in groupby(chunks, likeness):
-        run: list[Chunk] = []
-        for chunk in alike:
-            run.append(chunk)
-            if (
-                len(run) >= bounds.CHUNK_BLOCKS
-                or sum(len(c.rows) for c in run) >= bounds.CHUNK_ROWS
-            ):
-                yield stacked(run)
-                run = []
-        yield from [stacked(run)] if run else []
+    return (stacked(list(run)) for _, run in groupby(chunks, likeness))
 
 
 def numbered(first: int, count: int) -> pl.Series:

@@ -21,24 +21,20 @@ from fabcore.errors import InputError
 
 _PARQUET_MAGIC = b"PAR1"
 _JSON_START = re.compile(rb'\s*(?:(?://|```).*\s+)?(\{|\[\s*[\[{\]"\d]|\[\s*$)')
-# Coding a column of text pays if a tenth of this many rows repeat a value.
-_SAMPLE_ROWS = 4096
 
 
 def chunks_of(
     source: Source, vocabulary: Vocabulary, on_bytes: Callable[[int], object] = int
 ) -> Iterator[Chunk]:
     """Yield a source's rows in bounded chunks. `on_bytes` hears how much of the file is read."""
-    parser = json_text.Parser(vocabulary)
+    parser, tables = json_text.Parser(vocabulary), tables_of(source, bounds.CHUNK_ROWS)
     with reading(source.name):
-        tables = tables_of(source, bounds.CHUNK_ROWS)
-        if tables or not source.path:
-            chunks = _typed_chunks(
-                tables, vocabulary, lambda share: on_bytes(int(share * source.size_bytes))
-            )
-        else:
+        for done, table in enumerate(tables, 1):
+            yield from map(parser.open_envelopes, _typed_chunks(table, vocabulary))
+            on_bytes(source.size_bytes * done // len(tables))
+        if source.path and not tables:
             chunks = _file_chunks(source.name, source.path, vocabulary, on_bytes)
-        yield from joined(map(parser.open_envelopes, chunks))
+            yield from joined(map(parser.open_envelopes, chunks))
 
 
 def tables_of(source: Source, rows: int) -> list[Table]:
@@ -51,7 +47,8 @@ def tables_of(source: Source, rows: int) -> list[Table]:
             with source.path.open("rb") as file:
                 held = [source.path] if file.read(4) == _PARQUET_MAGIC else None
         if isinstance(held, pl.DataFrame):
-            flat, offsets = _unnested(held), range(0, max(held.height, 1), rows)
+            flat = pl.DataFrame({leaf.name: leaf for own in held for leaf in _unnested(own)})
+            offsets = range(0, max(held.height, 1), rows)
             return [Table(source.name, flat.slice(at, rows), at + 1) for at in offsets]
         return [
             ParquetTable(source.name, run, values)
@@ -60,43 +57,28 @@ def tables_of(source: Source, rows: int) -> list[Table]:
         ]
 
 
-def _unnested(frame: pl.DataFrame) -> pl.DataFrame:
-    """Return the frame with each struct column replaced by its fields, named by their path."""
-    columns: list[pl.Series] = []
-    for column in frame:
-        if column.dtype == pl.Struct:
-            inner = _unnested(column.struct.unnest())
-            columns += [field.alias(f"{column.name}.{field.name}") for field in inner]
-        else:
-            columns.append(column)
-    return pl.DataFrame(list({column.name: column for column in columns}.values()))
+def _unnested(column: pl.Series) -> list[pl.Series]:
+    """Return a column, or for a struct its fields, named by their path."""
+    if column.dtype != pl.Struct:
+        return [column]
+    fields = (field.alias(f"{column.name}.{field.name}") for field in column.struct.unnest())
+    return [leaf for field in fields for leaf in _unnested(field)]
 
 
-def _typed_chunks(
-    tables: list[Table], vocabulary: Vocabulary, on_share: Callable[[float], object] = float
-) -> Iterator[Chunk]:
-    coded: set[str] | None = None
-    for done, table in enumerate(tables, 1):
-        has_envelope = any(split_header(header)[0] == "data" for header in table.schema)
-        known = [header for header in table.schema if header in vocabulary or is_envelope(header)]
-        headers = known if len(known) > bounds.FEW_KNOWN_COLUMNS else list(table.schema)
-        # An envelope's own time is only when it was sent, and is dear to decode.
-        headers = [header for header in headers if header != "time" or not has_envelope]
-        if coded is None and table.height >= bounds.CODED_FROM_ROWS:
-            sample = table.read(dict.fromkeys(headers, "coded"), _SAMPLE_ROWS).items()
-            coded = {
-                h
-                for h, (values, codes) in sample
-                if codes is not None and len(values) < 0.9 * len(codes)
-            }
-        columns = table.read({h: "coded" if h in (coded or ()) else "plain" for h in headers})
-        frame = pl.DataFrame([column.as_enum() for column in columns.values()])
-        chunk = Chunk(table.name, frame, numbered(table.first_row, frame.height))
-        # A frame made from an export still has its total row and footer, and so has gaps.
-        is_flat = not any(dtype.is_nested() or dtype == pl.Object for dtype in frame.dtypes)
-        has_gaps = any(column.has_nulls() for column in frame)
-        yield from chunk.tables() if is_flat and has_gaps and not has_envelope else [chunk]
-        on_share(done / len(tables))
+def _typed_chunks(table: Table, vocabulary: Vocabulary) -> Iterable[Chunk]:
+    has_envelope = any(split_header(header)[0] == "data" for header in table.schema)
+    known = [header for header in table.schema if header in vocabulary or is_envelope(header)]
+    headers = known if len(known) > bounds.FEW_KNOWN_COLUMNS else list(table.schema)
+    # An envelope's own time is only when it was sent, and is dear to decode.
+    headers = [header for header in headers if header != "time" or not has_envelope]
+    form = "as_stored" if table.height >= bounds.CODED_FROM_ROWS else "plain"
+    columns = table.read(dict.fromkeys(headers, form))
+    frame = pl.DataFrame([column.as_enum() for column in columns.values()])
+    chunk = Chunk(table.name, frame, numbered(table.first_row, frame.height))
+    # A frame made from an export still has its total row and footer, and so has gaps.
+    is_flat = not any(dtype.is_nested() or dtype == pl.Object for dtype in frame.dtypes)
+    has_gaps = any(column.has_nulls() for column in frame)
+    return chunk.tables() if is_flat and has_gaps and not has_envelope else [chunk]
 
 
 def _file_chunks(
@@ -107,7 +89,8 @@ def _file_chunks(
         is_zipped = raw.peek(2).startswith(b"\x1f\x8b")
         stream = io.BufferedReader(gzip.GzipFile(fileobj=raw)) if is_zipped else raw
         for chunk in _stream_chunks(name, stream, vocabulary):
-            on_bytes(raw.tell() if raw.seekable() else 0)
+            if not raw.closed and raw.seekable():
+                on_bytes(raw.tell())
             new = [key for key in named if split_header(key)[1] not in chunk.headers_by_key]
             if new and chunk.frame.height and chunk.stored_numbers is None:
                 added = (pl.lit(named[key]).alias(key) for key in new)

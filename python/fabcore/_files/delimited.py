@@ -8,14 +8,7 @@ from itertools import chain, islice
 import polars as pl
 
 from fabcore._files import bounds, text
-from fabcore._files.chunk import (
-    Chunk,
-    Vocabulary,
-    distinct_headers,
-    has_dotted_dates,
-    numbered,
-    quoted,
-)
+from fabcore._files.chunk import Chunk, Vocabulary, distinct_headers, has_dotted_dates, quoted
 from fabcore._native import columns as native
 from fabcore.errors import InputError
 
@@ -23,10 +16,10 @@ _HEAD_BYTES = 1 << 18
 _SURELY_THE_HEADER = 8  # known names in one row
 _WITNESS_ROWS = 20
 _PROBLEMS = {
-    "encoding": "{file}: its encoding changes part-way; save it as UTF-8",
+    "encoding": text.MIXED_ENCODING,
     "quoting": "{file}, row {row}: broken quoting; close each quote, and double one inside a value",
     "extra_cell": "{file}, row {row}: got {cells} cells under {width} headers, with {extra} left"
-    ' over; put quotes around a value that holds "{separator}"',
+    ' over; put quotes around a value that holds "{mark}"',
 }
 
 
@@ -61,10 +54,8 @@ def chunks(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
             rows, row, rest = pl.Series(split.rows) + row + 1, row + split.count, rest[split.end :]
             if split.problem:
                 code, count, extra = split.problem
-                values = {"cells": count, "width": len(headers), "extra": quoted(extra)}
-                raise InputError(
-                    _PROBLEMS[code], code, file=name, row=row + 1, separator=separator, **values
-                )
+                values = {"row": row + 1, "cells": count, "width": len(headers), "mark": separator}
+                raise InputError(_PROBLEMS[code], code, file=name, extra=quoted(extra), **values)
             if not split.end:
                 break
             if len(rows):
@@ -82,4 +73,5 @@ def chunks(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
         problem = "the last row lacks cells, so the file is cut short; export or download it again"
         raise InputError(f"{name}, row {cut_row}: {problem}")
     if chunk is None:
-        yield Chunk(name, pl.DataFrame(schema=dict.fromkeys(headers, pl.String)), numbered(row, 0))
+        blank = pl.DataFrame(schema=dict.fromkeys(headers, pl.String))
+        yield Chunk(name, blank, pl.Series(dtype=pl.UInt32))

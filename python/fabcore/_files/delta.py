@@ -9,7 +9,6 @@ import polars as pl
 from fabcore._files.sources import partitions, unreadable
 from fabcore.errors import InputError
 
-_APPLIES_DELETION_VECTORS = (1, 4)
 _WAY_OUT = (
     "write it as Parquet in a Fabric notebook and give that folder:"
     ' spark.table("NAME").write.parquet("Files/NAME")'
@@ -37,10 +36,8 @@ def open_delta(name: str, path: Path) -> list[Path] | pl.DataFrame:
     except (InputError, MemoryError):
         raise
     except ImportError as error:
-        raise InputError(
-            f'{name}: a Delta table needs fabcore\'s "delta" extra; pip install deltalake pyarrow,'
-            f" or {_WAY_OUT}"
-        ) from error
+        advice = f"pip install deltalake pyarrow, or {_WAY_OUT}"
+        raise InputError(f'{name}: a Delta table needs the "delta" extra; {advice}') from error
     except Exception as error:  # deltalake's query engine raises plain Exceptions
         raise InputError(f"{unreadable(name, error)}; {_WAY_OUT}") from error
 
@@ -49,8 +46,7 @@ def _without_deleted_rows(table: Any) -> pl.DataFrame:
     """Return the rows through deltalake's own engine: older polars refuses deletion vectors."""
     import deltalake
 
-    if tuple(map(int, re.findall(r"\d+", deltalake.__version__)[:2])) < _APPLIES_DELETION_VECTORS:
-        floor = ".".join(map(str, _APPLIES_DELETION_VECTORS))
-        raise NotImplementedError(f"its deletion vectors need deltalake {floor} or later")
+    if [*map(int, re.findall(r"\d+", deltalake.__version__))] < [1, 4]:
+        raise NotImplementedError("its deletion vectors need deltalake 1.4 or later")
     rows = deltalake.QueryBuilder().register("rows", table).execute('SELECT * FROM "rows"')
     return pl.DataFrame(rows.read_all())

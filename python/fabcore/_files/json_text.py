@@ -81,7 +81,9 @@ def _as_lines(name: str, first: bytes, blocks: Iterator[bytes]) -> Iterator[byte
     """Yield blocks with a value on each line. A document's array gives a line to each element."""
     line, _, rest = first.lstrip()[: first.find(b"\n", 100) + 1000].partition(b"\n")
     if line.rstrip().endswith((b"}", b"]")) and rest.lstrip()[:1] not in b",]}":
-        yield from text.whole_lines(name, chain([first], blocks))
+        for block in chain([first], blocks):
+            text.check_row_length(name, block[block.rfind(b"\n") + 1 :])
+            yield block
         return
     data = b"".join([first, *blocks])
     # The values stay views of `data` until their batch is parsed.

@@ -10,12 +10,6 @@ _WITNESS_ROWS = 10_000
 _MARKS = ("point", "comma")
 
 
-def _proven_marks(readings: list[native.Numbers]) -> list[str]:
-    """Return the marks that some cell needs, in the order of the first such cells."""
-    proofs = zip((reading.first_proof for reading in readings), _MARKS, strict=True)
-    return [mark for _, mark in sorted(proof for proof in proofs if proof[0] is not None)]
-
-
 def _marks_elsewhere(chunk: Chunk) -> set[str]:
     """Return the marks that the table's other figures need, whether they are read or not."""
     proven: set[str] = set()
@@ -24,22 +18,21 @@ def _marks_elsewhere(chunk: Chunk) -> set[str]:
         cells = other if stored is None else other.filter(stored[other.name].is_null())
         cells = cells.drop_nulls().head(_WITNESS_ROWS)
         if cells.str.contains(r"^[-+\d\s.,%]*$").all() and "version" not in other.name.lower():
-            proven.update(_proven_marks(native.read_numbers(cells, 1)))
+            proven.update(native.read_numbers(cells, 1).proven)
     return proven
 
 
-def _mark(cells: Cells, column: str, text: pl.Series, readings: list[native.Numbers]) -> str:
+def _mark(cells: Cells, column: str, text: pl.Series, readings: native.Numbers) -> str:
     """Return the column's decimal mark: as its cells show, or else the file's other columns."""
     marks, header = cells.locale.decimal_by_header, cells.header(column)
-    for proven in _proven_marks(readings):
+    for proven in readings.proven:
         marks.setdefault(header, proven)
-    as_point, as_comma = (pl.Series(reading.values) for reading in readings)
+    as_point, as_comma = (pl.Series(readings.values[mark]) for mark in _MARKS)
     in_doubt = (as_point != as_comma).fill_null(False)
     if not in_doubt.any():
         return marks.get(header, "point")
-    shown = (
-        {marks[header]} if header in marks else {*marks.values()} or _marks_elsewhere(cells.chunk)
-    )
+    in_file = {marks[header]} if header in marks else set(marks.values())
+    shown = in_file or _marks_elsewhere(cells.chunk)
     if not cells.chunk.doubts_points:
         in_doubt &= text.str.contains(",", literal=True).fill_null(False)
     if len(shown) == 1:
@@ -60,13 +53,9 @@ def parse(cells: Cells, column: str, percent_sign: float | None) -> pl.Series:
     text = values.cast(pl.String) if exact is None else values.set(exact.is_not_null(), None)
     readings = native.read_numbers(text, percent_sign)
     mark = cells.locale.options.decimal or _mark(cells, column, text, readings)
-    reading = readings[_MARKS.index(mark)]
-    if (row := reading.first_misfit) is not None:
-        is_number = _proven_marks(native.read_numbers(text[row : row + 1], percent_sign))
+    if (row := readings.first_misfit[mark]) is not None:
+        is_number = native.read_numbers(text[row : row + 1], percent_sign).proven
         mixed = "the column's decimal mark is a {mark}; use one mark, or set {--decimal}"
         cells.fail(row, column, mixed if is_number else "use a number", mark=mark)
-    return (
-        pl.Series(reading.values).fill_null(exact)
-        if exact is not None
-        else pl.Series(reading.values)
-    )
+    parsed = pl.Series(readings.values[mark])
+    return parsed if exact is None else parsed.fill_null(exact)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import timezone as fixed_zone
 from datetime import tzinfo
 
 from fabcore.dates import zone_named
@@ -37,12 +36,9 @@ class Options:
         if decimal is not None and decimal.lower() not in _DECIMAL_MARKS:
             raise bad_value("decimal", decimal, 'use "point" or "comma"')
         zone = None if timezone is None else zone_named(timezone)
-        return cls(
-            None if zone == fixed_zone.utc else zone,
-            dict(columns or {}),
-            date_order and date_order.lower(),
-            decimal and _DECIMAL_MARKS[decimal.lower()],
-        )
+        order = date_order and date_order.lower()
+        mark = decimal and _DECIMAL_MARKS[decimal.lower()]
+        return cls(None if zone == zone_named("UTC") else zone, dict(columns or {}), order, mark)
 
 
 @dataclass
@@ -53,6 +49,7 @@ class Locale:
     date_order: str | None = None
     # The marks in its dates, such as "//::M". Files that share them share an order.
     date_marks: str | None = None
+    is_order_borrowed: bool = False
     decimal_by_header: dict[str, str] = field(default_factory=dict)
     saw_local_times: bool = False
     saw_no_seconds: bool = False

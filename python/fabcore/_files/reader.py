@@ -1,6 +1,5 @@
 """Typed columns from a chunk."""
 
-import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -15,13 +14,8 @@ from fabcore._files.sources import Source
 from fabcore._native import columns as native
 from fabcore._util import FORMULA_START, map_distinct
 
-_MAY_NEED_TIDYING = r"^(?:[ ']|$)| $|[^ -~]"
 _NO_VALUE = ("", "null", "NULL", "None")
 _FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
-
-
-def _tidy(text: str) -> str | None:
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\0") or None
 
 
 class ChunkReader(Cells):
@@ -36,11 +30,9 @@ class ChunkReader(Cells):
     def _tidied(self, values: pl.Series) -> pl.Series:
         """Return trimmed text, less the apostrophe that keeps a spreadsheet from running a cell."""
         values = values.cast(pl.String)
-        odd = bare = values.filter(values.str.contains(_MAY_NEED_TIDYING)).unique()
-        if self.chunk.guards_formulas and len(odd):
-            bare = odd.str.replace(f"^'({FORMULA_START})", "$1")
-        changes = {old: new for old, new in zip(odd, map(_tidy, bare), strict=True) if old != new}
-        return values.replace(changes) if changes else values
+        if self.chunk.guards_formulas and values.str.starts_with("'").any():
+            values = values.str.replace(f"^'({FORMULA_START})", "$1")
+        return pl.Series(tidy).alias(values.name) if (tidy := native.tidied(values)) else values
 
     def text(self, column: str) -> pl.Series:
         """Return trimmed text, null where blank. With few distinct values, `label` is faster."""
@@ -89,14 +81,11 @@ class ChunkReader(Cells):
 
     def require_time_of_day(self, column: str) -> None:
         """Raise if the column holds only dates, or numbers that a spreadsheet has rounded."""
+        advice = "it has no time of day, as when Excel saves a CSV; use the file as exported"
         for cells in (self.chunk.frame[header] for header in self._headers(column)):
-            top = cells.head(100 if cells.dtype in (pl.String, pl.Enum) else 0)
-            if cells.dtype == pl.Date or (
-                len(top) and native.read_times(top.cast(pl.String), None).lacks_clock
-            ):
-                advice = (
-                    "it has no time of day, as when Excel saves a CSV; use the file as exported"
-                )
+            is_text = cells.dtype in (pl.String, pl.Enum)
+            top = cells.head(100).cast(pl.String) if is_text else pl.Series(dtype=pl.String)
+            if cells.dtype == pl.Date or native.read_times(top, None).lacks_clock:
                 self.refuse(cells.is_not_null(), column, advice)
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from fabcore._files import bounds
 from fabcore._files.chunk import Vocabulary, is_envelope, quoted
-from fabcore._files.text import mixed_encoding
+from fabcore._files.text import MIXED_ENCODING
 from fabcore._native import columns as native
 from fabcore.errors import InputError
 
@@ -21,13 +21,11 @@ _ABOUT_A_QUERY = {"Value", "SeverityName", "PrettyName"}
 
 def decode(place: str, data: bytes, parse: Callable[[bytes], Any] = msgspec.json.decode) -> Any:
     if native.json_depth(data) > bounds.MAX_JSON_DEPTH:  # before a parser recurses into it
-        raise InputError(
-            f"{place}: JSON is nested deeper than the limit of {bounds.MAX_JSON_DEPTH}"
-        )
+        raise InputError(f"{place}: JSON is nested deeper than {bounds.MAX_JSON_DEPTH} levels")
     try:
         return parse(data)
     except UnicodeDecodeError as error:
-        raise mixed_encoding(place) from error
+        raise InputError(MIXED_ENCODING, "encoding", file=place) from error
     except msgspec.DecodeError as error:
         byte = re.search(r"\(byte (\d+)\)", str(error))
         at = int(byte[1]) if byte else len(data)
@@ -41,10 +39,10 @@ def decode(place: str, data: bytes, parse: Callable[[bytes], Any] = msgspec.json
 def _paths(record: Record, prefix: str = "") -> Iterator[str]:
     """Yield the path of each field that holds no list, as in `data.itemName`."""
     for key, value in record.items():
-        if not isinstance(value, list):
-            yield from (
-                _paths(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + key]
-            )
+        if isinstance(value, dict):
+            yield from _paths(value, f"{prefix}{key}.")
+        elif not isinstance(value, list):
+            yield prefix + key
 
 
 def is_record(value: Any, vocabulary: Vocabulary) -> bool:
@@ -69,9 +67,8 @@ def tables_in(value: Any, vocabulary: Vocabulary, errors: list[str]) -> Iterator
     elif isinstance(value, dict):
         for key, inner in value.items():
             if key.lower() in ("error", "oneapierrors", "exceptions") and inner:
-                errors.append(
-                    str(inner.get("message") or inner if isinstance(inner, dict) else inner)
-                )
+                message = inner.get("message") if isinstance(inner, dict) else None
+                errors.append(str(message or inner))
             elif key == "rows" and _are_objects(inner):
                 yield inner  # even of unknown columns, which the refusal then lists
             else:

@@ -41,7 +41,7 @@ class Frame(Protocol):
 SourceLike: TypeAlias = str | os.PathLike[str] | Frame | Iterable["SourceLike"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     """A file, a Delta table's folder, or a frame."""
 
@@ -111,8 +111,8 @@ def _walk(path: Path, others: list[str], above: frozenset[Path] = frozenset()) -
                 others.append(_shown(child))
 
 
-def _files(given: str, others: list[str], caveats: list[Caveat]) -> Iterator[Source]:
-    """Yield the sources that a path or a glob stands for."""
+def _files(given: str, others: list[str], caveats: list[Caveat]) -> dict[Path, bool]:
+    """Return the sources that a path or a glob stands for, and whether each lay in a folder."""
     if _URL.match(given):
         raise InputError(f"{given}: fabcore reads only local files; download it first")
     named = [Path(os.path.expanduser(given))]  # noqa: PTH111 (Path's own raises for "~$x")
@@ -129,10 +129,9 @@ def _files(given: str, others: list[str], caveats: list[Caveat]) -> Iterator[Sou
             template = "Read the whole Delta table {table}, as its files include replaced rows."
             caveats.append(Caveat("whole_delta_table", template, Weight.ASIDE, table=_shown(table)))
     tops = dict.fromkeys(named)
-    if not (paths := dict.fromkeys(path for top in tops for path in _walk(top, others))):
+    if not (paths := {path: path not in tops for top in tops for path in _walk(top, others)}):
         raise InputError(f"{given}: the folder holds no CSV, JSON, Parquet or xlsx files")
-    for path in paths:
-        yield Source(_shown(path), path, None, path.stat().st_size, path not in tops)
+    return paths
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
@@ -168,10 +167,8 @@ def _frame(given: Any) -> pl.DataFrame:
             return pl.DataFrame(given)
     except PolarsError as error:
         raise InputError(f"cannot read the frame: {error}") from error
-    raise InputError(
-        f"cannot read a value of type {type(given).__name__}; give a path, a glob, a folder, or a"
-        " polars, pandas or Arrow frame"
-    )
+    advice = "give a path, a glob, a folder, or a polars, pandas or Arrow frame"
+    raise InputError(f"cannot read a value of type {type(given).__name__}; {advice}")
 
 
 def _flatten(given: Iterable[Any]) -> Iterator[Any]:
@@ -183,47 +180,43 @@ def _flatten(given: Iterable[Any]) -> Iterator[Any]:
             yield entry
 
 
-def _fingerprint(source: Source) -> object:
-    """Return a value that is equal for copies of a source, and rarely for anything else."""
-    if not (source.path and source.path.is_file()):
-        return source.path.resolve() if source.path else source.name
-    with source.path.open("rb") as file:
-        return (
-            source.size_bytes,
-            hash(file.read(_HEAD_BYTES)),
-            *partitions(source.path.resolve()).items(),
-        )
+def _is_repeat(path: Path, seen: dict[object, list[Path]]) -> bool:
+    """Return whether a source, or an exact copy of it, is among those seen. Then it is added."""
+    key: object = path
+    if path.is_file():
+        with path.open("rb") as file:
+            key = path.stat().st_size, hash(file.read(_HEAD_BYTES)), *partitions(path).items()
+    (alike := seen.setdefault(key, [])).append(path)
+    return any(path == other or filecmp.cmp(path, other, shallow=False) for other in alike[:-1])
 
 
 def list_sources(*given: Any) -> Listing:
     """Return the files and frames in globs, folders and lists. An exact copy counts once."""
     require_own_threads()
+    entries, seen = list(_flatten(given)), dict[object, list[Path]]()
     sources, caveats, others, repeats = list[Source](), list[Caveat](), list[str](), list[str]()
-    alike: dict[object, list[Any]] = {}
-    entries = list(_flatten(given))
-    for position, entry in enumerate(entries, 1):
-        if not isinstance(entry, str | os.PathLike):
-            name = "the frame" if len(entries) == 1 else f"frame {position}"
-            if alike.setdefault(id(entry), [name]) == [name]:
-                sources.append(Source(name, frame=_frame(entry)))
-            else:
-                repeats.append(name)
-            continue
-        with reading(os.fspath(entry)):
-            for source in _files(os.fspath(entry), others, caveats):
-                paths, path = alike.setdefault(_fingerprint(source), []), Path(source.path or "")
-                if not any(path.samefile(p) or filecmp.cmp(path, p, shallow=False) for p in paths):
-                    paths.append(path)
-                    sources.append(source)
-                elif not path.is_dir():  # a shell names each file of one table
-                    repeats.append(source.name)
+    for position, entry in enumerate(entries):
+        name = f"frame {position + 1}" if entries[1:] else "the frame"
+        if isinstance(entry, str | os.PathLike):
+            with reading(os.fspath(entry)):
+                for path, is_in_folder in _files(os.fspath(entry), others, caveats).items():
+                    if not _is_repeat(path.resolve(), seen):
+                        size = path.stat().st_size
+                        sources.append(Source(_shown(path), path, None, size, is_in_folder))
+                    elif not path.is_dir():  # a shell names each file of one table
+                        repeats.append(_shown(path))
+        elif any(entry is earlier for earlier in entries[:position]):
+            repeats.append(name)
+        else:
+            sources.append(Source(name, frame=_frame(entry)))
     if not sources:
         raise InputError("nothing to read; give a path, a glob, a folder or a frame")
-    for code, template, files in (
-        ("repeated_files", "Skipped {n:# exact repeat} of another input: {files:list}.", repeats),
-        ("other_files", "Skipped {n:# file} of other types: {files:list}.", others),
-    ):
-        caveats += [Caveat(code, template, n=len(files), files=files)] if files else []
+    if repeats:
+        template = "Skipped {n:# exact repeat} of another input: {files:list}."
+        caveats.append(Caveat("repeated_files", template, n=len(repeats), files=repeats))
+    if others:
+        template = "Skipped {n:# file} of other types: {files:list}."
+        caveats.append(Caveat("other_files", template, n=len(others), files=others))
     return Listing(sources, list(dict.fromkeys(caveats)))
 
 

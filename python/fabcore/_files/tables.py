@@ -5,7 +5,8 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Mapping
-from typing import Any, Literal
+from functools import cached_property
+from typing import IO, Any
 
 import polars as pl
 
@@ -15,8 +16,6 @@ from fabcore._util import Encoded, encoded
 from fabcore.errors import InputError
 
 Columns = dict[str, Encoded]
-# How Parquet's text is wanted: as it is, as dictionary codes, or as hashes of ids.
-Forms = Mapping[str, Literal["plain", "coded", "hashed"]]
 
 
 class Table:
@@ -29,9 +28,12 @@ class Table:
         self.schema: Mapping[str, pl.DataType] = frame.schema
         self._frame = frame
 
-    def read(self, forms: Forms, most_rows: int | None = None) -> Columns:
-        """Return the columns, less those that cannot be hashed before they are cleaned."""
+    def read(self, forms: Mapping[str, str], most_rows: int | None = None) -> Columns:
+        """Return columns in the forms of `ParquetRun.read`, less those that it cannot hash."""
         return {n: Encoded(self._frame[n][:most_rows]) for n in forms if forms[n] != "hashed"}
+
+    def whole(self) -> pl.DataFrame:
+        return frame_of(self.read(dict.fromkeys(self.schema, "plain")))
 
 
 class ParquetTable(Table):
@@ -45,13 +47,11 @@ class ParquetTable(Table):
         empty = self.read(dict.fromkeys([*run.names, *self._partitions], "plain"), 0)
         self.schema = {name: column.values.dtype for name, column in empty.items()}
 
-    def read(self, forms: Forms, most_rows: int | None = None) -> Columns:
+    def read(self, forms: Mapping[str, str], most_rows: int | None = None) -> Columns:
         run = self._run if most_rows is None else self._run.head(most_rows)
-        stored = {name: form for name, form in forms.items() if name not in self._partitions}
-        columns = {
-            name: Encoded.constant(pl.Series(name, [self._partitions[name]]), run.height)
-            for name in forms.keys() - stored.keys()
-        }
+        given = (pl.Series(key, [value]) for key, value in self._partitions.items() if key in forms)
+        columns = {value.name: Encoded.constant(value, run.height) for value in given}
+        stored = {name: form for name, form in forms.items() if name not in columns}
         with reading(self.name):
             for name, (chunks, dictionary) in zip(stored, run.read([*stored.items()]), strict=True):
                 if chunks:
@@ -64,10 +64,13 @@ class ParquetTable(Table):
 class Spill:
     """A temporary file, which has no name and goes when the last of its tables does."""
 
-    def __init__(self) -> None:
-        self.file = tempfile.TemporaryFile()  # noqa: SIM115
-        self.lock = threading.Lock()
-        weakref.finalize(self, self.file.close)
+    lock = threading.Lock()
+
+    @cached_property
+    def file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
 
 
 class SpilledTable(Table):
@@ -83,15 +86,13 @@ class SpilledTable(Table):
                 pickle.dump(encoded(column) if is_text else Encoded(column), spill.file)
             spill.file.flush()
         except OSError as error:
-            raise InputError(
-                f"{tempfile.gettempdir()}: cannot hold the input's rows ({error.strerror}); set"
-                " TMPDIR to a folder with more room"
-            ) from error
+            problem = f"{tempfile.gettempdir()}: cannot hold the input's rows ({error.strerror})"
+            raise InputError(f"{problem}; set TMPDIR to a folder with more room") from error
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Table, (self.name, frame_of(self.read(dict.fromkeys(self.schema, "plain"))))
+        return Table, (self.name, self.whole())
 
-    def read(self, forms: Forms, most_rows: int | None = None) -> Columns:
+    def read(self, forms: Mapping[str, str], most_rows: int | None = None) -> Columns:
         columns = Columns()
         with self._spill.lock:
             for name in (name for name in forms if forms[name] != "hashed"):

@@ -2,82 +2,56 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
-from typing import IO
+from itertools import islice
 
 from fabcore._files import bounds
 from fabcore._util import encoding_of
 from fabcore.errors import InputError
 
-_SAMPLE_BYTES = 1 << 20
-_ADVICE = "save it as UTF-8"
+MIXED_ENCODING = "{file}: its encoding changes part-way; save it as UTF-8"
+_WITNESS_ACCENTS = 1000
 
 
-def _encoding(name: str, block: bytes) -> str:
-    sample = block
-    if len(block) >= bounds.BLOCK_BYTES:
-        # Start where the accents start, and end between two characters.
-        steps = range(0, len(block), _SAMPLE_BYTES)
-        first = next((at for at in steps if not block[at : at + _SAMPLE_BYTES].isascii()), 0)
-        start = block.rfind(b"\n", 0, first) + 1
-        sample = block[start : first + 2 * _SAMPLE_BYTES]
-        sample = sample[: max(sample.rfind(mark) for mark in (b"\n", b","))]
-        sample = sample[: len(sample) & ~1] if b"\0" in sample[:4] else sample
-    encoding = encoding_of(sample)
-    if encoding is None or (b"\0" in block[:4] and encoding != "utf_16"):
-        raise InputError(f"{name}: not text in UTF-8, UTF-16 or Windows-1252; {_ADVICE}")
-    return encoding
-
-
-def _read_block(stream: IO[bytes]) -> bytes:
+def _read_block(stream: io.BufferedReader) -> bytes:
     """Read up to a line's end. In a plain file, finding it first saves copying the block."""
-    if isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable():
-        start = stream.tell()
-        stream.seek(start + bounds.BLOCK_BYTES)
-        size = bounds.BLOCK_BYTES + len(stream.readline(_SAMPLE_BYTES))
+    if isinstance(stream.raw, io.FileIO) and stream.seekable():
+        start = stream.seek(bounds.BLOCK_BYTES, io.SEEK_CUR) - bounds.BLOCK_BYTES
+        size = bounds.BLOCK_BYTES + len(stream.readline(bounds.MAX_ROW_BYTES))
         stream.seek(start)
         return stream.read(size)
-    return stream.read(bounds.BLOCK_BYTES) + stream.readline(_SAMPLE_BYTES)
+    return stream.read(bounds.BLOCK_BYTES) + stream.readline(bounds.MAX_ROW_BYTES)
 
 
-def blocks(name: str, stream: IO[bytes]) -> Iterator[bytes]:
-    """Yield the text in bounded blocks, which end at a line's end where lines are short."""
-    encoding, decoder, first = None, None, True
+def _decoded(name: str, stream: io.BufferedReader) -> Iterator[bytes]:
+    if stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        with io.TextIOWrapper(stream, "utf_16", newline="") as wide:
+            while text := wide.read(bounds.BLOCK_BYTES) + wide.readline(bounds.MAX_ROW_BYTES):
+                yield text.encode()
+        return
+    # Plain ASCII reads the same in the other encodings, so the choice waits for accents.
+    encoding: str | None = "ascii"
     while block := _read_block(stream):
-        # Plain ASCII reads the same in every encoding, so the choice can wait.
-        if encoding is None and (b"\0" in block[:4] or not block.isascii()):
-            encoding = _encoding(name, block)
-            decoder = None if encoding == "utf_8" else codecs.getincrementaldecoder(encoding)()
-        if decoder:
-            try:
-                block = decoder.decode(block).encode()
-            except UnicodeError as error:
-                raise mixed_encoding(name) from error
-        if first:
-            block, first = block.removeprefix(codecs.BOM_UTF8), False
-        yield block if b"\n" in block else block.replace(b"\r", b"\n")
+        if encoding == "ascii" and not block.isascii():
+            accents = islice(re.finditer(rb"[\x80-\xff]+", block), _WITNESS_ACCENTS)
+            encoding = encoding_of(b" ".join(accent[0] for accent in accents))
+        if encoding is None or b"\0" in block[:4]:
+            raise InputError(f"{name}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+        is_utf8 = encoding in ("ascii", "utf_8")
+        yield block.removeprefix(codecs.BOM_UTF8) if is_utf8 else block.decode(encoding).encode()
 
 
-def whole_lines(name: str, text: Iterator[bytes]) -> Iterator[bytes]:
-    """Yield the blocks, cut again so that no line is split."""
-    rest = b""
-    for block in text:
-        data = rest + block
-        end = data.rfind(b"\n") + 1
-        check_row_length(name, rest := data[end:])
-        if end:
-            yield data[:end]
-    if rest:
-        yield rest
+def blocks(name: str, stream: io.BufferedReader) -> Iterator[bytes]:
+    """Yield the text in blocks of whole lines. Only a line beyond the limit is split."""
+    try:
+        for block in _decoded(name, stream):
+            yield block if b"\n" in block else block.replace(b"\r", b"\n")
+    except UnicodeError as error:
+        raise InputError(MIXED_ENCODING, "encoding", file=name) from error
 
 
 def check_row_length(name: str, row: bytes) -> None:
-    if len(row) > bounds.MAX_ROW_BYTES:
-        raise InputError(
-            f"{name}: a row is longer than the limit of {bounds.MAX_ROW_BYTES >> 20} MB; look for"
-            " a quote that is never closed"
-        )
-
-
-def mixed_encoding(name: str) -> InputError:
-    return InputError(f"{name}: its encoding changes part-way; {_ADVICE}")
+    if len(row) >= bounds.MAX_ROW_BYTES:
+        problem = f"a row is longer than the limit of {bounds.MAX_ROW_BYTES >> 20} MB"
+        raise InputError(f"{name}: {problem}; look for a quote that is never closed")

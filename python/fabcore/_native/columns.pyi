@@ -17,6 +17,12 @@ def distinct(columns: Sequence[pl.Series]) -> tuple[NDArray[np.uint32], list[int
 def repeated_rows(hashes: pl.Series) -> NDArray[np.int64]:
     """Return, in order, the rows whose hash comes more than once. Zero stands for null."""
 
+def sampled_rows(micros: list[int], series: list[int]) -> list[bool]:
+    """Return which rows, in a file's order, are only a sample of the series that each is in."""
+
+def tidied(text: pl.Series) -> Any:
+    """Return text trimmed and in NFC, null where blank, as an Arrow array. None if it was so."""
+
 def id_hashes(ids: pl.Series) -> NDArray[np.uint64]:
     """Return a hash of each text that is the same in every release, and 0 for a null."""
 
@@ -40,12 +46,12 @@ def read_times(text: pl.Series, order: str | None) -> Times:
     """Return a column's times in the order "dmy", "mdy" or "ymd", or else in the one it shows."""
 
 class Numbers:
-    values: Any
-    first_proof: int | None
-    first_misfit: int | None
+    values: dict[str, Any]
+    proven: list[str]
+    first_misfit: dict[str, int | None]
 
-def read_numbers(text: pl.Series, percent_sign: float | None) -> list[Numbers]:
-    """Return a column's numbers under a decimal point, and under a decimal comma."""
+def read_numbers(text: pl.Series, percent_sign: float | None) -> Numbers:
+    """Return a column's numbers under each decimal mark: "point" and "comma"."""
 
 class Split:
     columns: list[Any]
@@ -78,7 +84,8 @@ class ParquetRun:
     def read(self, columns: Sequence[tuple[str, str]]) -> list[tuple[list[Any], Any]]:
         """Return each column's chunks, and its dictionary or None.
 
-        A column is a name, and a form for text: "plain", "coded" or "hashed".
+        A column is a name, and a form for text: "plain", "coded", "hashed", or "as_stored",
+        which is coded where the file has it so.
         """
 
 def parquet_runs(paths: Sequence[Path], rows: int) -> list[ParquetRun]:

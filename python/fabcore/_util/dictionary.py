@@ -1,7 +1,7 @@
 """Small integer codes for text columns, so that per-row work never touches text."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -71,9 +71,7 @@ def dictionary_encode(columns: pl.DataFrame) -> tuple[NDArray[np.uint32], pl.Dat
     return joint_codes([Encoded(column) for column in columns], columns.height)
 
 
-def rows_where(
-    batch: pl.DataFrame, name: str, test: Callable[[str | None], bool]
-) -> NDArray[np.bool_]:
+def rows_where(batch: pl.DataFrame, name: str, test: Callable[[Any], bool]) -> NDArray[np.bool_]:
     """Return which rows pass a test, run once per distinct value of a column that may be absent."""
     if name not in batch.columns:
         return np.zeros(batch.height, dtype=np.bool_)

@@ -3,10 +3,7 @@
 import os
 from functools import cache
 
-
-@cache
-def _first_process() -> int:
-    return os.getpid()
+_first_process = cache(os.getpid)
 
 
 def require_own_threads() -> None:

@@ -14,7 +14,6 @@ from fabcore._native import __version__
 from fabcore._util import exit_on_sigterm
 from fabcore.answers import printable
 from fabcore.cli import plain
-from fabcore.cli.address_space import share_one_heap_if_capped
 from fabcore.cli.paths import check_paths
 from fabcore.errors import InputError
 from fabcore.wording import FLAGS
@@ -52,7 +51,6 @@ def _run(callback: Any, **values: Any) -> None:
     options = [each for each in context.command.params if isinstance(each, click.Option)]
     # Python takes a SKU as the scenario.
     FLAGS.update({str(each.name): each.opts[0] for each in options}, scenario="--sku")
-    share_one_heap_if_capped()
     try:
         with exit_on_sigterm():
             check_paths(context)

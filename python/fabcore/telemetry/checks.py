@@ -1,7 +1,6 @@
 """The one validation that every reader's rows go through."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import timedelta
 
 import numpy as np
@@ -22,48 +21,34 @@ _WINDOW = f"{limits.MAX_WINDOW // timedelta(hours=1)} hours"
 _FEWEST_TO_JUDGE = 12
 _MAX_BASE_CU = 1_000_000
 _MAX_GAUGE_PCT = 1e12
+# A time in microseconds, and the cell that holds it.
+Edge = tuple[int, str]
 
 
-@dataclass(frozen=True)
-class Extent:
-    """The earliest and latest time of some rows, in microseconds, each with where it stands."""
-
-    first: tuple[int, str]
-    last: tuple[int, str]
-
-
-def extent_of(frame: pl.DataFrame, reader: ChunkReader, first: str, last: str) -> Extent | None:
-    def edge(column: str, index: int | None) -> tuple[int, str]:
-        assert index is not None
-        shown = column if column in reader else first
-        return frame[column].to_physical()[index], reader.describe(index, shown)
-
-    if frame.is_empty():
-        return None
-    earliest, latest = frame[first].to_physical().arg_min(), frame[last].to_physical().arg_max()
-    return Extent(edge(first, earliest), edge(last, latest))
+def edges(frame: pl.DataFrame, reader: ChunkReader) -> list[Edge]:
+    """Return the earliest and the latest time of some operations or timepoints."""
+    first, last = ("start", "end") if "start" in frame.columns else ("timepoint", "timepoint")
+    cells = [(first, frame[first].arg_min()), (last, frame[last].arg_max())]
+    return [
+        (frame[name].to_physical()[row], reader.describe(row, name if name in reader else first))
+        for name, row in cells
+        if row is not None
+    ]
 
 
-def check_span(extents: Iterable[Extent | None]) -> None:
-    known = [extent for extent in extents if extent]
-    if not known:
-        return
-    first, last = min(e.first for e in known), max(e.last for e in known)
-    span = (last[0] - first[0]) * _MICROSECOND
-    if span > limits.MAX_SPAN:
+def check_span(all_edges: Iterable[Edge]) -> None:
+    times = sorted(all_edges)
+    if times and (span := (times[-1][0] - times[0][0]) * _MICROSECOND) > limits.MAX_SPAN:
         raise InputError(
-            f"{last[1]}, which is {span.days:,} days after the first time ({first[1]}); the input"
-            f" may span at most {limits.MAX_SPAN.days // 365} years, so correct or remove one"
+            f"{times[-1][1]}, which is {span.days:,} days after the first time ({times[0][1]}); the"
+            f" input may span at most {limits.MAX_SPAN.days // 365} years, so correct or remove one"
         )
 
 
 def check_time(values: pl.Series, reader: ChunkReader) -> None:
-    micros = values.to_physical()
-    reader.refuse(
-        ~micros.is_between(_EARLIEST_US, _LATEST_US, closed="none"),
-        values.name,
-        f"use a time after {limits.EARLIEST:%Y-%m-%d} and before {limits.LATEST:%Y-%m-%d}",
-    )
+    is_within = values.to_physical().is_between(_EARLIEST_US, _LATEST_US, closed="none")
+    advice = f"use a time after {limits.EARLIEST:%Y-%m-%d} and before {limits.LATEST:%Y-%m-%d}"
+    reader.refuse(~is_within, values.name, advice)
 
 
 def check_amount(values: pl.Series, reader: ChunkReader, most: float, unit: str) -> None:
@@ -74,9 +59,8 @@ def check_amount(values: pl.Series, reader: ChunkReader, most: float, unit: str)
 
 def require(frame: pl.DataFrame, reader: ChunkReader, columns: Iterable[str]) -> None:
     for column in columns:
-        if frame[column].null_count():
-            advice = 'use "interactive" or "background"' if column == "kind" else "it needs a value"
-            reader.refuse(frame[column].is_null(), column, advice)
+        advice = 'use "interactive" or "background"' if column == "kind" else "it needs a value"
+        reader.refuse(frame[column].is_null(), column, advice)
 
 
 def whole_numbers(reader: ChunkReader, column: str, least: int, most: int) -> pl.Series:
@@ -98,9 +82,8 @@ def _check_windows(frame: pl.DataFrame, reader: ChunkReader) -> None:
     length = closes - opens
     reader.refuse(length < 0, "smoothing_end", "the window closes before it opens")
     reader.refuse(length > _WINDOW_US, "smoothing_end", f"a window lasts at most {_WINDOW}")
-    is_far = (opens < frame["start"].to_physical() - _WINDOW_US) | (
-        opens > frame["end"].to_physical() + _WINDOW_US
-    )
+    start, end = frame["start"].to_physical(), frame["end"].to_physical()
+    is_far = (start - opens > _WINDOW_US) | (opens - end > _WINDOW_US)
     advice = f"a window opens within {_WINDOW} of its operation"
     reader.refuse(is_far & (length > 0), "smoothing_start", advice)
 
@@ -165,10 +148,4 @@ def series(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
         is_f0 = (pl.col("sku") == skus.F0.name) if "sku" in frame.columns else pl.lit(False)
         known = pl.when(is_f0).then(0).when(pl.lit(whole) > 0).then(whole)
         frame = frame.with_columns(base_cu=known.cast(pl.Int64))
-    return frame
-
-
-def totals(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
-    require(frame, reader, ["cu_seconds"])
-    check_amount(frame["cu_seconds"], reader, limits.MAX_CU_SECONDS, "CU-seconds")
     return frame

@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import polars as pl
 
 from fabcore._files import ChunkReader
@@ -26,17 +25,10 @@ def real_ids(ids: pl.Expr) -> pl.Expr:
 
 def read_ids(reader: ChunkReader, column: str) -> pl.Series:
     """Return `real_ids` of a column in which most values differ, so that `label` would not help."""
-
-    def cleaned(some: ChunkReader) -> pl.Series:
-        return some.text(column).to_frame().select(real_ids(pl.col(column)))[:, 0].alias(column)
-
     ids = reader.raw(column)
-    if ids.dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return cleaned(reader)
-    ids = ids.cast(pl.String)
-    is_odd = ~pl.Series(native.are_plain_ids(ids))
-    if not (count := int(is_odd.sum())):
+    if ids.dtype == pl.String and native.are_plain_ids(ids).all():
         return ids
-    places = np.arange(len(ids), dtype=np.uint32)
-    places[is_odd.to_numpy()] = len(ids) + np.arange(count)
-    return pl.concat([ids, cleaned(reader.filter(is_odd))]).gather(places)
+    ids = reader.text(column)
+    is_plain = pl.Series(native.are_plain_ids(ids))
+    others = ids.set(is_plain, None).to_frame().select(real_ids(pl.col(column)))
+    return ids.zip_with(is_plain, others.to_series())

@@ -1,15 +1,15 @@
 """What a reader makes of one chunk of a file, and what a format is."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal, SupportsInt
 
 import polars as pl
 
-from fabcore._files import ChunkReader, Fields
-from fabcore.telemetry.checks import Extent
+from fabcore._files import ChunkReader, Fields, Table
+from fabcore.telemetry.checks import Edge
 from fabcore.wording import Caveat, Weight
 
 # "carryforward" is any table of further columns for a series: carryforward, gauges or overage.
@@ -91,5 +91,7 @@ class ParsedRows:
     # Parts with the same `source` and `table` belong to one export.
     table: int
     frame: pl.DataFrame
-    extent: Extent | None = None
+    edges: Sequence[Edge] = ()
     duplicates: int = 0
+    # The rows on disk, if `frame` is empty for that reason.
+    spilled: Table | None = None

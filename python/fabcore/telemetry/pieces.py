@@ -35,9 +35,7 @@ class Piece:
         # Whether a column stays in memory once it is read.
         self.keeps = not isinstance(table, files.SpilledTable)
         self.kept = Columns()
-        self.derived = (
-            {LINE, SHARED_ID} if hashes_ids and "operation_id" in self.columns else {LINE}
-        )
+        self.hashes_ids = hashes_ids and "operation_id" in self.columns
         self._rows: pl.Series | None = None
 
     @staticmethod
@@ -51,37 +49,34 @@ class Piece:
         """Return the columns. One that the piece lacks is all null."""
         kept = dict(self.kept)
         new = self._fetch([name for name in names if name not in kept and name in self.columns])
-        if LINE in names and LINE not in self.columns:
-            new[LINE] = Encoded(files.numbered(self.table.first_row, self.table.height).alias(LINE))
-        if SHARED_ID in names and SHARED_ID in self.derived - self.columns - kept.keys():
-            new[SHARED_ID] = Encoded(self._hashed_ids().alias(SHARED_ID))
+        new |= {name: self._derived(name) for name in set(names) - self.columns - kept.keys()}
         if self._rows is not None:
             new = {name: Encoded(column.decoded(self._rows)) for name, column in new.items()}
         if self.keeps:  # but ids as text are large, and seldom needed twice
             self.kept |= {name: column for name, column in new.items() if name != "operation_id"}
-        for name in set(names) - kept.keys() - new.keys():
-            blank = pl.Series(name, [None], COLUMNS.get(name, pl.UInt64))
-            new[name] = Encoded.constant(blank, self.height)
         return {name: (kept | new)[name] for name in names}
 
     def drop(self, rows: pl.Series) -> None:
         """Leave some rows out, by their index. It can be done once."""
         self._rows = pl.repeat(True, self.height, eager=True).scatter(rows, False).arg_true()
-        self.kept = {
-            name: Encoded(column.decoded(self._rows)) for name, column in self.kept.items()
-        }
+        self.kept = Columns()
         self.height = len(self._rows)
 
-    def check(self) -> checks.Extent | None:
-        """Raise for the first bad row, and return the extent of rows not checked before."""
-        return None
+    def check(self) -> Sequence[checks.Edge]:
+        """Raise for the first bad row, and return the edges of rows not checked before."""
+        return ()
 
-    def _hashed_ids(self) -> pl.Series:
-        if self.table.height and self.table.schema["operation_id"] == pl.String:
-            for hashes in self.table.read({"operation_id": "hashed"}).values():
-                return hashes.values
+    def _derived(self, name: str) -> Encoded:
+        if name == LINE:
+            return Encoded(files.numbered(self.table.first_row, self.table.height).alias(LINE))
+        if name != SHARED_ID or not self.hashes_ids:
+            blank = pl.Series(name, [None], COLUMNS.get(name, pl.UInt64))
+            return Encoded.constant(blank, self.table.height)
+        is_text = self.table.height and self.table.schema["operation_id"] == pl.String
+        for hashes in self.table.read({"operation_id": "hashed"}).values() if is_text else ():
+            return Encoded(hashes.values.alias(name))
         ids = self._fetch(["operation_id"])["operation_id"].decoded()
-        return pl.Series(native.id_hashes(ids.cast(pl.String)))
+        return Encoded(pl.Series(name, native.id_hashes(ids.cast(pl.String))))
 
     def _written(self, names: Collection[str]) -> Columns:
         return self.table.read({n: "plain" if n == "operation_id" else "coded" for n in names})
@@ -101,11 +96,11 @@ class _Unchecked(Piece):
         self.columns = columns
         self._options = options
 
-    def check(self) -> checks.Extent | None:
+    def check(self) -> Sequence[checks.Edge]:
         # A status says which rows may lack a cost.
         names = [n for n in self.columns if COLUMNS[n] != pl.String or n in ("status", "sku")]
         # A bad row is refused even if it was dropped as a copy.
-        return self._parsed(self.read(names) if self._rows is None else self._fetch(names)).extent
+        return self._parsed(self.read(names) if self._rows is None else self._fetch(names)).edges
 
     def _fetch(self, names: Sequence[str]) -> Columns:
         written = self._written(names)
@@ -157,7 +152,7 @@ def typed_pieces(source: files.Source, options: Options) -> list[Piece]:
         if not (is_own and all(_is_typed(name, table.schema[name], options) for name in known)):
             return []
         top = {} if pieces else dict.fromkeys(("start", "end", "cu_seconds"), "plain")
-        if checks.is_too_regular(frame_of(table.read(top, 1000))):  # type: ignore[arg-type]
+        if checks.is_too_regular(frame_of(table.read(top, 1000))):
             return []
         pieces.append(_Unchecked(table, known, options))
     return pieces

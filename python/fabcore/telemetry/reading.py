@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import tzinfo
+from itertools import chain
 from typing import Any
 
 from fabcore._files import Options, is_store, list_sources
@@ -23,22 +24,17 @@ def open_sources(
     listing = list_sources(*given)
     if any(source.path and is_store(source.path) for source in listing.sources):
         return open_store(listing, options, progress)
-    pieces = [typed_pieces(source, options) for source in listing.sources]
-    typed = [piece for own in pieces for piece in own]
-    others = [source for source, own in zip(listing.sources, pieces, strict=True) if not own]
+    typed = {each: pieces for each in listing.sources if (pieces := typed_pieces(each, options))}
+    others = [source for source in listing.sources if source not in typed]
     scans = scan_all(others, options, progress, Spiller(), has_company=bool(typed))
-    if opened := streamed(typed, scans):
+    if opened := streamed([*chain(*typed.values())], scans):
         stream, merged = opened
         if check:
             stream.check()
         return Telemetry(stream, listing.caveats, merged, why_empty(listing.sources, scans))
-    if typed:
-        scans += scan_all(
-            [s for s, own in zip(listing.sources, pieces, strict=True) if own], options, progress
-        )
-        places = {source.name: place for place, source in enumerate(listing.sources)}
-        scans.sort(key=lambda scan: places[scan.source.name])
-        checks.check_span(part.extent for scan in scans for part in scan.parts)
+    by_source = {scan.source: scan for scan in [*scans, *scan_all([*typed], options, progress)]}
+    scans = [by_source[source] for source in listing.sources if source in by_source]
+    checks.check_span(edge for scan in scans for part in scan.parts for edge in part.edges)
     load_spilled(scans)
     return from_scans(scans, merge_scans(scans, name_parts(scans)), listing.caveats)
 
@@ -68,12 +64,6 @@ def read(
     return open_sources(sources, Options.parse(timezone, columns, date_order, decimal), check=True)
 
 
-def load(
-    *sources: TelemetryLike,
-    timezone: str | float | tzinfo | None = None,
-    columns: Mapping[str, str] | None = None,
-    date_order: str | None = None,
-    decimal: str | None = None,
-) -> Telemetry:
+def load(*sources: TelemetryLike, **options: Any) -> Telemetry:
     """Like `read`, for a caller that checks each value itself and then calls `Telemetry.check`."""
-    return open_sources(sources, Options.parse(timezone, columns, date_order, decimal), check=False)
+    return open_sources(sources, Options.parse(**options), check=False)

@@ -7,7 +7,6 @@ import polars as pl
 from fabcore._files import Chunk, Source, split_header, typed_time
 from fabcore._util import encoding_of
 from fabcore.errors import InputError
-from fabcore.wording import Caveat
 
 # Headers of a cost in CU, and the kinds of operation. Few other tables have a cell like these.
 _SIGNS = re.compile(
@@ -45,8 +44,3 @@ def is_stray(source: Source, chunk: Chunk | None, error: InputError) -> bool:
 
 def _lack_signs(cells: list[str]) -> bool:
     return not any(_SIGNS.fullmatch(split_header(cell)[1]) for cell in cells if len(cell) < 80)
-
-
-def caveat(files: list[str]) -> Caveat:
-    template = "Skipped {n:# file} that fabcore does not know as telemetry: {files:list}."
-    return Caveat("not_telemetry", template, n=len(files), files=files)

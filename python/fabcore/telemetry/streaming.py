@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import accumulate, groupby
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from fabcore.telemetry.pieces import COLUMNS, PIECE_ROWS, SHARED_ID, Piece
 # Decoding costs more than a replay, so columns are kept up to here: about 60 bytes a row.
 MOST_KEPT_ROWS = 20_000_000
 _GUID_LENGTH = 36
+Namer = Callable[[str], Names] | None
 
 
 class Stream:
@@ -26,12 +27,7 @@ class Stream:
     `is_named` says that the rows are to keep the names that they have.
     """
 
-    def __init__(
-        self,
-        pieces: Sequence[Piece],
-        names: Callable[[str], Names] | None = None,
-        is_named: bool = False,
-    ) -> None:
+    def __init__(self, pieces: list[Piece], names: Namer = None, is_named: bool = False) -> None:
         self.pieces = [piece for piece in pieces if piece.height]
         self.height = sum(piece.height for piece in pieces)
         self._given_names = names
@@ -46,24 +42,16 @@ class Stream:
     @classmethod
     def of_checked(cls, sources: Sequence[Source], names: Mapping[str, Names]) -> "Stream":
         """Return rows that were cleaned, checked and deduplicated before, but are not yet named."""
-        tables: list[Table] = []
-        for _, group in groupby(sources, lambda source: source.path is None):
-            own = list(group)
-            runs = native.parquet_runs([s.path.absolute() for s in own if s.path], PIECE_ROWS)
-            tables += [ParquetTable(own[0].name, run, {}) for run in runs]
-            tables += [
-                Table(source.name, source.frame) for source in own if source.frame is not None
-            ]
+        runs = native.parquet_runs([s.path.absolute() for s in sources if s.path], PIECE_ROWS)
+        tables = [Table(each.name, each.frame) for each in sources if each.frame is not None]
+        tables += [ParquetTable(sources[0].name, run, {}) for run in runs]
         return cls([Piece(table, hashes_ids=False) for table in tables], names.__getitem__)
 
     def names(self, column: str) -> Names:
-        if self._given_names:
-            return self._given_names(column)
-        if column not in self._names:
-            self._names[column] = Names(
-                column, partial(self._sightings, column), self._has_ids(column)
-            )
-        return self._names[column]
+        if not (self._given_names or column in self._names):
+            sightings = partial(self._sightings, column)
+            self._names[column] = Names(column, sightings, self._has_ids(column))
+        return (self._given_names or self._names.__getitem__)(column)
 
     def _has_ids(self, column: str) -> bool:
         return bool(self._given_names) or NAMING[column][1] in self._stored
@@ -72,8 +60,9 @@ class Stream:
         """Yield the rows that `Names` asks for. Without their times, each distinct one will do."""
         if column in self.columns and "start" in columns:
             yield from self.frames([name for name in columns if name in COLUMNS], unnamed=column)
-        elif column in self.columns:
-            yield from (labels for _, labels, _ in self.coded(columns, unnamed=column))
+        elif column in self.columns and self.pieces:
+            pieces = self.coded(columns, unnamed=column)
+            yield pl.concat(labels.cast(pl.String) for _, labels, _ in pieces)
 
     def _with_ids(self, columns: Collection[str]) -> list[str]:
         """Return the columns to read in order to name these."""
@@ -86,11 +75,8 @@ class Stream:
     def named(self, frame: pl.DataFrame, unnamed: str | None = None) -> pl.DataFrame:
         """Return rows with names as they are shown, except in the column `unnamed`."""
         for column in () if self._is_named else NAMING:
-            if (
-                column == unnamed
-                or column not in self.columns
-                or {*NAMING[column][:2]}.isdisjoint(frame.columns)
-            ):
+            is_asked = column != unnamed and {*NAMING[column][:2]} & {*frame.columns}
+            if not (is_asked and column in self.columns):
                 continue
             # Without ids, only a capacity or a GUID is shown in another spelling.
             is_spelled = column == "capacity" or self._has_ids(column)
@@ -125,7 +111,7 @@ class Stream:
     @cached_property
     def shared_rows(self) -> NDArray[np.int64]:
         """The rows whose `operation_id` comes more than once."""
-        may_share = any(SHARED_ID in piece.columns | piece.derived for piece in self.pieces)
+        may_share = any(piece.hashes_ids or SHARED_ID in piece.columns for piece in self.pieces)
         return self.repeated([SHARED_ID]) if may_share else np.empty(0, np.int64)
 
     def located(self, rows: NDArray[np.int64]) -> Iterator[tuple[Piece, int, pl.Series]]:
@@ -150,5 +136,5 @@ class Stream:
 
     def check(self) -> None:
         """Raise for the first bad row."""
-        checks.check_span([piece.check() for piece in self.pieces])
+        checks.check_span(edge for piece in self.pieces for edge in piece.check())
         self.names("capacity")  # raises for rows that no capacity can claim

@@ -66,6 +66,14 @@ pub fn repeated_rows<'py>(hashes: &Bound<'py, PyAny>) -> PyResult<Numpy<'py, i64
 }
 
 #[pyfunction]
+pub fn sampled_rows(micros: Vec<i64>, series: Vec<u64>) -> PyResult<Vec<bool>> {
+    if micros.len() != series.len() {
+        return Err(PyValueError::new_err("the columns differ in length"));
+    }
+    Ok(fabcore_columns::sampled(&micros, &series))
+}
+
+#[pyfunction]
 pub fn id_hashes<'py>(ids: &Bound<'py, PyAny>) -> PyResult<Numpy<'py, u64>> {
     let column: Vec<StringViewArray> = typed(ids)?;
     Ok(in_pool(ids.py(), |_| ids::hashes(&column))?.into_pyarray(ids.py()))

@@ -49,10 +49,10 @@ mod _native {
         use crate::columns::{
             Pulled, are_plain_ids, distinct, id_hashes, json_depth,
             parquet::{ParquetRun, parquet_runs},
-            pull_json, repeated_rows,
+            pull_json, repeated_rows, sampled_rows,
             text::{
                 Numbers, Split, Times, odd_row, read_numbers, read_times, sheet_extent, split_rows,
-                suspect_rows,
+                suspect_rows, tidied,
             },
         };
     }

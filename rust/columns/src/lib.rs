@@ -9,8 +9,12 @@ pub mod numbers;
 pub mod odd_rows;
 pub mod parquet;
 mod repeated;
+mod sampling;
 pub mod sheets;
+mod tidying;
 pub mod times;
 
 pub use distinct::distinct;
 pub use repeated::repeated_rows;
+pub use sampling::sampled;
+pub use tidying::tidied;

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from fabcore._files import ChunkReader, is_sample, split_header, squash
+from fabcore._files import ChunkReader, split_header, squash
+from fabcore._native import columns as native
 from fabcore.errors import InputError
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.formats import common
@@ -132,7 +133,8 @@ def set_samples_aside(parts: list[ParsedRows], tally: Tally) -> None:
         if not (own := [part for part in exported if part.format.holds == holds]):
             continue
         rows = schema.stacked([part.frame for part in own], schema.SERIES)
-        sampled = is_sample(rows["timepoint"], rows["capacity"])
+        micros, capacities = rows["timepoint"].to_physical(), rows["capacity"].hash()
+        sampled = pl.Series(native.sampled_rows(micros.to_list(), capacities.to_list()))
         template = (
             "Took only the peaks from {file} ({n:# row}): it is a sampled chart, which keeps the"
             " highest of every few minutes and so cannot be replayed."

@@ -1,5 +1,6 @@
 //! Delimited text as columns, and columns of text as times and numbers.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow_array::{StringViewArray, UInt32Array};
@@ -10,6 +11,7 @@ use pyo3::prelude::*;
 use super::{Column, typed};
 use crate::threads::in_pool;
 
+const MARKS: [&str; 2] = ["point", "comma"];
 const ORDERS: [(&str, Order); 3] =
     [("dmy", Order::DayFirst), ("mdy", Order::MonthFirst), ("ymd", Order::YearFirst)];
 
@@ -46,20 +48,23 @@ pub fn read_times(text: &Bound<PyAny>, order: Option<&str>) -> PyResult<Times> {
 
 #[pyclass(frozen, get_all)]
 pub struct Numbers {
-    values: Column,
-    first_proof: Option<usize>,
-    first_misfit: Option<usize>,
+    values: HashMap<&'static str, Column>,
+    /// The marks that some cell needs, in the order of the first such cells.
+    proven: Vec<&'static str>,
+    first_misfit: HashMap<&'static str, Option<usize>>,
 }
 
 #[pyfunction]
-pub fn read_numbers(text: &Bound<PyAny>, percent_sign: Option<f64>) -> PyResult<[Numbers; 2]> {
+pub fn read_numbers(text: &Bound<PyAny>, percent_sign: Option<f64>) -> PyResult<Numbers> {
     let column: Vec<StringViewArray> = typed(text)?;
     let read = in_pool(text.py(), |_| numbers::read(&column, percent_sign))?;
-    Ok([0, 1].map(|mark| Numbers {
-        values: Column(Arc::new(read.values[mark].clone())),
-        first_proof: read.first_proof[mark],
-        first_misfit: read.first_misfit[mark],
-    }))
+    let proofs = read.first_proof.into_iter().zip(MARKS);
+    let by_row: BTreeMap<_, _> = proofs.filter_map(|(row, mark)| Some((row?, mark))).collect();
+    Ok(Numbers {
+        values: MARKS.into_iter().zip(read.values.map(|own| Column(Arc::new(own)))).collect(),
+        proven: by_row.into_values().collect(),
+        first_misfit: MARKS.into_iter().zip(read.first_misfit).collect(),
+    })
 }
 
 #[pyclass(frozen, get_all)]
@@ -94,6 +99,12 @@ pub fn split_rows(
             delimited::Problem::Encoding => ("encoding", 0, String::new()),
         }),
     })
+}
+
+#[pyfunction]
+pub fn tidied(text: &Bound<PyAny>) -> PyResult<Option<Column>> {
+    let column: Vec<StringViewArray> = typed(text)?;
+    Ok(text.py().detach(|| fabcore_columns::tidied(&column)).map(|own| Column(Arc::new(own))))
 }
 
 fn whole_columns(columns: &[Bound<PyAny>]) -> PyResult<Vec<StringViewArray>> {

@@ -29,6 +29,8 @@ pub use file::{ParquetFile, Stamp};
 const SPAN_ROWS: usize = 1 << 18;
 /// Below this, joining a column's chunks costs less than handling each.
 const SMALLEST_CHUNK_ROWS: usize = 20_000;
+/// Text that takes less than this repeats its values: an id or a time takes over 20 bytes.
+const CODED_BYTES_PER_ROW: i64 = 10;
 
 /// Successive rows of files that have the same columns. It has at least one span.
 pub struct Run {
@@ -52,6 +54,8 @@ pub enum Form {
     Plain,
     /// The narrowest unsigned integers that index a dictionary, in which null is a value.
     Coded,
+    /// Coded if the first row group is small enough to be so, and else plain.
+    AsStored,
     /// As `ids::hashes` of the ids in their usual spelling. No chunks, if some need cleaning.
     Hashed,
 }
@@ -122,8 +126,10 @@ impl Run {
     pub fn read(&self, columns: &[(String, Form)]) -> Result<Vec<Column>, Unreadable> {
         let has_rows = self.height() > 0;
         let column = |(name, form): &(String, Form)| {
+            let first = &self.spans[0];
+            let form = guarded(&first.file.path, || first.settled(name, *form))?;
             let spans = self.spans.par_iter().with_max_len(1).filter(|s| s.rows > 0 || !has_rows);
-            let parts = spans.map(|span| guarded(&span.file.path, || span.read(name, *form)));
+            let parts = spans.map(|span| guarded(&span.file.path, || span.read(name, form)));
             Ok(joined(parts.collect::<Result<_, _>>()?))
         };
         let read = columns.par_iter().with_max_len(1).map(column).collect();
@@ -158,9 +164,22 @@ fn joined(parts: Vec<Part>) -> Column {
 }
 
 impl Span {
+    fn field(&self, name: &str) -> Result<&Field> {
+        self.file.footer()?.fields.iter().rfind(|field| field.name == name).ok_or_else(damaged)
+    }
+
+    /// Returns the form, with `AsStored` decided.
+    fn settled(&self, name: &str, form: Form) -> Result<Form> {
+        if form != Form::AsStored || self.rows == 0 {
+            return Ok(form);
+        }
+        let group = self.file.footer()?.metadata.metadata().row_group(self.group);
+        let bytes = group.column(self.field(name)?.leaves.start).uncompressed_size();
+        Ok(if bytes / group.num_rows() < CODED_BYTES_PER_ROW { Form::Coded } else { Form::Plain })
+    }
+
     fn read(&self, name: &str, form: Form) -> Result<Part> {
-        let fields = &self.file.footer()?.fields;
-        let field = fields.iter().rfind(|field| field.name == name).ok_or_else(damaged)?;
+        let field = self.field(name)?;
         if self.rows == 0 {
             return Ok(Part::Array(new_empty_array(&field.data_type)));
         }
@@ -168,7 +187,7 @@ impl Span {
             return self.read_as_arrow(field).map(Part::Array);
         }
         Ok(match form {
-            Form::Plain => {
+            Form::Plain | Form::AsStored => {
                 let (views, text) = self.read_text::<Views>(field)?;
                 Part::Array(text.finish(views)?)
             }
