@@ -214,4 +214,6 @@ if __name__ == "__main__":
     for title, cases in loads.items():
         print(title)
         for part in given.parts:
+            began = time.process_time()
             parts[part](cases[:: given.every])
+            print(f"({part}: {time.process_time() - began:.0f} CPU-seconds)")
