@@ -22,7 +22,7 @@ CHARGED_CU_HOURS = {line: f"{line}_cu_hours" for line in ("overage", "pause", "o
 CHARGED_CU_HOURS["on_demand"] = "on_demand_weighted_cu_hours"
 _INSTANT_HOURS = 1 / HOUR_MICROS
 _Amount = TypeVar("_Amount", bound=Any)
-_Micros = NDArray[np.int64]
+_Weight = Callable[[CapacityState], float]
 # Below this size, everyone who views Power BI content needs a licence.
 LICENCE_CU = 64
 
@@ -59,16 +59,14 @@ class Billed(NamedTuple):
     def within(self, span: Span) -> "Billed":
         return self._replace(span_micros=clipped(self.span_micros, span))
 
-    def hours(self, edges: _Micros, weight: Callable[[CapacityState], float]) -> Floats:
+    def hours(self, edges: NDArray[np.int64], weight: _Weight) -> Floats:
         """Return the billed hours between each pair of edges, times each state's weight."""
         first, last = self.span_micros
         starts = [state.timepoint * TIMEPOINT_MICROS for state in self.states[1:]]
         times = np.clip([first, *starts, last], first, last) - first
         so_far = np.cumsum([0, *np.diff(times) / HOUR_MICROS * [*map(weight, self.states)]])
-        whole, *gaps = (
-            np.diff(np.interp(np.clip(edges, *span) - first, times, so_far))
-            for span in (self.span_micros, *self.gaps)
-        )
+        within = (np.clip(edges, *span) - first for span in (self.span_micros, *self.gaps))
+        whole, *gaps = (np.diff(np.interp(each, times, so_far)) for each in within)
         return np.asarray(whole - sum(gaps))
 
 
@@ -132,7 +130,7 @@ def running_costs(capacities: Sequence[Billed], given: Prices) -> list[Running]:
     whole_hours = range((first // HOUR_MICROS + 1) * HOUR_MICROS, last, HOUR_MICROS)
     edges = np.array([first, *(whole_hours if given.held else ()), last])
 
-    def integral(weight: Callable[[CapacityState], float]) -> Floats:
+    def integral(weight: _Weight) -> Floats:
         return np.array([each.hours(edges, weight) for each in capacities])
 
     known, used = integral(lambda _: 1), integral(_running_cu)
@@ -198,13 +196,11 @@ def priced(quantities: pl.DataFrame) -> pl.DataFrame:
 
 def totalled(costs: pl.DataFrame) -> pl.DataFrame:
     charges = [pl.col(name) for name in COSTS[1:]]
-    return costs.with_columns(
-        total_cost=sum(charges, pl.col(COSTS[0])),
-        monthly_cost=sum(map(monthly, charges), pl.col("monthly_capacity_cost")),
-    )
+    monthly_cost = sum(map(_monthly, charges), pl.col("monthly_capacity_cost"))
+    return costs.with_columns(total_cost=sum(charges, pl.col(COSTS[0])), monthly_cost=monthly_cost)
 
 
-def monthly(cost: pl.Expr) -> pl.Expr:
+def _monthly(cost: pl.Expr) -> pl.Expr:
     """Scale a cost over `days` to a month of 730 hours."""
     return pl.when(pl.col("days") > 0).then(cost / (24 * pl.col("days")) * prices.HOURS_PER_MONTH)
 
@@ -223,7 +219,7 @@ def bill(summary: pl.DataFrame) -> pl.DataFrame:
     rest = col("capacity_cost") - reserved[1], col("monthly_capacity_cost") - reserved[2]
     lines = {"capacity": (unreserved_cu_hours(), *rest), "reservation": reserved}
     for line in CHARGED_CU_HOURS:
-        lines[line] = col(f"{line}_cu_hours"), col(f"{line}_cost"), monthly(col(f"{line}_cost"))
+        lines[line] = col(f"{line}_cu_hours"), col(f"{line}_cost"), _monthly(col(f"{line}_cost"))
     parts = []
     for line, figures in lines.items():
         named = map(pl.Expr.alias, figures, ("cu_hours", "cost", "monthly_cost"))
@@ -231,9 +227,7 @@ def bill(summary: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(parts).sort("capacity", maintain_order=True)
 
 
-def usage_costs(
-    totals: Mapping[str, NDArray[Any]], price: float, planned_cu_hours: Floats
-) -> Floats:
+def usage_costs(totals: Mapping[str, Floats], price: float, planned_cu_hours: Floats) -> Floats:
     """Return what periods of a projection cost beyond the planned capacity. Debt is the last one's.
 
     The sizes that autoscale adds are paid as you go.
@@ -243,13 +237,10 @@ def usage_costs(
     run_cu_hours = totals["cu_timepoints"] / HOUR_TIMEPOINTS
     added_cu_hours = (run_cu_hours - planned_cu_hours).round(6)
     at_list = (totals["pause"] + totals["on_demand_weighted"] + owed) / 3600 + added_cu_hours
-    costs: Floats = charge("overage", totals["overage"] / 3600, price) + at_list * price
-    return costs
+    return np.array(charge("overage", totals["overage"] / 3600, price) + at_list * price)
 
 
-def hourly_cu(
-    states: Sequence[CapacityState], span: Span, step_micros: int = HOUR_MICROS
-) -> Floats:
-    """Return the CU-hours for which a capacity runs in each hour, or other step, of a span."""
-    edges = np.append(np.arange(*span, step_micros), span[1])
+def hourly_cu(states: Sequence[CapacityState], span: Span, step: int = HOUR_MICROS) -> Floats:
+    """Return the CU-hours for which a capacity runs in each `step` of microseconds in a span."""
+    edges = np.append(np.arange(*span, step), span[1])
     return Billed(span, states).hours(edges, _running_cu)

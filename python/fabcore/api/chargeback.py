@@ -52,5 +52,5 @@ def chargeback(
     if currency is not None and not re.fullmatch("[A-Za-z]{3}", currency):
         raise bad_value("currency", currency, 'use three capitals, such as "EUR"')
     by = ("workspace" if groups is None else "cost_centre") if by is None else by
-    terms = analysis.Terms(by, month, invoice, groups, idle, currency, capacity)
-    return analysis.chargeback_of(replay_of(telemetry, scenario), terms, as_recorded)
+    terms = by, month, invoice, as_recorded, groups, idle, currency, capacity
+    return analysis.Allocation(replay_of(telemetry, scenario), *terms).chargeback()

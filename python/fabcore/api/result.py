@@ -82,9 +82,10 @@ class Result(Answer):
         self, by: By = "workspace", *, month: Any = None, invoice: Any = None
     ) -> pl.DataFrame:
         """Return the table of `fabcore.chargeback`: `cu_seconds` and `cost` by name."""
-        from fabcore.analysis.chargeback import Terms, chargeback_of  # a replay seldom needs it
+        from fabcore.analysis.chargeback import Allocation  # a replay seldom needs it
 
-        return chargeback_of(self._replay, Terms(by, month, invoice), self._asked_as_recorded).table
+        allocation = Allocation(self._replay, by, month, invoice, self._asked_as_recorded)
+        return allocation.chargeback().table
 
     def _page(self) -> str:
         from fabcore.report.pages import replay_page  # a replay seldom needs it

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime, tzinfo
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,17 +12,12 @@ from fabcore._ledger import Replay, Stretch, steady_work
 from fabcore.dates import DAY, dates_between
 from fabcore.errors import InputError
 from fabcore.futures.days import BLOCK, day_of, midnight
-from fabcore.scenario import Edit, Scenario, Selection
+from fabcore.scenario import Edit, Scenario
 from fabcore.telemetry import UNNAMED_CAPACITY, Telemetry, load
 from fabcore.timepoints import time_of, timepoint_of
 
-
-class Period(NamedTuple):
-    """From `start` on, days are drawn from this layer of the work, and `steady_cu` is added."""
-
-    start: date
-    layer: int
-    steady_cu: float
+# The layer that days are drawn from, and the steady CU that are added.
+Period = tuple[int, float]
 
 
 def _holding(entries: Sequence[Any], day: date) -> list[Any]:
@@ -54,6 +49,7 @@ class Outlook:
         items = [each for each in calendar.unusual if each.chosen_by.keys() - {"capacity"}]
         others = set(calendar.unusual).difference(items)
         unusual = [each for each in others if not each.capacity or name in meant_by(each.capacity)]
+        #: By their first day.
         self.periods = self._layer(replay, name, items)
 
         edges = np.arange(work.first, work.end + BLOCK, BLOCK)
@@ -64,23 +60,18 @@ class Outlook:
         self.long_gap = next((gap for gap in reversed(gaps) if gap.days >= 28), None)
         first = day_of(timepoint_of(self.long_gap.end) if self.long_gap else work.first, zone)
         dates = dates_between(first, day_of(work.end, zone))
+        known = (day for day in dates if day not in self.coverage.missing_dates)
         #: The days that say something of the future.
-        self.dates = [
-            day
-            for day in dates
-            if not (day in self.coverage.missing_dates or _holding(unusual, day))
-        ]
+        self.dates = [day for day in known if not _holding(unusual, day)]
         self.holidays = calendar.days_off(first, dates[-1] + 800 * DAY)
 
         bill = replay.telemetry.billed
         used = pl.sum_horizontal("^(used|overage|on_demand|pause)_cu_hours$")
-        days = (
-            bill.days.filter("is_whole", capacity=name).select("date", used).rows() if bill else ()
-        )
+        days = bill and bill.days.filter("is_whole", capacity=name).select("date", used).rows()
         #: Each day's CU-hours by the bill.
-        self.billed = sorted((day, hours) for day, hours in days if not _holding(unusual, day))
+        self.billed = [(day, hours) for day, hours in days or () if not _holding(unusual, day)]
 
-    def _layer(self, replay: Replay, name: str, removed: Sequence[Selection]) -> list[Period]:
+    def _layer(self, replay: Replay, name: str, removed: Sequence[Any]) -> dict[date, Period]:
         """Give the work a layer for each set of edits and additions that is still to hold.
 
         A layer is the whole history as it would have been under that set. The last is 1 steady CU.
@@ -90,7 +81,7 @@ class Outlook:
         turns = [day for e in (*edits, *additions) for day in (e.start, e.end and e.end + DAY)]
         layers = {replay.scenario.workload: self.work}
         nothing = self.work.drawn([Stretch(self.work.first, self.work.first)])
-        periods: list[Period] = []
+        periods: dict[date, Period] = {}
         for day in [today, *sorted({day for day in turns if day and day > today})]:
             added = _holding(additions, day)
             copies = tuple(each for each in added if each.like)
@@ -98,7 +89,7 @@ class Outlook:
             if (key := varied.scenario.workload) not in layers:
                 layers[key] = varied.work_of(name) if name in varied.spans_micros else nothing
             steady_cu = sum(each.cu or 0 for each in added)
-            periods.append(Period(day if periods else date.min, [*layers].index(key), steady_cu))
+            periods[day if periods else date.min] = [*layers].index(key), steady_cu
         steady = steady_work(midnight(today, self.zone), midnight(today + 2 * DAY, self.zone))
         self.work = self.work._replace(layers=[*layers.values(), steady])
         return periods
@@ -110,9 +101,8 @@ def idle_history(scenario: Scenario, zone: tzinfo) -> Telemetry:
     if not additions or any(each.like for each in additions):
         problem = "without telemetry, give at least one addition, and each with its cu"
         raise InputError(problem, "no_additions", parameter="workload.additions")
-    end = time_of(
-        midnight(min(each.start or datetime.now(zone).date() for each in additions), zone) - 1
-    )
+    start = min(each.start or datetime.now(zone).date() for each in additions)
+    end = time_of(midnight(start, zone) - 1)
     hours = pl.datetime_range(end - 28 * DAY, end, "1h", eager=True)
     rows = pl.DataFrame({"start": hours, "end": hours, "kind": "background", "cu_seconds": 0.0})
     names = sorted({each.capacity for each in additions if each.capacity}) or [UNNAMED_CAPACITY]

@@ -81,8 +81,8 @@ class Days:
         return _HOLIDAY if day in self._holidays else day.weekday()
 
     def _level_of(self, totals: Floats) -> Level:
-        tells_weekdays_apart = len(self.dates) >= TWO_WEEKS_DAYS
-        groups = self._weekdays if tells_weekdays_apart else self._are_workdays
+        # It takes two of each weekday to tell them apart.
+        groups = self._weekdays if len(self.dates) >= TWO_WEEKS_DAYS else self._are_workdays
         return Level(totals, self.ages, groups)
 
     @cached_property
@@ -112,9 +112,8 @@ class Days:
     def _month_ends(self) -> list[set[tuple[str, int]]]:
         """For each day, those of its places at which any day stood out."""
         places = [self._places(day) for day in self.dates]
-        special = {
-            p for kind in self.kinds for n in np.flatnonzero(kind.stands_out) for p in places[n]
-        }
+        stood_out = np.flatnonzero(np.any([kind.stands_out for kind in self.kinds], axis=0))
+        special = {place for n in stood_out for place in places[n]}
         return [own & special for own in places]
 
     @cached_property

@@ -56,7 +56,9 @@ class Demand:
         self.first = max(self.work.first, self.now - _RUN_IN_DAYS * DAY_TIMEPOINTS)
         self._today = day_of(self.now, self.zone)
         self._stated_growth_pct = None if weeks_ago else outlook.growth_pct_per_month
-        history = self.work.layers[outlook.periods[0].layer]
+        #: The layer of the work that holds today.
+        self.layer = outlook.periods[date.min][0]
+        history = self.work.layers[self.layer]
         self.days = Days(history, self.now, self.zone, outlook.dates, outlook.holidays)
 
     @property
@@ -67,18 +69,16 @@ class Demand:
     @cached_property
     def billed(self) -> Level | None:
         """The bill's last year, if it holds at least four weeks more than the days."""
-        rows = [
-            (used, (day - self._today).days, day.weekday()) for day, used in self.outlook.billed
-        ]
-        rows = [row for row in rows if -365 <= row[1] < 0]
+        aged = ((day, used, (day - self._today).days) for day, used in self.outlook.billed)
+        rows = [(used, age, day.weekday()) for day, used, age in aged if -365 <= age < 0]
         is_longer = len(rows) >= len(self.days.dates) + 28
         return Level(*map(np.array, zip(*rows, strict=True))) if is_longer else None
 
     @property
     def growth_pct_per_month(self) -> float:
         monthly = np.expm1([(self.billed or kind).growth * MONTH_DAYS for kind in self.days.kinds])
-        found = 100 * np.average(monthly, weights=self.days.cu_seconds.sum(axis=0) + 1e-9)
-        return float(found if self._stated_growth_pct is None else self._stated_growth_pct)
+        shown = 100 * np.average(monthly, weights=self.days.cu_seconds.sum(axis=0) + 1e-9)
+        return float(shown if self._stated_growth_pct is None else self._stated_growth_pct)
 
     @cached_property
     def past(self) -> "Demand | None":
@@ -158,8 +158,8 @@ class Demand:
 
     def _layers(self, dates: Sequence[date]) -> tuple[NDArray[np.intp], Floats]:
         """Return each date's layer and steady CU. A backtest leaves stated work out."""
-        starts, layers, steady_cu = map(np.array, zip(*self.outlook.periods, strict=True))
-        periods = starts.searchsorted(dates, side="right") - 1
+        layers, steady_cu = map(np.array, zip(*self.outlook.periods.values(), strict=True))
+        periods = np.searchsorted(np.array([*self.outlook.periods]), np.array(dates), "right") - 1
         return layers[periods], steady_cu[periods] * (not self.weeks_ago)
 
     def _daily_cu_seconds(self, count: int, seed: int, dates: Sequence[date]) -> Floats:

@@ -55,8 +55,7 @@ class Level:
         nearest = np.argsort(abs(ages[:, None] - ages[is_busy]), axis=1, kind="stable")
 
         def running_median(values: Floats, days: int) -> Floats:
-            medians: Floats = np.median(values[is_busy][nearest[:, :days]], axis=1)
-            return medians
+            return np.array(np.median(values[is_busy][nearest[:, :days]], axis=1))
 
         logs = np.log(totals.clip(_EMPTY_SHARE * max(typical.max(), totals.mean()) + 1e-9))
         above = logs - running_median(logs, 7)
@@ -81,10 +80,9 @@ class Level:
         self.grown = running_median(self._logs, _LASTING_DAYS)
         self.then = self.grown + self.growth * ages
         excess = np.expm1(self._logs - self.grown) * np.exp(pattern - pattern.max())
+        is_calm = self.noise < _USUAL_NOISE
         #: The days far above their level. In noisy load any day may be, so none counts.
-        self.stands_out = (excess > max(3 * self.noise, _LEAST_DEPARTURE)) & (
-            self.noise < _USUAL_NOISE
-        )
+        self.stands_out = is_calm & (excess > max(3 * self.noise, _LEAST_DEPARTURE))
 
     def departure(self, among: NDArray[np.bool_]) -> tuple[int, int, float] | None:
         """Return the first day, last day and factor of a run that clearly differs from the rest.

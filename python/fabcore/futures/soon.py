@@ -80,6 +80,5 @@ def carried_on(present: Present, timepoints: int) -> Future:
     now, block = present.now, 2 * _BIN
     halves = present.work.demand_cu_seconds([now - block, now - _BIN, now])[:, 0]
     factor = halves.min() / halves.mean() if halves.any() else 0
-    return [
-        Stretch(now - block, now, ahead + block, factor, 0) for ahead in range(0, timepoints, block)
-    ]
+    shifts = range(block, timepoints + block, block)
+    return [Stretch(now - block, now, shift, factor, 0) for shift in shifts]

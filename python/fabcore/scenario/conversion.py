@@ -12,16 +12,14 @@ from fabcore import skus
 from fabcore._files import typed_time
 from fabcore.errors import InputError, bad_value, suggestion
 from fabcore.experiences import categories_named
-from fabcore.scenario.sections import NO_CURRENCY, RECORDED, CapacitySetup
+from fabcore.scenario.sections import NO_CURRENCY, RECORDED, CapacitySetup, Prices, ScenarioKeys
 from fabcore.timepoints import in_utc
 
 _Section = TypeVar("_Section", bound=msgspec.Struct)
 # Keys that hold a list, for which one entry may stand alone.
 _LISTS = {"changes", "schedule", "edits", "additions", "unusual", "reservations", "months"}
 _LISTS |= {"days", "days_of_month", "experiences", "mission_critical", "without_workspaces"}
-_SHARED = {"reserved_cu", "reservations", "reservation_discount_pct", "currency"}
-_SHARED |= {"workload", "calendar", "interactive_window"}
-_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_SHARED = {*ScenarioKeys.__struct_fields__, *Prices.__struct_fields__}
 _EXAMPLES: dict[object, str] = {
     "sku": 'a line such as sku = "F64" above the first table',
     "prices.currency": 'three capitals, such as "EUR"',
@@ -70,7 +68,7 @@ def _as_meant(value: Any, key: str, name: str = "") -> Any:
 
 
 def _text_as_meant(value: Any, name: str) -> Any:
-    """Return a value as msgspec reads it: "8 pm" is 20:00:00, and "25%" is 25."""
+    """Return a value as msgspec reads it: "8 pm" is 20:00, "Monday" is "mon", and "25%" is 25."""
     text = str(value).strip()
     if name == "time" and isinstance(value, str):
         time = typed_time("2026-01-01 " + re.sub(r"(?i)^(\d+) ?(?=[ap]m)", r"\1:00 ", text))
@@ -79,10 +77,8 @@ def _text_as_meant(value: Any, name: str) -> Any:
         return time.date() if (time := typed_time(text)) else value
     if name == "month":
         return text[:7] if re.fullmatch(r"\d{4}-\d\d-01", text) else text
-    if name == "day" and text.lower() in _DAY_NAMES:
-        return text.lower()[:3]
     if name in ("action", "day"):
-        return text.lower()
+        return re.sub("^(...)(?:s|nes|rs|ur)?day$", r"\1", text.lower())
     if name == "currency" and value is not NO_CURRENCY:
         return text.upper()
     return text.removesuffix("%").strip() if name.endswith("_pct") and "%" in text else value
@@ -103,7 +99,7 @@ def _advice(kind: Any, key: str) -> str:
 def refuse_unknown(keys: Collection[str], known: Collection[str], prefix: str = "") -> None:
     for name in (name for name in keys if name not in known):
         hint = suggestion(str(name), known) or f" Use one of {', '.join(known)}."
-        if prefix.startswith("capacities.") and name in _SHARED:
+        if re.fullmatch(r"capacities\.[^.]+\.(prices\.)?", prefix) and name in _SHARED:
             raise InputError("this holds for all capacities; set it above", parameter=prefix + name)
         raise InputError(f"unknown key.{hint}", parameter=f"{prefix}{name}")
 
@@ -149,8 +145,8 @@ def parsed_toml(text: str) -> Any:
         number = min(int(place[1]) if place else len(lines), len(lines))
         line = lines[number - 1].strip()[:80]
         advice = 'write key = value, with text in quotes, as in sku = "F64"'
-        if re.search("[“”„‘’«»]", line):
-            advice = 'use straight quotes, as in sku = "F64"'
+        if re.search("[“”„‘’«»\xa0]", line):
+            advice = 'use straight quotes and plain spaces, as in sku = "F64"'
         elif re.search("overwrite|twice|redefine", str(error)):
             advice = "give each key and table once; entries of a list begin with [[name]]"
         raise InputError(f"line {number}: cannot read {line}; {advice}") from error

@@ -13,14 +13,7 @@ from fabcore._util import encoding_of, write_text
 from fabcore.errors import InputError
 from fabcore.scenario import checks, labels
 from fabcore.scenario.conversion import converted, parsed_toml, refuse_unknown
-from fabcore.scenario.sections import (
-    F_CONTROLS,
-    RECORDED,
-    CapacityPrices,
-    CapacitySetup,
-    ScenarioKeys,
-    Section,
-)
+from fabcore.scenario.sections import F_CONTROLS, RECORDED, CapacitySetup, ScenarioKeys
 
 _MAX_FILE_BYTES = 10_000_000
 
@@ -55,7 +48,7 @@ class Scenario(ScenarioKeys, frozen=True):
         if (sku := skus.find(own.sku or "")) and not sku.has_controls:
             keys = dict.fromkeys((*F_CONTROLS, "changes", "schedule")) | keys
         shared = ["cu_hour", "f_cu_hour", "currency"]
-        given = _given(own.prices or CapacityPrices())
+        given = _given(own.prices) if own.prices else {}
         shared += [] if "cu_hour" in given else ["monthly", "end"]
         keys["prices"] = {name: getattr(self.prices, name) for name in shared} | given
         growth = ("growth_pct", "growth_pct_per_month")
@@ -65,11 +58,8 @@ class Scenario(ScenarioKeys, frozen=True):
     @property
     def own_setups(self) -> dict[str, "Scenario"]:
         """What holds on the capacities that differ in more than their price and region."""
-        return {
-            name: self.with_setup(own)
-            for name, own in self.capacities.items()
-            if _given(own).keys() - {"prices", "region"}
-        }
+        own = self.capacities.items()
+        return {n: self.with_setup(s) for n, s in own if _given(s).keys() - {"prices", "region"}}
 
     @property
     def label(self) -> str:
@@ -134,5 +124,5 @@ def as_scenarios(scenarios: Iterable[ScenarioLike]) -> list[Scenario]:
     return given
 
 
-def _given(table: Section) -> dict[str, Any]:
+def _given(table: msgspec.Struct) -> dict[str, Any]:
     return {key: value for key, value in asdict(table).items() if value is not None}

@@ -1,8 +1,9 @@
 """Who pays? The replay's bill, an invoice or the Azure bill, split by name."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date, timezone
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
@@ -14,103 +15,93 @@ from fabcore.analysis.chargeback import invoices, splitting
 from fabcore.analysis.chargeback.answer import Chargeback
 from fabcore.analysis.chargeback.groups import COST_CENTRE, UNMAPPED, Groups, with_cost_centres
 from fabcore.analysis.chargeback.periods import Period, days_of, minutes_of, period_of
-from fabcore.analysis.chargeback.usage import Usage, usage_of_operations, usage_of_totals
+from fabcore.analysis.chargeback.usage import usage_of
 from fabcore.dates import ALWAYS, Span, clipped, days_span_micros, month_named
 from fabcore.errors import InputError
 from fabcore.prices import HOURS_PER_MONTH
-from fabcore.scenario import RECORDED
 
 BY_CHOICES = (*DIMENSIONS, COST_CENTRE, "month", "day")
 Months = str | date | Sequence[str | date] | None
 
 
-class Terms(NamedTuple):
-    """How to split a bill. `fabcore.chargeback` says what each term means."""
+@dataclass
+class Allocation:
+    """How to split a replay's bill. `fabcore.chargeback` says what each term means."""
 
-    by: By = "workspace"
-    month: Months = None
-    invoice: invoices.Invoice = None
+    replay: Replay
+    by: By
+    month: Months
+    invoice: invoices.Invoice
+    as_recorded: bool | None
     groups: Groups | None = None
     idle: str = "apart"
     currency: str | None = None
     capacity: str | None = None
 
-
-def chargeback_of(replay: Replay, terms: Terms, as_recorded: bool | None) -> Chargeback:
-    """Return the bill by name. A real bill is by default for the work that really ran."""
-    telemetry, has_invoice = replay.telemetry, terms.invoice is not None
-    if telemetry.totals.height and not telemetry.has_operations:
-        return _Allocation(replay, usage_of_totals(replay), terms).chargeback()
-    is_real = has_invoice or bool(telemetry.billed) or replay.scenario.sku == RECORDED
-    replay = replay.under(replay.scenario, is_real if as_recorded is None else as_recorded)
-    return _Allocation(replay, usage_of_operations(replay, has_invoice), terms).chargeback()
-
-
-class _Allocation:
-    def __init__(self, replay: Replay, usage: Usage, terms: Terms) -> None:
-        self.replay = replay
-        self.usage = usage
-        self.terms = terms
+    def __post_init__(self) -> None:
+        self.usage = usage = usage_of(self.replay, self.invoice is not None, self.as_recorded)
         present = [*usage.columns, "month", "day", *[COST_CENTRE] * ("workspace" in usage.columns)]
-        self.by = columns_of(terms.by, present, BY_CHOICES)
-        if terms.groups is None and COST_CENTRE in self.by:
+        self.columns = columns_of(self.by, present, BY_CHOICES)
+        if self.groups is None and COST_CENTRE in self.columns:
             problem = "cost centres need a table of workspaces; give it with {--groups}"
             raise InputError(problem, "needs_groups", parameter="by")
-        if terms.groups is not None and COST_CENTRE not in self.by:
-            self.by = columns_of([COST_CENTRE, *self.by], present, BY_CHOICES)
-        self.labels = [name for name in self.by if name not in ("capacity", "month", "day")]
-        self.known = replay.telemetry.names("capacity")
-        self.billed = {
-            n: usage.billed[n] for n in self.known.chosen(terms.capacity, [*usage.billed])
-        }
-        self.typed = [] if terms.invoice is None else invoices.entries_of(terms.invoice)
-        self.bill = bill = replay.telemetry.billed
-        days = bill.days.drop_nulls("cost") if bill and usage.is_dated else None
+        if self.groups is not None and COST_CENTRE not in self.columns:
+            self.columns = columns_of([COST_CENTRE, *self.columns], present, BY_CHOICES)
+        self.labels = [name for name in self.columns if name not in ("capacity", "month", "day")]
+        self.known = self.replay.telemetry.names("capacity")
+        chosen = self.known.chosen(self.capacity, list(usage.billed))
+        self.billed = {name: usage.billed[name] for name in chosen}
+        self.typed = [] if self.invoice is None else invoices.entries_of(self.invoice)
+        self.bill = self.replay.telemetry.billed
         #: The days of the Azure bill, if that is what is split.
         self.bill_span = ALWAYS
-        if days is not None and not self.typed and self.billed.keys() & set(days["capacity"]):
-            self.bill_span = days_span_micros(min(days["date"]), max(days["date"]), timezone.utc)
-        currency = terms.currency if self.bill_span == ALWAYS else bill.currency
-        self.currency = (currency or replay.scenario.prices.currency).upper()
+        if self.bill and usage.is_dated and not self.typed:
+            days = self.bill.days.drop_nulls("cost").sort("date")
+            if self.billed.keys() & set(days["capacity"]):
+                self.bill_span = days_span_micros(days["date"][0], days["date"][-1], timezone.utc)
+                self.currency = self.bill.currency
+        self.paid_in = (self.currency or self.replay.scenario.prices.currency).upper()
         self.invoiced: list[float] = []
-        self.caveats = list(usage.caveats)
+        self.caveats = usage.caveats
 
     def chargeback(self) -> Chargeback:
-        periods, groups = self._periods(), self.terms.groups
+        periods = self._periods()
         sums, unmapped = self._sums(periods), []
-        if groups is not None:
-            sums = with_cost_centres(sums, groups, self.replay.telemetry.names("workspace"))
+        if self.groups is not None:
+            sums = with_cost_centres(sums, self.groups, self.replay.telemetry.names("workspace"))
             unmapped = sorted(set(sums.filter(pl.col(COST_CENTRE) == UNMAPPED)["workspace"]))
-        shown = list(dict.fromkeys(["month", *self.by])) if len(periods) > 1 else self.by
+        shown = list(dict.fromkeys(["month", *self.columns])) if len(periods) > 1 else self.columns
         tables = []
         for period in periods:
             running = {day: self._running(period, span) for day, span in period.parts.items()}
-            rows = splitting.parts_of(sums.filter(month=period.month), running, self.usage.unsized)
+            rows = sums.filter(month=period.month)
+            rows = splitting.parts_of(rows, running, self.usage.unsized, self.idle == "spread")
             rows = rows.with_columns(pl.col(self.labels).fill_null(splitting.IDLE))
             rows = self._invoiced(rows, period).with_columns(month=pl.lit(period.month))
-            rows = splitting.with_idle_spread(rows) if self.terms.idle == "spread" else rows
             tables.append(splitting.by_name(rows, shown))
         table = splitting.in_cents(pl.concat(tables)) if self.invoiced else pl.concat(tables)
         dated = periods if self.usage.is_dated else []
-        return Chargeback(table, self.currency, unmapped, self.caveats, dated, self.invoiced)
+        return Chargeback(table, self.paid_in, unmapped, shown, self.caveats, dated, self.invoiced)
 
     def _periods(self) -> list[Period]:
-        invoiced = {each.month for each in self.typed}
-        months: Any = self.terms.month or [*invoiced - {""}]
+        invoiced = {month for month, _, _ in self.typed}
+        months: Any = self.month or [*invoiced - {""}]
         months = months if isinstance(months, list | tuple) else [months]
-        if not self.usage.is_dated and (months or {"month", "day"} & {*self.by}):
+        if not self.usage.is_dated and (months or {"month", "day"} & {*self.columns}):
             problem = "the totals have no dates; use FUAM's or the Chargeback app's"
             raise InputError(problem, parameter="month" if months else "by")
         edges = [edge for each in self.billed.values() for edge in each.span_micros]
         data, zone = (min(edges), max(edges)), self.usage.zone
-        if "month" in self.by and not months:
+        if "month" in self.columns and not months:
             months = days_of(data, zone)
         names = sorted(set(map(month_named, months))) or [""]
         if invoiced not in (set(), {*names}) and (invoiced != {""} or len(names) > 1):
             example = dict.fromkeys(names[:2], 1000)
             problem = "give one for each month, as in {--invoice}"
             raise InputError(problem, "invoice_months", parameter="invoice", invoice=example)
-        return [period_of(name, data, self.bill_span, zone, "day" in self.by) for name in names]
+        return [
+            period_of(name, data, self.bill_span, zone, "day" in self.columns) for name in names
+        ]
 
     def _sums(self, periods: Sequence[Period]) -> pl.DataFrame:
         """Return the amounts per `capacity`, name, `month` and `day`."""
@@ -146,32 +137,29 @@ class _Allocation:
         # A capacity without data in the month has no part in its invoice.
         worked = set(rows.filter(idle=False)["capacity"])
         micros = {name: own for name, own in micros.items() if own or name in worked} or micros
-        typed = [each for each in self.typed if each.month in ("", period.month)]
+        typed = [
+            (name, amount) for month, name, amount in self.typed if month in ("", period.month)
+        ]
         amounts = invoices.typed_amounts(typed, micros, unpriced, self.known)
         minutes = minutes_of(period.whole) if period.month else 60 * HOURS_PER_MONTH
         if is_azure := self.bill_span != ALWAYS:
             days = invoices.billed_days(self.bill, period)
             # An F SKU that the bill lacks may be one of the bill's others, under another name.
             lacking = (self.billed[n].states[0].sku for n in micros.keys() - {*days["capacity"]})
-            if self.terms.capacity or any(sku.family == "F" for sku in lacking):
+            if self.capacity or any(sku.family == "F" for sku in lacking):
                 days = days.filter(pl.col("capacity").is_in([*self.billed]))
             amounts = {name: float(own["cost"].sum()) for name, own in days.group_by("capacity")}
             minutes = 1440 * days["date"].n_unique()
         covered, priced_in = set().union(*amounts), self.replay.scenario.prices.currency
-        if self.currency != priced_in and (others := sorted(micros.keys() - covered - unpriced)):
-            problem = "{names:list} has no invoice, and its price is in {other}; give --price too"
-            raise InputError(
-                problem, "currencies", parameter="currency", names=others, other=priced_in
-            )
+        if self.paid_in != priced_in and (others := sorted(micros.keys() - covered - unpriced)):
+            problem = "{names:list} has no invoice, and its price is in another; give --price too"
+            raise InputError(problem, "currencies", parameter="currency", names=others)
         factors = {name: self.billed[name].cu_hour for name in unpriced - covered}
         for names, amount in sorted(amounts.items()):
             self.invoiced.append(amount)
             replayed = float(rows.filter(pl.col("capacity").is_in(names))["total_cost"].sum())
-            if replayed and self.currency == priced_in and not unpriced & {*names}:
-                about = {
-                    "names": names * (len(self.usage.billed) > len(names)),
-                    "currency": priced_in,
-                }
+            if replayed and self.paid_in == priced_in and not unpriced & {*names}:
+                about = {"names": names * (len(self.billed) > len(names)), "currency": priced_in}
                 self.caveats += invoices.far_caveats(amount, replayed, period, minutes, **about)
             if not (is_azure or replayed):
                 raise InputError("the data holds nothing to split it by", parameter="invoice")

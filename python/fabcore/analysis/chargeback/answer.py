@@ -28,6 +28,7 @@ class Chargeback(Answer):
     table: pl.DataFrame
     currency: str
     unmapped: list[str]
+    _by: Sequence[str]
     _caveats: list[Caveat]
     _periods: Sequence[Period]
     _invoiced: Sequence[float]
@@ -61,10 +62,6 @@ class Chargeback(Answer):
                 values = {"minutes": minutes_of(each.covered), "month": each.name}
                 partial.append(Caveat("partial_period", template, Weight.WARNING, **values))
         return sorted([*partial, *self._caveats], key=lambda each: -each.weight)
-
-    @property
-    def _by(self) -> list[str]:
-        return self.table.columns[: self.table.columns.index("cu_seconds")]
 
     def _scope(self) -> Scope:
         return Scope(self.currency, self.start, self.end)

@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
@@ -31,23 +31,11 @@ _IS_FAR = (
     "The invoice of {cost:money}{names:on} for {month} is {factor:,g} times the {explained:money} "
     "that the telemetry explains; check its amount and period, the SKU and the price."
 )
-_NOT_SHARED = (
-    "one amount cannot be split over {names:list}, since {odd:list} {why}; give each its own, as "
-    "in {--invoice}"
-)
 _LINES = ("capacity_cost", "overage_cost", "pause_cost", "on_demand_cost")
 
 
-class Entry(NamedTuple):
-    """One amount of an invoice. An empty `month` or `capacity` stands for all."""
-
-    month: str
-    capacity: str
-    amount: float
-
-
-def entries_of(invoice: Any, path: str = "") -> list[Entry]:
-    """Return an invoice's amounts. The keys that lead to one make a `path`, as "2026-03/prod"."""
+def entries_of(invoice: Any, path: str = "") -> list[tuple[str, str, float]]:
+    """Return each month, capacity and amount. "" is all. Keys make a `path`, as "2026-03/prod"."""
     if isinstance(invoice, Mapping):
         paths = (f"{path}/{name}" if path else str(name).strip() for name in invoice)
         return [each for own in map(entries_of, invoice.values(), paths) for each in own]
@@ -55,18 +43,18 @@ def entries_of(invoice: Any, path: str = "") -> list[Entry]:
     if not (is_number and 0 <= float(invoice) < math.inf):
         raise bad_value("invoice", invoice, "use an amount of 0 or more")
     month, capacity = re.findall(r"(?s)(?:(\d{4}-\d\d)(?:/|$))?(.*)", path)[0]
-    return [Entry(month and month_named(month, "invoice"), capacity, float(invoice))]
+    return [(month and month_named(month, "invoice"), capacity, float(invoice))]
 
 
 def typed_amounts(
-    entries: Sequence[Entry], micros: Mapping[str, int], unpriced: Collection[str], known: Names
+    entries: Sequence[tuple[str, float]], micros: dict[str, int], unpriced: set[str], known: Names
 ) -> dict[tuple[str, ...], float]:
     """Return one period's amounts, each under the capacities that share it.
 
     `micros` is how long each was billed. Those that share need a price and the same period.
     """
     amounts = {}
-    for _, typed, amount in entries:
+    for typed, amount in entries:
         names = tuple(known.chosen(typed or None, list(micros)))
         if names in amounts or (len(names) if typed else len(entries)) > 1:
             raise bad_value("invoice", typed or amount, "give one amount, or one for each name")
@@ -76,8 +64,9 @@ def typed_amounts(
     odd = [name for name in micros if name in unpriced] or short
     if odd and any(len(names) > 1 for names in amounts):
         why = "has data that covers less time" if odd is short else "has no price"
-        values = {"names": list(micros), "odd": odd, "why": why, "invoice": {odd[0]: 1000}}
-        raise InputError(_NOT_SHARED, "invoice_shared", parameter="invoice", **values)
+        problem = "one amount cannot be split, as {odd:list} {why}; give one each, as {--invoice}"
+        values = {"odd": odd, "why": why, "invoice": {odd[0]: 1000}}
+        raise InputError(problem, "invoice_shared", parameter="invoice", **values)
     return amounts
 
 

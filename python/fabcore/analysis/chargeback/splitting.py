@@ -21,6 +21,7 @@ def parts_of(
     usage: pl.DataFrame,
     running: Mapping[date | None, Mapping[str, billing.Running]],
     unsized: Sequence[str],
+    spreads_idle: bool,
 ) -> pl.DataFrame:
     """Return the usage with its costs, and rows for each capacity's idle part.
 
@@ -44,7 +45,9 @@ def parts_of(
     # The idle part goes to the days that had room.
     rows = rows.with_columns(room=total(paid - served, "day").clip(0) * col("idle"))
     idle = (total(paid - served).clip(0) * col("room") / total(col("room"))).fill_nan(0)
-    rows = rows.with_columns(served + idle)
+    # Without its idle rows, all of a capacity's cost falls on its users.
+    has_idle = (total(served) == 0) | (not spreads_idle)
+    rows = rows.with_columns(served + idle * has_idle, has_idle=has_idle)
     # With no size there is no idle part, and an invoice goes by usage.
     is_sized = ~col("capacity").is_in([*unsized, ""])
     part = (served / total(served)).fill_nan(0)
@@ -55,17 +58,7 @@ def parts_of(
         storage_cost=0.0,
         days=0.0,
     )
-    return billing.priced(rows.filter(is_sized | ~col("idle")))
-
-
-def with_idle_spread(rows: pl.DataFrame) -> pl.DataFrame:
-    """Return the rows with each capacity's idle part borne by those who used that capacity."""
-    used = pl.when("idle").then(0.0).otherwise("served_cu_seconds").fill_null(0)
-    is_used, share = used.sum().over("capacity") > 0, used / used.sum().over("capacity")
-    amounts = pl.col("capacity_cost", "capacity_cu_seconds")
-    borne = share * (amounts * pl.col("idle")).sum().over("capacity")
-    spread = pl.when(is_used).then(amounts + borne).otherwise(amounts).name.keep()
-    return rows.with_columns(spread).filter(~(pl.col("idle") & is_used))
+    return billing.priced(rows.filter((is_sized & col("has_idle")) | ~col("idle")))
 
 
 def by_name(rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:

@@ -59,7 +59,12 @@ def _series_span(recorded: Recorded, name: str) -> list[int]:
     return [micros_of(times[0]), micros_of(times[-1]) + TIMEPOINT_MICROS] if len(times) else []
 
 
-def usage_of_operations(replay: Replay, has_invoice: bool) -> Usage:
+def usage_of(replay: Replay, has_invoice: bool, as_recorded: bool | None) -> Usage:
+    """Return the usage. A real bill is by default for the work that really ran."""
+    if replay.telemetry.totals.height and not replay.telemetry.has_operations:
+        return _usage_of_totals(replay)
+    is_real = has_invoice or bool(replay.telemetry.billed) or replay.scenario.sku == RECORDED
+    replay = replay.under(replay.scenario, is_real if as_recorded is None else as_recorded)
     replay.telemetry.require_replayable()
     require_operations(replay, "chargeback")
 
@@ -67,10 +72,8 @@ def usage_of_operations(replay: Replay, has_invoice: bool) -> Usage:
         hours = {name: pl.col(name.replace("hours", "seconds")) / 3600 for name in CHARGES}
         return replay.sums(names, periods, shares=True).with_columns(**hours)
 
-    billed = {
-        name: _as_invoiced(replay, name) if has_invoice else each.billed
-        for name, each in replay.capacities.items()
-    }
+    billed = {name: each.billed for name, each in replay.capacities.items()}
+    billed = {name: _as_invoiced(replay, name) for name in billed} if has_invoice else billed
     caveats = list(replay.caveats)
     if not replay.as_recorded and (rejected := int(replay.summary["rejected"].sum())):
         caveats.insert(0, _note("rejected_unpaid", Weight.WARNING, rejected=rejected))
@@ -91,34 +94,28 @@ def _as_invoiced(replay: Replay, name: str) -> Billed:
     return own.billed._replace(span_micros=span, states=states)
 
 
-def _refuse_timed_keys(scenario: Scenario) -> None:
-    setups = (scenario, *scenario.capacities.values())
-    workload = scenario.workload
-    used = {key: any(getattr(own, key) for own in setups) for key in F_CONTROLS}
-    used["placement"] = bool(scenario.placement)
-    used["workload.merge_capacities"] = workload.merge_capacities
-    used["workload.additions"] = bool(workload.additions)
-    used["workload.edits"] = any(edit.shift_hours for edit in workload.edits)
-    for key in filter(used.get, used):
+def _edited(rows: pl.DataFrame, telemetry: Telemetry, scenario: Scenario) -> pl.DataFrame:
+    """Return the totals with the scenario's growth and edits. Refuse what needs times of day."""
+    setups, workload = (scenario, *scenario.capacities.values()), scenario.workload
+    timed = {k: any(getattr(own, k, None) for own in setups) for k in (*F_CONTROLS, "placement")}
+    timed |= {f"workload.{k}": getattr(workload, k) for k in ("merge_capacities", "additions")}
+    timed["workload.edits"] = any(edit.shift_hours for edit in workload.edits)
+    for key in filter(timed.get, timed):
         raise InputError("this needs operations, and the input holds only totals", parameter=key)
 
-
-def _edited(rows: pl.DataFrame, telemetry: Telemetry, scenario: Scenario) -> pl.DataFrame:
-    """Return the totals with the scenario's growth and edits."""
-
     def has_name(column: str, typed: str, key: str) -> pl.Expr:
-        known = {*rows[column].drop_nulls().unique()} if column in rows.columns else set()
+        known = {*rows[column].drop_nulls().unique()}
         meant = [name for name in known if name.lower() == typed.strip().lower()]
         if column in ("capacity", "workspace", "item"):
             meant += telemetry.names(column).meant_by(typed)
         check_names([] if meant else [typed], known, key, column)
         return named(column).is_in(meant)
 
-    factor = pl.lit(1 + scenario.workload.growth_pct / 100)
-    billable = pl.coalesce(pl.col("^billable$"), True)
-    for typed in scenario.workload.without_workspaces:
+    factor = pl.lit(1 + workload.growth_pct / 100)
+    billable = pl.col("billable").fill_null(True)
+    for typed in workload.without_workspaces:
         factor *= ~has_name("workspace", typed, "workload.without_workspaces")
-    for number, edit in enumerate(scenario.workload.edits):
+    for number, edit in enumerate(workload.edits):
         key = f"workload.edits[{number}]"
         if (edit.start or edit.end) and rows["date"].has_nulls():
             raise InputError("it has dates, and the totals have none", parameter=key)
@@ -132,14 +129,11 @@ def _edited(rows: pl.DataFrame, telemetry: Telemetry, scenario: Scenario) -> pl.
     return rows.with_columns(pl.col("cu_seconds") * factor, billable=billable)
 
 
-def usage_of_totals(replay: Replay) -> Usage:
+def _usage_of_totals(replay: Replay) -> Usage:
     """Return the usage, whose days are the app's own."""
     telemetry, scenario, col = replay.telemetry, replay.scenario, pl.col
-    _refuse_timed_keys(scenario)
-    rows = telemetry.totals.with_columns(
-        capacity=pl.coalesce(col("^capacity$").cast(pl.String), pl.lit(UNNAMED_CAPACITY)),
-        micros=col("date").cast(pl.Int64) * DAY_MICROS,
-    )
+    micros = col("date").cast(pl.Int64) * DAY_MICROS
+    rows = telemetry.merged.totals.with_columns(named("capacity", UNNAMED_CAPACITY), micros=micros)
     is_dated = not rows["date"].has_nulls()
     caveats = [*telemetry.caveats, _note("totals_one_rate")]
     caveats += [] if is_dated else [_note("totals_undated", days=APP_DAYS)]

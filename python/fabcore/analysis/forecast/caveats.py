@@ -32,9 +32,8 @@ _NOTES = {
 
 
 def note(code: str, **values: object) -> Caveat:
-    return Caveat(
-        code, _NOTES[code], Weight.WARNING if code in _WARNINGS else Weight.NOTE, **values
-    )
+    weight = Weight.WARNING if code in _WARNINGS else Weight.NOTE
+    return Caveat(code, _NOTES[code], weight, **values)
 
 
 def demand_caveats(demand: Demand, names: list[str]) -> Iterator[Caveat]:

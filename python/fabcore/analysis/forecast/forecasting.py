@@ -10,17 +10,12 @@ import polars as pl
 
 from fabcore._ledger import Replay, Stretch
 from fabcore.analysis.forecast.caveats import demand_caveats, note
-from fabcore.analysis.forecast.projection import (
-    FUTURES,
-    WEEKS_PER_MONTH,
-    Projection,
-    projected,
-    ranged,
-)
+from fabcore.analysis.forecast.projection import FUTURES, Projection, projected, ranged
 from fabcore.analysis.replay import setup_name
 from fabcore.answers import Answer, Scope, Table
 from fabcore.errors import InputError
 from fabcore.futures import WEEK_TIMEPOINTS, Demand, demand_of
+from fabcore.prices import WEEKS_PER_MONTH
 from fabcore.scenario import RECORDED
 from fabcore.telemetry import silence_caveats, today_of
 from fabcore.timepoints import TIME, time_of
@@ -28,6 +23,7 @@ from fabcore.wording import Caveat, chance, counted, day, money, number, percent
 
 MOST_WEEKS = 104
 _IN_THE_ANSWER = ("after_long_gap", "retired", "active_but_silent", "too_short")
+_RANGE = "90% range"
 _CHANCE = {"throttling_probability": "Chance of throttling"}
 
 
@@ -64,17 +60,15 @@ class Forecast(Answer):
         retired = {name for name, own in today.items() if own.retired}
         self._replay = replay.only(replay.capacities.keys() - retired or retired)
         self._setups = {name: own.scenario for name, own in self._replay.capacities.items()}
-        today = {
-            n: today[n] for n in self._setups.keys() & today if self._setups[n].sku == RECORDED
-        }
-        self._irregular = [name for name, own in today.items() if own.pauses.value is None]
+        self._irregular = []
         demands = {}
         for name, given in self._setups.items():
-            setup = (name in today and today[name].setup) or given
+            account = today.get(name) if given.sku == RECORDED else None
+            self._irregular += [name] if account and account.pauses.value is None else []
+            self._setups[name] = setup = (account and account.setup) or given
             # Work that has gone on demand must be told apart in all the history.
             moved = {"on_demand": setup.on_demand} if setup.on_demand != given.on_demand else {}
             demands[name] = demand_of(replay.under(replay.scenario.replace(**moved)), name, zone)
-            self._setups[name] = setup
         if not (known := {name: own for name, own in demands.items() if own.is_known}):
             raise InputError("a forecast needs at least a day of data, and is sound on four weeks")
         self.projections = self._projected(known, horizon_weeks)
@@ -123,7 +117,7 @@ class Forecast(Answer):
         for name, (demand, *_) in self.projections.items():
             if self._is_real and (past := demand.past):
                 weeks = past.weeks_ago
-                real = [[Stretch(past.first, demand.now, layer=past.outlook.periods[0].layer)]]
+                real = [[Stretch(past.first, demand.now, layer=past.layer)]]
                 actual = projected(self._replay, self._setups, {name: (past, real)}, weeks)[name]
                 table = _weeks_of(self._projected({name: past}, weeks)).select(
                     *("capacity", "week", "^cu_hours.*$", "^cost.*$", *_CHANCE),
@@ -132,19 +126,16 @@ class Forecast(Answer):
                     was_throttled=actual.totals["throttled_timepoints"][0] > 0,
                 )
                 # A week with missing or unusual days is no test.
-                tables.append(
-                    table.filter(np.diff(demand.days.starts.searchsorted(actual.marks)) > 5)
-                )
+                days_seen = np.diff(demand.days.starts.searchsorted(actual.marks))
+                tables.append(table.filter(days_seen > 5))
         return pl.concat(tables) if tables else pl.DataFrame()
 
     @cached_property
     def demand_caveats(self) -> list[Caveat]:
         """The notes on the futures themselves, whatever the setup."""
-        caveats = [
-            caveat
-            for name, own in self.projections.items()
-            for caveat in demand_caveats(own.demand, [name] if len(self.projections) > 1 else [])
-        ]
+        caveats: list[Caveat] = []
+        for name, own in self.projections.items():
+            caveats += demand_caveats(own.demand, [name] if len(self.projections) > 1 else [])
         return [*caveats, note("range_wide")] if self._is_real else [note("additions_alone")]
 
     @cached_property
@@ -156,15 +147,14 @@ class Forecast(Answer):
             "addition_after_horizon": [a.name for a in additions if a.start and a.start >= end],
             "pauses_not_repeated": self._irregular,
         }
-        caveats = self.demand_caveats + [
-            note(c, names=names) for c, names in named.items() if names
-        ]
+        caveats = [note(code, names=names) for code, names in named.items() if names]
         if (tried := self.backtest).height:
             actual = tried["actual_cu_hours"]
             held = actual.is_between(tried["cu_hours_low"], tried["cu_hours_high"]).sum()
             error_pct = round((sum(tried["cu_hours"]) / max(sum(actual), 1e-9) - 1) * 100)
             caveats.append(note("backtest", held=held, weeks=tried.height, error_pct=error_pct))
-        return caveats + (self._of_today + self._replay.caveats if self._is_real else [])
+        of_data = self._of_today + self._replay.caveats if self._is_real else []
+        return self.demand_caveats + caveats + of_data
 
     def _answer(self) -> str:
         ranked = self.summary.sort(-pl.col(*_CHANCE), "outgrown_at", nulls_last=True)
@@ -175,12 +165,10 @@ class Forecast(Answer):
         moving = f"{'growing' if growth > 0 else 'falling'} by about {percent(abs(growth))} a month"
         is_todays = self._replay.scenario.sku == RECORDED and len(self._setups) == 1
         setup = self._setups[worst["capacity"]].label if is_todays else setup_name(self._replay)
-        sentences = [
-            f"On {setup}, the chance that {who} is throttled in the next "
-            f"{counted(self.horizon_weeks, 'week')} is "
-            f"{chance(worst['throttling_probability'])}{outgrown}.",
-            f"Its demand is {moving if abs(growth) >= 1 else 'steady'}.",
-        ]
+        when = f"the next {counted(self.horizon_weeks, 'week')}"
+        risk = f"{chance(worst['throttling_probability'])}{outgrown}"
+        sentences = [f"On {setup}, the chance that {who} is throttled in {when} is {risk}."]
+        sentences.append(f"Its demand is {moving if abs(growth) >= 1 else 'steady'}.")
         if not np.isnan(self.total["monthly_cost"]):
             sentences.append(f"Expect {cost_range_text(self.total, self.currency)}.")
         if self._replay.lacks:
@@ -188,14 +176,10 @@ class Forecast(Answer):
         return " ".join(sentences + [c.sentence for c in self.caveats if c.code in _IN_THE_ANSWER])
 
     def _tables(self) -> Iterator[Table]:
-        weekly = {"week": "Week from", "cu_hours": "", "cu_hours_range": "90% range"}
-        weekly |= _CHANCE | {"cost": "", "cost_range": "90% range"}
+        weekly = {"week": "Week from", "cu_hours": "", "cu_hours_range": _RANGE}
+        weekly |= _CHANCE | {"cost": "", "cost_range": _RANGE}
         whole = {"capacity": "", "sku": "", "growth_pct_per_month": "Growth a month"} | _CHANCE
-        whole |= {
-            "outgrown_at": "Outgrown by",
-            "monthly_cost": "",
-            "monthly_cost_range": "90% range",
-        }
+        whole |= {"outgrown_at": "Outgrown by", "monthly_cost": "", "monthly_cost_range": _RANGE}
         cells = {"week": day, "outgrown_at": day, "cu_hours": number, "cu_hours_range": number}
         style: dict[str, Any] = {"cells": cells, "money_decimals": 0, "most_rows": 1000}
         yield Table("weeks", self.weeks, weekly if self.summary.height == 1 else (), **style)

@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore import billing, prices
+from fabcore import billing
 from fabcore._ledger import Future, KnownState, Replay, Trial
 from fabcore._util import Floats
 from fabcore.futures import RANGE_PCT, WEEK_TIMEPOINTS, Demand
+from fabcore.prices import WEEKS_PER_MONTH
 from fabcore.scenario import RECORDED, Event, Scenario, capacity_states
 from fabcore.skus import Sku
 from fabcore.timepoints import TIMEPOINT_MICROS, TIMEPOINT_MINUTES, time_of
 
 FUTURES = 100
-WEEKS_PER_MONTH = prices.HOURS_PER_MONTH / (7 * 24)
 
 
 def ranged(name: str, values: Floats) -> dict[str, Any]:
@@ -81,14 +81,12 @@ def projected(
     projections = {}
     for n, (name, (demand, own)) in enumerate(futures.items()):
         so_far = replay.only([name]).timeline.filter(pl.col("timepoint") <= time_of(demand.now))
-        trial = trials[n]._replace(
-            known=[KnownState(demand.now, so_far["carryforward_cu_seconds"][-1])]
-        )
+        owed = KnownState(demand.now, so_far["carryforward_cu_seconds"][-1])
+        trial = trials[n]._replace(known=[owed])
         marks = (demand.now + offsets).tolist()
         totals = {key: each[:, 0] for key, each in demand.work.project(own, [trial], marks).items()}
-        costs = billing.usage_costs(
-            totals, running[0][n].cu_hour_price, planned_cu_hours(trial, marks)
-        )
+        planned = planned_cu_hours(trial, marks)
+        costs = billing.usage_costs(totals, running[0][n].cu_hour_price, planned)
         costs += [week[n].capacity_cost for week in running]
         cu_hours = (totals["admitted"] + totals["on_demand"]) / 3600
         sku = [state for state in trial.states if state.timepoint <= demand.now][-1].sku

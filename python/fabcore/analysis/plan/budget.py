@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from fabcore import prices
 from fabcore._util import Floats
-from fabcore.analysis.forecast import WEEKS_PER_MONTH, ranged
+from fabcore.analysis.forecast import ranged
 from fabcore.analysis.plan.search import kind_of
 from fabcore.analysis.plan.tenant import Choice, Tenant
 from fabcore.billing import Billed, charge, running_costs
@@ -113,7 +113,7 @@ class Budget:
 
     def bad_month(self, names: Iterable[str]) -> float | None:
         """Return the overage of the worst month in twenty, for as long as the goal must hold."""
-        months = ceil(self._tenant.weeks / WEEKS_PER_MONTH)
+        months = ceil(self._tenant.weeks / prices.WEEKS_PER_MONTH)
         costs = sum((self._use(name)["overage"] for name in names), _NOTHING)[:, -_MONTHS:]
         return float(np.percentile(costs[:, :months], 95)) if months else None
 

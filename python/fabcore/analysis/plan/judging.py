@@ -11,7 +11,7 @@ import polars as pl
 
 from fabcore import billing, prices, skus
 from fabcore._ledger import Future, Replay
-from fabcore.analysis.forecast import FUTURES, WEEKS_PER_MONTH, planned_cu_hours, trial_of
+from fabcore.analysis.forecast import FUTURES, planned_cu_hours, trial_of
 from fabcore.analysis.plan.needs import moved_of
 from fabcore.analysis.plan.question import Question
 from fabcore.futures import WEEK_TIMEPOINTS, demand_of, without_unusual
@@ -148,7 +148,7 @@ class Judge:
         sure_pct = 100 - 100 * self.question.risk / len(self.question.accounts)
         peaks = np.percentile(totals["peak_overage"][..., 0], sure_pct, 0, method="higher") / 3600
         peaks = np.maximum(peaks, [self._past[each].peak_overage_cu_hours for each in setups])
-        monthly_costs = costs.mean(axis=(0, 2)) * WEEKS_PER_MONTH / self.weeks
+        monthly_costs = costs.mean(axis=(0, 2)) * prices.WEEKS_PER_MONTH / self.weeks
         figures = (each.tolist() for each in ((~is_met).sum(axis=0), monthly_costs, peaks))
         return [Verdict(count, *each) for each in zip(*figures, strict=True)]
 

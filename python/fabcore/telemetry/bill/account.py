@@ -1,7 +1,7 @@
 """What the bill shows: each day's size and use, prices, regions and reservations."""
 
 from collections.abc import Callable
-from datetime import timedelta
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import polars as pl
 from msgspec.structs import asdict
 
 from fabcore import prices, skus
+from fabcore.dates import DAY
 from fabcore.errors import InputError
 from fabcore.scenario import NO_CURRENCY, CapacitySetup, Reservation, Scenario, region_key
 from fabcore.telemetry.bill.exports import SCHEMA
@@ -19,7 +20,6 @@ from fabcore.wording import Caveat
 
 _CAPACITY = pl.col("capacity").cast(pl.String).fill_null(UNNAMED_CAPACITY)
 _LINES = ("capacity", "overage", "pause", "on_demand", "storage")
-_DAY = timedelta(days=1)
 # Prices change with the month's exchange rate, so only the latest days set them.
 _LATEST_DAYS = 7
 # One day at 24 times a size could be half a day at twice that size. Three in a row seldom are.
@@ -41,20 +41,18 @@ def _rate(cost: pl.Expr, is_reserved: bool) -> pl.Expr:
     """Return what a reserved or other CU-hour of the capacity itself has cost lately."""
     day, chosen = pl.col("date"), pl.col("_order").is_not_null() == is_reserved
     chosen &= pl.col("line").is_in(["capacity", "pause"]) & (cost > 0) & (pl.col("quantity") > 0)
-    chosen &= day > day.filter(chosen).max() - _LATEST_DAYS * _DAY
+    chosen &= day > day.filter(chosen).max() - _LATEST_DAYS * DAY
     return (cost.filter(chosen).sum() / _sum("quantity", chosen)).fill_nan(None)
 
 
+@dataclass(eq=False, repr=False)
 class Bill:
     """Fabric's part of the Azure bill. It is false if none was given."""
 
-    def __init__(
-        self, rows: pl.DataFrame | None, names: Callable[[str], Names], has_usage: bool
-    ) -> None:
-        """`names` is `Telemetry.names`, and `has_usage` says whether there is any telemetry."""
-        self._given = rows
-        self._names = names
-        self._has_usage = has_usage
+    _given: pl.DataFrame | None
+    # `Telemetry.names`, and whether there is any telemetry.
+    _names: Callable[[str], Names]
+    _has_usage: bool
 
     def __bool__(self) -> bool:
         return self._given is not None and bool((self._given["line"] != "purchase").any())
@@ -174,12 +172,10 @@ class Bill:
     @property
     def caveats(self) -> list[Caveat]:
         """What to know about prices that come from this bill."""
-        if not self:
-            return []
-        names = self.capacities["capacity"]
-        others = [name for name in names if self._present and name not in self._present]
-        about = zip(_NOTES, (others, [*names.filter(self.capacities["is_estimated"])]), strict=True)
-        return [Caveat(code, _NOTES[code], names=own) for code, own in about if own]
+        rows = self.capacities["capacity", "is_estimated"].rows() if self else []
+        others = [name for name, _ in rows if self._present and name not in self._present]
+        named = {"bill_unmatched": others, "bill_price_estimated": [n for n, own in rows if own]}
+        return [Caveat(code, _NOTES[code], names=names) for code, names in named.items() if names]
 
     def completed(self, scenario: Scenario, facts: pl.DataFrame) -> Scenario:
         """Return a scenario with the regions, prices and reservations that it leaves out.
@@ -234,8 +230,8 @@ def _reservation(rows: pl.DataFrame) -> Reservation:
     cu = max([*latest / 24, *rows.filter(line="purchase")["quantity"].drop_nulls().tail(1), 0])
     end = None
     if (start := first["start"]) and (months := max(rows["_term_months"].fill_null(0))):
-        end = pl.Series([start]).dt.offset_by(f"{months}mo")[0] - _DAY
+        end = pl.Series([start]).dt.offset_by(f"{months}mo")[0] - DAY
     # While it lasted, it would have covered some of a later day's hours.
-    if hours.height and (first["paid_until"] or last) > last + _DAY:
+    if hours.height and (first["paid_until"] or last) > last + DAY:
         end = last
     return Reservation(round(cu), first["region"], start=start, end=end)

@@ -112,9 +112,7 @@ def _read(reader: ChunkReader, context: Context) -> pl.DataFrame:
     resource = pl.coalesce("resource", col("resource_id").str.extract("([^/]+)$"))
     rows = rows.with_columns(
         capacity=pl.when(~_has("resource_id", "/reservationOrders/")).then(resource),
-        region=col("region").replace(
-            {name: region_key(name) for name in {*rows["region"]} if name}
-        ),
+        region=col("region").replace({own: region_key(own) for own in {*rows["region"]} if own}),
         quantity=pl.coalesce(consumed, col("priced_quantity") * block),
         currency=col("currency").str.to_uppercase(),
         is_reserved=_has("pricing", "^reserv") | _has("meter", _RESERVATION_METER),
