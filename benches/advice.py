@@ -78,9 +78,10 @@ def plan_score(case, without):
     rule = np.where(passes, costs, np.inf).argmin()
     held, costs = outcomes(case.between(4, case.weeks), [*plain, plan.best])
     hindsight = costs[:-1][held[:-1]].min()
+    sku_alone = costs[:-1][held[:-1] & [not each["overage"] for each in plain]].min()
     print(
         f"  {case.name}: {plan.best.label}: {'held' if held[-1] else 'missed'} at {costs[-1]:,.0f} "
-        f"against {hindsight:,.0f}, forecast {low:,.0f} to {high:,.0f}"
+        f"against {hindsight:,.0f}, forecast {low:,.0f} to {high:,.0f}, {seconds:.1f} s"
     )
     return {
         "is_held_out": case.name not in real.FITTED,
@@ -89,6 +90,7 @@ def plan_score(case, without):
         "seconds": seconds,
         "held": bool(held[-1]),
         "cost": costs[-1] / hindsight,
+        "cost_over_sku": costs[-1] / sku_alone,
         "rule_held": bool(held[rule]),
         "rule_cost": costs[rule] / hindsight,
     }
@@ -103,7 +105,9 @@ def plans(cases):
                 print(
                     f"plan {lever} overage, {label} {own.height}: held for {mean['held']:.0%} of a "
                     f"claimed {mean['claimed']:.0%}; bill in its range for {mean['covered']:.0%}; "
-                    f"{median['cost']:.2f} times hindsight (median; mean {mean['cost']:.2f}); "
+                    f"{median['cost']:.2f} times hindsight (median; mean {mean['cost']:.2f}), and "
+                    f"{median['cost_over_sku']:.2f} times hindsight's SKU with no overage (mean "
+                    f"{mean['cost_over_sku']:.2f}); "
                     f"{mean['seconds']:.1f} CPU-seconds each. The simple rule held for "
                     f"{mean['rule_held']:.0%} at {median['rule_cost']:.2f} "
                     f"(mean {mean['rule_cost']:.2f})"

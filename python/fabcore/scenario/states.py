@@ -43,7 +43,8 @@ class CapacityState(NamedTuple):
 
     def after(self, event: Event) -> "CapacityState":
         """Return the state from the event's timepoint on."""
-        return self._replace(**{k: new for k, new in event._asdict().items() if new is not None})
+        pairs = zip(self, event, strict=True)
+        return self._make([old if new is None else new for old, new in pairs])
 
 
 def capacity_states(

@@ -131,7 +131,7 @@ def _edited(rows: pl.DataFrame, telemetry: Telemetry, scenario: Scenario) -> pl.
 
 def _usage_of_totals(replay: Replay) -> Usage:
     """Return the usage, whose days are the app's own."""
-    telemetry, scenario, col = replay.telemetry, replay.scenario, pl.col
+    telemetry, scenario, recorded, col = replay.telemetry, replay.scenario, replay.recorded, pl.col
     micros = col("date").cast(pl.Int64) * DAY_MICROS
     rows = telemetry.merged.totals.with_columns(named("capacity", UNNAMED_CAPACITY), micros=micros)
     is_dated = not rows["date"].has_nulls()
@@ -147,15 +147,16 @@ def _usage_of_totals(replay: Replay) -> Usage:
     for name, first, last in days.sort("capacity").rows():
         span = (end - APP_DAYS * DAY_MICROS, end) if first is None else (first, last)
         own, names = own_scenarios.get(name, scenario), [name] * (days.height > 1)
-        since, until = _series_span(replay.recorded, name) or span
+        since, until = _series_span(recorded, name) or span
         is_covered = since <= span[0] + HOUR_MICROS and until >= span[1] - HOUR_MICROS
-        if own.sku == RECORDED and not (is_covered and replay.recorded.has_sizes(name)):
+        is_listed = "sku" in recorded.listed(name) | recorded.billed(name)
+        if own.sku == RECORDED and not ((is_covered or is_listed) and recorded.has_sizes(name)):
             billed[name] = Billed(span, [CapacityState(0, skus.F0)])
             unsized.append(name)
             caveats.append(_note("idle_unknown"))
             continue
-        states, unbilled_spans = replay.recorded.states(own, name, span, False), []
-        for gap in replay.recorded.coverage(name).gaps if is_dated else []:
+        states, unbilled_spans = recorded.states(own, name, span, False), []
+        for gap in recorded.coverage(name).gaps if is_dated else []:
             unbilled_spans += [] if gap.is_billed else [(micros_of(gap.start), micros_of(gap.end))]
             treated = "billed, its use unknown" if gap.is_billed else "not billed"
             values = {"minutes": gap.days * 1440, "since": gap.start.date(), "treated": treated}
