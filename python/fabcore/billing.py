@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fabcore import prices, skus
 from fabcore._util import Floats
 from fabcore.dates import Span, clipped
-from fabcore.scenario import CapacityState, Prices, Scenario, region_key
+from fabcore.scenario import CapacityState, Prices, Scenario
 from fabcore.skus import Sku
 from fabcore.timepoints import HOUR_MICROS, HOUR_TIMEPOINTS, TIMEPOINT_MICROS
 
@@ -45,16 +45,13 @@ class Billed(NamedTuple):
         sizes = {s.sku for s in states if s.timepoint * TIMEPOINT_MICROS < span[1]}
         each = [cu_hour_price(sku, own.prices) for sku in sizes or [states[0].sku]]
         price = None if math.isnan(sum(each)) else max(each)
-        return cls(span, states, gaps, price, region_key(own.region))
-
-    @property
-    def unbilled(self) -> list[Span]:
-        return [clipped(gap, self.span_micros) for gap in self.gaps]
+        return cls(span, states, gaps, price, prices.region_key(own.region))
 
     @property
     def micros(self) -> int:
         first, last = self.span_micros
-        return last - first - sum(until - since for since, until in self.unbilled)
+        gaps = (clipped(gap, self.span_micros) for gap in self.gaps)
+        return last - first - sum(until - since for since, until in gaps)
 
     def within(self, span: Span) -> "Billed":
         return self._replace(span_micros=clipped(self.span_micros, span))
@@ -179,7 +176,7 @@ def pooled_regions(
     A capacity without a region ("") is in one whose reservation would serve no other, or else in
     the only one that is known. A reservation without a region is in the one with the most `sizes`.
     """
-    known, held = set(regions) - {""}, [region_key(each.region) for each in given.held]
+    known, held = set(regions) - {""}, [prices.region_key(each.region) for each in given.held]
     vacant = sorted(set(held) - known - {""})
     assumed = next(iter(vacant or (known if len(known) == 1 else ())), "")
     own = [region or assumed for region in regions]

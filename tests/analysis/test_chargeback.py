@@ -247,3 +247,27 @@ def test_totals_say_why_a_short_series_gives_no_sku():
     found = fabcore.chargeback([totals, series])
     assert found.total_cost is None
     assert any("does not cover all the days" in note for note in found.notes)
+
+
+def test_totals_take_a_listed_sku_beside_a_short_series():
+    totals = pl.DataFrame([{"Date": "2026-03-02", "Capacity": "a", "Workspace": "A", "CU (s)": 60}])
+    series = fabcore.replay(table(operation(0, 60, capacity="a")), "F2").timeline
+    listed = {"displayName": "a", "CapacityId": "a", "sku": "F2", "state": "Active", "region": "x"}
+    answer = fabcore.chargeback([totals, series, pl.DataFrame([listed])])
+    assert answer.total_cost == pytest.approx(48 * 0.18)
+
+
+@pytest.mark.parametrize(
+    ("amounts", "message"),
+    [
+        (["100", "200"], "give one amount, or one for each name"),
+        (["100", "default=200"], "give one amount, or one for each name"),
+        (["2026-03=100", "default=200"], "give one for each month"),
+        (["prod=100"], 'no capacity "prod"'),
+        (["1.000,50"], "use 8570.88"),
+    ],
+)
+def test_invoices_that_clash_are_refused(cli, tmp_path, amounts, message):
+    totals().write_csv(source := tmp_path / "totals.csv")
+    ran = cli("chargeback", source, *(f"--invoice={each}" for each in amounts))
+    assert ran.exit_code == 2 and message in ran.stderr

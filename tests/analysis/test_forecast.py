@@ -86,6 +86,16 @@ def test_a_noisy_history_gives_a_wider_range():
     assert 1.5 < width(0.02) < width(0.4) / 1.5
 
 
+def test_futures_differ_in_how_often_a_spike_comes():
+    rows = days_of(28, 10, factor=lambda day: 8 if day == 9 else 1)
+    own = fabcore.forecast(rows, "F2048").projections["default"]
+    drawn = own.demand.days.drawn([date(2026, 4, 1)] * 13, 2000, np.random.default_rng(0))
+    # One Wednesday in four had it. With equal weights, 2% of the futures would have none in 13.
+    assert (drawn == 9).mean() == pytest.approx(1 / 4, abs=0.02)
+    assert (drawn != 9).all(axis=1).mean() == pytest.approx(3 / 16, abs=0.03)
+    assert np.median(own.cu_hours) == pytest.approx(1680, rel=0.15)
+
+
 def test_a_backtest_that_misses_widens_that_side(rendered):
     steady, risen = changed(1, 0, 28), changed(1.5, 7, 28)
     assert "range_widened" not in codes(steady) and codes(steady)["backtest"].values["held"] == 1

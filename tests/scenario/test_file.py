@@ -115,6 +115,11 @@ def test_a_scenario_that_cannot_exist_names_the_key(tmp_path, sku, text, message
             '[[changes]]\nat=2026-03-17 20:00\nsku="F4"',
             '[[changes]]\nat=2026-03-17T20:00:00Z\nsku="F4"',
         ),
+        ('[[schedule]]\ntime="20:00pm"\nsku="F4"', '[[schedule]]\ntime=20:00:00\nsku="F4"'),
+        (
+            '[[calendar.unusual]]\nstart="22 Dec 2025"\nend="13/01/2026"',
+            "[[calendar.unusual]]\nstart=2025-12-22\nend=2026-01-13",
+        ),
         ('[overage]\nthreshold_pct="25 %"', "[overage]\nthreshold_pct=25"),
     ],
 )

@@ -10,7 +10,8 @@ import pytest
 
 import fabcore
 from fabcore import InputError, Scenario
-from fabcore.scenario import Change, region_key
+from fabcore.prices import region_key
+from fabcore.scenario import Change
 from fabcore.timepoints import micros_of
 from tests.support.workloads import at, operation, table
 
@@ -140,6 +141,7 @@ def _added(**keys):
         (_added(), r"additions\[0\]: give one of cu and like"),
         (_added(cu=1, start="April"), r'additions\[0\].start: got "April"; use a date such as'),
         (_added(cu=1, start="2026-04-02", end="2026-04-01"), r'\[0\].end: got "2026-04-01"'),
+        (_added(cu=1, start="01/04/2026"), r'start: got "01/04/2026"; use a date such as'),
         (_added(cu=1, end="9999-12-31"), "in the years 1970 to 2199"),
         ({"calendar": {"holidays": "Atlantis"}}, 'calendar.holidays: got "Atlantis"; use .*"NL"'),
         ({"calendar": {"unusal": []}}, 'calendar.unusal: unknown key. Did you mean "unusual"'),

@@ -2,7 +2,6 @@
 
 from fabcore.scenario.checks import check_names, named_skus, named_workspaces
 from fabcore.scenario.model import Scenario, ScenarioLike, as_scenario, as_scenarios
-from fabcore.scenario.regions import region_key
 from fabcore.scenario.sections import (
     F_CONTROLS,
     NO_CURRENCY,

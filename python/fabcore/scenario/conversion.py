@@ -70,8 +70,9 @@ def _as_meant(value: Any, key: str, name: str = "") -> Any:
 def _text_as_meant(value: Any, name: str) -> Any:
     """Return a value as msgspec reads it: "8 pm" is 20:00, "Monday" is "mon", and "25%" is 25."""
     text = str(value).strip()
-    if name == "time" and isinstance(value, str):
-        time = typed_time("2026-01-01 " + re.sub(r"(?i)^(\d+) ?(?=[ap]m)", r"\1:00 ", text))
+    if name == "time" and isinstance(value, str) and text:
+        on_a_day = "2026-01-01 " + re.sub(r"^\d+(?= ?[ap]m)", r"\g<0>:00", text.lower())
+        time = typed_time(on_a_day) or typed_time(on_a_day.removesuffix("pm"))
         return time.timetz() if time else value
     if name in ("start", "end") and isinstance(value, str):
         return time.date() if (time := typed_time(text)) else value

@@ -9,7 +9,6 @@ from msgspec import Meta, Struct
 from fabcore import limits, prices
 from fabcore.dates import Span, days_span_micros
 from fabcore.errors import bad_value
-from fabcore.scenario.regions import region_key
 from fabcore.throttling import INTERACTIVE_WINDOW_TIMEPOINTS, LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
@@ -214,7 +213,7 @@ class Prices(CapacityPrices, frozen=True):
             each.cu
             for each in self.held
             if (each.start or day) <= day <= (each.end or day)
-            and region_key(each.region or region) == region_key(region or each.region)
+            and prices.region_key(each.region or region) == prices.region_key(region or each.region)
         )
 
 

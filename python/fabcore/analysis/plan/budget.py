@@ -18,7 +18,7 @@ from fabcore.analysis.plan.search import kind_of
 from fabcore.analysis.plan.tenant import Choice, Tenant
 from fabcore.billing import Billed, charge, running_costs
 from fabcore.dates import midnight_micros, month_span_micros
-from fabcore.scenario import Scenario, capacity_states, region_key
+from fabcore.scenario import Scenario, capacity_states
 from fabcore.timepoints import HOUR_MICROS, HOUR_TIMEPOINTS, TIMEPOINT_MICROS
 
 BUDGET = {"month": pl.Date, **dict.fromkeys(("cost", "cost_low", "cost_high"), pl.Float64)}
@@ -75,7 +75,7 @@ class Budget:
             states = capacity_states(setup, (since, max(since, self._edges[-1])))
             states.insert(0, states[0]._replace(timepoint=0, paused=True))
             judge = self._tenant.judges[name]
-            billed.append((states, (), judge.price, region_key(judge.region)))
+            billed.append((states, (), judge.price, prices.region_key(judge.region)))
         # The last month may reach past a purchase's year, and takes it to be renewed.
         given = self._tenant.prices_with([replace(each, end=None) for each in self.purchases])
         months = ([Billed(span, *own) for own in billed] for span in pairwise(self._edges.tolist()))

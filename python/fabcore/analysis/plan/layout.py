@@ -17,7 +17,7 @@ from fabcore.analysis.plan.question import NEW_NAMES
 from fabcore.analysis.plan.search import NEAR
 from fabcore.analysis.plan.tenant import Tenant
 from fabcore.errors import InputError
-from fabcore.scenario import CapacityState, Scenario, check_names, region_key
+from fabcore.scenario import CapacityState, Scenario, check_names
 from fabcore.skus import Sku
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_SECONDS
 
@@ -71,7 +71,7 @@ class Layouts:
         self._most = question.max_capacities or len(tenant.names) + 2
         # A capacity with a goal or a contract of its own neither takes nor gives workspaces.
         self._regions = {
-            name: region_key(tenant.region_of(name))
+            name: prices.region_key(tenant.region_of(name))
             for name in tenant.names
             if name not in question.goals and not question.contract_end(name)
         }

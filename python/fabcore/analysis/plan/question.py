@@ -17,8 +17,8 @@ from fabcore._ledger import Replay
 from fabcore.analysis.arguments import chosen_capacities
 from fabcore.analysis.plan.needs import smallest_sku
 from fabcore.errors import InputError, bad_value
-from fabcore.prices import HOURS_PER_MONTH
-from fabcore.scenario import F_CONTROLS, Prices, Scenario, region_key
+from fabcore.prices import HOURS_PER_MONTH, region_key
+from fabcore.scenario import F_CONTROLS, Prices, Scenario
 from fabcore.telemetry import UNNAMED_CAPACITY, Today, silence_caveats, today_of
 from fabcore.throttling import GAUGES
 from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_MICROS, TIMEPOINT_MINUTES, time_of

@@ -12,7 +12,7 @@ from fabcore._util import Floats
 from fabcore.analysis.forecast import FUTURES
 from fabcore.analysis.plan.judging import Judge
 from fabcore.dates import days_span_micros
-from fabcore.scenario import Reservation, Scenario, Schedule, capacity_states, region_key
+from fabcore.scenario import Reservation, Scenario, Schedule, capacity_states
 
 _YEAR = timedelta(days=365)
 _DAY = timedelta(days=1)
@@ -117,11 +117,11 @@ def pools_of(judges: Sequence[Judge]) -> list[Pool]:
     question = judges[0].question
     held = question.prices.held
     sizes = [sku.cu if (sku := question.todays_sku(judge.name)) else 0 for judge in judges]
-    regions = [region_key(judge.region) for judge in judges]
+    regions = [prices.region_key(judge.region) for judge in judges]
     keys, held_keys = billing.pooled_regions(regions, sizes, question.prices)
     # "West Europe" reads better than the bill's "westeurope".
     spelled = sorted((each.region for each in (*held, *judges)), key=str, reverse=True)
-    shown = {region_key(each): each for each in spelled}
+    shown = {prices.region_key(each): each for each in spelled}
     pools = []
     for region in dict.fromkeys(keys):
         members = [judge for judge, key in zip(judges, keys, strict=True) if key == region]

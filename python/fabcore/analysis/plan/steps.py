@@ -12,7 +12,7 @@ from fabcore.analysis.plan.needs import falling_limits, largest_sku, moved_of, s
 from fabcore.analysis.plan.search import threshold_cu_hours
 from fabcore.analysis.plan.space import LARGE_CU
 from fabcore.experiences import SPARK
-from fabcore.scenario import RECORDED, Scenario, region_key
+from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry import UNNAMED_CAPACITY, names_experiences
 from fabcore.timepoints import DAY_TIMEPOINTS
 from fabcore.wording import listed, money
@@ -103,7 +103,7 @@ class _Change:
             yield self._step(text, "resume") if any(e.action for e in old.schedule) else Step(text)
         # A size goes up before the settings change, and down after they do.
         if self._new_name:
-            key = region_key(region)
+            key = prices.region_key(region)
             more = f" --location {key if _AZURE_NAME.fullmatch(key) else 'REGION'}"
             more += ' --administration "{members:[ADMIN]}"'
             text = f"Create {self.name}, an {new.sku} in {region or 'the region of its data'}."

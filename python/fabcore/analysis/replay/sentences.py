@@ -105,7 +105,7 @@ def _cost(replay: Replay) -> str:
         if summary[column].sum() >= 0.005
     ]
     minutes = (max(summary["end"]) - min(summary["start"])).total_seconds() / 60
-    is_cut = any(each.billed.unbilled for each in replay.capacities.values())
+    is_cut = any(each.billed.gaps for each in replay.capacities.values())
     period = duration(1440 * max(summary["days"]) if is_cut else minutes)
     return (
         f"It cost {at_least}{money(float(summary['total_cost'].sum()), currency)} for {period}"

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from fabcore import prices, skus
 from fabcore.dates import DAY
 from fabcore.errors import InputError
-from fabcore.scenario import NO_CURRENCY, CapacitySetup, Reservation, Scenario, region_key
+from fabcore.scenario import NO_CURRENCY, CapacitySetup, Reservation, Scenario
 from fabcore.telemetry.bill.exports import SCHEMA
 from fabcore.telemetry.ids import GUID
 from fabcore.telemetry.names import Names
@@ -215,7 +215,7 @@ class Bill:
             own = setups.get(typed.get(name, name), CapacitySetup())
             region = own.region or scenario.region or regions.get(name)
             own_prices = asdict(own.prices) if own.prices else {}
-            if price := price_of.get(name) or price_in.get(region_key(region)):
+            if price := price_of.get(name) or price_in.get(prices.region_key(region)):
                 own_prices["f_cu_hour"] = own_prices.get("f_cu_hour") or price
             there = {"region": region, "prices": own_prices or None}
             setups[typed.get(name, name)] = asdict(own) | there

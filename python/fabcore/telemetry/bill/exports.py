@@ -10,7 +10,7 @@ import polars as pl
 
 from fabcore._files import ChunkReader, Locale, UnsettledError
 from fabcore._util import packaged_rows
-from fabcore.scenario import region_key
+from fabcore.prices import region_key
 from fabcore.telemetry.parsed import Context, Format, ParsedRows, Trust
 from fabcore.wording import Caveat, Weight
 
