@@ -5,12 +5,12 @@ Source: Microsoft Learn's pages on throttling, overage and the Metrics app's cal
 
 from dataclasses import dataclass
 from datetime import timedelta
-from numbers import Real
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import polars as pl
 
-from fabcore.errors import InputError, bad_value
+from fabcore.errors import InputError
+from fabcore.options import Option, checked
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT, TIMEPOINT_MINUTES, TIMEPOINT_SECONDS
 
 INTERACTIVE_WINDOW_TIMEPOINTS = 10
@@ -23,8 +23,7 @@ DELAY_SECONDS = 20
 CHECK_TIMEPOINTS = 10
 ROLLING_TIMEPOINTS = DAY_TIMEPOINTS
 LONGEST_TAIL_TIMEPOINTS = 7 * DAY_TIMEPOINTS
-
-
+_Pct = Annotated[float, Option("", least=0, most=1e9)]
 # A number, an array or an expression.
 _Amount = TypeVar("_Amount", bound=Any)
 
@@ -89,13 +88,8 @@ def gauge(stage: str) -> Gauge:
     raise InputError(f'got "{stage}"; use one of {", ".join(STAGES[1:])}', parameter="stage")
 
 
-def _checked_pct(value: float, name: str) -> float:
-    if not (isinstance(value, Real) and 0 <= value <= 1e9):
-        raise bad_value(name, value, "use a percentage from 0 to 1e9")
-    return value
-
-
-def minimum_recovery(stage: str, gauge_pct: float) -> timedelta:
+@checked
+def minimum_recovery(stage: str, gauge_pct: _Pct) -> timedelta:
     """The least time until a gauge is back at 100, if no new work comes.
 
     Committed background usage makes the real wait longer.
@@ -103,17 +97,17 @@ def minimum_recovery(stage: str, gauge_pct: float) -> timedelta:
     >>> str(minimum_recovery("interactive_delay", 250))
     '0:15:00'
     """
-    excess_pct = max(_checked_pct(gauge_pct, "gauge_pct") - THROTTLE_PCT, 0)
-    return gauge(stage).period * excess_pct / 100
+    return gauge(stage).period * max(gauge_pct - THROTTLE_PCT, 0) / 100
 
 
-def minutes_to_burn_down(carryforward_pct: float) -> float:
+@checked
+def minutes_to_burn_down(carryforward_pct: _Pct) -> float:
     """How long an idle capacity takes to pay off carryforward, given in percent of one budget.
 
     >>> minutes_to_burn_down(3000)
     15.0
     """
-    return _checked_pct(carryforward_pct, "carryforward_pct") / 100 * TIMEPOINT_MINUTES
+    return carryforward_pct / 100 * TIMEPOINT_MINUTES
 
 
 def recovery_columns() -> list[pl.Expr]:

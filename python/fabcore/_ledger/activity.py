@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from fabcore._ledger.arguments import LIMITS
 from fabcore._ledger.columns import MEASURES, cut, recorded, rejected, whole_batch
 from fabcore._native import engine
 from fabcore.telemetry import Telemetry, measurable_end
@@ -14,8 +15,7 @@ def activity_of(
     telemetry: Telemetry, by: Sequence[str], fast_below_micros: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the totals of each name that ran, with its `number`, and its fast work by hour."""
-    telemetry.check()
-    activity = engine.Activity(fast_below_micros)
+    activity = engine.Activity(fast_below_micros, LIMITS)
     names = [pl.DataFrame(schema=dict.fromkeys(by, pl.String) | {"number": pl.UInt64})]
     frames = telemetry.coded([*by, "status"], recorded(telemetry, MEASURES))
     for (codes, labels, values), who in zip(frames, telemetry.coded(["user"]), strict=True):
@@ -23,12 +23,13 @@ def activity_of(
         users = who.labels["user"].hash() * who.labels["user"].is_not_null()
         batches = cut(whole_batch(values, codes, missing_count=0))
         items = names[-1]["number"].to_numpy()
-        activity.add(batches, items, rejected(labels), who.codes, users.to_numpy())
+        if not activity.add(batches, items, rejected(labels), who.codes, users.to_numpy()):
+            telemetry.check()
     totals = pl.concat(names).unique("number").join(pl.DataFrame(activity.totals()), on="number")
     return totals, pl.DataFrame(activity.fast())
 
 
 def peak_loads(work: pl.DataFrame, groups: Any, limits_cu: Sequence[float]) -> pl.DataFrame:
-    """Return each group's `peak_cu`, its `start`, and its worst stretch's `extra_seconds`."""
-    spans = work.select("start", measurable_end(), "cu_seconds")
+    """Return each group's totals, its `peak_cu` with its `start`, and its `extra_seconds`."""
+    spans = work.select("start", measurable_end(), "cu_seconds", "count")
     return pl.DataFrame(engine.peaks(groups, limits_cu, *(each.to_numpy() for each in spans)))

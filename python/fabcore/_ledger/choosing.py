@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from fabcore._ledger.columns import Mask
-from fabcore.errors import suggestion
+from fabcore.errors import InputError, suggestion
 from fabcore.experiences import traits
-from fabcore.scenario import Scenario, Selection, check_names, named_workspaces
+from fabcore.scenario import Scenario, Selection, check_names, named_skus, named_workspaces
 from fabcore.telemetry import TELLING_EXPERIENCE, UNNAMED_CAPACITY, Telemetry
 from fabcore.wording import Caveat, Weight
 
@@ -113,3 +113,33 @@ def unmatched(telemetry: Telemetry, scenario: Scenario, is_saved_plan: bool) -> 
             check_names([typed], known, key, column)
         template = 'The telemetry has no {column} "{name}", so the scenario\'s {key} has no effect.'
         yield Caveat("name_unmatched", template, Weight.WARNING, key=key, column=column, name=typed)
+
+
+def needs_operations(key: str, reason: str) -> InputError:
+    problem = (
+        f"this needs operations, and the input is a series, which {reason}. "
+        "Use capacity operation events or the Metrics app's Item History."
+    )
+    return InputError(problem, parameter=key)
+
+
+def check_controls(telemetry: Telemetry, scenario: Scenario, on_series: bool) -> None:
+    """Refuse the controls that need more than a series has, or else than the operations have."""
+    workload, who = scenario.workload, "does not say who used what"
+    what = "does not say which experience or category used what"
+    # Beside a series, these apply to the capacities that have operations.
+    is_moved = scenario.placement and not (on_series and telemetry.has_operations)
+    is_edited = any(set(edit.chosen_by) - {"capacity"} for edit in workload.edits)
+    for key, is_used, columns, reason in [
+        ("interactive_window", scenario.interactive_window, [], "is already smoothed"),
+        ("placement", is_moved, ["workspace"], who),
+        ("workspace_limit", scenario.workspace_limit, ["workspace"], who),
+        ("workload.without_workspaces", workload.without_workspaces, ["workspace"], who),
+        ("workload.edits", is_edited and not telemetry.has_operations, [], who),
+        ("sku", "F0" in named_skus(scenario), [], what),
+        ("on_demand", scenario.on_demand, TELLING_EXPERIENCE, what),
+    ]:
+        if is_used and on_series:
+            raise needs_operations(key, reason)
+        if is_used and columns and not set(columns) & set(telemetry.columns):
+            raise InputError(f"the operations have no {' or '.join(columns)} column", parameter=key)

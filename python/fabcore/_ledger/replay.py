@@ -133,6 +133,11 @@ class Replay(Setting):
         rows = Rows(self.folded, self.capacities, self._run_timelines() if shares else self._runs)
         return rows.sums(names, periods_micros, shares, log_costs)
 
+    @cached_property
+    def by_item(self) -> pl.DataFrame:
+        """The `sums` by workspace and item over all time, which several parts of a report need."""
+        return self.sums(["workspace", "item"])
+
     def sweep(self, scenarios: Sequence[Scenario]) -> pl.DataFrame:
         """Return the summaries under each scenario, in order. `number` is its position."""
         groups: dict[FoldKey, list[int]] = defaultdict(list)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from fabcore import skus, throttling
+from fabcore import throttling
 from fabcore._ledger.arguments import RULES
 from fabcore._ledger.capacity import Lack
+from fabcore._ledger.choosing import needs_operations
 from fabcore._ledger.controls import KnownState, Setup
 from fabcore._native import engine
-from fabcore.errors import InputError
-from fabcore.scenario import RECORDED, Addition, CapacityState, Edit, Event, Scenario, named_skus
+from fabcore.scenario import RECORDED, Addition, CapacityState, Edit, Event, Scenario
 from fabcore.telemetry import Recorded
 from fabcore.throttling import GAUGES, budget_cu_seconds
 from fabcore.timepoints import TIMEPOINT_MICROS, timepoints_of
@@ -59,14 +59,14 @@ class Commitments(NamedTuple):
             if isinstance(each, Edit):
                 factor = math.prod(x for x in (each.cost_factor, each.runs_factor) if x is not None)
                 changed = {name: pl.col(name) * factor for name in _AMOUNTS}
-                needs_operations = each.shift_hours or each.billable is not None
+                needs_rows = each.shift_hours or each.billable is not None
             else:
                 level = budget_cu_seconds(each.cu or 0)
                 changed = {name: pl.col(name) + n * level for name, n in _PER_STEADY_LEVEL.items()}
-                needs_operations = bool(each.like)
-            if needs_operations and rows.select(within.any()).item():
+                needs_rows = bool(each.like)
+            if needs_rows and rows.select(within.any()).item():
                 key = "workload.edits" if isinstance(each, Edit) else "workload.additions"
-                raise _refusal(key, "has no single operations to move or copy")
+                raise needs_operations(key, "has no single operations to move or copy")
             rows = rows.with_columns(
                 pl.when(within).then(x).otherwise(n).alias(n) for n, x in changed.items()
             )
@@ -77,7 +77,9 @@ class Commitments(NamedTuple):
         amounts = self.rows.select(_AMOUNTS).to_numpy() * (1 + growth_pct / 100)
         series = engine.Series(self.rows["timepoint"].to_numpy(), amounts)
         if pauses and "no_gauges" in self.lacks:
-            raise _refusal("schedule", "without gauges does not say what a pause would settle")
+            raise needs_operations(
+                "schedule", "without gauges does not say what a pause would settle"
+            )
         return series.paused(pauses, RULES) if pauses else series
 
 
@@ -181,28 +183,3 @@ def new_pauses(
     edges = [*edges[0 if states[0].paused else 1 :], _NEVER]
     known = {event.timepoint for event in recorded}
     return tuple(pair for pair in zip(edges[::2], edges[1::2], strict=False) if set(pair) - known)
-
-
-def _refusal(key: str, reason: str) -> InputError:
-    return InputError(
-        f"this needs operations, and the input is a series, which {reason}. "
-        "Use capacity operation events or the Metrics app's Item History.",
-        parameter=key,
-    )
-
-
-def check_scenario(scenario: Scenario, is_all_series: bool) -> None:
-    """Refuse the controls that need to know single operations."""
-    no_names = "does not say who used what"
-    has_names = any(set(edit.chosen_by) - {"capacity"} for edit in scenario.workload.edits)
-    for key, is_used, reason in [
-        ("interactive_window", scenario.interactive_window, "is already smoothed"),
-        ("workspace_limit", scenario.workspace_limit, no_names),
-        ("workload.without_workspaces", scenario.workload.without_workspaces, no_names),
-        ("placement", is_all_series and scenario.placement, no_names),
-        ("workload.edits", is_all_series and has_names, no_names),
-        ("sku", skus.F0.name in named_skus(scenario), "does not say which category used what"),
-        ("on_demand", scenario.on_demand, "does not say which experience used what"),
-    ]:
-        if is_used:
-            raise _refusal(key, reason)

@@ -128,10 +128,8 @@ class Setting:
         if not self._known:
             self.telemetry.require_replayable()
         for scenario in scenarios:
-            if self.telemetry.has_operations:
-                self.source.check_columns(scenario)
-            elif self.recorded.series:
-                series.check_scenario(scenario, is_all_series=True)
+            if self.telemetry.has_operations or self.recorded.series:
+                choosing.check_controls(self.telemetry, scenario, not self.telemetry.has_operations)
             self.unmatched(scenario)
         on_demand = frozenset(name for each in scenarios for name in self.source.on_demand(each))
         key = FoldKey.for_scenario(scenarios[0], self.as_recorded)
@@ -224,7 +222,7 @@ class Setting:
         own, known = (name, span, scenario, states), self._known.get(name, ())
         work: engine.Cells | engine.Series = cells or engine.Cells.idle(*span, RULES)
         if is_series:
-            series.check_scenario(scenario, is_all_series=False)
+            choosing.check_controls(self.telemetry, scenario, on_series=True)
             pauses = series.new_pauses(scenario, states, self.recorded.pauses(name))
             work, usage = source.series_of(name, folded.key, pauses), source.commitments(name)
             capacity = Capacity(

@@ -15,7 +15,7 @@ from fabcore.dates import Span
 from fabcore.errors import InputError
 from fabcore.experiences import CATEGORIES
 from fabcore.scenario import RECORDED, Addition, Scenario, named_skus, named_workspaces
-from fabcore.telemetry import TELLING_EXPERIENCE, Gap, Recorded, Telemetry
+from fabcore.telemetry import Gap, Recorded, Telemetry
 from fabcore.timepoints import DAY_TIMEPOINTS
 from fabcore.wording import Caveat, shown_zone
 
@@ -60,29 +60,13 @@ class Source:
             self._results[key] = list(choosing.unmatched(self.telemetry, scenario, is_saved_plan))
         return list(self._results[key])
 
-    def check_columns(self, scenario: Scenario) -> None:
-        """Refuse the controls that need a column which the operations lack."""
-        for key, is_used, columns in [
-            ("placement", scenario.placement, ["workspace"]),
-            ("workspace_limit", scenario.workspace_limit, ["workspace"]),
-            ("workload.without_workspaces", scenario.workload.without_workspaces, ["workspace"]),
-            ("on_demand", scenario.on_demand, TELLING_EXPERIENCE),
-        ]:
-            if is_used and not set(columns) & set(self.telemetry.columns):
-                problem = f"the operations have no {' or '.join(columns)} column"
-                raise InputError(problem, parameter=key)
-
     def on_demand(self, scenario: Scenario) -> Sequence[str]:
         """Return the categories that the scenario may bill on demand."""
         named = named_skus(scenario)
-        if skus.F0.name in named or (RECORDED in named and self._records_an_f0()):
+        if skus.F0.name in named or (RECORDED in named and skus.F0 in self.recorded.all_sizes()):
             return CATEGORIES
         sections = [scenario.on_demand, *(own.on_demand for own in scenario.capacities.values())]
         return [name for section in sections if section for name in section.experiences]
-
-    @_kept
-    def _records_an_f0(self) -> bool:
-        return skus.F0 in self.recorded.all_sizes()
 
     def folded(
         self, key: FoldKey, on_demand: frozenset[str] = frozenset(), without: Sequence[pl.Expr] = ()

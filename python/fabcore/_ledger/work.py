@@ -86,23 +86,12 @@ class Work(NamedTuple):
 def arrivals_of(timeline: pl.DataFrame, end: int) -> Work:
     """Return the work behind one capacity's timeline: what its commitments rose by, and when."""
     first, col = timepoint_of(timeline["timepoint"][0]), pl.col
-    short, _, day = (
-        gauge.load_cu_seconds(col(gauge.column), col("base_cu")) - col("carryforward_cu_seconds")
-        for gauge in GAUGES
-    )
-    level, block = col("background_cu_seconds"), BACKGROUND_BLOCK_TIMEPOINTS
-    interactive = (short - block * level).clip(0)
-    # The gauges count background usage from the start of its block.
-    background = day - interactive - (pl.int_range(pl.len()) + first) % block * level
-    runs = ~col("paused") & (col("base_cu") > 0)
-    rises = timeline.select(
-        interactive=(interactive.diff() + col("interactive_cu_seconds").shift()) * runs,
-        background=(background.diff() + level.shift()) * runs,
-    )
-    # Rounded gauges fall and rise a little, which must not add up to work.
-    so_far = np.maximum.accumulate(rises.fill_null(0).to_numpy().cumsum(axis=0).clip(0))
-    costs = np.diff(so_far, axis=0, prepend=0).round(3)
-    costs[0] = np.maximum(costs[0], 0.001)
+    loads = (gauge.load_cu_seconds(col(gauge.column), col("base_cu")) for gauge in GAUGES)
+    committed = (load - col("carryforward_cu_seconds") for load in loads)
+    amounts = timeline.select("interactive_cu_seconds", "background_cu_seconds", *committed, 0.0)
+    series = engine.Series(first + np.arange(timeline.height, dtype=np.int32), amounts.to_numpy())
+    costs = series.arrivals((~timeline["paused"] & (timeline["base_cu"] > 0)).to_numpy()).round(3)
+    costs[0] = 0.001  # so that the work begins with the timeline
     return Work(engine.Cells.plain(first - 1, costs, Smoothing()), first, end, is_series=True)
 
 

@@ -47,6 +47,8 @@ class Fold:
 class Series:
     def __init__(self, timepoints: NDArray[np.int32], cu_seconds: NDArray[np.float64]) -> None:
         """Each row holds two usages, three commitments, and what a pause settled."""
+    def arrivals(self, is_running: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Return for each row the interactive and background cost that its commitments rose by."""
     def paused(self, pauses: Sequence[tuple[int, int]], rules: Rules) -> Series:
         """Return an estimate with further pauses, each from one timepoint up to another."""
 
@@ -113,7 +115,7 @@ class Fills:
 class Activity:
     """What each item did. Items and users are known by a hash, and user 0 is none."""
 
-    def __init__(self, fast_below_micros: int) -> None: ...
+    def __init__(self, fast_below_micros: int, limits: Limits) -> None: ...
     def add(
         self,
         batches: Sequence[Batch],
@@ -121,8 +123,8 @@ class Activity:
         is_rejected: NDArray[np.bool_],
         user_codes: NDArray[np.uint32],
         users: NDArray[np.uint64],
-    ) -> None:
-        """Add valid rows. `items` and `is_rejected` go by profile code. A count of 0 is none."""
+    ) -> bool:
+        """Return whether the rows are within the limits. A count of 0 is none recorded."""
     def totals(self) -> _Table:
         """Return each item's cost, operations and users, and its first and last hour."""
     def fast(self) -> _Table:
@@ -144,8 +146,9 @@ def peaks(
     start: NDArray[np.int64],
     end: NDArray[np.int64],
     cu_seconds: NDArray[np.float64],
+    count: NDArray[np.int64],
 ) -> _Table:
-    """Return each group's `peak_cu`, its `start`, and its worst stretch's `extra_seconds`."""
+    """Return each group's totals, its `peak_cu` with its `start`, and its `extra_seconds`."""
 
 def run(jobs: Sequence[tuple[Cells | Series, Setup]], rules: Rules, detail: Detail) -> Runs:
     """Replay the jobs in parallel. Each level of detail keeps those before it too."""

@@ -5,7 +5,6 @@ from fabcore._util import write_table
 from fabcore.cli.answering import question, show
 from fabcore.cli.paths import file_option, files_option
 from fabcore.cli.reading import Inputs
-from fabcore.errors import InputError
 from fabcore.warehouse import COLUMNS, analyse, open_queries
 
 
@@ -24,23 +23,7 @@ def command(inputs: Inputs, queries: tuple[str, ...], outcomes: str | None, **op
         for_queries, inputs = inputs.split(COLUMNS)
         # Query insights are in UTC, whatever clock the Metrics app is set to.
         options["queries"] = open_queries(queries, replace(for_queries, zone=None))
-    answer = analyse(_telemetry(inputs), **options)
+    answer = analyse(inputs.telemetry(), **options)
     if outcomes is not None:
         write_table(answer.operations, outcomes)
     show(answer)
-
-
-def _telemetry(inputs: Inputs) -> Any:
-    try:
-        return inputs.telemetry()
-    except InputError as error:
-        try:
-            requests = open_queries(inputs.files, inputs.options).rows
-        except InputError:
-            raise error from None
-        if not requests["operation_id"].count():
-            raise
-        raise InputError(
-            f"{inputs.files[0]}: query insights record no CU; give the capacity's operations as"
-            " FILE, and these with --queries"
-        ) from None

@@ -11,18 +11,4 @@ from fabcore.warehouse.guardrails import (
 )
 from fabcore.warehouse.insights import COLUMNS, Queries, open_queries, read_queries
 from fabcore.warehouse.peaks import smallest_clear_cu
-from fabcore.warehouse.work import guardrail_hits, operations_of
-
-__all__ = [
-    "Bursting",
-    "Queries",
-    "aggregate_scale_factor",
-    "analyse",
-    "ceiling",
-    "guardrail",
-    "guardrail_cu",
-    "guardrail_hits",
-    "minimum_duration_seconds",
-    "read_queries",
-    "scale_factor",
-]
+from fabcore.warehouse.work import guardrail_hits

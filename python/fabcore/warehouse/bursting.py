@@ -9,7 +9,7 @@ import polars as pl
 from fabcore import skus
 from fabcore._files import Options, SourceLike
 from fabcore.answers import Answer, Table
-from fabcore.errors import InputError, suggestion
+from fabcore.errors import InputError
 from fabcore.options import CapacityOption, Option, checked
 from fabcore.scenario import RECORDED, Event
 from fabcore.telemetry import Recorded, Replayed, TelemetryLike, load, names_experiences
@@ -37,10 +37,6 @@ _NOTES = {
 }
 
 
-def _caveat(code: str, **values: object) -> Caveat:
-    return Caveat(code, _NOTES[code], **values)
-
-
 def _how_many(test: pl.Expr) -> pl.Expr:
     return pl.col("count").filter(test).sum()
 
@@ -49,16 +45,34 @@ def _longer(seconds: float) -> str:
     return duration(max(seconds, 1) / 60) if seconds else ""
 
 
+_CELLS = dict.fromkeys(("extra_seconds", "longest_extra_seconds"), _longer)
+_CELLS |= dict.fromkeys(("guardrail", "ceiling"), "{:,.4g}x".format)
+_HEADERS = {"extra_seconds": "Longer by at least", "guardrail_hits": "Operations"}
+_HEADERS |= {"scale_factor": "Factor", "peak_scale_factor": "Peak factor"}
+_HEADERS |= {"duration_seconds": "Lasted", "longest_extra_seconds": "Worst one"}
+
+
 class Bursting(Answer):
     """How hard warehouse work bursts. Every factor is an average, so the real peaks are higher."""
 
     def __init__(self, work: pl.DataFrame, caveats: list[Caveat], top: int) -> None:
         """`work` has its `peaks.TERMS`."""
-        self._given_caveats = caveats
         self._top = top
-        self._unknown_pools = work.select(_how_many(pl.col("pool").is_null())).item()
         self._work = work.with_columns(pl.col("pool").fill_null("query"))
         self._pools = peaks.peaks(self._work, [*POOL, *TERMS])
+        holds = {
+            "metered_by_node": work["is_by_node"].any(),
+            "factor_is_average": work.height,
+            "billing_intervals": (work["basis"] == "operation").any(),
+            "workspace_unknown": work["workspace"].has_nulls(),
+        }
+        self._caveats = caveats + [Caveat(code, _NOTES[code]) for code in holds if holds[code]]
+        if count := work.select(_how_many(pl.col("pool").is_null())).item():
+            self._caveats.append(Caveat("pool_unknown", _NOTES["pool_unknown"], operations=count))
+
+    @property
+    def caveats(self) -> list[Caveat]:
+        return self._caveats
 
     @cached_property
     def operations(self) -> pl.DataFrame:
@@ -133,16 +147,12 @@ class Bursting(Answer):
     def _answer(self) -> str:
         if self._work.is_empty():
             return "The input has no warehouse or SQL endpoint operations."
-        total, bursting, hits = (
-            self.summary["operations", "bursting", "guardrail_hits"].sum().row(0)
-        )
+        total, bursting, hits = map(sum, self.summary["operations", "bursting", "guardrail_hits"])
         over = self.workspaces.filter("hits_guardrail")["workspace"].fill_null("one workspace")
         verdict = "none hits the guardrail"
         if hits:
-            longest = _longer(self.operations.select(pl.max("extra_seconds")).item())
-            verdict = (
-                f"{hits:,} would hit the guardrail, the worst running at least {longest} longer"
-            )
+            least = _longer(self.operations.select(pl.max("extra_seconds")).item())
+            verdict = f"{hits:,} would hit the guardrail, the worst running at least {least} longer"
         elif len(over):
             names = listed(over.unique(maintain_order=True).to_list(), 3)
             verdict += f" alone, but overlapping work in {names} would"
@@ -156,56 +166,28 @@ class Bursting(Answer):
             f" burst and {verdict}{' (estimated)' * self.operations['estimated'].any()}. {advice}"
         )
 
+    def _table(self, name: str, rows: pl.DataFrame, shown: str, most: int, title: str) -> Table:
+        columns = {column: _HEADERS.get(column, "") for column in shown.split()}
+        columns = columns if self._work.height and rows.height and most else {}
+        return Table(name, rows, columns, title, view=rows[:most], cells=_CELLS, most_rows=most)
+
     def _tables(self) -> Iterator[Table]:
-        cells = dict.fromkeys(("extra_seconds", "longest_extra_seconds"), _longer)
-        cells |= dict.fromkeys(("guardrail", "ceiling"), "{:,.4g}x".format)
-        headers = {"extra_seconds": "Longer by at least", "guardrail_hits": "Operations"}
-        headers |= {"scale_factor": "Factor", "peak_scale_factor": "Peak factor"}
-        headers |= {"duration_seconds": "Lasted", "longest_extra_seconds": "Worst one"}
-
-        def table(name: str, rows: pl.DataFrame, title: str, shown: str, most: int) -> Table:
-            columns = {column: headers.get(column, "") for column in shown.split()}
-            is_shown = self._work.height and rows.height and most
-            view = rows.head(most)
-            return Table(
-                name,
-                rows,
-                columns if is_shown else (),
-                title,
-                view=view,
-                cells=cells,
-                most_rows=most,
-            )
-
-        shown = "capacity " * (self.summary.height > 1) + "workspace pool peak_at"
+        top, capacities = self._top, self.summary.height
+        shown = "capacity " * (capacities > 1) + "workspace pool peak_at"
         shown += " peak_scale_factor guardrail extra_seconds"
-        yield table("workspaces", self.workspaces, "Overlapping work, estimated", shown, self._top)
+        yield self._table("workspaces", self.workspaces, shown, top, "Overlapping work, estimated")
         bursts = self.operations.filter("bursts")
-        highest = bursts.sort("scale_factor", descending=True, maintain_order=True).head(self._top)
+        highest = bursts.sort("scale_factor", descending=True, maintain_order=True).head(top)
         shown = "start item pool cu_seconds duration_seconds scale_factor extra_seconds estimated"
-        yield table("operations", highest, "Highest scale factors", shown, self._top)
+        yield self._table("operations", highest, shown, top, "Highest scale factors")
         shown = "capacity sku workspaces peak_scale_factor ceiling"
-        yield table("summary", self.summary, "", shown, self.summary.height)
+        yield self._table("summary", self.summary, shown, capacities, "")
         shown = "sku guardrail guardrail_cu guardrail_hits workspaces_hit"
         shown += " extra_seconds longest_extra_seconds"
-        until_clear = int((self.skus["workspaces_hit"] > 0).sum()) + 1
-        yield table(
-            "skus", self.skus, "What would hit the guardrail on each SKU", shown, until_clear
+        most = int((self.skus["workspaces_hit"] > 0).sum()) + 1
+        yield self._table(
+            "skus", self.skus, shown, most, "What would hit the guardrail on each SKU"
         )
-
-    @cached_property
-    def caveats(self) -> list[Caveat]:
-        work = self._work
-        holds = {
-            "metered_by_node": work["is_by_node"].any(),
-            "factor_is_average": work.height,
-            "billing_intervals": (work["basis"] == "operation").any(),
-            "workspace_unknown": work["workspace"].has_nulls(),
-        }
-        own = [_caveat(code) for code in holds if holds[code]]
-        if self._unknown_pools:
-            own.append(_caveat("pool_unknown", operations=self._unknown_pools))
-        return [*self._given_caveats, *own]
 
 
 @checked
@@ -232,7 +214,7 @@ def analyse(
         raise InputError("the input is a series; scale factors need operations")
     caveats = list(loaded.caveats)
     if not (is_told := names_experiences(loaded.columns)):
-        caveats.append(_caveat("experience_unknown"))
+        caveats.append(Caveat("experience_unknown", _NOTES["experience_unknown"]))
     work = operations_of(loaded, all_background=not is_told)
     if queries is not None:
         requests = open_queries([queries], Options())
@@ -241,15 +223,13 @@ def analyse(
     names = work["capacity"].unique().sort().to_list()
     if capacity is not None:
         known = loaded.names("capacity")
-        if not (names := known.meant_by(capacity) or [n for n in names if n == capacity]):
-            problem = f'the telemetry has no capacity "{capacity}".'
-            raise InputError(problem + suggestion(capacity, known.shown), parameter="capacity")
+        names = known.chosen(capacity, sorted({*known.shown, *names}))
     recorded = Recorded(loaded)
     sized = [name for name in names if chosen or recorded.has_sizes(name)]
     if work.height and not sized:
         template = "the telemetry records no SKU of a known size; name one, such as {--sku}"
         raise InputError(template, "sku_unknown", parameter="sku", sku="F64")
     if unsized := [name for name in names if name not in sized]:
-        caveats.append(_caveat("sku_unknown", names=unsized))
+        caveats.append(Caveat("sku_unknown", _NOTES["sku_unknown"], names=unsized))
     sizes = {name: [Event(0, chosen)] if chosen else recorded.sizes(name) for name in sized}
     return Bursting(peaks.with_terms(work, sizes), caveats, top)

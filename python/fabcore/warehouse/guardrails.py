@@ -3,56 +3,39 @@
 Source: Microsoft Learn's page on burstable capacity, 2026. The guardrails are in `skus`.
 """
 
-import math
 from datetime import date
-from numbers import Real
+from typing import Annotated
 
 from fabcore import skus
+from fabcore._util import packaged_rows
 from fabcore.errors import bad_value
+from fabcore.options import Option, checked
 
 # From this day a warehouse is metered by virtual node, and the same cores count far fewer CU.
 METERED_BY_NODE = date(2026, 8, 1)
-# What bursting then offers one workspace, all pools together, from each size of SKU up.
-_WORKSPACE_CU = {
-    2: 51,
-    8: 77,
-    16: 155,
-    32: 310,
-    64: 620,
-    128: 1240,
-    256: 2481,
-    512: 4962,
-    1024: 9924,
-    2048: 19_849,
-}
+_WORKSPACE_CU = {int(a): int(b) for a, b in packaged_rows("fabcore.warehouse", "workspace_cu.csv")}
 # Microsoft gives no figure for one pool. The totals equal the old guardrail's cores in three pools.
 _POOLS = 3
+_Amount = Annotated[float, Option("", least=0)]
+_Seconds = Annotated[float, Option("", above=0)]
+_Count = Annotated[int, Option("", least=0)]
 
 
 def sized(sku: str | skus.Sku) -> skus.Sku:
     """Return a SKU that has CU."""
     if not (size := skus.sku(sku)).cu:
-        raise bad_value(
-            "sku", size.name, "an F0 has no CU and no scale factor, so name another SKU"
-        )
+        raise bad_value("sku", size.name, "an F0 has no CU and no scale factor; name another SKU")
     return size
 
 
-def _checked(value: float, name: str, above_zero: bool = False) -> float:
-    is_number = isinstance(value, Real) and math.isfinite(value)
-    if not is_number or value < 0 or (above_zero and value == 0):
-        raise bad_value(name, value, f"use a number {'above' if above_zero else 'from'} 0")
-    return float(value)
-
-
-def scale_factor(cu_seconds: float, duration_seconds: float, sku: str | skus.Sku) -> float:
+@checked
+def scale_factor(cu_seconds: _Amount, duration_seconds: _Seconds, sku: str | skus.Sku) -> float:
     """How many times the SKU's CU some work used on average. Above 1, it is bursting.
 
     >>> scale_factor(1500, 100, "F8")
     1.875
     """
-    seconds = _checked(duration_seconds, "duration_seconds", above_zero=True)
-    return _checked(cu_seconds, "cu_seconds") / seconds / sized(sku).cu
+    return cu_seconds / duration_seconds / sized(sku).cu
 
 
 def guardrail(sku: str | skus.Sku) -> int:
@@ -78,16 +61,16 @@ def guardrail_cu(sku: str | skus.Sku, at: date | None = None) -> float:
     return guardrail(sku) * size.cu
 
 
-def aggregate_scale_factor(query_factor: float, ingestion_factor: float, workspaces: int) -> float:
+@checked
+def aggregate_scale_factor(
+    query_factor: _Amount, ingestion_factor: _Amount, workspaces: _Count
+) -> float:
     """The scale factor of a capacity whose workspaces each burst this much.
 
     >>> aggregate_scale_factor(3, 1.5, 2)
     9.0
     """
-    each = _checked(query_factor, "query_factor") + _checked(ingestion_factor, "ingestion_factor")
-    if _checked(workspaces, "workspaces") % 1:
-        raise bad_value("workspaces", workspaces, "use a whole number")
-    return each * workspaces
+    return (query_factor + ingestion_factor) * workspaces
 
 
 def ceiling(sku: str | skus.Sku, workspaces: int = 1) -> float:
@@ -99,12 +82,13 @@ def ceiling(sku: str | skus.Sku, workspaces: int = 1) -> float:
     return aggregate_scale_factor(guardrail(sku), guardrail(sku), workspaces)
 
 
+@checked
 def minimum_duration_seconds(
-    cu_seconds: float, sku: str | skus.Sku, at: date | None = None
+    cu_seconds: _Amount, sku: str | skus.Sku, at: date | None = None
 ) -> float:
     """The least time in which the guardrail lets this much work run.
 
     >>> minimum_duration_seconds(9600, "F8")
     100.0
     """
-    return _checked(cu_seconds, "cu_seconds") / guardrail_cu(sku, at)
+    return cu_seconds / guardrail_cu(sku, at)

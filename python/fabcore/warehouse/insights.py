@@ -19,17 +19,10 @@ from fabcore.telemetry import (
 )
 from fabcore.wording import Caveat, Weight
 
-COLUMNS = {
-    "start_time": ("start_time",),
-    "end_time": ("end_time",),
-    "total_elapsed_time_ms": ("total_elapsed_time_ms",),
-    "allocated_cpu_time_ms": ("allocated_cpu_time_ms",),
-    "operation_id": ("distributed_statement_id",),
-    "login_name": ("login_name",),
-    "database_name": ("database_name",),
-    "statement_type": ("statement_type",),
-    "command": ("command",),
-}
+_AMOUNTS = ("total_elapsed_time_ms", "allocated_cpu_time_ms")
+_TEXTS = ("login_name", "database_name", "statement_type", "command")
+COLUMNS = {name: (name,) for name in ("start_time", "end_time", *_AMOUNTS, *_TEXTS)}
+COLUMNS["operation_id"] = ("distributed_statement_id",)
 _MOST_MS = limits.MAX_SPAN.total_seconds() * 1000
 # Comments, string literals and quoted names may hold any word.
 _NOT_KEYWORDS = r"""(?s)--[^\n]*|/\*.*?\*/|'[^']*'|\[[^\]]*\]|"[^"]*\""""
@@ -56,7 +49,7 @@ def _requests(reader: ChunkReader) -> pl.DataFrame:
     length = "end_time" if "end_time" in reader else "total_elapsed_time_ms"
     require_columns(reader, ["start_time", length], "query insights")
     start, end = checked_times(reader, "start_time"), checked_times(reader, "end_time", False)
-    elapsed_ms, cpu_ms = map(reader.number, ("total_elapsed_time_ms", "allocated_cpu_time_ms"))
+    elapsed_ms, cpu_ms = map(reader.number, _AMOUNTS)
     check_amount(elapsed_ms, reader, _MOST_MS, "ms")
     check_amount(cpu_ms, reader, limits.MAX_CU_SECONDS * 1000, "ms")
     reader.refuse(end < start, "end_time", "the request ends before it starts")

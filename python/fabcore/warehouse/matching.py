@@ -10,6 +10,15 @@ _ID = pl.col("operation_id").str.to_lowercase().alias("id")
 _ITEM = pl.col("item").str.to_lowercase().fill_null("").alias("item_key")
 # A request's weight in CPU-ms per microsecond is at least this, so that sums keep their digits.
 _LEAST_RATE = 1e-7
+_MATCHED = (
+    "Of {requests:# request} in query insights, {by_id:,} match an operation by id, {shared:,}"
+    " share the CU of operations that they overlap, by CPU time (an estimate), and {left:,}"
+    " match none and are left out."
+)
+_AMBIGUOUS = (
+    "Query insights name no workspace, and several have {items:list}, so requests there are"
+    " matched by id only."
+)
 
 
 def _by_id(operations: pl.DataFrame, requests: pl.DataFrame) -> pl.DataFrame:
@@ -21,6 +30,12 @@ def _by_id(operations: pl.DataFrame, requests: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _overlaps(spans: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return which spans overlap any of the others. Each array holds starts, then ends."""
+    begun = np.searchsorted(np.sort(others[0]), spans[1], "left")
+    return np.asarray(begun > np.searchsorted(np.sort(others[1]), spans[0], "right"))
+
+
 def _split(operations: pl.DataFrame, requests: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Share each operation of one item among the requests that overlap it, by their CPU time.
 
@@ -29,19 +44,11 @@ def _split(operations: pl.DataFrame, requests: pl.DataFrame) -> tuple[pl.DataFra
     rate = pl.col("cpu_ms") / (measurable_end() - pl.col("start"))
     rates = requests.select(rate.fill_null(rate.median()).fill_null(1).clip(_LEAST_RATE))
     cpu = rates.to_series().to_numpy()
-    asked, billed = (
-        (table["start"].to_numpy(), table.select(measurable_end())["end"].to_numpy())
-        for table in (requests, operations)
-    )
-
-    def overlaps(spans: tuple[np.ndarray, ...], others: tuple[np.ndarray, ...]) -> np.ndarray:
-        begun = np.searchsorted(np.sort(others[0]), spans[1], "left")
-        return np.asarray(begun > np.searchsorted(np.sort(others[1]), spans[0], "right"))
-
+    spans = pl.col("start"), measurable_end()
+    asked, billed = (table.select(spans).to_numpy().T for table in (requests, operations))
     weights = Load(*asked, cpu).between(*billed)
-    is_covered = overlaps(billed, asked) & (weights > 0)
-    cost = operations["cu_seconds"].to_numpy()
-    prices = np.divide(cost, weights, out=np.zeros_like(cost), where=is_covered)
+    is_covered = _overlaps(billed, asked) & (weights > 0)
+    prices = operations["cu_seconds"].to_numpy() / np.where(is_covered, weights, np.inf)
     shares = np.maximum(cpu * Load(*billed, prices).between(*asked), 0)
     known = operations.row(0, named=True)
     priced = requests.with_columns(
@@ -52,7 +59,7 @@ def _split(operations: pl.DataFrame, requests: pl.DataFrame) -> tuple[pl.DataFra
         count=pl.lit(1, pl.Int64),
         basis=pl.lit("cpu_share"),
     )
-    return priced.filter(overlaps(asked, billed)), operations.filter(~is_covered)
+    return priced.filter(_overlaps(asked, billed)), operations.filter(~is_covered)
 
 
 def with_requests(
@@ -79,18 +86,9 @@ def with_requests(
             estimated.append(priced)
         left.append(part)
     shared = sum(part.height for part in estimated)
-    template = (
-        "Of {requests:# request} in query insights, {by_id:,} match an operation by id, {shared:,}"
-        " share the CU of operations that they overlap, by CPU time (an estimate), and {left:,}"
-        " match none and are left out."
-    )
     counts = {"by_id": exact.height, "shared": shared, "left": total - exact.height - shared}
-    caveats.append(Caveat("requests_matched", template, requests=total, **counts))
+    caveats.append(Caveat("requests_matched", _MATCHED, requests=total, **counts))
     if ambiguous:
-        template = (
-            "Query insights name no workspace, and several have {items:list}, so requests there are"
-            " matched by id only."
-        )
-        caveats.append(Caveat("items_ambiguous", template, items=ambiguous))
+        caveats.append(Caveat("items_ambiguous", _AMBIGUOUS, items=ambiguous))
     work = pl.concat(part.select(columns) for part in (exact, *estimated, *left))
     return work.sort("start", "end", "operation_id", maintain_order=True)

@@ -1,6 +1,8 @@
 """The highest load of overlapping warehouse work, and the guardrail that held then."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,11 +13,12 @@ from fabcore._util import dictionary_encode
 from fabcore.scenario import Event
 from fabcore.timepoints import TIME, TIMEPOINT_MICROS
 from fabcore.warehouse.guardrails import METERED_BY_NODE, guardrail_cu
-from fabcore.warehouse.work import IS_BY_NODE, extra_seconds, in_pools, limit_cu
+from fabcore.warehouse.work import IS_BY_NODE, in_pools, limit_cu
 
 POOL = ["capacity", "workspace", "pool"]
 # What holds for work on one SKU under one way of metering.
-TERMS = ["sku", "sku_cu", "limit_cu", "is_by_node"]
+_TERMS = {"sku": pl.String, "sku_cu": pl.Float64, "limit_cu": pl.Float64, "is_by_node": pl.Boolean}
+TERMS = list(_TERMS)
 # Sums of rates are not exact.
 TOLERANCE = 1 + 1e-9
 
@@ -23,22 +26,18 @@ TOLERANCE = 1 + 1e-9
 def with_terms(work: pl.DataFrame, sizes: Mapping[str, Sequence[Event]]) -> pl.DataFrame:
     """Return the work with the `TERMS` at its start. That on an F0, which has none, is dropped."""
     starts, numbers = work["start"].to_numpy(), np.zeros(work.height, np.int64)
-    rows: list[tuple[str, float, float, float] | None] = [None]
+    terms: list[tuple[Any, ...]] = [(None,) * len(TERMS)] * 2
     for capacity, events in sizes.items():
         own = (work["capacity"] == capacity).to_numpy()
         resizes = [event.timepoint * TIMEPOINT_MICROS for event in events[1:]]
-        numbers[own] = len(rows) + np.searchsorted(resizes, starts[own], side="right")
-        rows += [
-            (sku.name, sku.cu, guardrail_cu(sku), guardrail_cu(sku, METERED_BY_NODE))
-            if (sku := event.sku) and sku.cu
-            else None
-            for event in events
-        ]
-    schema = {"sku": pl.String} | dict.fromkeys(["sku_cu", "limit_cu", "by_node_cu"], pl.Float64)
-    terms = pl.DataFrame([row or [None] * len(schema) for row in rows], schema, orient="row")
-    limit = pl.when(IS_BY_NODE).then("by_node_cu").otherwise("limit_cu")
-    work = work.hstack(terms[numbers]).with_columns(limit_cu=limit, is_by_node=IS_BY_NODE)
-    return work.drop("by_node_cu").drop_nulls("sku_cu")
+        numbers[own] = len(terms) + 2 * np.searchsorted(resizes, starts[own], side="right")
+        # Each size has a row for either way of metering.
+        for sku, at in product((event.sku for event in events), (None, METERED_BY_NODE)):
+            row = sku and sku.cu and (sku.name, sku.cu, guardrail_cu(sku, at), bool(at))
+            terms.append(row or terms[0])
+    table = pl.DataFrame(terms, _TERMS, orient="row")
+    numbers += work.select(IS_BY_NODE).to_series().to_numpy()
+    return work.hstack(table[numbers]).drop_nulls("sku")
 
 
 def peaks(work: pl.DataFrame, by: list[str]) -> pl.DataFrame:
@@ -47,24 +46,8 @@ def peaks(work: pl.DataFrame, by: list[str]) -> pl.DataFrame:
     `extra_seconds` is the least by which its worst operation or stretch would end later.
     """
     codes, groups = dictionary_encode(work[by])
-    totals = (
-        work.with_columns(group=codes)
-        .group_by("group")
-        .agg(
-            operations=pl.sum("count"),
-            cu_seconds=pl.sum("cu_seconds"),
-            alone=extra_seconds(pl.col("limit_cu")).max(),
-        )
-        .sort("group")
-    )
-    highest = peak_loads(work, codes, groups["limit_cu"].to_list())
-    longest = pl.max_horizontal("alone", "extra_seconds").round(9)
-    return (
-        groups.hstack(totals)
-        .hstack(highest)
-        .with_columns(extra_seconds=longest)
-        .drop("group", "alone")
-    )
+    loads = peak_loads(work, codes, groups["limit_cu"].to_list())
+    return groups.hstack(loads).with_columns(pl.col("extra_seconds").round(9))
 
 
 def tightest(peaks: pl.DataFrame, by: list[str]) -> pl.DataFrame:
@@ -93,9 +76,7 @@ def smallest_clear_cu(rows: pl.DataFrame) -> int:
     """
     if rows.is_empty():
         return 0
-    work = in_pools(rows).with_columns(
-        pl.col("pool").fill_null("query"), limit_cu=limit_cu(skus.F_SKUS[0])
-    )
-    pools = peaks(work, [*POOL, "limit_cu"])
+    work = in_pools(rows).with_columns(pl.col("pool").fill_null("query"))
+    pools = peaks(work.with_columns(limit_cu=limit_cu(skus.F_SKUS[0])), [*POOL, "limit_cu"])
     clear = (sku for sku in skus.F_SKUS if pools.filter(passes_guardrail(sku)).is_empty())
     return next(clear, skus.F_SKUS[-1]).cu

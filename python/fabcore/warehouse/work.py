@@ -23,15 +23,10 @@ IS_BY_NODE = pl.col("start") >= midnight_micros(METERED_BY_NODE, timezone.utc)
 
 
 def operations_of(telemetry: Telemetry, all_background: bool = False) -> pl.DataFrame:
-    """Return a row per warehouse operation. `start` and `end` are in microseconds.
-
-    `pool` is null where the name does not say whether it read or wrote.
-    """
+    """Return `in_pools` of the warehouse's operations, or else of all background ones."""
     experience = None if all_background else WAREHOUSE
     rows = operations_that_ran(telemetry, experience, [*NAMES, "count", "kind"])
-    if all_background:
-        rows = rows.filter(kind="background")
-    return in_pools(rows)
+    return in_pools(rows.filter(kind="background") if all_background else rows)
 
 
 def _pools(names: pl.Series) -> pl.Series:
@@ -40,14 +35,10 @@ def _pools(names: pl.Series) -> pl.Series:
 
 
 def in_pools(rows: pl.DataFrame) -> pl.DataFrame:
-    """Return `operations_of` for warehouse rows that ran."""
+    """Return a row per operation. Its `pool` is null unless its name says if it read or wrote."""
     rows = join_slices(rows, ["capacity", "operation_id"])
     return rows.select(
-        "capacity",
-        *NAMES,
-        "start",
-        "end",
-        "cu_seconds",
+        *("capacity", *NAMES, "start", "end", "cu_seconds"),
         pl.col("count").fill_null(1),
         pool=map_distinct(rows["operation"], _pools),
         basis=pl.lit("operation"),
@@ -78,12 +69,8 @@ def guardrail_hits(
     capacity: str | None = None,
     growth_pct: float = 0,
 ) -> int:
-    """How many warehouse operations would each, on their own, pass the SKU's guardrail.
-
-    Without `capacity`, all count.
-    """
+    """How many warehouse operations, on one capacity or all, would pass the guardrail alone."""
     work = load(telemetry).derived(operations_of)
+    work = work if capacity is None else work.filter(capacity=capacity)
     work = work.with_columns(pl.col("cu_seconds") * (1 + growth_pct / 100))
-    if capacity is not None:
-        work = work.filter(pl.col("capacity") == capacity)
     return int(work.filter(extra_seconds(limit_cu(skus.sku(sku))) > 0)["count"].sum())

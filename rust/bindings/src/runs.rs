@@ -5,7 +5,9 @@ use fabcore_engine as engine;
 use fabcore_engine::{
     Billing, Detail, Run, Timeline, Timepoint, Units, Verdict, cu_seconds, units,
 };
-use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{
+    Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rayon::prelude::*;
@@ -29,6 +31,15 @@ impl Series {
             series.push(Timepoint(at), usage, [first, second, third], settled);
         }
         Self(Arc::new(series))
+    }
+
+    fn arrivals<'py>(
+        &self,
+        is_running: PyReadonlyArray1<'py, bool>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let rows = self.0.arrivals(is_running.as_slice()?);
+        let costs: Vec<_> = rows.as_flattened().iter().map(|&cost| cu_seconds(cost)).collect();
+        costs.into_pyarray(is_running.py()).reshape([rows.len(), 2])
     }
 
     fn paused(&self, pauses: Vec<(i32, i32)>, rules: Rules) -> Self {

@@ -51,14 +51,15 @@ impl Fills {
 #[pyclass(module = "fabcore._native.engine")]
 pub struct Activity {
     fast_below_micros: i64,
+    limits: engine::Limits,
     activity: engine::Activity,
 }
 
 #[pymethods]
 impl Activity {
     #[new]
-    fn new(fast_below_micros: i64) -> Self {
-        Self { fast_below_micros, activity: Default::default() }
+    fn new(fast_below_micros: i64, limits: Limits) -> Self {
+        Self { fast_below_micros, limits: limits.into(), activity: Default::default() }
     }
 
     fn add(
@@ -68,14 +69,14 @@ impl Activity {
         is_rejected: Column<bool>,
         user_codes: Column<u32>,
         users: Column<u64>,
-    ) -> PyResult<()> {
+    ) -> PyResult<bool> {
         let lookups = Lookups::default();
         let (batches, users) =
             (lookups.batches(&batches)?, (user_codes.as_slice()?, users.as_slice()?));
         let pairs = items.as_slice()?.iter().zip(is_rejected.as_slice()?);
         let profiles: Vec<_> = pairs.map(|(&item, &is_rejected)| (item, is_rejected)).collect();
         in_pool(items.py(), |_| {
-            self.activity.add(&batches, &profiles, users, self.fast_below_micros)
+            self.activity.add(&batches, &profiles, users, self.fast_below_micros, &self.limits)
         })
     }
 
@@ -107,15 +108,23 @@ pub fn peaks<'py>(
     start: Column<i64>,
     end: Column<i64>,
     cu_seconds: Column<f64>,
+    count: Column<i64>,
 ) -> PyResult<Bound<'py, PyDict>> {
+    let count = count.as_slice()?;
     let mut work: Vec<_> = limits_cu.into_iter().map(|limit| (Vec::new(), limit)).collect();
     let (start, end, cu_seconds) = (start.as_slice()?, end.as_slice()?, cu_seconds.as_slice()?);
     for (row, &group) in groups.as_slice()?.iter().enumerate() {
-        let running =
-            engine::Running { start: start[row], end: end[row], cu_seconds: cu_seconds[row] };
+        let running = engine::Running {
+            start: start[row],
+            end: end[row],
+            cu_seconds: cu_seconds[row],
+            count: count[row],
+        };
         work[group as usize].0.push(running);
     }
     let (peaks, table) = (in_pool(groups.py(), |_| engine::peaks(work))?, PyDict::new(groups.py()));
+    column(&table, "operations", peaks.iter().map(|peak| peak.operations))?;
+    column(&table, "cu_seconds", peaks.iter().map(|peak| peak.cu_seconds))?;
     column(&table, "peak_cu", peaks.iter().map(|peak| peak.cu))?;
     column(&table, "start", peaks.iter().map(|peak| peak.at_micros))?;
     column(&table, "extra_seconds", peaks.iter().map(|peak| peak.extra_seconds))?;

@@ -34,11 +34,9 @@ def _likeliest_steps(daily: pl.DataFrame) -> pl.DataFrame:
     squares = (col("log_cost_squared") - col("log_cost") * log).sum()
     variance = squares / (col("measured") - 1).sum().clip(1)
     noise = (_SIGMA_PER_MEDIAN_STEP * log.diff().abs().median()).clip(_LEAST_DAILY_NOISE)
-    days = daily.filter(col("measured") > 0).sort(*_SERIES, "day")
-    days = days.with_columns(series=pl.struct(_SERIES).rle_id(), log=log).with_columns(
-        weight=1
-        / pl.max_horizontal(noise.over("series") ** 2, variance.over("series") / col("measured"))
-    )
+    days = daily.sort("series", "day").with_columns(log=log)
+    by_day = pl.max_horizontal(noise.over("series") ** 2, variance.over("series") / col("measured"))
+    days = days.with_columns(weight=1 / by_day)
     sums = {"weight": col("weight"), "sum": col("weight") * col("log"), "days": col("log") * 0 + 1}
     days = days.with_columns(
         **{f"{n}_before": each.cum_sum().over("series") for n, each in sums.items()},
@@ -48,11 +46,11 @@ def _likeliest_steps(daily: pl.DataFrame) -> pl.DataFrame:
     z_score = pl.when(
         col("days_before") >= _LEAST_DAYS_BEFORE, col("days_after") >= _LEAST_DAYS_AFTER
     ).then(step / (1 / col("weight_before") + 1 / col("weight_after")).sqrt())
-    days = days.with_columns(z=z_score).filter(
-        col("z").abs().max().over("series") >= _LEAST_Z_SCORE
-    )
+    # The noise is estimated, so few runs need more: Student's t by the Cornish-Fisher expansion.
+    least = _LEAST_Z_SCORE * (1 + (_LEAST_Z_SCORE**2 + 1) / (4 * col("measured").sum()))
+    days = days.with_columns(z=z_score).filter((col("z").abs().max() >= least).over("series"))
     best = col("z").abs().arg_max()
-    return days.group_by(_SERIES, maintain_order=True).agg(
+    return days.group_by("series", maintain_order=True).agg(
         "day", "log", "weight", "cu_seconds", split=best + 1, sign=col("z").get(best).sign()
     )
 
@@ -75,17 +73,19 @@ def cost_changes(daily: pl.DataFrame) -> pl.DataFrame:
 
     `daily` is `daily_sums` with `log_costs`, by workspace, item and operation.
     """
+    col = pl.col
+    daily = daily.filter(col("measured") > 0).with_columns(series=pl.struct(_SERIES).hash())
     sums = pl.sum("measured", "log_cost", "log_cost_squared", "cu_seconds")
     changes = []
-    for row in _likeliest_steps(daily.group_by(*_SERIES, "day").agg(sums)).iter_rows(named=True):
+    for row in _likeliest_steps(daily.group_by("series", "day").agg(sums)).iter_rows(named=True):
         rising = row["sign"] * np.array(row["log"])
         if change := _lasting_step(rising, np.array(row["weight"]), row["split"]):
             first, factor = change[0], float(np.exp(row["sign"] * change[1]))
             effect = sum(row["cu_seconds"][first:]) * abs(1 - 1 / factor)
-            changes.append((row["workspace"], row["item"], row["day"][first], factor, effect))
-    schema = dict.fromkeys(ITEM, pl.String) | {"changed_day": pl.Date, "cost_factor": pl.Float64}
-    table = pl.DataFrame(changes, schema | {"effect": pl.Float64}, orient="row")
-    return table.sort("effect").unique(ITEM, keep="last").drop("effect")
+            changes.append((row["series"], row["day"][first], factor, effect))
+    schema = {"series": pl.UInt64, "changed_day": pl.Date, "cost_factor": float, "effect": float}
+    table = pl.DataFrame(changes, schema, orient="row").join(daily[["series", *ITEM]], on="series")
+    return table.sort("effect").unique(ITEM, keep="last").drop("series", "effect")
 
 
 def new_heavy_items(ordinary: pl.DataFrame, daily: pl.DataFrame) -> pl.DataFrame:
@@ -94,19 +94,16 @@ def new_heavy_items(ordinary: pl.DataFrame, daily: pl.DataFrame) -> pl.DataFrame
     Only the `ordinary` rows of `daily` count as use.
     """
     col = pl.col
-    totals = ordinary.group_by("day").agg(since=pl.sum("cu_seconds")).sort("day")
     firsts = daily.with_columns(data_from=pl.min("day").over("capacity"))
-    items = (
-        ordinary.group_by(ITEM)
-        .agg(pl.sum("cu_seconds"), days=pl.n_unique("day"))
-        .join(firsts.group_by(ITEM).agg(pl.min("day", "data_from")), on=ITEM)
-        .sort("day")
-        .join_asof(
-            totals.with_columns(col("since").cum_sum(reverse=True)), on="day", strategy="forward"
-        )
+    firsts = firsts.group_by(ITEM).agg(pl.min("day", "data_from"))
+    rows = ordinary.sort("day").with_columns(all_since=col("cu_seconds").cum_sum(reverse=True))
+    rows = rows.with_columns(pl.max("all_since").over("day"))
+    use = rows.group_by(ITEM).agg(
+        pl.sum("cu_seconds"), pl.max("all_since"), days=pl.n_unique("day")
     )
-    return items.filter(
+    items = use.join(firsts, on=ITEM).filter(
         (col("day") - col("data_from")).dt.total_days() >= NEW_AFTER_DAYS,
         col("days") >= _LEAST_DAYS_AFTER,
-        col("cu_seconds") >= _HEAVY_SHARE * col("since"),
-    ).select(*ITEM, new_day="day")
+        col("cu_seconds") >= _HEAVY_SHARE * col("all_since"),
+    )
+    return items.select(*ITEM, new_day="day")

@@ -50,9 +50,7 @@ def _savings(replay: Replay, items: pl.DataFrame, progress: Progress) -> pl.Data
 def _likeliest_first(items: pl.DataFrame) -> pl.DataFrame:
     """Return the named items by their part in throttling and charges, changed ones first."""
     charged = pl.sum_horizontal(f"{name}_cu_seconds" for name in _CHARGES)
-    part = pl.sum_horizontal(
-        (x / x.sum()).fill_nan(0) for x in (pl.col("throttled_minutes"), charged)
-    )
+    part = sum((x / x.sum()).fill_nan(0) for x in (pl.col("throttled_minutes"), charged))
     is_marked = pl.coalesce("changed_day", "new_day").is_not_null() & (part > 0)
     ranked = items.sort(~is_marked, -part, -pl.col("cu_seconds"), *ITEM)
     return ranked.filter(pl.col("item") != UNNAMED)
@@ -91,7 +89,7 @@ def _by_replay(
         items = items.with_columns(**dict.fromkeys(_SAVINGS, 0.0))
     items = items.with_columns(pl.when(summary["monthly_cost"].count() > 0).then("monthly_saving"))
     order = -col("throttled_minutes_saved"), -col("monthly_saving").round(6), -col("cu_seconds")
-    return items.sort(*order, *ITEM, nulls_last=True)
+    return items.sort("is_unusual", *order, *ITEM, nulls_last=True)
 
 
 def _by_totals(replay: Replay, daily: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
@@ -104,7 +102,7 @@ def _by_totals(replay: Replay, daily: pl.DataFrame, items: pl.DataFrame) -> pl.D
     causes = suspects.select(*ITEM, suspect_rank=pl.int_range(pl.len()))
     items = items.join(causes, on=ITEM, how="left")
     items = items.with_columns(**dict.fromkeys(_SAVINGS, pl.lit(None, pl.Float64)))
-    return items.sort("suspect_rank", -pl.col("cu_seconds"), *ITEM, nulls_last=True)
+    return items.sort("is_unusual", "suspect_rank", -pl.col("cu_seconds"), *ITEM, nulls_last=True)
 
 
 def hotspots_of(
@@ -127,20 +125,22 @@ def hotspots_of(
     )
     # On other days, a name only has usage that is still being smoothed.
     daily = daily.filter((pl.col("operations") > 0) | (pl.col("cu_seconds") > 0))
+    daily = daily.drop(pl.selectors.ends_with("_cu_seconds"))
     ordinary = _ordinary(replay, daily)
+    # What ran only as a one-off or on holidays is not worth fixing.
+    usual = ordinary[ITEM].unique().with_columns(is_unusual=False)
+    items = items.join(usual, on=ITEM, how="left").with_columns(
+        pl.col("is_unusual").fill_null(True)
+    )
     items = items.join(cost_changes(ordinary), on=ITEM, how="left")
     items = items.join(new_heavy_items(ordinary, daily), on=ITEM, how="left")
     if telemetry.has_operations:
         items = _by_replay(replay, items, progress, most_replays)
     else:
         items = _by_totals(replay, daily, items)
-    shown = items.select(
-        *ITEM,
-        "cu_seconds",
-        *_SAVINGS,
-        changed_at=_at_midnight(items["changed_day"]),
-        cost_factor="cost_factor",
-        new_at=_at_midnight(items["new_day"]),
+    changed_at, new_at = map(_at_midnight, items["changed_day", "new_day"])
+    shown = items[[*ITEM, "cu_seconds", *_SAVINGS]].with_columns(
+        changed_at=changed_at, cost_factor=items["cost_factor"], new_at=new_at
     )
     has_suspects = "suspect_rank" in items.columns and items["suspect_rank"].count() > 0
-    return Hotspots(shown, unused_models(replay, daily), replay, has_suspects, top)
+    return Hotspots(shown, unused_models(replay, ordinary, daily), replay, has_suspects, top)

@@ -22,7 +22,7 @@ _STOPPING = {
 }
 
 
-def unused_models(replay: Replay, daily: pl.DataFrame) -> pl.DataFrame:
+def unused_models(replay: Replay, ordinary: pl.DataFrame, daily: pl.DataFrame) -> pl.DataFrame:
     """Return the models that were still refreshed in two weeks or more of data without a query."""
     col, daily = pl.col, daily.drop_nulls("day")
     work = daily.select("operation", "item_kind").unique()
@@ -40,11 +40,15 @@ def unused_models(replay: Replay, daily: pl.DataFrame) -> pl.DataFrame:
         last_refresh=col("day").filter(col("operation").str.contains("(?i)refresh")).max(),
         last_query=col("day").filter(is_query).max(),
     ).filter(col("last_refresh") > col("last_query").fill_null(date.min))
+    # Nobody reads on a holiday or in a lull, so such days do not count.
+    silent = {*daily["day"].unique()} - {*ordinary["day"].unique()}
     unused = [models.clear()]
     for (name,), own in models.group_by("capacity"):
         seen = daily.filter(capacity=name)["day"].sort()
         days = pl.date_range(seen[0], seen[-1], eager=True)
-        days = days.filter(~days.is_in([*replay.recorded.coverage(str(name)).missing_dates]))
+        days = days.filter(
+            ~days.is_in([*silent, *replay.recorded.coverage(str(name)).missing_dates])
+        )
         is_new = (col("first_day") - seen[0]).dt.total_days() >= NEW_AFTER_DAYS
         before_first = pl.when(is_new).then("first_day").otherwise(seen[0]) - pl.duration(days=1)
         quiet_days, unrefreshed_days = (
@@ -81,9 +85,8 @@ def savings_of_stopping(replay: Replay, unused: pl.DataFrame) -> pl.DataFrame:
         is_changed = stopped.summary["operations"] != replay.summary["operations"]
         for name in replay.summary.filter(is_changed)["capacity"]:
             now, rest = replay.only([name]), stopped.only([name])
-            saved = [
-                (now.summary[n] - rest.summary[n])[0] for n in ("throttled_minutes", "monthly_cost")
-            ]
+            figures = ["throttled_minutes", "monthly_cost"]
+            saved = (now.summary[figures] - rest.summary[figures]).row(0)
             smaller, cost = _smaller_sku(rest)
             saving = None if cost is None else now.summary["monthly_cost"][0] - cost
             rows.append((name, *saved, smaller, saving, _smaller_sku(now)[0]))

@@ -13,19 +13,17 @@ _LACKS = {
     "operations_incomplete": _MISSING.format("part of the capacity's work"),
     "no_gauges": "shows no throttling, but without gauges in the series it cannot be ruled out",
 }
+_OUTCOMES = ["operations", "delayed", "rejected"]
+_CHARGES = {"overage_cost": "of overage", "pause_cost": "settled at pauses"}
+_CHARGES |= {"on_demand_cost": "on demand", "debt_cost": "of leftover debt"}
 
 
 def replay_answer(replay: Replay) -> str:
     resizes = int(replay.summary["resizes"].sum())
     is_automatic = any(each.scenario.autoscale for each in replay.capacities.values())
     resized = f"It was resized {counted(resizes, 'time')}." if is_automatic else ""
-    parts = (
-        _throttling(replay),
-        _turned_away(replay),
-        resized,
-        _cost(replay),
-        *(caveat.sentence for caveat in replay.omissions),
-    )
+    omissions = (caveat.sentence for caveat in replay.omissions)
+    parts = _throttling(replay), _turned_away(replay), resized, _cost(replay), *omissions
     return " ".join(filter(None, parts))
 
 
@@ -34,9 +32,7 @@ def setup_name(replay: Replay) -> str:
     label = replay.scenario.label
     if replay.scenario.sku != RECORDED:
         return label
-    names = dict.fromkeys(
-        state.sku.name for each in replay.capacities.values() for state in each.states
-    )
+    names = dict.fromkeys(s.sku.name for each in replay.capacities.values() for s in each.states)
     return label.replace("the recorded SKUs", f"the recorded {listed(list(names))}", 1)
 
 
@@ -47,11 +43,8 @@ def _throttling(replay: Replay) -> str:
     throttled = summary.filter(pl.col("throttled_minutes") > 0)
     is_one = summary.height == 1
     if throttled.height:
-        who = (
-            "the capacity was"
-            if is_one
-            else f"{throttled.height} of {summary.height} capacities were"
-        )
+        several = f"{throttled.height} of {summary.height} capacities were"
+        who = "the capacity was" if is_one else several
         episodes = counted(replay.episodes.filter(cause="throttling").height, "episode")
         minutes = duration(float(throttled["throttled_minutes"].sum()))
         return f"{opening} {who} throttled for {minutes} in {episodes}."
@@ -65,27 +58,18 @@ def _throttling(replay: Replay) -> str:
 
 
 def _turned_away(replay: Replay) -> str:
-    total, delayed, rejected = (
-        int(replay.summary[name].sum()) for name in ("operations", "delayed", "rejected")
-    )
+    total, delayed, rejected = (own.sum() for own in replay.summary[_OUTCOMES])
     if not delayed + rejected:
         return ""
-    hit = ""
+    where = ""
     if rejected and "workspace" in replay.telemetry.columns:
-        hit = _hardest_hit(replay)
+        hit = replay.by_item.group_by("workspace").agg(pl.sum("rejected")).drop_nulls()
+        names = hit.filter(pl.col("rejected") > 0).sort(-pl.col("rejected"), "workspace")[:, 0]
+        where = f", {'in' if len(names) == 1 else 'most often in'} {names[0]}" if len(names) else ""
     return (
-        f"Of {counted(total, 'operation')}, {delayed:,} {'was' if delayed == 1 else 'were'} "
-        f"delayed and {rejected:,} rejected{hit}."
+        f"Of {counted(int(total), 'operation')}, {delayed:,} {'was' if delayed == 1 else 'were'} "
+        f"delayed and {rejected:,} rejected{where}."
     )
-
-
-def _hardest_hit(replay: Replay) -> str:
-    totals = replay.sums(["workspace"]).group_by("workspace").agg(pl.sum("rejected"))
-    totals = totals.drop_nulls().filter(pl.col("rejected") > 0)
-    names = totals.sort("rejected", "workspace", descending=[True, False])["workspace"]
-    if names.is_empty():
-        return ""
-    return f", in {names[0]}" if len(names) == 1 else f", most often in {names[0]}"
 
 
 def _cost(replay: Replay) -> str:
@@ -94,15 +78,9 @@ def _cost(replay: Replay) -> str:
     if (summary := summary.drop_nulls("total_cost")).is_empty():
         return "The cost is unknown without a price."
     at_least = "at least " if summary["at_least"].any() else ""
+    charges = {words: float(summary[column].sum()) for column, words in _CHARGES.items()}
     extras = [
-        f"{money(float(summary[column].sum()), currency)} {words}"
-        for column, words in (
-            ("overage_cost", "of overage"),
-            ("pause_cost", "settled at pauses"),
-            ("on_demand_cost", "on demand"),
-            ("debt_cost", "of leftover debt"),
-        )
-        if summary[column].sum() >= 0.005
+        f"{money(cost, currency)} {words}" for words, cost in charges.items() if cost >= 0.005
     ]
     minutes = (max(summary["end"]) - min(summary["start"])).total_seconds() / 60
     is_cut = any(each.billed.gaps for each in replay.capacities.values())

@@ -41,17 +41,10 @@ def summary_table(summary: pl.DataFrame, most_rows: int = 200) -> Table:
 def stages_table(replay: Replay) -> Table:
     """Return the time in each stage, for a replay of one capacity."""
     summary = replay.summary.row(0, named=True)
-    rows = [
-        (
-            gauge.stage,
-            summary[f"{gauge.stage}_minutes"],
-            f"{gauge.label}: {percent(summary[f'peak_{gauge.column}'], 1)}",
-        )
-        for gauge in GAUGES
-    ]
-    for stage, name in (("surge_protection", "surge_protection"), ("pause", "paused")):
-        if minutes := summary[f"{name}_minutes"]:
-            rows.append((stage, minutes, None))  # type: ignore[arg-type]
+    peaks = {g.stage: f"{g.label}: {percent(summary[f'peak_{g.column}'], 1)}" for g in GAUGES}
+    minutes = {stage: summary[f"{stage}_minutes"] for stage in (*peaks, "surge_protection")}
+    minutes["pause"] = summary["paused_minutes"]
+    rows = [(n, own, peaks.get(n)) for n, own in minutes.items() if own or n in peaks]
     operations = summary["operations"]
     work = "" if operations is None else f"{counted(operations, 'operation')}, "
     return Table(
@@ -123,9 +116,7 @@ def items_table(replay: Replay, most: int) -> Table | None:
     if "item" not in names or not replay.with_operations:
         return None
     amounts = ["cu_seconds", "operations", "delayed", "rejected"]
-    items = (
-        replay.sums(names).group_by(names).agg(pl.sum(*amounts)).filter(pl.col("operations") > 0)
-    )
+    items = replay.by_item.group_by(names).agg(pl.sum(*amounts)).filter(pl.col("operations") > 0)
     items = items.sort(-pl.col("cu_seconds"), *names)
     return Table(
         "items",

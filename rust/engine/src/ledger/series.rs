@@ -1,5 +1,6 @@
 //! A replay of recorded timepoints: their usage and commitments stay, and the capacity changes.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use super::account::Account;
@@ -16,7 +17,37 @@ pub struct Series {
     rows: Vec<(Timepoint, Load<Lanes<Units, 1>>, Units)>,
 }
 
+/// The committed cost of each kind that has not been used yet, going by the gauges.
+fn still_to_come(now: Timepoint, usage: [Units; 2], committed: [Units; 3]) -> [Units; 2] {
+    let interactive = (committed[0] - Units::from(BLOCK_TIMEPOINTS) * usage[1]).max(0);
+    // The gauges count background usage from the start of its block.
+    let elapsed = Units::from(now.phase(BLOCK_TIMEPOINTS));
+    [interactive, committed[2] - interactive - elapsed * usage[1]]
+}
+
 impl Series {
+    /// For each row, the cost of each kind that arrived since the row before: what was still to
+    /// come rose by, plus what was used. Nothing arrives where the capacity was not running.
+    pub fn arrivals(&self, is_running: &[bool]) -> Vec<[Units; 2]> {
+        let (mut net, mut arrived) = ([0; 2], [0; 2]);
+        let mut expected: Option<[Units; 2]> = None;
+        let arrival =
+            |(&(now, load, _), &is_running): (&(Timepoint, Load<Lanes<Units, 1>>, _), _)| {
+                let usage = load.usage.map(|lanes| lanes.0[0]);
+                let left = still_to_come(now, usage, load.committed.map(|lanes| lanes.0[0]));
+                let before = expected.replace(from_fn(|kind| left[kind] - usage[kind]));
+                from_fn(|kind| {
+                    net[kind] +=
+                        before.filter(|_| is_running).map_or(0, |own| left[kind] - own[kind]);
+                    // Rounded gauges fall and rise a little, which must not add up to work.
+                    let rise = (net[kind] - arrived[kind]).max(0);
+                    arrived[kind] += rise;
+                    rise
+                })
+            };
+        self.rows.iter().zip(is_running).map(arrival).collect()
+    }
+
     /// `settled` is committed usage that a recorded pause billed in this timepoint.
     pub fn push(
         &mut self,
@@ -50,11 +81,10 @@ impl Series {
             let (load, mut settled) = row.map_or_else(Default::default, |row| (row.1, row.2));
             let mut usage = load.usage.map(|lanes| lanes.0[0]);
             let mut committed = load.committed.map(|lanes| lanes.0[0]);
-            // The gauges count background usage from the start of its block.
             let elapsed = Units::from(now.phase(BLOCK_TIMEPOINTS));
-            let interactive = (committed[0] - Units::from(BLOCK_TIMEPOINTS) * usage[1]).max(0);
+            let [interactive, background] = still_to_come(now, usage, committed);
             // Rounded gauges fall and rise a little, which must not add up to work.
-            arrived = arrived.max(committed[2] - interactive - elapsed * usage[1] + used);
+            arrived = arrived.max(background + used);
             used += usage[1];
 
             let next = pauses.partition_point(|pause| pause.end < now);
@@ -91,7 +121,7 @@ impl Series {
         let mut account = Account::<Units, 1>::new([setup], rules, first);
         let mut journal = Journal::new(first, (end - first) as usize, detail);
         let mut rows = self.rows.iter().peekable();
-        let (mut now, mut still_to_come) = (first, Lanes::ZERO);
+        let (mut now, mut outstanding) = (first, Lanes::ZERO);
         while now < end && !cancelled(cancel) {
             let row = rows.next_if(|row| row.0 == now);
             let (mut load, settled) = row.map_or_else(Default::default, |row| (row.1, row.2));
@@ -110,7 +140,7 @@ impl Series {
                 pause += usage;
                 load = Load::default();
             }
-            still_to_come = (load.committed[2] - usage).highest(Lanes::ZERO);
+            outstanding = (load.committed[2] - usage).highest(Lanes::ZERO);
             let reading = account.post(now, &load);
             journal.record(&reading, pause);
             journal.switch_gates(now, reading.gates);
@@ -119,7 +149,7 @@ impl Series {
             }
             now = now + 1;
         }
-        journal.mark_last_end(now, &account, still_to_come);
+        journal.mark_last_end(now, &account, outstanding);
         journal.finish(0, now, &mut account, &Admission::new(&[], setup, rules))
     }
 }

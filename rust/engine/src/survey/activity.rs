@@ -4,9 +4,9 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{Numbering, in_shards};
-use crate::Batch;
 use crate::time::Clock;
 use crate::units::nearest;
+use crate::{Batch, Limits};
 
 const MINUTE_SECONDS: i64 = 60;
 const HOUR_TIMEPOINTS: i32 = 120;
@@ -43,6 +43,7 @@ struct Shard {
     items: Vec<(ItemTotals, Vec<u32>)>,
     /// By item and hour, the fast operations and their microseconds.
     fast: FxHashMap<(u32, i32), (i64, i64)>,
+    saw_bad_row: bool,
 }
 
 #[derive(Default)]
@@ -53,7 +54,9 @@ pub struct Activity {
 }
 
 impl Activity {
-    /// The rows must be valid. `profiles` has each code's item, and whether it was rejected.
+    /// Returns whether all rows that ran were within the limits. The others are left out.
+    ///
+    /// `profiles` has each code's item, and whether it was rejected.
     /// `users` has a code for each row, and each code's user, which is 0 for none.
     pub fn add(
         &mut self,
@@ -61,7 +64,8 @@ impl Activity {
         profiles: &[(u64, bool)],
         (user_codes, users): (&[u32], &[u64]),
         fast_below_micros: i64,
-    ) {
+        limits: &Limits,
+    ) -> bool {
         let item_of = profiles
             .iter()
             .map(|&(item, is_rejected)| (!is_rejected).then(|| self.items.number(item)));
@@ -74,9 +78,18 @@ impl Activity {
             let fast_below = clock.ticks(fast_below_micros as f64 / 1e6);
             for row in rows {
                 let Some(item) = item_of[batch.profile(row)] else { continue };
-                let delay = batch.delay_seconds.map_or(0, |column| clock.ticks(column[row]));
+                let delay = batch.delay_seconds.map_or(0.0, |column| column[row]);
                 let (end, count) = (batch.end[row], batch.count.map(|column| column[row]));
-                let start = (batch.start[row] + delay).min(end);
+                let is_sound = (0..=end).contains(&batch.start[row])
+                    & (end < limits.latest_seconds * batch.ticks_per_second)
+                    & (0.0..=limits.cu_seconds).contains(&batch.cu_seconds[row])
+                    & (0.0..=limits.delay_seconds).contains(&delay)
+                    & (0..=limits.count).contains(&count.unwrap_or(0));
+                if !is_sound {
+                    shard.saw_bad_row = true;
+                    continue;
+                }
+                let start = (batch.start[row] + clock.ticks(delay)).min(end);
                 let hour = clock.timepoint(start).0 / HOUR_TIMEPOINTS;
                 let (totals, own_users) = &mut shard.items[item as usize];
                 let milli = nearest(batch.cu_seconds[row] * 1000.0);
@@ -93,6 +106,7 @@ impl Activity {
                 }
             }
         });
+        !self.shards.iter().any(|shard| shard.saw_bad_row)
     }
 
     pub fn totals(&self) -> Vec<(u64, ItemTotals)> {

@@ -8,14 +8,18 @@ pub struct Running {
     pub start: i64,
     pub end: i64,
     pub cu_seconds: f64,
+    /// How many operations share the cost.
+    pub count: i64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Peak {
+    pub operations: i64,
+    pub cu_seconds: f64,
     pub cu: f64,
     /// When it is first reached.
     pub at_micros: i64,
-    /// The least by which the worst stretch of overlapping work would end later at the limit.
+    /// The least by which the worst operation or stretch of work would end later at the limit.
     pub extra_seconds: f64,
 }
 
@@ -33,9 +37,10 @@ fn peak(mut work: Vec<Running>, limit_cu: f64) -> Peak {
 
     let mut highest = Peak { cu: -1.0, ..Peak::default() };
     let (mut ended, mut level) = (0, 0.0);
-    let mut stretch = Running { start: 0, end: 0, cu_seconds: 0.0 };
+    let mut stretch = Running { start: 0, end: 0, cu_seconds: 0.0, count: 1 };
     let close = |stretch: &Running, highest: &mut Peak| {
-        let extra = stretch.cu_seconds / limit_cu - seconds(stretch.start, stretch.end);
+        let extra = stretch.cu_seconds / stretch.count as f64 / limit_cu
+            - seconds(stretch.start, stretch.end);
         highest.extra_seconds = highest.extra_seconds.max(extra);
     };
     for (started, each) in work.iter().enumerate() {
@@ -47,8 +52,11 @@ fn peak(mut work: Vec<Running>, limit_cu: f64) -> Peak {
             // Nothing runs, so rounding errors end here.
             level = 0.0;
             close(&stretch, &mut highest);
-            stretch = Running { cu_seconds: 0.0, ..*each };
+            stretch = Running { cu_seconds: 0.0, count: 1, ..*each };
         }
+        close(each, &mut highest);
+        highest.operations += each.count;
+        highest.cu_seconds += each.cu_seconds;
         level += cu(each);
         stretch.end = stretch.end.max(each.end);
         stretch.cu_seconds += each.cu_seconds;
