@@ -206,3 +206,40 @@ def test_command(cli, tmp_path, golden, golden_json, rendered):
     assert cli(*arguments, "--top", "1", "--output", tmp_path / "items.csv").exit_code == 0
     assert pl.read_csv(tmp_path / "items.csv").height == 2
     assert "no throttling and no money" in rendered(fabcore.hotspots(models(2), "F64", top=0))
+
+
+def test_many_sparse_items_with_noisy_costs_show_no_change():
+    random, count = np.random.default_rng(0), 120_000
+    start = pl.Series(random.integers(0, 30 * 86_400_000, count)).cast(pl.Duration("ms")) + at()
+    rows = pl.DataFrame({"start": start, "end": start, "kind": "interactive"}).with_columns(
+        cu_seconds=random.lognormal(0, 1.3, count), item=random.integers(0, 6000, count).astype(str)
+    )
+    assert fabcore.hotspots(rows, "F64").items["changed_at"].count() == 0
+
+
+def test_a_one_off_that_the_calendar_names_is_not_the_first_fix():
+    backfill = table(operation(2 * 86_400, 3e6, "background", workspace="Sales", item="Backfill"))
+    rows = pl.concat([models(6), backfill], how="diagonal")
+    calendar = {"unusual": [{"item": "Backfill"}]}
+    assert fabcore.hotspots(rows, "F8").items["item"][0] == "Backfill"
+    items = fabcore.hotspots(rows, {"sku": "F8", "calendar": calendar}).items
+    assert items["item"].to_list() == ["Old", "Live", "Backfill"]
+
+
+def test_days_of_a_lull_do_not_count_as_days_without_a_query():
+    lull = {"start": at(days=5).date(), "end": at(days=14).date()}
+    scenario = {"sku": "F8", "calendar": {"unusual": [lull]}}
+    assert fabcore.hotspots(models(), scenario).unused.is_empty()
+
+
+def test_daily_totals_blame_only_the_throttled_capacity_and_its_days():
+    on_second_day = (pl.col("date") == at(days=1).date()) & (pl.col("operation") == "Query")
+    throttled = as_totals(models(3), ThrottlingInMin=on_second_day * 4)
+    calm = as_totals(models(3), ThrottlingInMin=0).with_columns(
+        pl.col("WorkspaceId", "ItemId") + " elsewhere",
+        pl.col("TotalCUs") * 9,
+        CapacityId=pl.lit("dev"),
+    )
+    answer = fabcore.hotspots([throttled, calm])
+    assert answer.items["item"].to_list()[:2] == ["Live", "Old"]
+    assert "Live in Sales, which used 50,100 CU-seconds on those" in answer.answer

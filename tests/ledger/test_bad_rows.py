@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 import fabcore
-from fabcore.telemetry.schema import KIND
+from fabcore._ledger import activity_of
+from fabcore.telemetry import KIND, load
 from tests.support.workloads import at, operation, table
 
 
@@ -68,3 +69,10 @@ def test_too_many_capacities_or_timepoints_are_refused():
         fabcore.replay(capacities(10_001, 0), "F2")
     with pytest.raises(fabcore.InputError, match="timepoints together"):
         fabcore.replay(capacities(300, 1_800), "F2")
+
+
+@pytest.mark.parametrize("cost", [float("nan"), -1.0, 1e300])
+def test_the_activity_of_items_names_a_bad_row_without_a_replay(cost):
+    rows = table(operation(0, 1, item="a"), operation(0, cost, item="a"))
+    with pytest.raises(fabcore.InputError, match=r"row 2.*cu_seconds"):
+        activity_of(load(rows), ["item"], 200_000)

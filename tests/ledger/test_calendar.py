@@ -103,3 +103,10 @@ def test_an_item_that_is_gone_is_a_warning_and_a_saved_plan_always_opens():
 def test_an_edit_that_passes_the_limits_says_so():
     with pytest.raises(fabcore.InputError, match=r"^workload.edits: .*use smaller factors"):
         used(table(operation(0, 9e11)), edits=[{"runs_factor": 2}])
+
+
+@pytest.mark.parametrize(("start", "is_noted"), [(TUESDAY, False), (date(2026, 4, 1), True)])
+def test_an_addition_after_the_data_is_said_to_be_in_no_replay(start, is_noted):
+    additions = [{"name": "SAP", "cu": 20, "start": start}]
+    result = fabcore.replay(ROWS, {"sku": "F64", "workload": {"additions": additions}})
+    assert ("additions_outside_data" in dict(result.caveats)) == is_noted

@@ -58,3 +58,9 @@ def test_a_known_state_keeps_surge_protection_on_between_its_thresholds(is_on):
     known = KnownState(timepoint_of(at()), 0.6 * 2 * 86_400, surge_protection=is_on)
     minutes = replay.starting_from("default", known).summary["surge_protection_minutes"].item()
     assert minutes == pytest.approx(0.2 * 1440 * is_on, abs=1)
+
+
+@pytest.mark.parametrize(("recorded", "is_noted"), [(None, True), ("F256", True), ("F64", False)])
+def test_a_calm_replay_that_may_be_the_real_setup_mentions_recorded_throttling(recorded, is_noted):
+    result = fabcore.replay(PART.with_columns(sku=pl.lit(recorded, pl.String)), "F256")
+    assert ("recorded_throttling_missed" in dict(result.caveats)) == is_noted

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from datetime import timedelta
+from datetime import timedelta, timezone
 from itertools import chain, compress
 from typing import NamedTuple, get_args
 
@@ -17,7 +17,7 @@ from fabcore._native import engine
 from fabcore.experiences import SPARK
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import LONGEST_TAIL_TIMEPOINTS
-from fabcore.timepoints import DAY_TIMEPOINTS, in_utc, time_at, time_of
+from fabcore.timepoints import DAY_TIMEPOINTS, in_utc, micros_of, time_at, time_of
 from fabcore.wording import FLAGS, Caveat, Weight
 
 _AT_LEAST = ' Read needs and costs as "at least".'
@@ -57,6 +57,10 @@ _NOTES = {
     " nothing away.",
     "changes_outside_data": "The telemetry runs from {start} to {end}, and the scenario has"
     " {changes:# change} outside it, the first at {at}.",
+    "additions_outside_data": "The dates of {names:list} lie outside the telemetry, so that work"
+    " is in no replay of the past. It counts in the weeks ahead.",
+    "recorded_throttling_missed": "Fabric recorded throttling{on:on}, and this replay has none:"
+    " the real setup was different, or the operations are only a part of the work.",
     "debt_outlasts_timeline": "Carryforward{on:on} is still owed {days} days after the last window,"
     " where the timeline stops. The throttling would go on.",
     "overage_above_next_sku": "The overage threshold is above a third of the {sku}'s"
@@ -126,6 +130,12 @@ class Findings(NamedTuple):
         if not self.setting.folded.cells:
             return
         yield _caveat("first_day_low")
+        calm = compress(self.capacities, self.summary["throttled_minutes"] == 0)
+        real = [
+            c.name for c in calm if not (c.lacks or c.is_series) and self.setting.may_be_real(c)
+        ]
+        throttled = self.setting.recorded.throttling["capacity"] if real else ()
+        yield from self._about("recorded_throttling_missed", [n for n in real if n in throttled])
         fills = self.setting.telemetry.derived(Preparation).fills
         if fills.height and not self.setting.as_recorded:
             yield _caveat("rejected_costs_filled", operations=fills["count"].sum())
@@ -137,7 +147,7 @@ class Findings(NamedTuple):
             yield _caveat("unknown_multiplier")
 
     def _series(self) -> Iterator[Caveat]:
-        source = self.setting.source
+        source, series = self.setting.source, [each for each in self.capacities if each.is_series]
         tests: dict[str, Callable[[Capacity], object]] = {
             "series_replayed": lambda _: True,
             "carryforward_rebuilt": lambda own: not source.commitments(own.name).has_carryforward,
@@ -146,9 +156,7 @@ class Findings(NamedTuple):
             "surge_protection_on_series": lambda own: own.scenario.surge_protection,
         }
         for key, test in tests.items():
-            yield from self._about(
-                key, [c.name for c in self.capacities if c.is_series and test(c)]
-            )
+            yield from self._about(key, [each.name for each in series if test(each)])
 
     def _controls(self) -> Iterator[Caveat]:
         scenario, recorded = self.setting.scenario, self.setting.recorded
@@ -170,6 +178,11 @@ class Findings(NamedTuple):
         if outside := [at for at in times if not start <= at <= end]:
             period = {"start": start, "end": end}
             yield _caveat("changes_outside_data", **period, changes=len(outside), at=min(outside))
+        spans = {each.name: each.span_micros(timezone.utc) for each in scenario.workload.additions}
+        if names := [
+            n for n, (a, b) in spans.items() if a > micros_of(end) or b < micros_of(start)
+        ]:
+            yield _caveat("additions_outside_data", names=names)
         in_debt = compress(self.capacities, self.runs.totals()["carryforward_left"])
         owing = [each.name for each in in_debt if not each.is_series]
         days = LONGEST_TAIL_TIMEPOINTS // DAY_TIMEPOINTS

@@ -53,9 +53,8 @@ class FoldKey(NamedTuple):
         workload = scenario.workload
         setups: list[Scenario | CapacitySetup] = [scenario, *scenario.capacities.values()]
         limits_workspaces = any(own.workspace_limit for own in setups)
-        keep_ends = limits_workspaces or any(
-            own.on_demand and own.on_demand.limit_cu_hours is not None for own in setups
-        )
+        limits_cu_hours = [own.on_demand.limit_cu_hours for own in setups if own.on_demand]
+        keep_ends = limits_workspaces or any(each is not None for each in limits_cu_hours)
         return cls(
             Smoothing(as_recorded, scenario.interactive_window, workload.growth_pct, keep_ends),
             workload.without_workspaces,
@@ -99,10 +98,8 @@ class Folded:
         self.workspaces = {name: number for number, name in enumerate(shown)}
         self.has_unknown_multiplier = False
         self.classes: dict[Class, int] = {}
-        parts = [(telemetry, key.edits), *((each, ()) for each in added)]
-        self._parts = [
-            (own, Edited(own, edits, zone)) for own, edits in parts if own.has_operations
-        ]
+        parts = ((own, key.edits if own is telemetry else ()) for own in (telemetry, *added))
+        self._parts = [(t, Edited(t, edits, zone)) for t, edits in parts if t.has_operations]
         self._moves = moves_of(telemetry, key.placement)
         self._removed = set(workspaces_named(telemetry, key.without_workspaces))
         self._without = without
@@ -170,12 +167,9 @@ class Folded:
         fold, capacities = engine.Fold(self.key.smoothing), len(self.ledgers)
         for batch, lookups, codes, labels in self.named_batches(columns):
             names = labels.rows() if columns else [()] * labels.height
-            parts = [
-                number_of(numbers, n if chosen is None or n in chosen else None) for n in names
-            ]
-            ledgers = np.take(parts, codes) * capacities + np.take(
-                lookups.ledger_of, batch["profile"]
-            )
+            wanted = (name if chosen is None or name in chosen else None for name in names)
+            parts = np.array([number_of(numbers, name) for name in wanted])
+            ledgers = parts[codes] * capacities + np.take(lookups.ledger_of, batch["profile"])
             lookups = lookups._replace(ledger_of=range(len(numbers) * capacities))
             fold.add(cut(batch | {"capacity": ledgers.astype(np.uint32)}), lookups)
         keys = ((capacity, name) for name in numbers for capacity in self.ledgers)
@@ -209,15 +203,13 @@ class Folded:
             outcome = "rejected" if is_rejected(profile.get("status")) else outcome
             own = own._replace(recorded=OUTCOMES.index(outcome))
         elif own.billable and not own.on_demand:
-            workspace = profile.get("workspace")
             is_limited = self.key.limits_workspaces and not named.workspace_limit_exempt
+            workspace = profile.get("workspace") if is_limited else None
             own = own._replace(
                 never_delayed=named.never_delayed and not own.admitted_as_background,
                 never_throttled=named.never_throttled,
                 surge_exempt=named.surge_exempt,
-                workspace=number_of(self.workspaces, workspace)
-                if workspace and is_limited
-                else None,
+                workspace=number_of(self.workspaces, workspace) if workspace else None,
             )
         is_movable = named.category in self.categories
         is_all_movable = len(self.categories) == len(CATEGORIES)

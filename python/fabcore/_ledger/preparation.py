@@ -96,9 +96,8 @@ def prepared_batches(telemetry: Telemetry, by_workspace: bool) -> Iterator[Prepa
 def _within(table: pl.DataFrame, offset: int, height: int) -> pl.DataFrame:
     """Return the part of a table sorted by `row` that falls in a frame, with its rows there."""
     first, end = np.searchsorted(table["row"].to_numpy(), [offset, offset + height])
-    return (
-        table[first:end].with_columns(own_row=pl.col("row") - offset) if end > first else table[:0]
-    )
+    part = table[first:end]
+    return part.with_columns(own_row=pl.col("row") - offset) if part.height else part
 
 
 def _patched(column: Any, part: pl.DataFrame, values: Any) -> Any:

@@ -30,10 +30,9 @@ class Rows:
         """Yield every row's `columns`, with its `capacity`, `outcome`, `reason` and window."""
         folded, smoothing = self._folded, self._folded.key.smoothing
         outcomes, reasons = zip(*VERDICTS, strict=True)
+        frames = folded.frames(columns)
         with folded.naming_bad_input():
-            for (whole, lookups), rest in zip(
-                folded.batches(), folded.frames(columns), strict=True
-            ):
+            for (whole, lookups), rest in zip(folded.batches(), frames, strict=True):
                 for batch in cut(whole):
                     trace = self._runs.trace(batch, lookups, smoothing, self._run_of_ledger)
                     verdicts, ledgers = trace.pop("verdict"), trace.pop("ledger")

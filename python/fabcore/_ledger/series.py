@@ -38,12 +38,9 @@ class Commitments(NamedTuple):
     lacks: frozenset[Lack]
 
     @property
-    def timepoints(self) -> pl.Series:
-        return self.rows["timepoint"]
-
-    @property
     def span_micros(self) -> tuple[int, int]:
-        return self.timepoints[0] * TIMEPOINT_MICROS, (self.timepoints[-1] + 1) * TIMEPOINT_MICROS
+        timepoints = self.rows["timepoint"]
+        return timepoints[0] * TIMEPOINT_MICROS, (timepoints[-1] + 1) * TIMEPOINT_MICROS
 
     @property
     def used_cu_seconds(self) -> float:
@@ -77,19 +74,13 @@ class Commitments(NamedTuple):
         amounts = self.rows.select(_AMOUNTS).to_numpy() * (1 + growth_pct / 100)
         series = engine.Series(self.rows["timepoint"].to_numpy(), amounts)
         if pauses and "no_gauges" in self.lacks:
-            raise needs_operations(
-                "schedule", "without gauges does not say what a pause would settle"
-            )
+            reason = "without gauges does not say what a pause would settle"
+            raise needs_operations("schedule", reason)
         return series.paused(pauses, RULES) if pauses else series
 
 
 def commitments(recorded: Recorded, capacity: str) -> Commitments:
-    series = recorded.series[capacity]
-    optional = [_CARRY, "pause_cu_seconds", *(gauge.column for gauge in GAUGES)]
-    rows = series.with_columns(
-        timepoints_of(pl.col("timepoint")),
-        *(pl.lit(None, pl.Float64).alias(name) for name in optional if name not in series.columns),
-    )
+    rows = recorded.series[capacity].with_columns(timepoints_of(pl.col("timepoint")))
     has_carryforward = not rows[_CARRY].has_nulls()
     if not has_carryforward:
         rows = rows.with_columns(pl.col(_CARRY).fill_null(_rebuilt(rows, recorded, capacity)))
@@ -118,9 +109,7 @@ def commitments(recorded: Recorded, capacity: str) -> Commitments:
         > throttling.THROTTLE_PCT
         for gauge, name in zip(GAUGES[1:], _COMMITTED[1:], strict=True)
     )
-    if "rejecting" in rows.columns:
-        rejecting = pl.coalesce("rejecting", rejecting)
-    if rows.select((rejecting & (pl.col("settled") == 0)).any()).item():
+    if rows.select((pl.coalesce("rejecting", rejecting) & (pl.col("settled") == 0)).any()).item():
         lacks.add("rejected_work_missing")
     pauses = [event.timepoint for event in recorded.pauses(capacity) if event.paused]
     amounts = _with_unrecorded_settlements(rows, pauses)

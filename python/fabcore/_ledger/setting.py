@@ -219,38 +219,32 @@ class Setting:
         states = self._histories.get(name) or self.recorded.states(
             scenario, name, (min(span[0], first), max(span[1], last)), keep_pauses=is_series
         )
-        own, known = (name, span, scenario, states), self._known.get(name, ())
+        capacity, known = Capacity(name, span, scenario, states), self._known.get(name, ())
         work: engine.Cells | engine.Series = cells or engine.Cells.idle(*span, RULES)
         if is_series:
             choosing.check_controls(self.telemetry, scenario, on_series=True)
             pauses = series.new_pauses(scenario, states, self.recorded.pauses(name))
             work, usage = source.series_of(name, folded.key, pauses), source.commitments(name)
-            capacity = Capacity(
-                *own, usage.lacks, source.gaps(folded.key, (name,)), usage.timepoints
-            )
-            known = [KnownState(usage.timepoints[0], usage.first_carryforward_cu_seconds), *known]
+            gaps, timepoints = source.gaps(folded.key, (name,)), usage.rows["timepoint"]
+            capacity = Capacity(name, span, scenario, states, usage.lacks, gaps, timepoints)
+            known = [KnownState(timepoints[0], usage.first_carryforward_cu_seconds), *known]
         elif name in folded.cells:
-            capacity = Capacity(
-                *own, *source.blind_spots(folded.key, frozenset(folded.sources[name]))
-            )
-        else:
-            capacity = Capacity(*own)
+            lacks, gaps = source.blind_spots(folded.key, frozenset(folded.sources[name]))
+            capacity = Capacity(name, span, scenario, states, lacks, gaps)
         typed = scenario.workspace_limit.mission_critical if scenario.workspace_limit else ()
         shown = choosing.workspaces_named(self.telemetry, typed)
         exempt = [folded.workspaces[each] for each in shown if each in folded.workspaces]
         job = Job(capacity, work, Setup(scenario, states, span, exempt, known))
-        is_real = self._is_real(capacity)
+        is_real = (self.as_recorded or scenario.sku == RECORDED) and self.may_be_real(capacity)
         return with_recorded_stages(job, self.recorded, self.as_recorded) if is_real else job
 
-    def _is_real(self, capacity: Capacity) -> bool:
-        """Whether its work and setup are the real ones, so that recorded throttling applies."""
-        own, name = capacity.scenario, capacity.name
+    def may_be_real(self, capacity: Capacity) -> bool:
+        """Return whether nothing tells its work and setup from the real ones."""
+        own, name, cu = capacity.scenario, capacity.name, capacity.states[0].sku.cu
         what_ifs = (own.overage, own.autoscale, own.on_demand, own.changes, own.schedule)
         variations = (self._without, self._known, self._histories, self._cells)
-        if not (self.as_recorded or own.sku == RECORDED) or any(what_ifs + variations):
-            return False
-        if self.folded.key != FoldKey.for_scenario(Scenario(own.sku), self.as_recorded):
+        plain = FoldKey.for_scenario(Scenario(own.sku), self.as_recorded)
+        if any(what_ifs + variations) or self.folded.key != plain:
             return False
         sizes = self.recorded.sizes(name) if self.recorded.has_sizes(name) else []
-        cu = capacity.states[0].sku.cu
         return own.sku == RECORDED or all(each.sku and each.sku.cu == cu for each in sizes)

@@ -98,10 +98,8 @@ class Source:
 
     @_kept
     def _homes(self, key: FoldKey) -> list[tuple[Addition, str]]:
-        present = (
-            [*self.folded(key.unchanged).cells, *self.recorded.series] if key.additions else []
-        )
-        names = set(map(key.capacity_name, present))
+        cells = self.folded(key.unchanged).cells if key.additions else {}
+        names = {key.capacity_name(name) for name in (*cells, *self.recorded.series)}
         return [
             (each, key.capacity_name(additions.home_of(self.telemetry, each, names)))
             for each in key.additions
@@ -169,10 +167,8 @@ class Source:
         works = self._recorded_work(key, names)
         lacks = frozenset(filter(None, (self._lack(key, *work) for work in works.items())))
         # Finding the gaps scans the rows again, and none is shorter than a day.
-        is_whole = len(works) == 1 and not any(
-            w.falls_silent(DAY_TIMEPOINTS) for w in works.values()
-        )
-        return lacks, [] if is_whole else self.gaps(key, tuple(works))
+        is_patchy = len(works) > 1 or any(w.falls_silent(DAY_TIMEPOINTS) for w in works.values())
+        return lacks, self.gaps(key, tuple(works)) if is_patchy else []
 
     @_kept
     def gaps(self, key: FoldKey, capacities: tuple[str, ...]) -> list[Gap]:
@@ -182,16 +178,11 @@ class Source:
 
     def _lack(self, key: FoldKey, capacity: str, cells: engine.Cells) -> Lack | None:
         """Return what a capacity's operations lack, going by its series."""
-        has_series = (
-            self.recorded.series if key.merge_capacities else capacity in self.recorded.series
-        )
+        has_series = any(key.capacity_name(name) == capacity for name in self.recorded.series)
         if key.smoothing.as_recorded or not has_series:
             return None
-        own = self.commitments(capacity)
-        if (
-            "rejected_work_missing" in own.lacks
-            and self.telemetry.derived(Preparation).fills.is_empty()
-        ):
+        own, fills = self.commitments(capacity), self.telemetry.derived(Preparation).fills
+        if "rejected_work_missing" in own.lacks and fills.is_empty():
             return "rejected_work_missing"
         grown = own.used_cu_seconds * (1 + key.smoothing.growth_pct / 100)
         is_outweighed = grown > _SERIES_OUTWEIGHS_FROM * cells.cu_seconds

@@ -47,7 +47,6 @@ class Stepper:
             self.add_background(until_micros, 0)
         runs, first = self._ledger.finish(), self.capacity.span_micros[0]
         billed = self.capacity._replace(span_micros=(first, self._last_micros))
-        summary = summaries.summarise(
-            [(billed.scenario, [self._job._replace(capacity=billed)])], runs
-        )
-        return summary.drop("number"), tables.timeline([billed.name], runs)
+        job = self._job._replace(capacity=billed)
+        summary = summaries.summarise([(billed.scenario, [job])], runs).drop("number")
+        return summary, tables.timeline([billed.name], runs)

@@ -52,7 +52,5 @@ def episodes(
 
 def worst_first(table: pl.DataFrame) -> pl.DataFrame:
     """Return episodes by what users felt: rejections, then delays, stage and length."""
-    severity = pl.col("stage").cast(pl.Enum(STAGES))
-    return table.sort(
-        "rejected", "delayed", severity, "minutes", descending=True, maintain_order=True
-    )
+    keys = "rejected", "delayed", pl.col("stage").cast(pl.Enum(STAGES)), "minutes"
+    return table.sort(*keys, descending=True, maintain_order=True)

@@ -7,7 +7,7 @@ import polars as pl
 
 from fabcore._ledger import Replay
 from fabcore.dates import days_span_micros
-from fabcore.telemetry import TOTALS, UNNAMED_CAPACITY, conform
+from fabcore.telemetry import UNNAMED_CAPACITY
 from fabcore.timepoints import time_at
 from fabcore.wording import as_shown, shown_zone
 
@@ -38,9 +38,9 @@ def daily_sums(replay: Replay, by: Sequence[str], **details: bool) -> pl.DataFra
 
 def _daily_totals(replay: Replay, by: Sequence[str]) -> pl.DataFrame:
     """Return the totals by name and day, with the `throttling_minutes` that they record."""
-    col, totals = pl.col, conform(replay.telemetry.totals, TOTALS)
-    totals = totals.with_columns(
-        *map(named, by), capacity=col("capacity").fill_null(UNNAMED_CAPACITY)
+    col, names = pl.col, [named(n) for n in by if n != "capacity"]
+    totals = replay.telemetry.merged.totals.with_columns(
+        named("capacity", UNNAMED_CAPACITY), *names
     )
     if replay.chosen is not None:
         totals = totals.filter(col("capacity").is_in(list(replay.chosen)))
@@ -50,12 +50,9 @@ def _daily_totals(replay: Replay, by: Sequence[str]) -> pl.DataFrame:
         operations=pl.sum("count"),
     )
     # A day's mean cost counts as one measurement.
-    log_cost = (col("cu_seconds") / col("operations")).log()
-    return daily.with_columns(
-        measured=log_cost.is_finite().cast(pl.Int64),
-        log_cost=log_cost,
-        log_cost_squared=log_cost**2,
-    )
+    log = (col("cu_seconds") / col("operations")).log()
+    measured = log.is_finite().cast(pl.Int64)
+    return daily.with_columns(measured=measured, log_cost=log, log_cost_squared=log**2)
 
 
 def was_throttled() -> pl.Expr:
@@ -89,7 +86,7 @@ def usage_changes(
     """
     col, item = pl.col, ["workspace", "item"]
     days = pl.DataFrame({"day": [*sorted(earlier), *sorted(later)]}).with_row_index("position")
-    daily = daily_sums(replay, [*item, "user"]).join(days, on="day").sort("position")
+    daily = daily_sums(replay, [*item, "user"]).join(days, on="day")
     is_later = col("position") >= len(earlier)
     before, after = (
         col("cu_seconds", "operations").filter(rows).sum() / len(own)
@@ -97,24 +94,19 @@ def usage_changes(
     )
     sums = before.name.suffix("_before"), after
     change = col("cu_seconds") - col("cu_seconds_before")
-    users = daily.group_by(*item, "user").agg(*sums).sort("user").group_by(item)
-    users = users.agg(
-        col("user").get((change * change.sum().sign()).arg_max()).replace(UNNAMED, None)
-    )
+    most = col("user").get((change * change.sum().sign()).arg_max()).replace(UNNAMED, None)
+    users = daily.group_by(*item, "user").agg(*sums).sort("user").group_by(item).agg(most)
     # Days without use have no row, so the sums are read just before and just after each row.
     used, position = col("cu_seconds"), col("position")
     lead = used.cum_sum() - (position + 1) * used.sum() / days.height
     lag = lead - used + used.sum() / days.height
     step = pl.concat([position, position + 1]).get(pl.concat([lag, lead]).abs().arg_max())
-    by_day = daily.group_by(*item, "position", maintain_order=True).agg(
-        pl.sum("cu_seconds", "operations")
-    )
-    items = (
-        by_day.group_by(item).agg(*sums, step=step.clip(0, days.height - 1)).join(users, on=item)
-    )
+    by_day = daily.group_by(*item, "position").agg(pl.sum("cu_seconds", "operations"))
+    items = by_day.sort("position").group_by(item).agg(*sums, step=step.clip(0, days.height - 1))
     runs_factor = col("operations") / col("operations_before")
     cost_factor = col("cu_seconds") / col("cu_seconds_before") / runs_factor
-    return items.sort(-change.abs(), *item).select(
+    ranked = items.join(users, on=item).sort(-change.abs(), *item)
+    return ranked.select(
         *item,
         daily_cu_seconds_before="cu_seconds_before",
         daily_cu_seconds="cu_seconds",

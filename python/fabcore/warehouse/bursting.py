@@ -185,9 +185,8 @@ class Bursting(Answer):
         shown = "sku guardrail guardrail_cu guardrail_hits workspaces_hit"
         shown += " extra_seconds longest_extra_seconds"
         most = int((self.skus["workspaces_hit"] > 0).sum()) + 1
-        yield self._table(
-            "skus", self.skus, shown, most, "What would hit the guardrail on each SKU"
-        )
+        title = "What would hit the guardrail on each SKU"
+        yield self._table("skus", self.skus, shown, most, title)
 
 
 @checked

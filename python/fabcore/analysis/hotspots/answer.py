@@ -15,9 +15,11 @@ from fabcore.answers import Answer, Scope, Table
 from fabcore.wording import Caveat, counted, day, duration, listed, money, number
 
 _SHOWN_ITEMS = 15
+_SAVINGS = {"throttled_minutes_saved": "Minutes saved", "monthly_saving": "Saved a month"}
+_CHANGES = ("changed_at", "cost_factor", "new_at")
 _NOTES = {
     "totals_only": "Daily totals do not say when in a day the work ran, so the order is a guess and"
-    " no saving can be replayed. Items that were themselves throttled come first.",
+    " neither a saving nor a scenario is replayed. Items that were throttled come first.",
     "items_not_replayed": "Only the {items} items with the largest part in the trouble were"
     " replayed.",
     "unused_unseen": "Ask a model's owner before stopping it. The telemetry does not show a reader"
@@ -39,16 +41,17 @@ def _change(row: Mapping[str, Any]) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Hotspots(Answer):
-    """`items` has the most worth fixing first. The savings are null for those not replayed.
+    """`unused` has the semantic models that are refreshed, but for which no query was seen."""
 
-    `unused` has the semantic models that are refreshed, but for which no query was seen.
-    """
-
-    items: pl.DataFrame
+    _ranked: pl.DataFrame
     unused: pl.DataFrame
     _replay: Replay
-    _has_suspects: bool
     _top: int | None
+
+    @property
+    def items(self) -> pl.DataFrame:
+        """The most worth fixing first. The savings are null for those that were not replayed."""
+        return self._ranked.select("workspace", "item", "cu_seconds", *_SAVINGS, *_CHANGES)
 
     @property
     def currency(self) -> str:
@@ -79,13 +82,12 @@ class Hotspots(Answer):
         return " ".join([self._first_fix(), *self._changes(), *self._waste()])
 
     def _first_fix(self) -> str:
-        best = self.items.row(0, named=True) if self.items.height else {}
+        best = self._ranked.row(0, named=True) if self._ranked.height else {}
         if best and not self._is_replayed:
-            what = "likeliest cause on the throttled days" if self._has_suspects else "largest item"
-            return (
-                f"Going by daily totals, the {what} is {_name(best)}, which used"
-                f" {number(best['cu_seconds'])} CU-seconds."
-            )
+            then = best["then_cu_seconds"]
+            what = "largest item" if then is None else "likeliest cause on the throttled days"
+            used = f"{number(then or best['cu_seconds'])} CU-seconds{' on those' if then else ''}"
+            return f"Going by daily totals, the {what} is {_name(best)}, which used {used}."
         gains = []
         if (minutes := best.get("throttled_minutes_saved") or 0) > 0:
             whole = duration(float(self._replay.summary["throttled_minutes"].sum()))
@@ -123,11 +125,10 @@ class Hotspots(Answer):
     def _tables(self) -> Iterator[Table]:
         top = self.items.head(_SHOWN_ITEMS if self._top is None else self._top)
         shown = dict.fromkeys(["item", "workspace", "change", "cu_seconds"], "")
-        savings = {"throttled_minutes_saved": "Minutes saved", "monthly_saving": "Saved a month"}
         yield Table(
             "items",
             self.items,
-            shown | savings if self._is_replayed else shown,
+            shown | _SAVINGS if self._is_replayed else shown,
             "If each cost half" if self._is_replayed else "",
             view=top.with_columns(change=pl.Series(map(_change, top.to_dicts()), dtype=pl.String)),
             most_rows=top.height,

@@ -43,12 +43,12 @@ def _likeliest_steps(daily: pl.DataFrame) -> pl.DataFrame:
         **{f"{n}_after": (each.sum() - each.cum_sum()).over("series") for n, each in sums.items()},
     )
     step = col("sum_after") / col("weight_after") - col("sum_before") / col("weight_before")
-    z_score = pl.when(
-        col("days_before") >= _LEAST_DAYS_BEFORE, col("days_after") >= _LEAST_DAYS_AFTER
-    ).then(step / (1 / col("weight_before") + 1 / col("weight_after")).sqrt())
+    is_split = (col("days_before") >= _LEAST_DAYS_BEFORE) & (col("days_after") >= _LEAST_DAYS_AFTER)
+    z_score = is_split * step / (1 / col("weight_before") + 1 / col("weight_after")).sqrt()
     # The noise is estimated, so few runs need more: Student's t by the Cornish-Fisher expansion.
     least = _LEAST_Z_SCORE * (1 + (_LEAST_Z_SCORE**2 + 1) / (4 * col("measured").sum()))
-    days = days.with_columns(z=z_score).filter((col("z").abs().max() >= least).over("series"))
+    days = days.with_columns(z=z_score.fill_nan(0))
+    days = days.filter((col("z").abs().max() >= least).over("series"))
     best = col("z").abs().arg_max()
     return days.group_by("series", maintain_order=True).agg(
         "day", "log", "weight", "cu_seconds", split=best + 1, sign=col("z").get(best).sign()
@@ -96,14 +96,12 @@ def new_heavy_items(ordinary: pl.DataFrame, daily: pl.DataFrame) -> pl.DataFrame
     col = pl.col
     firsts = daily.with_columns(data_from=pl.min("day").over("capacity"))
     firsts = firsts.group_by(ITEM).agg(pl.min("day", "data_from"))
-    rows = ordinary.sort("day").with_columns(all_since=col("cu_seconds").cum_sum(reverse=True))
-    rows = rows.with_columns(pl.max("all_since").over("day"))
-    use = rows.group_by(ITEM).agg(
-        pl.sum("cu_seconds"), pl.max("all_since"), days=pl.n_unique("day")
-    )
+    rows = ordinary.sort("day").with_columns(since=col("cu_seconds").cum_sum(reverse=True))
+    rows = rows.with_columns(pl.max("since").over("day"))
+    use = rows.group_by(ITEM).agg(pl.sum("cu_seconds"), pl.max("since"), days=pl.n_unique("day"))
     items = use.join(firsts, on=ITEM).filter(
         (col("day") - col("data_from")).dt.total_days() >= NEW_AFTER_DAYS,
         col("days") >= _LEAST_DAYS_AFTER,
-        col("cu_seconds") >= _HEAVY_SHARE * col("all_since"),
+        col("cu_seconds") >= _HEAVY_SHARE * col("since"),
     )
     return items.select(*ITEM, new_day="day")

@@ -77,8 +77,8 @@ def _ordinary(replay: Replay, daily: pl.DataFrame) -> pl.DataFrame:
 def _by_replay(
     replay: Replay, items: pl.DataFrame, progress: Progress, most_replays: int
 ) -> pl.DataFrame:
-    """Return the items with their savings, the most worth fixing first."""
-    col, summary = pl.col, replay.summary
+    """Return the items with their savings, which are null for those that are not replayed."""
+    summary = replay.summary
     by_use = ["throttled_minutes", "resizes", *(f"{name}_cu_hours" for name in _CHARGES)]
     affordable = _REPLAYED_ROWS // max(int(summary["operations"].sum()), 1)
     likeliest = _likeliest_first(items).head(min(max(affordable, _FEWEST_REPLAYS), most_replays))
@@ -87,22 +87,16 @@ def _by_replay(
     else:
         # Without throttling or a charge by use, no item can save anything.
         items = items.with_columns(**dict.fromkeys(_SAVINGS, 0.0))
-    items = items.with_columns(pl.when(summary["monthly_cost"].count() > 0).then("monthly_saving"))
-    order = -col("throttled_minutes_saved"), -col("monthly_saving").round(6), -col("cu_seconds")
-    return items.sort("is_unusual", *order, *ITEM, nulls_last=True)
+    return items.with_columns(pl.when(summary["monthly_cost"].count() > 0).then("monthly_saving"))
 
 
-def _by_totals(replay: Replay, daily: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
-    """Return the items with the likeliest causes of the throttled days first, and no savings."""
+def _suspects(replay: Replay, daily: pl.DataFrame) -> pl.DataFrame:
+    """Return the items' totals on the throttled days, the likeliest cause first."""
     days = daily.filter(was_throttled()).select("capacity", "day")
     if replay.recorded.series:
         throttled = replay.timeline.filter(pl.col("stage") != "none")
         days = days.vstack(throttled.select("capacity", day=pl.col("timepoint").dt.date()))
-    suspects = likeliest_first(daily.join(days, on=days.columns, how="semi"), ITEM)
-    causes = suspects.select(*ITEM, suspect_rank=pl.int_range(pl.len()))
-    items = items.join(causes, on=ITEM, how="left")
-    items = items.with_columns(**dict.fromkeys(_SAVINGS, pl.lit(None, pl.Float64)))
-    return items.sort("is_unusual", "suspect_rank", -pl.col("cu_seconds"), *ITEM, nulls_last=True)
+    return likeliest_first(daily.join(days, on=days.columns, how="semi"), ITEM)
 
 
 def hotspots_of(
@@ -127,20 +121,19 @@ def hotspots_of(
     daily = daily.filter((pl.col("operations") > 0) | (pl.col("cu_seconds") > 0))
     daily = daily.drop(pl.selectors.ends_with("_cu_seconds"))
     ordinary = _ordinary(replay, daily)
-    # What ran only as a one-off or on holidays is not worth fixing.
-    usual = ordinary[ITEM].unique().with_columns(is_unusual=False)
-    items = items.join(usual, on=ITEM, how="left").with_columns(
-        pl.col("is_unusual").fill_null(True)
-    )
     items = items.join(cost_changes(ordinary), on=ITEM, how="left")
     items = items.join(new_heavy_items(ordinary, daily), on=ITEM, how="left")
     if telemetry.has_operations:
         items = _by_replay(replay, items, progress, most_replays)
+        order = [-pl.col("throttled_minutes_saved"), -pl.col("monthly_saving").round(6)]
     else:
-        items = _by_totals(replay, daily, items)
+        suspects = _suspects(replay, ordinary).select(*ITEM, then_cu_seconds="cu_seconds")
+        items = items.join(suspects.with_row_index("rank"), on=ITEM, how="left")
+        items = items.with_columns(**dict.fromkeys(_SAVINGS, pl.lit(None, pl.Float64)))
+        order = [pl.col("rank")]
+    # What ran only as a one-off or on holidays is not worth fixing.
+    items = items.join(ordinary[ITEM].unique().with_columns(is_usual=True), on=ITEM, how="left")
+    items = items.sort("is_usual", *order, -pl.col("cu_seconds"), *ITEM, nulls_last=True)
     changed_at, new_at = map(_at_midnight, items["changed_day", "new_day"])
-    shown = items[[*ITEM, "cu_seconds", *_SAVINGS]].with_columns(
-        changed_at=changed_at, cost_factor=items["cost_factor"], new_at=new_at
-    )
-    has_suspects = "suspect_rank" in items.columns and items["suspect_rank"].count() > 0
-    return Hotspots(shown, unused_models(replay, ordinary, daily), replay, has_suspects, top)
+    items = items.with_columns(changed_at=changed_at, new_at=new_at)
+    return Hotspots(items, unused_models(replay, ordinary, daily), replay, top)

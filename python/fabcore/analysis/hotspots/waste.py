@@ -46,9 +46,8 @@ def unused_models(replay: Replay, ordinary: pl.DataFrame, daily: pl.DataFrame) -
     for (name,), own in models.group_by("capacity"):
         seen = daily.filter(capacity=name)["day"].sort()
         days = pl.date_range(seen[0], seen[-1], eager=True)
-        days = days.filter(
-            ~days.is_in([*silent, *replay.recorded.coverage(str(name)).missing_dates])
-        )
+        missing = replay.recorded.coverage(str(name)).missing_dates
+        days = days.filter(~days.is_in([*silent, *missing]))
         is_new = (col("first_day") - seen[0]).dt.total_days() >= NEW_AFTER_DAYS
         before_first = pl.when(is_new).then("first_day").otherwise(seen[0]) - pl.duration(days=1)
         quiet_days, unrefreshed_days = (

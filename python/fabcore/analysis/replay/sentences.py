@@ -3,7 +3,7 @@
 import polars as pl
 
 from fabcore._ledger import Replay
-from fabcore.scenario import RECORDED
+from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import GAUGES
 from fabcore.wording import counted, duration, listed, money, percent
 
@@ -33,7 +33,7 @@ def setup_name(replay: Replay) -> str:
     if replay.scenario.sku != RECORDED:
         return label
     names = dict.fromkeys(s.sku.name for each in replay.capacities.values() for s in each.states)
-    return label.replace("the recorded SKUs", f"the recorded {listed(list(names))}", 1)
+    return label.replace(Scenario(RECORDED).label, f"the recorded {listed(list(names))}", 1)
 
 
 def _throttling(replay: Replay) -> str:
@@ -78,10 +78,8 @@ def _cost(replay: Replay) -> str:
     if (summary := summary.drop_nulls("total_cost")).is_empty():
         return "The cost is unknown without a price."
     at_least = "at least " if summary["at_least"].any() else ""
-    charges = {words: float(summary[column].sum()) for column, words in _CHARGES.items()}
-    extras = [
-        f"{money(cost, currency)} {words}" for words, cost in charges.items() if cost >= 0.005
-    ]
+    charges = ((summary[column].sum(), words) for column, words in _CHARGES.items())
+    extras = [f"{money(float(own), currency)} {words}" for own, words in charges if own >= 0.005]
     minutes = (max(summary["end"]) - min(summary["start"])).total_seconds() / 60
     is_cut = any(each.billed.gaps for each in replay.capacities.values())
     period = duration(1440 * max(summary["days"]) if is_cut else minutes)

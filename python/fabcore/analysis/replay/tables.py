@@ -33,9 +33,8 @@ def summary_table(summary: pl.DataFrame, most_rows: int = 200) -> Table:
     shown = dict.fromkeys(("capacity", "sku", "operations", "delayed", "rejected"), "")
     shown |= {"throttled_minutes": "", "total_cost": "Cost"}
     totals = ("operations", "delayed", "rejected", "cu_seconds", *billing.COSTS, "total_cost")
-    return Table(
-        "summary", summary, shown if summary.height > 1 else (), totals=totals, most_rows=most_rows
-    )
+    columns = shown if summary.height > 1 else ()
+    return Table("summary", summary, columns, totals=totals, most_rows=most_rows)
 
 
 def stages_table(replay: Replay) -> Table:
