@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fabcore._ledger.arguments import LIMITS
@@ -23,7 +24,8 @@ def activity_of(
         users = who.labels["user"].hash() * who.labels["user"].is_not_null()
         batches = cut(whole_batch(values, codes, missing_count=0))
         items = names[-1]["number"].to_numpy()
-        if not activity.add(batches, items, rejected(labels), who.codes, users.to_numpy()):
+        user_codes = np.asarray(who.codes, np.uint32)
+        if not activity.add(batches, items, rejected(labels), user_codes, users.to_numpy()):
             telemetry.check()
     totals = pl.concat(names).unique("number").join(pl.DataFrame(activity.totals()), on="number")
     return totals, pl.DataFrame(activity.fast())

@@ -56,13 +56,12 @@ def cut(whole: Batch) -> list[Batch]:
     lengths = whole["start"].chunk_lengths()
     if len(lengths) * _SMALLEST_CHUNK_ROWS > sum(lengths):
         lengths = [sum(lengths)]
-    runs = (
-        slice(first, min(end, first + MOST_BATCH_ROWS))
-        for end, length in zip(accumulate(lengths), lengths, strict=True)
-        for first in range(end - length, end, MOST_BATCH_ROWS)
-    )
-    columns = whole.keys() - {"ticks_per_second"}
-    return [whole | {name: np.asarray(whole[name][rows]) for name in columns} for rows in runs]
+    columns, batches = whole.keys() - {"ticks_per_second"}, []
+    for end, length in zip(accumulate(lengths), lengths, strict=True):
+        arrays = {name: np.asarray(whole[name][end - length : end]) for name in columns}
+        for first in range(0, length, MOST_BATCH_ROWS):
+            batches += [whole | {n: own[first:][:MOST_BATCH_ROWS] for n, own in arrays.items()}]
+    return batches
 
 
 def times_of_batch(whole: Batch) -> dict[str, pl.Series]:

@@ -156,7 +156,7 @@ class Folded:
         """Yield `batches` with a code per row, and each code's values of `columns`."""
         frames = chain(*(each.coded(columns or ["kind"]) for each, _ in self._parts))
         for (batch, lookups), frame in zip(self.batches(), frames, strict=True):
-            yield batch, lookups, frame.codes, frame.labels
+            yield batch, lookups, frame.codes.astype(np.uint32, copy=False), frame.labels
 
     def split(
         self, columns: Sequence[str], chosen: Collection[Name] | None = None

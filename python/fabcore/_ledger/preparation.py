@@ -33,7 +33,7 @@ class Prepared(NamedTuple):
         """Return it with some rows pointing to copies of their profiles that have the flags."""
         if not rows.any():
             return self
-        codes = self.batch["profile"] + rows * np.uint32(len(self.profiles))
+        codes = self.batch["profile"] + rows.astype(np.uint32) * len(self.profiles)
         copies = [each | flags for each in self.profiles]
         return Prepared(self.batch | {"profile": codes}, self.profiles + copies)
 

@@ -146,7 +146,8 @@ class Replay(Setting):
         parts = []
         for numbers in groups.values():
             folded = self._fold([scenarios[number] for number in numbers])
-            replays = [self._varied(scenario=scenarios[n], folded=folded) for n in numbers]
+            shared = {"folded": folded, "spans_micros": self._varied(folded=folded).spans_micros}
+            replays = [self._varied(scenario=scenarios[n], **shared) for n in numbers]
             rows = summaries_of(replays)
             parts.append(rows.with_columns(number=pl.Series(numbers).gather(rows["number"])))
         return pl.concat(parts).sort("number", maintain_order=True)
