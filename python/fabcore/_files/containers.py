@@ -45,7 +45,9 @@ def tables_of(source: Source, rows: int) -> list[Table]:
             held = open_delta(source.name, source.path)
         elif source.path and source.path.is_file():  # a pipe cannot be read twice
             with source.path.open("rb") as file:
-                held = [source.path] if file.read(4) == _PARQUET_MAGIC else None
+                magic = file.read(4)
+            is_parquet = magic == _PARQUET_MAGIC if magic else source.path.suffix == ".parquet"
+            held = [source.path] if is_parquet else None
         if isinstance(held, pl.DataFrame):
             flat = pl.DataFrame({leaf.name: leaf for own in held for leaf in _unnested(own)})
             offsets = range(0, max(held.height, 1), rows)

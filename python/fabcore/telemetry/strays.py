@@ -13,6 +13,7 @@ _SIGNS = re.compile(
     r"(total|timepoint)?cus?(econds)?|capacityunitms|(utilization)?(interactive|background)"
     r"(cus?(econds)?|%|percentage)?|microsoftfabriccapacity.*"
 )
+_OWN_ANSWER = re.compile(rb'\{\s*"version": ?\d+,\s*"answer":')
 _HEAD_BYTES = 1 << 16
 # Whatever is wrong with a file of these types, it is not for lack of being a table.
 _TABLES = (".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".gz")
@@ -22,8 +23,11 @@ def is_stray(source: Source, chunk: Chunk | None, error: InputError) -> bool:
     """Return whether to skip a source that was refused, at `chunk` or before it gave one."""
     if not (source.is_in_folder and source.path and error.code != "unreadable"):
         return False
-    suffix = source.path.suffix.lower()
-    if error.code == "other_command" or suffix == ".zip":
+    suffix, head = source.path.suffix.lower(), b""
+    if source.path.is_file():
+        with source.path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+    if error.code == "other_command" or suffix == ".zip" or _OWN_ANSWER.match(head):
         return True
     # Only CSV guards formulas, and a Parquet file that reads as CSV is damaged.
     if chunk and not (chunk.guards_formulas and suffix in _TABLES[:-1]):
@@ -33,11 +37,9 @@ def is_stray(source: Source, chunk: Chunk | None, error: InputError) -> bool:
         # Times in place of headers are rows that have lost theirs.
         is_headless = len(headers) > 3 and any(":" in h and typed_time(h) for h in headers)
         return not is_headless and _lack_signs(cells)
-    if suffix in _TABLES or source.path.is_dir():
+    if suffix in _TABLES or not head:
         return False
-    with source.path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    if (encoding := encoding_of(head) if b"\0" in head or not head.isascii() else "ascii") is None:
+    if (encoding := encoding_of(head)) is None:
         return suffix in ("", ".txt")
     return _lack_signs(re.split(r'[,;|"\t\r\n]', head.decode(encoding, errors="replace")))
 
