@@ -42,3 +42,9 @@ def test_a_series_keeps_both_hours(tmp_path):
     usage = {"base_cu": 8, "interactive_cu_seconds": 1, "background_cu_seconds": 2}
     path = w.save_csv(tmp_path / "a.csv", [{"timepoint": local(time), **usage} for time in times])
     assert read(path, timezone=ZONE).series["timepoint"].to_list() == times
+
+
+def test_only_an_end_may_fall_in_the_hour(tmp_path):
+    spans = [(NIGHT, NIGHT + timedelta(minutes=70))]
+    telemetry = read(w.save_csv(tmp_path / "a.csv", operations(spans)), timezone=ZONE)
+    assert telemetry.operations["start", "end"].rows() == spans

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
 
 import polars as pl
 
@@ -15,7 +15,6 @@ from fabcore.wording import option
 Fields = Mapping[str, Sequence[str]]
 # Milliseconds from 1970 beyond which polars cannot write a time as text.
 FAR_MS = 10**15
-_Self = TypeVar("_Self", bound="Cells")
 
 
 class UnsettledError(InputError):
@@ -35,9 +34,6 @@ class Cells:
 
     def __contains__(self, column: str) -> bool:
         return bool(self._headers(column))
-
-    def filter(self: _Self, keep: pl.Series) -> _Self:
-        return replace(self, chunk=self.chunk.filter(keep.fill_null(False)))
 
     def _headers(self, column: str) -> list[str]:
         for name in self.fields.get(column, ()):

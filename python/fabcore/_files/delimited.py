@@ -59,7 +59,9 @@ def chunks(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
             if not split.end:
                 break
             if len(rows):
-                frame = pl.DataFrame(dict(zip(headers, map(pl.Series, split.columns), strict=True)))
+                frame = pl.DataFrame(
+                    [*map(pl.Series.alias, map(pl.Series, split.columns), headers)]
+                )
                 doubts_points = doubts_points or (separator != "," and has_dotted_dates(frame))
                 whole = Chunk(name, frame, rows, chunk.table if chunk else 0, doubts_points, True)
                 *_, chunk = tables = list(whole.tables())

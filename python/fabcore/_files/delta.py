@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -26,7 +25,11 @@ def open_delta(name: str, path: Path) -> list[Path] | pl.DataFrame:
             raise InputError(f"{name}: its data is remote; fabcore reads only local files")
         features = set(protocol.reader_features or ()) - {"timestampNtz"}
         if "deletionVectors" in features:
-            return _without_deleted_rows(table)
+            # Older polars refuses those, so deltalake's own engine reads the rows.
+            if [*map(int, re.findall(r"\d+", deltalake.__version__))] < [1, 4]:
+                raise NotImplementedError("its deletion vectors need deltalake 1.4 or later")
+            rows = deltalake.QueryBuilder().register("rows", table).execute('SELECT * FROM "rows"')
+            return pl.DataFrame(rows.read_all())
         files, keys = list(map(Path, uris)), set(table.metadata().partition_columns)
         # Version 2 of the protocol gives columns other names in the files.
         is_plain = not features and protocol.min_reader_version != 2
@@ -40,13 +43,3 @@ def open_delta(name: str, path: Path) -> list[Path] | pl.DataFrame:
         raise InputError(f'{name}: a Delta table needs the "delta" extra; {advice}') from error
     except Exception as error:  # deltalake's query engine raises plain Exceptions
         raise InputError(f"{unreadable(name, error)}; {_WAY_OUT}") from error
-
-
-def _without_deleted_rows(table: Any) -> pl.DataFrame:
-    """Return the rows through deltalake's own engine: older polars refuses deletion vectors."""
-    import deltalake
-
-    if [*map(int, re.findall(r"\d+", deltalake.__version__))] < [1, 4]:
-        raise NotImplementedError("its deletion vectors need deltalake 1.4 or later")
-    rows = deltalake.QueryBuilder().register("rows", table).execute('SELECT * FROM "rows"')
-    return pl.DataFrame(rows.read_all())

@@ -21,6 +21,9 @@ _FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no
 class ChunkReader(Cells):
     """A chunk's cells as text, numbers and times."""
 
+    def filter(self, keep: pl.Series) -> "ChunkReader":
+        return ChunkReader(self.chunk.filter(keep.fill_null(False)), self.fields, self.locale)
+
     def _textual(self, column: str) -> pl.Series:
         values = self.raw(column)
         if values.dtype.is_float() and ((values := values.fill_nan(None)) % 1 == 0).all():

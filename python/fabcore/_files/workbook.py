@@ -23,10 +23,8 @@ def _opened(name: str, archive: zipfile.ZipFile) -> fastexcel.ExcelReader:
         raise InputError(f"{name}: an archive, not an xlsx workbook; unpack it first")
     unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > bounds.MAX_WORKBOOK_BYTES:
-        raise InputError(
-            f"{name}: unpacks to {unpacked >> 20:,} MB, above the limit of"
-            f" {bounds.MAX_WORKBOOK_BYTES >> 20} MB for a workbook; save it as CSV"
-        )
+        limit = f"the limit of {bounds.MAX_WORKBOOK_BYTES >> 20} MB for a workbook"
+        raise InputError(f"{name}: unpacks to {unpacked >> 20:,} MB, above {limit}; save it as CSV")
     with zipfile.ZipFile(copy := io.BytesIO(), "w") as patched:
         for member in dict.fromkeys(archive.namelist()):
             xml, is_sheet = archive.read(member), "sheet" in member

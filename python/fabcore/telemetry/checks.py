@@ -93,7 +93,7 @@ def is_too_regular(rows: pl.DataFrame) -> bool:
     if rows.height < _FEWEST_TO_JUDGE:
         return False
     for some in (rows.head(_FEWEST_TO_JUDGE), rows):
-        times = np.concatenate([some[n].dt.epoch("us").fill_null(1) for n in ("start", "end")])
+        times = np.concatenate([some["start"], some["end"]]).astype("datetime64[us]").view(np.int64)
         # Six digits of a Unix time are thousands of seconds.
         if ((times - times[0]) % DAY_MICROS).any() and (times % 10**10).any():
             return False

@@ -25,9 +25,9 @@ def _is_second(rows: pl.DataFrame, name: str) -> pl.Series:
     back, forth = time.diff() < timedelta(), time.diff() > timedelta()
     is_second = (
         pl.when(back.sum() == 1, forth.sum() > 0)
-        .then(back.fill_null(False).cum_max())
+        .then(back.fill_null(False).cum_sum() > 0)
         .when(forth.sum() == 1, back.sum() > 1)
-        .then(~forth.fill_null(False).cum_max())
+        .then(forth.fill_null(False).cum_sum() == 0)
         # A series has each timepoint once.
         .otherwise(~time.is_first_distinct() & (name == "timepoint"))
     )

@@ -38,10 +38,6 @@ class Piece:
         self.hashes_ids = hashes_ids and "operation_id" in self.columns
         self._rows: pl.Series | None = None
 
-    @staticmethod
-    def of_frame(frame: pl.DataFrame, name: str = "") -> "Piece":
-        return Piece(Table(name, frame))
-
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"kept": {}}
 

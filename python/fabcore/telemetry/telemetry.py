@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fabcore._files import Source, SourceLike
+from fabcore._files import Source, SourceLike, Table
 from fabcore._util import dictionary_encode, require_own_threads
 from fabcore.errors import InputError
 from fabcore.experiences import traits
@@ -60,7 +60,7 @@ def why_empty(sources: Sequence[Source], scans: Sequence[Scan]) -> str:
 
 def Held(frames: list[pl.DataFrame], names: Callable[[str], Names] | None = None) -> Stream:
     """Return operations in memory, which are already validated and named."""
-    return Stream(list(map(Piece.of_frame, in_runs(frames))), names, is_named=True)
+    return Stream([Piece(Table("", frame)) for frame in in_runs(frames)], names, is_named=True)
 
 
 def _as_recorded(rows: pl.DataFrame, *always: str) -> pl.DataFrame:
