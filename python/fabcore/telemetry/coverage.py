@@ -69,8 +69,8 @@ class Coverage:
     """
 
     def __init__(self, seen: ArrayLike, existed: ArrayLike, zone: tzinfo) -> None:
-        self.seen = np.unique(np.asarray(seen, np.int64))
-        self._existed = np.union1d(self.seen, np.asarray(existed, np.int64))
+        self.seen = np.sort(np.asarray(seen, np.int64))
+        self._existed = np.sort(np.append(self.seen, np.asarray(existed, np.int64)))
         self._zone = zone
         self.start = time_of(int(self.seen[0]))
         self.end = time_of(int(self.seen[-1]) + 1)

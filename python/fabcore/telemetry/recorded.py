@@ -31,7 +31,7 @@ def _operation_timepoints(telemetry: Telemetry) -> dict[str, Timepoints]:
         edges = times.select(timepoints_of(pl.all())).group_by(code=pl.Series(codes))
         for code, starts, ends in zip(*edges.agg(pl.col("start", "end").unique()), strict=True):
             parts[labels["capacity"][code] or UNNAMED_CAPACITY] += [starts, ends]
-    return {name: np.unique(pl.concat(own)).astype(np.int64) for name, own in parts.items()}
+    return {n: pl.concat(own).unique().sort().to_numpy().astype("i8") for n, own in parts.items()}
 
 
 def _timepoints(rows: pl.DataFrame, column: str = "timepoint") -> Timepoints:

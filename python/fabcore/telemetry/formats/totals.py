@@ -29,7 +29,8 @@ def without_totals(reader: ChunkReader, tally: Tally) -> ChunkReader:
     In any language, such rows have no time, name less than the others, and add up to the same.
     """
     costs = reader.number("cu_seconds")
-    if costs.count() < 2:
+    dates = reader.raw("date")
+    if costs.count() < 2 or (dates.dtype.is_temporal() and not dates.has_nulls()):
         return reader
     names = pl.DataFrame([reader.text(name) for name in _NAMING if name in reader])
     depths = pl.Series(names.select(pl.sum_horizontal(pl.all().is_not_null())))

@@ -120,6 +120,7 @@ def repeats_across_exports(rows: pl.DataFrame, keys: Sequence[str]) -> pl.Series
     Rows of one export with equal keys are different things, so the dearest of each export are
     compared, then the second dearest, and so on.
     """
-    ranked = rows.sort(["cu_seconds", ROW], descending=[True, False])
+    alike = rows.filter(rows.select(keys).hash_rows().is_duplicated())
+    ranked = alike.sort(["cu_seconds", ROW], descending=[True, False])
     ranked = ranked.with_columns(occurrence([*keys, EXPORT]))
     return ranked.filter(occurrence([*keys, "_occurrence"]) > 0)[ROW]
