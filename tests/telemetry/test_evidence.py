@@ -313,3 +313,7 @@ def test_fuams_snapshots_do_not_bring_an_old_name_back(tmp_path):
     for name, row in tables.items():
         pl.DataFrame([row]).write_parquet(tmp_path / f"{name}.parquet")
     assert read(tmp_path).totals["workspace"].item() == "Sales"
+
+
+def test_a_state_that_is_not_known_is_named():
+    assert "state_unknown" in codes(health(states((at(0), "Überlastet", "InteractiveDelay"))))

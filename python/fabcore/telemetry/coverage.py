@@ -140,9 +140,8 @@ class Coverage:
     @property
     def stretches(self) -> list[tuple[datetime, datetime]]:
         """The periods between the gaps."""
-        starts = [self.start, *(gap.end for gap in self.gaps)]
-        ends = [*(gap.start for gap in self.gaps), self.end]
-        return list(zip(starts, ends, strict=True))
+        edges = [self.start, *(at for gap in self.gaps for at in (gap.start, gap.end)), self.end]
+        return list(zip(edges[::2], edges[1::2], strict=True))
 
     @property
     def days(self) -> float:

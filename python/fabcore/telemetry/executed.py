@@ -84,7 +84,7 @@ class Load:
         so_far = np.concatenate([[0], np.cumsum(self.levels * np.diff(self.times))])
         first = self.times[0]
         at_edges = np.interp(np.stack([starts, ends]) - first, self.times - first, so_far)
-        return np.diff(at_edges, axis=0).ravel()
+        return np.asarray(at_edges[1] - at_edges[0], np.float64)
 
 
 def cu_load(work: pl.DataFrame) -> Load:

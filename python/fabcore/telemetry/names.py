@@ -94,7 +94,7 @@ class Names:
         name, id_, _ = key
         return id_ or (name.lower() if name and _is_guid(name) else None)
 
-    def _last_seen(self, scan: _Scan) -> dict[tuple[str, str], int]:
+    def _last_seen(self, scan: _Scan) -> dict[tuple[str | None, ...], int]:
         """Return the place of each name and id, in the order of their latest sightings."""
         keys = self._columns[:2]
         types = dict.fromkeys(keys, pl.String()) | dict.fromkeys(_TIMES, TIME)

@@ -72,7 +72,7 @@ class Pauses:
             return None
         end = max([*self._edges, *([] if self._has_series else self._worked()[-1:].tolist())])
         week, share = self._pattern(max(min(self._edges), end - _PATTERN_TIMEPOINTS), end)
-        days: dict[tuple[time, Any], list[str]] = defaultdict(list)
+        days: dict[tuple[time, Any], list[Any]] = defaultdict(list)
         for place in np.flatnonzero(week != np.roll(week, 1)).tolist():
             day, slot = divmod(place, _DAY_SLOTS)
             action = "pause" if week[place] else "resume"

@@ -26,7 +26,7 @@ _NONE = np.empty(0, np.int64)
 
 def _operation_timepoints(telemetry: Telemetry) -> dict[str, Timepoints]:
     """Return when operations started or ended. All between would let a session hide a gap."""
-    parts = defaultdict(list)
+    parts: dict[str, list[pl.Series]] = defaultdict(list)
     for codes, labels, times in telemetry.coded(["capacity"], ["start", "end"]):
         edges = times.select(timepoints_of(pl.all())).group_by(code=pl.Series(codes))
         for code, starts, ends in zip(*edges.agg(pl.col("start", "end").unique()), strict=True):

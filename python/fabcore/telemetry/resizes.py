@@ -55,9 +55,8 @@ def _sku_of(cu: int, name: str | None) -> skus.Sku:
         return skus.Sku(name, "P", cu)
     if named and (named.cu == cu or (named.family == "P" and named.cu < cu)):
         return replace(named, cu=cu)  # autoscale adds v-cores to a P SKU
-    alike = (
-        sku for sku in skus.SKUS if (sku.family, sku.cu) == (named.family if named else "F", cu)
-    )
+    family = named.family if named else "F"
+    alike = (sku for sku in skus.SKUS if sku.family == family and sku.cu == cu)
     # A size that no SKU has gets no controls and no price.
     return next(alike, skus.Sku(f"{cu} CU", "P", cu))
 

@@ -58,7 +58,7 @@ def why_empty(sources: Sequence[Source], scans: Sequence[Scan]) -> str:
     )
 
 
-def Held(frames: list[pl.DataFrame], names: Callable[[str], Names] | None = None) -> Stream:
+def Held(frames: Iterable[pl.DataFrame], names: Callable[[str], Names] | None = None) -> Stream:
     """Return operations in memory, which are already validated and named."""
     return Stream([Piece(Table("", frame)) for frame in in_runs(frames)], names, is_named=True)
 

@@ -30,8 +30,8 @@ def _of_operations(batch: Coded) -> pl.DataFrame:
     is_on_ledger = pl.col("billing_mode").ne_missing("OnDemand")
     labels = labels.select("capacity", stage=pl.when(is_on_ledger).then(stage), refused=is_rejected)
     is_met = (values["delay_seconds"].fill_null(0) > 0) | labels["refused"].gather(codes)
-    rows = labels[codes[is_met.to_numpy()]].hstack(values.filter(is_met)).drop_nulls("stage")
-    return rows.with_columns(timepoint=timepoints_of(pl.col("start")))
+    times = values.filter(is_met).select(timepoint=timepoints_of(pl.col("start")))
+    return times.hstack(labels[codes[is_met.to_numpy()]]).drop_nulls("stage")
 
 
 def _of_gauges(series: pl.DataFrame) -> pl.DataFrame:

@@ -177,7 +177,8 @@ class Rating:
         stages = timeline.filter(pl.col("stage") != "none").group_by("timepoint")
         throttled = stages.agg(pl.col("stage").sort().last()).with_columns(capacity=pl.lit(name))
         self._throttled.append(throttled)
-        row = dict(_figures(timeline, basis.end), capacity=name, basis=basis.kind, end=basis.end)
+        row = _figures(timeline, basis.end)
+        row.update(capacity=name, basis=basis.kind, end=basis.end)
         row["sku"] = basis.sku or self.today[name].sku_name
         row["throttled_minutes"] = throttled.height * TIMEPOINT_MINUTES
         row["suspended"] = basis.is_paused or self._is_paused(name)

@@ -40,7 +40,7 @@ CANONICAL = _format("fabcore operations", "operations", Trust.CANONICAL, common.
 OPERATION_EVENTS = _format("operation events", "operations", Trust.EVENTS, events.operations)
 SUMMARY_EVENTS = _format("Summary events", "series", Trust.EVENTS, events.summaries)
 STATE_EVENTS = _format("State events", "states", Trust.EVENTS, events.states)
-WORKLOADS = _format("Summary events by workload", "breakdown", Trust.EVENTS, events.workloads)
+WORKLOADS = _format("Summary events by workload", "breakdown", Trust.EVENTS, lists.read)
 EXPORT = _format(
     "Metrics app timepoint table",
     "operations",

@@ -13,9 +13,11 @@ from fabcore.telemetry.formats import common
 from fabcore.telemetry.ids import read_ids
 from fabcore.telemetry.parsed import Context
 from fabcore.timepoints import TIME
+from fabcore.wording import Weight
 
 _MAX_DURATION_MS = limits.MAX_SPAN.total_seconds() * 1000
 _LONGEST_ROW_NUMBER = 12
+_STATES = "(?i)^(active|overload|suspend|pause|resum|delet)"
 
 
 def _without_placeholders(frame: pl.DataFrame, reader: ChunkReader) -> pl.DataFrame:
@@ -83,8 +85,7 @@ def states(reader: ChunkReader, context: Context) -> pl.DataFrame:
     """Return the changes of state. The Metrics app's System Events are on the app's own clock."""
     frame = common.table(reader, always_utc="event" in reader.fields, but=("sku",))
     checks.require(frame, reader, ("at", "state"))
+    unknown = ~frame["state"].cast(pl.String).str.contains(_STATES)
+    template = "Took {n:# change} to a state that fabcore does not know as Active."
+    context.tally.count(unknown.sum(), "state_unknown", template, Weight.WARNING)
     return frame
-
-
-def workloads(reader: ChunkReader, context: Context) -> pl.DataFrame:
-    return reader.text("workload").to_frame()

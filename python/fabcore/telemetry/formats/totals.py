@@ -20,7 +20,7 @@ _COUNTS = ("users", "rejected", "throttling_minutes")
 
 def _is_sum(total: float, addends: pl.Series) -> bool:
     # Each figure may have been rounded to a whole number.
-    return total > 0 and abs(addends.sum() - total) <= min(len(addends) / 2, total / 1000)
+    return total > 0 and abs(float(addends.sum()) - total) <= min(len(addends) / 2, total / 1000)
 
 
 def without_totals(reader: ChunkReader, tally: Tally) -> ChunkReader:
@@ -38,7 +38,7 @@ def without_totals(reader: ChunkReader, tally: Tally) -> ChunkReader:
     is_total = pl.repeat(False, len(costs), eager=True)
     for depth in depths.filter(is_untimed).unique().sort(descending=True):
         is_level = is_untimed & (depths == depth) & costs.is_not_null()
-        if _is_sum(costs.filter(is_level).sum(), costs.filter((depths > depth) & ~is_total)):
+        if _is_sum(float(costs.filter(is_level).sum()), costs.filter((depths > depth) & ~is_total)):
             is_total |= is_level
     rows, last = pl.int_range(len(costs), eager=True), costs.is_not_null().arg_true()[-1]
     above = costs.filter(~is_total & (rows < last))

@@ -139,11 +139,9 @@ def _drop_repeats(parts: list[ParsedRows], tally: Tally) -> None:
 
 def deduplicate(parts: list[ParsedRows], tally: Tally) -> None:
     """Drop repeated rows from the parts."""
-    held = [part for part in parts if part.frame.height]
-    events = [part for part in held if part.format.trust == Trust.EVENTS]
-    sums = [part for part in held if part.format.trust == Trust.HISTORY]
-    single = [part for part in held if part.format.trust != Trust.HISTORY]
-    if events:
+    sums = [part for part in parts if part.frame.height and part.format.trust == Trust.HISTORY]
+    single = [part for part in parts if part.frame.height and part.format.trust != Trust.HISTORY]
+    if events := [part for part in single if part.format.trust == Trust.EVENTS]:
         _drop_event_copies(events, tally)
     if len(single) > len(events):
         _drop_repeats(single, tally)

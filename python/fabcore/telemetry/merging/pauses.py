@@ -55,8 +55,7 @@ def overloads(states: pl.DataFrame, usage: Iterable[ParsedRows]) -> pl.DataFrame
     if rows["end"].has_nulls():
         # It lasts while the input does. After a day, the next event is more likely lost.
         last = pl.concat(rows["at"] for rows in (states, *map(_work, usage))).max()
-        start = pl.col("start")
-        end = pl.min_horizontal(pl.lit(last, TIME) + TIMEPOINT, start + timedelta(days=1))
+        end = pl.min_horizontal(pl.lit(last, TIME) + TIMEPOINT, pl.col("start") + timedelta(days=1))
         rows = rows.with_columns(pl.col("end").fill_null(end))
     return rows
 
@@ -71,8 +70,6 @@ def _stretches(flags: pl.DataFrame) -> pl.DataFrame:
 
 def from_states(states: pl.DataFrame, usage: Iterable[ParsedRows], tally: Tally) -> pl.DataFrame:
     """Return the pauses. `usage` holds the operations and the series."""
-    if states.is_empty():
-        return pl.DataFrame(schema=schema.PAUSES)
     col, order = pl.col, ["capacity", "at", ~pl.col("is_paused")]
     # Deleting a paused capacity does not resume it.
     states = states.filter(~col("state").str.contains(schema.DELETED))

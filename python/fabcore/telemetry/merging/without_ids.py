@@ -76,7 +76,7 @@ def contained_tables(rows: pl.DataFrame, names: list[str], pool: Pool) -> pl.Ser
 
 def _check_single_exports(bare: pl.DataFrame, names: list[str], pool: Pool, tally: Tally) -> None:
     """Raise where a timepoint table has so many equal rows that it holds several exports."""
-    same = [EXPORT, *names, "kind", "start", pl.when(~_IS_BACKGROUND).then("end")]
+    same = pl.col(EXPORT, *names, "kind", "start"), pl.when(~_IS_BACKGROUND).then("end")
     rows = bare.filter(pl.col("_timepoint").is_null(), pl.col("cu_seconds") > 0)
     # A job that is still running is dearer in the next export.
     cost = pl.when(~(_IS_BACKGROUND & ~pl.col(TO_THE_MINUTE))).then("cu_seconds").alias("_cost")
