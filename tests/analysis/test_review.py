@@ -224,7 +224,8 @@ def test_the_plan_for_a_p_sku_covers_the_f_sku_that_replaces_it(moved_on, cu, st
         hourly(range(moved_on), 40, sku="P1"),
         hourly(range(moved_on, 61), cu, capacity="prodf64", sku="F64"),
     ]
-    review = fabcore.review(rows, plan())
+    review = fabcore.review(rows, plan(prices={"cu_hour": 0.2}))
+    assert review.capacities["replayed_cost"].null_count() == (moved_on > 31)
     assert set(review.capacities["state"]) == {state} and "succeeded" in dict(review.caveats)
     assert review.capacities["cu_hours_high"].sum() == pytest.approx(720 * 45)
     assert "resize" not in codes(review)

@@ -16,7 +16,7 @@ _WARNINGS = {
     "succeeded": "The plan for {old:list} is taken to cover {new:list}, which came after it.",
 }
 _TEMPLATES = _WARNINGS | {
-    "no_overage_billed": "The bill has no overage for {capacity}, so the replay has none.",
+    "no_overage_billed": "The bill has no overage for {capacity}, so it is taken as switched off.",
     "partly_covered": "The costs of {capacity} cover only {first} to {last}.",
     "no_bill": "No bill for these days was given. Add Cost Management's export to check it.",
     "use_above_plan": "Plan again: {capacity} used {cu_hours:,.0f} CU-hours, and the plan expected "

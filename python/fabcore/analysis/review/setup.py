@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 
 import polars as pl
-from msgspec.structs import asdict
+from msgspec.structs import replace
 
 from fabcore.analysis.review.period import covered, span_of
 from fabcore.analysis.review.sentences import told
@@ -32,7 +32,8 @@ class Setup:
         self._recorded = recorded
         self._period = period
         self._is_in_force = plan.expected.made <= period[-1]
-        self._billed = recorded.telemetry.billed.days.filter(pl.col("date").is_in(period))
+        self._bill = recorded.telemetry.billed
+        self._billed = self._bill.days.filter(pl.col("date").is_in(period))
         for month in plan.expected.months:
             name = self._shown(month.capacity)
             self.months[name] = (*self.months.get(name, ()), month)
@@ -71,24 +72,24 @@ class Setup:
         if others or name in self._recorded.series or (sizes and not self._is_in_force):
             keys = {"sku": RECORDED}
         elif planned.overage and len(overage) and not overage.sum():
-            # It may never have been switched on, and would then hide the throttling.
+            # If it was never switched on, replaying it would hide the throttling.
             keys["overage"] = None
             self.caveats.append(told("no_overage_billed", capacity=name))
         return CapacitySetup(**keys, prices=own.prices, region=own.region)
 
     def _sizes(self, name: str) -> set[str]:
         """Return the SKUs that a capacity is known to have had in the period."""
-        if not self._recorded.has_sizes(name):
-            return set()
-        first, stop = span_of(self._period)
-        states = self._recorded.states(Scenario(RECORDED), name, (first, stop), keep_pauses=False)
-        return {each.sku.name for each in states if each.timepoint * TIMEPOINT_MICROS < stop}
+        span = span_of(self._period)
+        is_known = self._recorded.has_sizes(name)
+        states = self._recorded.states(Scenario(RECORDED), name, span, False) if is_known else []
+        return {each.sku.name for each in states if each.timepoint * TIMEPOINT_MICROS < span[1]}
 
     def _prices(self) -> Prices:
         """Return the plan's prices, with the bill's reservations if they are not the plan's."""
-        planned = self.scenario.prices
-        held = {"reserved_cu": 0, "reservations": self._recorded.telemetry.billed.reservations}
-        billed = self.scenario.replace(prices=asdict(planned) | held).prices
+        given = self.scenario.prices
+        # A plan's general price is that of the F SKUs, and not of a P SKU's contract.
+        planned = replace(given, cu_hour=None, f_cu_hour=given.cu_hour or given.f_cu_hour)
+        billed = replace(planned, reserved_cu=0, reservations=self._bill.reservations)
         for day in self._billed["date"].unique().sort(descending=True):
             values = {"billed_cu": billed.reserved_on(day), "planned_cu": planned.reserved_on(day)}
             if self._is_in_force and values["billed_cu"] != values["planned_cu"]:
