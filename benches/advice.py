@@ -161,7 +161,7 @@ def warnings(cases):
         for hour in range(4 * 168, 6 * 168 - 2):
             now = timepoint_of(case.first) + 120 * hour
             if not is_throttled[row := now - lookout.first]:
-                chance = lookout.chance(now, now + 120).probability
+                chance = lookout.chance(now, now + 120).throttling_probability
                 checks.append((is_throttled[row : row + 121].any(), chance, gauges[row]))
     is_due, chances, gauges = np.array(checks).T
 

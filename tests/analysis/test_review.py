@@ -203,6 +203,7 @@ def test_overage_that_the_bill_lacks_hides_no_throttling():
     assert fabcore.review(rows, saved).capacities["throttled_minutes"].item() == 0
     review = fabcore.review([*rows, bill()], saved)
     assert review.capacities["throttled_minutes"].item() > 60
+    assert "no_overage_billed" in dict(review.caveats)
     assert review.capacities["unexplained_cost"].item() == pytest.approx(0, abs=1e-6)
 
 
@@ -271,6 +272,11 @@ def test_a_series(rendered):
 def test_a_period_without_data(options, message):
     with pytest.raises(fabcore.InputError, match=message):
         fabcore.review(hourly(MARCH, 40), "F64", **options)
+
+
+def test_a_bad_row_is_named(cli, tmp_path):
+    pl.concat([hourly(MARCH, 40), hourly(APRIL, -1)]).write_parquet(path := tmp_path / "a.parquet")
+    assert "row 745, column cu_seconds" in cli("review", path, "--sku", "F64").stderr
 
 
 def test_the_command_exits_with_1_when_action_is_due(

@@ -36,8 +36,7 @@ class _NeverSilent(click.Command):
             is_due = typed["notify"] and not (typed["backtest"] or ctx.meta.get(_JUDGED))
             if is_due and not isinstance(error, KeyboardInterrupt):
                 problem = error.message if isinstance(error, click.ClickException) else repr(error)
-                # The first error is the one to print.
-                with suppress(InputError):
+                with suppress(InputError):  # the first error is the one to print
                     deliver(problem, typed["notify"], typed["state"], typed["files"])
             raise
 

@@ -33,7 +33,7 @@ class Situation(NamedTuple):
     """`state` is paused, healthy, at_risk, surge_protection or a stage of throttling."""
 
     state: str
-    probability: float = 0.0
+    throttling_probability: float = 0.0
     minutes_to_throttling: float | None = None
 
     @property
@@ -41,9 +41,9 @@ class Situation(NamedTuple):
         """What is coming, as the end of a sentence about the capacity."""
         if self.state != "at_risk":
             return "is unlikely to throttle soon"
-        verb = "will probably" if self.probability >= 0.5 else "may well"
+        verb = "will probably" if self.throttling_probability >= 0.5 else "may well"
         about = duration(max(round(self.minutes_to_throttling or 0), 1))
-        return f"{verb} throttle in about {about} ({chance(self.probability)} chance)"
+        return f"{verb} throttle in about {about} ({chance(self.throttling_probability)} chance)"
 
 
 class Standing(NamedTuple):

@@ -56,7 +56,7 @@ def recovery_of(
     def urgency(name: str) -> tuple[float, float, int]:
         own = positions[name]
         is_fresh = latest - own.end < HOUR_TIMEPOINTS
-        return max(left[name], 0), own.situation.probability * is_fresh, own.end
+        return max(left[name], 0), own.situation.throttling_probability * is_fresh, own.end
 
     name = max(positions, key=urgency)
     caveats = [

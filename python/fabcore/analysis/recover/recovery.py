@@ -74,9 +74,8 @@ class Recovery(Answer):
         has_cause = self._is_due or self._last_throttled or self.state not in ("healthy", "paused")
         self.cause = cause_of(lookout, position.end) if lookout and has_cause else None
         remedies = Remedies(position, expected)
-        if workspace:
-            remedies.to_move(workspace)  # a wrong name is an error, needed or not
-        ways = remedies.ways_out(self.cause, workspace) if self._is_due else remedies.pause_alone()
+        moved = remedies.to_move(workspace) if self._is_due or workspace else (None, None)
+        ways = remedies.ways_out(self.cause, *moved) if self._is_due else remedies.pause_alone()
         self.options = pl.DataFrame([*ways], SCHEMA)
         if self.state in _GAUGE_OF and not self._is_due:
             # Fabric recorded throttling that the operations, a part of the load, do not reach.
@@ -209,11 +208,11 @@ class Recovery(Answer):
         actions = [text[0].upper() + text[1:] for text in map(action, ways.to_dicts())]
         view = ways.with_columns(option=pl.Series(actions, dtype=pl.String))
         shown = {"option": "Way out", "wait_minutes": "", "keep_minutes": "Keep it for"}
+        shown |= {"cost": "Extra cost"}
         is_busy = self._is_due and self._busy_waits
         title = "Ways out that last, with the work expected" if is_busy else "With no new work"
         waits = {"minimum_minutes": "Minimum wait", "wait_minutes": "With no new work"}
         waits |= {"busy_wait_minutes": "With the work expected"} if self._busy_waits else {}
         cells = dict.fromkeys([*waits, "keep_minutes"], wait_text)
-        shown |= {"cost": "Extra cost"}
         yield Table("options", self.options, shown, title, view=view, cells=cells)
         yield Table("stages", self.stages, {"stage": "", "gauge_pct": ""} | waits, cells=cells)

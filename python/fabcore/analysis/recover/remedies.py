@@ -51,7 +51,7 @@ class Remedies:
         self._sku = self._standing.state.sku
         self._idle = position.idle.ahead()
 
-    def ways_out(self, cause: Cause | None, workspace: str | None) -> Iterator[Row]:
+    def ways_out(self, cause: Cause | None, moved: str | None, viewers: int | None) -> Iterator[Row]:
         """Yield the wait, each change of a setting, a move, and stopping the cause."""
         sku = self._sku
         yield self._waiting("wait", self._expected)
@@ -73,7 +73,7 @@ class Remedies:
             yield _row("pause", *self._both(self._pause), cancels_jobs=True)
         if self._idle.stage_minutes(SURGE_PROTECTION):
             yield _row("lift_surge_protection", *self._both(self._unprotected))
-        yield self._move(*self.to_move(workspace))
+        yield self._move(moved, viewers)
         if cause and cause.item:
             yield self._waiting("stop_item", self._position.expected(cause.names)) | cause.names
 

@@ -9,8 +9,9 @@ from fabcore import billing, prices, skus
 from fabcore._ledger import Replay, summaries_of
 from fabcore.analysis.plan import Needs, falling_limits, limited_work, needs_of
 from fabcore.analysis.review import figures
-from fabcore.analysis.review.period import DAY, Days, all_of, span_of
+from fabcore.analysis.review.period import Days, all_of, span_of
 from fabcore.analysis.review.sentences import told
+from fabcore.dates import DAY
 from fabcore.scenario import named_skus
 from fabcore.telemetry import Today
 from fabcore.throttling import ROLLING_TIMEPOINTS
@@ -18,6 +19,7 @@ from fabcore.wording import Caveat, listed
 
 # Rounding, exchange rates and lost events stay below this share of a cost. Less needs no action.
 _LEAST_SHARE = 0.05
+# An assumption: a day with a quarter more overage than the worst so far is to be expected.
 _NEARLY_OUT_SHARE = 0.8
 # Two monthly reviews see it coming, so one may be missed.
 _NOTICE = timedelta(days=62)

@@ -38,7 +38,7 @@ def capacities(
             _expected(setup.months.get(name, ()), on[key.split("_")[0]], key) for key in _RANGES
         )
         ranges.append((name, *(each and each * part for each in whole)))
-    expected = pl.DataFrame(ranges, ["capacity", *_RANGES], orient="row")
+    schema = {"capacity": pl.String, **dict.fromkeys(_RANGES, pl.Float64)}
     state = pl.coalesce(
         pl.when(col("cu_hours") > col("cu_hours_high")).then(pl.lit("above")),
         pl.when(col("cu_hours") < col("cu_hours_low")).then(pl.lit("below")),
@@ -50,7 +50,7 @@ def capacities(
         .group_by("capacity", maintain_order=True)
         .agg(_known_sum(col(COSTS)).name.keep())
         .join(usage, on="capacity", how="left")
-        .join(expected.cast(dict.fromkeys(_RANGES, pl.Float64)), on="capacity", how="left")
+        .join(pl.DataFrame(ranges, schema, orient="row"), on="capacity", how="left")
         .select("capacity", state.alias("state"), *first, pl.exclude("capacity", *first))
     )
 

@@ -1,14 +1,13 @@
 """The days that a review is about."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, tzinfo
 
-from fabcore.dates import Span, days_span_micros, month_named
+from fabcore.dates import DAY, Span, dates_between, days_span_micros, month_named
 from fabcore.errors import InputError, bad_value
 from fabcore.telemetry import Coverage
 from fabcore.wording import as_shown, shown_zone
 
-DAY = timedelta(days=1)
 # The month if one was asked for, and whether the weeks since the plan were.
 When = tuple[str | date | None, bool]
 # Each capacity's days, in order.
@@ -23,13 +22,9 @@ def span_of(days: Sequence[date], zone: tzinfo | None = None) -> Span:
     return days_span_micros(days[0], days[-1], zone or shown_zone())
 
 
-def days_between(first: date, last: date) -> list[date]:
-    return [first + n * DAY for n in range((last - first).days + 1)]
-
-
 def days_of_month(day: date) -> list[date]:
     first = day.replace(day=1)
-    return days_between(first, (first + 31 * DAY).replace(day=1) - DAY)
+    return dates_between(first, (first + 31 * DAY).replace(day=1) - DAY)
 
 
 def covered(days: Sequence[date], coverage: Coverage) -> list[date]:
@@ -42,7 +37,7 @@ def covered(days: Sequence[date], coverage: Coverage) -> list[date]:
 
 def month_before(day: date, coverage: Coverage) -> list[date]:
     """Return the days with data in the month up to a day."""
-    days = days_between(day - len(days_of_month(day - DAY)) * DAY, day - DAY)
+    days = dates_between(day - len(days_of_month(day - DAY)) * DAY, day - DAY)
     return sorted({*covered(days, coverage)} - coverage.missing_dates)
 
 
@@ -61,7 +56,7 @@ def reviewed_days(coverage: Coverage, when: When, planned_on: date | None) -> li
         if days := covered(days_of_month(date.fromisoformat(f"{name}-01")), coverage):
             return days
         raise bad_value("month", name, f"the data runs from {first} to {last}")
-    since = covered(days_between(planned_on, last), coverage) if planned_on else []
+    since = covered(dates_between(planned_on, last), coverage) if planned_on else []
     weeks = since[: len(since) // 7 * 7]
     if since_plan and not weeks:
         problem = "it needs a scenario that `plan` has written, and a week of data since"
@@ -70,4 +65,4 @@ def reviewed_days(coverage: Coverage, when: When, planned_on: date | None) -> li
     whole = next((days for days in months if covered(days, coverage) == days), [])
     if weeks and (since_plan or not whole or whole[0] < weeks[0]):
         return weeks
-    return whole or covered(days_between(first, last), coverage) or [last]
+    return whole or covered(dates_between(first, last), coverage) or [last]

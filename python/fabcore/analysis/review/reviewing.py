@@ -11,6 +11,7 @@ from fabcore.analysis.review import actions, figures, period
 from fabcore.analysis.review.sentences import summary, told
 from fabcore.analysis.review.setup import Setup
 from fabcore.answers import Answer, Scope, Table
+from fabcore.dates import DAY
 from fabcore.errors import InputError
 from fabcore.scenario import Scenario
 from fabcore.telemetry import Recorded, Telemetry, today_of
@@ -41,6 +42,7 @@ class Review(Answer):
     def __init__(
         self, telemetry: Telemetry, plan: Scenario, when: period.When, capacity: str | None
     ) -> None:
+        telemetry.check()
         telemetry.require_replayable()
         recorded = Recorded(telemetry)
         coverage = recorded.coverage(*filter(recorded.has_usage, recorded.last_seen))
@@ -57,13 +59,13 @@ class Review(Answer):
 
         def replay_since(day: date, as_recorded: bool) -> Replay:
             """It begins a day early, as background work is smoothed over one."""
-            start = time_at(period.span_of([day - period.DAY])[0])
+            start = time_at(period.span_of([day - DAY])[0])
             return Replay(telemetry.since(start), scenario, as_recorded, is_partial=True)
 
         replay = replay_since([*before, *dates][0], as_recorded=True)
         days = {name: period.covered(dates, recorded.coverage(name)) for name in replay.capacities}
         if not (days := {name: own for name, own in days.items() if own}):
-            raise InputError(f"no capacity of known size has data for {self.period}")
+            raise InputError(f"{self.period}: no capacity of known size has a day of data")
         # A bill that ends early is compared on its own days.
         billed = telemetry.billed.days.filter("is_whole")["date"]
         first, last = min(billed, default=date.min), max(billed, default=date.max)
@@ -80,7 +82,10 @@ class Review(Answer):
         self.caveats = setup.caveats
         recent = replay_since(dates[0], as_recorded=False)
         today = today_of(recent.recorded, scenario)
-        for name, state in table.drop_nulls("cu_hours")["capacity", "state"].rows():
+        judged = table.drop_nulls("cu_hours")["capacity", "state", "throttled_minutes"]
+        for name, state, throttled_minutes in judged.rows():
+            if throttled_minutes and name in setup.without_overage:
+                self.caveats += [told("no_overage_billed", capacity=name)]
             self.actions += actions.on_threshold(replay, name, days)
             if name in recent.capacities and not today[name].retired:
                 # A plan sizes for the growth and the peaks that it expects, and not for one month.

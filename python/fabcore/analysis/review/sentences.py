@@ -9,14 +9,14 @@ from fabcore.wording import Caveat, Weight, counted, duration, listed, money, nu
 
 _STATES = {"above": "above the plan", "below": "below the plan", "on_track": "on track"}
 _WARNINGS = {
-    "plan_not_followed": "{capacity} ran as {skus:list}, and the plan has {planned}.",
+    "plan_not_followed": "{capacity} ran as {ran:list}, and the plan has {sku}.",
     "reservation_not_as_planned": "On {day} the bill shows {billed_cu:,} CU reserved, and the plan "
     "has {planned_cu:,}.",
+    "no_overage_billed": "The bill has no overage for {capacity}: switch it on, as planned.",
     "not_planned": "The plan has no range for {capacity} on these days, or they are too few.",
     "succeeded": "The plan for {old:list} is taken to cover {new:list}, which came after it.",
 }
 _TEMPLATES = _WARNINGS | {
-    "no_overage_billed": "The bill has no overage for {capacity}, so it is taken as switched off.",
     "partly_covered": "The costs of {capacity} cover only {first} to {last}.",
     "no_bill": "No bill for these days was given. Add Cost Management's export to check it.",
     "use_above_plan": "Plan again: {capacity} used {cu_hours:,.0f} CU-hours, and the plan expected "

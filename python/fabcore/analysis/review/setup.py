@@ -27,6 +27,7 @@ class Setup:
         self.scenario = plan
         self.caveats: list[Caveat] = []
         self.months: dict[str, tuple[ExpectedMonth, ...]] = {}
+        self.without_overage: set[str] = set()
         if plan.expected is None:
             return
         self._recorded = recorded
@@ -66,15 +67,14 @@ class Setup:
         others = [] if planned.autoscale else sorted(sizes - named_skus(planned))
         overage = self._billed.filter(capacity=name)["overage_cu_hours"]
         if others and planned.sku != RECORDED and self._is_in_force:
-            values = {"capacity": name, "skus": others, "planned": planned.sku}
-            self.caveats.append(told("plan_not_followed", **values))
+            self.caveats += [told("plan_not_followed", capacity=name, ran=others, sku=planned.sku)]
         # Only a series records pauses and thresholds too, and so can stand for the whole setup.
         if others or name in self._recorded.series or (sizes and not self._is_in_force):
             keys = {"sku": RECORDED}
         elif planned.overage and len(overage) and not overage.sum():
             # If it was never switched on, replaying it would hide the throttling.
             keys["overage"] = None
-            self.caveats.append(told("no_overage_billed", capacity=name))
+            self.without_overage.add(name)
         return CapacitySetup(**keys, prices=own.prices, region=own.region)
 
     def _sizes(self, name: str) -> set[str]:

@@ -125,10 +125,9 @@ def _finding(
     # The last operations count from the next timepoint, for which `recover` answers too.
     now += now == lookout.end - 1 and not lookout.capacity.is_series
     situation = lookout.situation(now, ahead)
-    finding |= lookout.row(now) | situation._asdict() | {"situation": situation}
     if situation.state not in _CALM_STATES:
         finding["way_out"] = recover.Recovery(recover.position_of(lookout, now, ahead))
-    return finding | {"throttling_probability": situation.probability}
+    return finding | lookout.row(now) | situation._asdict() | {"situation": situation}
 
 
 def _row(name: str, finding: _Finding) -> _Finding:
