@@ -72,10 +72,10 @@ class Explanation(Answer):
 
         self._day = None if own.with_operations else as_shown(time).date()
         if self._day:
-            unknown = {"carryforward_cu_seconds": pl.lit(None, pl.Float64), "timepoint": time}
-            self.causes = likely_causes(own, [self._day], self._by).with_columns(**unknown)
-            if self.causes.is_empty():
+            unknown = pl.lit(None, pl.Float64).alias("carryforward_cu_seconds")
+            if (totals := likely_causes(own, [self._day], self._by)).is_empty():
                 raise InputError(_NO_TOTALS, "operations_needed", time=time)
+            self.causes = totals.with_columns(unknown, timepoint=time)
         else:
             self.causes = incident.ranked_at(own, [[peak]], self._by).drop("group")
         largest = self.causes.filter(not self._day).select(pl.col(self._by).replace(UNNAMED, None))

@@ -256,13 +256,12 @@ def _with_record(timeline: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:
     """
     figures = (_CARRY, "overage_cu_seconds", *(gauge.column for gauge in GAUGES))
     keys = ["timepoint", "base_cu"]
-    recorded = series.select(*keys, *(name for name in figures if name in series.columns))
     is_waived = (pl.col(GAUGES[0].column) > THROTTLE_PCT) & (pl.col("stage") == "none")
     stages = (pl.when(pl.col(g.column) > THROTTLE_PCT).then(pl.lit(g.stage)) for g in GAUGES[::-1])
     is_paid = pl.col("is_waived") | (pl.col("overage_cu_seconds") > 0)
     return (
         timeline.with_columns(is_waived=is_waived)
-        .update(recorded, on=keys)
+        .update(series.select(*keys, *figures), on=keys)
         .with_columns(stage=pl.when(~is_paid).then(pl.coalesce(stages)).fill_null("none"))
         .sort("timepoint")
     )

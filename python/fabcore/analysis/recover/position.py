@@ -75,8 +75,8 @@ class Outlook(NamedTuple):
     def ahead(self, *changes: Event) -> Ahead:
         """Return the timeline from now on, with these changes."""
         own = self.standing.scenario
-        controls = {"surge_protection": own.surge_protection, "on_demand": own.on_demand}
-        replay = Replay(None, Scenario(RECORDED, **controls)).starting_from("", self.standing.known)
+        plain = Scenario(RECORDED, surge_protection=own.surge_protection, on_demand=own.on_demand)
+        replay = Replay(None, plain).starting_from("", self.standing.known)
         replay = replay.with_work("", self.work) if self.work else replay
         states = [*accumulate(changes, CapacityState.after, initial=self.standing.from_now)]
         rows = replay.with_history("", states).timeline

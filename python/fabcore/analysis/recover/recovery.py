@@ -46,16 +46,16 @@ class Recovery(Answer):
     ) -> None:
         lookout = position.lookout
         sku = position.idle.standing.state.sku
-        self.capacity = lookout and lookout.name
+        self.capacity = lookout.name if lookout else None
         self.sku = sku.name
         self.currency = position.idle.standing.prices.currency
         is_named = self.capacity not in (None, UNNAMED_CAPACITY)
         self._who = f"{self.capacity} ({sku.name})" if is_named else f"the {sku.name}"
-        self.start = lookout and time_of(position.idle.now)
-        self.data_end = lookout and time_of(position.end)
-        self.age_minutes = present and (present - time_of(position.end)) / _MINUTE
+        self.start = time_of(position.idle.now) if lookout else None
+        self.data_end = time_of(position.end) if lookout else None
+        self.age_minutes = (present - time_of(position.end)) / _MINUTE if present else None
         self._situation = position.situation
-        self._last_throttled = lookout and lookout.last_throttled(position.end)
+        self._last_throttled = lookout.last_throttled(position.end) if lookout else None
 
         idle = position.idle.ahead()
         self.stage = next(iter(idle.rows.select(STATE).to_series()), "none")

@@ -51,7 +51,9 @@ class Remedies:
         self._sku = self._standing.state.sku
         self._idle = position.idle.ahead()
 
-    def ways_out(self, cause: Cause | None, moved: str | None, viewers: int | None) -> Iterator[Row]:
+    def ways_out(
+        self, cause: Cause | None, moved: str | None, viewers: int | None
+    ) -> Iterator[Row]:
         """Yield the wait, each change of a setting, a move, and stopping the cause."""
         sku = self._sku
         yield self._waiting("wait", self._expected)

@@ -46,7 +46,7 @@ class Review(Answer):
         telemetry.require_replayable()
         recorded = Recorded(telemetry)
         coverage = recorded.coverage(*filter(recorded.has_usage, recorded.last_seen))
-        dates = period.reviewed_days(coverage, when, plan.expected and plan.expected.made)
+        dates = period.reviewed_days(coverage, when, plan.expected.made if plan.expected else None)
         before = period.month_before(dates[0], coverage)
         self.first_day = dates[0]
         self.last_day = dates[-1]

@@ -47,7 +47,7 @@ def told(code: str, addition: str = "", /, **values: Any) -> Caveat:
 
 def summary(period: str, rows: pl.DataFrame, actions: Sequence[Caveat], currency: str) -> str:
     """Return the answer for the table of capacities: use, cost, throttling and what is due."""
-    used = f"{number(rows['cu_hours'].sum())} CU-hours"
+    used = f"{number(float(rows['cu_hours'].sum()))} CU-hours"
     states = {words: [*rows.filter(state=state)["capacity"]] for state, words in _STATES.items()}
     judged = [f"{listed(n)} {'are' if n[1:] else 'is'} {words}" for words, n in states.items() if n]
     parts = [f"{period}: {'; '.join(judged) or f'{used} were used, with no plan to compare'}"]

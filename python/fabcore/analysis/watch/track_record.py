@@ -51,8 +51,7 @@ def _scores(lookout: Lookout, now: int, ahead: int, stale: timedelta) -> Iterato
     if not (calm := np.setdiff1d(checks, throttled)).size:
         return
     is_due = np.searchsorted(throttled, calm + ahead, "right") > np.searchsorted(throttled, calm)
-    starts = lookout.incident_starts
-    starts = starts[(starts > checks[0]) & (starts <= checks[-1] + ahead)]
+    starts = np.intersect1d(lookout.incident_starts, range(checks[0] + 1, checks[-1] + ahead + 1))
     stale_alerts = _runs(checks[[lookout.is_stale(each, stale) for each in checks.tolist()]])
     used = lookout.timeline["utilization_pct"].rolling_max(_CHECK_TIMEPOINTS).to_numpy()
     highest = lookout.timeline.select(gauge.column for gauge in GAUGES).to_numpy().max(axis=1)
