@@ -268,6 +268,19 @@ def test_overage_that_a_series_has_spent_counts_towards_the_new_threshold():
     assert fabcore.recover(series, scenario).wait_minutes == found.wait_minutes > 0
 
 
+@pytest.mark.parametrize(
+    "controls", [{"overage": {"threshold_cu_hours": 1}}, {"autoscale": {"max_sku": "F8"}}]
+)
+def test_the_wait_counts_on_autoscale_and_on_overage_that_returns_after_a_day(controls):
+    rows = table(operation(0, 9000), operation(7200, 300_000))
+    result = fabcore.replay(rows, {"sku": "F2", **controls}, as_recorded=True)
+    recovery = fabcore.recover(result)
+    # Autoscale's count of busy minutes starts again.
+    late = recovery.stages["clears_at"][0] - (throttled_until(result) + HALF_MINUTE)
+    assert timedelta() <= late <= timedelta(minutes=10 * ("autoscale" in controls))
+    assert recovery.wait_minutes < fabcore.recover(rows, "F2").wait_minutes / 1.5
+
+
 def test_surge_protection_has_a_wait_and_ways_out(rendered):
     scenario = {"sku": "F2", "surge_protection": {"rejection_pct": 80, "recovery_pct": 45}}
     found = fabcore.recover(scenario=scenario, gauges=(90, 90, 90))

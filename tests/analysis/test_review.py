@@ -248,6 +248,15 @@ def test_the_bill_adds_up_in_a_month_whose_clocks_change():
     assert review.capacities["cu_hours"].item() == pytest.approx(721 * 40)
 
 
+def test_a_plan_that_is_carried_out_a_few_days_late_keeps_its_overage():
+    rows = [hourly(range(34), 40, sku="F128"), hourly(range(34, 61), 40, sku="F64")]
+    rows.append(hourly([45], 40, "Backfill", sku="F64"))
+    review = fabcore.review(rows, plan(overage={"threshold_pct": 100}))
+    costs = dict(review.lines["line", "replayed_cost"].rows())
+    assert costs["capacity"] == pytest.approx(24 * (3 * 128 + 27 * 64) * 0.18, rel=1e-3)
+    assert costs["overage"] > 0 == review.capacities["throttled_minutes"].item()
+
+
 def test_a_resize_within_the_month_adds_up():
     rows = [hourly(range(45), 40, sku="F64"), hourly(range(45, 61), 80, sku="F128")]
     charges = [*bills.running(range(45), 64, 40), *bills.running(range(45, 61), 128, 80)]

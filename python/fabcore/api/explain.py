@@ -18,7 +18,6 @@ _AT = Option(
     metavar="TIME",
 )
 _BY = Option(f"One of {', '.join(DIMENSIONS)}.", metavar="NAME", many=True)
-_TOP = Option("Replay without up to this many causes.", least=0, most=100)
 
 
 @checked
@@ -29,7 +28,7 @@ def explain(
     at: Annotated[When, _AT] = None,
     by: Annotated[By, _BY] = "item",
     capacity: CapacityOption = None,
-    top: Annotated[int, _TOP] = 3,
+    top: Annotated[int, Option("Replay without up to this many causes.", least=0, most=100)] = 3,
     as_recorded: AsRecordedOption = None,
 ) -> Explanation:
     """Return who loaded the busiest capacity at a time, and what changed about the largest cause.

@@ -3,17 +3,20 @@
 import math
 from datetime import timedelta
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from fabcore import throttling
 from fabcore._ledger import Future, KnownState, Replay, Stretch, Trial, Window, Work, arrivals_of
+from fabcore._util import Floats
 from fabcore.analysis.incident.choosing import SAME_INCIDENT_TIMEPOINTS
 from fabcore.analysis.incident.readings import windows_of
 from fabcore.futures import Present, carried_on, coming_hours
-from fabcore.scenario import RECORDED, CapacityState, Prices, Scenario, Workload
+from fabcore.scenario import RECORDED, CapacityState, Event, Prices, Scenario, Workload
 from fabcore.telemetry import Coverage, load
 from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS, GAUGES, ROLLING_TIMEPOINTS, THROTTLE_PCT
 from fabcore.timepoints import HOUR_TIMEPOINTS, TIMEPOINT_MINUTES, time_of, timepoint_of
@@ -53,13 +56,20 @@ class Standing(NamedTuple):
     state: CapacityState
     known: KnownState
     prices: Prices
-    overage_billed_cu_hours: float = 0.0
+    # What overage billed in each timepoint of the last day.
+    overage_cu_hours: Floats = np.zeros(0)
 
-    @property
-    def from_now(self) -> CapacityState:
-        """The state, with only that part of the overage threshold which is not yet spent."""
-        left = max(self.state.overage_cu_hours - self.overage_billed_cu_hours, 0)
-        return CapacityState(self.known.timepoint, self.state.sku, overage_cu_hours=left)
+    def states(self, *changes: Event) -> list[CapacityState]:
+        """Return the states from now on. Billed overage is spent until a check a day later."""
+        now, billed = self.known.timepoint, self.overage_cu_hours
+        left = (self.state.overage_cu_hours - billed.sum() + np.cumsum([0, *billed])).clip(0)
+        rises = np.flatnonzero(np.diff(left) * all(e.overage_cu_hours is None for e in changes))
+        due = now - len(billed) + ROLLING_TIMEPOINTS + rises + 1
+        due += -due % throttling.CHECK_TIMEPOINTS
+        checks = dict(zip(due.tolist(), left[rises + 1], strict=True))
+        events = [*changes, *(Event(at, overage_cu_hours=hours) for at, hours in checks.items())]
+        first = CapacityState(now, self.state.sku, overage_cu_hours=left[0])
+        return [*accumulate(sorted(events, key=lambda e: e[0]), CapacityState.after, initial=first)]
 
 
 class Lookout:
@@ -67,6 +77,7 @@ class Lookout:
 
     `past` is the replay without what came after the moment to be judged. `end` is the last
     timepoint that the data tells of, and `operations` is None if they do not reach that far.
+    `demand` has those that were rejected too, and is None unless they are all the load.
     """
 
     def __init__(self, replay: Replay, name: str, past: Replay | None = None) -> None:
@@ -87,6 +98,8 @@ class Lookout:
                 self.capacity = alone.capacities[name]
                 self.timeline = _with_record(alone.timeline, series)
                 self.operations = self.operations if lead <= HOUR_TIMEPOINTS else None
+        whole = None if self.is_partial else self.operations
+        self.demand = whole and whole.under(whole.scenario, as_recorded=False)
         self.timeline = self.timeline.with_columns(state=STATE)
         self.first = timepoint_of(self.timeline["timepoint"][0])
         self.throttled = np.flatnonzero((self.timeline["state"] != "none").to_numpy()) + self.first
@@ -110,12 +123,6 @@ class Lookout:
     @cached_property
     def work(self) -> Work:
         return arrivals_of(self.timeline, self.end + self.capacity.is_series)
-
-    @cached_property
-    def demand(self) -> Replay | None:
-        """The operations, with those that were rejected, if they are all the load."""
-        replay = None if self.is_partial else self.operations
-        return replay and replay.under(replay.scenario, as_recorded=False)
 
     def last_seen(self, now: int) -> int:
         """Return the last timepoint with data up to `now`, which is not before `first`."""
@@ -157,7 +164,7 @@ class Lookout:
         reserved_cu = self._prices.reserved_on(time_of(now).date(), own.region)
         prices = replace(own.prices, reserved_cu=reserved_cu, reservations=())
         billed = self.timeline["overage_cu_seconds"][: now - self.first].tail(ROLLING_TIMEPOINTS)
-        return Standing(own, self.state_at(now), known, prices, float(billed.sum()) / 3600)
+        return Standing(own, self.state_at(now), known, prices, billed.to_numpy() / 3600)
 
     def going_on(self, demand: Present, timepoints: int) -> list[Future]:
         """Return futures in which today's interactive work goes on, whatever other days did.
@@ -183,7 +190,7 @@ class Lookout:
         # Work is guessed from here on. A window opens after its operation's end.
         since = min(self.last_seen(now) + (not self.capacity.is_series), now)
         standing = self.standing(since)
-        states = [standing.from_now]
+        states = standing.states()[:1]
         if standing.scenario.sku != RECORDED and not standing.scenario.autoscale:
             states += [each for each in self.capacity.states if since < each.timepoint <= end]
         demand = Present(self.work, shown_zone(), since)

@@ -20,10 +20,8 @@ _MOST_PCT = 1e6
 _TYPED_TIMEPOINT = DAY_TIMEPOINTS
 _NEEDED = "other readings need at least {least_pct:,.1f}% on the {gauge} gauge"
 _RAISED = "The " + _NEEDED + ", so that is used for {pct:g}%."
-_SWAPPED = (
-    "got {typed}, but the " + _NEEDED + "; give the 10-minute, 60-minute and 24-hour gauges of one "
-    "timepoint, in that order"
-)
+_SWAPPED = "got {typed}, but the " + _NEEDED + "; give the 10-minute, 60-minute and 24-hour gauges "
+_SWAPPED += "of one timepoint, in that order"
 
 
 def windows_of(

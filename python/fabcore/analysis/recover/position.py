@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import polars as pl
 from fabcore._ledger import Replay, Work
 from fabcore.analysis.incident import STATE, SURGE_PROTECTION, Lookout, Situation, Standing
 from fabcore.futures import WEEK_TIMEPOINTS, Present, coming_hours
-from fabcore.scenario import RECORDED, CapacityState, Event, Scenario
+from fabcore.scenario import Event, Scenario
 from fabcore.throttling import GAUGES, STAGES, THROTTLE_PCT, Gauge
 from fabcore.timepoints import DAY_TIMEPOINTS, HOUR_TIMEPOINTS, TIMEPOINT_MINUTES, timepoint_of
 from fabcore.wording import shown_zone
@@ -74,12 +73,11 @@ class Outlook(NamedTuple):
 
     def ahead(self, *changes: Event) -> Ahead:
         """Return the timeline from now on, with these changes."""
-        own = self.standing.scenario
-        plain = Scenario(RECORDED, surge_protection=own.surge_protection, on_demand=own.on_demand)
+        kept = ("sku", "surge_protection", "on_demand", "autoscale")
+        plain = Scenario(**{key: getattr(self.standing.scenario, key) for key in kept})
         replay = Replay(None, plain).starting_from("", self.standing.known)
         replay = replay.with_work("", self.work) if self.work else replay
-        states = [*accumulate(changes, CapacityState.after, initial=self.standing.from_now)]
-        rows = replay.with_history("", states).timeline
+        rows = replay.with_history("", self.standing.states(*changes)).timeline
         rows = rows[self.now - timepoint_of(rows["timepoint"][0]) :]
         return Ahead(rows[:WEEK_TIMEPOINTS] if self.work else rows, self.quiet_timepoints)
 

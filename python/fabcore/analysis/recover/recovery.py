@@ -92,9 +92,8 @@ class Recovery(Answer):
             excess_pct = max(gauge_pct - THROTTLE_PCT, 0)
             minimum = gauge.idle_minutes(excess_pct) if stage in STAGES else None
             wait = idle.stage_minutes(stage, gauge)
-            clears_at = None
-            if self.start and 0 < wait < (limits.LATEST - self.start) / _MINUTE:
-                clears_at = self.start + wait * _MINUTE
+            has_end = self.start and 0 < wait < (limits.LATEST - self.start) / _MINUTE
+            clears_at = self.start + wait * _MINUTE if self.start and has_end else None
             waits = sorted(each.stage_minutes(stage) for each in busy)
             spread = [waits[len(waits) // 2], waits[0], waits[-1]] if waits else [None] * 3
             if stage in STAGES or wait or any(waits):
@@ -106,7 +105,7 @@ class Recovery(Answer):
         if own and own.lacks & {"no_gauges", "operations_incomplete"}:
             template = "The data lacks gauges or some of the work, so these are lower bounds."
             yield Caveat("lower_bounds", template, Weight.WARNING)
-        if standing.overage_billed_cu_hours and not standing.state.overage_cu_hours:
+        if standing.overage_cu_hours.any() and not standing.state.overage_cu_hours:
             template = "Overage was billed in the last 24 hours, and its threshold is taken as "
             template += "spent. If it is not, give it with {--overage}."
             yield Caveat("overage_spent", template, Weight.WARNING)

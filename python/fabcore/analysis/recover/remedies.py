@@ -69,7 +69,7 @@ class Remedies:
         if sku.has_controls:
             both = self._both(self._overage)
             # Overage is armed only below its threshold.
-            needed = self._standing.overage_billed_cu_hours + max(o["peak_cu_hours"] for o in both)
+            needed = self._standing.overage_cu_hours.sum() + max(o["peak_cu_hours"] for o in both)
             yield _row("overage", *both, threshold_cu_hours=math.floor(needed) + 1)
         if sku.can_pause:
             yield _row("pause", *self._both(self._pause), cancels_jobs=True)
@@ -188,15 +188,14 @@ class Remedies:
         price = billing.cu_hour_price(self._sku, self._standing.prices)
         for line, hours in ("overage", overage), ("pause", ahead.rows["pause_cu_seconds"] / 3600):
             cost += billing.charge(line, float(hours.sum()), price) if hours.sum() else 0
-        if instead:
-            cost += (self._hourly(instead) - self._hourly([self._sku])) * (keep or 0) / 60
+        for sizes, sign in ((instead, 1), ([self._sku], -1)) if instead else ():
+            # A contract costs the same whatever is done.
+            if metered := [each for each in sizes if each.can_pause]:
+                cost += (
+                    sign * billing.hourly_cost(metered, self._standing.prices) * (keep or 0) / 60
+                )
         is_known = math.isfinite(cost) and math.inf not in (keep, paying)
         wait = ahead.wait_minutes()
         at_first = Ahead(ahead.rows, ahead.quiet_timepoints and _RELAPSE_TIMEPOINTS).wait_minutes()
         figures = dict(zip(FIGURES, (wait, keep, cost if is_known else None), strict=True))
         return figures | {"peak_cu_hours": daily.max() or 0, "lasts": at_first >= wait}
-
-    def _hourly(self, sizes: Sequence[Sku]) -> float:
-        # A contract costs the same whatever is done.
-        by_the_hour = [each for each in sizes if each.can_pause]
-        return billing.hourly_cost(by_the_hour, self._standing.prices) if by_the_hour else 0.0

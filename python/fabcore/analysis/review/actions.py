@@ -27,10 +27,8 @@ _NOTICE = timedelta(days=62)
 
 def on_figures(table: pl.DataFrame, currency: str) -> Iterator[Caveat]:
     """Yield the actions that follow from the review's table of capacities."""
-    ranges = {"low": "cu_hours_low", "high": "cu_hours_high"}
-    for state in ("above", "below"):
-        for row in table.filter(state=state).select("capacity", "cu_hours", **ranges).to_dicts():
-            yield told(f"use_{state}_plan", **row)
+    for row in table.filter(pl.col("state") != "on_track").to_dicts():
+        yield told(f"use_{row['state']}_plan", **row)
     costs = table.select(cost=pl.coalesce("billed_cost", "replayed_cost"), high="cost_high")
     cost, high = costs.drop_nulls().sum().row(0)
     if cost > (1 + _LEAST_SHARE) * high and "above" not in table["state"]:

@@ -20,9 +20,9 @@ _TEMPLATES = _WARNINGS | {
     "partly_covered": "The costs of {capacity} cover only {first} to {last}.",
     "no_bill": "No bill for these days was given. Add Cost Management's export to check it.",
     "use_above_plan": "Plan again: {capacity} used {cu_hours:,.0f} CU-hours, and the plan expected "
-    "at most {high:,.0f}.",
+    "at most {cu_hours_high:,.0f}.",
     "use_below_plan": "Plan again before the next purchase: {capacity} used {cu_hours:,.0f} "
-    "CU-hours, and the plan expected at least {low:,.0f}.",
+    "CU-hours, and the plan expected at least {cu_hours_low:,.0f}.",
     "cost_above_plan": "Carry out the plan's steps, or plan again: the cost was "
     "{cost:whole_money}, and the plan expected at most {high:whole_money}.",
     "check_bill": "Check the bill of {capacity}: it is {cost:money} {side} than the replay "

@@ -35,9 +35,8 @@ class Setup:
         self._is_in_force = plan.expected.made <= period[-1]
         self._bill = recorded.telemetry.billed
         self._billed = self._bill.days.filter(pl.col("date").is_in(period))
-        for month in plan.expected.months:
-            name = self._shown(month.capacity)
-            self.months[name] = (*self.months.get(name, ()), month)
+        named = [(self._shown(each.capacity), each) for each in plan.expected.months]
+        self.months = {name: tuple(m for n, m in named if n == name) for name in dict(named)}
         tables = {self._shown(typed): own for typed, own in plan.capacities.items()}
         new, old = self._succession(plan.expected.made)
         if new and old:
@@ -62,14 +61,16 @@ class Setup:
 
     def _as_run(self, name: str, own: CapacitySetup) -> CapacitySetup:
         planned = self.scenario.with_setup(own)
-        keys = {key: getattr(planned, key) for key in _SETTINGS}
         sizes = self._sizes(name)
-        others = [] if planned.autoscale else sorted(sizes - named_skus(planned))
+        others = [] if planned.autoscale else sorted({*sizes} - named_skus(planned))
+        keys = {key: getattr(planned, key) for key in _SETTINGS}
+        keys |= {"sku": RECORDED} if others else {}
         overage = self._billed.filter(capacity=name)["overage_cu_hours"]
         if others and planned.sku != RECORDED and self._is_in_force:
             self.caveats += [told("plan_not_followed", capacity=name, ran=others, sku=planned.sku)]
+        is_other_setup = sizes and (sizes[-1] in others or not self._is_in_force)
         # Only a series records pauses and thresholds too, and so can stand for the whole setup.
-        if others or name in self._recorded.series or (sizes and not self._is_in_force):
+        if name in self._recorded.series or is_other_setup:
             keys = {"sku": RECORDED}
         elif planned.overage and len(overage) and not overage.sum():
             # If it was never switched on, replaying it would hide the throttling.
@@ -77,12 +78,12 @@ class Setup:
             self.without_overage.add(name)
         return CapacitySetup(**keys, prices=own.prices, region=own.region)
 
-    def _sizes(self, name: str) -> set[str]:
-        """Return the SKUs that a capacity is known to have had in the period."""
+    def _sizes(self, name: str) -> list[str]:
+        """Return the SKUs that a capacity is known to have had in the period, in order."""
         span = span_of(self._period)
         is_known = self._recorded.has_sizes(name)
         states = self._recorded.states(Scenario(RECORDED), name, span, False) if is_known else []
-        return {each.sku.name for each in states if each.timepoint * TIMEPOINT_MICROS < span[1]}
+        return [each.sku.name for each in states if each.timepoint * TIMEPOINT_MICROS < span[1]]
 
     def _prices(self) -> Prices:
         """Return the plan's prices, with the bill's reservations if they are not the plan's."""
