@@ -15,6 +15,7 @@ import fabcore
 from fabcore import InputError
 from fabcore.anonymizing import run
 from fabcore.anonymizing.disguise import Disguise
+from fabcore.anonymizing.layout import tables_of
 from fabcore.experiences import traits
 from tests.collecting.tenant import collected  # noqa: F401
 from tests.telemetry import writers as w
@@ -41,7 +42,12 @@ def assert_same_figures(one, other):
 
 def copied(source, tmp_path):
     assert fabcore.anonymize(source, tmp_path / "copy").notes == []
-    return fabcore.read(source), fabcore.read(tmp_path / "copy")
+    original, copy = fabcore.read(source), fabcore.read(tmp_path / "copy")
+    for name, meant in tables_of(original).items():
+        if columns := [each.name for each in meant if each.dtype != pl.String and each.count()]:
+            again = tables_of(copy)[name]
+            assert_frame_equal(meant[columns], again[columns], check_row_order=False)
+    return original, copy
 
 
 def test_free_text_goes_and_the_rules_stay(tmp_path):
@@ -167,12 +173,11 @@ def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
 
 
 def test_sigterm_leaves_no_part_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "read", lambda given: terminated(given) or fabcore.read(given))
+    def terminated(rows, path):
+        rows.write_parquet(path)
+        os.kill(os.getpid(), signal.SIGTERM)
 
-    def terminated(given):
-        if isinstance(given, Path):  # the copy is written, and is being read back
-            os.kill(os.getpid(), signal.SIGTERM)
-
+    monkeypatch.setattr(run, "write_table", terminated)
     with pytest.raises(SystemExit, match="143"):
         fabcore.anonymize(fabcore.generate(1, operations=20), tmp_path / "copy")
     assert list(tmp_path.iterdir()) == []

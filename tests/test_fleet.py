@@ -12,7 +12,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import fabcore
-from fabcore.fleet import parcels
 from tests.support.workloads import at, operation, table
 
 SCENARIOS = [
@@ -151,6 +150,8 @@ def test_events_with_duplicates(spark, operations, to_polars, tmp_path, as_text)
 
 @pytest.mark.parametrize("columns", [None, {"cu_seconds": "My cost"}])
 def test_a_capacity_that_is_read_from_disk(operations, to_spark, to_polars, columns):
+    from fabcore.fleet import parcels
+
     rows = pl.concat([operations, operations.head(50)]).with_columns(item_id=pl.lit("x" * 300))
     assert rows["item_id"].str.len_bytes().sum() > parcels._TABLE_BYTES
     if columns:

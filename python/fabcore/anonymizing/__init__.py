@@ -1,5 +1,3 @@
 """A copy of telemetry that replays to the same figures and names nobody."""
 
 from fabcore.anonymizing.run import Anonymized, anonymize, check_output
-
-__all__ = ["Anonymized", "anonymize", "check_output"]

@@ -4,14 +4,13 @@ import hashlib
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterable
 
 import polars as pl
 
-from fabcore.anonymizing.words import is_fabrics, is_region, is_sku
+from fabcore._util import packaged_rows
 from fabcore.experiences import traits
-from fabcore.telemetry import TELLING_EXPERIENCE, is_rejected
+from fabcore.telemetry import TELLING_EXPERIENCE, is_rejected, stacked
 
 # Digits only, as letters might spell a word that a rule looks for.
 _DIGITS = 16
@@ -19,16 +18,42 @@ _HIDDEN = "0"
 # Rules see only ASCII letters and digits, so these tell two labels apart without changing either.
 _UNSEEN_DIGITS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _OWN_CODES = ("billing_mode", "stage")
-_KEPT_IF = {"status": is_fabrics, "state": is_fabrics, "region": is_region, "sku": is_sku}
-_Labels = dict[str, str | None]
+_WORDS = packaged_rows(__package__, "words.csv")
+_LABEL_WORDS = {word for word, part_of in _WORDS if part_of == "label"}
+_REGION_WORDS = "|".join(word for word, part_of in _WORDS if part_of == "region")
+_KEPT = {
+    "region": f"( ?({_REGION_WORDS})){{1,4}}",
+    "sku": "(F|FT|FTL|P|PP|A|EM|DCT|TRIAL)[0-9]{0,4}",
+}
+
+
+def _is_fabrics(label: str) -> bool:
+    """Return whether a label has only Fabric's words.
+
+    >>> [*map(_is_fabrics, ["KustoUpTime", "Notebook run for Payroll", "Query 給与"])]
+    [True, False, False]
+    """
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^ ()-]", label)
+    return {word.lower() for word in words} <= _LABEL_WORDS
 
 
 class Disguise:
     """One salt's replacements for the text in these tables. The salt ends with this object."""
 
-    def __init__(self, tables: Sequence[pl.DataFrame]) -> None:
+    def __init__(self, tables: Iterable[pl.DataFrame]) -> None:
         self._salt = secrets.token_bytes(32)
-        self._labels = self._for_rules(tables)
+        # These columns together decide an operation's rules, so each is replaced in view of all.
+        self._labels: dict[tuple[str, str], str] = {}
+        types = dict.fromkeys(TELLING_EXPERIENCE, pl.String())
+        rows = stacked(tables, types).unique().to_dicts()
+        for column in TELLING_EXPERIENCE:
+            rows_with = defaultdict(list)
+            for row in (row for row in rows if row[column] is not None):
+                rows_with[row[column]].append(row)
+            for text, own in rows_with.items():
+                self._labels[column, text] = self._label(column, text, own)
+                for row in own:
+                    row[column] = self._labels[column, text]
 
     def applied(self, table: pl.DataFrame) -> pl.DataFrame:
         """Return the table with its text replaced. A column with no rule here counts as a name."""
@@ -46,9 +71,11 @@ class Disguise:
         return column.replace_strict(new, default=None, return_dtype=pl.String) if new else column
 
     def _text(self, column: str, text: str) -> str:
-        if column in self._labels:
-            return self._labels[column][text]
-        if column in _KEPT_IF and _KEPT_IF[column](text):
+        if column in TELLING_EXPERIENCE:
+            return self._labels[column, text]
+        if column in _KEPT and re.fullmatch(_KEPT[column], text, re.IGNORECASE | re.ASCII):
+            return text
+        if column in ("status", "state") and _is_fabrics(text):
             return text
         lead = "Rejected" if column == "status" and is_rejected(text) else column.replace("_", "-")
         return f"{lead}-{self._number(column, text)}"
@@ -57,53 +84,19 @@ class Disguise:
         digest = hashlib.blake2b(f"{column}:{text}".encode(), key=self._salt, digest_size=16)
         return f"{int(digest.hexdigest(), 16) % 10**_DIGITS:0{_DIGITS}}"
 
-    def _for_rules(self, tables: Sequence[pl.DataFrame]) -> dict[str, dict[str, str]]:
-        """Return the replacements in the columns that together decide an operation's rules."""
-        rows: list[_Labels] = []
-        for table in tables:
-            if present := [name for name in TELLING_EXPERIENCE if name in table.columns]:
-                rows += table.select(present).unique().to_dicts()
-        replacements: dict[str, dict[str, str]] = {}
-        for column in TELLING_EXPERIENCE:
-            replacements[column] = {}
-            rows_with = defaultdict(list)
-            for row in rows:
-                if (text := row.get(column)) is not None:
-                    rows_with[text].append(row)
-            for text, own in rows_with.items():
-                replacements[column][text] = self._label(column, text, own)
-                for row in own:
-                    row[column] = replacements[column][text]
-        return replacements
-
-    def _label(self, column: str, text: str, rows: list[_Labels]) -> str:
-        if is_fabrics(text):
+    def _label(self, column: str, text: str, rows: list[dict[str, str]]) -> str:
+        """Return a label with all hidden but the letters that its rows' rules look for."""
+        if _is_fabrics(text):
             return text
-        letters = re.sub("[^a-z0-9]", "", text.lower())
-        needed = _needed(letters, partial(_has_same_rules, rows, column))
+        needed = re.sub("[^a-z0-9]", "", text.lower())
+        # All at once, which mostly works, and else a letter at a time.
+        for start, end in ((0, len(needed)), *((at, at + 1) for at in range(len(needed)))):
+            hidden = needed[:start] + _HIDDEN * (end - start) + needed[end:]
+            if hidden != needed and all(
+                traits(**row | {column: hidden}) == traits(**row) for row in rows
+            ):
+                needed = hidden
         number = self._number(column, text)
         if _HIDDEN not in needed:
             return f"{needed} {number.translate(_UNSEEN_DIGITS)}".strip()
         return re.sub(f"{_HIDDEN}+", f" {_HIDDEN}{number} ", needed).strip()
-
-
-def _has_same_rules(rows: list[_Labels], column: str, text: str) -> bool:
-    return all(traits(**row | {column: text}) == traits(**row) for row in rows)
-
-
-def _needed(letters: str, is_same: Callable[[str], bool]) -> str:
-    """Return the letters with all hidden but those that a rule looks for.
-
-    >>> _needed("payrollnotebook7", lambda text: "notebook" in text)
-    '0000000notebook0'
-    """
-    stretches = [(0, len(letters))]
-    while stretches:
-        start, end = stretches.pop()
-        hidden = letters[:start] + _HIDDEN * (end - start) + letters[end:]
-        if is_same(hidden):
-            letters = hidden
-        elif end - start > 1:
-            middle = (start + end) // 2
-            stretches += [(start, middle), (middle, end)]
-    return letters

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fabcore.telemetry import OPERATIONS, REQUIRED_OPERATIONS, Telemetry
+from fabcore.telemetry import OPERATIONS, REQUIRED_OPERATIONS, Telemetry, stacked
 
 _TOTALS_HEADERS = {"cu_seconds": "CU (s)", "count": "Operations", "billable": "Billing type"}
 _SIZES_HEADERS = {
@@ -19,14 +19,10 @@ _REASONS = {
 def tables_of(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
     """Return each table in fabcore's own columns, which leaves out every unknown one."""
     # An experience that is only derived would outrank the name that it came from.
-    batches = [
-        batch.with_columns(pl.col("kind").cast(pl.String)).cast(
-            {name: OPERATIONS[name] for name in batch.columns}
-        )
-        for batch in telemetry.batches(derive=False)
-    ]
+    batches = [rows.cast({"kind": pl.String}) for rows in telemetry.batches(derive=False)]
+    types = {name: OPERATIONS[name] for rows in batches for name in rows.columns}
     return {
-        "operations": pl.concat(batches) if batches else pl.DataFrame(),
+        "operations": stacked(batches, types),
         "series": telemetry.series,
         "pauses": telemetry.pauses,
         "overloads": telemetry.merged.overloads,

@@ -1,4 +1,4 @@
-"""One run of `anonymize`: the copy is written aside, read back, and only then put in place."""
+"""One run of `anonymize`: the copy is written aside, and put in place once it is whole."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ from fabcore.anonymizing.layout import files_of, tables_of
 from fabcore.answers import Answer, Table
 from fabcore.errors import InputError
 from fabcore.telemetry import TelemetryLike, read
-from fabcore.wording import Caveat, Weight
+from fabcore.wording import Caveat
 
 _REVEALS = [
     "When each operation ran and what it cost, and so your working hours and time zone.",
@@ -56,9 +56,8 @@ def anonymize(telemetry: TelemetryLike, output: str | os.PathLike[str]) -> Anony
     original = read(telemetry)
     original.check()
     tables = tables_of(original)
-    disguise = Disguise(list(tables.values()))
-    tables = {name: disguise.applied(table) for name, table in tables.items()}
-    files = files_of(tables)
+    disguise = Disguise(tables.values())
+    files = files_of({name: disguise.applied(table) for name, table in tables.items()})
     if not files:
         original.require_replayable()
     try:
@@ -67,17 +66,14 @@ def anonymize(telemetry: TelemetryLike, output: str | os.PathLike[str]) -> Anony
             copy.mkdir()
             for name, rows in files.items():
                 write_table(rows, copy / name)
-            caveats = _differences(tables, tables_of(read(copy)))
             if folder.exists():
                 folder.rmdir()  # refused unless it is still empty
             copy.rename(folder)
     except OSError as error:
         raise InputError(f"{output}: cannot write it: {error.strerror or error}") from error
-    if original.billed:
-        caveats.append(Caveat("bill_left_out", "The copy has no bill, so it takes list prices."))
-    return Anonymized(
-        os.fspath(output), {name: rows.height for name, rows in files.items()}, caveats
-    )
+    note = Caveat("bill_left_out", "The copy has no bill, so it takes list prices.")
+    heights = {name: rows.height for name, rows in files.items()}
+    return Anonymized(os.fspath(output), heights, [note] if original.billed else [])
 
 
 def check_output(output: str | os.PathLike[str], inputs: Iterable[object]) -> Path:
@@ -93,22 +89,3 @@ def check_output(output: str | os.PathLike[str], inputs: Iterable[object]) -> Pa
                 f"{output}: the copy would be read as part of {given} next time; write it elsewhere"
             )
     return folder
-
-
-def _differences(meant: dict[str, pl.DataFrame], copy: dict[str, pl.DataFrame]) -> list[Caveat]:
-    """Return a note if the reader makes something else of the copy than of the original."""
-
-    def figures(table: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
-        rounded = table.select(columns).with_columns(pl.selectors.float().cast(pl.Float32))
-        return rounded.sort(columns)
-
-    changed = []
-    for name, table in meant.items():
-        columns = [c.name for c in table if c.dtype != pl.String and c.count()]
-        if name == "facts" or not columns:
-            continue
-        is_there = set(columns) <= set(copy[name].columns)
-        if not (is_there and figures(table, columns).equals(figures(copy[name], columns))):
-            changed.append(name)
-    template = "The copy's {tables:list} do not read back exactly, so a replay may differ."
-    return [Caveat("copy_differs", template, Weight.WARNING, tables=changed)] if changed else []

@@ -1,5 +1,6 @@
 """The app's clock, which runs `UTC_offset` hours from UTC, and the signs of a wrong offset."""
 
+from collections import Counter
 from datetime import date, datetime, time, timedelta, timezone
 
 import polars as pl
@@ -50,21 +51,18 @@ def doubts(recent_series: pl.DataFrame) -> list[Caveat]:
 def shift(stored: pl.DataFrame, fresh: pl.DataFrame) -> timedelta | None:
     """Return how much later the stored series appears in the fresh one, if it has moved.
 
-    Each timepoint votes for the shifts at which the fresh series has its usage.
+    Each timepoint votes for the whole quarter hours by which the fresh series repeats its usage.
     """
     usage = ["Interactive", "Background"]
+    at = pl.col(SERIES.time).alias("at")
     # A flat stretch matches itself at any shift, so only changes of usage vote.
     is_change = pl.any_horizontal(pl.col(usage) != pl.col(usage).shift())
     old, new = (
-        series.sort(SERIES.time).filter(is_change).select(*usage, time=SERIES.time)
+        series.sort(at).filter(is_change).select(*usage, at, past=at.dt.epoch("s") % 900)
         for series in (stored, fresh)
     )
-    if old.join(new, on=new.columns, how="semi").height * 2 >= old.height:
-        return None
-    quarter_hours = range(-26 * 4, 26 * 4 + 1)  # offsets run from -12 to 14
-    shifts = pl.DataFrame({"shift": [n * timedelta(minutes=15) for n in quarter_hours]})
-    moved = old.join(shifts, how="cross").with_columns(pl.col("time") + pl.col("shift"))
-    votes = moved.join(new, on=new.columns, how="semi").group_by("shift").len()
-    best = votes.filter(pl.col("len") >= max(_MATCHES_THAT_PROVE_A_SHIFT, old.height / 2))
-    ranked = best.sort("len", pl.col("shift").abs(), descending=[True, False])
-    return ranked["shift"][0] if ranked.height else None
+    pairs = old.join(new, on=[*usage, "past"])
+    votes = Counter(pairs["at_right"] - pairs["at"])
+    best = max(votes, key=lambda moved: (votes[moved], -abs(moved)), default=timedelta())
+    is_proven = votes[best] >= max(_MATCHES_THAT_PROVE_A_SHIFT, old.height / 2)
+    return best if is_proven and votes[timedelta()] * 2 < old.height else None

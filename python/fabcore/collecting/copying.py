@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import date
+from datetime import date, timedelta
+from pathlib import Path
 
 import polars as pl
 
-from fabcore.collecting import clock
-from fabcore.collecting.account import DAYS_SCHEMA, spans
+from fabcore.collecting import clock, facts
+from fabcore.collecting.account import DAYS_SCHEMA, Collection, spans
+from fabcore.collecting.capacities import Entry, locate
 from fabcore.collecting.clock import DAY, days_from, midnight
-from fabcore.collecting.connection import Progress, Trouble, trouble
-from fabcore.collecting.facts import Facts
+from fabcore.collecting.connection import Trouble, trouble
 from fabcore.collecting.folder import Folder
 from fabcore.collecting.revising import IS_UNNAMED, UNKNOWN_ITEM, Items, revised
 from fabcore.collecting.source import Source
-from fabcore.collecting.tables import CARRYFORWARD, OPERATIONS, SERIES, STATES, History
+from fabcore.collecting.tables import CARRYFORWARD, OPERATIONS, SERIES, STATES, Table
 from fabcore.errors import InputError
 from fabcore.wording import Caveat, Weight, counted
 
@@ -35,44 +36,90 @@ _WARNINGS = {
     ' item. They are stored as background work of the item "{item}", and asked for again for a'
     " week.",
 }
+_CLOCK_MOVED = (
+    "{folder}: the stored series is {minutes:duration} away from the same series in the model, so"
+    " nothing was stored. If the earlier runs had the right offset, give {--utc_offset_hours}; if"
+    " they did not, collect into a new folder"
+)
 
 
 class Copier:
-    def __init__(self, source: Source, folder: Folder, progress: Progress) -> None:
-        self.caveats: list[Caveat] = []
-        self._source = source
-        self._folder = folder
-        self._progress = progress
+    """One try at copying a capacity. `lead` begins each line of its progress."""
+
+    def __init__(self, asked: Source, path: Path, lead: str = "") -> None:
+        self._queries_before = asked.connection.queries
+        self._source, self._recent_series = locate(asked)
+        self._folder = Folder(path, asked.capacity)
+        self._lead = lead
         self._now = clock.now()
-        self._items = Items(source)
-        self.facts = Facts(source, folder)
+        self._caveats = clock.doubts(self._recent_series)
+        self._items = Items(self._source)
+        self._billing_modes = pl.DataFrame()
         self._states: list[tuple[date, str]] = []
         self._unnamed_cu_seconds: list[float] = []
         self._account: list[tuple[str, date, str, int, int, int]] = []
 
-    def copy(self, days: int | None, is_quiet: bool) -> pl.DataFrame:
-        """Return `Collection.days`. `is_quiet` says that the capacity has no recent series."""
+    def copy(self, days: int | None, entry: Entry | None = None) -> Collection:
+        """Return the account of the copy. `entry` is the capacity in the app's list."""
+        source, folder = self._source, self._folder
+        self._check_same_clock()
         # The whole plan is on disk first, so that the next run finishes it if this one fails.
         plans = {table: self._plan(table, days) for table in (SERIES, CARRYFORWARD, OPERATIONS)}
         with self._unless_unknown(STATES):
             self._copy_states()
-        self.facts.copy_since(min(plans[OPERATIONS]))
+        with self._optional("earlier SKUs"):
+            facts.copy_sizes(source, folder, min(plans[OPERATIONS]))
+        with self._optional("daily totals and on-demand Spark"):
+            self._billing_modes = facts.copy_totals(source, folder, min(plans[OPERATIONS]))
         for table, plan in plans.items():
             with self._unless_unknown(table):
-                self._copy_days(table, plan, is_quiet)
+                self._copy_days(table, plan)
         account = pl.DataFrame(self._account, schema=DAYS_SCHEMA, orient="row")
         for (label, outcome), own in account.group_by("table", "outcome", maintain_order=True):
             if f"days_{outcome}" in _WARNINGS:
                 self._warn(f"days_{outcome}", table=label, days=spans(own["day"]))
         if costs := self._unnamed_cu_seconds:
             self._warn("items_unknown", rows=len(costs), cu_seconds=sum(costs), item=UNKNOWN_ITEM)
-        return account
+        # Its name alone would pass for a capacity to plan.
+        if entry and (folder.days(SERIES) or folder.days(OPERATIONS)):
+            with self._optional("sizes of semantic models", is_in_every_version=True):
+                facts.copy_present(source, folder, entry)
+        name = entry["Capacity name"] if entry else source.capacity
+        queries = source.connection.queries - self._queries_before
+        return Collection(source.capacity, name, folder.path, account, self._caveats, queries)
 
-    def _warn(self, code: str, **values: object) -> None:
-        self.caveats.append(Caveat(code, _WARNINGS[code], Weight.WARNING, **values))
+    def _check_same_clock(self) -> None:
+        """Raise if the app's clock has moved: its rows would be stored twice, some hours apart."""
+        days = [day for day in self._folder.days(SERIES) if day > self._oldest_day(SERIES)][-2:]
+        stored = self._folder.load(SERIES, *days)
+        around = days and [days[0] - DAY, days[-1] + DAY]
+        if around and (moved := clock.shift(stored, self._fetched(SERIES, around))):
+            right = (self._source.utc_offset + moved) / timedelta(hours=1)
+            raise InputError(
+                _CLOCK_MOVED,
+                "clock_moved",
+                folder=str(self._folder.path),
+                minutes=abs(moved) / timedelta(minutes=1),
+                utc_offset_hours=right if right % 1 else int(right),
+            )
 
     @contextmanager
-    def _unless_unknown(self, table: History) -> Iterator[None]:
+    def _optional(self, what: str, is_in_every_version: bool = False) -> Iterator[None]:
+        """Note a failure to copy what a replay can do without, and go on."""
+        try:
+            yield
+        except Exception as failure:
+            if not (isinstance(failure, InputError) or trouble(failure)):
+                raise
+            if is_in_every_version or trouble(failure) is not Trouble.NO_TABLE:
+                template = "No {what} were copied: {reason}"
+                self._caveats.append(Caveat("not_copied", template, what=what, reason=str(failure)))
+
+    def _warn(self, code: str, **values: object) -> None:
+        self._caveats.append(Caveat(code, _WARNINGS[code], Weight.WARNING, **values))
+
+    @contextmanager
+    def _unless_unknown(self, table: Table) -> Iterator[None]:
         """Warn of a table that the app has renamed, and go on: the others are expiring too."""
         try:
             yield
@@ -84,14 +131,14 @@ class Copier:
             else:
                 raise
 
-    def _oldest_day(self, table: History) -> date:
+    def _oldest_day(self, table: Table) -> date:
         return self._now.date() - table.retention_days * DAY
 
-    def _is_expiring(self, table: History, day: date) -> bool:
+    def _is_expiring(self, table: Table, day: date) -> bool:
         """Return whether the app may have dropped part of a day. Its 14 days can be 13."""
         return day <= self._oldest_day(table) + DAY
 
-    def _plan(self, table: History, days: int | None) -> set[date]:
+    def _plan(self, table: Table, days: int | None) -> set[date]:
         """Return the days to fetch. With no `days`, those that the folder lacks."""
         today = self._now.date()
         oldest = self._oldest_day(table)
@@ -109,7 +156,7 @@ class Copier:
         self._folder.set_pending(table, plan)
         return plan
 
-    def _fetched(self, table: History, days: Iterable[date]) -> pl.DataFrame:
+    def _fetched(self, table: Table, days: Iterable[date]) -> pl.DataFrame:
         return self._source.between(table, midnight(min(days)), midnight(max(days) + DAY))
 
     def _copy_states(self) -> None:
@@ -121,10 +168,10 @@ class Copier:
         history = self._folder.load(STATES, *self._folder.days(STATES))
         self._states = history.sort(STATES.time).select(day, "Capacity state").rows()
 
-    def _copy_days(self, table: History, plan: set[date], is_quiet: bool) -> None:
+    def _copy_days(self, table: Table, plan: set[date]) -> None:
         pending = set(plan)
         # A capacity that is out of use costs one query, and not one for each day.
-        at_once = self._fetched(table, plan) if is_quiet else None
+        at_once = self._fetched(table, plan) if self._recent_series.is_empty() else None
         for day in sorted(plan):  # the oldest day is the first to expire
             rows = self._fetched(table, [day]) if at_once is None else at_once
             outcome = self._store_day(table, day, rows.filter(pl.col(table.time).dt.date() == day))
@@ -132,11 +179,12 @@ class Copier:
                 pending.remove(day)
                 self._folder.set_pending(table, pending)
 
-    def _store_day(self, table: History, day: date, fresh: pl.DataFrame) -> str:
+    def _store_day(self, table: Table, day: date, fresh: pl.DataFrame) -> str:
         """Return the day's outcome."""
         rows = stored = self._folder.load(table, day)
         if table is OPERATIONS and fresh.height:
-            fresh = self.facts.with_billing_modes(self._items.joined(fresh, stored), day)
+            fresh = self._items.joined(fresh, stored)
+            fresh = facts.with_billing_modes(fresh, self._billing_modes, day)
             self._unnamed_cu_seconds += fresh.filter(IS_UNNAMED)["CU (s)"].fill_null(0).to_list()
         if fresh.is_empty():
             outcome = self._why_empty(table, day, stored.height)
@@ -149,17 +197,18 @@ class Copier:
             outcome = "shrunk" if is_shrunk else "open" if is_open else "stored"
         added_rows = rows.height - stored.height
         self._account.append((table.label, day, outcome, fresh.height, rows.height, added_rows))
-        self._progress(f"{table.label} {day}: {counted(fresh.height, 'row')}, {outcome}")
+        step = f"{table.label} {day}: {counted(fresh.height, 'row')}, {outcome}"
+        self._source.connection.progress(self._lead + step)
         return outcome
 
-    def _why_empty(self, table: History, day: date, stored_rows: int) -> str:
+    def _why_empty(self, table: Table, day: date, stored_rows: int) -> str:
         earlier = [state for since, state in self._states if since < day]
         during = [state for since, state in self._states if since == day]
         if not stored_rows and earlier and {earlier[-1], *during} <= {"Suspended", "Deleted"}:
             return "paused"
         return "expired" if self._is_expiring(table, day) else "empty"
 
-    def _can_change(self, table: History, day: date, rows: pl.DataFrame, is_revised: bool) -> bool:
+    def _can_change(self, table: Table, day: date, rows: pl.DataFrame, is_revised: bool) -> bool:
         """Usage arrives late, and an operation is filed under its start however long it runs."""
         settled_before = self._now - DAY
         if (is_recent := midnight(day + DAY) > settled_before) or table is not OPERATIONS:

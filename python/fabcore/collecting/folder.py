@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from fabcore._util import whole_file, write_text
-from fabcore.collecting.tables import ITEMS, OPERATIONS, History, column_in
+from fabcore.collecting.tables import ITEMS, OPERATIONS, Table, column_in
 from fabcore.errors import InputError
 
 
@@ -19,11 +19,11 @@ class Folder:
         # The underscore hides it from fabcore.read and from Spark.
         self._pending_path = path / f"_{capacity}_pending.json"
 
-    def days(self, table: History) -> list[date]:
+    def days(self, table: Table) -> list[date]:
         pattern = f"{self._capacity}_{table.label}_????-??-??.parquet"
         return sorted(date.fromisoformat(path.stem[-10:]) for path in self.path.glob(pattern))
 
-    def load(self, table: History, *days: date) -> pl.DataFrame:
+    def load(self, table: Table, *days: date) -> pl.DataFrame:
         """Return what is stored of these days, in all of the table's columns."""
         parts = [
             pl.DataFrame(schema=table.columns | (ITEMS.columns if table is OPERATIONS else {}))
@@ -38,7 +38,7 @@ class Folder:
                 ) from error
         return pl.concat(parts, how="diagonal")
 
-    def save_days(self, table: History, rows: pl.DataFrame) -> None:
+    def save_days(self, table: Table, rows: pl.DataFrame) -> None:
         """Replace the files of these rows' days. Headers are `Table[Column]`, as in a reply."""
         owners = dict.fromkeys(ITEMS.columns, ITEMS) | dict.fromkeys(table.columns, table)
         headers = {name: f"{owners[name].name}[{name}]" for name in rows.columns if name in owners}
@@ -53,14 +53,14 @@ class Folder:
             file.flush()
             os.fsync(file.fileno())
 
-    def pending(self, table: History) -> set[date]:
+    def pending(self, table: Table) -> set[date]:
         """Return the days that a run could not close. Without that record, every stored day."""
         try:
             return {date.fromisoformat(day) for day in self._all_pending()[table.label]}
         except (KeyError, TypeError, ValueError):
             return set(self.days(table))
 
-    def set_pending(self, table: History, days: set[date]) -> None:
+    def set_pending(self, table: Table, days: set[date]) -> None:
         record = self._all_pending() | {table.label: sorted(map(date.isoformat, days))}
         write_text(json.dumps(record, indent=1), self._pending_path)
 

@@ -3,13 +3,13 @@
 import polars as pl
 
 from fabcore.collecting.source import Source
-from fabcore.collecting.tables import ITEMS, KEY, OPERATIONS, STATES, History
+from fabcore.collecting.tables import ITEMS, KEY, OPERATIONS, STATES, Table
 
 UNKNOWN_ITEM = "(not in Item History Main)"
 IS_UNNAMED = pl.col("ArtifactName").eq_missing(UNKNOWN_ITEM)
 
 
-def revised(table: History, stored: pl.DataFrame, fresh: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+def revised(table: Table, stored: pl.DataFrame, fresh: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """Return the day's rows, and how many of them are stored ones that the reply lacks."""
     if table is OPERATIONS:
         # An unfinished operation ends where it has got to: one blank end would stop every replay.

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -14,16 +13,14 @@ from uuid import UUID
 from fabcore._files import Options
 from fabcore.collecting import clock
 from fabcore.collecting.account import Collection, SuspectDataWarning, TenantCollection
-from fabcore.collecting.capacities import Entry, entry_of, is_outage, listed_capacities, locate
+from fabcore.collecting.capacities import Entry, entry_of, is_outage, listed_capacities
 from fabcore.collecting.connection import Connection, Progress
 from fabcore.collecting.copying import Copier
 from fabcore.collecting.credentials import SIGN_INS, credential_for
 from fabcore.collecting.diagnosis import Diagnosis, diagnosed
 from fabcore.collecting.discovery import find_app
-from fabcore.collecting.folder import Folder
 from fabcore.collecting.service import API_URL, Credential, Service, ServiceError
 from fabcore.collecting.source import Source
-from fabcore.collecting.tables import OPERATIONS, SERIES
 from fabcore.errors import InputError, bad_value
 from fabcore.options import Option, checked
 from fabcore.telemetry import GUID, ingest_sources, prepare_folder
@@ -165,41 +162,7 @@ def _copy_each(
 def _copy(
     asked: Source, days: int | None, path: Path, entry: Entry | None = None, lead: str = ""
 ) -> Collection:
-    """Return the account of copying a capacity. `lead` begins each line of its progress."""
-    connection = asked.connection
-    queries_before = connection.queries
-    folder = Folder(path, asked.capacity)
-    name = entry["Capacity name"] if entry else asked.capacity
-
-    def attempt() -> Collection:
-        source, recent = locate(asked)
-        _check_same_clock(source, folder)
-        copier = Copier(source, folder, lambda line: connection.progress(lead + line))
-        account = copier.copy(days, is_quiet=recent.is_empty())
-        # Its name alone would pass for a capacity to plan.
-        if entry and (folder.days(SERIES) or folder.days(OPERATIONS)):
-            copier.facts.copy_present(entry)
-        caveats = clock.doubts(recent) + copier.caveats + copier.facts.caveats
-        queries = connection.queries - queries_before
-        return Collection(asked.capacity, name, path, account, caveats, queries)
-
-    return connection.outlasting(attempt, lambda: is_outage(asked))
-
-
-def _check_same_clock(source: Source, folder: Folder) -> None:
-    """Raise if the app's clock has moved: its rows would be stored twice, some hours apart."""
-    oldest = clock.now().date() - SERIES.retention_days * clock.DAY
-    if not (days := [day for day in folder.days(SERIES) if day > oldest][-2:]):
-        return
-    around = clock.midnight(days[0] - clock.DAY), clock.midnight(days[-1] + 2 * clock.DAY)
-    if moved := clock.shift(folder.load(SERIES, *days), source.between(SERIES, *around)):
-        right = (source.utc_offset + moved) / timedelta(hours=1)
-        raise InputError(
-            "{folder}: the stored series is {minutes:duration} away from the same series in the"
-            " model, so nothing was stored. If the earlier runs had the right offset, give"
-            " {--utc_offset_hours}; if they did not, collect into a new folder",
-            "clock_moved",
-            folder=str(folder.path),
-            minutes=abs(moved) / timedelta(minutes=1),
-            utc_offset_hours=right if right % 1 else int(right),
-        )
+    """Return the account of copying a capacity, which starts again after an outage."""
+    return asked.connection.outlasting(
+        lambda: Copier(asked, path, lead).copy(days, entry), lambda: is_outage(asked)
+    )

@@ -12,7 +12,7 @@ import polars as pl
 
 from fabcore.collecting.connection import Connection, Trouble, trouble
 from fabcore.collecting.replies import Reply, conform, headers_of
-from fabcore.collecting.tables import OPERATIONS, History, Table, column_in
+from fabcore.collecting.tables import OPERATIONS, Table, column_in
 from fabcore.errors import InputError
 
 # The caps are 100,000 rows, 1,000,000 values and 15 MB. Fewer rows than this reach none of them
@@ -20,6 +20,10 @@ from fabcore.errors import InputError
 _SURELY_WHOLE_ROWS = 5_000
 _MINUTE = timedelta(minutes=1)
 _KEYS_PER_QUERY = 200
+_CROWDED_MINUTE = (
+    "'{table}' is cut short or times out even for the one minute from {at}; query the model over"
+    " XMLA, as sempy's evaluate_dax does, which has no cap on rows"
+)
 # A column by its usual name, and the DAX that follows it, such as ">= 5".
 _Condition = tuple[str, str]
 
@@ -36,29 +40,38 @@ class Source:
     region: str | None = None
     utc_offset: timedelta = timedelta()
 
-    def between(self, table: History, start: datetime, end: datetime) -> pl.DataFrame:
-        """Return every row from `start` up to `end`, which are in UTC like the result."""
+    def between(
+        self, table: Table, start: datetime, end: datetime, costs: Sequence[_Condition] = ()
+    ) -> pl.DataFrame:
+        """Return every row from `start` up to `end`, which are in UTC like the result.
+
+        A reply that is cut short is halved by time. Starts have no seconds, so a single minute is
+        halved by `costs`.
+        """
         period = [(table.time, f">= {self._time(start)}"), (table.time, f"< {self._time(end)}")]
-        rows, is_whole = self.attempt(table, period)
+        rows, is_whole = self.attempt(table, [*period, *costs])
         if is_whole:
             return rows.filter(pl.col(table.time).is_between(start, end, closed="left"))
-        if not (half := (end - start) // _MINUTE // 2 * _MINUTE):
-            return self._by_cost(table, period, rows, start)
-        if rows.is_empty():
-            # If even a minute times out, this raises, and spares a timeout for each halving.
-            self.between(table, start, start + _MINUTE)
-        middle = start + half
-        return pl.concat([self.between(table, start, middle), self.between(table, middle, end)])
+        if half := (end - start) // _MINUTE // 2 * _MINUTE:
+            if rows.is_empty():
+                # If even a minute times out, this raises, and spares a timeout for each halving.
+                self.between(table, start, start + _MINUTE)
+            halves = (start, start + half), (start + half, end)
+            return pl.concat(self.between(table, *each) for each in halves)
+        seen = rows["CU (s)"].drop_nulls().unique().sort().to_list() if table is OPERATIONS else []
+        pivot = sum(seen[len(seen) // 2 - 1 :][:2]) / 2
+        splits = [("CU (s)", f"{sign} {pivot:.9f}") for sign in ("<", ">=")]
+        if len(seen) < 2 or set(splits) & set(costs):
+            raise InputError(_CROWDED_MINUTE, "cut_short", table=table.name, at=start)
+        return pl.concat(self.between(table, start, end, [*costs, each]) for each in splits)
 
     def by_key(self, table: Table, keys: list[str]) -> pl.DataFrame:
         """Return the rows that have one of these keys in their first column."""
-        if not keys:
-            return pl.DataFrame(schema=table.columns)
+        one_of = [(table.required[0], f"IN {{{', '.join(map(_text, keys))}}}")]
+        if len(keys) <= 1:
+            return self.whole(table, one_of) if keys else pl.DataFrame(schema=table.columns)
         if len(keys) <= _KEYS_PER_QUERY:
-            one_of = (next(iter(table.required)), f"IN {{{', '.join(map(_text, keys))}}}")
-            if len(keys) == 1:
-                return self.whole(table, [one_of])
-            rows, is_whole = self.attempt(table, [one_of])
+            rows, is_whole = self.attempt(table, one_of)
             if is_whole:
                 return rows
         half = len(keys) // 2
@@ -101,23 +114,20 @@ class Source:
 
         executeQueries allows no INFO functions, so a row is the only way to ask.
         """
+        name = table.name
         try:
-            return table.name, self._headers(table.name)
+            row = self._ask(f"TOPN(1, '{name}')").rows
         except Exception as failure:
-            if trouble(failure) is not Trouble.NO_TABLE or " " not in table.name:
+            if trouble(failure) is not Trouble.NO_TABLE or " " not in name:
                 raise
-        older = table.name.replace(" ", "")  # DAX ignores case
-        return older, self._headers(older)
-
-    def _headers(self, table_name: str) -> list[str]:
-        row = self._ask(f"TOPN(1, '{table_name}')").rows
-        return row.columns if row.height else []
+            name = name.replace(" ", "")  # older versions have none, and DAX ignores case
+            row = self._ask(f"TOPN(1, '{name}')").rows
+        return name, row.columns if row.height else []
 
     def _time(self, instant: datetime) -> str:
         at = instant + self.utc_offset
-        return (
-            f"(DATE({at.year}, {at.month}, {at.day}) + TIME({at.hour}, {at.minute}, {at.second}))"
-        )
+        day = f"DATE({at.year}, {at.month}, {at.day})"
+        return f"({day} + TIME({at.hour}, {at.minute}, {at.second}))"
 
     def _filtered(self, table: Table, conditions: Sequence[_Condition]) -> str:
         name, own = self.connection.spellings.get(table, (table.name, {}))
@@ -135,25 +145,3 @@ class Source:
             values["RegionName"] = _text(self.region)
         lines = "".join(f"    MPARAMETER '{name}' = {value}\n" for name, value in values.items())
         return self.connection.ask("DEFINE\n" * bool(lines) + f"{lines}EVALUATE {expression}")
-
-    def _by_cost(
-        self, table: History, conditions: list[_Condition], part: pl.DataFrame, minute: datetime
-    ) -> pl.DataFrame:
-        """Return one minute's rows, split at their median cost: starts have no seconds."""
-        costs = part["CU (s)"].drop_nulls().unique().sort() if table is OPERATIONS else []
-        middle = len(costs) // 2
-        pivot = (costs[middle - 1] + costs[middle]) / 2 if middle else 0
-        splits = [("CU (s)", f"{sign} {pivot:.9f}") for sign in ("<", ">=")]
-        if not middle or set(splits) & set(conditions):
-            raise InputError(
-                "'{table}' is cut short or times out even for the one minute from {at}; query the"
-                " model over XMLA, as sempy's evaluate_dax does, which has no cap on rows",
-                "cut_short",
-                table=table.name,
-                at=minute,
-            )
-        halves = []
-        for narrower in ([*conditions, split] for split in splits):
-            rows, is_whole = self.attempt(table, narrower)
-            halves.append(rows if is_whole else self._by_cost(table, narrower, rows, minute))
-        return pl.concat(halves)

@@ -1,20 +1,21 @@
 """Gets polars work in and out of PySpark."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
+import pyarrow
+from pyarrow import parquet
+from pyspark.sql import functions
 
 from fabcore.errors import InputError
 from fabcore.fleet import parcels
 
-SparkFrame = Any
-# A group's rows, in memory or in a Parquet file.
-Group = pl.DataFrame | Path
-Task = Callable[[Group], pl.DataFrame]
+# It takes a group's rows, in memory or in a Parquet file.
+Task = Callable[[pl.DataFrame | Path], pl.DataFrame]
 _SPARK_TYPES = {
     pl.String: "string",
     pl.Boolean: "boolean",
@@ -25,44 +26,30 @@ _SPARK_TYPES = {
 }
 
 
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
-
-
-def leaves(frame: SparkFrame) -> dict[str, tuple[Any, str]]:
+def leaves(frame: Any, parent: Any = None, prefix: str = "") -> dict[str, tuple[Any, str]]:
     """Return each column and its type's name, with the fields of structs as `data.field`.
 
     A map or a VARIANT comes as JSON text, since its fields are in no schema.
     """
-    from pyspark.sql import functions
-
-    def walk(fields: Any, parents: tuple[str, ...]) -> dict[str, tuple[Any, str]]:
-        columns: dict[str, tuple[Any, str]] = {}
-        for field in fields:
-            path = (*parents, field.name)
-            kind = field.dataType.typeName()
-            column = frame[".".join(map(quoted, path))]
-            if kind == "struct":
-                columns |= walk(field.dataType.fields, path)
-            elif kind in ("map", "variant"):
-                columns[".".join(path)] = functions.to_json(column), "string"
-            elif kind not in ("array", "binary", "void"):
-                columns[".".join(path)] = column, kind
-        return columns
-
-    return walk(frame.schema.fields, ())
+    columns: dict[str, tuple[Any, str]] = {}
+    for field in frame.schema if parent is None else frame.select(parent).schema[0].dataType:
+        name, kind = field.name, field.dataType.typeName()
+        column = frame["`" + name.replace("`", "``") + "`"] if parent is None else parent[name]
+        if kind == "struct":
+            columns |= leaves(frame, column, f"{prefix}{name}.")
+        elif kind in ("map", "variant"):
+            columns[prefix + name] = functions.to_json(column), "string"
+        elif kind not in ("array", "binary", "void"):
+            columns[prefix + name] = column, kind
+    return columns
 
 
-def per_group(
-    frame: SparkFrame, names: list[str], key: Any, work: Task, schema: Mapping[str, pl.DataType]
-) -> SparkFrame:
+def per_group(frame: Any, names: list[str], key: Any, work: Task, schema: pl.Schema) -> Any:
     """Return the tables, in `schema`, that `work` makes of these columns for each `key`."""
-    from pyspark.sql import functions
-
     columns = leaves(frame)
     # Plain names, since Spark trips over dots and spaces in a mapped function's columns.
     plain = (columns[name][0].alias(f"c{number}") for number, name in enumerate(names))
-    sent = frame.select(*plain, key.cast("string").alias("key"))
+    sent = frame.select(*plain, functions.lit(key).cast("string").alias("key"))
 
     def apply(batches: Iterable[Any]) -> Iterator[Any]:
         for tables in parcels.unpacked(batches):
@@ -78,8 +65,6 @@ def per_group(
 
 def _in_utc(table: Any) -> Any:
     """Return an Arrow table whose instants no longer carry the zone of Spark's session."""
-    import pyarrow
-
     utc = pyarrow.timestamp("us", "UTC")
     fields = (f.with_type(utc) if getattr(f.type, "tz", None) else f for f in table.schema)
     return table.cast(pyarrow.schema(fields))
@@ -87,8 +72,6 @@ def _in_utc(table: Any) -> Any:
 
 def _worked(work: Task, tables: Iterator[Any]) -> pl.DataFrame:
     """Return what `work` makes of one group. A large one goes to disk, to be read in batches."""
-    from pyarrow import parquet
-
     first = next(tables)
     if (second := next(tables, None)) is None:
         return work(pl.DataFrame(first))
@@ -108,10 +91,8 @@ def _worked(work: Task, tables: Iterator[Any]) -> pl.DataFrame:
             raise InputError(str(error).replace(str(path), "the frame")) from None
 
 
-def _for_spark(rows: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> Any:
+def _for_spark(rows: pl.DataFrame, schema: pl.Schema) -> Any:
     """Return an Arrow table in the types that Spark was told of, with times as integers."""
-    import pyarrow
-
     table = rows[list(schema)].with_columns(pl.selectors.datetime().dt.epoch("us")).to_arrow()
     # Spark takes no large strings.
     types = (f.with_type(pyarrow.string()) if f.type == "large_string" else f for f in table.schema)

@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import Any
 
 import polars as pl
+import pyarrow
 
 SCHEMA = "key string, parcel binary"
 # Spark 3.5 puts 10,000 parcels in a batch whatever their size, and a batch holds 2 GB.
@@ -15,8 +16,6 @@ _TABLE_BYTES = 32_000_000
 
 def packed(batches: Iterable[Any]) -> Iterator[Any]:
     """Yield batches in `SCHEMA`, from Arrow batches whose last column is `key`."""
-    import pyarrow
-
     for table in _gathered(batch for batch in batches if batch.num_rows):
         keys = pl.DataFrame(table.select(["key"])).with_row_index()
         parcels = []
@@ -31,7 +30,6 @@ def packed(batches: Iterable[Any]) -> Iterator[Any]:
 
 def unpacked(batches: Iterable[Any]) -> Iterator[Iterator[Any]]:
     """Yield the Arrow tables of each key, from batches in `SCHEMA` that are sorted by it."""
-    import pyarrow
 
     def opened(parcel: Any) -> Any:
         stream = pyarrow.input_stream(parcel.as_buffer(), compression="lz4")
@@ -44,8 +42,6 @@ def unpacked(batches: Iterable[Any]) -> Iterator[Iterator[Any]]:
 
 def _parcel(batch: Any) -> bytes:
     """Return a batch as a compressed Arrow stream."""
-    import pyarrow
-
     sink = pyarrow.BufferOutputStream()
     with pyarrow.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
@@ -54,8 +50,6 @@ def _parcel(batch: Any) -> bytes:
 
 def _gathered(batches: Iterable[Any]) -> Iterator[Any]:
     """Yield tables of about `_TABLE_BYTES`, so that the work per table is worth its calls."""
-    import pyarrow
-
     held = []
     size = 0
     for batch in batches:

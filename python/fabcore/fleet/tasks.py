@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,18 +11,11 @@ import polars as pl
 from fabcore import billing
 from fabcore._ledger import Replay
 from fabcore.errors import InputError
-from fabcore.fleet.frames import Group
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.synthetic import generate
 from fabcore.telemetry import Telemetry, load, read
 
 OUTPUTS = ("summary", "timeline", "episodes")
-
-
-def _names_a_capacity(telemetry: Telemetry) -> bool:
-    batches = telemetry.batches(["capacity"]) if "capacity" in telemetry.columns else ()
-    tables = chain([telemetry.series], batches)
-    return any(table.get_column("capacity", default=pl.Series()).count() for table in tables)
 
 
 @dataclass(frozen=True)
@@ -43,11 +36,11 @@ class Replays:
         tiny = Replays([reserved], False, self.output, {})
         return tiny._tables(read(generate(1, operations=1))).schema
 
-    def __call__(self, rows: Group) -> pl.DataFrame:
+    def __call__(self, rows: pl.DataFrame | Path) -> pl.DataFrame:
         telemetry = load(rows, **self.reading)
         if not (telemetry.has_operations or telemetry.series.height or telemetry.totals.height):
             return pl.DataFrame(schema=self.schema())
-        if self.must_be_named and not _names_a_capacity(telemetry):
+        if self.must_be_named and not telemetry.names("capacity").shown:
             telemetry.check()
             telemetry.require_replayable()
             raise InputError("some rows name no capacity, and the others name several")
@@ -58,7 +51,12 @@ class Replays:
         follows = self.must_be_named and any(s.sku == RECORDED for s in self.scenarios)
         unknown = replay.recorded.unknown_skus if follows else {}
         if follows and unknown.keys() >= replay.spans_micros.keys():
-            return self._unreplayed(unknown)
+            # A SKU of unknown size gets a summary with no figures.
+            numbers = range(len(self.scenarios) if self.output == "summary" else 0)
+            rows = [
+                {"capacity": c, "sku": unknown[c], "number": n} for n in numbers for c in unknown
+            ]
+            return pl.DataFrame(rows, self.schema())
         if self.output != "summary":
             tables = [getattr(replay.under(s), self.output) for s in self.scenarios]
             return pl.concat(
@@ -74,17 +72,7 @@ class Replays:
         ]
         return summaries.with_columns(billed=pl.Series(billed))
 
-    def _unreplayed(self, skus_of: Mapping[str, str]) -> pl.DataFrame:
-        """Return summaries with no figures for capacities on a SKU whose size is not known."""
-        rows = [
-            {"capacity": name, "sku": sku, "number": number}
-            for number in range(len(self.scenarios))
-            for name, sku in skus_of.items()
-        ]
-        whole = pl.concat([pl.DataFrame(schema=self.schema()), pl.DataFrame(rows)], how="diagonal")
-        return whole if self.output == "summary" else whole.clear()
-
-    def pool_reservation(self, rows: Group) -> pl.DataFrame:
+    def pool_reservation(self, rows: pl.DataFrame | Path) -> pl.DataFrame:
         """Return one scenario's summaries priced again, now that they are together."""
         summaries = rows if isinstance(rows, pl.DataFrame) else pl.read_parquet(rows)
         unreplayed = summaries.filter(pl.col("billed").is_null())
