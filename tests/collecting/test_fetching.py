@@ -75,8 +75,8 @@ def test_a_frame_cut_silently_at_a_documented_cap_is_split(model, collect, tmp_p
     vars(model).update(caps)
     busy = pl.DataFrame([operation(YESTERDAY, 1)]).sample(rows, with_replacement=True)
     number = pl.int_range(rows)
-    start = pl.col("OperationStartTime") + pl.duration(minutes=number % 1440)
-    model.add(DETAIL, busy.with_columns(start, (number / 8).alias("CU (s)")))
+    times = pl.col("OperationStartTime", "OperationEndTime") + pl.duration(minutes=number % 1440)
+    model.add(DETAIL, busy.with_columns(times, (number / 8).alias("CU (s)")))
     assert collect().suspect == ()
     assert_holds_once(tmp_path, since_yesterday(model))
     assert sum(f"FILTER('{DETAIL}'" in dax and "COUNTROWS" not in dax for _, dax in model.calls) > 2

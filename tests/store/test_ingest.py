@@ -162,6 +162,7 @@ def test_a_store_is_read_with_other_inputs_and_by_any_pattern(files, history, tm
     assert_reads_as([history, files[2]], files)
     assert_reads_as([history, tmp_path / "other"], files)
     assert_reads_as(tmp_path, files)
+    assert_reads_as(f"{history}/**/*.parquet", files[:2])
     fabcore.ingest(tmp_path / "other", history)
     assert_reads_as(history, files)
 

@@ -4,12 +4,13 @@ import random
 
 import polars as pl
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import fabcore
 from fabcore.telemetry import recent
+from fabcore.telemetry.store import settling
 from tests.store.comparing import assert_reads_as, assert_same_tables
 from tests.telemetry import writers as w
 
@@ -72,7 +73,8 @@ def history(operations, chance):
     return [w.history_row(total(slices)) for slices in operations]
 
 
-@settings(max_examples=10, phases=[Phase.generate])  # a seed does not shrink
+@example([events, own_table], 158857)  # one file's rows name no capacity
+@settings(max_examples=10, phases=[Phase.explicit, Phase.generate])  # a seed does not shrink
 @given(
     st.lists(
         st.sampled_from([events, events, own_table, export, export_without_ids, history]),
@@ -115,6 +117,21 @@ def test_slices_on_several_days_are_one_operation(tmp_path, step):
     slices = [w.operation(1, day * DAY, DAY, kind="background") for day in range(3)]
     stored = ingested(tmp_path, *(pl.DataFrame([each]) for each in slices[::step]))
     assert fabcore.replay(stored, "F8").summary["operations"].item() == 1
+
+
+@pytest.mark.parametrize(("other", "is_parted"), [(export, True), (history, False)])
+def test_a_busy_day_is_settled_in_shares(tmp_path, monkeypatch, other, is_parted):
+    monkeypatch.setattr(settling, "_MOST_ROWS", 15)
+    chance = random.Random(2)
+    operations = tenant(chance)
+    files = [
+        w.save_lines(tmp_path / f"{n}.jsonl", write(operations, chance))
+        for n, write in enumerate([other, events, events])
+    ]
+    counted = [
+        each.day for _, each in ingested(tmp_path, *files).dated if each.holds == "operations"
+    ]
+    assert (max(map(counted.count, counted)) > 2) == is_parted
 
 
 def test_late_events_take_back_the_rest_of_a_total(tmp_path):

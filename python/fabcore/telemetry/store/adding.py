@@ -6,20 +6,19 @@ from dataclasses import replace
 from datetime import date, datetime, time, timezone
 from itertools import chain
 
-import msgspec
 import polars as pl
 
 from fabcore import limits
 from fabcore._files import Options, Source
 from fabcore.errors import InputError
 from fabcore.telemetry.merging import merge_scans
-from fabcore.telemetry.names import NAMING, Names
+from fabcore.telemetry.names import NAMING
 from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.telemetry.scanning import Progress, Scan
 from fabcore.telemetry.schema import conform
-from fabcore.telemetry.store.layout import ORIGIN, TABLE, Origin, Segment, Store
+from fabcore.telemetry.store.layout import ORIGIN, TABLE, Origin, Segment, Store, Tables
 from fabcore.telemetry.store.opening import Stored, scan_sources
-from fabcore.telemetry.store.settling import by_first_day, named, settled
+from fabcore.telemetry.store.settling import by_first_day, settled
 from fabcore.timepoints import TIME
 from fabcore.wording import Caveat
 
@@ -36,6 +35,7 @@ class Addition:
 
     def __init__(self, store: Store, sources: Sequence[Source], options: Options) -> None:
         self.rows_read: dict[str, int] = defaultdict(int)
+        self.tables = Tables(store)
         self._store = store
         self._options = options
         manifest = store.manifest
@@ -58,10 +58,9 @@ class Addition:
         """Return the notes on changing the manifest. Raises if the store could not then be read."""
         if not self._new:
             return []
-        store = self._store
-        manifest = store.manifest
+        store, manifest = self._store, self._store.manifest
         known = self._names
-        shown_before = named(known, store.names())
+        shown_before = self.tables.named(known)
         options = replace(self._options, columns_must_exist=self._is_all_new)
         sources = [*self._new.values()]
         scans = scan_sources(sources, options, progress, self._stage, not self._is_all_new)
@@ -70,17 +69,17 @@ class Addition:
         old = manifest.segments
         manifest.segments = [*self._others(), *self._staged]
         manifest.names = store.write(Segment("names", "sizes", "CANONICAL"), self._names)
-        names = store.names()
-        old = [] if _is_regrouped(shown_before, named(known, names)) else old
-        manifest.segments = by_first_day(store, names, set(manifest.segments) - set(old))
-        before, days = (_by_day(store, names, each) for each in (old, manifest.segments))
+        self.tables = tables = Tables(store)
+        old = [] if _is_regrouped(shown_before, tables.named(known)) else old
+        manifest.segments = by_first_day(tables, set(manifest.segments) - set(old))
+        before, days = _by_day(tables, old), _by_day(tables, manifest.segments)
         changed = [key for key in days if days[key] != before[key]]
         tally = Tally()
         for key in changed:
-            days[key] = [*settled(store, days[key], names, tally)]
+            days[key] = [*settled(tables, days[key], tally)]
         manifest.segments = sorted(chain(*days.values()), key=lambda each: each.file)
-        _check(store, [day for _, day in changed if day])
-        return [*merge_scans(scans, names).caveats, *tally.caveats()]
+        _check(tables, [day for _, day in changed if day])
+        return [*merge_scans(scans, tables.names).caveats, *tally.caveats()]
 
     def _stage(self, part: ParsedRows) -> ParsedRows:
         """Return the part without its rows, which are now in a file per capacity and day."""
@@ -95,9 +94,7 @@ class Addition:
             self._names = pl.concat([self._names, keys]).group_by(*_NAMES).max().sort(pl.all())
             places = keys.select(*NAMING["capacity"], day=pl.col("start").dt.date())
             for place, piece in rows.group_by(*places):
-                dated = msgspec.structs.replace(
-                    like, **dict(zip(places.columns, place, strict=True))
-                )
+                dated = Segment(like.format, like.holds, like.trust, *place)
                 self._staged.append(self._store.write(dated, piece))
         elif part.frame.height and like.holds not in _UNKEPT:
             self._staged.append(self._store.write(like, rows))
@@ -126,9 +123,9 @@ class Addition:
                 yield self._store.write(segment, rows)
 
 
-def _by_day(store: Store, names: dict[str, Names], segments: Sequence[Segment]) -> _Days:
+def _by_day(tables: Tables, segments: Sequence[Segment]) -> _Days:
     days: _Days = defaultdict(list, {("", None): [each for each in segments if not each.day]})
-    for capacity, each in store.dated(names, segments):
+    for capacity, each in tables.dated(segments):
         days[capacity, each.day].append(each)
     return days
 
@@ -139,8 +136,9 @@ def _is_regrouped(before: pl.DataFrame, after: pl.DataFrame) -> bool:
     return any(side.is_duplicated().any() for pair in pairs for side in pair)
 
 
-def _check(store: Store, changed_days: list[date]) -> None:
+def _check(tables: Tables, changed_days: list[date]) -> None:
     """Raise if the store as it stands would be refused, as its files together would be."""
+    store = tables.store
     days = [each.day for each in store.manifest.segments if each.day]
     if days and max(days) - min(days) > limits.MAX_SPAN:
         raise InputError(
@@ -148,4 +146,4 @@ def _check(store: Store, changed_days: list[date]) -> None:
             f" most {limits.MAX_SPAN.days // 365} years; correct the input, or use a new folder"
         )
     first_day = min(changed_days, default=limits.LATEST.date())
-    _ = Stored(store).since(datetime.combine(first_day, time(), timezone.utc)).merged
+    _ = Stored(tables).since(datetime.combine(first_day, time(), timezone.utc)).merged

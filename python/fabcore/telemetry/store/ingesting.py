@@ -15,7 +15,7 @@ from fabcore.answers import Answer, Table
 from fabcore.errors import InputError
 from fabcore.telemetry.scanning import Progress
 from fabcore.telemetry.store.adding import Addition
-from fabcore.telemetry.store.layout import COLLECTED, Store, changing
+from fabcore.telemetry.store.layout import COLLECTED, Store, Tables, changing
 from fabcore.wording import Caveat, worded
 
 _LAKEHOUSES = Path("/lakehouse")
@@ -104,17 +104,18 @@ def ingest_sources(
         caveats = [*listing.caveats, *addition.made(progress)]
         rows = [(each.name, addition.rows_read.get(each.name)) for each in sources]
         files = pl.DataFrame(rows, {"file": pl.String, "rows": pl.Int64}, orient="row")
-        return Ingested(path, files, _holdings(store), _counted_rows(store) - rows_before, caveats)
+        added_rows = _counted_rows(store) - rows_before
+        return Ingested(path, files, _holdings(addition.tables), added_rows, caveats)
 
 
 def _counted_rows(store: Store) -> int:
     return sum(each.rows for each in store.manifest.segments if each.is_counted)
 
 
-def _holdings(store: Store) -> pl.DataFrame:
-    dated = store.dated(store.names(), store.manifest.segments)
+def _holdings(tables: Tables) -> pl.DataFrame:
+    dated = tables.dated(tables.store.manifest.segments)
     rows = [(name, each.day, each.holds, each.rows) for name, each in dated if each.is_counted]
     types = {"capacity": pl.String, "day": pl.Date, "table": pl.String, "rows": pl.Int64}
-    tables = pl.DataFrame(rows, types, orient="row").group_by("capacity", "table")
-    sums = tables.agg(first_day=pl.min("day"), last_day=pl.max("day"), rows=pl.sum("rows"))
+    groups = pl.DataFrame(rows, types, orient="row").group_by("capacity", "table")
+    sums = groups.agg(first_day=pl.min("day"), last_day=pl.max("day"), rows=pl.sum("rows"))
     return sums.sort("capacity", "table")

@@ -10,7 +10,9 @@ import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import date, datetime
+from functools import reduce
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,7 @@ from fabcore._files import STORE_MANIFEST, Locale, Source, is_store, partitions,
 from fabcore._util import exit_on_sigterm, whole_file
 from fabcore.errors import InputError
 from fabcore.telemetry.merging import name_parts
-from fabcore.telemetry.names import NAMING, Names
+from fabcore.telemetry.names import NAMING
 from fabcore.telemetry.parsed import Format, Holds, ParsedRows, Trust
 from fabcore.telemetry.pieces import SHARED_ID
 from fabcore.telemetry.scanning import Scan
@@ -35,10 +37,7 @@ _VERSION = 1
 ORIGIN, TABLE = "_origin", "_table"
 # The files that `collect` keeps beside the store, and revises under the same name.
 COLLECTED = re.compile(r"[0-9a-f-]{36}_[a-z]+(_\d{4}-\d\d-\d\d)?\.parquet")
-USAGE_TYPES = {
-    name: OPERATIONS[name]
-    for name in ("capacity", "start", "end", "cu_seconds", "billable", "billing_mode")
-}
+USAGE_COLUMNS = ("capacity", "start", "end", "cu_seconds", "billable", "billing_mode")
 # What the manifest keeps of each file's rows, once they are `with_usage`.
 DAY_TOTALS = pl.sum("cu_seconds"), pl.max("last")
 
@@ -97,7 +96,8 @@ class Manifest(msgspec.Struct):
 def with_usage(rows: pl.DataFrame) -> pl.DataFrame:
     """Return the `capacity`, `day`, load in `cu_seconds` and `last` time of any dated rows."""
     is_off_the_ledger = ~pl.col("billable") | (pl.col("billing_mode") == "OnDemand")
-    return conform(rows, SERIES | USAGE_TYPES | {"date": TIME}).select(
+    types = SERIES | {name: OPERATIONS[name] for name in USAGE_COLUMNS} | {"date": TIME}
+    return conform(rows, types).select(
         "capacity",
         day=pl.coalesce("start", "timepoint", "date").dt.date(),
         cu_seconds=pl.when(is_off_the_ledger).then(0).otherwise(pl.coalesce("cu_seconds", USAGE)),
@@ -147,6 +147,10 @@ class Store:
             return path.name
         return digest(_content(source))
 
+    def has(self, source: Source) -> bool:
+        origin = self.manifest.origins.get(self.key_of(source))
+        return origin is not None and origin.size_bytes == source.size_bytes
+
     def read(self, segment: Segment, columns: Iterable[str] | None = None) -> pl.DataFrame:
         path = self.path / Path(segment.file).name
         try:
@@ -179,27 +183,27 @@ class Store:
         parts.sort(key=lambda part: part.table)
         return Scan(Source(self.name), Locale(), parts)
 
-    def names(self, *scans: Scan) -> dict[str, Names]:
-        """Return who is who, and name `scans`. By default they are the tables without a day."""
-        listing = self.scan([])
-        if own := self.manifest.names:
-            listing.parts.append(own.part(self.read(own)))
-        return name_parts([listing, *(scans or [self.undated()])])
 
-    def undated(self) -> Scan:
-        return self.scan((each, self.read(each)) for each in self.manifest.segments if not each.day)
+class Tables:
+    """What a store holds for all days: who is who, and the tables without a day, with `others`."""
 
-    def dated(
-        self, names: dict[str, Names], segments: Iterable[Segment]
-    ) -> list[tuple[str, Segment]]:
+    def __init__(self, store: Store, others: Iterable[Scan] = ()) -> None:
+        self.store = store
+        undated = store.scan((s, store.read(s)) for s in store.manifest.segments if not s.day)
+        self.scans = [undated, *others]
+        listing = [own.part(store.read(own))] if (own := store.manifest.names) else []
+        self.names = name_parts([replace(undated, parts=listing), *self.scans])
+
+    def named(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return reduce(lambda some, own: own.applied(some), self.names.values(), rows)
+
+    def dated(self, segments: Iterable[Segment]) -> list[tuple[str, Segment]]:
         """Return each segment that has a day, with the name that is shown for its capacity."""
         segments = [each for each in segments if each.day]
         types = dict.fromkeys(NAMING["capacity"], pl.String)
         given = pl.DataFrame([(s.capacity, s.capacity_id) for s in segments], types, orient="row")
-        shown = names["capacity"].applied(given)["capacity"]
-        return [
-            (name or UNNAMED_CAPACITY, each) for name, each in zip(shown, segments, strict=True)
-        ]
+        shown = self.named(given)["capacity"].cast(pl.String).fill_null(UNNAMED_CAPACITY)
+        return list(zip(shown, segments, strict=True))
 
 
 @contextmanager

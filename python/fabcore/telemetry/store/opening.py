@@ -3,90 +3,84 @@
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from datetime import datetime, timezone
+from datetime import datetime
 from functools import cached_property
 
 import polars as pl
 
-from fabcore._files import Listing, Options, Source, is_store, unreadable
+from fabcore._files import Listing, Options, Source, is_store
 from fabcore.telemetry.merging import Merged, merge_scans, name_parts
 from fabcore.telemetry.names import Names
 from fabcore.telemetry.parsed import ParsedRows, Trust
 from fabcore.telemetry.scanning import Keep, Progress, Scan, scan_all
-from fabcore.telemetry.store.layout import Segment, Store, with_usage
+from fabcore.telemetry.store.layout import Segment, Store, Tables, with_usage
 from fabcore.telemetry.streaming import Stream
 from fabcore.telemetry.telemetry import Telemetry, from_scans, why_empty
+from fabcore.timepoints import in_utc
 from fabcore.wording import Caveat, Weight
 
 
 class Stored(Telemetry):
-    """A store, with `others` that hold no operations. `cuts` has the start of some capacities."""
+    """A store's named `tables`, and its dated rows. `cuts` has the start of some capacities."""
 
     def __init__(
-        self,
-        store: Store,
-        others: Sequence[Scan] = (),
-        caveats: Sequence[Caveat] = (),
-        cuts: Mapping[str, datetime] = {},
+        self, tables: Tables, caveats: Sequence[Caveat] = (), cuts: Mapping[str, datetime] = {}
     ) -> None:
-        self._store = store
-        self._others = others
+        self._tables = tables
+        self._store = tables.store
         self._cuts = cuts
-        self._tables = [store.undated(), *others]
-        self._names = store.names(*_copies(self._tables))
         self.dated = [
             (name, each)
-            for name, each in store.dated(self._names, store.manifest.segments)
+            for name, each in tables.dated(self._store.manifest.segments)
             if each.is_counted and not (name in cuts and each.last < cuts[name])
         ]
-        refusal = why_empty([Source(store.name)], self._tables)
+        refusal = why_empty([Source(self._store.name)], tables.scans)
         super().__init__(Stream([]), caveats, self._merge, refusal)
         del self._rows  # `since` may yet spare opening most of the files
 
     @cached_property
     def _rows(self) -> Stream:  # type: ignore[override]
         sources = [self._source(name, s) for name, s in self.dated if s.holds == "operations"]
-        try:
-            return Stream.of_checked(sources, self._names)
-        except OSError as error:
-            raise unreadable(self._store.name, error) from error
+        return Stream.of_checked(sources, self._tables.names)
 
     def names(self, column: str) -> Names:
-        return self._names[column]
+        return self._tables.names[column]
 
     def since(self, time: datetime | Mapping[str, datetime]) -> Telemetry:
         cuts = time if isinstance(time, Mapping) else {name: time for name, _ in self.dated}
-        later = {
-            name: max(cut, self._cuts.get(name, cut)).astimezone(timezone.utc)
-            for name, cut in cuts.items()
-        }
-        return Stored(self._store, self._others, self._own_caveats, {**self._cuts, **later})
+        later = {name: in_utc(max(cut, self._cuts.get(name, cut))) for name, cut in cuts.items()}
+        return Stored(self._tables, self._own_caveats, {**self._cuts, **later})
+
+    def _is_cut(self, capacity: str, segment: Segment) -> bool:
+        return capacity in self._cuts and segment.day <= self._cuts[capacity].date()
 
     def _read(self, capacity: str, segment: Segment) -> pl.DataFrame:
         rows = self._store.read(segment, [".*"])
-        cut = self._cuts.get(capacity)
-        return rows.filter(with_usage(rows)["last"] >= cut) if cut else rows
+        if self._is_cut(capacity, segment):
+            return rows.filter(with_usage(rows)["last"] >= self._cuts[capacity])
+        return rows
 
     def _source(self, capacity: str, segment: Segment) -> Source:
         path = self._store.path / segment.file
-        if capacity in self._cuts and segment.day <= self._cuts[capacity].date():
+        if self._is_cut(capacity, segment):
             return Source(str(path), frame=self._read(capacity, segment))
         return Source(str(path), path)
 
     def _merge(self) -> Merged:
-        small = ((s, self._read(name, s)) for name, s in self.dated if s.holds != "operations")
-        scans = [_with_notes(self._store, self._store.scan(small)), *_copies(self._tables)]
-        return merge_scans(scans, self._store.names(*scans), self._streamed)
+        small = self._store.scan(
+            (each, self._tables.named(self._read(name, each)))
+            for name, each in self.dated
+            if each.holds != "operations"
+        )
+        # The merge changes its parts, which other cuts share.
+        copies = (replace(scan, parts=[*map(copy, scan.parts)]) for scan in self._tables.scans)
+        scans = [_with_notes(self._store, small), *copies]
+        return merge_scans(scans, self._tables.names, self._streamed)
 
     def _streamed(self, columns: Sequence[str]) -> Iterator[ParsedRows]:
         operations = [each for _, each in self.dated if each.holds == "operations"]
         for best in sorted(operations, key=lambda each: Trust[each.trust])[:1]:
             yield from map(best.part, self.batches(columns))
-
-
-def _copies(scans: Sequence[Scan]) -> list[Scan]:
-    """Return scans that can be named and merged, which changes their parts."""
-    return [replace(scan, parts=[*map(copy, scan.parts)]) for scan in scans]
 
 
 def _with_notes(store: Store, scan: Scan) -> Scan:
@@ -100,15 +94,12 @@ def _with_notes(store: Store, scan: Scan) -> Scan:
 def _split(sources: list[Source]) -> tuple[list[Store], list[Source]]:
     """Return the stores, and the other sources that no store has."""
     stores = {each.name: Store(each.path) for each in sources if each.path and is_store(each.path)}
-
-    def is_stored(source: Source, store: Store) -> bool:
-        origin = store.manifest.origins.get(store.key_of(source))
-        return origin is not None and origin.size_bytes == source.size_bytes
-
+    sizes = {each.size_bytes for own in stores.values() for each in own.manifest.origins.values()}
     others = [
         each
         for each in sources
-        if each.name not in stores and not any(is_stored(each, store) for store in stores.values())
+        if each.name not in stores
+        if each.size_bytes not in sizes or not any(own.has(each) for own in stores.values())
     ]
     return [*stores.values()], others
 
@@ -127,10 +118,8 @@ def scan_sources(
 ) -> list[Scan]:
     """Return what `scan_all` does, with each store as one scan of all that it was given."""
     stores, others = _split(sources)
-    return [
-        *map(_whole, stores),
-        *scan_all(others, options, progress, keep, has_company or bool(stores)),
-    ]
+    scans = scan_all(others, options, progress, keep, has_company or bool(stores))
+    return [*map(_whole, stores), *scans]
 
 
 def open_store(listing: Listing, options: Options, progress: Progress | None) -> Telemetry:
@@ -139,7 +128,7 @@ def open_store(listing: Listing, options: Options, progress: Progress | None) ->
     others = scan_all(sources, options, progress, has_company=True)
     holdings = {part.format.holds for scan in others for part in scan.parts}
     if len(stores) == 1 and "operations" not in holdings:
-        return Stored(stores[0], others, listing.caveats)
+        return Stored(Tables(stores[0], others), listing.caveats)
     # Further operations may repeat the store's, so all are merged again.
     scans = [*map(_whole, stores), *others]
     return from_scans(scans, merge_scans(scans, name_parts(scans)), listing.caveats)

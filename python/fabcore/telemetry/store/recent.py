@@ -9,7 +9,7 @@ from fabcore import limits
 from fabcore.scenario import Scenario
 from fabcore.telemetry.recorded import Recorded
 from fabcore.telemetry.schema import UNNAMED_CAPACITY
-from fabcore.telemetry.store.layout import DAY_TOTALS, USAGE_TYPES, with_usage
+from fabcore.telemetry.store.layout import DAY_TOTALS, USAGE_COLUMNS, with_usage
 from fabcore.telemetry.store.opening import Stored
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.telemetry.today import today_of
@@ -65,7 +65,7 @@ def _usage_by_day(telemetry: Telemetry) -> pl.DataFrame:
         usage = pl.DataFrame(rows, types, orient="row")
         usage = usage.filter(pl.col("holds").is_in(["operations", "series"]))
     else:
-        batches = (("operations", rows) for rows in telemetry.batches(USAGE_TYPES))
+        batches = (("operations", rows) for rows in telemetry.batches(USAGE_COLUMNS))
         usage = pl.concat(
             with_usage(rows).group_by("capacity", "day", holds=pl.lit(holds)).agg(DAY_TOTALS)
             for holds, rows in chain(batches, [("series", telemetry.series)])

@@ -1,9 +1,9 @@
 """Which of a capacity's rows count on one day. The rules are those of `merging`."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date, timedelta
-from functools import reduce
 
 import polars as pl
 from msgspec.structs import replace
@@ -11,37 +11,37 @@ from msgspec.structs import replace
 from fabcore._native import columns as native
 from fabcore.telemetry import schema, sense
 from fabcore.telemetry.merging import deduplicate
-from fabcore.telemetry.names import NAMING, Names
+from fabcore.telemetry.names import NAMING
 from fabcore.telemetry.parsed import LINE, Tally
 from fabcore.telemetry.pieces import SHARED_ID
-from fabcore.telemetry.store.layout import ORIGIN, TABLE, Segment, Store
+from fabcore.telemetry.store.layout import ORIGIN, TABLE, Segment, Store, Tables
 
 _ID = "operation_id"
 _NUMBER, _ROW = "_table_number", "_row_in_table"
 # The other slices of new operations are looked for this far before and after them.
 _SLICES_APART = timedelta(days=14)
-
-
-def named(rows: pl.DataFrame, names: dict[str, Names]) -> pl.DataFrame:
-    return reduce(lambda some, own: own.applied(some), names.values(), rows)
+# Settling takes about 1 kB a row.
+_MOST_ROWS = 400_000
+# An id of up to this many characters may only number the rows of an export.
+_SHORT = 12
 
 
 def _links(rows: pl.DataFrame) -> pl.Series:
     """Return a hash that the rows of one operation share, and 0 for a row without an id."""
     rows = schema.conform(rows, dict.fromkeys((_ID, "item"), pl.String()))
-    # A short id may only number the rows of an export, so its item must match too.
-    item = pl.when(pl.col(_ID).str.len_bytes() <= 12).then("item").fill_null("")
+    item = pl.when(pl.col(_ID).str.len_bytes() <= _SHORT).then("item").fill_null("")
     return pl.Series("link", native.id_hashes(rows.select(pl.col(_ID) + item).to_series()))
 
 
-def by_first_day(store: Store, names: dict[str, Names], new: Collection[Segment]) -> list[Segment]:
+def by_first_day(tables: Tables, new: Collection[Segment]) -> list[Segment]:
     """Return the store's segments, with all rows of an operation under the day that it began.
 
     Each day can then be settled alone. This takes about 30 bytes for each id near the new rows.
     """
+    store = tables.store
     segments = list(store.manifest.segments)
     operations = defaultdict(list)
-    for capacity, each in store.dated(names, segments):
+    for capacity, each in tables.dated(segments):
         if each.holds == "operations" and each.is_given:
             operations[capacity].append(each)
     for own in operations.values():
@@ -55,35 +55,46 @@ def by_first_day(store: Store, names: dict[str, Names], new: Collection[Segment]
             (rows.with_columns(number=n, day=near[n].day) for n, rows in enumerate(links)),
             rechunk=False,
         )
-        shared = ids[native.repeated_rows(ids["link"])].with_columns(
-            first=pl.min("day").over("link")
-        )
+        shared = ids[native.repeated_rows(ids["link"])]
+        shared = shared.with_columns(first=pl.min("day").over("link"))
         for (number,), moved in shared.filter(pl.col("first") < pl.col("day")).group_by("number"):
             segments.remove(segment := near[number])
             rows = store.read(segment)
             day = _links(rows).replace_strict(moved["link"], moved["first"], default=segment.day)
-            segments += [
-                store.write(replace(segment, day=d), part) for (d,), part in rows.group_by(day)
-            ]
+            for (own_day,), part in rows.group_by(day):
+                segments.append(store.write(replace(segment, day=own_day), part))
     return segments
 
 
-def settled(
-    store: Store, segments: Sequence[Segment], names: dict[str, Names], tally: Tally
+def _shares(store: Store, segments: Sequence[Segment]) -> int:
+    """Return in how many shares a day is settled. Only events and long ids can be parted."""
+    operations = [each for each in segments if each.holds == "operations"]
+    ids = (store.read(each, [_ID]) for each in operations if each.trust != "EVENTS")
+    are_long = (own.width and own[_ID].str.len_bytes().fill_null(0).gt(_SHORT).all() for own in ids)
+    shares = math.ceil(sum(each.rows for each in operations) / _MOST_ROWS)
+    return shares if shares > 1 and all(are_long) else 1
+
+
+def settled(tables: Tables, segments: Sequence[Segment], tally: Tally) -> Iterator[Segment]:
+    """Yield the segments that replace those of one capacity and day, a share of ids at a time."""
+    given = [each for each in segments if each.is_given]
+    for share in range(shares := _shares(tables.store, given)):
+        alike = defaultdict(list)
+        for each in given:
+            rows = tables.store.read(each)
+            own = rows.filter(_links(rows) % shares == share) if shares > 1 else rows
+            place = each.capacity, each.capacity_id, each.day
+            alike[(Segment(each.format, each.holds, each.trust, *place), *own.columns)].append(own)
+        joined = [(key[0], _in_order(key[0], alike.pop(key))) for key in list(alike)]
+        yield from _merged(tables, joined, tally)
+
+
+def _merged(
+    tables: Tables, joined: list[tuple[Segment, pl.DataFrame]], tally: Tally
 ) -> Iterator[Segment]:
-    """Yield the segments that replace those of one capacity and day."""
-    alike = defaultdict(list)
-    for each in (each for each in segments if each.is_given):
-        rows = store.read(each)
-        like = Segment(
-            each.format, each.holds, each.trust, each.capacity, each.capacity_id, each.day
-        )
-        alike[(like, *rows.columns)].append(rows)
-    tables = [(like, _in_order(like, frames)) for (like, *_), frames in alike.items()]
-    alike.clear()
-    parts = store.scan(
-        (like, named(rows, names).with_row_index(_ROW).with_columns(pl.lit(n).alias(_NUMBER)))
-        for n, (like, rows) in enumerate(tables)
+    parts = tables.store.scan(
+        (like, tables.named(rows).with_row_index(_ROW).with_columns(pl.lit(n).alias(_NUMBER)))
+        for n, (like, rows) in enumerate(joined)
         if like.holds in ("operations", "series")
     ).parts
     sense.check_skus(parts)
@@ -94,13 +105,13 @@ def settled(
         kept[rows[_NUMBER][0]].append(rows.drop(*NAMING, strict=False))
     ids = schema.stacked([part.frame for part in parts], {_ID: pl.String()})[_ID]
     shared = ids[native.repeated_rows(pl.Series(native.id_hashes(ids)))].unique().to_list()
-    for number, (like, given) in enumerate(tables):
+    for number, (like, given) in enumerate(joined):
         is_merged = like.holds == "operations"
         roles = _by_role(given, kept[number]) if is_merged else {(True, True): given}
         for (is_given, is_counted), rows in roles.items():
             if rows.height:
                 role = replace(like, is_given=is_given, is_counted=is_counted)
-                yield store.write(role, _with_slices_marked(rows, shared))
+                yield tables.store.write(role, _with_slices_marked(rows, shared))
 
 
 def _in_order(like: Segment, frames: list[pl.DataFrame]) -> pl.DataFrame:
