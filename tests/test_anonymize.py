@@ -15,7 +15,7 @@ import fabcore
 from fabcore import InputError
 from fabcore.anonymizing import run
 from fabcore.anonymizing.disguise import Disguise
-from fabcore.anonymizing.layout import tables_of
+from fabcore.anonymizing.layout import files_of
 from fabcore.experiences import traits
 from tests.collecting.tenant import collected  # noqa: F401
 from tests.telemetry import writers as w
@@ -43,9 +43,9 @@ def assert_same_figures(one, other):
 def copied(source, tmp_path):
     assert fabcore.anonymize(source, tmp_path / "copy").notes == []
     original, copy = fabcore.read(source), fabcore.read(tmp_path / "copy")
-    for name, meant in tables_of(original).items():
+    for name, meant in files_of(original).items():
         if columns := [each.name for each in meant if each.dtype != pl.String and each.count()]:
-            again = tables_of(copy)[name]
+            again = files_of(copy)[name]
             assert_frame_equal(meant[columns], again[columns], check_row_order=False)
     return original, copy
 

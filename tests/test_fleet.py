@@ -150,10 +150,10 @@ def test_events_with_duplicates(spark, operations, to_polars, tmp_path, as_text)
 
 @pytest.mark.parametrize("columns", [None, {"cu_seconds": "My cost"}])
 def test_a_capacity_that_is_read_from_disk(operations, to_spark, to_polars, columns):
-    from fabcore.fleet import parcels
+    from fabcore.fleet import frames
 
     rows = pl.concat([operations, operations.head(50)]).with_columns(item_id=pl.lit("x" * 300))
-    assert rows["item_id"].str.len_bytes().sum() > parcels._TABLE_BYTES
+    assert rows["item_id"].str.len_bytes().sum() > frames._TABLE_BYTES
     if columns:
         rows = rows.rename(columns)
     found = to_polars(fabcore.fleet.replay(to_spark(rows), "F32", columns=columns))

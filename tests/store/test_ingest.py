@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import fabcore
 from fabcore import InputError
@@ -174,6 +175,22 @@ def test_a_warning_on_an_input_stays_with_the_store(history, tmp_path):
     stored, direct = ({c.code for c in fabcore.read(each).caveats} for each in (history, cut))
     assert stored == direct - {"times_read_as_utc"}
     assert w.noted(fabcore.read(history), "looks cut")
+
+
+def test_a_bill_is_kept_and_gets_no_note_of_being_empty(files, history, shared):
+    inputs = [files[0], *shared.glob("data/bill/real-q*")]
+    assert not [note for note in fabcore.ingest(inputs, history).notes if "no Fabric" in note]
+    assert fabcore.read(history).bill.height == fabcore.read(inputs).bill.height > 0
+
+
+def test_watch_and_recover_open_no_old_day(history):
+    rows = pl.DataFrame([w.operation(n, n * DAY) for n in range(50)])
+    fabcore.ingest(rows, history)
+    for old in history.glob("*/2026-03-1*"):
+        old.write_bytes(b"damaged")
+    at = w.at(49 * DAY + 60)
+    assert_frame_equal(*(fabcore.watch(each, "F2", at).capacities for each in (history, rows)))
+    assert fabcore.recover(history, "F2").answer == fabcore.recover(rows, "F2").answer
 
 
 @pytest.mark.parametrize("name", ["earlier_folder", "earlier_folder_2"])

@@ -122,16 +122,16 @@ def test_slices_on_several_days_are_one_operation(tmp_path, step):
 @pytest.mark.parametrize(("other", "is_parted"), [(export, True), (history, False)])
 def test_a_busy_day_is_settled_in_shares(tmp_path, monkeypatch, other, is_parted):
     monkeypatch.setattr(settling, "_MOST_ROWS", 15)
+    shares, count = [], settling._shares
+    monkeypatch.setattr(settling, "_shares", lambda *a: shares.append(count(*a)) or shares[-1])
     chance = random.Random(2)
     operations = tenant(chance)
     files = [
         w.save_lines(tmp_path / f"{n}.jsonl", write(operations, chance))
         for n, write in enumerate([other, events, events])
     ]
-    counted = [
-        each.day for _, each in ingested(tmp_path, *files).dated if each.holds == "operations"
-    ]
-    assert (max(map(counted.count, counted)) > 2) == is_parted
+    ingested(tmp_path, *files)
+    assert (max(shares) > 1) == is_parted
 
 
 def test_late_events_take_back_the_rest_of_a_total(tmp_path):

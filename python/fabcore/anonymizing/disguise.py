@@ -17,7 +17,7 @@ _DIGITS = 16
 _HIDDEN = "0"
 # Rules see only ASCII letters and digits, so these tell two labels apart without changing either.
 _UNSEEN_DIGITS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-_OWN_CODES = ("billing_mode", "stage")
+_OWN_CODES = ("billing_mode", "Capacity state", "Capacity state change reason")
 _WORDS = packaged_rows(__package__, "words.csv")
 _LABEL_WORDS = {word for word, part_of in _WORDS if part_of == "label"}
 _REGION_WORDS = "|".join(word for word, part_of in _WORDS if part_of == "region")

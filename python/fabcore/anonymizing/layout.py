@@ -16,33 +16,23 @@ _REASONS = {
 }
 
 
-def tables_of(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
-    """Return each table in fabcore's own columns, which leaves out every unknown one."""
+def files_of(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
+    """Return the rows of each file by its name, in only the columns that fabcore knows."""
     # An experience that is only derived would outrank the name that it came from.
     batches = [rows.cast({"kind": pl.String}) for rows in telemetry.batches(derive=False)]
-    types = {name: OPERATIONS[name] for rows in batches for name in rows.columns}
-    return {
-        "operations": stacked(batches, types),
-        "series": telemetry.series,
-        "pauses": telemetry.pauses,
-        "overloads": telemetry.merged.overloads,
-        "sizes": telemetry.merged.sizes,
-        "totals": telemetry.totals,
-        "facts": telemetry.facts,
-    }
-
-
-def files_of(tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
-    """Return the rows of each file, by its name."""
-    facts = tables["facts"]
-    totals = tables["totals"].rename(lambda name: _TOTALS_HEADERS.get(name, name))
+    operations = stacked(batches, {name: OPERATIONS[name] for b in batches for name in b.columns})
+    series, facts = telemetry.series, telemetry.facts
+    if "pause_cu_seconds" in series and "paused" not in series:
+        # A pause's bill would imply a second pause, some seconds from the one in the pauses' file.
+        series = series.with_columns(paused=False)
+    totals = telemetry.totals.rename(lambda name: _TOTALS_HEADERS.get(name, name))
     is_dated = pl.col("date").is_not_null() if "date" in totals else pl.lit(False)
     is_model = pl.coalesce("item", "model_gb").is_not_null()
     files = {
-        "operations": _with_equal_slices_apart(tables["operations"]),
-        "series": _without_implied_pauses(tables["series"]),
-        "pauses": _as_states(tables["pauses"], tables["overloads"]),
-        "sizes": tables["sizes"].rename(_SIZES_HEADERS),
+        "operations": _with_equal_slices_apart(operations),
+        "series": series,
+        "pauses": _as_states(telemetry.pauses, telemetry.merged.overloads),
+        "sizes": telemetry.merged.sizes.rename(_SIZES_HEADERS),
         "daily-totals": totals.filter(is_dated),
         "totals": totals.filter(~is_dated),
         "regions": facts.filter(~is_model, pl.coalesce("region", "sku").is_not_null()),
@@ -65,13 +55,6 @@ def _with_equal_slices_apart(operations: pl.DataFrame) -> pl.DataFrame:
     key = ["operation_id", *REQUIRED_OPERATIONS]
     nth = pl.when(pl.col("operation_id").is_not_null()).then(pl.int_range(pl.len()).over(key))
     return operations.with_columns(pl.col("cu_seconds") * (1 + nth.fill_null(0) * 2.0**-50))
-
-
-def _without_implied_pauses(series: pl.DataFrame) -> pl.DataFrame:
-    """A pause's bill would imply a second pause, some seconds from the one in the pauses' file."""
-    if "pause_cu_seconds" in series and "paused" not in series:
-        return series.with_columns(paused=False)
-    return series
 
 
 def _as_states(pauses: pl.DataFrame, overloads: pl.DataFrame) -> pl.DataFrame:

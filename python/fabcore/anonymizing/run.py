@@ -11,7 +11,7 @@ import polars as pl
 from fabcore._files import would_read
 from fabcore._util import exit_on_sigterm, write_table
 from fabcore.anonymizing.disguise import Disguise
-from fabcore.anonymizing.layout import files_of, tables_of
+from fabcore.anonymizing.layout import files_of
 from fabcore.answers import Answer, Table
 from fabcore.errors import InputError
 from fabcore.telemetry import TelemetryLike, read
@@ -55,17 +55,15 @@ def anonymize(telemetry: TelemetryLike, output: str | os.PathLike[str]) -> Anony
     folder = check_output(output, telemetry if isinstance(telemetry, list | tuple) else [telemetry])
     original = read(telemetry)
     original.check()
-    tables = tables_of(original)
-    disguise = Disguise(tables.values())
-    files = files_of({name: disguise.applied(table) for name, table in tables.items()})
-    if not files:
+    if not (files := files_of(original)):
         original.require_replayable()
+    disguise = Disguise(files.values())
     try:
         with exit_on_sigterm(), TemporaryDirectory(".part", ".fabcore.", folder.parent) as scratch:
             copy = Path(scratch, "copy")
             copy.mkdir()
             for name, rows in files.items():
-                write_table(rows, copy / name)
+                write_table(disguise.applied(rows), copy / name)
             if folder.exists():
                 folder.rmdir()  # refused unless it is still empty
             copy.rename(folder)

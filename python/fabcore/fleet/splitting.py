@@ -59,7 +59,7 @@ def task_key(frame: Any, scenarios: Sequence[Scenario], mapped: Mapping[str, str
     if scenarios[0].workload.merge_capacities:
         return None
     # Rows without a capacity belong to the only named one, so then all go to one task.
-    spellings = frame.select(spelled).distinct().dropna().take(_MOST_SPELLINGS)
+    spellings = frame.select(spelled.alias("name")).distinct().dropna().take(_MOST_SPELLINGS)
     if len(spellings) < _MOST_SPELLINGS and len({text.lower() for (text,) in spellings}) < 2:
         return None
     return functions.when(key.isin(sorted(joined - {None})), "").otherwise(key)

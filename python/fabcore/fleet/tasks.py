@@ -36,7 +36,7 @@ class Replays:
         tiny = Replays([reserved], False, self.output, {})
         return tiny._tables(read(generate(1, operations=1))).schema
 
-    def __call__(self, rows: pl.DataFrame | Path) -> pl.DataFrame:
+    def __call__(self, rows: Path) -> pl.DataFrame:
         telemetry = load(rows, **self.reading)
         if not (telemetry.has_operations or telemetry.series.height or telemetry.totals.height):
             return pl.DataFrame(schema=self.schema())
@@ -72,9 +72,9 @@ class Replays:
         ]
         return summaries.with_columns(billed=pl.Series(billed))
 
-    def pool_reservation(self, rows: pl.DataFrame | Path) -> pl.DataFrame:
+    def pool_reservation(self, rows: Path) -> pl.DataFrame:
         """Return one scenario's summaries priced again, now that they are together."""
-        summaries = rows if isinstance(rows, pl.DataFrame) else pl.read_parquet(rows)
+        summaries = pl.read_parquet(rows)
         unreplayed = summaries.filter(pl.col("billed").is_null())
         summaries = summaries.drop_nulls("billed").sort("capacity")
         if summaries.is_empty():

@@ -104,7 +104,9 @@ class Addition:
         """Stage what is left of a scan, and enter its source in the manifest."""
         source = scan.source
         key = self._keys[source.name]
-        scan.parts = [self._stage(replace(part, source=source.name)) for part in scan.parts]
+        staged = [self._stage(replace(part, source=source.name)) for part in scan.parts]
+        # Parts still give notes on their clocks, but a bill without rows would give a wrong note.
+        scan.parts = [part for part in staged if part.format.holds != "bill"]
         # A later file may need this one's names or order of dates, so it is read each time.
         is_needed = scan.locale.date_order or any(p.format.holds == "lookup" for p in scan.parts)
         notes = [(n.code, n.template, int(n.weight), n.values) for n in scan.tally.caveats()]

@@ -37,7 +37,8 @@ _VERSION = 1
 ORIGIN, TABLE = "_origin", "_table"
 # The files that `collect` keeps beside the store, and revises under the same name.
 COLLECTED = re.compile(r"[0-9a-f-]{36}_[a-z]+(_\d{4}-\d\d-\d\d)?\.parquet")
-USAGE_COLUMNS = ("capacity", "start", "end", "cu_seconds", "billable", "billing_mode")
+USAGE_LABELS = ("capacity", "billable", "billing_mode")
+USAGE_VALUES = ("start", "end", "cu_seconds")
 # What the manifest keeps of each file's rows, once they are `with_usage`.
 DAY_TOTALS = pl.sum("cu_seconds"), pl.max("last")
 
@@ -96,7 +97,7 @@ class Manifest(msgspec.Struct):
 def with_usage(rows: pl.DataFrame) -> pl.DataFrame:
     """Return the `capacity`, `day`, load in `cu_seconds` and `last` time of any dated rows."""
     is_off_the_ledger = ~pl.col("billable") | (pl.col("billing_mode") == "OnDemand")
-    types = SERIES | {name: OPERATIONS[name] for name in USAGE_COLUMNS} | {"date": TIME}
+    types = SERIES | {n: OPERATIONS[n] for n in (*USAGE_LABELS, *USAGE_VALUES)} | {"date": TIME}
     return conform(rows, types).select(
         "capacity",
         day=pl.coalesce("start", "timepoint", "date").dt.date(),

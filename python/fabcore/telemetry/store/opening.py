@@ -8,7 +8,7 @@ from functools import cached_property
 
 import polars as pl
 
-from fabcore._files import Listing, Options, Source, is_store
+from fabcore._files import Listing, Options, Source, is_store, unreadable
 from fabcore.telemetry.merging import Merged, merge_scans, name_parts
 from fabcore.telemetry.names import Names
 from fabcore.telemetry.parsed import ParsedRows, Trust
@@ -41,7 +41,13 @@ class Stored(Telemetry):
     @cached_property
     def _rows(self) -> Stream:  # type: ignore[override]
         sources = [self._source(name, s) for name, s in self.dated if s.holds == "operations"]
-        return Stream.of_checked(sources, self._tables.names)
+        try:
+            return Stream.of_checked(sources, self._tables.names)
+        except OSError as error:
+            raise unreadable(self._store.name, error) from error
+
+    def check(self) -> None:
+        """Its rows were checked when they were added."""
 
     def names(self, column: str) -> Names:
         return self._tables.names[column]

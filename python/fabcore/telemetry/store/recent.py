@@ -1,7 +1,6 @@
 """The last weeks of a history, which are all that a question about the present needs."""
 
 from datetime import datetime, timedelta
-from itertools import chain
 
 import polars as pl
 
@@ -9,7 +8,7 @@ from fabcore import limits
 from fabcore.scenario import Scenario
 from fabcore.telemetry.recorded import Recorded
 from fabcore.telemetry.schema import UNNAMED_CAPACITY
-from fabcore.telemetry.store.layout import DAY_TOTALS, USAGE_COLUMNS, with_usage
+from fabcore.telemetry.store.layout import DAY_TOTALS, USAGE_LABELS, USAGE_VALUES, with_usage
 from fabcore.telemetry.store.opening import Stored
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.telemetry.today import today_of
@@ -65,11 +64,13 @@ def _usage_by_day(telemetry: Telemetry) -> pl.DataFrame:
         usage = pl.DataFrame(rows, types, orient="row")
         usage = usage.filter(pl.col("holds").is_in(["operations", "series"]))
     else:
-        batches = (("operations", rows) for rows in telemetry.batches(USAGE_COLUMNS))
-        usage = pl.concat(
-            with_usage(rows).group_by("capacity", "day", holds=pl.lit(holds)).agg(DAY_TOTALS)
-            for holds, rows in chain(batches, [("series", telemetry.series)])
-        )
+        parts = [with_usage(telemetry.series).with_columns(holds=pl.lit("series"))]
+        for codes, labels, values in telemetry.coded(USAGE_LABELS, USAGE_VALUES):
+            groups = values.group_by(pl.col("start").dt.truncate("1d"), code=pl.Series(codes))
+            sums = groups.agg(pl.max("end"), pl.sum("cu_seconds"))
+            rows = with_usage(sums.hstack(labels[sums["code"]]))
+            parts.append(rows.with_columns(holds=pl.lit("operations")))
+        usage = pl.concat(parts)
     keys = pl.col("capacity").fill_null(UNNAMED_CAPACITY), pl.col("day").cast(usage["last"].dtype)
     days = usage.group_by(*keys, "holds").agg(DAY_TOTALS).drop("holds")
     return days.group_by("capacity", "day").max().sort("capacity", "day")
