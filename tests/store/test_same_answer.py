@@ -122,16 +122,17 @@ def test_slices_on_several_days_are_one_operation(tmp_path, step):
 @pytest.mark.parametrize(("other", "is_parted"), [(export, True), (history, False)])
 def test_a_busy_day_is_settled_in_shares(tmp_path, monkeypatch, other, is_parted):
     monkeypatch.setattr(settling, "_MOST_ROWS", 15)
-    shares, count = [], settling._shares
-    monkeypatch.setattr(settling, "_shares", lambda *a: shares.append(count(*a)) or shares[-1])
+    passes, merged = [], settling._merged
+    monkeypatch.setattr(settling, "_merged", lambda *given: passes.append(1) or merged(*given))
     chance = random.Random(2)
     operations = tenant(chance)
     files = [
         w.save_lines(tmp_path / f"{n}.jsonl", write(operations, chance))
         for n, write in enumerate([other, events, events])
     ]
-    ingested(tmp_path, *files)
-    assert (max(shares) > 1) == is_parted
+    fabcore.ingest(files, tmp_path / "history")
+    assert_reads_as(tmp_path / "history", files)
+    assert (len(passes) > 3) == is_parted  # it has three days
 
 
 def test_late_events_take_back_the_rest_of_a_total(tmp_path):
@@ -160,6 +161,14 @@ def test_ids_that_number_each_days_rows_join_nothing(tmp_path):
     ]
     fabcore.ingest([*map(pl.DataFrame, days)], tmp_path)
     assert fabcore.replay(tmp_path, "F8").summary["operations"].item() == 60
+
+
+def test_numbered_exports_that_overlap_count_each_operation_once(tmp_path):
+    rows = [w.operation(n, n * DAY // 10, item=f"Item {n}", cu_seconds=n + 1.0) for n in range(60)]
+    number = pl.int_range(pl.len()).cast(pl.String)
+    parts = (rows[:30], rows[10:30], rows[30:], rows[45:])
+    stored = ingested(tmp_path, *(pl.DataFrame(p).with_columns(operation_id=number) for p in parts))
+    assert stored.operations.height == 60
 
 
 def test_a_lost_resume_is_found_in_the_stored_operations(tmp_path):

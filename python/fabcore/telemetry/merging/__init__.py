@@ -4,3 +4,4 @@ from fabcore.telemetry.merging.merged import Merged, count_unbilled, merge_scans
 from fabcore.telemetry.merging.operations import deduplicate
 from fabcore.telemetry.merging.pool import in_runs
 from fabcore.telemetry.merging.series import SeriesGap
+from fabcore.telemetry.merging.without_ids import forget_row_numbers

@@ -18,7 +18,7 @@ from fabcore.telemetry.scanning import Progress, Scan
 from fabcore.telemetry.schema import conform
 from fabcore.telemetry.store.layout import ORIGIN, TABLE, Origin, Segment, Store, Tables
 from fabcore.telemetry.store.opening import Stored, scan_sources
-from fabcore.telemetry.store.settling import by_first_day, settled
+from fabcore.telemetry.store.settling import by_first_day, settled, without_row_numbers
 from fabcore.timepoints import TIME
 from fabcore.wording import Caveat
 
@@ -71,6 +71,7 @@ class Addition:
         manifest.names = store.write(Segment("names", "sizes", "CANONICAL"), self._names)
         self.tables = tables = Tables(store)
         old = [] if _is_regrouped(shown_before, tables.named(known)) else old
+        manifest.segments = without_row_numbers(tables)
         manifest.segments = by_first_day(tables, set(manifest.segments) - set(old))
         before, days = _by_day(tables, old), _by_day(tables, manifest.segments)
         changed = [key for key in days if days[key] != before[key]]

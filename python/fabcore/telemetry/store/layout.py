@@ -63,6 +63,8 @@ class Segment(msgspec.Struct, frozen=True, omit_defaults=True):
     rows: int = 0
     cu_seconds: float = 0
     last: datetime = limits.EARLIEST
+    rows_with_id: int = 0
+    shortest_id: int = 0  # in characters
 
     def part(self, rows: pl.DataFrame, source: str = "", table: int = 0) -> ParsedRows:
         """Return rows of this segment as their reader gave them."""
@@ -88,6 +90,8 @@ class Manifest(msgspec.Struct):
     names: Segment | None = None
     # The files that the last run replaced. They stay until the next, as a command may read them.
     replaced: list[str] = []
+    # Whether exports have shown that their short ids only number their rows.
+    has_row_numbers: bool = False
 
     @property
     def files(self) -> set[str]:
@@ -169,6 +173,8 @@ class Store:
         if file not in self.kept_files:
             (self.path / file).write_bytes(content.getbuffer())
         totals = with_usage(rows).select(DAY_TOTALS).row(0, named=True) if like.day else {}
+        ids = conform(rows, {"operation_id": pl.String()}).to_series()
+        totals |= {"rows_with_id": ids.count(), "shortest_id": ids.str.len_bytes().min() or 0}
         origins = tuple(sorted(rows[ORIGIN].unique())) if ORIGIN in rows.columns else ()
         return msgspec.structs.replace(like, file=file, origins=origins, rows=rows.height, **totals)
 

@@ -1,6 +1,5 @@
 """Which of a capacity's rows count on one day. The rules are those of `merging`."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date, timedelta
@@ -10,11 +9,11 @@ from msgspec.structs import replace
 
 from fabcore._native import columns as native
 from fabcore.telemetry import schema, sense
-from fabcore.telemetry.merging import deduplicate
+from fabcore.telemetry.merging import deduplicate, forget_row_numbers
 from fabcore.telemetry.names import NAMING
 from fabcore.telemetry.parsed import LINE, Tally
 from fabcore.telemetry.pieces import SHARED_ID
-from fabcore.telemetry.store.layout import ORIGIN, TABLE, Segment, Store, Tables
+from fabcore.telemetry.store.layout import ORIGIN, TABLE, Segment, Tables
 
 _ID = "operation_id"
 _NUMBER, _ROW = "_table_number", "_row_in_table"
@@ -28,9 +27,22 @@ _SHORT = 12
 
 def _links(rows: pl.DataFrame) -> pl.Series:
     """Return a hash that the rows of one operation share, and 0 for a row without an id."""
-    rows = schema.conform(rows, dict.fromkeys((_ID, "item"), pl.String()))
-    item = pl.when(pl.col(_ID).str.len_bytes() <= _SHORT).then("item").fill_null("")
-    return pl.Series("link", native.id_hashes(rows.select(pl.col(_ID) + item).to_series()))
+    return pl.Series("link", native.id_hashes(schema.conform(rows, {_ID: pl.String()})[_ID]))
+
+
+def without_row_numbers(tables: Tables) -> list[Segment]:
+    """Return the store's segments, less ids that only number rows, which no one day can tell."""
+    store, manifest = tables.store, tables.store.manifest
+    short = [s for s in manifest.segments if 0 < s.shortest_id <= _SHORT and s.trust != "EVENTS"]
+    # Every numbered export has the numbers up to 999.
+    firsts = (each for each in short if each.is_given and each.shortest_id <= 3)
+    is_low = pl.col(_ID).str.len_bytes() <= 3
+    parts = store.scan((s, tables.named(store.read(s).filter(is_low))) for s in firsts).parts
+    forget_row_numbers(parts, Tally())
+    manifest.has_row_numbers |= any(_ID not in part.frame for part in parts)
+    numbered = dict.fromkeys(short if manifest.has_row_numbers else ())
+    kept = [each for each in manifest.segments if each not in numbered]
+    return kept + [store.write(each, store.read(each).drop(_ID)) for each in numbered]
 
 
 def by_first_day(tables: Tables, new: Collection[Segment]) -> list[Segment]:
@@ -48,7 +60,7 @@ def by_first_day(tables: Tables, new: Collection[Segment]) -> list[Segment]:
         days = [day for each in own if each in new for day in (each.day, each.last.date())]
         first, last = min(days, default=date.max), max(days, default=date.min)
         near = [s for s in own if max(first - s.last.date(), s.day - last) <= _SLICES_APART]
-        links = [_links(store.read(each, [_ID, "item"])).unique().to_frame() for each in near]
+        links = [_links(store.read(each, [_ID])).unique().to_frame() for each in near]
         if not links:
             continue
         ids = pl.concat(
@@ -66,19 +78,14 @@ def by_first_day(tables: Tables, new: Collection[Segment]) -> list[Segment]:
     return segments
 
 
-def _shares(store: Store, segments: Sequence[Segment]) -> int:
-    """Return in how many shares a day is settled. Only events and long ids can be parted."""
-    operations = [each for each in segments if each.holds == "operations"]
-    ids = (store.read(each, [_ID]) for each in operations if each.trust != "EVENTS")
-    are_long = (own.width and own[_ID].str.len_bytes().fill_null(0).gt(_SHORT).all() for own in ids)
-    shares = math.ceil(sum(each.rows for each in operations) / _MOST_ROWS)
-    return shares if shares > 1 and all(are_long) else 1
-
-
 def settled(tables: Tables, segments: Sequence[Segment], tally: Tally) -> Iterator[Segment]:
     """Yield the segments that replace those of one capacity and day, a share of ids at a time."""
     given = [each for each in segments if each.is_given]
-    for share in range(shares := _shares(tables.store, given)):
+    operations = [each for each in given if each.holds == "operations"]
+    # A row without an id may repeat any other, unless it is an event.
+    is_divisible = all(s.rows_with_id == s.rows or s.trust == "EVENTS" for s in operations)
+    shares = 1 + is_divisible * sum(each.rows for each in operations) // _MOST_ROWS
+    for share in range(shares):
         alike = defaultdict(list)
         for each in given:
             rows = tables.store.read(each)
