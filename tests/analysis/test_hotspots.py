@@ -243,3 +243,26 @@ def test_daily_totals_blame_only_the_throttled_capacity_and_its_days():
     answer = fabcore.hotspots([throttled, calm])
     assert answer.items["item"].to_list()[:2] == ["Live", "Old"]
     assert "Live in Sales, which used 50,100 CU-seconds on those" in answer.answer
+
+
+@pytest.mark.parametrize(
+    "keys", [{"workload": {"merge_capacities": True}}, {"placement": {"Sales": "new"}}]
+)
+def test_unused_models_are_found_on_a_capacity_that_only_the_scenario_has(keys):
+    rows = models().with_columns(capacity=pl.lit("prod"))
+    assert fabcore.hotspots(rows, {"sku": "F8", **keys}).unused["item"].to_list() == ["Old"]
+
+
+def test_one_capacity_of_daily_totals_can_be_chosen():
+    totals = as_totals(models(3))
+    other = totals.with_columns(pl.col("ItemId") + " too", CapacityId=pl.lit("dev"))
+    items = fabcore.hotspots([totals, other], capacity="DEV").items
+    assert items["item"].to_list() == ["Old too", "Live too"]
+    with pytest.raises(fabcore.InputError, match='no capacity "test"'):
+        fabcore.hotspots(totals, capacity="test")
+
+
+def test_operations_without_item_names_are_refused():
+    for rows in (models(2).drop("item"), models(2).with_columns(item=None)):
+        with pytest.raises(fabcore.InputError, match="needs the items' names"):
+            fabcore.hotspots(rows, "F2")

@@ -21,6 +21,7 @@ VERDICTS = (
 # Columns by the names in `rust/engine/src/batch.rs`, which says what each one means.
 Batch = dict[str, Any]
 Detail = Literal["totals", "episodes", "timeline"]
+_HORIZONS = tuple(gauge.horizon_timepoints for gauge in throttling.GAUGES)
 
 
 class Rules(NamedTuple):
@@ -28,7 +29,7 @@ class Rules(NamedTuple):
 
     interactive_window: int = throttling.INTERACTIVE_WINDOW_TIMEPOINTS
     background_window: int = throttling.BACKGROUND_WINDOW_TIMEPOINTS
-    horizons: tuple[int, ...] = tuple(gauge.horizon_timepoints for gauge in throttling.GAUGES)
+    horizons: tuple[int, ...] = _HORIZONS
     throttle_pct: float = throttling.THROTTLE_PCT
     delay_seconds: int = throttling.DELAY_SECONDS
     check_period: int = throttling.CHECK_TIMEPOINTS

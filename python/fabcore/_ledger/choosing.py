@@ -85,9 +85,9 @@ def _misses(telemetry: Telemetry, scenario: Scenario) -> Iterator[tuple[str, str
             workspaces = telemetry.names("workspace")
             if not workspaces.meant_by(name) and (name not in added or key in likes):
                 yield key, "workspace", name, set(workspaces.shown)
-    selections = {f"workload.edits[{n}]": each for n, each in enumerate(workload.edits)}
-    selections |= {f"calendar.unusual[{n}]": e for n, e in enumerate(scenario.calendar.unusual)}
-    for key, each in selections.items():
+    edits = ((f"workload.edits[{n}]", each) for n, each in enumerate(workload.edits))
+    unusual = ((f"calendar.unusual[{n}]", each) for n, each in enumerate(scenario.calendar.unusual))
+    for key, each in (*edits, *unusual):
         frames = telemetry.coded(["kind", *columns_read([each])])
         labels = pl.concat(frame.labels for frame in frames).unique()
         if having_names(telemetry, each.chosen_by, labels).any():

@@ -16,7 +16,7 @@ from fabcore.telemetry import Telemetry, is_rejected
 Mask = NDArray[np.bool_]
 MEASURES = ("start", "end", "cu_seconds", "delay_seconds", "count")
 WINDOW = ("smoothing_start", "smoothing_end")
-_TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+_TICKS_PER_SECOND: dict[Any, int] = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 # Below this, joining a frame's chunks costs less than handing each to the engine.
 _SMALLEST_CHUNK_ROWS = 20_000
 # A batch is traced whole, which takes memory for each row.

@@ -43,7 +43,7 @@ class Prepared(NamedTuple):
     @property
     def is_background(self) -> Mask:
         by_profile = np.array([each["kind"] == "background" for each in self.profiles])
-        return by_profile.take(self.batch["profile"])
+        return np.asarray(by_profile[self.batch["profile"]])
 
 
 def _find_fills(telemetry: Telemetry, slices: pl.DataFrame) -> pl.DataFrame:

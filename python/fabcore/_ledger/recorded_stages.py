@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fabcore._ledger.capacity import Job, run
+from fabcore._ledger.capacity import Job, Lack, run
 from fabcore.telemetry import Recorded
 from fabcore.throttling import STAGES
 from fabcore.timepoints import TIMEPOINT_MICROS, timepoints_of
@@ -34,5 +34,5 @@ def with_recorded_stages(job: Job, recorded: Recorded, as_recorded: bool) -> Job
             job.setup.changes += [(first, "recorded_stage", stage), (end, "recorded_stage", 0)]
     if not rows.select((pl.col("replayed") == STAGES.index("none")).mean() > 0.5).item():
         return job
-    lacks = job.capacity.lacks | {"operations_incomplete"}
+    lacks = frozenset[Lack]([*job.capacity.lacks, "operations_incomplete"])
     return job._replace(capacity=job.capacity._replace(lacks=lacks))

@@ -51,7 +51,7 @@ class Commitments(NamedTuple):
     ) -> "Commitments":
         """Return it with the factors of edits that choose all its work, and steady additions."""
         rows, micros = self.rows, pl.col("timepoint").cast(pl.Int64) * TIMEPOINT_MICROS
-        for each in (*edits, *additions):
+        for each in list[Edit | Addition]([*edits, *additions]):
             within = micros.is_between(*each.span_micros(zone), closed="left")
             if isinstance(each, Edit):
                 factor = math.prod(x for x in (each.cost_factor, each.runs_factor) if x is not None)
@@ -159,7 +159,7 @@ def merged(parts: Sequence[Commitments]) -> Commitments:
 
 
 def has_pauses(scenario: Scenario) -> bool:
-    return any(each.action for each in (*scenario.changes, *scenario.schedule))
+    return any(e.action for e in scenario.changes) or any(e.action for e in scenario.schedule)
 
 
 def new_pauses(

@@ -75,7 +75,8 @@ class Setting:
 
     def only(self, capacities: Collection[str]) -> Self:
         """Return the replay of some capacities."""
-        is_all = self.spans_micros.keys() <= set(capacities)
+        is_replayable = self.telemetry.has_operations or self.recorded.series
+        is_all = is_replayable and self.spans_micros.keys() <= set(capacities)
         return self if is_all else self._varied(chosen=frozenset(capacities))
 
     def without(self, rows: pl.Expr) -> Self:

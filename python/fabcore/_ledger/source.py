@@ -108,11 +108,8 @@ class Source:
     def additions_of(self, key: FoldKey, capacity: str) -> list[Addition]:
         """Return the additions that land on a capacity, whatever their dates."""
         moves = choosing.moves_of(self.telemetry, key.placement)
-        return [
-            each
-            for each, home in self._homes(key)
-            if moves.get(each.name, home) == capacity and each.name not in key.without_workspaces
-        ]
+        own = (each for each, home in self._homes(key) if moves.get(each.name, home) == capacity)
+        return [each for each in own if each.name not in key.without_workspaces]
 
     def spans_micros(self, folded: Folded) -> dict[str, Span]:
         """Return the period of each capacity. Operations win over a capacity's series."""

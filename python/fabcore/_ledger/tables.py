@@ -12,7 +12,7 @@ from fabcore.throttling import GAUGES, STAGES, recovery_columns
 from fabcore.timepoints import TIME
 
 _WORKSPACE_LIMIT = VERDICTS.index(("rejected", "workspace_limit"))
-_TIMELINE = (
+_TIMELINE: tuple[str | pl.Expr, ...] = (
     pl.col("timepoint").cast(TIME),
     *("base_cu", "interactive_cu_seconds", "background_cu_seconds", "utilization_pct"),
     *("carryforward_cu_seconds", *(gauge.column for gauge in GAUGES)),

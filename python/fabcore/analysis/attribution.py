@@ -95,12 +95,13 @@ def usage_changes(
     sums = before.name.suffix("_before"), after
     change = col("cu_seconds") - col("cu_seconds_before")
     most = col("user").get((change * change.sum().sign()).arg_max()).replace(UNNAMED, None)
-    users = daily.group_by(*item, "user").agg(*sums).sort("user").group_by(item).agg(most)
+    users = daily.group_by(*item, "user").agg(*sums).sort("user").group_by(item).agg(user=most)
     # Days without use have no row, so the sums are read just before and just after each row.
     used, position = col("cu_seconds"), col("position")
     lead = used.cum_sum() - (position + 1) * used.sum() / days.height
     lag = lead - used + used.sum() / days.height
-    step = pl.concat([position, position + 1]).get(pl.concat([lag, lead]).abs().arg_max())
+    distance = pl.max_horizontal(lag.abs(), lead.abs())
+    step = (position + (lead.abs() > lag.abs())).filter(distance == distance.max()).first()
     by_day = daily.group_by(*item, "position").agg(pl.sum("cu_seconds", "operations"))
     items = by_day.sort("position").group_by(item).agg(*sums, step=step.clip(0, days.height - 1))
     runs_factor = col("operations") / col("operations_before")

@@ -22,4 +22,10 @@ def hotspots(
     progress: Callable[[str], object] = len,
 ) -> Hotspots:
     """Return the items by what halving their cost would save, and those whose cost has changed."""
-    return hotspots_of(replay_of(telemetry, scenario, False, capacity), progress, top=top)
+    replay = replay_of(telemetry, scenario, False)
+    if capacity is not None:
+        # Daily totals alone have capacities too, but no replay.
+        names = replay.telemetry.names("capacity")
+        known = list(replay.spans_micros) if replay.telemetry.has_operations else names.shown
+        replay = replay.only(names.chosen(capacity, known))
+    return hotspots_of(replay, progress, top=top)

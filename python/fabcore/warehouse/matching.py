@@ -46,10 +46,10 @@ def _split(operations: pl.DataFrame, requests: pl.DataFrame) -> tuple[pl.DataFra
     cpu = rates.to_series().to_numpy()
     spans = pl.col("start"), measurable_end()
     asked, billed = (table.select(spans).to_numpy().T for table in (requests, operations))
-    weights = Load(*asked, cpu).between(*billed)
+    weights = Load(asked[0], asked[1], cpu).between(*billed)
     is_covered = _overlaps(billed, asked) & (weights > 0)
     prices = operations["cu_seconds"].to_numpy() / np.where(is_covered, weights, np.inf)
-    shares = np.maximum(cpu * Load(*billed, prices).between(*asked), 0)
+    shares = np.maximum(cpu * Load(billed[0], billed[1], prices).between(*asked), 0)
     known = operations.row(0, named=True)
     priced = requests.with_columns(
         *(pl.lit(known[name], pl.String).alias(name) for name in ("capacity", "workspace", "item")),

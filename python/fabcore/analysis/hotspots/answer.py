@@ -30,7 +30,8 @@ _NOTES = {
 
 
 def _name(row: Mapping[str, Any]) -> str:
-    return row["item"] + ("" if row["workspace"] == UNNAMED else f" in {row['workspace']}")
+    item, workspace = row["item"], row["workspace"]
+    return str(item if workspace in (UNNAMED, item) else f"{item} in {workspace}")
 
 
 def _change(row: Mapping[str, Any]) -> str:
@@ -118,7 +119,7 @@ class Hotspots(Answer):
             yield "Stopping those does not show that a smaller SKU would hold."
         for row in self.stopping.drop_nulls("smaller_sku").to_dicts():
             saving, anyway = row["smaller_monthly_saving"], row["smaller_sku_with_them"]
-            gain = "" if saving is None else f" and save {money(saving, self.currency, 0)} a month"
+            gain = f" and save {money(saving, self.currency, 0)} a month" if saving else ""
             gain += f"; with them it holds on {anyway}" if anyway else ""
             yield f"Without those, {row['capacity']} would hold on {row['smaller_sku']}{gain}."
 

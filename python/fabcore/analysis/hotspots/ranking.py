@@ -93,7 +93,7 @@ def _by_replay(
 def _suspects(replay: Replay, daily: pl.DataFrame) -> pl.DataFrame:
     """Return the items' totals on the throttled days, the likeliest cause first."""
     days = daily.filter(was_throttled()).select("capacity", "day")
-    if replay.recorded.series:
+    if replay.recorded.series.keys() & {*daily["capacity"].unique()}:
         throttled = replay.timeline.filter(pl.col("stage") != "none")
         days = days.vstack(throttled.select("capacity", day=pl.col("timepoint").dt.date()))
     return likeliest_first(daily.join(days, on=days.columns, how="semi"), ITEM)
@@ -110,10 +110,10 @@ def hotspots_of(
     if telemetry.totals.is_empty():
         telemetry.require_replayable()
         require_operations(replay, "hotspots")
-    if "item" not in (telemetry.columns if telemetry.has_operations else telemetry.totals.columns):
-        raise InputError("hotspots needs the items' names, and the input has no item column")
     names = [*ITEM, "operation", "item_kind", *columns_read(replay.scenario.calendar.unusual)]
     daily = daily_sums(replay, list(dict.fromkeys(names)), shares=True, log_costs=True)
+    if (daily["item"] == UNNAMED).all():
+        raise InputError("hotspots needs the items' names, and the input has no item column")
     items = daily.group_by(ITEM).agg(
         pl.sum("^(.*cu_seconds|throttled_minutes)$"), capacities=pl.col("capacity").unique().sort()
     )
@@ -136,4 +136,4 @@ def hotspots_of(
     items = items.sort("is_usual", *order, -pl.col("cu_seconds"), *ITEM, nulls_last=True)
     changed_at, new_at = map(_at_midnight, items["changed_day", "new_day"])
     items = items.with_columns(changed_at=changed_at, new_at=new_at)
-    return Hotspots(items, unused_models(replay, ordinary, daily), replay, top)
+    return Hotspots(items, unused_models(ordinary, daily), replay, top)

@@ -1,7 +1,7 @@
 """Semantic models that are refreshed, but that nobody was seen to query."""
 
 from collections import deque
-from datetime import date
+from datetime import date, timezone
 
 import polars as pl
 
@@ -10,7 +10,8 @@ from fabcore._ledger import Replay, summaries_of
 from fabcore.analysis.attribution import UNNAMED
 from fabcore.analysis.hotspots.changes import ITEM, NEW_AFTER_DAYS
 from fabcore.experiences import SEMANTIC_MODELS, traits
-from fabcore.telemetry import TWO_WEEKS_DAYS
+from fabcore.telemetry import TWO_WEEKS_DAYS, Coverage
+from fabcore.timepoints import DAY_TIMEPOINTS
 
 _STOPPING = {
     "capacity": pl.String,
@@ -22,7 +23,7 @@ _STOPPING = {
 }
 
 
-def unused_models(replay: Replay, ordinary: pl.DataFrame, daily: pl.DataFrame) -> pl.DataFrame:
+def unused_models(ordinary: pl.DataFrame, daily: pl.DataFrame) -> pl.DataFrame:
     """Return the models that were still refreshed in two weeks or more of data without a query."""
     col, daily = pl.col, daily.drop_nulls("day")
     work = daily.select("operation", "item_kind").unique()
@@ -32,8 +33,8 @@ def unused_models(replay: Replay, ordinary: pl.DataFrame, daily: pl.DataFrame) -
     # Whatever else happens to a model counts as use.
     is_query = ~col("operation").str.contains("(?i)refresh|xmla ?write|gateway")
     # An export without any query says nothing about who reads.
-    models = rows.filter(is_query.any().over("capacity")).group_by(ITEM)
-    models = models.agg(
+    by_model = rows.filter(is_query.any().over("capacity")).group_by(ITEM)
+    models = by_model.agg(
         pl.sum("cu_seconds"),
         col("capacity").sort_by("day").last(),
         first_day=pl.min("day"),
@@ -44,9 +45,9 @@ def unused_models(replay: Replay, ordinary: pl.DataFrame, daily: pl.DataFrame) -
     silent = {*daily["day"].unique()} - {*ordinary["day"].unique()}
     unused = [models.clear()]
     for (name,), own in models.group_by("capacity"):
-        seen = daily.filter(capacity=name)["day"].sort()
+        seen = daily.filter(capacity=name)["day"].unique().sort()
         days = pl.date_range(seen[0], seen[-1], eager=True)
-        missing = replay.recorded.coverage(str(name)).missing_dates
+        missing = Coverage(seen.cast(pl.Int64) * DAY_TIMEPOINTS, (), timezone.utc).missing_dates
         days = days.filter(~days.is_in([*silent, *missing]))
         is_new = (col("first_day") - seen[0]).dt.total_days() >= NEW_AFTER_DAYS
         before_first = pl.when(is_new).then("first_day").otherwise(seen[0]) - pl.duration(days=1)

@@ -58,7 +58,7 @@ def _throttling(replay: Replay) -> str:
 
 
 def _turned_away(replay: Replay) -> str:
-    total, delayed, rejected = (own.sum() for own in replay.summary[_OUTCOMES])
+    total, delayed, rejected = (int(own.sum()) for own in replay.summary[_OUTCOMES])
     if not delayed + rejected:
         return ""
     where = ""
@@ -67,7 +67,7 @@ def _turned_away(replay: Replay) -> str:
         names = hit.filter(pl.col("rejected") > 0).sort(-pl.col("rejected"), "workspace")[:, 0]
         where = f", {'in' if len(names) == 1 else 'most often in'} {names[0]}" if len(names) else ""
     return (
-        f"Of {counted(int(total), 'operation')}, {delayed:,} {'was' if delayed == 1 else 'were'} "
+        f"Of {counted(total, 'operation')}, {delayed:,} {'was' if delayed == 1 else 'were'} "
         f"delayed and {rejected:,} rejected{where}."
     )
 
