@@ -73,7 +73,7 @@ def _typed_chunks(table: Table, vocabulary: Vocabulary) -> Iterable[Chunk]:
     headers = known if len(known) > bounds.FEW_KNOWN_COLUMNS else list(table.schema)
     # An envelope's own time is only when it was sent, and is dear to decode.
     headers = [header for header in headers if header != "time" or not has_envelope]
-    form = "as_stored" if table.height >= bounds.CODED_FROM_ROWS else "plain"
+    form = "cheapest" if table.height >= bounds.CODED_FROM_ROWS else "plain"
     columns = table.read(dict.fromkeys(headers, form))
     frame = pl.DataFrame([column.as_enum() for column in columns.values()])
     chunk = Chunk(table.name, frame, numbered(table.first_row, frame.height))

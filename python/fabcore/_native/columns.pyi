@@ -84,8 +84,8 @@ class ParquetRun:
     def read(self, columns: Sequence[tuple[str, str]]) -> list[tuple[list[Any], Any]]:
         """Return each column's chunks, and its dictionary or None.
 
-        A column is a name, and a form for text: "plain", "coded", "hashed", or "as_stored",
-        which is coded where the file has it so.
+        A column is a name, and a form for text: "plain", "coded", "hashed", or "cheapest",
+        which is coded if its values repeat.
         """
 
 def parquet_runs(paths: Sequence[Path], rows: int) -> list[ParquetRun]:

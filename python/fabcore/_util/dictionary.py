@@ -53,13 +53,15 @@ def _comparable(column: pl.Series) -> pl.Series:
     return column.to_physical() if is_coded else column.hash()
 
 
-def joint_codes(columns: Sequence[Encoded], height: int) -> tuple[NDArray[np.uint32], pl.DataFrame]:
-    """Return a code per row, and the distinct rows in the order of their codes."""
+def joint_codes(columns: Sequence[Encoded], height: int) -> tuple[NDArray[Any], pl.DataFrame]:
+    """Return a code of 8 or 32 bits per row, and the distinct rows in the order of their codes."""
     varying = [column for column in columns if len(column.values) > 1 and column.values.count()]
     if len(varying) == 1 and (own := varying[0].codes) is not None:
         zeros = pl.zeros(len(varying[0].values), pl.UInt32, eager=True)
         distinct = [c.values if c is varying[0] else c.decoded(zeros) for c in columns]
-        return own.cast(pl.UInt32).to_numpy(), pl.DataFrame(distinct)
+        return (own if own.dtype == pl.UInt8 else own.cast(pl.UInt32)).to_numpy(), pl.DataFrame(
+            distinct
+        )
     keys = [_comparable(values) if codes is None else codes for values, codes in varying]
     codes, firsts = native.distinct(keys) if keys else (np.zeros(height, np.uint32), [0][:height])
     rows = pl.Series(firsts, dtype=pl.UInt32)

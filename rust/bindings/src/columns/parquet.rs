@@ -70,7 +70,7 @@ impl ParquetRun {
         let with_form = |(name, form): (String, String)| match form.as_str() {
             "plain" => Ok((name, Form::Plain)),
             "coded" => Ok((name, Form::Coded)),
-            "as_stored" => Ok((name, Form::AsStored)),
+            "cheapest" => Ok((name, Form::Cheapest)),
             "hashed" => Ok((name, Form::Hashed)),
             _ => Err(PyValueError::new_err(form)),
         };

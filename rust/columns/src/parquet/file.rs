@@ -22,6 +22,8 @@ pub struct ParquetFile {
 pub(super) struct Footer {
     pub metadata: ArrowReaderMetadata,
     pub fields: Vec<Field>,
+    /// For each of Parquet's own columns, whether its text repeats, once that is known.
+    pub repeats: Vec<OnceLock<bool>>,
 }
 
 /// A column. The fields of a struct are columns of their own, named by their path.
@@ -57,7 +59,8 @@ impl ParquetFile {
         let metadata = ArrowReaderMetadata::load(&self.open()?, ArrowReaderOptions::new())?;
         let mut fields = Vec::new();
         flatten(metadata.schema().fields(), &mut Vec::new(), &mut fields);
-        Ok(self.footer.get_or_init(|| Footer { metadata, fields }))
+        let repeats = vec![OnceLock::new(); metadata.parquet_schema().num_columns()];
+        Ok(self.footer.get_or_init(|| Footer { metadata, fields, repeats }))
     }
 
     pub(super) fn is_like(&self, other: &Self) -> bool {

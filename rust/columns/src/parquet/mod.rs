@@ -29,8 +29,8 @@ pub use file::{ParquetFile, Stamp};
 const SPAN_ROWS: usize = 1 << 18;
 /// Below this, joining a column's chunks costs less than handling each.
 const SMALLEST_CHUNK_ROWS: usize = 20_000;
-/// Text that takes less than this repeats its values: an id or a time takes over 20 bytes.
-const CODED_BYTES_PER_ROW: i64 = 10;
+/// Coding a column of text pays if a tenth of this many rows repeat a value.
+const SAMPLE_ROWS: usize = 4096;
 
 /// Successive rows of files that have the same columns. It has at least one span.
 pub struct Run {
@@ -54,8 +54,8 @@ pub enum Form {
     Plain,
     /// The narrowest unsigned integers that index a dictionary, in which null is a value.
     Coded,
-    /// Coded if the first row group is small enough to be so, and else plain.
-    AsStored,
+    /// Coded if the file's first rows repeat values, and else plain.
+    Cheapest,
     /// As `ids::hashes` of the ids in their usual spelling. No chunks, if some need cleaning.
     Hashed,
 }
@@ -168,14 +168,22 @@ impl Span {
         self.file.footer()?.fields.iter().rfind(|field| field.name == name).ok_or_else(damaged)
     }
 
-    /// Returns the form, with `AsStored` decided.
+    /// Returns the form, with `Cheapest` decided. The encoding does not tell: polars writes text
+    /// in a struct without a dictionary.
     fn settled(&self, name: &str, form: Form) -> Result<Form> {
-        if form != Form::AsStored || self.rows == 0 {
+        let field = self.field(name)?;
+        if form != Form::Cheapest || self.rows == 0 || field.data_type != DataType::Utf8View {
             return Ok(form);
         }
-        let group = self.file.footer()?.metadata.metadata().row_group(self.group);
-        let bytes = group.column(self.field(name)?.leaves.start).uncompressed_size();
-        Ok(if bytes / group.num_rows() < CODED_BYTES_PER_ROW { Form::Coded } else { Form::Plain })
+        let repeats = *self.file.footer()?.repeats[field.leaves.start].get_or_init(|| {
+            let head = Self { rows: self.rows.min(SAMPLE_ROWS), ..self.clone() };
+            head.read_text::<Codes>(field).is_ok_and(|(mut codes, _)| {
+                codes.sort_unstable();
+                codes.dedup();
+                codes.len() * 10 < head.rows * 9
+            })
+        });
+        Ok(if repeats { Form::Coded } else { Form::Plain })
     }
 
     fn read(&self, name: &str, form: Form) -> Result<Part> {
@@ -187,7 +195,7 @@ impl Span {
             return self.read_as_arrow(field).map(Part::Array);
         }
         Ok(match form {
-            Form::Plain | Form::AsStored => {
+            Form::Plain | Form::Cheapest => {
                 let (views, text) = self.read_text::<Views>(field)?;
                 Part::Array(text.finish(views)?)
             }
