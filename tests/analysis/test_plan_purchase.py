@@ -127,6 +127,7 @@ def test_the_most_monthly_cost_holds_at_the_top_of_the_range():
     assert capped.budget["cost_high"].max() < top and capped.confidence_pct >= 90
     refused = ask(max_monthly_cost=500)
     assert refused.best is None and "within $500 a month" in refused.answer
+    assert "The nearest may cost up to $" in refused.answer
 
 
 def test_a_capacity_has_a_goal_of_its_own(cli, tmp_path):
@@ -142,6 +143,15 @@ def test_a_capacity_has_a_goal_of_its_own(cli, tmp_path):
     for goals in ({"dev": {"delay": 5}}, {"dev": {"max_delayed_pct": 500}}, {"test": {}}):
         with pytest.raises(fabcore.InputError):
             plain(path, goals=goals)
+
+
+def test_todays_pause_hours_outlast_a_resize():
+    days = {"days": ["mon", "tue", "wed", "thu", "fri"]}
+    hours = [{"time": time(8, 30), "action": "resume"}, {"time": time(17, 15), "action": "pause"}]
+    today = fabcore.Scenario.from_dict({"sku": "F32", "schedule": [days | each for each in hours]})
+    plan = fabcore.plan(office(), today=today, horizon_weeks=1, without="autoscale")
+    assert (plan.best.sku, plan.best.schedule) == ("F8", today.schedule)
+    assert in_order(plan, "to F8") and not in_order(plan, "schedule")
 
 
 def test_overage_is_shown_in_proportion():

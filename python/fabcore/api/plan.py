@@ -70,8 +70,7 @@ class Plan(Answer):
     trade_off: pl.DataFrame = _advised("options.trade_off", pl.DataFrame)
     unlockable: Unlockable | None = _advised("unlockable")
 
-    def __init__(self, question: Question, finding: Advice | Floor) -> None:
-        self._question = question
+    def __init__(self, finding: Advice | Floor) -> None:
         self._finding = finding
         self._advice = finding if isinstance(finding, Advice) else None
         self.best = finding.best
@@ -94,7 +93,7 @@ class Plan(Answer):
 
     @cached_property
     def caveats(self) -> list[Caveat]:
-        read = self._question.today.telemetry
+        read = self._finding.question.today.telemetry
         return planning.caveats_of(self._advice) if self._advice else list(read.caveats)
 
     def write_scenario(self, path: str | os.PathLike[str]) -> None:
@@ -117,7 +116,7 @@ class Plan(Answer):
 
     def _scope(self) -> Scope:
         period = (self.summary["start"], self.summary["end"]) if self.summary else ()
-        return Scope(self._question.prices.currency, *period)
+        return Scope(self._finding.question.prices.currency, *period)
 
     def _json(self) -> dict[str, Any]:
         names = ("best", "at_least", "confidence_pct", "monthly_saving", "unlockable", "today")
@@ -233,4 +232,4 @@ def plan(
     elif not is_floor:
         replay, asked["notes"] = planning.scoped(replay, capacity, datetime.now(timezone.utc))
     question = Question(**dict[str, Any](asked, today=replay))
-    return Plan(question, Floor(question, capacity) if is_floor else Advice(question))
+    return Plan(Floor(question, capacity) if is_floor else Advice(question))

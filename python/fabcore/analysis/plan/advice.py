@@ -9,7 +9,7 @@ import polars as pl
 
 from fabcore import skus
 from fabcore._ledger import Stretch, Trial
-from fabcore.analysis.plan.budget import Budget
+from fabcore.analysis.plan.budget import Budget, top_of
 from fabcore.analysis.plan.judging import Round
 from fabcore.analysis.plan.layout import rearranged
 from fabcore.analysis.plan.needs import limit_of, smallest_sku
@@ -55,18 +55,17 @@ class Advice:
         self.weeks = self.tenant.weeks
         self.baseline = Baseline(self._unmoved)
         choice = self.tenant.cheapest()
-        #: The budget of the cheapest setup, whether or not it is within the limit.
-        self.cheapest = self.budget = choice and Budget(self.tenant, choice)
-        if self.budget and question.max_monthly_cost is not None:
-            self.budget = self.budget.within(question.max_monthly_cost)
-        self.choice = self.budget and self.budget.choice
-        self.best = self.choice and self.tenant.scenario(self.choice.setups)
-        replay = self.best and question.today.under(self.best)
-        self.chosen = replay and Outlook(self.tenant, replay, self.weeks)
+        #: The best budget, or the one that comes nearest where none is within the limit.
+        self.nearest = self.budget = Budget(self.tenant, choice) if choice else None
+        if self.budget and (most_cost := question.max_monthly_cost) is not None:
+            self.nearest = self.budget.within(most_cost)
+            self.budget = self.nearest if top_of(self.nearest.costs) <= most_cost else None
+        self.choice = choice = self.budget.choice if self.budget else None
+        self.best = self.tenant.scenario(choice.setups) if choice else None
+        self.chosen = Outlook(self.tenant, self.best, self.weeks) if self.best else None
         #: Whether there is more than one capacity, today or in the plan.
         self.has_several = len({*self.tenant.names, *question.accounts}) > 1
-        licence_cost = self.choice.licence_cost if self.choice else 0
-        self.viewers = round(licence_cost / (question.viewer_price or 1))
+        self.viewers = round(choice.licence_cost / (question.viewer_price or 1)) if choice else 0
         #: The capacities under a contract whose price is not given.
         self.unpriced = [n for n in question.accounts if isnan(question.contract_price(n) or 0)]
         todays = {name: question.keepable_setup(name) for name in question.accounts}
@@ -132,23 +131,23 @@ class Advice:
         """The share of fresh futures in which every capacity met the goal, at the least."""
         if not (self.choice and self.weeks):
             return None
-        verdicts = filter(None, (entry.verdict for entry in self.choice.entries.values()))
-        missed_pct = sum(100 * each.misses / each.futures for each in verdicts)
+        missed_pct = round(100 * sum(entry.risk for entry in self.choice.entries.values()), 6)
         judges = self.tenant.judges.values()
         return min(100 - missed_pct, *(judge.most_confidence_pct for judge in judges))
 
     @property
     def monthly_saving(self) -> float | None:
         """How much less than today's setup the best one is expected to cost."""
-        today, best = (each and each.monthly_cost for each in (self.baseline, self.chosen))
+        today = self.baseline.monthly_cost
+        best = self.chosen.monthly_cost if self.chosen else None
         return None if today is None or best is None else today - best
 
     @property
     def saving(self) -> float | None:
         """How much less than today's setup the best one would have cost over the history."""
-        outlooks = (self.baseline.outlook, self.chosen)
-        today, best = (each and each.summary["cost_with_licences"] for each in outlooks)
-        return None if today is None or best is None or self.unpriced else today - best
+        outlooks = filter(None, (self.baseline.outlook, self.chosen))
+        costs = [each.summary["cost_with_licences"] for each in outlooks]
+        return None if len(costs) < 2 or None in costs or self.unpriced else costs[0] - costs[1]
 
     @cached_property
     def keeps_today(self) -> bool:

@@ -30,8 +30,8 @@ _HEADERS = {
     "varied": "Setup",
     "expected_monthly_cost": "A month",
 }
-_CAPACITIES = dict.fromkeys(("capacity", "region", "today", "setup"), pl.String)
-_CAPACITIES |= dict.fromkeys(("today_monthly_cost", "monthly_cost"), pl.Float64)
+_CAPACITIES: dict[str, Any] = dict.fromkeys(("capacity", "region", "today", "setup"), pl.String())
+_CAPACITIES |= dict.fromkeys(("today_monthly_cost", "monthly_cost"), pl.Float64())
 _CONDITIONS = {
     "largest_model_gb": "no semantic model is larger than {:g} GB",
     "viewers": "no viewer needs a Power BI licence",
@@ -68,10 +68,10 @@ def goal_text(question: Question) -> str:
 def _refusal(advice: Advice) -> Iterator[str]:
     question = advice.question
     opening = f"No setup meets the goal of {goal_text(question)}"
-    if advice.cheapest:
-        costs = question.max_monthly_cost, top_of(advice.cheapest.costs)
+    if advice.nearest:
+        costs = question.max_monthly_cost, top_of(advice.nearest.costs)
         most, top = (money(each, advice.currency, 0) for each in costs)
-        yield f"{opening} within {most} a month. The cheapest that meets it may cost {top} in one."
+        yield f"{opening} within {most} a month. The nearest may cost up to {top} in a month."
         return
     reasons = [
         f"{reason} on {name}" if advice.has_several else reason

@@ -141,14 +141,14 @@ class Budget:
         months = pl.concat(tables).with_columns(pl.col(pl.Float64).round(2).clip(0)).to_dicts()
         return {"made": self._question.start, "months": [] if self._question.is_brief else months}
 
-    def within(self, most_cost: float) -> "Budget | None":
-        """Return the first budget whose top fits, going from this one to setups that vary less."""
-        if top_of(self.costs) <= most_cost:
+    def within(self, most_cost: float) -> "Budget":
+        """Return the first budget whose top fits, or else the nearest, of setups that vary less."""
+        if not top_of(self.costs, "cost_low") <= most_cost < top_of(self.costs):
             return self
-        if top_of(self.costs, "cost_low") > most_cost:
-            return None
         top, name = max((top_of(self._usage_costs(name)), name) for name in self.choice.entries)
         is_mostly_overage = top_of(self._use(name)["overage"]) > top / 2
         self._tenant.searches[name].rein_in(self.choice.setups[name], is_mostly_overage)
-        choice = self._tenant.cheapest()
-        return Budget(self._tenant, choice).within(most_cost) if choice else None
+        if (choice := self._tenant.cheapest()) is None or choice.cost > most_cost:
+            return self
+        steadier = Budget(self._tenant, choice).within(most_cost)
+        return min(self, steadier, key=lambda budget: top_of(budget.costs))

@@ -16,8 +16,8 @@ from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
 from fabcore.wording import Caveat, Weight, chance
 
 # Notes of the replay and the forecast on which the plan has more to say itself.
-_SETTLED = ("overage_above_next_sku", "next_sku_cheaper", "overage_quota")
-_SETTLED += ("range_wide", "range_widened")
+_SETTLED = {"overage_above_next_sku", "next_sku_cheaper", "overage_quota"}
+_SETTLED |= {"range_wide", "range_widened"}
 _WEIGHTS = {"short_data": Weight.WARNING, "regions_unknown": Weight.WARNING}
 _WEIGHTS |= dict.fromkeys(("today_unknown", "no_schedules"), Weight.ASIDE)
 _NOTES = {
@@ -78,7 +78,8 @@ def _overage_risk(advice: Advice, budget: Budget) -> Caveat:
     text = "Overage costs triple the hourly price, and at most about {daily:whole_money} a day."
     if (month := budget.bad_month(rows["capacity"])) is not None:
         text += " In 19 months of 20 it bills at most {month:whole_money}."
-    if (risk := max(above["third_miss_probability"], default=None)) is not None:
+    if above.height:
+        risk = min(sum(above["third_miss_probability"]), 1)
         text += " With a limit of a third of the daily CU-hours, as Microsoft advises, the chance "
         text += f"of missing the goal would be {chance(risk)}."
     daily = sum(rows["most_daily_cost"])

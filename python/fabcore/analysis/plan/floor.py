@@ -37,7 +37,7 @@ class Floor:
     """`best` holds the SKUs for each busiest day's average, or is None if one is not allowed."""
 
     def __init__(self, question: Question, capacity: str | None) -> None:
-        self._question = question
+        self.question = question
         self._bill = question.today.telemetry.billed
         self._is_whole = capacity is None
         days = _daily_cu(question)
@@ -74,7 +74,7 @@ class Floor:
     def answer(self) -> str:
         rows = self._rows["busiest_day_cu", "capacity", "least_sku"].drop_nulls("busiest_day_cu")
         cu, name, _ = max(rows.rows(), default=(0, "", None))
-        floor = f"No setup meets the goal up to {self._question.max_sku.name}"
+        floor = f"No setup meets the goal up to {self.question.max_sku.name}"
         if self.best:
             floor = f"You need at least {listed(list(rows['least_sku']))}"
         floor += worded(_FLOOR, names=[name] * (rows.height > 1), cu=cu)

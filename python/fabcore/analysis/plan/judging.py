@@ -72,10 +72,10 @@ _FUTURES = {Round.SCREENED: (4, 1), Round.CHOSEN: (32, 1), Round.CONFIRMED: (FUT
 
 
 class Verdict(NamedTuple):
-    """`usage_cost` is what a month adds to the planned capacity, on average."""
+    """`risk` is the share of futures that miss the goal. `usage_cost` is a mean month's."""
 
     futures: int
-    misses: int
+    risk: float
     usage_cost: float
     peak_overage_cu_hours: float
 
@@ -106,7 +106,7 @@ class Judge:
         self._futures = cache(self.demand.futures)
 
     def confidence_pct(self, verdict: Verdict) -> float:
-        share_pct = 100 - 100 * verdict.misses / verdict.futures
+        share_pct = round(100 - 100 * verdict.risk, 6)
         return min(share_pct, self.most_confidence_pct) if self.weeks else share_pct
 
     def whole(self, setup: Scenario) -> Scenario:
@@ -119,7 +119,7 @@ class Judge:
         if unseen := [each for each in dict.fromkeys(setups) if each not in self._past]:
             self._past |= zip(unseen, self._on_history(unseen), strict=True)
             self.furthest |= {each: self._past[each] for each in unseen}
-        passed = (each for each in dict.fromkeys(setups) if not self._past[each].misses)
+        passed = (each for each in dict.fromkeys(setups) if not self._past[each].risk)
         new = [each for each in passed if self.weeks and (each, stage) not in self._verdicts]
         for by_category in (False, True):
             if some := [each for each in new if bool(moved_of(each)) == by_category]:
@@ -149,7 +149,7 @@ class Judge:
         peaks = np.percentile(totals["peak_overage"][..., 0], sure_pct, 0, method="higher") / 3600
         peaks = np.maximum(peaks, [self._past[each].peak_overage_cu_hours for each in setups])
         monthly_costs = costs.mean(axis=(0, 2)) * prices.WEEKS_PER_MONTH / self.weeks
-        figures = (each.tolist() for each in ((~is_met).sum(axis=0), monthly_costs, peaks))
+        figures = (each.tolist() for each in ((~is_met).mean(axis=0), monthly_costs, peaks))
         return [Verdict(count, *each) for each in zip(*figures, strict=True)]
 
     def history(self, setups: Sequence[Scenario]) -> pl.DataFrame:
@@ -173,7 +173,7 @@ class Judge:
         added_cu = ((col("capacity_cu_hours") / (24 * col("days"))).fill_nan(0) - base_cu).clip(0)
         mean_cu = (_USAGE_COST / col("cu_hour_price")).fill_nan(0) / (24 * days) + added_cu
         rows = self.history(setups).select(
-            misses=(~col("meets_goal") | (_LEAVES_DEBT & (self.weeks == 0))).cast(int),
+            risk=(~col("meets_goal") | (_LEAVES_DEBT & (self.weeks == 0))).cast(float),
             usage_cost=mean_cu * prices.HOURS_PER_MONTH * self.price,
             peak=pl.max_horizontal("peak_overage_cu_hours", _SHORTFALL_CU_HOURS),
         )

@@ -188,11 +188,10 @@ class Layouts:
 
 def _growths(tenant: Tenant) -> list[float]:
     """Return multiples of the history's load to lay out for. A whole plan then judges each."""
-    judges = [judge for judge in tenant.judges.values() if judge.weeks]
-    ahead = np.array([7.0 * tenant.question.horizon_weeks])
-    levels = [judge.demand.levels(FUTURES, tenant.question.seed, ahead) for judge in judges]
-    if not levels:
+    if not (demands := [judge.demand for judge in tenant.judges.values() if judge.weeks]):
         return [1.0, NEAR]
+    ahead = np.array([7.0 * tenant.weeks])
+    levels = [demand.levels(FUTURES, tenant.question.seed, ahead) for demand in demands]
     percentiles = np.percentile(levels, (50, 100 - 100 * tenant.question.risk, 99))
     return [max(level, 1) * _BUSY_DAY for level in percentiles]
 

@@ -164,7 +164,7 @@ def _most_refreshes(work: pl.DataFrame) -> int:
         .group_by("model", "run")
         .agg(pl.min("start"), pl.max("end"))
     )
-    running = telemetry.Load(*runs["start", "end"].to_numpy().T, np.ones(runs.height))
+    running = telemetry.Load(runs["start"].to_numpy(), runs["end"].to_numpy(), np.ones(len(runs)))
     return round(float(running.levels.max()))
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from fabcore import prices, skus
-from fabcore._ledger import Replay, combined
+from fabcore._ledger import combined
 from fabcore.analysis.forecast import Forecast
 from fabcore.analysis.plan.judging import GAP_COST, HIDDEN_OVERAGE_COST, Round
 from fabcore.analysis.plan.search import kind_of, with_ample_overage
@@ -31,10 +31,9 @@ _BILL_LAG = timedelta(days=35)
 def summaries_of(tenant: Tenant, scenarios: Sequence[Scenario]) -> pl.DataFrame:
     """Return a summary per scenario, over all capacities, with its licences."""
     rows = tenant.question.today.sweep(scenarios)
-    col = pl.col
     covered = pl.concat(own.judged(rows.filter(capacity=n)) for n, own in tenant.judges.items())
     verdicts = covered.group_by("number").agg(
-        meets_goal=col("meets_goal").all(),
+        meets_goal=pl.col("meets_goal").all(),
         hidden_overage_cost=HIDDEN_OVERAGE_COST.sum(),
         gap_cost=GAP_COST.sum(),
     )
@@ -43,20 +42,20 @@ def summaries_of(tenant: Tenant, scenarios: Sequence[Scenario]) -> pl.DataFrame:
     viewers = pl.Series(map(tenant.viewers_to_license, known), dtype=pl.Float64)
     licences = viewers * (tenant.question.viewer_price or 0)
     table = combined(rows, "number").hstack(verdicts.sort("number").drop("number")).drop("number")
-    licence_cost = pl.lit(licences) * 24 * col("days") / prices.HOURS_PER_MONTH
+    licence_cost = pl.lit(licences) * 24 * pl.col("days") / prices.HOURS_PER_MONTH
     return table.with_columns(
         monthly_licence_cost=licences,
         licence_cost=licence_cost,
-        cost_with_licences=col("total_cost") + licence_cost,
+        cost_with_licences=pl.col("total_cost") + licence_cost,
     )
 
 
 class Outlook:
     """With 0 `weeks` it has no forecast, and a month costs what the history did."""
 
-    def __init__(self, tenant: Tenant, replay: Replay, weeks: int) -> None:
+    def __init__(self, tenant: Tenant, scenario: Scenario, weeks: int) -> None:
         self._tenant = tenant
-        self.replay = replay
+        self.replay = tenant.question.today.under(scenario)
         self.weeks = weeks
 
     @cached_property
@@ -106,7 +105,6 @@ class Baseline:
     def outlook(self) -> Outlook | None:
         """Today's setup, if that is known. It has no forecast if it changes without a rhythm."""
         question = self._question
-        replay = question.today
         accounts = question.accounts.values()
         facts = (fact for each in accounts for fact in (each.sku, each.overage_cu_hours))
         if question.is_new or any(fact.value is None for fact in facts):
@@ -115,10 +113,10 @@ class Baseline:
         held = (r for r in question.prices.reservations if (r.end or date.max) >= question.start)
         lasting = replace(question.prices, reservations=tuple(replace(r, end=None) for r in held))
         recorded = [each.capacity for each in accounts if each.sku.source == "recorded"]
-        is_scripted = any(len(replay.recorded.sizes(name)) > _MOST_RESIZES for name in recorded)
+        is_scripted = any(len(question.today.recorded.sizes(n)) > _MOST_RESIZES for n in recorded)
         is_irregular = is_scripted or any(each.pauses.value is None for each in accounts)
         weeks = 0 if is_irregular else self._tenant.weeks
-        return Outlook(self._tenant, replay.under(replay.scenario.replace(prices=lasting)), weeks)
+        return Outlook(self._tenant, question.today.scenario.replace(prices=lasting), weeks)
 
     @cached_property
     def billed(self) -> dict[str | None, float]:
@@ -231,7 +229,7 @@ class Options:
                 } | (of_best if is_best else {})
         verdicts = pl.DataFrame(list(rows.values()), schema_overrides={"limit": pl.String})
         table = summaries_of(tenant, list(rows)).with_columns(verdicts).with_row_index("number")
-        table = table.sort("cost_with_licences", ~pl.col("is_best"), "rejected", "number")
+        table = table.sort("cost_with_licences", ~pl.col("is_best"), "rejected", "varied")
         self.scenarios = [[*rows][number] for number in table.drop_in_place("number")]
         if tenant.question.is_brief:
             table = table.with_columns(pl.col("expected_monthly_cost", "monthly_cost") * None)

@@ -70,8 +70,8 @@ class Pool:
 
     def _hourly(self, setups: Setups) -> Floats:
         """Return the CU of each member in each hour. One that has no setup has none."""
-        own = (setups.get(name) or Scenario("F0") for name in self.judges)
-        return np.array([_hourly_cu(s.sku, s.schedule, self._question.start) for s in own])
+        sizes = ((s.sku, s.schedule) if (s := setups.get(n)) else ("F0", ()) for n in self.judges)
+        return np.array([_hourly_cu(*each, self._question.start) for each in sizes])
 
     def _worth_reserving(self, hourly: Floats) -> int:
         """Return the most CU that are in use for more of the year than a reservation costs.
@@ -120,7 +120,7 @@ def pools_of(judges: Sequence[Judge]) -> list[Pool]:
     regions = [prices.region_key(judge.region) for judge in judges]
     keys, held_keys = billing.pooled_regions(regions, sizes, question.prices)
     # "West Europe" reads better than the bill's "westeurope".
-    spelled = sorted((each.region for each in (*held, *judges)), key=str, reverse=True)
+    spelled = sorted([r.region for r in held] + [j.region for j in judges], key=str, reverse=True)
     shown = {prices.region_key(each): each for each in spelled}
     pools = []
     for region in dict.fromkeys(keys):

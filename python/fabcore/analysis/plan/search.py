@@ -32,13 +32,13 @@ _LEAST_DEMAND = 0.85
 
 
 class Entry(NamedTuple):
-    """A setup as far as it has been tried. Costs are a month's."""
+    """A setup as far as it has been tried. Costs are a month's, and `risk` is a share."""
 
     setup: Scenario
     fixed_cost: float
     usage_cost: float
     stage: Round = Round.UNTRIED
-    verdict: Verdict | None = None
+    risk: float = 0
 
     @property
     def cost(self) -> float:
@@ -72,12 +72,12 @@ def with_ample_overage(setup: Scenario, verdict: Verdict) -> Scenario:
 class Search:
     """`risk` is the share of futures that may miss the goal. `today` is tried too, if given."""
 
-    def __init__(self, judge: Judge, risk: float, today: Scenario | None) -> None:
+    def __init__(self, judge: Judge, today: Scenario | None) -> None:
         self.judge = judge
         self.space = Space(judge)
-        self._risk = risk
+        self.risk = judge.question.risk
         self._today = today
-        weeks = 7.0 * np.arange(judge.weeks)
+        weeks = 7 * np.arange(judge.weeks, dtype=float)
         level = judge.demand.levels(32, judge.question.seed, weeks).mean() if judge.weeks else 1
         self._sure = _LEAST_DEMAND * min(float(level), 1)
         self._extras = [Candidate(today)] if today else []
@@ -94,7 +94,7 @@ class Search:
     def passes(self, verdict: Verdict, stage: Round = Round.CONFIRMED) -> bool:
         # A few futures cannot tell a small risk from none, so the early rounds allow one miss.
         is_early = stage < Round.CONFIRMED and verdict.futures > 1
-        return verdict.misses <= max(self._risk * verdict.futures + 1e-9, is_early)
+        return verdict.risk <= max(self.risk, is_early / verdict.futures) + 1e-9
 
     def cheapest(self, fixed_cost: Callable[[Scenario], float], last: Round) -> Entry | None:
         """Return the best setup. `fixed_cost` is infinite for one that may not be advised."""
@@ -136,12 +136,11 @@ class Search:
         setup = entry.setup
         upkeep = 2 * bool(setup.schedule) + 3 * bool(setup.autoscale) + bool(setup.surge_protection)
         upkeep += len(setup.on_demand.experiences) if setup.on_demand else setup.sku == skus.F0.name
-        is_risky = bool(entry.verdict and entry.verdict.misses)
         # Today's setup comes first while it is safe, and last once it is not.
-        rank = (1 if is_risky else -1) * (setup == self._today)
+        rank = (1 if entry.risk else -1) * (setup == self._today)
         # Autoscale acts only after the load has risen, and overage covers the minutes between.
         is_odd = bool(setup.overage) != bool(setup.autoscale)
-        return rank, upkeep, is_risky, is_odd, round(entry.cost, 6), skus.sku(setup.sku).cu
+        return rank, upkeep, entry.risk > 0, is_odd, round(entry.cost, 6), skus.sku(setup.sku).cu
 
     def _settle(self, entries: list[Entry], last: Round) -> Entry | None:
         """Try the entries, in place, until the best has passed the `last` round."""
@@ -153,11 +152,11 @@ class Search:
                 lead = min(near, key=self._simplicity)
             if lead.stage >= last:
                 return lead
-            untried = [each for each in entries if each.stage == Round.UNTRIED]
-            batch = untried[:_TOGETHER] if lead.stage == Round.UNTRIED else [lead]
+            untried = [n for n, each in enumerate(entries) if each.stage == Round.UNTRIED]
+            places = untried[:_TOGETHER] if lead.stage == Round.UNTRIED else [entries.index(lead)]
+            batch = [entries.pop(place) for place in reversed(places)]
             stage = Round(lead.stage + 1)
             verdicts = self.judge([each.setup for each in batch], stage)
-            entries[:] = [each for each in entries if not any(each is tried for tried in batch)]
             for entry, verdict in zip(batch, verdicts, strict=True):
                 entries += self._after(entry, stage, verdict)
         return None
@@ -167,7 +166,7 @@ class Search:
             return []
         usage_cost = entry.usage_cost if stage == Round.CONFIRMED else verdict.usage_cost
         setup = with_ample_overage(entry.setup, verdict) if stage == Round.CHOSEN else entry.setup
-        entries = [Entry(setup, entry.fixed_cost, usage_cost, stage, verdict)]
+        entries = [Entry(setup, entry.fixed_cost, usage_cost, stage, verdict.risk)]
         peak = verdict.peak_overage_cu_hours
         is_open = threshold_cu_hours(setup) == _UNLIMITED_CU_HOURS and peak > 0
         if is_open and self.judge.goal.allows_throttling:

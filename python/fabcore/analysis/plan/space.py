@@ -166,7 +166,7 @@ class Space:
         return [Candidate(setup, *own) for setup, own in zip(setups, figures, strict=True)]
 
     def _moving(self, choices: Iterable[tuple[str, ...]]) -> list[Candidate]:
-        moved = ({"experiences": names} if names else None for names in choices)
+        moved = (OnDemand(experiences=names) if names else None for names in choices)
         return self._monthly([Scenario(skus.F_SKUS[-1].name, on_demand=each) for each in moved])
 
     @cached_property
@@ -204,7 +204,9 @@ class Space:
         if "schedules" in self._levers:
             unthrottled = self._judge.unthrottled.under(self._judge.whole(base.setup))
             scalings = self._fitter.scalings(unthrottled, sizes)
-            fitted = [*product(sizes, self._fitter.pauses), *scalings]
+            today = self._judge.question.accounts.get(self._judge.name)
+            pauses = filter(None, [today and today.pauses.value, *self._fitter.pauses])
+            fitted = [*product(sizes, pauses), *scalings]
             changes += [(sku, {"schedule": entries}) for sku, entries in dict.fromkeys(fitted)]
         for sku in sizes:
             larger = [s for s in self._sizes if may_resize(sku, s) and s.cu <= 4 * sku.cu]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from datetime import date
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 from msgspec.structs import replace
@@ -59,14 +59,14 @@ class Tenant:
         self.searches: dict[str, Search] = {}
         self.needs: dict[str, Needs] = {}
         for name in self.names:
-            if before and name not in touched and len(self.names) <= len(before.names) + 1:
+            if before and name not in touched:
                 self.searches[name] = before.searches[name]
                 self.needs[name] = before.needs[name]
                 continue
             sources = self.sources(name)
             judge = Judge(question, self.unthrottled.only([name]), name, sources)
             kept = None if name in touched else question.keepable_setup(name)
-            self.searches[name] = Search(judge, question.risk / len(self.names), kept)
+            self.searches[name] = Search(judge, kept)
             # A series does not say what it serves, but interactive use is nearly always Power BI.
             work = judge.demand.work
             may_serve = judge.is_series and work.demand_cu_seconds([work.first, work.end])[0, 0] > 1
@@ -148,16 +148,20 @@ class Tenant:
             licences = counts_licences * self.licence_cost(setups)
             return self.pool_of[name].monthly_cost(setups) + licences
 
-        def added_cost(name: str, others: Setups, base: float, setup: Scenario) -> float:
-            if self.needs[name].objection(setup, knows_all):
-                return math.inf
-            return max(cost(name, {**others, name: setup}) - base, 0)
+        def added_cost(name: str, others: Setups, known: Any, setup: Scenario) -> float:
+            if (sizes := (setup.sku, setup.schedule)) not in known:
+                known[sizes] = max(cost(name, {**others, name: setup}) - cost(name, others), 0)
+            return math.inf if self.needs[name].objection(setup, knows_all) else known[sizes]
 
         for _ in range(_MOST_PASSES if len(self.names) > 1 else 1):
             for name in by_load:
                 self.question.progress(f"Trying setups for {name}")
                 others = {other: entry.setup for other, entry in chosen.items() if other != name}
-                added = partial(added_cost, name, others, cost(name, others))
+                # Each may take the risk that the others leave. Those to come keep an equal share.
+                share = self.question.risk / len(self.names)
+                taken = (chosen[n].risk if n in chosen else share for n in by_load if n != name)
+                self.searches[name].risk = self.question.risk - sum(taken)
+                added = partial(added_cost, name, others, {})
                 if (entry := self.searches[name].cheapest(added, last)) is None:
                     return None
                 chosen[name] = entry
@@ -183,7 +187,7 @@ class Tenant:
         shared = {key: getattr(self.unthrottled.scenario, key) for key in SHARED_KEYS}
         shared["prices"] = self.prices_with(self.purchases(setups))
         general_price = billing.cu_hour_price(skus.F_SKUS[0], shared["prices"])
-        own = {n: controls_of(setup) | {"region": self.region_of(n)} for n, setup in setups.items()}
+        own: Any = {n: controls_of(s) | {"region": self.region_of(n)} for n, s in setups.items()}
         for name in setups:
             if (price := self.judges[name].price) != general_price:
                 own[name]["prices"] = {"cu_hour": price}
