@@ -12,6 +12,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import fabcore
+from fabcore.fleet.tasks import Replays
+from fabcore.scenario import as_scenarios
 from tests.support.workloads import at, operation, table
 
 SCENARIOS = [
@@ -185,3 +187,13 @@ def test_bad_input(operations, to_spark):
         fabcore.fleet.replay(
             to_spark(operations), {"sku": "F2", "workload": {"without_workspaces": ["Sandbx"]}}
         )
+
+
+@pytest.mark.parametrize(("output", "height"), [("summary", 1), ("timeline", 0)])
+def test_a_task_gives_no_figures_for_a_sku_of_unknown_size(tmp_path, output, height):
+    table(operation(capacity="Per user", sku="PP3")).write_parquet(path := tmp_path / "a.parquet")
+    task = Replays(as_scenarios([None]), False, output, {}, must_be_named=True)
+    rows = task(path)
+    assert (rows.schema, rows.height) == (task.schema(), height)
+    if height:
+        assert rows["capacity", "sku", "total_cost"].row(0) == ("Per user", "PP3", None)

@@ -16,7 +16,7 @@ from fabcore._files.sources import (
     is_store,
     list_sources,
     partitions,
-    unreadable,
+    reading,
     would_read,
 )
 from fabcore._files.tables import Columns, ParquetTable, Spill, SpilledTable, Table, frame_of

@@ -33,10 +33,11 @@ def copy_totals(source: Source, folder: Folder, first: date) -> pl.DataFrame:
     """Return how each operation was billed on each day, after storing the daily totals."""
     # A date is the app's own, and is not moved to UTC.
     by_date = replace(source, utc_offset=timedelta())
-    days = max(first - DAY, _first_whole_day() + DAY), clock.now().date() + 2 * DAY
-    totals = by_date.between(DAILY, *map(midnight, days))
+    start = midnight(max(first - DAY, _first_whole_day() + DAY))
+    end = midnight(clock.now().date() + 2 * DAY)
+    totals = by_date.between(DAILY, start, end)
     folder.save_days(DAILY, _with_names(source, totals).drop("Capacity Id"))
-    on_demand = by_date.between(ON_DEMAND, *map(midnight, days))
+    on_demand = by_date.between(ON_DEMAND, start, end)
     own, moved = (rows.group_by(_WORK).agg(pl.sum("CU (s)")) for rows in (totals, on_demand))
     both = own.join(moved, on=_WORK, how="full", coalesce=True)
     # The switch is for a whole capacity. The totals may include on-demand work, so half will do.

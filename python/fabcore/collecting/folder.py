@@ -25,9 +25,8 @@ class Folder:
 
     def load(self, table: Table, *days: date) -> pl.DataFrame:
         """Return what is stored of these days, in all of the table's columns."""
-        parts = [
-            pl.DataFrame(schema=table.columns | (ITEMS.columns if table is OPERATIONS else {}))
-        ]
+        types = table.columns | ITEMS.columns if table is OPERATIONS else table.columns
+        parts = [pl.DataFrame(schema=types)]
         for path in filter(Path.exists, (self._file(f"{table.label}_{day}") for day in days)):
             try:
                 # From bytes: Windows cannot replace a file that polars still has mapped.

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -103,8 +102,8 @@ def collect_tenant(
     """
     utc_offset = None if utc_offset_hours is None else clock.utc_offset(utc_offset_hours)
     say = progress or (lambda line: None)
-    credential = credential or credential_for(sign_in, tenant, say)
-    with closing(Service(credential, api_url, say)) as service:
+    service = Service(credential or credential_for(sign_in, tenant, say), api_url, say)
+    with service.session:
         path = prepare_folder(folder)
         app = find_app(service, workspace, model, utc_offset)
         say(f"Reading {app.model} in {app.workspace}")

@@ -22,8 +22,6 @@ _TO_QUERY = (
     " Build permission on the app's semantic model. A service principal cannot query a model that"
     " uses single sign-on."
 )
-
-
 # A credential of azure-identity, or a function that returns a token.
 Credential = Any
 
@@ -48,11 +46,8 @@ class Service:
         self._root = f"{api_url.rstrip('/')}/v1.0/myorg"
         self._token = ""
         self._renew_at = 0.0
-        self._session = requests.Session()
-        self._session.trust_env = api_url == API_URL  # a proxy would read plain HTTP
-
-    def close(self) -> None:
-        self._session.close()
+        self.session = requests.Session()
+        self.session.trust_env = api_url == API_URL  # a proxy would read plain HTTP
 
     def listing(self, path: str, needs: str) -> list[dict[str, Any]]:
         """Return the entries at a path. `needs` says what access a refusal is short of."""
@@ -100,7 +95,7 @@ class Service:
 
         self._renew_token()
         try:
-            return self._session.request(
+            return self.session.request(
                 "GET" if body is None else "POST",
                 f"{self._root}/{path}",
                 json=body,

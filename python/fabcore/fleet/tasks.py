@@ -53,24 +53,20 @@ class Replays:
         if follows and unknown.keys() >= replay.spans_micros.keys():
             # A SKU of unknown size gets a summary with no figures.
             numbers = range(len(self.scenarios) if self.output == "summary" else 0)
-            rows = [
-                {"capacity": c, "sku": unknown[c], "number": n} for n in numbers for c in unknown
-            ]
+            named = [{"capacity": name, "sku": sku} for name, sku in unknown.items()]
+            rows = [row | {"number": number} for number in numbers for row in named]
             return pl.DataFrame(rows, self.schema())
+        replays = map(replay.under, self.scenarios)
         if self.output != "summary":
-            tables = [getattr(replay.under(s), self.output) for s in self.scenarios]
-            return pl.concat(
-                [rows.with_columns(number=pl.lit(n, pl.Int64)) for n, rows in enumerate(tables)]
-            )
+            tables: list[pl.DataFrame] = [getattr(each, self.output) for each in replays]
+            numbered = (t.with_columns(number=pl.lit(n, pl.Int64)) for n, t in enumerate(tables))
+            return pl.concat(numbered)
         summaries = replay.sweep(self.scenarios)
         if not self.pools_a_reservation:
             return summaries
-        billed = [
-            msgspec.json.encode(each.billed).decode()
-            for scenario in self.scenarios
-            for each in replay.under(scenario).capacities.values()
-        ]
-        return summaries.with_columns(billed=pl.Series(billed))
+        billed = (own.billed for each in replays for own in each.capacities.values())
+        texts = [msgspec.json.encode(each).decode() for each in billed]
+        return summaries.with_columns(billed=pl.Series(texts))
 
     def pool_reservation(self, rows: Path) -> pl.DataFrame:
         """Return one scenario's summaries priced again, now that they are together."""

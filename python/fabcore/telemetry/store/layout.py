@@ -15,13 +15,13 @@ from datetime import date, datetime
 from functools import reduce
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import polars as pl
 
 from fabcore import limits
-from fabcore._files import STORE_MANIFEST, Locale, Source, is_store, partitions, unreadable
+from fabcore._files import STORE_MANIFEST, Locale, Source, is_store, partitions, reading
 from fabcore._util import exit_on_sigterm, whole_file
 from fabcore.errors import InputError
 from fabcore.telemetry.merging import name_parts
@@ -32,7 +32,6 @@ from fabcore.telemetry.scanning import Scan
 from fabcore.telemetry.schema import KIND, OPERATIONS, SERIES, UNNAMED_CAPACITY, USAGE, conform
 from fabcore.timepoints import TIME
 
-_VERSION = 1
 # Columns of the store's own: a row's input, and its table there.
 ORIGIN, TABLE = "_origin", "_table"
 # The files that `collect` keeps beside the store, and revises under the same name.
@@ -66,6 +65,10 @@ class Segment(msgspec.Struct, frozen=True, omit_defaults=True):
     rows_with_id: int = 0
     shortest_id: int = 0  # in characters
 
+    @property
+    def span(self) -> tuple[date, date]:
+        return self.day or date.min, self.last.date()
+
     def part(self, rows: pl.DataFrame, source: str = "", table: int = 0) -> ParsedRows:
         """Return rows of this segment as their reader gave them."""
         own = Format(self.format, self.holds, Trust[self.trust], {}, (), lambda *_: rows)
@@ -83,7 +86,7 @@ class Origin(msgspec.Struct):
 
 
 class Manifest(msgspec.Struct):
-    version: int = _VERSION
+    version: Literal[1] = 1
     origins: dict[str, Origin] = {}
     segments: list[Segment] = []
     # Each name and id in the dated rows, with its latest time: `Names` then reads no rows.
@@ -110,7 +113,7 @@ def with_usage(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def digest(chunks: Iterable[bytes]) -> str:
+def digest(chunks: Iterable[bytes | memoryview]) -> str:
     whole = hashlib.sha256()
     for chunk in chunks:
         whole.update(chunk)
@@ -136,13 +139,13 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
         self.name = str(path)
+        with reading(str(path / STORE_MANIFEST)):
+            content = (path / STORE_MANIFEST).read_bytes()
         try:
-            plain = msgspec.json.decode((path / STORE_MANIFEST).read_bytes(), type=dict)
-            if plain.get("version") != _VERSION:
-                raise InputError(f"{path}: a later release of fabcore wrote this store; upgrade")
-            self.manifest = msgspec.convert(plain, Manifest)
-        except (OSError, msgspec.MsgspecError) as error:
-            raise unreadable(str(path / STORE_MANIFEST), error) from error
+            self.manifest = msgspec.json.decode(content, type=Manifest)
+        except msgspec.MsgspecError as error:
+            problem = f"its manifest is damaged, or a later release of fabcore wrote it ({error})"
+            raise InputError(f"{path}: {problem}") from error
         self.kept_files = self.manifest.files | set(self.manifest.replaced)
 
     def key_of(self, source: Source) -> str:
@@ -158,12 +161,10 @@ class Store:
 
     def read(self, segment: Segment, columns: Iterable[str] | None = None) -> pl.DataFrame:
         path = self.path / Path(segment.file).name
-        try:
-            rows = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-            wanted = pl.exclude(SHARED_ID) if columns is None else f"^({'|'.join(columns)})$"
-            return rows.select(wanted).with_columns(pl.col("^kind$").cast(KIND)).collect()
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise unreadable(str(path), error) from error
+        wanted = pl.exclude(SHARED_ID) if columns is None else f"^({'|'.join(columns)})$"
+        with reading(str(path)):
+            rows = pl.scan_parquet(path, glob=False, hive_partitioning=False).select(wanted)
+            return rows.with_columns(pl.col("^kind$").cast(KIND)).collect()
 
     def write(self, like: Segment, rows: pl.DataFrame) -> Segment:
         """Return the segment of a new file. Equal rows get an equal name, and change nothing."""

@@ -68,8 +68,8 @@ def _usage_by_day(telemetry: Telemetry) -> pl.DataFrame:
         for codes, labels, values in telemetry.coded(USAGE_LABELS, USAGE_VALUES):
             groups = values.group_by(pl.col("start").dt.truncate("1d"), code=pl.Series(codes))
             sums = groups.agg(pl.max("end"), pl.sum("cu_seconds"))
-            rows = with_usage(sums.hstack(labels[sums["code"]]))
-            parts.append(rows.with_columns(holds=pl.lit("operations")))
+            own = with_usage(sums.hstack(labels[sums["code"]]))
+            parts.append(own.with_columns(holds=pl.lit("operations")))
         usage = pl.concat(parts)
     keys = pl.col("capacity").fill_null(UNNAMED_CAPACITY), pl.col("day").cast(usage["last"].dtype)
     days = usage.group_by(*keys, "holds").agg(DAY_TOTALS).drop("holds")

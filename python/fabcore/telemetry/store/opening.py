@@ -8,7 +8,7 @@ from functools import cached_property
 
 import polars as pl
 
-from fabcore._files import Listing, Options, Source, is_store, unreadable
+from fabcore._files import Listing, Options, Source, is_store, reading
 from fabcore.telemetry.merging import Merged, merge_scans, name_parts
 from fabcore.telemetry.names import Names
 from fabcore.telemetry.parsed import ParsedRows, Trust
@@ -41,10 +41,8 @@ class Stored(Telemetry):
     @cached_property
     def _rows(self) -> Stream:  # type: ignore[override]
         sources = [self._source(name, s) for name, s in self.dated if s.holds == "operations"]
-        try:
+        with reading(self._store.name):
             return Stream.of_checked(sources, self._tables.names)
-        except OSError as error:
-            raise unreadable(self._store.name, error) from error
 
     def check(self) -> None:
         """Its rows were checked when they were added."""
@@ -57,18 +55,14 @@ class Stored(Telemetry):
         later = {name: in_utc(max(cut, self._cuts.get(name, cut))) for name, cut in cuts.items()}
         return Stored(self._tables, self._own_caveats, {**self._cuts, **later})
 
-    def _is_cut(self, capacity: str, segment: Segment) -> bool:
-        return capacity in self._cuts and segment.day <= self._cuts[capacity].date()
-
     def _read(self, capacity: str, segment: Segment) -> pl.DataFrame:
         rows = self._store.read(segment, [".*"])
-        if self._is_cut(capacity, segment):
-            return rows.filter(with_usage(rows)["last"] >= self._cuts[capacity])
-        return rows
+        cut = self._cuts.get(capacity)
+        return rows.filter(with_usage(rows)["last"] >= cut) if cut else rows
 
     def _source(self, capacity: str, segment: Segment) -> Source:
         path = self._store.path / segment.file
-        if self._is_cut(capacity, segment):
+        if capacity in self._cuts and segment.span[0] <= self._cuts[capacity].date():
             return Source(str(path), frame=self._read(capacity, segment))
         return Source(str(path), path)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from datetime import date, timedelta
+from datetime import timedelta
 
 import polars as pl
 from msgspec.structs import replace
@@ -23,6 +23,7 @@ _SLICES_APART = timedelta(days=14)
 _MOST_ROWS = 400_000
 # An id of up to this many characters may only number the rows of an export.
 _SHORT = 12
+_Role = tuple[bool, bool]
 
 
 def _links(rows: pl.DataFrame) -> pl.Series:
@@ -57,16 +58,13 @@ def by_first_day(tables: Tables, new: Collection[Segment]) -> list[Segment]:
         if each.holds == "operations" and each.is_given:
             operations[capacity].append(each)
     for own in operations.values():
-        days = [day for each in own if each in new for day in (each.day, each.last.date())]
-        first, last = min(days, default=date.max), max(days, default=date.min)
-        near = [s for s in own if max(first - s.last.date(), s.day - last) <= _SLICES_APART]
-        links = [_links(store.read(each, [_ID])).unique().to_frame() for each in near]
-        if not links:
+        if not (days := [day for each in own if each in new for day in each.span]):
             continue
-        ids = pl.concat(
-            (rows.with_columns(number=n, day=near[n].day) for n, rows in enumerate(links)),
-            rechunk=False,
-        )
+        first, last = min(days) - _SLICES_APART, max(days) + _SLICES_APART
+        near = [each for each in own if first <= each.span[1] and each.span[0] <= last]
+        links = (_links(store.read(each, [_ID])).unique().to_frame() for each in near)
+        numbered = [rows.with_columns(number=n, day=near[n].day) for n, rows in enumerate(links)]
+        ids = pl.concat(numbered, rechunk=False)
         shared = ids[native.repeated_rows(ids["link"])]
         shared = shared.with_columns(first=pl.min("day").over("link"))
         for (number,), moved in shared.filter(pl.col("first") < pl.col("day")).group_by("number"):
@@ -91,8 +89,9 @@ def settled(tables: Tables, segments: Sequence[Segment], tally: Tally) -> Iterat
             rows = tables.store.read(each)
             own = rows.filter(_links(rows) % shares == share) if shares > 1 else rows
             place = each.capacity, each.capacity_id, each.day
-            alike[(Segment(each.format, each.holds, each.trust, *place), *own.columns)].append(own)
-        joined = [(key[0], _in_order(key[0], alike.pop(key))) for key in list(alike)]
+            like = Segment(each.format, each.holds, each.trust, *place)
+            alike[like, tuple(own.columns)].append(own)
+        joined = [(like, _in_order(like, alike.pop((like, names)))) for like, names in list(alike)]
         yield from _merged(tables, joined, tally)
 
 
@@ -140,9 +139,7 @@ def _in_order(like: Segment, frames: list[pl.DataFrame]) -> pl.DataFrame:
     return rows[ranked.filter(pl.col("is_new").any().over(export))["index"].sort()]
 
 
-def _by_role(
-    given: pl.DataFrame, kept: list[pl.DataFrame]
-) -> dict[tuple[bool, bool], pl.DataFrame]:
+def _by_role(given: pl.DataFrame, kept: list[pl.DataFrame]) -> dict[_Role, pl.DataFrame]:
     """Return operations by whether they are given, and whether they are counted."""
     if not kept:
         return {(True, False): given}
