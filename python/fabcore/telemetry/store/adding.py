@@ -91,10 +91,11 @@ class Addition:
         if part.frame.height and like.holds in _DATED:
             # All copies of an event agree on when its operation began.
             at = pl.coalesce(pl.col("^_begun$"), pl.col("^(start|timepoint|date)$"), None)
-            keys = conform(rows.with_columns(start=at), self._names.schema)
-            self._names = pl.concat([self._names, keys]).group_by(*_NAMES).max().sort(pl.all())
-            places = keys.select(*NAMING["capacity"], day=pl.col("start").dt.date())
-            for place, piece in rows.group_by(*places):
+            names = (n if n in rows else pl.lit(None, pl.Boolean).alias(n) for n in _NAMES)
+            keys = rows.select(*names, start=at.cast(TIME))
+            seen = conform(keys.group_by(*_NAMES).max(), self._names.schema)
+            self._names = pl.concat([self._names, seen]).group_by(*_NAMES).max().sort(pl.all())
+            for place, piece in rows.group_by(*keys[NAMING["capacity"]], keys["start"].dt.date()):
                 dated = Segment(like.format, like.holds, like.trust, *place)
                 self._staged.append(self._store.write(dated, piece))
         elif part.frame.height and like.holds not in _UNKEPT:

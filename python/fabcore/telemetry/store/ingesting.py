@@ -38,9 +38,9 @@ class Ingested(Answer):
 
     def _answer(self) -> str:
         known = self.files["rows"].null_count()
-        template = "Added {added_rows:# row} to {folder}, from {read:# input}."
-        template += " It had {known:# other} already." if known else ""
-        return worded(template, read=self.files.height - known, known=known, **vars(self))
+        template = "Added {added_rows:# row} to {folder}."
+        template += " It already had {known:,} of the {given:# input}." if known else ""
+        return worded(template, given=self.files.height, known=known, **vars(self))
 
     def _tables(self) -> Iterator[Table]:
         yield Table("capacities", self.capacities, self.capacities.columns, "It now holds")
