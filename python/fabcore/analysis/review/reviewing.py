@@ -75,8 +75,9 @@ class Review(Answer):
         chosen = telemetry.names("capacity").chosen(capacity, table["capacity"].to_list())
         self.capacities = table = table.filter(pl.col("capacity").is_in(chosen))
         self.lines = lines.filter(pl.col("capacity").is_in(chosen))
-        changes = usage_changes(replay.only(chosen) if capacity else replay, before, dates)
-        self.changes = changes.filter(_RATIO != 1)
+        self.changes = pl.DataFrame(schema=dict.fromkeys([*_CHANGES, "since"], pl.Float64))
+        if before and (telemetry.has_operations or telemetry.totals.height):
+            self.changes = usage_changes(replay.only(chosen) if capacity else replay, before, dates)
 
         self.actions = [*actions.on_figures(table, self.currency)]
         self.caveats = setup.caveats
