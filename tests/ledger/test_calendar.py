@@ -110,3 +110,11 @@ def test_an_addition_after_the_data_is_said_to_be_in_no_replay(start, is_noted):
     additions = [{"name": "SAP", "cu": 20, "start": start}]
     result = fabcore.replay(ROWS, {"sku": "F64", "workload": {"additions": additions}})
     assert ("additions_outside_data" in dict(result.caveats)) == is_noted
+
+
+def test_a_sweep_has_no_row_for_a_capacity_that_its_placement_empties():
+    rows = ROWS.with_columns(capacity="workspace")
+    today = fabcore.replay(rows, "F2")
+    moved = {"sku": "F2", "placement": {"Finance": "Sales"}}
+    swept = today._replay.sweep([fabcore.Scenario(**moved), today.scenario])
+    assert swept.select("number", "capacity").rows() == [(0, "Sales"), (1, "Finance"), (1, "Sales")]

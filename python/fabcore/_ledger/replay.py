@@ -146,7 +146,8 @@ class Replay(Setting):
         parts = []
         for numbers in groups.values():
             folded = self._fold([scenarios[number] for number in numbers])
-            shared = {"folded": folded, "spans_micros": self._varied(folded=folded).spans_micros}
+            first = self._varied(scenario=scenarios[numbers[0]], folded=folded)
+            shared = {"folded": folded, "spans_micros": first.spans_micros}
             replays = [self._varied(scenario=scenarios[n], **shared) for n in numbers]
             rows = summaries_of(replays)
             parts.append(rows.with_columns(number=pl.Series(numbers).gather(rows["number"])))

@@ -94,14 +94,15 @@ def usage_changes(
     )
     sums = before.name.suffix("_before"), after
     change = col("cu_seconds") - col("cu_seconds_before")
-    most = col("user").get((change * change.sum().sign()).arg_max()).replace(UNNAMED, None)
-    users = daily.group_by(*item, "user").agg(*sums).sort("user").group_by(item).agg(user=most)
+    most = col("user").sort_by(-change * change.sum().sign(), "user").first()
+    users = daily.group_by(*item, "user").agg(*sums).group_by(item).agg(most)
     # Days without use have no row, so the sums are read just before and just after each row.
     used, position = col("cu_seconds"), col("position")
     lead = used.cum_sum() - (position + 1) * used.sum() / days.height
     lag = lead - used + used.sum() / days.height
-    distance = pl.max_horizontal(lag.abs(), lead.abs())
-    step = (position + (lead.abs() > lag.abs())).filter(distance == distance.max()).first()
+    is_after = (lead * lead > lag * lag).cast(pl.UInt32)
+    distance = (lag + is_after * (lead - lag)).cast(pl.Float64).abs()
+    step = (position + is_after).sort_by(-distance, position).first().cast(pl.UInt32)
     by_day = daily.group_by(*item, "position").agg(pl.sum("cu_seconds", "operations"))
     items = by_day.sort("position").group_by(item).agg(*sums, step=step.clip(0, days.height - 1))
     runs_factor = col("operations") / col("operations_before")
@@ -114,5 +115,5 @@ def usage_changes(
         runs_factor=pl.when(runs_factor.is_finite()).then(runs_factor),
         cost_factor=pl.when(cost_factor.is_finite()).then(cost_factor),
         since=pl.lit(days["day"]).gather("step"),
-        user="user",
+        user=col("user").replace(UNNAMED, None),
     )

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{Numbering, in_shards};
+use super::in_shards;
 use crate::time::Clock;
 use crate::{BadInput, Batch, Limits};
 
@@ -25,21 +25,19 @@ pub struct Fill {
     pub is_matched: bool,
 }
 
+/// The samples of one likeness, or of several that share a hash.
 #[derive(Default)]
-struct OfName {
-    single: Vec<Sample>,
-    /// From rows that stand for several operations.
+struct Group<'a> {
+    single: Vec<&'a [Sample]>,
     weighted: Vec<(Sample, i64)>,
 }
 
-impl OfName {
-    #[inline(always)]
-    fn push(&mut self, cu_seconds: f64, seconds: f64, count: i64) {
-        match count {
-            1 => self.single.push([cu_seconds, seconds.max(0.0)]),
-            _ => self.weighted.push(([cu_seconds / count as f64, seconds.max(0.0)], count)),
-        }
-    }
+/// The single operations of some rows, sorted by profile.
+///
+/// A counting sort takes each page of memory once. Growing a list for each name took twice as long.
+struct Sorted {
+    samples: Vec<Sample>,
+    profiles: Vec<(Likeness, Range<usize>)>,
 }
 
 /// A part of an operation. In this order, the first slice does not depend on the order of rows.
@@ -56,25 +54,32 @@ struct Slice {
 
 #[derive(Default)]
 struct Shard {
-    by_name: Vec<OfName>,
+    sorted: Vec<Sorted>,
+    /// From rows that stand for several operations, and from joined slices.
+    weighted: Vec<(Likeness, Sample, i64)>,
     slices: Vec<Slice>,
     /// Each row with its count and its name.
     rejected: Vec<(usize, i64, Likeness)>,
     bad_row: Option<usize>,
 }
 
+impl Shard {
+    fn add_several(&mut self, likeness: Likeness, cu_seconds: f64, seconds: f64, count: i64) {
+        self.weighted.push((likeness, [cu_seconds / count as f64, seconds.max(0.0)], count));
+    }
+}
+
 pub struct Fills {
     limits: Limits,
     /// In order, the rows that are slices, each with the first row of its operation.
     slices: Vec<(i64, i64)>,
-    names: Numbering<Likeness>,
     shards: Vec<Shard>,
     rows: usize,
 }
 
 impl Fills {
     pub fn new(limits: Limits, slices: Vec<(i64, i64)>) -> Self {
-        Self { limits, slices, names: Numbering::default(), shards: Vec::new(), rows: 0 }
+        Self { limits, slices, shards: Vec::new(), rows: 0 }
     }
 
     /// `profiles` has each code's name, and whether its rows were rejected. Those are checked
@@ -84,42 +89,50 @@ impl Fills {
         batches: &[Batch],
         profiles: &[(Likeness, bool)],
     ) -> Result<(), BadInput> {
-        let numbers: Vec<_> = profiles.iter().map(|&(name, _)| self.names.number(name)).collect();
+        let is_rejected: Vec<_> = profiles.iter().map(|&(_, is_rejected)| is_rejected).collect();
         let visit = |shard: &mut Shard, batch: &Batch, rows: Range<usize>, offset: usize| {
-            shard.by_name.resize_with(self.names.names.len(), OfName::default);
+            let mut starts = vec![0; profiles.len() + 1];
+            rows.clone().for_each(|row| starts[batch.profile(row) + 1] += 1);
+            (1..starts.len()).for_each(|code| starts[code] += starts[code - 1]);
+            let (mut ends, mut samples) = (starts.clone(), vec![Sample::default(); rows.len()]);
+
             let (clock, offset) = (Clock::new(batch.ticks_per_second), self.rows + offset);
-            let passed =
+            let mut next_slice =
                 self.slices.partition_point(|&(row, _)| row < (offset + rows.start) as i64);
-            let mut slices = self.slices[passed..].iter().peekable();
             for row in rows {
                 let (code, cu_seconds) = (batch.profile(row), batch.cu_seconds[row]);
                 let ticks = batch.end[row].wrapping_sub(batch.start[row]);
                 let seconds = ticks as f64 / batch.ticks_per_second as f64;
                 let delay_seconds = batch.delay_seconds.map_or(0.0, |column| column[row]);
                 let count = batch.count.map_or(1, |column| column[row]);
-                let slice = slices.next_if(|slice| slice.0 == (offset + row) as i64);
-                match (profiles[code], slice) {
-                    ((_, false), None) => {
-                        let own = &mut shard.by_name[numbers[code] as usize];
-                        own.push(cu_seconds, seconds - delay_seconds, count);
-                    }
-                    ((likeness, false), Some(&(_, first_row))) => shard.slices.push(Slice {
+                let slice = self.slices.get(next_slice).filter(|s| s.0 == (offset + row) as i64);
+                next_slice += usize::from(slice.is_some());
+                if is_rejected[code] {
+                    let is_sound = (0.0..=self.limits.cu_seconds).contains(&cu_seconds)
+                        && (0.0..=self.limits.span_seconds as f64).contains(&seconds);
+                    shard.bad_row = shard.bad_row.or((!is_sound).then_some(row));
+                    shard.rejected.push((offset + row, count, profiles[code].0));
+                } else if let Some(&(_, first_row)) = slice {
+                    shard.slices.push(Slice {
                         first_row,
                         start_micros: clock.micros(batch.start[row]),
-                        likeness,
+                        likeness: profiles[code].0,
                         end_micros: clock.micros(batch.end[row]),
                         delay_seconds,
                         cu_seconds,
                         count,
-                    }),
-                    ((likeness, true), _) => {
-                        let is_sound = (0.0..=self.limits.cu_seconds).contains(&cu_seconds)
-                            && (0.0..=self.limits.span_seconds as f64).contains(&seconds);
-                        shard.bad_row = shard.bad_row.or((!is_sound).then_some(row));
-                        shard.rejected.push((offset + row, count, likeness));
-                    }
+                    });
+                } else if count == 1 {
+                    samples[ends[code]] = [cu_seconds, (seconds - delay_seconds).max(0.0)];
+                    ends[code] += 1;
+                } else {
+                    shard.add_several(profiles[code].0, cu_seconds, seconds - delay_seconds, count);
                 }
             }
+            let filled = (0..profiles.len()).filter(|&code| ends[code] > starts[code]);
+            let profiles =
+                filled.map(|code| (profiles[code].0, starts[code]..ends[code])).collect();
+            shard.sorted.push(Sorted { samples, profiles });
         };
         in_shards(&mut self.shards, batches, visit);
         self.rows += batches.iter().map(Batch::len).sum::<usize>();
@@ -134,15 +147,21 @@ impl Fills {
         let mut medians: Vec<Option<Sample>> = vec![None; rejected.len()];
         for level in 0..Likeness::default().len() {
             let pending = rejected.iter().zip(&medians).filter(|(_, median)| median.is_none());
-            let mut groups: FxHashMap<u64, Vec<&OfName>> =
-                pending.map(|((.., name), _)| (name[level], Vec::new())).collect();
+            let mut groups: FxHashMap<u64, Group> =
+                pending.map(|((.., name), _)| (name[level], Group::default())).collect();
             groups.remove(&0);
-            for shard in &self.shards {
-                for (name, own) in self.names.names.iter().zip(&shard.by_name) {
-                    groups.entry(name[level]).and_modify(|group| group.push(own));
+            if groups.is_empty() {
+                continue;
+            }
+            for Sorted { samples, profiles } in self.shards.iter().flat_map(|shard| &shard.sorted) {
+                for (name, own) in profiles {
+                    groups.entry(name[level]).and_modify(|g| g.single.push(&samples[own.clone()]));
                 }
             }
-            let of_group = |values: &mut Vec<u64>, (hash, group): (u64, Vec<&OfName>)| {
+            for &(name, sample, count) in self.shards.iter().flat_map(|shard| &shard.weighted) {
+                groups.entry(name[level]).and_modify(|group| group.weighted.push((sample, count)));
+            }
+            let of_group = |values: &mut Vec<u64>, (hash, group): (u64, Group)| {
                 Some((hash, medians_of(&group, values))).filter(|(_, [cost, _])| !cost.is_nan())
             };
             let known: FxHashMap<_, _> =
@@ -172,24 +191,24 @@ impl Fills {
             let seconds = end.wrapping_sub(first.start_micros) as f64 / 1e6 - first.delay_seconds;
             let count = own.iter().fold(1, |count, each| count.max(each.count));
             let cu_seconds = own.iter().map(|each| each.cu_seconds).sum();
-            let number = self.names.number(first.likeness) as usize;
-            self.shards[0].by_name[number].push(cu_seconds, seconds, count);
+            self.shards[0].add_several(first.likeness, cu_seconds, seconds, count);
         }
     }
 }
 
 /// NaN for a group without rows. `values` is room to work in.
-fn medians_of(group: &[&OfName], values: &mut Vec<u64>) -> Sample {
+fn medians_of(group: &Group, values: &mut Vec<u64>) -> Sample {
     [0, 1].map(|measure| {
-        if group.iter().all(|own| own.weighted.is_empty()) {
-            values.clear();
+        let several = group.weighted.iter().map(|&(sample, count)| (sample[measure], count));
+        if several.clone().all(|(_, count)| count == 1) {
             // Numbers from 0 up are in the order of their bits, which compare faster.
             let bits = |sample: &Sample| sample[measure].abs().to_bits();
-            group.iter().for_each(|own| values.extend(own.single.iter().map(bits)));
+            values.clear();
+            values.extend(group.weighted.iter().map(|(sample, _)| bits(sample)));
+            group.single.iter().for_each(|own| values.extend(own.iter().map(bits)));
             return median(values);
         }
-        let single = group.iter().flat_map(|own| &own.single).map(|sample| (sample[measure], 1));
-        let several = group.iter().flat_map(|own| &own.weighted).map(|(s, n)| (s[measure], *n));
+        let single = group.single.iter().copied().flatten().map(|sample| (sample[measure], 1));
         weighted_median(single.chain(several).collect())
     })
 }
