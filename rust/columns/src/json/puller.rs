@@ -71,40 +71,60 @@ impl<'a> Puller<'a> {
         (depth <= self.request.max_depth).then_some(())?;
         let (mut fields, mut at) = (0, self.paths.next_key(text, parent, ROOT)?);
         while at != ROOT {
-            let node = &mut self.paths.nodes[at];
-            let mut json = Jiter::new(text);
-            let peek = json.peek().ok()?;
-            if peek == Peek::Object {
-                fields += self.object(text, at, depth + 1)?;
-            } else {
+            if let Some(plain) = plain_string(text) {
+                let node = &mut self.paths.nodes[at];
                 node.holds_value = true;
-                fields += usize::from(node.field.is_some() && peek != Peek::Array);
-                let (field, levels_left) = (node.field, self.request.max_depth - depth);
-                if field.is_none_or(|field| self.value(&mut json, peek, field).is_none()) {
-                    json = Jiter::new(text);
-                    let peek = json.peek().ok()?;
-                    let start = json.current_index();
-                    skip(&mut json, peek, levels_left)?;
-                    if let Some(field) = field {
-                        let written = str::from_utf8(json.slice_to_current(start)).ok()?;
-                        self.columns[field].set_text(self.piece.taken.len(), written)?;
-                    }
+                if let Some(field) = node.field {
+                    let (row, column) = self.cell(field);
+                    column.set_text(row, plain)?;
+                    fields += 1;
                 }
-                *text = &text[json.current_index()..];
+            } else {
+                fields += self.member(text, at, depth)?;
             }
             at = self.paths.next_key(text, parent, at)?;
         }
         Some(fields)
     }
 
-    /// Returns None for a list and for a number beyond 64 bits, which are kept as they are written.
+    /// Takes the value of any key off the text, and returns how many of the fields it has.
+    fn member(&mut self, text: &mut &[u8], at: usize, depth: usize) -> Option<usize> {
+        let mut json = Jiter::new(text);
+        let peek = json.peek().ok()?;
+        if peek == Peek::Object {
+            return self.object(text, at, depth + 1);
+        }
+        let node = &mut self.paths.nodes[at];
+        node.holds_value = true;
+        let (field, levels_left) = (node.field, self.request.max_depth - depth);
+        if field.is_none_or(|field| self.value(&mut json, peek, field).is_none()) {
+            json = Jiter::new(text);
+            let peek = json.peek().ok()?;
+            let start = json.current_index();
+            skip(&mut json, peek, levels_left)?;
+            if let Some(field) = field {
+                let written = str::from_utf8(json.slice_to_current(start)).ok()?;
+                self.columns[field].set_text(self.piece.taken.len(), written)?;
+            }
+        }
+        *text = &text[json.current_index()..];
+        Some(usize::from(field.is_some() && peek != Peek::Array))
+    }
+
+    /// Returns the row and the column to write to. The last of a repeated key wins, as in Python.
     #[inline]
-    fn value(&mut self, json: &mut Jiter, peek: Peek, field: usize) -> Option<()> {
+    fn cell(&mut self, field: usize) -> (usize, &mut Column) {
         let (row, column) = (self.piece.taken.len(), &mut self.columns[field]);
-        // The last of a repeated key wins, as in Python.
         if std::mem::replace(&mut column.seen_in, self.piece.count) == self.piece.count {
             column.truncate(row);
         }
+        (row, column)
+    }
+
+    /// Returns None for a list and for a number beyond 64 bits, which are kept as they are written.
+    #[inline]
+    fn value(&mut self, json: &mut Jiter, peek: Peek, field: usize) -> Option<()> {
+        let (row, column) = self.cell(field);
         match peek {
             Peek::String => column.set_text(row, json.known_str().ok()?)?,
             Peek::Null => column.nulls.set(row, json.known_null().ok()?),
@@ -117,6 +137,27 @@ impl<'a> Puller<'a> {
         }
         Some(())
     }
+}
+
+/// Takes a string of printable ASCII without escapes off the text, if one comes next.
+///
+/// Nearly all values are such. It tests eight bytes at a time within a word (SWAR).
+#[inline(always)]
+fn plain_string<'a>(text: &mut &'a [u8]) -> Option<&'a str> {
+    const ONES: u64 = u64::MAX / 0xff;
+    // The top bit marks the first byte that is below the limit, and none before it.
+    let below = |word: u64, limit: u8| word.wrapping_sub(u64::from(limit) * ONES) & !word;
+    let equal = |word: u64, byte: u8| below(word ^ (u64::from(byte) * ONES), 1);
+    let body = text.strip_prefix(b" ").unwrap_or(text).strip_prefix(b"\"")?;
+    let end = body.as_chunks::<8>().0.iter().enumerate().find_map(|(step, &eight)| {
+        let word = u64::from_le_bytes(eight);
+        let stops = equal(word, b'"') | equal(word, b'\\') | below(word, b' ') | word;
+        let stops = stops & (0x80 * ONES);
+        (stops != 0).then(|| step * 8 + stops.trailing_zeros() as usize / 8)
+    })?;
+    *text = body[end..].strip_prefix(b"\"")?;
+    // SAFETY: every byte before the first stop is ASCII.
+    Some(unsafe { str::from_utf8_unchecked(&body[..end]) })
 }
 
 /// Passes over a value that is valid and has at most `depth` levels.
