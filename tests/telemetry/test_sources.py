@@ -169,6 +169,12 @@ def test_accents_may_first_appear_in_a_late_block(tmp_path):
         w.assert_operations(read(path), ops)
 
 
+def test_rows_appended_in_another_encoding_are_refused(tmp_path, text_file, refusal):
+    text = w.save_csv(tmp_path / "o.csv", [op | {"user": "José"} for op in OPS]).read_text("utf-8")
+    appended = text.splitlines()[-1].encode("cp1252")
+    assert "encoding changes part-way" in refusal(text_file(text.encode() + appended))
+
+
 def test_progress_runs_to_the_end(tmp_path):
     path, heard = w.save_csv(tmp_path / "o.csv", OPS * 10), []
     with mock.patch.object(bounds, "BLOCK_BYTES", 2000):

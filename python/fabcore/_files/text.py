@@ -11,7 +11,8 @@ from fabcore._util import encoding_of
 from fabcore.errors import InputError
 
 MIXED_ENCODING = "{file}: its encoding changes part-way; save it as UTF-8"
-_WITNESS_ACCENTS = 1000
+# Windows-1252 is seldom valid UTF-8 even once, so the first few accents tell the two apart.
+_WITNESS_ACCENTS = 3
 
 
 def _read_block(stream: io.BufferedReader) -> bytes:

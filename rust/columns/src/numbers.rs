@@ -44,12 +44,13 @@ fn unsigned(text: &str, mark: char, group: char) -> Option<f64> {
     let is_grouped = !are_digits(whole);
     // Spaces and apostrophes group thousands under either mark.
     let is_space = |c: char| c.is_whitespace() || c == '\'' || c == '’';
-    if is_grouped
-        && !are_groups(whole.split(group), 3)
-        && !are_groups(whole.split(is_space), 3)
-        // India groups the digits above the thousands in twos.
-        && !(mark == '.' && are_groups(whole.split(group), 2))
-    {
+    let is_well_grouped = || {
+        are_groups(whole.split(group), 3)
+            || are_groups(whole.split(is_space), 3)
+            // India groups the digits above the thousands in twos.
+            || (mark == '.' && are_groups(whole.split(group), 2))
+    };
+    if is_grouped && !is_well_grouped() {
         return None;
     }
     if !is_grouped && rest.is_ascii() && !rest.starts_with(',') {
