@@ -146,6 +146,6 @@ class Days:
         """
         hours = self._blocks.reshape(len(self.dates), 24, -1).any(axis=2)
         near = hours | np.roll(hours, 1, axis=1) | np.roll(hours, -1, axis=1)
-        others = (self._are_workdays[:, None] == self._are_workdays) > np.eye(len(hours))
+        others = (self._are_workdays[:, None] == self._are_workdays) > np.eye(len(self.dates))
         is_stray = (hours & ~(others @ near)).any(axis=1) & others.any(axis=1)
-        return float(is_stray.sum() + 0.005) / len(hours)
+        return float(is_stray.sum() + 0.005) / len(self.dates)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator, default_rng
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fabcore._ledger import Future, Replay, Stretch
 from fabcore._util import Floats
@@ -185,7 +185,7 @@ class Demand:
         layers, steady_cu = self._layers(dates)
         drawn, factors = self._draws(count, dates, random)
 
-        def stretches(*columns: Floats | float) -> Floats:
+        def stretches(*columns: ArrayLike) -> Floats:
             return np.dstack([np.broadcast_to(each, drawn.shape) for each in columns])
 
         shift = midnights[:-1] - days.starts[drawn]

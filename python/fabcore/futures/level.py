@@ -49,7 +49,7 @@ def _growth(logs: Floats, ages: Floats, freedom: int) -> float:
 class Level:
     """`ages` are days before now, so negative. Days of one of the `groups` are alike."""
 
-    def __init__(self, totals: Floats, ages: Floats, groups: NDArray[np.intp]) -> None:
+    def __init__(self, totals: Floats, ages: Floats, groups: NDArray[np.intp | np.bool_]) -> None:
         typical = np.array([np.median(totals[groups == group]) for group in groups])
         self._is_busy = is_busy = typical >= _BUSY_SHARE * typical.max()
         nearest = np.argsort(abs(ages[:, None] - ages[is_busy]), axis=1, kind="stable")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import date
+from typing import Any
 
 from fabcore import limits, skus
 from fabcore.dates import month_named, zone_named
@@ -10,7 +11,7 @@ from fabcore.scenario import sections
 from fabcore.scenario.sections import F_CONTROLS, RECORDED, ScenarioKeys, Schedule, Section
 
 _EFFECTS = ("action", "sku", "overage_cu_hours")
-_EFFECTS += ("cost_factor", "runs_factor", "shift_hours", "billable")
+_EDIT_EFFECTS = ("cost_factor", "runs_factor", "shift_hours", "billable")
 
 
 def _refused(key: str, problem: str, **values: object) -> InputError:
@@ -29,7 +30,7 @@ def _tables(table: Section, prefix: str = "") -> Iterator[tuple[str, Section]]:
 
 
 def _check_table(key: str, table: Section) -> None:
-    effects = {name: getattr(table, name) for name in _EFFECTS if hasattr(table, name)}
+    effects = {n: getattr(table, n) for n in _EFFECTS + _EDIT_EFFECTS if hasattr(table, n)}
     if {*effects.values()} == {None}:
         raise _refused(key, "it changes nothing; add {keys}", keys=" or ".join(effects))
     for name in table.__struct_fields__:
@@ -144,4 +145,5 @@ def named_skus(scenario: ScenarioKeys) -> set[str]:
 
 
 def _skus_of(own: sections.CapacitySetup) -> set[str]:
-    return {each.sku for each in (own, *(own.changes or ()), *(own.schedule or ())) if each.sku}
+    tables: list[Any] = [own, *(own.changes or ()), *(own.schedule or ())]
+    return {each.sku for each in tables if each.sku}

@@ -1,11 +1,11 @@
 """How a capacity stands over time: its SKU, pauses and overage threshold."""
 
 from calendar import monthrange
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from functools import lru_cache
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fabcore import limits, skus, throttling
 from fabcore.dates import DAY, dates_between, zone_named
@@ -43,8 +43,8 @@ class CapacityState(NamedTuple):
 
     def after(self, event: Event) -> "CapacityState":
         """Return the state from the event's timepoint on."""
-        pairs = zip(self, event, strict=True)
-        return self._make([old if new is None else new for old, new in pairs])
+        pairs: Iterable[Any] = zip(self, event, strict=True)
+        return CapacityState(*[old if new is None else new for old, new in pairs])
 
 
 def capacity_states(
@@ -65,7 +65,7 @@ def capacity_states(
     )
     due = [*recorded, *_events(scenario, first, last + _AFTERMATH_TIMEPOINTS)]
     if scenario.autoscale:
-        due = [each._replace(resized_at=each.sku and max(each.timepoint, first)) for each in due]
+        due = [e._replace(resized_at=max(e.timepoint, first)) if e.sku else e for e in due]
     return _states(CapacityState(first, sku, overage_cu_hours=threshold), due)
 
 

@@ -54,7 +54,7 @@ def period_of(month: str, data: Span, bill: Span, zone: tzinfo, by_day: bool) ->
     if max(start, first, bill[0]) < min(end, last, bill[1]):
         start, end = clipped(whole, bill)
     covered = clipped(data, (start, end))
-    days = days_of(covered, zone) if by_day else []
-    midnights = [dates.midnight_micros(day, zone) for day in days[1:]]
+    days: list[date | None] = [*days_of(covered, zone)] if by_day else [None]
+    midnights = [dates.midnight_micros(day, zone) for day in days[1:] if day]
     edges = [start if start > first else ALWAYS[0], *midnights, end if end < last else ALWAYS[1]]
-    return Period(month, whole, covered, dict(zip(days or [None], pairwise(edges), strict=True)))
+    return Period(month, whole, covered, dict(zip(days, pairwise(edges), strict=True)))

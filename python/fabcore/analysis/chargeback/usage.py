@@ -55,7 +55,7 @@ def _note(code: str, weight: Weight = Weight.NOTE, **values: object) -> Caveat:
 
 def _series_span(recorded: Recorded, name: str) -> list[int]:
     """Return the start and end of a capacity's series, or nothing."""
-    times = recorded.series[name]["timepoint"] if name in recorded.series else []
+    times = recorded.series[name]["timepoint"] if name in recorded.series else pl.Series()
     return [micros_of(times[0]), micros_of(times[-1]) + TIMEPOINT_MICROS] if len(times) else []
 
 

@@ -101,7 +101,7 @@ class Forecast(Answer):
         """A row per `week`, with the `cu_hours` and `cost` of all capacities together."""
         each = self.projections.values()
         cu_hours, costs = np.sum([(own.cu_hours, own.costs) for own in each], axis=0)
-        weeks = [time_of(mark) for mark in max(own.marks[:-1] for own in each)]
+        weeks = [time_of(mark) for mark in max(list(own.marks[:-1]) for own in each)]
         return pl.DataFrame({"week": weeks} | ranged("cu_hours", cu_hours) | ranged("cost", costs))
 
     @cached_property
