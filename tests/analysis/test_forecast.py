@@ -1,5 +1,5 @@
 import json
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -64,6 +64,13 @@ def test_a_change_of_level_is_one_possibility_until_it_has_lasted_for_weeks(leve
         assert codes(forecast)["unusual_days"].values["start"] == start
 
 
+@pytest.mark.parametrize("before", [0, 0.01])
+def test_days_before_the_work_began_are_not_drawn(before):
+    rows = days_of(70, 10, factor=lambda day: 1 if day >= 35 else before)
+    weeks = fabcore.forecast(rows, "F256", 4).weeks
+    assert weeks["cu_hours"].to_list() == pytest.approx([1680] * 4, rel=0.05)
+
+
 def test_three_quiet_days_do_not_set_the_level():
     assert changed(0.4, 3).weeks["cu_hours"].min() > 0.85 * 1680
 
@@ -89,7 +96,8 @@ def test_a_noisy_history_gives_a_wider_range():
 def test_futures_differ_in_how_often_a_spike_comes():
     rows = days_of(28, 10, factor=lambda day: 8 if day == 9 else 1)
     own = fabcore.forecast(rows, "F2048").projections["default"]
-    drawn = own.demand.days.drawn([date(2026, 4, 1)] * 13, 2000, np.random.default_rng(0))
+    wednesdays = [date(2026, 4, 1) + timedelta(weeks=n) for n in range(13)]
+    drawn, _ = own.demand._draws(2000, wednesdays, np.random.default_rng(0))
     # One Wednesday in four had it. With equal weights, 2% of the futures would have none in 13.
     assert (drawn == 9).mean() == pytest.approx(1 / 4, abs=0.02)
     assert (drawn != 9).all(axis=1).mean() == pytest.approx(3 / 16, abs=0.03)

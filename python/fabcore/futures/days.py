@@ -131,11 +131,10 @@ class Days:
         )
         return np.flatnonzero(next(filter(any, choices)))
 
-    def drawn(self, dates: Sequence[date], count: int, random: Generator) -> NDArray[np.intp]:
-        """Return a day like each date, by future. Bayesian bootstrap: each has its own weights."""
-        weights = random.exponential(size=(count, len(self.dates)))
+    def drawn(self, dates: Sequence[date], weights: Floats, random: Generator) -> NDArray[np.intp]:
+        """Return a day like each date, by future. `weights` go by future and day of the history."""
         # The largest weight over an exponential draw is a draw in proportion to the weights.
-        races = ((d, random.exponential(size=(count, len(d)))) for d in map(self._like, dates))
+        races = ((d, random.exponential(size=weights[:, d].shape)) for d in map(self._like, dates))
         return np.column_stack([d[(weights[:, d] / race).argmax(axis=1)] for d, race in races])
 
     @property

@@ -135,9 +135,12 @@ class Demand:
         weights = (_MEMORY_DAYS + ages).clip(0) * days.are_ordinary
         levels = np.column_stack([kind.grown for kind in days.kinds])
         centre = np.log(np.average(np.exp(levels), 0, weights))
-        drawn = days.drawn(dates, count, random)
-        then = np.column_stack([kind.then for kind in days.kinds])
-        expected = np.exp(centre - then[drawn] + self._growth(days_ahead))
+        lifts = centre - np.column_stack([kind.then for kind in days.kinds])
+        # Bayesian bootstrap: each future has its own weights for the days. Those from when the
+        # level was under a quarter come last, as scaling cannot bring back work that was not there.
+        shares = random.exponential(np.where(lifts.max(1) < np.log(4), 1, 1e-6), (count, len(ages)))
+        drawn = days.drawn(dates, shares, random)
+        expected = np.exp(lifts[drawn] + self._growth(days_ahead))
 
         starts = random.choice(levels - centre, _POOL, p=weights / weights.sum())
         starts[::3] = 0
