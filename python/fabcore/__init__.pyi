@@ -12,7 +12,6 @@ from .analysis.watch import Watch
 from .anonymizing import anonymize
 from .answers import Answer
 from .api.chargeback import chargeback
-from .api.clock import local_time
 from .api.explain import episode_causes, explain
 from .api.forecast import forecast
 from .api.health import health
@@ -24,6 +23,7 @@ from .api.review import review
 from .api.verify import verify
 from .api.watch import watch
 from .collecting import Collection, collect, collect_tenant
+from .dates import local_time
 from .errors import InputError
 from .scenario import Scenario
 from .skus import Sku, sku

@@ -1,6 +1,7 @@
 """Zones, months and local days, as people name them."""
 
 import re
+from contextlib import AbstractContextManager
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -8,6 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from fabcore import limits
 from fabcore.errors import bad_value, suggestion
 from fabcore.timepoints import micros_of, time_at
+from fabcore.wording import local_zone
 
 # From its first microsecond since 1970, up to but not including its second.
 Span = tuple[int, int]
@@ -32,6 +34,11 @@ def zone_named(name: str | float | tzinfo, key: str = "timezone") -> tzinfo:
         return ZoneInfo(known[text])
     fix = "use a zone such as Europe/Madrid, or an offset from UTC such as +05:30 or -8."
     raise bad_value(key, str(name), fix + suggestion(str(name), known.values()))
+
+
+def local_time(zone: str | float | tzinfo) -> AbstractContextManager[None]:
+    """Return a context in which dates are read, and answers show times, in a zone."""
+    return local_zone(zone_named(zone))
 
 
 def clipped(span: Span, to: Span) -> Span:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import fabcore
-from fabcore.report import rendering
+from fabcore.report import pages
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def test_the_file_holds_the_text(result, tmp_path):
 
 def test_a_failure_leaves_the_old_report(result, tmp_path, monkeypatch):
     (tmp_path / "r.html").write_text("old")
-    monkeypatch.setattr(rendering, "page", lambda *_, **__: "half \ud800")
+    monkeypatch.setattr(pages, "page_of", lambda *_, **__: "half \ud800")
     with pytest.raises(UnicodeError):
         result.report(tmp_path / "r.html")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -59,10 +59,6 @@ class Replay(Setting):
         """Why the figures may be too low, on any capacity. It is empty if they hold."""
         return frozenset(lack for job in self.jobs for lack in job.capacity.lacks)
 
-    @property
-    def has_work_that_escapes_throttling(self) -> bool:
-        return any(each.never_delayed or each.never_throttled for each in self.folded.classes)
-
     @cached_property
     def summary(self) -> pl.DataFrame:
         return summarise([(self.scenario, self.jobs)], self._runs).drop("number")

@@ -28,13 +28,8 @@ class Headline(NamedTuple):
     caveats: list[str]
 
 
-def overall(replay: Replay) -> Row:
-    """The summary over all capacities."""
-    return combined(replay.summary.with_columns(number=0), "number").row(0, named=True)
-
-
 def replay_headline(replay: Replay) -> Headline:
-    total = overall(replay)
+    total = combined(replay.summary.with_columns(number=0), "number").row(0, named=True)
     episodes = replay.episodes.filter(cause="throttling").height
     where = ", over all capacities" if len(replay.capacities) > 1 else ""
     throttled = duration(total["throttled_minutes"])

@@ -11,7 +11,6 @@ from fabcore.answers import Table
 from fabcore.throttling import GAUGES
 from fabcore.wording import counted, heading, moment, number, percent, zoned
 
-OWN_DAYS = "Monthly figures assume that every capacity runs all month"
 _CENT = 0.005
 
 
@@ -54,15 +53,11 @@ def stages_table(replay: Replay) -> Table:
     )
 
 
-def monthly_days(summary: pl.DataFrame) -> list[str]:
-    """Return the days that the monthly figures rest on: one figure, or the fewest and the most."""
-    ends = min(summary["days"]), max(summary["days"])
-    return list(dict.fromkeys(f"{round(days, 1 if days >= 1 else 2):g}" for days in ends))
-
-
 def bill_table(replay: Replay) -> Table:
     """Return each capacity's charges, shown as the lines that arose over all that have a price."""
-    summary, days = replay.summary, monthly_days(replay.summary)
+    summary = replay.summary
+    ends = min(summary["days"]), max(summary["days"])
+    days = dict.fromkeys(f"{round(each, 1 if each >= 1 else 2):g}" for each in ends)
     priced = summary.drop_nulls("total_cost")
     amounts = pl.col("cu_hours", "cost", "monthly_cost")
     lines = (
@@ -71,7 +66,7 @@ def bill_table(replay: Replay) -> Table:
         .agg(pl.when(amounts.null_count() == 0).then(amounts.sum()).name.keep())
         .filter((pl.coalesce("cost", "cu_hours") >= _CENT) | (pl.col("line") == "capacity"))
     )
-    title = OWN_DAYS if len(days) > 1 else ""
+    title = "Monthly figures assume that every capacity runs all month" if len(days) > 1 else ""
     monthly = f"Monthly, from {' to '.join(days)} days"
     return Table(
         "bill",
