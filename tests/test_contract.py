@@ -23,10 +23,12 @@ FUNCTIONS = {
     "health": "telemetry scenario * hours",
     "plan": "telemetry max_delayed_pct max_rejected_pct growth_pct max_throttled_minutes * min_sku"
     " max_sku today without capacity viewers viewer_monthly_price schedule_timezone horizon_weeks "
-    "confidence_pct largest_model_gb rearrange pinned max_capacities seed",
+    "confidence_pct largest_model_gb rearrange pinned max_capacities seed max_monthly_cost goals",
     "forecast": "telemetry scenario horizon_weeks seed",
     "watch": "telemetry scenario at lookahead_minutes * stale_minutes capacity backtest",
     "hotspots": "telemetry scenario",
+    "review": "telemetry scenario * month",
+    "ingest": f"sources folder * {READING}",
     "anonymize": "telemetry output",
     "local_time": "zone",
     "generate": "days sku * load_pct operations capacities start seed",
@@ -63,8 +65,20 @@ FUNCTIONS = {
 
 # What each call returns: its attributes, and after a colon the columns of a table.
 ANSWERS = {
-    "read(rows)": ["operations: start end kind cu_seconds", "series totals notes pauses"],
-    "inspect(rows)": ["files operations answers notes"],
+    "read(rows)": [
+        "series totals notes pauses facts",
+        "operations: start end kind cu_seconds",
+        "bill: capacity date region line meter quantity cost currency",
+    ],
+    "inspect(rows)": [
+        "files operations answers notes resizes timepoints totals gaps pauses top_consumers",
+        "today: capacity sku region overage_cu_hours last_seen retired",
+    ],
+    "review(rows)": [
+        "answer notes action_due lines changes actions",
+        "capacities: capacity state cu_hours cu_hours_low cu_hours_high replayed_cost billed_cost"
+        " unexplained_cost",
+    ],
     "sku('P1')": [
         "cu cu_hours_per_day spark_vcores spark_burst_vcores spark_queue warehouse_burst",
     ],
@@ -88,15 +102,18 @@ ANSWERS = {
     ],
     "explain(rows)": [
         "answer notes",
+        "capacity timepoint episode change",
         "causes: item cu_seconds carryforward_cu_seconds share_pct timepoint",
         "replays: without episode_minutes throttled_minutes delayed rejected total_cost",
     ],
     "chargeback(rows)": [
         "answer notes",
+        "rounded total_cost currency start end unmapped",
         "table: workspace cu_seconds cost share_pct capacity_cost capacity_cu_seconds idle",
     ],
     "recover(rows)": [
-        "answer notes age_minutes",
+        "answer notes capacity sku state stage cause wait_minutes busy_wait_minutes start data_end",
+        "age_minutes usual_load_pct currency",
         "stages: stage gauge_pct minimum_minutes wait_minutes clears_at busy_wait_minutes",
         "options: option wait_minutes keep_minutes cost busy_cost threshold_cu_hours",
     ],
@@ -104,10 +121,13 @@ ANSWERS = {
     "plan(rows)": [
         "answer notes best scenarios trade_off by_capacity headroom_pct at_least forecast "
         "monthly_cost monthly_saving confidence_pct unlockable steps",
+        "costs horizon_weeks result summary today today_forecast today_monthly_cost saving",
         "options: total_cost meets_goal hidden_overage_cost gap_cost",
+        "purchases: region cu start",
+        "budget: month cost cost_low cost_high",
     ],
     "forecast(rows)": [
-        "answer notes backtest",
+        "answer notes total backtest",
         "summary: capacity growth_pct_per_month throttling_probability outgrown_at monthly_cost "
         "monthly_cost_low monthly_cost_high",
         "weeks: capacity week cu_hours throttling_probability monthly_cost_low",
@@ -121,6 +141,8 @@ ANSWERS = {
         "answer notes",
         "items: workspace item cu_seconds throttled_minutes_saved monthly_saving changed_at "
         "cost_factor new_at",
+        "stopping currency",
+        "unused: workspace item cu_seconds",
     ],
     "verify(rows, replay(rows, as_recorded=True).timeline)": ["answer notes passed columns"],
     "spark.simulate(synthetic.generate_jobs(rows), 'F8')": [

@@ -128,9 +128,9 @@ def test_each_capacity_gets_a_setup_and_one_total_holds_everything():
         [days_of(3, 20, capacity="prod", sku="F64"), days_of(3, 3, capacity="dev", sku="F8")]
     )
     plan = plain(rows)
-    assert {name: part.best.sku for name, part in plan.by_capacity.items()} == {
-        "dev": "F4",
-        "prod": "F32",
+    assert {name: (part.today, part.best.sku) for name, part in plan.by_capacity.items()} == {
+        "dev": ("F8", "F4"),
+        "prod": ("F64", "F32"),
     }
     assert (
         plan.monthly_cost == pytest.approx(36 * 131.4) == plan.result.summary["monthly_cost"].sum()

@@ -64,3 +64,4 @@ def test_a_known_state_keeps_surge_protection_on_between_its_thresholds(is_on):
 def test_a_calm_replay_that_may_be_the_real_setup_mentions_recorded_throttling(recorded, is_noted):
     result = fabcore.replay(PART.with_columns(sku=pl.lit(recorded, pl.String)), "F256")
     assert ("recorded_throttling_missed" in dict(result.caveats)) == is_noted
+    assert ("Fabric recorded throttling" in result.answer) == is_noted

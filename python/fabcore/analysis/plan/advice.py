@@ -33,6 +33,7 @@ class Part(NamedTuple):
     """One capacity of a plan. `monthly_cost` holds its share of the reservation."""
 
     best: Scenario
+    today: str | None
     monthly_cost: float | None
 
 
@@ -88,7 +89,8 @@ class Advice:
     def parts(self) -> dict[str, Part]:
         costs = self.chosen.capacity_costs if self.chosen else {}
         setups = self.choice.setups if self.choice else {}
-        return {name: Part(setup, costs[name]) for name, setup in setups.items()}
+        todays = {name: sku.name for name in setups if (sku := self.question.todays_sku(name))}
+        return {name: Part(setup, todays.get(name), costs[name]) for name, setup in setups.items()}
 
     @property
     def purchases(self) -> pl.DataFrame:
@@ -101,7 +103,7 @@ class Advice:
     def overage(self) -> pl.DataFrame:
         """What each threshold needs and may bill, and the risk of keeping it to a third."""
         rows = []
-        for name, (setup, _) in self.parts.items():
+        for name, (setup, *_) in self.parts.items():
             if self.budget and (cu_hours := threshold_cu_hours(setup)):
                 judge = self.tenant.judges[name]
                 # Above a third of the daily CU-hours, Microsoft advises the next SKU.

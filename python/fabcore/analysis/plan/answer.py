@@ -219,8 +219,7 @@ def _capacities(advice: Advice) -> Iterator[tuple[Any, ...]]:
     for name, part in advice.parts.items():
         later = f", from {budget.starts[name]}" * (budget.starts[name] > advice.question.start)
         costs = today.get(name, 0), part.monthly_cost
-        sku = advice.question.todays_sku(name)
-        yield name, advice.tenant.region_of(name), sku and sku.name, part.best.label + later, *costs
+        yield name, advice.tenant.region_of(name), part.today, part.best.label + later, *costs
     for name in (each for each in today if each not in advice.parts):
         planned = budget.choice.licence_cost if name == LICENCES else 0
         if (is_capacity := name in advice.question.accounts) or today[name] or planned:

@@ -22,7 +22,8 @@ def replay_answer(replay: Replay) -> str:
     resizes = int(replay.summary["resizes"].sum())
     is_automatic = any(each.scenario.autoscale for each in replay.capacities.values())
     resized = f"It was resized {counted(resizes, 'time')}." if is_automatic else ""
-    omissions = (caveat.sentence for caveat in replay.omissions)
+    missed = (each for each in replay.caveats if each.code == "recorded_throttling_missed")
+    omissions = (caveat.sentence for caveat in (*missed, *replay.omissions))
     parts = _throttling(replay), _turned_away(replay), resized, _cost(replay), *omissions
     return " ".join(filter(None, parts))
 
