@@ -169,7 +169,9 @@ class Store:
     def write(self, like: Segment, rows: pl.DataFrame) -> Segment:
         """Return the segment of a new file. Equal rows get an equal name, and change nothing."""
         rows = rows.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
-        rows.rechunk().write_parquet(content := BytesIO(), compression="lz4", statistics=False)
+        # Unpacking operations would take a fifth of a replay, and save only a quarter of the disk.
+        codec: Any = "uncompressed" if like.holds == "operations" else "lz4"
+        rows.rechunk().write_parquet(content := BytesIO(), compression=codec, statistics=False)
         file = f"{like.day or 'all'}_{like.holds}_{digest([content.getbuffer()])}.parquet"
         if file not in self.kept_files:
             (self.path / file).write_bytes(content.getbuffer())

@@ -20,7 +20,7 @@ _NUMBER, _ROW = "_table_number", "_row_in_table"
 # The other slices of new operations are looked for this far before and after them.
 _SLICES_APART = timedelta(days=14)
 # Settling takes about 1 kB a row.
-_MOST_ROWS = 400_000
+_MOST_ROWS = 250_000
 # An id of up to this many characters may only number the rows of an export.
 _SHORT = 12
 _Role = tuple[bool, bool]
