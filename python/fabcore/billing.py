@@ -49,9 +49,8 @@ class Billed(NamedTuple):
 
     @property
     def micros(self) -> int:
-        first, last = self.span_micros
         gaps = (clipped(gap, self.span_micros) for gap in self.gaps)
-        return last - first - sum(until - since for since, until in gaps)
+        return self.span_micros[1] - self.span_micros[0] - sum(end - start for start, end in gaps)
 
     def within(self, span: Span) -> "Billed":
         return self._replace(span_micros=clipped(self.span_micros, span))

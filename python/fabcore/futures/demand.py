@@ -114,9 +114,8 @@ class Demand:
         walks = falls * walks.clip(max=0) + 3 * np.log1p(rises * walks.clip(0) / 3)
         return np.array(walks.clip(-_MOST_CHANGE, _MOST_CHANGE))
 
-    def _growth(self, days_ahead: Floats) -> Floats:
-        """Return the growth from now on, by days ahead and kind."""
-        ahead = days_ahead[:, None]
+    def _growth(self, ahead: Floats) -> Floats:
+        """Return the growth from now on by kind, for a column of days `ahead`."""
         if (stated := self._stated_growth_pct) is not None:
             return np.minimum(math.log1p(stated / 100) / MONTH_DAYS * ahead, _MOST_CHANGE)
         trends = [self.billed or kind for kind in self.days.kinds]
@@ -140,7 +139,7 @@ class Demand:
         # level was under a quarter come last, as scaling cannot bring back work that was not there.
         shares = random.exponential(np.where(lifts.max(1) < np.log(4), 1, 1e-6), (count, len(ages)))
         drawn = days.drawn(dates, shares, random)
-        expected = np.exp(lifts[drawn] + self._growth(days_ahead))
+        expected = np.exp(lifts[drawn] + self._growth(days_ahead[:, None]))
 
         starts = random.choice(levels - centre, _POOL, p=weights / weights.sum())
         starts[::3] = 0

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import date
-from typing import Any
 
 from fabcore import limits, skus
 from fabcore.dates import month_named, zone_named
@@ -51,8 +50,7 @@ def _check_table(key: str, table: Section) -> None:
             fix = f"it cannot be above rejection_pct ({rejection:g})"
             raise bad_value(f"{key}.recovery_pct", recovery, fix)
         case sections.OnDemand(moved, dict(most)) if others := sorted(most.keys() - moved):
-            fix = "add it to the experiences too"
-            raise bad_value(f"{key}.limit_cu_hours", others[0], fix)
+            raise bad_value(f"{key}.limit_cu_hours", others[0], "add it to the experiences too")
         case Schedule(days=tuple(), days_of_month=tuple()):
             raise _refused(key, "give days or days_of_month, not both")
         case Schedule(days_of_month=tuple(days)) if 0 in days:
@@ -119,10 +117,8 @@ def _check_pauses(scenario: ScenarioKeys) -> None:
 
 def named_workspaces(scenario: ScenarioKeys) -> dict[str, tuple[str, ...]]:
     """Return the workspaces that each key names."""
-    named = {
-        "placement": tuple(scenario.placement),
-        "workload.without_workspaces": scenario.workload.without_workspaces,
-    }
+    named = {"placement": tuple(scenario.placement)}
+    named["workload.without_workspaces"] = scenario.workload.without_workspaces
     for name, own in [*scenario.capacities.items(), ("", scenario)]:
         if limit := own.workspace_limit:
             prefix = name and f"capacities.{name}."
@@ -145,5 +141,5 @@ def named_skus(scenario: ScenarioKeys) -> set[str]:
 
 
 def _skus_of(own: sections.CapacitySetup) -> set[str]:
-    tables: list[Any] = [own, *(own.changes or ()), *(own.schedule or ())]
-    return {each.sku for each in tables if each.sku}
+    entries = (*(own.changes or ()), *(own.schedule or ()))
+    return {sku for each in (own, *entries) if (sku := getattr(each, "sku", None))}

@@ -1,7 +1,8 @@
-"""The scenario itself, to and from TOML."""
+"""The scenario itself: to and from TOML, and in a few words."""
 
 import os
 from collections.abc import Iterable, Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,14 @@ from msgspec.structs import asdict, astuple, force_setattr
 from fabcore import skus
 from fabcore._util import encoding_of, write_text
 from fabcore.errors import InputError
-from fabcore.scenario import checks, labels
+from fabcore.scenario import checks, sections
 from fabcore.scenario.conversion import converted, parsed_toml, refuse_unknown
 from fabcore.scenario.sections import F_CONTROLS, RECORDED, CapacitySetup, ScenarioKeys
+from fabcore.wording import counted, listed
 
 _MAX_FILE_BYTES = 10_000_000
+# A label counts the changes or capacities beyond these.
+_MOST_ENTRIES = 4
 
 
 class Scenario(ScenarioKeys, frozen=True):
@@ -64,7 +68,25 @@ class Scenario(ScenarioKeys, frozen=True):
     @property
     def label(self) -> str:
         """The setup in a few words."""
-        return labels.label(self, self.own_setups)
+        workload, prices, window = self.workload, self.prices, self.interactive_window
+        general = ", ".join(_setup(self))
+        own = [_on(name, *_setup(setup)) for name, setup in self.own_setups.items()]
+        # A renewal follows what it renews, so only what is held at one time adds up.
+        reserved_cu = max([0, *(prices.reserved_on(r.start or date.min) for r in prices.held)])
+        parts = (
+            *own[:_MOST_ENTRIES],
+            own[_MOST_ENTRIES:] and f"{len(own) - _MOST_ENTRIES} more",
+            (general != "the recorded SKUs" and f"any other on {general}") if own else general,
+            self.placement and f"{counted(len(self.placement), 'workspace')} moved",
+            reserved_cu and f"{reserved_cu} CU reserved",
+            workload.growth_pct and f"growth {workload.growth_pct:g}%",
+            workload.without_workspaces and f"without {listed(workload.without_workspaces)}",
+            workload.edits and counted(len(workload.edits), "edit"),
+            workload.additions and f"plus {listed([each.name for each in workload.additions])}",
+            workload.merge_capacities and "merged",
+            window and f"interactive work smoothed over {window / 2:g} minutes",
+        )
+        return ", ".join(str(part) for part in parts if part)
 
     def replace(self, **keys: Any) -> "Scenario":
         """Return a copy with some keys or whole tables replaced."""
@@ -126,3 +148,54 @@ def as_scenarios(scenarios: Iterable[ScenarioLike]) -> list[Scenario]:
 
 def _given(table: msgspec.Struct) -> dict[str, Any]:
     return {key: value for key, value in asdict(table).items() if value is not None}
+
+
+def _setup(scenario: ScenarioKeys) -> list[str]:
+    overage, surge, limit = scenario.overage, scenario.surge_protection, scenario.workspace_limit
+    pct, entries = overage and overage.threshold_pct, len(scenario.changes + scenario.schedule)
+    timed = [f"{_effect(each)} at {each.at:%Y-%m-%d %H:%M}" for each in scenario.changes]
+    parts = (
+        "the recorded SKUs" if scenario.sku == RECORDED else scenario.sku,
+        pct is not None and f"overage {pct:g}%",
+        overage and pct is None and f"overage {overage.threshold_cu_hours:g} CU-hours",
+        surge and f"surge protection {surge.rejection_pct:g}/{surge.recovery_pct:g}%",
+        limit and f"workspace limit {limit.daily_pct:g}%",
+        scenario.on_demand and f"{' + '.join(scenario.on_demand.experiences)} on demand",
+        scenario.autoscale and f"autoscale up to {scenario.autoscale.max_sku}",
+        *([counted(entries, "change")] if entries > _MOST_ENTRIES else timed + _schedule(scenario)),
+    )
+    return [str(part) for part in parts if part]
+
+
+def _on(capacity: str, sku: str, *controls: str) -> str:
+    return f"{capacity} on {sku}" + (f" with {listed(controls)}" if controls else "")
+
+
+def _effect(entry: sections.Change | sections.Schedule) -> str:
+    threshold = entry.overage_cu_hours
+    overage = None if threshold is None else f"overage {threshold:g} CU-hours"
+    return listed([effect for effect in (entry.action, entry.sku, overage) if effect])
+
+
+def _schedule(scenario: ScenarioKeys) -> list[str]:
+    if len(scenario.schedule) == 2:
+        on, off = scenario.schedule
+        same_days = (_days(on), on.timezone) == (_days(off), off.timezone)
+        if same_days and (on.time < off.time or _days(on) == "daily"):
+            hours = f"{_days(on)} {on.time:%H:%M}-{off.time:%H:%M} {on.timezone}"
+            if (_effect(on), _effect(off)) == ("resume", "pause"):
+                if _days(on) == "daily":
+                    return [f"paused daily {off.time:%H:%M}-{on.time:%H:%M} {on.timezone}"]
+                return [f"paused outside {hours}"]
+            if _effect(on) == on.sku and _effect(off) == off.sku:
+                otherwise = "" if off.sku == scenario.sku else f" and else {off.sku}"
+                return [f"{on.sku} {hours}{otherwise}"]
+    return [f"{_effect(e)} {_days(e)} at {e.time:%H:%M} {e.timezone}" for e in scenario.schedule]
+
+
+def _days(entry: sections.Schedule) -> str:
+    if entry.days_of_month:
+        return f"on day {'/'.join(map(str, entry.days_of_month))} of the month"
+    if entry.days and set(entry.days) != set(week := sections.WEEKDAYS):
+        return "weekdays" if set(entry.days) == set(week[:5]) else "/".join(entry.days)
+    return "daily"

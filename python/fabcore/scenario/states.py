@@ -60,9 +60,8 @@ def capacity_states(
     for each in {sku, *(event.sku for event in recorded if event.sku)}:
         checks.check_controls(scenario, each)
     overage = scenario.overage or Overage()
-    threshold = (
-        overage.threshold_cu_hours or (overage.threshold_pct or 0) * sku.cu_hours_per_day / 100
-    )
+    from_pct = (overage.threshold_pct or 0) * sku.cu_hours_per_day / 100
+    threshold = overage.threshold_cu_hours or from_pct
     due = [*recorded, *_events(scenario, first, last + _AFTERMATH_TIMEPOINTS)]
     if scenario.autoscale:
         due = [e._replace(resized_at=max(e.timepoint, first)) if e.sku else e for e in due]
@@ -98,17 +97,13 @@ def _events(scenario: Scenario, first_timepoint: int, last_timepoint: int) -> li
     """
     days = (time_of(first_timepoint) - _LOOK_BACK).date(), time_of(last_timepoint).date()
     effects = [_event(0, entry) for entry in scenario.schedule]
-    cycles = [
-        field
-        for field in Event._fields[1:]
-        if len({getattr(effect, field) for effect in effects} - {None}) > 1
+    values = {field: {getattr(each, field) for each in effects} for field in Event._fields}
+    cycles = [field for field, own in values.items() if len(own - {None}) > 1]
+    earlier = [Event(0, **{field: getattr(each, field) for field in cycles}) for each in effects]
+    due = [
+        Event(timepoint, *(earlier if timepoint < first_timepoint else effects)[number][1:])
+        for timepoint, number in _occurrences(scenario.schedule, *days)
     ]
-    due = []
-    for timepoint, number in _occurrences(scenario.schedule, *days):
-        effect = effects[number]
-        if timepoint < first_timepoint:
-            effect = Event(0, **{field: getattr(effect, field) for field in cycles})
-        due.append(Event(timepoint, *effect[1:]))
     in_order = sorted(scenario.changes, key=lambda change: change.at)
     due += [_event(timepoint_of(change.at), change) for change in in_order]
     return [event for event in due if event.timepoint <= last_timepoint]

@@ -14,7 +14,7 @@ from fabcore.analysis.attribution import named
 from fabcore.analysis.chargeback import invoices, splitting
 from fabcore.analysis.chargeback.answer import Chargeback
 from fabcore.analysis.chargeback.groups import COST_CENTRE, UNMAPPED, Groups, with_cost_centres
-from fabcore.analysis.chargeback.periods import Period, days_of, minutes_of, period_of
+from fabcore.analysis.chargeback.periods import Period, days_of, minutes_of
 from fabcore.analysis.chargeback.usage import usage_of
 from fabcore.dates import ALWAYS, Span, clipped, days_span_micros, month_named
 from fabcore.errors import InputError
@@ -99,9 +99,7 @@ class Allocation:
             example = dict.fromkeys(names[:2], 1000)
             problem = "give one for each month, as in {--invoice}"
             raise InputError(problem, "invoice_months", parameter="invoice", invoice=example)
-        return [
-            period_of(name, data, self.bill_span, zone, "day" in self.columns) for name in names
-        ]
+        return [Period(name, data, self.bill_span, zone, "day" in self.columns) for name in names]
 
     def _sums(self, periods: Sequence[Period]) -> pl.DataFrame:
         """Return the amounts per `capacity`, name, `month` and `day`."""
@@ -137,9 +135,7 @@ class Allocation:
         # A capacity without data in the month has no part in its invoice.
         worked = set(rows.filter(idle=False)["capacity"])
         micros = {name: own for name, own in micros.items() if own or name in worked} or micros
-        typed = [
-            (name, amount) for month, name, amount in self.typed if month in ("", period.month)
-        ]
+        typed = [entry[1:] for entry in self.typed if entry[0] in ("", period.month)]
         amounts = invoices.typed_amounts(typed, micros, unpriced, self.known)
         minutes = minutes_of(period.whole) if period.month else 60 * HOURS_PER_MONTH
         if is_azure := self.bill_span != ALWAYS:
@@ -152,7 +148,7 @@ class Allocation:
             minutes = 1440 * days["date"].n_unique()
         covered, priced_in = set().union(*amounts), self.replay.scenario.prices.currency
         if self.paid_in != priced_in and (others := sorted(micros.keys() - covered - unpriced)):
-            problem = "{names:list} has no invoice, and its price is in another; give --price too"
+            problem = "{names:list} has no invoice, and no price in this currency; give one"
             raise InputError(problem, "currencies", parameter="currency", names=others)
         factors = {name: self.billed[name].cu_hour for name in unpriced - covered}
         for names, amount in sorted(amounts.items()):

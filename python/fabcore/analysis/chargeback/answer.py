@@ -70,9 +70,8 @@ class Chargeback(Answer):
         """Return what is split, as in "the bill of $10.00 for March 2026"."""
         spans = []
         for each in self._periods:
-            is_timed = each.is_partial and not self._invoiced
-            length = duration(minutes_of(each.covered)) if is_timed else ""
-            spans.append(" of ".join(filter(None, (length, each.name))))
+            length = each.is_partial and not self._invoiced and duration(minutes_of(each.covered))
+            spans.append(" of ".join(part for part in (length, each.name) if part))
         total = float(self.rounded["cost"].sum())
         noun = "invoice" if self._invoiced and abs(total - sum(self._invoiced)) < 0.1 else "bill"
         when = f" for {listed(spans, 12)}" if any(spans) else ""

@@ -19,7 +19,7 @@ _FIELDS = {
     "pct": ("Percent", "Percentage", "%", "pct", "Share", "Share %", "share_pct", "Split"),
 }
 # Three times 33.33 is meant to be the whole.
-_ROUNDING_PCT = 0.1
+_ROUNDING = 0.001
 
 
 def _percents(groups: Groups, known: Names) -> dict[str, dict[str, float | None]]:
@@ -51,16 +51,14 @@ def with_cost_centres(usage: pl.DataFrame, groups: Groups, known: Names) -> pl.D
         raise InputError("it gives no workspace of the telemetry a cost centre", parameter="groups")
     sums = [sum(filter(None, own.values())) for own in percents.values()]
     # A spreadsheet stores a cell that shows 60% as 0.6.
-    whole = 1 if max(sums) <= 1 + _ROUNDING_PCT / 100 else 100
+    whole = 1 if max(sums) <= 1 + _ROUNDING else 100
     shares = []
     for name, own in percents.items():
         parts = {centre: 1 if pct is None else pct / whole for centre, pct in own.items()}
-        if (rest := 1 - sum(parts.values())) < -_ROUNDING_PCT / 100:
-            problem = 'the parts of "{name}" add up to {pct:g}%; use at most 100%'
-            raise InputError(
-                problem, "over_split", parameter="groups", name=name, pct=100 - 100 * rest
-            )
-        parts |= {UNMAPPED: rest} if rest > _ROUNDING_PCT / 100 else {}
+        if (total := sum(parts.values())) > 1 + _ROUNDING:
+            problem = 'the parts of "{name}" add up to {sum:g}%; use at most 100%'
+            raise InputError(problem, "over_100", parameter="groups", name=name, sum=100 * total)
+        parts |= {UNMAPPED: 1 - total} if total < 1 - _ROUNDING else {}
         shares += [(name, centre, part / sum(parts.values())) for centre, part in parts.items()]
     table = pl.DataFrame(shares, ["workspace", COST_CENTRE, "share"], orient="row")
     return usage.join(table, on="workspace", how="left").with_columns(

@@ -2,7 +2,6 @@
 
 from datetime import date, tzinfo
 from itertools import pairwise
-from typing import NamedTuple
 
 from fabcore import dates
 from fabcore.dates import ALWAYS, Span, clipped
@@ -20,17 +19,29 @@ def days_of(span: Span, zone: tzinfo) -> list[date]:
     return dates.dates_between(dates.local_date(first, zone), dates.local_date(last, zone))
 
 
-class Period(NamedTuple):
+class Period:
     """A month, or with "" all time. `whole` is its span, and `covered` the part with data.
 
     `parts` are its days, or one part for all. They reach past the data's ends, so that what is
     billed after the last operation falls in its month, and the months add up to the whole.
     """
 
-    month: str
-    whole: Span
-    covered: Span
-    parts: dict[date | None, Span]
+    def __init__(self, month: str, data: Span, bill: Span, zone: tzinfo, by_day: bool) -> None:
+        """Where the Azure `bill` covers only some of the period, that part is used."""
+        self.month = month
+        first, last = data
+        start, end = self.whole = dates.month_span_micros(month, zone) if month else ALWAYS
+        if end <= first or (start >= last and start > first):
+            problem = "got {month}, and the data runs from {first} to {last}"
+            values = {"month": month, "first": time_at(first), "last": time_at(last)}
+            raise InputError(problem, "month_not_covered", parameter="month", **values)
+        if max(start, first, bill[0]) < min(end, last, bill[1]):
+            start, end = clipped(self.whole, bill)
+        self.covered = clipped(data, (start, end))
+        days: list[date | None] = [*days_of(self.covered, zone)] if by_day else [None]
+        midnights = [dates.midnight_micros(day, zone) for day in days[1:] if day]
+        since, until = start if start > first else ALWAYS[0], end if end < last else ALWAYS[1]
+        self.parts = dict(zip(days, pairwise([since, *midnights, until]), strict=True))
 
     @property
     def name(self) -> str:
@@ -41,20 +52,3 @@ class Period(NamedTuple):
     def is_partial(self) -> bool:
         """Whether it is no month, or lacks an hour or more of one."""
         return minutes_of(self.whole) - minutes_of(self.covered) >= 60
-
-
-def period_of(month: str, data: Span, bill: Span, zone: tzinfo, by_day: bool) -> Period:
-    """Return a period. Where the Azure `bill` covers only some of it, that part is used."""
-    first, last = data
-    start, end = whole = dates.month_span_micros(month, zone) if month else ALWAYS
-    if end <= first or (start >= last and start > first):
-        problem = "got {month}, and the data runs from {first} to {last}"
-        values = {"month": month, "first": time_at(first), "last": time_at(last)}
-        raise InputError(problem, "month_not_covered", parameter="month", **values)
-    if max(start, first, bill[0]) < min(end, last, bill[1]):
-        start, end = clipped(whole, bill)
-    covered = clipped(data, (start, end))
-    days: list[date | None] = [*days_of(covered, zone)] if by_day else [None]
-    midnights = [dates.midnight_micros(day, zone) for day in days[1:] if day]
-    edges = [start if start > first else ALWAYS[0], *midnights, end if end < last else ALWAYS[1]]
-    return Period(month, whole, covered, dict(zip(days, pairwise(edges), strict=True)))

@@ -81,8 +81,7 @@ def _whole_cents(cents: Floats, total: Floats) -> Floats:
     """Return each row of amounts rounded so that it adds up, by the largest remainder method."""
     down = np.floor(cents + 1e-6)
     ranks = np.argsort(np.argsort(down - cents, axis=-1, kind="stable"), axis=-1)
-    rounded: Floats = down + (ranks < (total - np.nansum(down, axis=-1))[..., None])
-    return rounded
+    return np.array(down + (ranks < (total - np.nansum(down, axis=-1))[..., None]))
 
 
 def in_cents(table: pl.DataFrame) -> pl.DataFrame:

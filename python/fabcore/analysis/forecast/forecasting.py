@@ -1,4 +1,4 @@
-"""The tables of a forecast, and how it would have done on the last weeks."""
+"""A forecast's tables and notes, and how it would have done on the last weeks."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime, tzinfo
@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from fabcore._ledger import Replay, Stretch
-from fabcore.analysis.forecast.caveats import demand_caveats, note
 from fabcore.analysis.forecast.projection import FUTURES, Projection, projected, ranged
 from fabcore.analysis.replay import setup_name
 from fabcore.answers import Answer, Scope, Table
@@ -17,14 +16,63 @@ from fabcore.errors import InputError
 from fabcore.futures import WEEK_TIMEPOINTS, Demand, demand_of
 from fabcore.prices import WEEKS_PER_MONTH
 from fabcore.scenario import RECORDED
-from fabcore.telemetry import silence_caveats, today_of
+from fabcore.telemetry import TWO_WEEKS_DAYS, silence_caveats, today_of
 from fabcore.timepoints import TIME, time_of
-from fabcore.wording import Caveat, chance, counted, day, money, number, percent
+from fabcore.wording import Caveat, Weight, chance, counted, day, money, number, percent
 
 MOST_WEEKS = 104
 _IN_THE_ANSWER = ("after_long_gap", "retired", "active_but_silent", "too_short")
 _RANGE = "90% range"
 _CHANCE = {"throttling_probability": "Chance of throttling"}
+_WARNINGS = ("after_long_gap", "range_widened", "short_data", "addition_after_horizon")
+_NOTES = {
+    "after_long_gap": "The forecast{names:on} rests on the rows from {start:day} alone, after a "
+    "gap of {days:# day}. Give work that is still to come under [[workload.additions]].",
+    "unusual_days": "Demand{names:on} was {factor:.1f} times its level from {start} to {end}, so "
+    "some futures are too. If those days say nothing about the future, add [[calendar.unusual]] "
+    "with start = {start} and end = {end} to the scenario.",
+    "range_widened": "Tried on the last weeks{names:on}, the range was too narrow, so it is "
+    "widened up to {factor:.1f} times.",
+    "short_data": "The data{names:on} is too short to be sure: {days:# whole day}, where 14 show "
+    "each weekday twice. More weeks would narrow the range.",
+    "days_missing": "Left out {days:# day} without data{names:on}, as lost and not idle.",
+    "no_month_end": "The data{names:on} covers no month end, when load often peaks.",
+    "trend_from_bill": "The growth{names:on} is that of {days:# day} of the bill.",
+    "range_wide": "Real load wanders, so the range widens with every week. To narrow it, look "
+    "fewer weeks ahead, and ask again each month.",
+    "additions_alone": "There is no load yet, so this is only as good as the additions' figures.",
+    "addition_after_horizon": "To reach the start of {names:list}, raise {--horizon_weeks}.",
+    "too_short": "Left out {names:list}, with under a day of data.",
+    "pauses_not_repeated": "Recorded pauses that keep no weekly rhythm are not repeated.",
+    "backtest": "Tried on the last weeks without seeing them, the load was in its range in {held} "
+    "of {weeks:# week}, and the forecast was off by {error_pct:+.0f}%.",
+}
+
+
+def _note(code: str, **values: object) -> Caveat:
+    weight = Weight.WARNING if code in _WARNINGS else Weight.NOTE
+    return Caveat(code, _NOTES[code], weight, **values)
+
+
+def _caveats_of(demand: Demand, names: list[str]) -> Iterator[Caveat]:
+    """Yield the notes on a capacity's demand. `names` holds its name if there are others."""
+    dates, coverage = demand.days.dates, demand.outlook.coverage
+    if gap := demand.outlook.long_gap:
+        yield _note("after_long_gap", names=names, start=gap.end, days=round(gap.days))
+    if run := demand.days.level.departure(demand.days.are_ordinary):
+        first, last, factor = run
+        yield _note("unusual_days", names=names, factor=factor, start=dates[first], end=dates[last])
+    # Less than this is within the noise of the draws.
+    if demand.widening.max() > 1.1:
+        yield _note("range_widened", names=names, factor=demand.widening.max())
+    if len(dates) < TWO_WEEKS_DAYS:
+        yield _note("short_data", names=names, days=len(dates))
+    if lost := sum(day > dates[0] for day in coverage.missing_dates):
+        yield _note("days_missing", names=names, days=lost)
+    if not coverage.month_ends:
+        yield _note("no_month_end", names=names)
+    if demand.billed and demand.outlook.growth_pct_per_month is None:
+        yield _note("trend_from_bill", names=names, days=round(demand.billed.span_days))
 
 
 def _table(rows: list[dict[str, Any]]) -> pl.DataFrame:
@@ -135,8 +183,8 @@ class Forecast(Answer):
         """The notes on the futures themselves, whatever the setup."""
         caveats: list[Caveat] = []
         for name, own in self.projections.items():
-            caveats += demand_caveats(own.demand, [name] if len(self.projections) > 1 else [])
-        return [*caveats, note("range_wide")] if self._is_real else [note("additions_alone")]
+            caveats += _caveats_of(own.demand, [name] if len(self.projections) > 1 else [])
+        return [*caveats, _note("range_wide")] if self._is_real else [_note("additions_alone")]
 
     @cached_property
     def caveats(self) -> list[Caveat]:
@@ -147,18 +195,17 @@ class Forecast(Answer):
             "addition_after_horizon": [a.name for a in additions if a.start and a.start >= end],
             "pauses_not_repeated": self._irregular,
         }
-        caveats = [note(code, names=names) for code, names in named.items() if names]
+        caveats = [_note(code, names=names) for code, names in named.items() if names]
         if (tried := self.backtest).height:
             actual = tried["actual_cu_hours"]
             held = actual.is_between(tried["cu_hours_low"], tried["cu_hours_high"]).sum()
             error_pct = round((sum(tried["cu_hours"]) / max(sum(actual), 1e-9) - 1) * 100)
-            caveats.append(note("backtest", held=held, weeks=tried.height, error_pct=error_pct))
+            caveats.append(_note("backtest", held=held, weeks=tried.height, error_pct=error_pct))
         of_data = self._of_today + self._replay.caveats if self._is_real else []
         return self.demand_caveats + caveats + of_data
 
     def _answer(self) -> str:
-        ranked = self.summary.sort(-pl.col(*_CHANCE), "outgrown_at", nulls_last=True)
-        worst = ranked.row(0, named=True)
+        worst = self.summary.sort(-pl.col(*_CHANCE), "outgrown_at", nulls_last=True).to_dicts()[0]
         who = worst["capacity"] if self.summary.height > 1 else "the capacity"
         outgrown = f", probably by {day(worst['outgrown_at'])}" if worst["outgrown_at"] else ""
         growth = worst["growth_pct_per_month"]
