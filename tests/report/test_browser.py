@@ -100,7 +100,7 @@ def test_hostile_names_are_text_in_tables_and_chart_labels(opened, days):
     today = {"sku": "F2", "workload": {"without_workspaces": [f"x{HOSTILE}"]}}
     plan = fabcore.plan(two.vstack(left_out), today=today, without=["overage"])
     page = opened(plan, **PHONE)
-    assert HOSTILE in page.inner_text(".answer")
+    assert HOSTILE in page.inner_text("#decision")
     assert HOSTILE in page.locator(".causes bdi").all_inner_texts()
     assert f"Today: {HOSTILE}" in page.locator("option").all_text_contents()
     assert page.locator("img, main script").count() == 0

@@ -21,8 +21,6 @@ from fabcore.telemetry.telemetry import Telemetry
 from fabcore.timepoints import DAY_TIMEPOINTS, HOUR_TIMEPOINTS, TIME, time_of, timepoints_of
 from fabcore.wording import Caveat, Weight, shown_zone
 
-_NONE = np.empty(0, np.int64)
-
 
 def _operation_timepoints(telemetry: Telemetry) -> dict[str, Timepoints]:
     """Return when operations started or ended. All between would let a session hide a gap."""
@@ -32,6 +30,10 @@ def _operation_timepoints(telemetry: Telemetry) -> dict[str, Timepoints]:
         for code, starts, ends in zip(*edges.agg(pl.col("start", "end").unique()), strict=True):
             parts[labels["capacity"][code] or UNNAMED_CAPACITY] += [starts, ends]
     return {n: pl.concat(own).unique().sort().to_numpy().astype("i8") for n, own in parts.items()}
+
+
+def _worked(telemetry: Telemetry, capacity: str) -> Timepoints:
+    return telemetry.derived(_operation_timepoints).get(capacity, np.empty(0, np.int64))
 
 
 def _timepoints(rows: pl.DataFrame, column: str = "timepoint") -> Timepoints:
@@ -93,7 +95,7 @@ class Recorded:
 
     def worked(self, capacity: str) -> Timepoints:
         """Return the timepoints in which a capacity's operations started or ended."""
-        return self.telemetry.derived(_operation_timepoints).get(capacity, _NONE)
+        return _worked(self.telemetry, capacity)
 
     def _days_of_totals(self, capacity: str) -> Timepoints:
         """Return each hour's first timepoint, and the last, of the days that have totals."""
@@ -156,7 +158,8 @@ class Recorded:
     def pause_record(self, capacity: str) -> Pauses:
         if capacity not in self._pauses:
             rows = of_capacity(self.telemetry.pauses, capacity)
-            series, worked = _timepoints(self.series_of(capacity)), partial(self.worked, capacity)
+            series = _timepoints(self.series_of(capacity))
+            worked = partial(_worked, self.telemetry, capacity)
             self._pauses[capacity] = Pauses(rows, series, worked, self._zone)
         return self._pauses[capacity]
 

@@ -86,17 +86,16 @@ class Telemetry:
     """Operations, a series, pauses and totals, from `fabcore.read`. Any of them may be empty."""
 
     def __init__(
-        self,
-        rows: Stream,
-        caveats: Sequence[Caveat],
-        merged: Merged | Callable[[], Merged] = Merged,
-        why_empty: str = "",
+        self, rows: Stream, caveats: Sequence[Caveat], merged: Merged | None = None, why: str = ""
     ) -> None:
-        """`merged` may be a function, which is called when one of its tables is first needed."""
         self._rows = rows
         self._own_caveats = caveats
-        self._merged = merged
-        self.why_empty = why_empty
+        #: Every table but the operations, each with all the columns of its schema.
+        self.merged = merged or Merged()
+        # The capacities, workspaces or items, with their ids and former names. As a method that
+        # the bill holds, it would be a cycle, and keep the rows in memory until a collection.
+        self.names: Callable[[str], Names] = rows.names
+        self.why_empty = why
         self._derived: dict[Callable[..., Any], Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -114,11 +113,6 @@ class Telemetry:
         return value
 
     @cached_property
-    def merged(self) -> Merged:
-        """Every table but the operations, each with all the columns of its schema."""
-        return self._merged() if callable(self._merged) else self._merged
-
-    @cached_property
     def caveats(self) -> list[Caveat]:
         """What was left out, merged or assumed in reading."""
         return [*self._own_caveats, *self.merged.caveats]
@@ -133,10 +127,6 @@ class Telemetry:
         """The names of the operations' columns. `experience` may follow from the others."""
         derived = {"experience"} if set(TELLING_EXPERIENCE) & set(self._rows.columns) else set()
         return tuple(name for name in schema.OPERATIONS if name in {*self._rows.columns, *derived})
-
-    def names(self, column: str) -> Names:
-        """Return the capacities, workspaces or items, with their ids and former names."""
-        return self._rows.names(column)
 
     def sharing_ids(self) -> pl.DataFrame:
         return self._rows.sharing_ids()

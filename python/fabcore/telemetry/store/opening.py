@@ -10,7 +10,6 @@ import polars as pl
 
 from fabcore._files import Listing, Options, Source, is_store, reading
 from fabcore.telemetry.merging import Merged, merge_scans, name_parts
-from fabcore.telemetry.names import Names
 from fabcore.telemetry.parsed import ParsedRows, Trust
 from fabcore.telemetry.scanning import Keep, Progress, Scan, scan_all
 from fabcore.telemetry.store.layout import Segment, Store, Tables, with_usage
@@ -35,8 +34,9 @@ class Stored(Telemetry):
             if each.is_counted and not (name in cuts and each.last < cuts[name])
         ]
         refusal = why_empty([Source(self._store.name)], tables.scans)
-        super().__init__(Stream([]), caveats, self._merge, refusal)
-        del self._rows  # `since` may yet spare opening most of the files
+        super().__init__(Stream([]), caveats, why=refusal)
+        self.names = tables.names.__getitem__
+        del self._rows, self.merged  # `since` may yet spare opening most of the files
 
     @cached_property
     def _rows(self) -> Stream:  # type: ignore[override]
@@ -46,9 +46,6 @@ class Stored(Telemetry):
 
     def check(self) -> None:
         """Its rows were checked when they were added."""
-
-    def names(self, column: str) -> Names:
-        return self._tables.names[column]
 
     def since(self, time: datetime | Mapping[str, datetime]) -> Telemetry:
         cuts = time if isinstance(time, Mapping) else {name: time for name, _ in self.dated}
@@ -66,7 +63,8 @@ class Stored(Telemetry):
             return Source(str(path), frame=self._read(capacity, segment))
         return Source(str(path), path)
 
-    def _merge(self) -> Merged:
+    @cached_property
+    def merged(self) -> Merged:  # type: ignore[override]
         small = self._store.scan(
             (each, self._tables.named(self._read(name, each)))
             for name, each in self.dated
