@@ -89,7 +89,7 @@ def _file_chunks(
     named = {key: value for key, value in partitions(path).items() if key in vocabulary}
     with path.open("rb") as raw:
         is_zipped = raw.peek(2).startswith(b"\x1f\x8b")
-        stream = io.BufferedReader(gzip.GzipFile(fileobj=raw)) if is_zipped else raw
+        stream: Any = io.BufferedReader(gzip.GzipFile(fileobj=raw)) if is_zipped else raw
         for chunk in _stream_chunks(name, stream, vocabulary):
             if not raw.closed and raw.seekable():
                 on_bytes(raw.tell())

@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from typing import Any
 
 import polars as pl
 
@@ -54,8 +55,9 @@ def chunks(name: str, blocks: Iterator[bytes], vocabulary: Vocabulary) -> Iterat
             rows, row, rest = pl.Series(split.rows) + row + 1, row + split.count, rest[split.end :]
             if split.problem:
                 code, count, extra = split.problem
-                values = {"row": row + 1, "cells": count, "width": len(headers), "mark": separator}
-                raise InputError(_PROBLEMS[code], code, file=name, extra=quoted(extra), **values)
+                values: dict[str, Any] = {"file": name, "row": row + 1, "mark": separator}
+                values |= {"cells": count, "width": len(headers), "extra": quoted(extra)}
+                raise InputError(_PROBLEMS[code], code, **values)
             if not split.end:
                 break
             if len(rows):

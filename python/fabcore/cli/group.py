@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
@@ -19,18 +19,16 @@ from fabcore.errors import InputError
 from fabcore.wording import FLAGS
 
 COMMANDS = (
-    *("collect", "inspect", "plan", "forecast", "review", "watch", "recover", "explain"),
-    *("hotspots", "health", "chargeback", "replay", "verify", "spark", "warehouse"),
-    *("ingest", "generate", "anonymize"),
+    *("collect", "ingest", "inspect", "plan", "forecast", "watch", "recover", "explain"),
+    *("review", "hotspots", "health", "chargeback", "replay", "verify", "spark", "warehouse"),
+    *("generate", "anonymize"),
 )
 # What shells report for a command whose reader, such as `head`, has stopped: 128 + SIGPIPE.
 _READER_LEFT = 141
 
 
-def _fail(message: str) -> NoReturn:
-    failure = click.ClickException(printable(message))
-    failure.exit_code = 2
-    raise failure
+class _Refusal(click.ClickException):
+    exit_code = 2
 
 
 def _unwritable(error: Exception) -> str:
@@ -56,7 +54,7 @@ def _run(callback: Any, **values: Any) -> None:
             check_paths(context)
             callback(**values)
     except InputError as error:
-        _fail(str(error))
+        raise _Refusal(printable(str(error))) from None
     finally:
         FLAGS.clear()
         sys.stdout.flush()
@@ -85,13 +83,13 @@ class _Commands(click.Group):
             click.echo("Stopped.", err=True)
             ctx.exit(130)
         except (OSError, MemoryError) as error:
-            _fail(_unwritable(error))
+            raise _Refusal(printable(_unwritable(error))) from None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, args)
         except OSError as error:  # from printing the help
-            _fail(_unwritable(error))
+            raise _Refusal(printable(_unwritable(error))) from None
 
 
 @click.group("fabcore", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -48,7 +48,7 @@ class _Row(NamedTuple):
 
 
 _ROWS = [
-    _Row(*(cell or None for cell in row)) for row in packaged_rows(__package__, "operations.csv")
+    _Row._make(cell or None for cell in row) for row in packaged_rows(__package__, "operations.csv")
 ]
 # "Query" is a semantic model's unless the item says otherwise.
 _QUERY = _Row("^query$", None, SEMANTIC_MODELS, "interactive")

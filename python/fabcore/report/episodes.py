@@ -36,7 +36,7 @@ def worst_episodes(replay: Replay, name: str) -> Episodes:
 
 def _causes(replay: Replay, episodes: pl.DataFrame) -> dict[int, list[tuple[str, ...]]]:
     present = replay.telemetry.columns
-    by = [name for name in ("item", "workspace") if name in present]
+    by: list[str] = [name for name in ("item", "workspace") if name in present]
     by = by or [name for name in ("operation", "user") if name in present][:1]
     asked = episodes.with_row_index("position").filter(
         pl.col("cause").is_in(_CAUSED_BY_USAGE), pl.col("capacity").is_in(replay.with_operations)

@@ -49,14 +49,14 @@ class Simulation(Admitted, Answer):
         if (row := self._explained) is not None:
             holders = self.holders(row)
             jobs = self.source.rows[holders["row"]].with_columns(holders["started", "finished"])
-            names = map(sentences.name_of, jobs.iter_rows(named=True), holders["row"])
+            names = list(map(sentences.name_of, jobs.iter_rows(named=True), holders["row"]))
             yield Table(
                 "holders",
                 holders,
                 dict.fromkeys(("job", "workspace", "origin", "started", "finished"), "")
                 | {"vcores": "vCores"},
                 "Jobs that held the vCores",
-                view=jobs.with_columns(holders["vcores"], job=pl.Series(list(names), dtype=str)),
+                view=jobs.with_columns(holders["vcores"], job=pl.Series("", names, pl.String)),
                 most_rows=_SHOWN_HOLDERS,
                 lead=self.why(row),
             )

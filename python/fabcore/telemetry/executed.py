@@ -47,12 +47,13 @@ def operations_that_ran(
     if experience and not names_experiences(telemetry.columns):
         return parts[0]
     telemetry.check()
-    wanted = ["start", "end", "cu_seconds", "capacity", "status", "delay_seconds"]
-    for batch in telemetry.batches([*wanted, *TELLING_EXPERIENCE, *columns], derive=False):
-        keep = ~rows_where(batch, "status", schema.is_rejected)
-        if experience:
-            keep &= has_experience(batch, experience)
-        parts.append(as_running(batch.filter(pl.Series(keep)), columns))
+    rows = []
+    for codes, labels, _ in telemetry.coded(["status", *TELLING_EXPERIENCE], derive=False):
+        keep = ~rows_where(labels, "status", schema.is_rejected)
+        keep &= has_experience(labels, experience) if experience else True
+        rows.append(pl.Series(np.flatnonzero(keep[codes])))
+    wanted = ["start", "end", "cu_seconds", "capacity", "delay_seconds", *columns]
+    parts += (as_running(batch, columns) for batch in telemetry.batches(wanted, False, rows))
     return pl.concat(parts)
 
 

@@ -89,9 +89,12 @@ class Stream:
         batches = ((piece.height, piece.read(names)) for piece in self.pieces)
         return ahead(batches) if self.pieces[1:] else batches
 
-    def frames(self, columns: Sequence[str], unnamed: str | None = None) -> Iterator[pl.DataFrame]:
-        for _, read in self._scan(self._with_ids(columns)):
-            yield self.named(frame_of(read), unnamed)[list(columns)]
+    def frames(
+        self, columns: Sequence[str], unnamed: str | None = None, rows: Sequence[pl.Series] = ()
+    ) -> Iterator[pl.DataFrame]:
+        """Yield each piece, or only its `rows`, which spares decoding the others."""
+        for number, (_, read) in enumerate(self._scan(self._with_ids(columns))):
+            yield self.named(frame_of(read, rows[number] if rows else None), unnamed)[list(columns)]
 
     def coded(
         self, labels: Sequence[str], values: Sequence[str] = (), unnamed: str | None = None

@@ -196,17 +196,17 @@ class Telemetry:
         return list(dict.fromkeys([*columns, *TELLING_EXPERIENCE * derives])), derives
 
     def batches(
-        self, columns: Iterable[str] | None = None, derive: bool = True
+        self, columns: Iterable[str] | None = None, derive: bool = True, rows: Sequence[Any] = ()
     ) -> Iterator[pl.DataFrame]:
         """Yield the operations again with every one of `columns`, null where the input lacks it.
 
         Times may be in any unit, UTC or naive, and text may be String, Categorical or Enum.
-        Without `derive`, `experience` is only what the input records.
+        Without `derive`, `experience` is only what the input records. `rows` chooses in each batch.
         """
         recorded = self.columns if derive else self._rows.columns
         wanted = list(dict.fromkeys(recorded if columns is None else columns))
         needed, derives = self._needed(wanted, derive)
-        for frame in self._rows.frames(needed):
+        for frame in self._rows.frames(needed, rows=rows):
             yield _with_experiences(frame)[wanted] if derives else frame
 
     def coded(
