@@ -14,6 +14,8 @@ from fabcore.wording import percent
 
 MOST_EPISODES = 100
 _LEAST_SHARE_PCT = 1
+_NAMES = ["item", "workspace"]
+_OTHER_NAMES = ["operation", "user"]
 # The schedule explains a pause, and a limit names its subject.
 _CAUSED_BY_USAGE = ["throttling", "surge_protection"]
 
@@ -36,8 +38,8 @@ def worst_episodes(replay: Replay, name: str) -> Episodes:
 
 def _causes(replay: Replay, episodes: pl.DataFrame) -> dict[int, list[tuple[str, ...]]]:
     present = replay.telemetry.columns
-    by: list[str] = [name for name in ("item", "workspace") if name in present]
-    by = by or [name for name in ("operation", "user") if name in present][:1]
+    by = [name for name in _NAMES if name in present]
+    by = by or [name for name in _OTHER_NAMES if name in present][:1]
     asked = episodes.with_row_index("position").filter(
         pl.col("cause").is_in(_CAUSED_BY_USAGE), pl.col("capacity").is_in(replay.with_operations)
     )
