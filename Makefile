@@ -11,7 +11,7 @@ demo: $(VENV)/.built
 	$(BIN)/fabcore replay demo/week.parquet --sku F64 --report demo/report.html
 
 test: $(VENV)/.built $(VENV)/.test
-	cargo test --locked --workspace --exclude fabcore-bindings
+	cargo test --locked --package fabcore-engine
 	$(BIN)/pytest
 
 lint: $(VENV)/.built $(VENV)/.lint

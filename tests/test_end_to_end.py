@@ -17,4 +17,5 @@ def test_plan_watch_and_chargeback_run_on_a_collected_folder(cli, collected, tmp
     assert {row["capacity"] for row in watched["capacities"]} == {"Production", "Sandbox"}
     assert all(row["data_age_minutes"] < 60 for row in watched["capacities"])
     assert cli("chargeback", collected, "--output", bill := tmp_path / "bill.xlsx").exit_code == 0
-    assert pl.read_excel(bill)["cost"].sum() > 0
+    *costs, total = pl.read_excel(bill)["Cost (USD)"]
+    assert total > 0 and round(sum(costs), 2) == round(total, 2)

@@ -18,6 +18,12 @@ RED_PCT = -25
 ITEM = ["capacity", "workspace", "item", "item_kind"]
 
 
+def colours(delta_pct: pl.Expr) -> pl.Expr:
+    """Return the colour that the Metrics app gives a delta, or null."""
+    red = pl.when(delta_pct < RED_PCT).then(pl.lit("red"))
+    return red.when(delta_pct <= ORANGE_PCT).then(pl.lit("orange"))
+
+
 def items(telemetry: Telemetry) -> pl.DataFrame:
     """Return a row per item, the most slowed first. `history_hours` is its capacity's."""
     totals, hours = activity_of(telemetry, ITEM, FAST_MS * 1000)
@@ -50,7 +56,6 @@ def items(telemetry: Telemetry) -> pl.DataFrame:
     is_known = (pl.col("history_hours") >= LEAST_HISTORY_HOURS) & (before > 0)
     # Rounded, so that 100 ms against 110 ms is -10 and has that colour.
     delta = pl.when(is_known).then((100 * (before - now) / before).round(9))
-    colour = pl.when(delta < RED_PCT).then(pl.lit("red")).when(delta <= ORANGE_PCT)
     rows = totals.join(averages, on="number", how="left").select(
         pl.col(*ITEM, "cu_seconds", "operations"),
         pl.when(pl.col("users") > 0).then("users"),
@@ -58,6 +63,6 @@ def items(telemetry: Telemetry) -> pl.DataFrame:
         pl.col("average_ms", "week_before_ms", "history_hours"),
         beyond_noise=(now - before).abs() > _SIGMAS * pl.col("noise_ms"),
         performance_delta_pct=delta,
-        colour=colour.then(pl.lit("orange")),
+        colour=colours(delta),
     )
     return rows.sort("performance_delta_pct", -pl.col("cu_seconds"), *ITEM, nulls_last=True)
