@@ -16,6 +16,7 @@ def test_plan_watch_and_chargeback_run_on_a_collected_folder(cli, collected, tmp
     watched = json.loads(cli("watch", collected, "--at", NOW.isoformat(), "--json").stdout)
     assert {row["capacity"] for row in watched["capacities"]} == {"Production", "Sandbox"}
     assert all(row["data_age_minutes"] < 60 for row in watched["capacities"])
-    assert cli("chargeback", collected, "--output", bill := tmp_path / "bill.xlsx").exit_code == 0
+    bill = tmp_path / "bill.xlsx"
+    assert cli("chargeback", collected, "--output", bill).exit_code == 0
     *costs, total = pl.read_excel(bill)["Cost (USD)"]
     assert total > 0 and round(sum(costs), 2) == round(total, 2)

@@ -341,3 +341,12 @@ def test_a_review_finds_what_is_expected_of_a_p_skus_successor(tmp_path):
     (row,) = fabcore.review(april, saved, month="2026-04").capacities.to_dicts()
     assert row["capacity"] == "premiumf64"
     assert row["cu_hours_high"] == pytest.approx(50 * 720, rel=0.01)
+
+
+def test_a_saved_plan_reserves_for_a_p_skus_successor_from_the_day_of_the_move(tmp_path):
+    contract = {"sku": "P1", "prices": {"monthly": 4995, "end": date(2026, 6, 30)}}
+    today = {"sku": "recorded", "capacities": {"old": contract}}
+    planned = fabcore.plan(march(40, capacity="old"), today=today, horizon_weeks=0, viewers=0)
+    planned.write_scenario(path := tmp_path / "best.toml")
+    prices = fabcore.Scenario.from_toml(path).prices
+    assert [prices.reserved_on(date(2026, 6, day)) for day in (29, 30)] == [0, 64]

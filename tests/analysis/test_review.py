@@ -303,3 +303,19 @@ def test_the_command_exits_with_1_when_action_is_due(
     golden("review", ran.stdout)
     golden_json("review", printed := cli(*arguments, "--json").stdout)
     assert json.loads(printed)["action_due"] is True
+
+
+def test_recorded_pauses_outrank_the_plans_schedule():
+    changes = [
+        (datetime(2026, 4, day, hour, tzinfo=timezone.utc), state)
+        for day in range(1, 31)
+        for hour, state in ((22, "Suspended"), (23, "Active"))
+    ]
+    states = pl.DataFrame(
+        changes, ["Capacity state transition time", "Capacity state"], orient="row"
+    ).with_columns(capacity=pl.lit("prod"))
+    rows = hourly(BOTH, 40, sku="F64").filter(pl.col("start").dt.hour() != 22)
+    nightly = [{"time": "20:00:00", "action": "pause"}, {"time": "06:00:00", "action": "resume"}]
+    review = fabcore.review([rows, states], plan(schedule=nightly))
+    capacity = review.lines.filter(line="capacity")["replayed_cost"].item()
+    assert capacity == pytest.approx(30 * 23 * 64 * 0.18)

@@ -221,3 +221,14 @@ def test_bad_bills_name_their_fault():
     dollars = export(running(DAYS, 8, 2, "us"), "ea").with_columns(BillingCurrency=pl.lit("USD"))
     with pytest.raises(fabcore.InputError, match="amounts in EUR and USD"):
         fabcore.replay([work("prod"), frame, dollars], "F8")
+
+
+def test_a_size_is_not_guessed_where_days_have_no_rows():
+    weekdays = [day for day in range(1, 19) if day % 7 not in (0, 6)]
+    billed = fabcore.read(export(running(weekdays, 4, 2))).billed
+    assert billed.capacities["sku"].to_list() == [None]
+
+
+def test_inspect_shows_prices_in_the_bills_currency():
+    text = fabcore.inspect(export(running(range(5), 64, 40))).to_text()
+    assert "0.22 EUR" in text and "$" not in text

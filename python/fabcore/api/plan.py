@@ -102,8 +102,7 @@ class Plan(Answer):
             raise InputError(f"no setup meets the goal, so there is nothing to write to {path}")
         answer = "".join(each if each.isprintable() else " " for each in self.answer)
         comment = textwrap.fill(answer, 100, initial_indent="# ", subsequent_indent="# ")
-        budget = self._advice.budget if self._advice else None
-        saved = self.best.replace(expected=budget.expected) if budget else self.best
+        saved = self._advice.budget.saved if self._advice and self._advice.budget else self.best
         write_text(f"{comment}\n{saved.to_toml()}", path)
 
     def _answer(self) -> str:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from fabcore import skus
+from fabcore import prices, skus
 from fabcore._files import Options, SourceLike, list_sources
-from fabcore.answers import Answer, Table
+from fabcore.answers import Answer, Scope, Table
 from fabcore.options import CapacityOption
+from fabcore.scenario import as_scenario
 from fabcore.telemetry import schema
 from fabcore.telemetry.coverage import Coverage
 from fabcore.telemetry.merging import SeriesGap, deduplicate, merge_scans, name_parts
@@ -61,7 +62,8 @@ class Inspection(Answer):
 
     def __init__(self, files: list[FileFacts], telemetry: Telemetry, capacity: str | None) -> None:
         recorded, merged = Recorded(telemetry), telemetry.merged
-        today = today_of(recorded)
+        self._currency = telemetry.billed.currency or prices.CURRENCY
+        today = today_of(recorded, as_scenario(None).replace(prices={"currency": self._currency}))
         today = {n: today[n] for n in telemetry.names("capacity").chosen(capacity, list(today))}
         covered = {name: recorded.coverage(name) for name in filter(recorded.has_usage, today)}
         counts = schema.stacked(merged.operations, {"count": pl.Int64()})["count"]
@@ -95,6 +97,9 @@ class Inspection(Answer):
         )
         content = listed([counted(*each) for each in held if each[0]]) or "nothing to replay"
         return f"Found {content} in {counted(len(self.files), 'file')}."
+
+    def _scope(self) -> Scope:
+        return Scope(self._currency)
 
     def _tables(self) -> Iterator[Table]:
         files = _frame([facts[:-1] for facts in self.files], FileFacts._fields[:-1])

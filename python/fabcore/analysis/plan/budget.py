@@ -129,8 +129,8 @@ class Budget:
         return pl.DataFrame(columns, BUDGET).head(0 if self._question.is_brief else _MONTHS)
 
     @property
-    def expected(self) -> dict[str, Any]:
-        """The scenario's table of what to expect, under a capacity's old name and any new one."""
+    def saved(self) -> Scenario:
+        """The plan with dated purchases, and what it expects under each old name and new one."""
         tables = (
             pl.DataFrame({"capacity": known_as, "month": self._months} | work | costs)
             for name, setup in self.choice.setups.items()
@@ -139,7 +139,8 @@ class Budget:
             for known_as in filter(None, (name, self._question.new_name(name, setup)))
         )
         months = pl.concat(tables).with_columns(pl.col(pl.Float64).round(2).clip(0)).to_dicts()
-        return {"made": self._question.start, "months": [] if self._question.is_brief else months}
+        made = {"made": self._question.start, "months": [] if self._question.is_brief else months}
+        return self._tenant.scenario(self.choice.setups, self.starts).replace(expected=made)
 
     def within(self, most_cost: float) -> "Budget":
         """Return the first budget whose top fits, or else the nearest, of setups that vary less."""

@@ -182,10 +182,10 @@ class Tenant:
         held = (each for pool in self.pools for each in pool.held)
         return replace(given, reserved_cu=0, reservations=(*held, *new))
 
-    def scenario(self, setups: Setups) -> Scenario:
+    def scenario(self, setups: Setups, starts: Mapping[str, date] = {}) -> Scenario:
         """Return the one scenario that holds these setups, their reservations and the moves."""
         shared = {key: getattr(self.unthrottled.scenario, key) for key in SHARED_KEYS}
-        shared["prices"] = self.prices_with(self.purchases(setups))
+        shared["prices"] = self.prices_with(self.purchases(setups, starts))
         general_price = billing.cu_hour_price(skus.F_SKUS[0], shared["prices"])
         own: Any = {n: controls_of(s) | {"region": self.region_of(n)} for n, s in setups.items()}
         for name in setups:

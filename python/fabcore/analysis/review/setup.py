@@ -65,6 +65,8 @@ class Setup:
         others = [] if planned.autoscale else sorted({*sizes} - named_skus(planned))
         keys = {key: getattr(planned, key) for key in _SETTINGS}
         keys |= {"sku": RECORDED} if others else {}
+        if sizes and self._recorded.pauses(name):
+            keys |= {"sku": RECORDED, "schedule": (), "autoscale": None}
         overage = self._billed.filter(capacity=name)["overage_cu_hours"]
         if others and planned.sku != RECORDED and self._is_in_force:
             self.caveats += [told("plan_not_followed", capacity=name, ran=others, sku=planned.sku)]

@@ -136,6 +136,7 @@ class Bill:
         rates = self._rows.group_by("capacity").agg(paid=paid, reserved=reserved)
         cu = (col("cu_hours") / 24).round(2).filter("is_whole").tail(_STEADY_DAYS)
         was_paused = col("pause_cu_hours").tail(_STEADY_DAYS + 1).sum() > 0
+        was_paused |= (col("date").diff().tail(_LATEST_DAYS) > DAY).any()  # a day with no rows
         is_steady = (cu.n_unique() == 1) & (cu.len() == _STEADY_DAYS) & ~was_paused
         latest = self.days.group_by("capacity").agg(
             col("region").drop_nulls().last(),
