@@ -13,7 +13,7 @@ from fabcore.analysis.plan.needs import falling_limits, smallest_sku
 from fabcore.analysis.plan.outlook import summaries_of
 from fabcore.telemetry import TWO_WEEKS_DAYS, names_experiences
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
-from fabcore.wording import Caveat, Weight, chance
+from fabcore.wording import Caveat, Weight, chance, counted
 
 # Notes of the replay and the forecast on which the plan has more to say itself.
 _SETTLED = {"overage_above_next_sku", "next_sku_cheaper", "overage_quota"}
@@ -77,7 +77,8 @@ def _overage_risk(advice: Advice, budget: Budget) -> Caveat:
     above = rows.filter(pl.col("threshold_cu_hours") > pl.col("third_cu_hours"))
     text = "Overage costs triple the hourly price, and at most about {daily:whole_money} a day."
     if (month := budget.bad_month(rows["capacity"])) is not None:
-        text += " In 19 months of 20 it bills at most {month:whole_money}."
+        text += f" At the load of the next {counted(advice.weeks, 'week')}, it bills at most"
+        text += " {month:whole_money} in 19 months of 20."
     if above.height:
         risk = min(sum(above["third_miss_probability"]), 1)
         text += " With a limit of a third of the daily CU-hours, as Microsoft advises, the chance "
