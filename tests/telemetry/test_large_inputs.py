@@ -108,3 +108,11 @@ def test_parquet_of_any_layout(tmp_path, layout):
     frame = pl.DataFrame([*OPS[:-1], OPS[-1] | {"workspace": None, "operation_id": None}])
     pyarrow.parquet.write_table(frame.to_arrow(), tmp_path / "a.parquet", **layout)
     assert outcome(fabcore.read(tmp_path / "a.parquet")) == outcome(fabcore.read(frame))
+
+
+@pytest.mark.parametrize("shared_rows", [0, 40])
+def test_parquet_files_without_ids_count_their_shared_period_once(tmp_path, shared_rows):
+    rows = fabcore.generate(1, operations=300)
+    rows.head(150 + shared_rows).write_parquet(tmp_path / "a.parquet")
+    rows.slice(150).write_parquet(tmp_path / "b.parquet")
+    assert fabcore.read(tmp_path).operations.height == rows.height

@@ -19,11 +19,8 @@ def heat_map(replay: Replay) -> list[tuple[str, list[float]]]:
     if episodes.is_empty():
         return []
     end = min(max(episodes["end"]), max(replay.summary["end"]) + timedelta(days=1))
-    first = (
-        timepoint_of(max(min(replay.summary["start"]), end - timedelta(days=_MOST_HEAT_DAYS)))
-        // 30
-        * 30
-    )
+    since = max(min(replay.summary["start"]), end - timedelta(days=_MOST_HEAT_DAYS))
+    first = timepoint_of(since) // 30 * 30
     is_throttled = np.zeros((timepoint_of(end) - first) // 30 * 30 + 30, np.bool_)
     for start, until in episodes.select(timepoints_of(pl.col("start", "end")) - first).iter_rows():
         is_throttled[max(start, 0) : max(until, 0)] = True

@@ -9,7 +9,6 @@ from fabcore.experiences import SPARK
 from fabcore.spark.limits import CU_PER_VCORE
 from fabcore.telemetry import (
     Load,
-    Telemetry,
     TelemetryLike,
     by_capacity,
     cu_load,
@@ -25,17 +24,12 @@ def peak_vcores(telemetry: TelemetryLike) -> dict[str, float]:
 
     It is the highest average of a timepoint, because a session's slices overlap a little.
     """
-    return peaks_of(load(telemetry).derived(spark_operations))
-
-
-def spark_operations(telemetry: Telemetry) -> pl.DataFrame:
-    """Return the Spark operations that ran on the capacity's own vCores."""
-    work = operations_that_ran(telemetry, SPARK, ["billing_mode", "workspace"])
-    return work.filter(~rows_where(work, "billing_mode", is_on_demand)) if work.height else work
+    work = operations_that_ran(load(telemetry), SPARK, ["billing_mode"])
+    return peaks_of(work.filter(~rows_where(work, "billing_mode", is_on_demand)))
 
 
 def peaks_of(work: pl.DataFrame) -> dict[str, float]:
-    """Return `peak_vcores` for some of the `spark_operations`."""
+    """Return `peak_vcores` for Spark operations that ran on the capacity's own vCores."""
     parts = by_capacity(work).items()
     return {name: round(_peak_cu(cu_load(part)) / CU_PER_VCORE, 3) for name, part in parts}
 

@@ -3,6 +3,7 @@
 That is possible where all are events, or all are in fabcore's own columns.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import ceil
@@ -60,10 +61,20 @@ def _may_share_rows(stream: Stream) -> bool:
     tables = [piece.table.name for piece in stream.pieces]
     if len(set(tables)) < 2 or all("operation_id" in piece.columns for piece in stream.pieces):
         return False
+    second = pl.col("start").dt.epoch("s")
+    spans = defaultdict[str, list[int]](list)
+    for rows, name in zip(stream.frames(["start"]), tables, strict=True):
+        spans[name] += rows.select(first=second.min(), last=second.max()).row(0)
+    firsts, lasts = np.sort([(min(own), max(own)) for own in spans.values()], axis=0).T
     cents = (pl.col("cu_seconds") * 100 + 0.5).floor()
-    key = pl.struct(pl.col("start").dt.epoch("s"), cents, pl.col("capacity").cast(pl.String)).hash()
-    frames = zip(stream.frames(["start", "cu_seconds", "capacity"]), tables, strict=True)
-    keys = pl.concat(rows.select(key=key, table=tables.index(name)) for rows, name in frames)
+    key = pl.struct(second, cents, pl.col("capacity").cast(pl.String)).hash()
+    parts = []
+    for rows, name in zip(stream.frames(["start", "cu_seconds", "capacity"]), tables, strict=True):
+        # Only rows within the periods of two tables are kept, which bounds the memory.
+        at = rows["start"].dt.epoch("s").to_numpy()
+        shared = rows.filter(firsts.searchsorted(at, "right") - lasts.searchsorted(at) > 1)
+        parts.append(shared.with_columns(key=key, table=tables.index(name))["key", "table"])
+    keys = pl.concat(parts)
     repeats = keys[native.repeated_rows(keys["key"])]
     return repeats.n_unique() > repeats["key"].n_unique()
 
