@@ -3,6 +3,7 @@
 import _thread
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -130,7 +131,10 @@ def test_replays_run_side_by_side_in_threads_and_spawned_processes():
 
 
 @pytest.mark.timeout(60, method="thread")
-def test_ctrl_c_stops_a_sweep_inside_the_engine():
+def test_ctrl_c_stops_a_sweep_inside_the_engine(request):
+    # A shell starts a background job with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     years = table(operation(0, 1), operation(1_800 * 86_400, 1))
     replay = Replay(fabcore.read(years), fabcore.Scenario("F2"))
     # Hours of work, so the test only ends if the interrupt gets through.
