@@ -14,7 +14,7 @@ from fabcore import InputError
 from fabcore._files import Chunk, ChunkReader, Vocabulary, json_text, numbered
 from fabcore._native import columns as native
 from fabcore._util import dictionary_encode
-from fabcore.telemetry.ids import read_ids, real_ids
+from fabcore.telemetry.ids import GUID, read_ids, real_ids
 
 KNOWN = ["key", "name", "cost", "año"]
 SEEDS = pytest.mark.parametrize("seed", range(12))
@@ -176,3 +176,31 @@ def test_plain_ids_skip_nothing_that_cleaning_does(plain):
     reader = ChunkReader(Chunk("a", frame, numbered(1, frame.height)), {"id": ["id"]})
     expected = reader.text("id").to_frame().select(real_ids(pl.col("id")))[:, 0]
     assert read_ids(reader, "id").to_list() == expected.to_list()
+
+
+def test_parquet_hashes_a_guid_with_any_byte_changed_as_its_cleaned_text(tmp_path):
+    guid = "5e1f0000-0000-4000-8000-00000000000a"
+    for number, letter in enumerate("/09:@AFG`afg- "):
+        for at in range(number % 3, 36, 3):
+            frame = pl.DataFrame({"id": [guid[:at] + letter + guid[at + 1 :]]})
+            frame.write_parquet(tmp_path / "ids.parquet")
+            (run,) = native.parquet_runs([tmp_path / "ids.parquet"], 10)
+            [(chunks, _)] = run.read([("id", "hashed")])
+            cleaned = frame.select(real_ids(pl.col("id").str.strip_chars()))["id"]
+            # No chunks means that the reader leaves the id to be cleaned.
+            assert chunks or not GUID.fullmatch(frame["id"][0])
+            for hashes in chunks:
+                assert pl.Series(hashes).to_list() == native.id_hashes(cleaned).tolist()
+
+
+@SEEDS
+def test_distinct_numbers_by_code(seed):
+    rng = np.random.default_rng(seed)
+    codes = rng.permutation(np.arange(3000, dtype=np.uint32) % (seed + 1))
+    first, second = (pl.Series(rng.integers(-9, 4000, 3000), dtype=pl.Int32) for _ in range(2))
+    in_chunks = pl.concat([second[:700], second[700:]], rechunk=False)
+    groups = native.distinct_by_code(codes, [first, in_chunks])
+    assert [sorted(own) for own in groups] == [
+        sorted({*first.filter(codes == code), *second.filter(codes == code)})
+        for code in range(seed + 1)
+    ]

@@ -17,6 +17,11 @@ def distinct(columns: Sequence[pl.Series]) -> tuple[NDArray[np.uint32], list[int
 def repeated_rows(hashes: pl.Series) -> NDArray[np.int64]:
     """Return, in order, the rows whose hash comes more than once. Zero stands for null."""
 
+def distinct_by_code(
+    codes: NDArray[np.uint32], columns: Sequence[pl.Series]
+) -> list[NDArray[np.int64]]:
+    """Return for each code, in no order, the distinct 32-bit numbers that its rows have."""
+
 def sampled_rows(micros: list[int], series: list[int]) -> list[bool]:
     """Return which rows, in a file's order, are only a sample of the series that each is in."""
 

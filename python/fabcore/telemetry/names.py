@@ -35,8 +35,8 @@ def _encoded(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[NDArray[np.ui
     if not (present := [name for name in columns if name in frame.columns]):
         return np.zeros(frame.height, np.uint32), [(None, None, None)]
     codes, distinct = dictionary_encode(frame[present])
-    name, id_, place, *_ = *columns, ""
-    return codes, [(row.get(name), row.get(id_), row.get(place)) for row in distinct.to_dicts()]
+    three = dict.fromkeys([*columns, "no place"][:3], pl.String())
+    return codes, conform(distinct, three).rows()
 
 
 class Names:

@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from fabcore import skus
+from fabcore._native import columns as native
 from fabcore.errors import InputError
 from fabcore.scenario import RECORDED, CapacityState, Event, Scenario, capacity_states
 from fabcore.telemetry import resizes, throttled
@@ -24,12 +25,13 @@ from fabcore.wording import Caveat, Weight, shown_zone
 
 def _operation_timepoints(telemetry: Telemetry) -> dict[str, Timepoints]:
     """Return when operations started or ended. All between would let a session hide a gap."""
-    parts: dict[str, list[pl.Series]] = defaultdict(list)
+    parts: dict[str, list[Timepoints]] = defaultdict(list)
     for codes, labels, times in telemetry.coded(["capacity"], ["start", "end"]):
-        edges = times.select(timepoints_of(pl.all())).group_by(code=pl.Series(codes))
-        for code, starts, ends in zip(*edges.agg(pl.col("start", "end").unique()), strict=True):
-            parts[labels["capacity"][code] or UNNAMED_CAPACITY] += [starts, ends]
-    return {n: pl.concat(own).unique().sort().to_numpy().astype("i8") for n, own in parts.items()}
+        numbers = times.select(timepoints_of(pl.all())).get_columns()
+        occupied = native.distinct_by_code(codes.astype(np.uint32), numbers)
+        for name, timepoints in zip(labels["capacity"], occupied, strict=False):
+            parts[name or UNNAMED_CAPACITY].append(timepoints)
+    return {name: np.unique(np.concatenate(own)) for name, own in parts.items()}
 
 
 def _worked(telemetry: Telemetry, capacity: str) -> Timepoints:

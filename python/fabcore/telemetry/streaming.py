@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from fabcore._files import Columns, ParquetTable, Source, Table, frame_of
 from fabcore._native import columns as native
-from fabcore._util import ahead, joint_codes
+from fabcore._util import ahead, encoded, joint_codes
 from fabcore.telemetry import checks, schema
 from fabcore.telemetry.names import NAMING, Names
 from fabcore.telemetry.pieces import COLUMNS, PIECE_ROWS, SHARED_ID, Piece
 
 # Decoding costs more than a replay, so columns are kept up to here: about 60 bytes a row.
 MOST_KEPT_ROWS = 20_000_000
-_GUID_LENGTH = 36
+_GUID_BYTES = 36
 Namer = Callable[[str], Names] | None
 
 
@@ -80,7 +80,7 @@ class Stream:
                 continue
             # Without ids, only a capacity or a GUID is shown in another spelling.
             is_spelled = column == "capacity" or self._has_ids(column)
-            if is_spelled or _GUID_LENGTH in frame[column].unique().cast(pl.String).str.len_bytes():
+            if is_spelled or _GUID_BYTES in encoded(frame[column]).values.cast(str).str.len_bytes():
                 frame = self.names(column).applied(frame)
         return frame
 

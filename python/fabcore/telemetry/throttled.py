@@ -29,9 +29,9 @@ def _of_operations(batch: Coded) -> pl.DataFrame:
     stage = pl.when(is_rejected).then(rejection).when(is_interactive).then(pl.lit(STAGES[1]))
     is_on_ledger = pl.col("billing_mode").ne_missing("OnDemand")
     labels = labels.select("capacity", stage=pl.when(is_on_ledger).then(stage), refused=is_rejected)
-    is_met = (values["delay_seconds"].fill_null(0) > 0) | labels["refused"].gather(codes)
-    times = values.filter(is_met).select(timepoint=timepoints_of(pl.col("start")))
-    return times.hstack(labels[codes[is_met.to_numpy()]]).drop_nulls("stage")
+    met = ((values["delay_seconds"] > 0) | labels["refused"][codes]).arg_true()
+    times = values[met].select(timepoint=timepoints_of(pl.col("start")))
+    return times.hstack(labels[codes[met.to_numpy()]]).drop_nulls("stage")
 
 
 def _of_gauges(series: pl.DataFrame) -> pl.DataFrame:

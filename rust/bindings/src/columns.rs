@@ -5,15 +5,15 @@ pub mod text;
 
 use arrow_array::ffi::to_ffi;
 use arrow_array::ffi_stream::ArrayStreamReader;
-use arrow_array::{Array, ArrayRef, StringViewArray, UInt64Array};
+use arrow_array::{Array, ArrayRef, Int32Array, StringViewArray, UInt64Array};
 use arrow_schema::ArrowError;
 use fabcore_columns::{ids, json};
-use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
+use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule};
 
-use crate::threads::in_pool;
+use crate::threads::{in_pool, in_reading_pool};
 
 type Numpy<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -63,6 +63,24 @@ pub fn repeated_rows<'py>(hashes: &Bound<'py, PyAny>) -> PyResult<Numpy<'py, i64
     let (py, column) = (hashes.py(), typed::<UInt64Array>(hashes)?);
     let chunks: Vec<&[u64]> = column.iter().map(|chunk| &chunk.values()[..]).collect();
     Ok(in_pool(py, |_| fabcore_columns::repeated_rows(&chunks))?.into_pyarray(py))
+}
+
+#[pyfunction]
+pub fn distinct_by_code<'py>(
+    codes: PyReadonlyArray1<'py, u32>,
+    columns: Vec<Bound<PyAny>>,
+) -> PyResult<Vec<Numpy<'py, i64>>> {
+    let columns: Vec<Vec<Int32Array>> = columns.iter().map(typed).collect::<PyResult<_>>()?;
+    let mut parts = Vec::new();
+    for column in &columns {
+        let mut rest = codes.as_slice()?;
+        for chunk in column {
+            let own = rest.split_off(..chunk.len()).expect("every row has a code");
+            parts.push((own, &chunk.values()[..]));
+        }
+    }
+    let groups = in_pool(codes.py(), |_| fabcore_columns::distinct_by_code(&parts))?;
+    Ok(groups.into_iter().map(|own| own.into_pyarray(codes.py())).collect())
 }
 
 #[pyfunction]
@@ -150,8 +168,8 @@ pub fn pull_json(
     let request = json::Request { fields, fewest_fields, max_depth };
     if let Ok(lines) = texts.cast::<PyBytes>() {
         let data = lines.as_bytes();
-        return in_pool(texts.py(), |_| Pulled(json::pull_lines(data, &request)));
+        return in_reading_pool(texts.py(), || Pulled(json::pull_lines(data, &request)));
     }
     let cells = typed(texts)?;
-    in_pool(texts.py(), |_| Pulled(json::pull_cells(&cells, &request)))
+    in_reading_pool(texts.py(), || Pulled(json::pull_cells(&cells, &request)))
 }

@@ -47,7 +47,7 @@ mod _native {
     mod columns {
         #[pymodule_export]
         use crate::columns::{
-            Pulled, are_plain_ids, distinct, id_hashes, json_depth,
+            Pulled, are_plain_ids, distinct, distinct_by_code, id_hashes, json_depth,
             parquet::{ParquetRun, parquet_runs},
             pull_json, repeated_rows, sampled_rows,
             text::{

@@ -12,10 +12,20 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 const SIGNAL_POLL: Duration = Duration::from_millis(50);
 
-/// A forked process inherits the pool but not its threads, so each process makes its own.
-fn pool() -> PyResult<Arc<ThreadPool>> {
-    static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
-    let mut current = POOL.lock().expect("nothing panics while holding the lock");
+/// Files are read ahead while the rows before them are worked on. In one pool, each short call
+/// would wait for a whole read to end.
+#[derive(Clone, Copy)]
+enum Pool {
+    Working,
+    Reading,
+}
+
+/// A forked process inherits a pool but not its threads, so each process makes its own.
+fn pool(which: Pool) -> PyResult<Arc<ThreadPool>> {
+    type Owned = Option<(u32, Arc<ThreadPool>)>;
+    static POOLS: Mutex<[Owned; 2]> = Mutex::new([None, None]);
+    let mut pools = POOLS.lock().expect("nothing panics while holding the lock");
+    let current = &mut pools[which as usize];
     if let Some((_, pool)) = current.as_ref().filter(|(owner, _)| *owner == std::process::id()) {
         return Ok(pool.clone());
     }
@@ -27,7 +37,15 @@ fn pool() -> PyResult<Arc<ThreadPool>> {
 }
 
 pub fn in_pool<T: Send>(py: Python, work: impl FnOnce(&Cancel) -> T + Send) -> PyResult<T> {
-    let (pool, cancel) = (pool()?, &Cancel::new(false));
+    run(py, Pool::Working, work)
+}
+
+pub fn in_reading_pool<T: Send>(py: Python, read: impl FnOnce() -> T + Send) -> PyResult<T> {
+    run(py, Pool::Reading, |_| read())
+}
+
+fn run<T: Send>(py: Python, which: Pool, work: impl FnOnce(&Cancel) -> T + Send) -> PyResult<T> {
+    let (pool, cancel) = (pool(which)?, &Cancel::new(false));
     py.detach(|| {
         pool.in_place_scope(|scope| {
             let (sender, receiver) = channel();

@@ -47,25 +47,24 @@ fn is_plain(id: &[u8]) -> bool {
 
 /// Returns whether a GUID is in lower case, or None for other text and for a placeholder.
 ///
-/// It tests eight bytes at a time within a word (SWAR), which takes a fifth of a loop's time.
+/// It tests three overlapping lanes of 16 bytes without a branch, so that it vectorises.
 #[inline(always)]
 fn is_lower_guid(id: &[u8; 36]) -> Option<bool> {
-    const ONES: u64 = u64::MAX / 0xff;
-    const TOPS: u64 = 0x80 * ONES;
-    // In the top bit of each ASCII byte, whether it lies between the two.
-    let within = |word: u64, low: u8, high: u8| {
-        word.wrapping_add(u64::from(0x80 - low) * ONES)
-            & !word.wrapping_add(u64::from(0x7f - high) * ONES)
-    };
-    let word_at =
-        |text: &[u8; 36], at: usize| u64::from_le_bytes(*text[at..].first_chunk().unwrap());
-    let (mut fits, mut telling, mut lower) = (TOPS, 0, u64::MAX);
-    for at in [0, 8, 16, 24, 28] {
-        let (word, dashes) = (word_at(id, at), within(word_at(GUID, at), b'-', b'-'));
-        let hex = within(word, b'0', b'9') | within(word | (0x20 * ONES), b'a', b'f');
-        fits &= !word & ((dashes & within(word, b'-', b'-')) | (!dashes & hex));
-        telling |= within(word, b'2', b'9');
-        lower &= word;
+    const MISFIT: u8 = 1;
+    const TELLING: u8 = 2;
+    const UPPER: u8 = 4;
+    let mut seen = [0_u8; 16];
+    for at in [0, 16, 20] {
+        let lane = |text: &[u8; 36]| *text[at..].first_chunk::<16>().expect("it is long enough");
+        for ((seen, byte), usual) in seen.iter_mut().zip(lane(id)).zip(lane(GUID)) {
+            let within = |low: u8, high: u8| byte.wrapping_sub(low) <= high - low;
+            let is_hex = within(b'0', b'9') | within(b'a', b'f') | within(b'A', b'F');
+            let fits = (usual == b'-') & (byte == b'-') | (usual != b'-') & is_hex;
+            *seen |= (u8::from(!fits) * MISFIT)
+                | (u8::from(within(b'2', b'9')) * TELLING)
+                | (u8::from(within(b'A', b'F')) * UPPER);
+        }
     }
-    (fits == TOPS && telling & TOPS != 0).then_some(!lower & (0x20 * ONES) == 0)
+    let seen = seen.iter().fold(0, |all, own| all | own);
+    (seen & (MISFIT | TELLING) == TELLING).then_some(seen & UPPER == 0)
 }

@@ -3,6 +3,7 @@
 mod chunks;
 pub mod delimited;
 mod distinct;
+mod grouped;
 pub mod ids;
 pub mod json;
 pub mod numbers;
@@ -15,6 +16,7 @@ mod tidying;
 pub mod times;
 
 pub use distinct::distinct;
+pub use grouped::distinct_by_code;
 pub use repeated::repeated_rows;
 pub use sampling::sampled;
 pub use tidying::tidied;

@@ -111,9 +111,13 @@ impl Clock {
     }
 
     /// Rounds down.
+    #[inline(always)]
     pub fn micros(self, ticks: i64) -> i64 {
-        (i128::from(ticks) * i128::from(MICROS_PER_SECOND) / i128::from(self.ticks_per_second))
-            as i64
+        if self.ticks_per_second > MICROS_PER_SECOND {
+            ticks / (self.ticks_per_second / MICROS_PER_SECOND)
+        } else {
+            ticks.wrapping_mul(MICROS_PER_SECOND / self.ticks_per_second)
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 
 use super::Column;
-use crate::threads::in_pool;
+use crate::threads::in_reading_pool;
 
 type Pickled = Vec<(PathBuf, Stamp, usize, usize, usize)>;
 
@@ -21,7 +21,7 @@ pub struct ParquetRun(parquet::Run);
 
 #[pyfunction]
 pub fn parquet_runs(py: Python, paths: Vec<PathBuf>, rows: usize) -> PyResult<Vec<ParquetRun>> {
-    let runs = in_pool(py, |_| parquet::runs(paths, rows.max(1)))?.map_err(os_error)?;
+    let runs = in_reading_pool(py, || parquet::runs(paths, rows.max(1)))?.map_err(os_error)?;
     Ok(runs.into_iter().map(ParquetRun).collect())
 }
 
@@ -75,7 +75,7 @@ impl ParquetRun {
             _ => Err(PyValueError::new_err(form)),
         };
         let columns: Vec<_> = columns.into_iter().map(with_form).collect::<PyResult<_>>()?;
-        let read = in_pool(py, |_| self.0.read(&columns))?.map_err(os_error)?;
+        let read = in_reading_pool(py, || self.0.read(&columns))?.map_err(os_error)?;
         let exported = |column: parquet::Column| {
             (column.chunks.into_iter().map(Column).collect(), column.dictionary.map(Column))
         };

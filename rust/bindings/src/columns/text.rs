@@ -9,7 +9,7 @@ use fabcore_columns::{delimited, numbers, odd_rows, sheets, times};
 use pyo3::prelude::*;
 
 use super::{Column, typed};
-use crate::threads::in_pool;
+use crate::threads::{in_pool, in_reading_pool};
 
 const MARKS: [&str; 2] = ["point", "comma"];
 const ORDERS: [(&str, Order); 3] =
@@ -86,7 +86,7 @@ pub fn split_rows(
     is_last: bool,
 ) -> PyResult<Split> {
     let layout = delimited::Layout { separator, width, is_last };
-    let table = in_pool(py, |_| delimited::split(data, layout))?;
+    let table = in_reading_pool(py, || delimited::split(data, layout))?;
     Ok(Split {
         columns: table.columns.into_iter().map(Column).collect(),
         rows: Column(Arc::new(UInt32Array::from(table.rows))),

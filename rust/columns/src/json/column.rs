@@ -9,6 +9,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, StringViewArray};
 use arrow_buffer::{Buffer, NullBuffer};
 
+use super::short;
+
 /// Values by row. The rows in between are null.
 #[derive(Default)]
 pub struct Sparse<T> {
@@ -76,19 +78,18 @@ impl Column {
     /// Returns None if the text no longer fits in one Arrow buffer.
     #[inline]
     pub fn set_text(&mut self, row: usize, text: &str) -> Option<()> {
+        let text = text.as_bytes();
         // A view holds up to 12 bytes itself.
-        let is_long = text.len() > 12;
-        if is_long && self.bytes[self.latest.1..] == *text.as_bytes() {
-            self.views.set(row, self.latest.0);
+        if text.len() <= 12 {
+            self.views.set(row, make_view(text, 0, 0));
             return Some(());
         }
-        i32::try_from(self.bytes.len() + text.len()).ok()?;
-        let view = make_view(text.as_bytes(), 0, self.bytes.len() as u32);
-        self.views.set(row, view);
-        if is_long {
-            self.latest = (view, self.bytes.len());
-            self.bytes.extend_from_slice(text.as_bytes());
+        if !short::equal(&self.bytes[self.latest.1..], text) {
+            i32::try_from(self.bytes.len() + text.len()).ok()?;
+            self.latest = (short::long_view(text, self.bytes.len() as u32), self.bytes.len());
+            self.bytes.extend_from_slice(text);
         }
+        self.views.set(row, self.latest.0);
         Some(())
     }
 

@@ -5,6 +5,7 @@
 mod column;
 mod paths;
 mod puller;
+mod short;
 
 use arrow_array::{Array, ArrayRef, StringViewArray};
 use rayon::prelude::*;

@@ -3,6 +3,8 @@
 use jiter::Jiter;
 use rustc_hash::FxHashMap;
 
+use super::short;
+
 pub const ROOT: usize = 0;
 /// Each path repeats its parents' keys, so this bounds the memory that a line can take.
 const MAX_PATH_BYTES: usize = 1024;
@@ -44,7 +46,8 @@ impl<'a> Paths<'a> {
     pub fn next_key(&mut self, text: &mut &[u8], parent: usize, previous: usize) -> Option<usize> {
         let guess = self.guess(parent, previous);
         if guess.node != ROOT
-            && let Some(rest) = text.strip_prefix(&guess.written[..])
+            && let Some((start, rest)) = text.split_at_checked(guess.written.len())
+            && short::equal(start, &guess.written)
         {
             *text = rest;
             return Some(guess.node);

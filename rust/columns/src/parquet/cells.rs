@@ -144,7 +144,7 @@ impl Codes {
         code
     }
 
-    fn texts(&self) -> impl Iterator<Item = (u64, &[u8])> {
+    pub fn texts(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let mut start = 0;
         (self.entries.iter())
             .map(move |&(hash, end)| (hash, &self.bytes[std::mem::replace(&mut start, end)..end]))

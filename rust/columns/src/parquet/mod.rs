@@ -21,6 +21,7 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::errors::{ParquetError, Result};
 use rayon::prelude::*;
 
+use crate::times::is_iso;
 use cells::{Cells, Codes, Hashes, Views};
 use file::Field;
 pub use file::{ParquetFile, Stamp};
@@ -54,7 +55,8 @@ pub enum Form {
     Plain,
     /// The narrowest unsigned integers that index a dictionary, in which null is a value.
     Coded,
-    /// Coded if the file's first rows repeat values, and else plain.
+    /// Coded if the file's first rows repeat values. Else plain, as are times, which are parsed
+    /// faster than they are looked up.
     Cheapest,
     /// As `ids::hashes` of the ids in their usual spelling. No chunks, if some need cleaning.
     Hashed,
@@ -177,10 +179,10 @@ impl Span {
         }
         let repeats = *self.file.footer()?.repeats[field.leaves.start].get_or_init(|| {
             let head = Self { rows: self.rows.min(SAMPLE_ROWS), ..self.clone() };
-            head.read_text::<Codes>(field).is_ok_and(|(mut codes, _)| {
+            head.read_text::<Codes>(field).is_ok_and(|(mut codes, texts)| {
                 codes.sort_unstable();
                 codes.dedup();
-                codes.len() * 10 < head.rows * 9
+                codes.len() * 10 < head.rows * 9 && !texts.texts().any(|(_, text)| is_iso(text))
             })
         });
         Ok(if repeats { Form::Coded } else { Form::Plain })

@@ -101,6 +101,10 @@ pub fn read(column: &[StringViewArray], order: Option<Order>) -> Times {
     }
 }
 
+pub(crate) fn is_iso(text: &[u8]) -> bool {
+    spelling::iso(text).is_some()
+}
+
 #[inline]
 fn read_cell(cell: Option<&str>, order: Order) -> Cell {
     if let Some(time) = cell.and_then(|text| spelling::iso(text.as_bytes())) {
