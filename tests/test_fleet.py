@@ -118,10 +118,14 @@ def test_only_the_columns_that_a_scenario_needs_are_read(operations, to_spark):
     assert columns_read(limited) == set(operations.columns)
 
 
-def test_merged_capacities(operations, to_spark, to_polars):
-    merged = {"sku": "F64", "workload": {"merge_capacities": True}}
-    found = to_polars(fabcore.fleet.replay(to_spark(operations), merged))
-    assert_frame_equal(found, fabcore.replay(operations, merged).summary)
+@pytest.mark.parametrize(
+    "workload",
+    [{"merge_capacities": True}, {"additions": [{"name": "SAP", "cu": 20, "capacity": "Large"}]}],
+)
+def test_workloads_that_need_every_capacity(operations, to_spark, to_polars, workload):
+    scenario = {"sku": "F64", "workload": workload}
+    found = to_polars(fabcore.fleet.replay(to_spark(operations), scenario))
+    assert_frame_equal(found, fabcore.replay(operations, scenario).summary)
 
 
 @pytest.mark.parametrize("as_text", [False, True])

@@ -56,7 +56,8 @@ def task_key(frame: Any, scenarios: Sequence[Scenario], mapped: Mapping[str, str
                 check_names([name], known.values(), where, column)
         # Capacities that give or get a workspace share a task.
         joined |= {own for own, *names in rows if moved & {n.lower() for n in names if n}}
-    if scenarios[0].workload.merge_capacities:
+    # An addition's period, its capacity and its model may each depend on any row.
+    if any(each.workload.merge_capacities or each.workload.additions for each in scenarios):
         return None
     # Rows without a capacity belong to the only named one, so then all go to one task.
     spellings = frame.select(spelled.alias("name")).distinct().dropna().take(_MOST_SPELLINGS)
