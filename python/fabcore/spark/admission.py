@@ -14,7 +14,7 @@ from fabcore.spark import cluster, pools
 from fabcore.spark.jobs import Jobs, open_jobs
 from fabcore.spark.limits import CU_PER_VCORE, QUEUE_EXPIRY_SECONDS, TABLE_MAINTENANCE, Limits
 from fabcore.spark.metering import Meter
-from fabcore.telemetry import by_capacity
+from fabcore.telemetry import by_capacity, stacked
 from fabcore.timepoints import TIME, micros_of
 
 OUTCOMES = {
@@ -123,9 +123,8 @@ def run_each_capacity(jobs: Jobs, spark: Limits, make_meter: MeterMaker | None) 
 
 def outcomes_of(runs: list[Run]) -> pl.DataFrame:
     """Return the columns that admission adds, in the input's order."""
-    if not runs:
-        return pl.DataFrame(schema=OUTCOMES)
-    return pl.concat(run.outcomes for run in runs).sort("row").drop("row")
+    parts = (run.outcomes for run in runs)
+    return stacked(parts, OUTCOMES | {"row": pl.UInt32()}).sort("row").drop("row")
 
 
 def admit(

@@ -17,8 +17,6 @@ from fabcore.spark.limits import MAX_AUTOSCALE_CU, Limits
 from fabcore.spark.livy import duration_seconds
 from fabcore.spark.other_work import OtherWork
 
-_MOST_DOUBLINGS = 12
-
 
 def _counts() -> list[pl.Expr]:
     outcome, wait = pl.col("outcome"), pl.col("wait_seconds").filter(pl.col("outcome") == "ran")
@@ -92,6 +90,7 @@ class Admitted:
         """
         on_autoscale = self.limits.autoscale_max_cu is not None
         price = billing.cu_hour_price(self.limits.sku, self.scenario.prices) if on_autoscale else 0
+        cost = billing.charge("on_demand", pl.sum("cu_seconds") / 3600, pl.lit(price))
         rows = (
             run.outcomes.select(
                 pl.lit(run.capacity).alias("capacity"),
@@ -100,12 +99,8 @@ class Admitted:
                 peak_vcores=pl.lit(run.timeline["vcores"].max(), pl.Int64),
                 limit_vcores=pl.lit(max(each.vcores for _, each in run.sizes), pl.Int64),
                 peak_queue_length=pl.lit(run.timeline["queue_length"].max(), pl.Int64),
-                limit_queue_length=pl.lit(
-                    max(each.queue_length for _, each in run.sizes), pl.Int64
-                ),
-                autoscale_cost=billing.charge(
-                    "on_demand", pl.sum("cu_seconds") / 3600, pl.lit(price)
-                ),
+                limit_queue_length=pl.lit(max(own.queue_length for _, own in run.sizes), pl.Int64),
+                autoscale_cost=cost,
             )
             for run in self._runs
         )
@@ -157,7 +152,7 @@ class Admitted:
                 smaller, larger = self.sizes[:1], [self.sizes[-1], *larger]
             toggled = [] if sku.family == "Trial" else [Limits.for_sku(sku, not bursting)]
         else:
-            doubled = (cu << n for n in range(1, _MOST_DOUBLINGS + 1))
+            doubled = (cu << n for n in range(1, MAX_AUTOSCALE_CU.bit_length()))
             smaller = [Limits.for_sku(sku, bursting, cu // 2)] if cu > 1 else []
             larger = [Limits.for_sku(sku, bursting, n) for n in doubled if n <= MAX_AUTOSCALE_CU]
             toggled = [Limits.for_sku(sku, bursting)]

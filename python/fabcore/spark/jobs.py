@@ -18,6 +18,7 @@ from fabcore.telemetry import (
     caseless,
     check_amount,
     checked_times,
+    conform,
     read_side_table,
     real_ids,
     require,
@@ -132,10 +133,7 @@ def _jobs_in(reader: ChunkReader) -> pl.DataFrame:
         size_source=pl.lit("recorded"),
         is_session=is_livy,
     )
-    return frame.select(
-        (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
-        for name, dtype in _SCHEMA.items()
-    )
+    return conform(frame, _SCHEMA)
 
 
 def _is_request(reader: ChunkReader) -> bool:
