@@ -123,8 +123,9 @@ def test_overloads_sizes_and_the_list_of_capacities_survive(tmp_path):
     }
     listing = {"Capacity name": ["Zebra"], "SKU": ["F8"], "State": ["Suspended"]}
     original, copy = copied([*map(pl.DataFrame, (states, sizes, listing))], tmp_path)
-    assert copy.merged.overloads["stage"].to_list() == ["interactive_delay", "background_rejection"]
-    for table in ("overloads", "sizes", "facts"):
+    stages = fabcore.health(copy).throttling["stage"].to_list()
+    assert stages == ["interactive_delay", "background_rejection"]
+    for table in ("states", "sizes", "facts"):
         assert_same_figures(getattr(original.merged, table), getattr(copy.merged, table))
     assert "zebra" not in texts(tmp_path / "copy")
 

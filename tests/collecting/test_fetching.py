@@ -166,7 +166,7 @@ def test_an_app_without_item_history_still_gives_its_series(model, collect, tmp_
     model.shape = shape
     del model.tables[DETAIL]
     (doubt,) = collect().suspect
-    assert f"lacks '{DETAIL}'" in doubt
+    assert f"table '{DETAIL}'" in doubt
     assert stored(tmp_path, "series").height == 91
 
 

@@ -161,6 +161,17 @@ def test_a_failing_side_table_is_a_note(collect_all, power_bi):
     assert (copied.failures, [each.code for each in copied.caveats]) == ((), ["not_copied"])
 
 
+def test_a_day_stays_open_until_its_billing_modes_have_come(collect_all, power_bi):
+    def outcomes():
+        (copy,) = collect_all(days=3, capacities="Production").capacities
+        return copy.days.filter(table="operations")["outcome"].to_list()
+
+    power_bi.intercept = lambda path, dax: app.DAILY in (dax or "") and FAILURES["500"]
+    assert outcomes() == ["open"] * 4
+    power_bi.intercept = lambda path, dax: None
+    assert outcomes() == ["stored", "stored", "open", "open"]
+
+
 def test_a_diagnosis_has_tables_columns_and_errors_but_no_names(
     run,  # noqa: F811
     folder,  # noqa: F811

@@ -65,3 +65,10 @@ def test_a_calm_replay_that_may_be_the_real_setup_mentions_recorded_throttling(r
     result = fabcore.replay(PART.with_columns(sku=pl.lit(recorded, pl.String)), "F256")
     assert ("recorded_throttling_missed" in dict(result.caveats)) == is_noted
     assert ("Fabric recorded throttling" in result.answer) == is_noted
+    assert result.answer.startswith("Fabric recorded") != ("not throttled" in result.answer)
+
+
+@pytest.mark.parametrize("sku", ["F8", "F512"])
+def test_a_part_of_the_load_does_not_show_that_another_sku_is_enough(sku):
+    result = fabcore.replay(PART.with_columns(sku=pl.lit("F256")), sku)
+    assert "operations_incomplete" in dict(result.caveats) and "may not be enough" in result.answer

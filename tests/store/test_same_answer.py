@@ -226,3 +226,10 @@ def test_the_look_back_is_37_days_or_as_long_as_debt_lasts(tmp_path, cu_seconds,
             for each in (part, whole)
         )
         assert_frame_equal(*ends)
+
+
+def test_a_store_of_totals_says_why_it_cannot_be_replayed(tmp_path):
+    totals = pl.DataFrame({"date": ["2026-03-02"], "workspace": "A", "cu_seconds": 5.0})
+    fabcore.ingest(totals, tmp_path)
+    with pytest.raises(fabcore.InputError, match="totals do not say when"):
+        fabcore.replay(tmp_path, "F2")

@@ -194,7 +194,7 @@ def test_system_events_alone_give_the_throttling(rendered, header):
     )
     events = states(*((at(day, hour), *rest) for day in (0, 1) for hour, *rest in changes))
     result = health(events.rename({"State transition time": header}))
-    stretches = [("interactive_delay", 30), ("interactive_rejection", 90)]
+    stretches = [("interactive_delay", 30), ("interactive_rejection", 90), ("surge_protection", 60)]
     assert result.throttling.select("stage", "minutes").rows() == 2 * stretches
     assert "with 4 h of throttling" in rendered(result)
     assert health(events, hours=2).capacities["throttled_minutes"].item() == 60
@@ -206,7 +206,7 @@ def test_system_events_alone_give_the_throttling(rendered, header):
         ({"delay_seconds": 20.0}, "throttling"),
         ({"status": "Rejected"}, "interactive_rejection"),
         ({"status": "Rejected", "kind": "background"}, "background_rejection"),
-        ({"status": "RejectedSurgeProtection", "kind": "background"}, "healthy"),
+        ({"status": "RejectedSurgeProtection", "kind": "background"}, "surge_protection"),
     ],
 )
 def test_recorded_throttling_outranks_a_replay_of_part_of_the_load(rendered, changes, state):
@@ -214,7 +214,7 @@ def test_recorded_throttling_outranks_a_replay_of_part_of_the_load(rendered, cha
     sized = rows.with_columns(sku=pl.lit("F64"))
     for result in (health(rows, "F64"), health(sized), health(sized, "F64")):
         assert result.capacities["state"].item() == state
-        assert ("only a part of the load" in rendered(result)) == (state != "healthy")
+        assert ("only a part of the load" in rendered(result)) == (state != "surge_protection")
     assert health(sized, "F128").capacities["state"].item() == "healthy"
 
 
@@ -270,7 +270,7 @@ def test_fuams_log_of_activities_names_nothing(tmp_path):
     ("change", "state"),
     [
         (("Active", "NotOverloaded"), "healthy"),
-        (("Overloaded", "SurgeProtectionActive"), "healthy"),
+        (("Overloaded", "SurgeProtectionActive"), "surge_protection"),
         (("Overloaded", "SomethingNew"), "throttling"),
         (("Suspended", "ManuallyPaused"), "healthy"),
     ],
@@ -317,3 +317,85 @@ def test_fuams_snapshots_do_not_bring_an_old_name_back(tmp_path):
 
 def test_a_state_that_is_not_known_is_named():
     assert "state_unknown" in codes(health(states((at(0), "Überlastet", "InteractiveDelay"))))
+
+
+def daily(**columns):
+    days = {"Date": [at(0), at(1)], "CapacityId": w.CAPACITY, "ItemId": ITEM, "TotalCUs": 70.0}
+    return pl.DataFrame(days | columns)
+
+
+@pytest.mark.parametrize(
+    ("delayed", "rejected", "state", "minutes"),
+    [(0, 0, "healthy", 0), (4, 0, "throttling", None), (4, 2, "interactive_rejection", None)],
+)
+def test_daily_totals_record_throttling(rendered, delayed, rejected, state, minutes):
+    totals = daily(ThrottlingInMin=[delayed, 0], RejectedOperationCount=[rejected, 0])
+    for result in (health(totals), health([totals, work([0, 1])], "F8")):
+        assert result.capacities["state", "throttled_minutes"].row(0) == (state, minutes)
+        assert ("not when or in which stage" in rendered(result)) == bool(delayed)
+    assert health(totals, hours=24).capacities["state"].item() == "healthy"
+    what_if = {"sku": "F8", "overage": {"threshold_pct": 25}}
+    assert health(totals, what_if).capacities["state"].item() == "unknown"
+
+
+def test_totals_without_a_date_or_without_throttling():
+    matrix = pl.DataFrame({"Item name": ["x"], "CU (s)": 5.0, "Throttling (min)": 2})
+    assert health(matrix, hours=24).capacities["state"].item() == "throttling"
+    with pytest.raises(InputError, match="totals do not say when"):
+        health(daily())
+
+
+@pytest.mark.parametrize(("column", "every"), [("Background rejection %", 1), ("Cumulative %", 40)])
+def test_a_chart_of_another_reading_does_not_show_health(column, every):
+    chart = pl.DataFrame({"Timepoint": [w.at(30 * every * n) for n in range(30)], column: 0.4})
+    assert health(chart).capacities["state", "throttled_minutes"].row(0) == ("unknown", None)
+
+
+def test_a_scenarios_surge_protection_is_not_healthy():
+    rows = work([0], [8]).with_columns(kind=pl.lit("background"), cu_seconds=0.6 * 2 * 86_400)
+    surge = {"rejection_pct": 50, "recovery_pct": 40}
+    result = health(rows, {"sku": "F2", "surge_protection": surge})
+    assert result.capacities["state", "throttled_minutes"].row(0) == ("surge_protection", 0)
+
+
+def spread(rows, **columns):
+    """Return the same usage, split in two by further columns."""
+    halves = rows.with_columns(pl.col("TotalCUs") / 2)
+    return pl.concat(
+        halves.with_columns(**{k: pl.lit(v[n]) for k, v in columns.items()}) for n in (0, 1)
+    )
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        spread(daily(), Hour=(1, 2)),
+        spread(daily(), Experience=("AS", "Spark")),
+        spread(daily(), **{"Billing type": ("Billable", "Both")}),
+        daily().drop("ItemId"),
+        daily(OperationName="Query").drop("ItemId", "CapacityId"),
+        daily(TotalCUs=9.0).rename({"TotalCUs": "CU (s)"}),
+        daily().rename({"TotalCUs": "cu_seconds"}),
+    ],
+)
+def test_no_other_table_of_the_same_days_adds_to_their_usage_or_cuts_it(other):
+    assert sum(costs(daily(), other)) == sum(costs(other, daily())) == 140
+
+
+def test_subtotals_of_days_and_of_items_are_left_out():
+    rows = [("2026-03-02", "A", "x", "Query", 10.0), ("2026-03-02", "A", "x", "Refresh", 20.0)]
+    sums = [("2026-03-02", "A", "x", None, 30.0), ("2026-03-02", "Summe", None, None, 30.0)]
+    headers = ["Date", "Workspace", "Item name", "Operation", "CU (s)"]
+    assert costs(pl.DataFrame(rows + sums, headers, orient="row")) == [10, 20]
+    unnamed = [rows[0], ("2026-03-02", "B", None, None, 10.0)]
+    assert costs(pl.DataFrame(unnamed, headers, orient="row")) == [10, 10]
+
+
+@pytest.mark.parametrize("form", ["row-{}", "{}.0"])
+def test_rows_may_be_numbered_in_any_form(tmp_path, form):
+    for day in range(4):
+        rows = work([day], range(24)).with_columns(operation_id=pl.format(form, pl.int_range(24)))
+        rows.write_csv(path := tmp_path / f"{day}.csv")
+        fabcore.ingest(path, tmp_path / "_history")
+    for source in (tmp_path, tmp_path / "_history"):
+        assert replay(source, "F2").summary["operations"].item() == 96

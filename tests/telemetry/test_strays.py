@@ -29,6 +29,9 @@ STRAYS = {
     "old.zip": lambda path: zipfile.ZipFile(path, "w").close(),
     "notes.txt": holding('Exporté en mars\nvoir "Jean, SVP\n'.encode("cp1252")),
     "log.txt.gz": holding(gzip.compress(b"started\nstopped\n")),
+    "budget.csv": holding(b"Department,Budget,CU\nInteractive,900,8\n"),
+    "workspaces.csv": holding(b"Name,Created\nCU monitoring,2026-03-02\n"),
+    "old.tar.gz": holding(gzip.compress(bytes(2000))),
     "replay.json": answer_of(replay),
     "chargeback.json": answer_of(chargeback),
 }
@@ -67,3 +70,17 @@ def test_a_damaged_file_is_refused(tmp_path, refusal, name, save, kept):
     path = save(tmp_path / name, OPS)
     path.write_bytes(path.read_bytes()[kept])
     assert name in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "begin,finish,cost_cu_s\n2026-03-02 10:00:00,2026-03-02 10:00:01,5\n",
+        "begin,finish,type,cost\n2026-03-02 10:00:00,2026-03-02 10:00:01,Background,5\n",
+        "Vorgang;Start;Ende;CU gesamt (s)\nQuery;17.03.2026 10:00:00;17.03.2026 10:00:05;5\n",
+    ],
+)
+def test_usage_under_unknown_headers_is_not_skipped(tmp_path, refusal, text):
+    w.save_csv(tmp_path / "ops.csv", OPS)
+    (tmp_path / "more.csv").write_text(text)
+    assert "more.csv" in refusal(tmp_path)

@@ -5,8 +5,9 @@ from datetime import time
 import polars as pl
 import pytest
 
-from fabcore import Scenario, read, replay
+from fabcore import Scenario, inspect, read, replay
 from fabcore.telemetry import Recorded, silence_caveats, today_of
+from tests.telemetry import bills
 from tests.telemetry.test_coverage import at, states, work
 
 
@@ -56,7 +57,7 @@ def test_pauses_without_a_rhythm_are_unknown():
     odd += [(at(24, 20), "Suspended"), (at(24, 22), "Active")]
     recorded = Recorded(read(work(range(30), sku="F8"), states(*odd)))
     assert today_of(recorded)["default"].pauses == (None, None)
-    assert [each.code for each in recorded.caveats("default")] == ["pauses_unknown"]
+    assert "pauses_unknown" in dict(replay(recorded.telemetry).caveats)
 
 
 def test_a_capacity_that_fell_silent_weeks_ago_is_retired():
@@ -84,3 +85,37 @@ def test_the_latest_billing_mode_says_what_is_on_demand():
     modes = [work([day], billing_mode=m, **spark) for day, m in enumerate(["Capacity", "OnDemand"])]
     assert today(pl.concat(modes))["default"].on_demand == (("Spark",), "recorded")
     assert today(modes[0])["default"].on_demand == ((), "recorded")
+
+
+def test_sizes_follow_the_bill_where_nothing_records_them():
+    """The bill starts on 1 March. On the 9th, it is an F64 until 18:00."""
+    rows = bills.running(range(8), 64, 5) + bills.running([8], 80, 5)
+    sources = (
+        work(range(14), capacity="prod"),
+        bills.export(rows + bills.running(range(9, 16), 128, 5)),
+    )
+    assert inspect(*sources).resizes["start", "sku"].rows() == [(None, "F64"), (at(7, 18), "F128")]
+    timeline = replay([*sources]).timeline
+    assert timeline.filter(base_cu=64)["timepoint"].max() < at(7, 18) < timeline["timepoint"].max()
+
+
+def test_overage_on_the_bill_is_not_assumed_to_be_off():
+    paid = bills.charge(2, "Capacity Overage Capacity Usage CU", 9.0)
+    bill = bills.export([*bills.running(range(5), 8, 5), paid])
+    assert today(work(range(3), capacity="prod"), bill)["prod"].overage_cu_hours == (None, None)
+
+
+@pytest.mark.parametrize(("other_gb", "largest"), [(2.0, 2), (0.0, None), ("unlisted", None)])
+def test_daily_totals_show_which_models_need_a_size(other_gb, largest):
+    used = {"Date": at(0), "Item name": ["a", "b"], "Item kind": "Dataset", "CU (s)": 5.0}
+    sizes = [("a", 1.0), ("b", other_gb)][: 1 if other_gb == "unlisted" else 2]
+    listed = pl.DataFrame(sizes, ["Item name", "Item size (GB)"], orient="row")
+    totals = pl.DataFrame(used | {"Operation name": "Query"})
+    assert today(totals, listed)["default"].largest_model_gb.value == largest
+
+
+def test_a_deleted_capacity_is_retired_while_another_remains():
+    deleted = states((at(2, 17), "Deleted")).with_columns(capacity=pl.lit("old"))
+    old, new = (work(range(3), capacity=name) for name in ("old", "new"))
+    assert [own.retired for own in today(old, new, deleted).values()] == [False, True]
+    assert not today(old, deleted)["old"].retired

@@ -21,6 +21,7 @@ from fabcore.timepoints import DAY_TIMEPOINTS, in_utc, micros_of, time_at, time_
 from fabcore.wording import FLAGS, Caveat, Weight
 
 _AT_LEAST = ' Read needs and costs as "at least".'
+_PAUSES = "Pauses{on:on} are recorded from {since:day}. Before that, "
 # The wording of each note, by its code. A suffix after ":" marks another wording of the same code.
 _WARNINGS = {
     "sku_unknown": 'Left out {name}: fabcore does not know the size of its SKU, "{sku}".',
@@ -36,6 +37,7 @@ _WARNINGS = {
     " explain the usage or the throttling that Fabric recorded." + _AT_LEAST,
     "no_gauges": "The series{on:on} has no gauges, so the replay's gauges and throttling are lower"
     " bounds.",
+    "pauses_unknown": _PAUSES + "it is billed as never paused.",
 }
 _NOTES = {
     "rejected_costs_filled": "Filled in the cost and duration of {operations:# operation} that the"
@@ -52,6 +54,7 @@ _NOTES = {
     "recorded_pauses_kept": "The recorded pauses{on:on} stay: the series has no demand for them.",
     "surge_protection_on_series": "On a series, surge protection shows when it would be on, but"
     " turns nothing away.",
+    "pauses_assumed": _PAUSES + "they are taken to be alike.",
     "first_sku_assumed": "No SKU is recorded{on:on} before {at}, so the {sku} is assumed.",
     "controls_as_recorded": "As recorded, all that ran is admitted, so the scenario's controls turn"
     " nothing away.",
@@ -59,8 +62,8 @@ _NOTES = {
     " {changes:# change} outside it, the first at {at}.",
     "additions_outside_data": "The dates of {names:list} lie outside the telemetry, so that work"
     " is in no replay of the past. It counts in the weeks ahead.",
-    "recorded_throttling_missed": "Fabric recorded throttling{on:on}, and this replay has none:"
-    " the real setup was different, or the operations are only a part of the work.",
+    "recorded_throttling_missed": "Fabric recorded throttling{on:on}, and the replay on {skus:list}"
+    " has none: the real setup was different, or the operations are only a part of the work.",
     "debt_outlasts_timeline": "Carryforward{on:on} is still owed {days} days after the last window,"
     " where the timeline stops. The throttling would go on.",
     "overage_above_next_sku": "The overage threshold is above a third of the {sku}'s"
@@ -125,17 +128,24 @@ class Findings(NamedTuple):
                     yield from self._about("stray_rows", [each.name], at=at)
 
     def _rows(self) -> Iterator[Caveat]:
+        setting, lacks = self.setting, {each.name: each.lacks for each in self.capacities}
+        missed = []
+        for calm in compress(self.capacities, self.summary["throttled_minutes"] == 0):
+            if calm.name not in setting.recorded.throttling["capacity"]:
+                continue
+            if setting.may_be_real(calm):
+                missed.append(calm)
+            elif not calm.is_series and setting.recorded.has_sizes(calm.name):
+                # Work that does not explain the real throttling is too little for any setup.
+                (real,) = setting.under(Scenario(RECORDED)).only([calm.name]).jobs
+                lacks[calm.name] |= real.capacity.lacks
+        sizes = list(dict.fromkeys(each.states[-1].sku.name for each in missed))
+        yield from self._about("recorded_throttling_missed", [c.name for c in missed], skus=sizes)
         for lack in sorted(get_args(Lack)):
-            yield from self._about(lack, [c.name for c in self.capacities if lack in c.lacks])
+            yield from self._about(lack, [name for name in lacks if lack in lacks[name]])
         if not self.setting.folded.cells:
             return
         yield _caveat("first_day_low")
-        calm = compress(self.capacities, self.summary["throttled_minutes"] == 0)
-        real = [
-            c.name for c in calm if not (c.lacks or c.is_series) and self.setting.may_be_real(c)
-        ]
-        throttled = self.setting.recorded.throttling["capacity"] if real else ()
-        yield from self._about("recorded_throttling_missed", [n for n in real if n in throttled])
         fills = self.setting.telemetry.derived(Preparation).fills
         if fills.height and not self.setting.as_recorded:
             yield _caveat("rejected_costs_filled", operations=fills["count"].sum())
@@ -166,7 +176,9 @@ class Findings(NamedTuple):
             history += ["its recorded pauses"] * any(state.paused for state in each.states)
             if len(history) > 1:
                 yield from self._about("recorded_skus_followed", [each.name], history=history)
-            yield from recorded.caveats(each.name)
+            if (pauses := recorded.pause_record(each.name)).unrecorded:
+                key = "pauses_assumed" if pauses.assumed else "pauses_unknown"
+                yield from self._about(key, [each.name], since=time_of(pauses.unrecorded[1]))
             at = time_of(recorded.sizes(each.name)[0].timepoint)
             if at - time_of(each.states[0].timepoint) > timedelta(days=1):
                 yield from self._about("first_sku_assumed", [each.name], at=at, sku=history[0])
@@ -179,9 +191,8 @@ class Findings(NamedTuple):
             period = {"start": start, "end": end}
             yield _caveat("changes_outside_data", **period, changes=len(outside), at=min(outside))
         spans = {each.name: each.span_micros(timezone.utc) for each in scenario.workload.additions}
-        if names := [
-            n for n, (a, b) in spans.items() if a > micros_of(end) or b < micros_of(start)
-        ]:
+        first, last = micros_of(start), micros_of(end)
+        if names := [name for name, (a, b) in spans.items() if a > last or b < first]:
             yield _caveat("additions_outside_data", names=names)
         in_debt = compress(self.capacities, self.runs.totals()["carryforward_left"])
         owing = [each.name for each in in_debt if not each.is_series]
@@ -197,7 +208,7 @@ class Findings(NamedTuple):
             daily_cu_hours = skus.sku(name).cu_hours_per_day
             if cu_hours * prices.OVERAGE_MULTIPLIER > daily_cu_hours:
                 yield _caveat("overage_above_next_sku", sku=name, daily_cu_hours=daily_cu_hours)
-        if self.setting.recorded.paid_overage and rows.is_empty():
+        if rows.is_empty() and self.setting.telemetry.merged.series["overage_cu_seconds"].sum():
             yield _caveat("recorded_overage_dropped")
         is_steady = all(len({(s.sku, s.paused) for s in c.states}) == 1 for c in self.capacities)
         is_plain = (scenario.sku != RECORDED or is_steady) and not scenario.capacities

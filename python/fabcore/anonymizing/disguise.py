@@ -17,7 +17,6 @@ _DIGITS = 16
 _HIDDEN = "0"
 # Rules see only ASCII letters and digits, so these tell two labels apart without changing either.
 _UNSEEN_DIGITS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-_OWN_CODES = ("billing_mode", "Capacity state", "Capacity state change reason")
 _WORDS = packaged_rows(__package__, "words.csv")
 _LABEL_WORDS = {word for word, part_of in _WORDS if part_of == "label"}
 _REGION_WORDS = "|".join(word for word, part_of in _WORDS if part_of == "region")
@@ -57,7 +56,7 @@ class Disguise:
 
     def applied(self, table: pl.DataFrame) -> pl.DataFrame:
         """Return the table with its text replaced. A column with no rule here counts as a name."""
-        texts = [c for c in table if c.dtype == pl.String and c.name not in _OWN_CODES]
+        texts = [c for c in table if c.dtype == pl.String and c.name != "billing_mode"]
         return table.with_columns(self._column(column) for column in texts)
 
     def _column(self, values: pl.Series) -> pl.Expr | pl.Series:
@@ -75,7 +74,7 @@ class Disguise:
             return self._labels[column, text]
         if column in _KEPT and re.fullmatch(_KEPT[column], text, re.IGNORECASE | re.ASCII):
             return text
-        if column in ("status", "state") and _is_fabrics(text):
+        if column in ("status", "state", "State change reason") and _is_fabrics(text):
             return text
         lead = "Rejected" if column == "status" and is_rejected(text) else column.replace("_", "-")
         return f"{lead}-{self._number(column, text)}"

@@ -9,11 +9,7 @@ _SIZES_HEADERS = {
     "timepoint": "Item History Summary[WindowStartTime]",
     "base_cu": "BaseCapacityUnits",
 }
-_REASONS = {
-    "interactive_delay": "InteractiveDelay",
-    "interactive_rejection": "InteractiveRejected",
-    "background_rejection": "AllRejected",
-}
+_STATE_HEADERS = {"at": "State transition time", "reason": "State change reason"}
 
 
 def files_of(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
@@ -31,7 +27,7 @@ def files_of(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
     files = {
         "operations": _with_equal_slices_apart(operations),
         "series": series,
-        "pauses": _as_states(telemetry.pauses, telemetry.merged.overloads),
+        "pauses": _with_pauses(telemetry.merged.states, telemetry.pauses).rename(_STATE_HEADERS),
         "sizes": telemetry.merged.sizes.rename(_SIZES_HEADERS),
         "daily-totals": totals.filter(is_dated),
         "totals": totals.filter(~is_dated),
@@ -57,21 +53,11 @@ def _with_equal_slices_apart(operations: pl.DataFrame) -> pl.DataFrame:
     return operations.with_columns(pl.col("cu_seconds") * (1 + nth.fill_null(0) * 2.0**-50))
 
 
-def _as_states(pauses: pl.DataFrame, overloads: pl.DataFrame) -> pl.DataFrame:
-    """Return the changes of state that give these pauses and overloads, as System Events."""
-    over = overloads.filter(pl.col("end").ne_missing(pl.col("start").shift(-1)).over("capacity"))
+def _with_pauses(states: pl.DataFrame, pauses: pl.DataFrame) -> pl.DataFrame:
+    """Return the changes of state, with each pause and resume, which a series may have shown."""
     changes = (
-        rows.drop_nulls(time).select(
-            "capacity",
-            pl.col(time).alias("Capacity state transition time"),
-            pl.lit(state).alias("Capacity state"),
-            reason.alias("Capacity state change reason"),
-        )
-        for rows, time, state, reason in (
-            (pauses, "paused", "Suspended", pl.lit("ManuallyPaused")),
-            (pauses, "resumed", "Active", pl.lit("ManuallyResumed")),
-            (overloads, "start", "Overloaded", pl.col("stage").replace(_REASONS)),
-            (over, "end", "Active", pl.lit("NotOverloaded")),
-        )
+        pauses.select("capacity", at=name, state=pl.lit(name), reason=pl.lit(name))
+        for name in ("paused", "resumed")
     )
-    return pl.concat(changes)
+    rows = stacked([states, *changes], states.drop("activation").schema).drop_nulls("at")
+    return rows.unique(["capacity", "at"], keep="last").sort("at")

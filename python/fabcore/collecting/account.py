@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from fabcore.answers import Answer, Table
-from fabcore.collecting.clock import DAY
+from fabcore.dates import DAY
 from fabcore.wording import Caveat, Weight, listed, worded
 
 DAYS_SCHEMA = pl.Schema(

@@ -9,6 +9,7 @@ from fabcore.collecting import clock
 from fabcore.collecting.connection import Connection, Trouble, trouble
 from fabcore.collecting.source import Source
 from fabcore.collecting.tables import CAPACITIES, SERIES
+from fabcore.dates import DAY
 from fabcore.errors import InputError, suggestion
 from fabcore.telemetry import GUID
 from fabcore.wording import FLAGS, listed
@@ -94,7 +95,7 @@ def is_outage(failing: Source) -> bool:
 def _recent_series(source: Source) -> pl.DataFrame:
     minute = clock.now().replace(second=0, microsecond=0)
     try:
-        return source.between(SERIES, minute - clock.DAY, minute + clock.DAY)
+        return source.between(SERIES, minute - DAY, minute + DAY)
     except Exception as failure:
         if trouble(failure) is not Trouble.NO_TABLE:
             raise

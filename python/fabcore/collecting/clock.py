@@ -9,7 +9,6 @@ from fabcore.collecting.tables import SERIES
 from fabcore.errors import bad_value
 from fabcore.wording import Caveat, Weight
 
-DAY = timedelta(days=1)
 # Usage takes up to about 15 minutes to appear.
 _USUAL_LAG = timedelta(minutes=45)
 _CLOCK_SKEW = timedelta(minutes=5)
@@ -25,10 +24,6 @@ def now() -> datetime:
 
 def midnight(day: date) -> datetime:
     return datetime.combine(day, time(), timezone.utc)
-
-
-def days_from(first: date, last: date) -> list[date]:
-    return [first + n * DAY for n in range((last - first).days + 1)]
 
 
 def utc_offset(hours: float) -> timedelta:

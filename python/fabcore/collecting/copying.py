@@ -10,12 +10,13 @@ import polars as pl
 from fabcore.collecting import clock, facts
 from fabcore.collecting.account import DAYS_SCHEMA, Collection, spans
 from fabcore.collecting.capacities import Entry, locate
-from fabcore.collecting.clock import DAY, days_from, midnight
+from fabcore.collecting.clock import midnight
 from fabcore.collecting.connection import Trouble, trouble
 from fabcore.collecting.folder import Folder
 from fabcore.collecting.revising import IS_UNNAMED, UNKNOWN_ITEM, Items, revised
 from fabcore.collecting.source import Source
 from fabcore.collecting.tables import CARRYFORWARD, OPERATIONS, SERIES, STATES, Table
+from fabcore.dates import DAY, dates_between
 from fabcore.errors import InputError
 from fabcore.wording import Caveat, Weight, counted
 
@@ -23,8 +24,7 @@ _CLOSED_OUTCOMES = ("stored", "paused", "expired")
 # An item that is still unlisted after a week has been deleted, and its day can be closed.
 _LISTED_WITHIN = 7 * DAY
 _WARNINGS = {
-    "table_missing": "No {table} came: this version of the Metrics app lacks '{name}'. Update it.",
-    "table_changed": "The copy of {table} stopped, as {reason}.",
+    "table_changed": "The table '{table}' was not copied: {reason}. If the app is old, update it.",
     "history_lost": "The history of {table} has a gap: the app dropped {days} before a run fetched"
     " it. Collect at least every {most_days} days.",
     "days_empty": "The model sent no {table} for {days}. It answers so for an idle day, but also"
@@ -65,14 +65,14 @@ class Copier:
         self._check_same_clock()
         # The whole plan is on disk first, so that the next run finishes it if this one fails.
         plans = {table: self._plan(table, days) for table in (SERIES, CARRYFORWARD, OPERATIONS)}
-        with self._unless_unknown(STATES):
+        with self._noted(STATES.name, is_needed=True):
             self._copy_states()
-        with self._optional("earlier SKUs"):
+        with self._noted("earlier SKUs", is_new=True):
             facts.copy_sizes(source, folder, min(plans[OPERATIONS]))
-        with self._optional("daily totals and on-demand Spark"):
+        with self._noted("daily totals and on-demand Spark", is_new=True):
             self._billing_modes = facts.copy_totals(source, folder, min(plans[OPERATIONS]))
         for table, plan in plans.items():
-            with self._unless_unknown(table):
+            with self._noted(table.name, is_needed=True):
                 self._copy_days(table, plan)
         account = pl.DataFrame(self._account, schema=DAYS_SCHEMA, orient="row")
         for (label, outcome), own in account.group_by("table", "outcome", maintain_order=True):
@@ -82,7 +82,7 @@ class Copier:
             self._warn("items_unknown", rows=len(costs), cu_seconds=sum(costs), item=UNKNOWN_ITEM)
         # Its name alone would pass for a capacity to plan.
         if entry and (folder.days(SERIES) or folder.days(OPERATIONS)):
-            with self._optional("sizes of semantic models", is_in_every_version=True):
+            with self._noted("sizes of semantic models"):
                 facts.copy_present(source, folder, entry)
         name = entry["Capacity name"] if entry else source.capacity
         queries = source.connection.queries - self._queries_before
@@ -104,32 +104,22 @@ class Copier:
             )
 
     @contextmanager
-    def _optional(self, what: str, is_in_every_version: bool = False) -> Iterator[None]:
-        """Note a failure to copy what a replay can do without, and go on."""
+    def _noted(self, what: str, is_needed: bool = False, is_new: bool = False) -> Iterator[None]:
+        """Go on without a renamed table, or after any failure of one that is not needed."""
         try:
             yield
         except Exception as failure:
-            if not (isinstance(failure, InputError) or trouble(failure)):
+            is_absent = trouble(failure) is Trouble.NO_TABLE
+            if is_needed and (is_absent or getattr(failure, "code", "") == "missing_column"):
+                self._warn("table_changed", table=what, reason=str(failure).rstrip("."))
+            elif is_needed or not (isinstance(failure, InputError) or trouble(failure)):
                 raise
-            if is_in_every_version or trouble(failure) is not Trouble.NO_TABLE:
+            elif not (is_absent and is_new):  # older versions of the app lack a new one
                 template = "No {what} were copied: {reason}"
                 self._caveats.append(Caveat("not_copied", template, what=what, reason=str(failure)))
 
     def _warn(self, code: str, **values: object) -> None:
         self._caveats.append(Caveat(code, _WARNINGS[code], Weight.WARNING, **values))
-
-    @contextmanager
-    def _unless_unknown(self, table: Table) -> Iterator[None]:
-        """Warn of a table that the app has renamed, and go on: the others are expiring too."""
-        try:
-            yield
-        except Exception as failure:
-            if trouble(failure) is Trouble.NO_TABLE:
-                self._warn("table_missing", table=table.label, name=table.name)
-            elif isinstance(failure, InputError) and failure.code == "missing_column":
-                self._warn("table_changed", table=table.label, reason=failure.problem)
-            else:
-                raise
 
     def _oldest_day(self, table: Table) -> date:
         return self._now.date() - table.retention_days * DAY
@@ -145,13 +135,13 @@ class Copier:
         pending = self._folder.pending(table)
         last_run = max(pending, default=today)  # a run always leaves its own day pending
         if last_run < oldest:
-            lost = spans(days_from(last_run, oldest - DAY))
+            lost = spans(dates_between(last_run, oldest - DAY))
             most_days = table.retention_days - 2
             self._warn("history_lost", table=table.label, days=lost, most_days=most_days)
         first = min(today - min(days or 0, table.retention_days) * DAY, last_run)
-        wanted = pending | set(days_from(first, today))
+        wanted = pending | set(dates_between(first, today))
         if days is None:
-            wanted |= set(days_from(oldest, today)) - set(self._folder.days(table))
+            wanted |= set(dates_between(oldest, today)) - set(self._folder.days(table))
         plan = {day for day in wanted if oldest <= day <= today}
         self._folder.set_pending(table, plan)
         return plan
@@ -210,7 +200,9 @@ class Copier:
 
     def _can_change(self, table: Table, day: date, rows: pl.DataFrame, is_revised: bool) -> bool:
         """Usage arrives late, and an operation is filed under its start however long it runs."""
-        settled_before = self._now - DAY
+        # So may its billing mode, if the query for that has failed.
+        has_failed = any(each.code == "not_copied" for each in self._caveats)
+        settled_before = self._now - (_LISTED_WITHIN if has_failed else DAY)
         if (is_recent := midnight(day + DAY) > settled_before) or table is not OPERATIONS:
             return is_recent
         # A row can keep the status InProgress for good, so it counts only while the day changes.

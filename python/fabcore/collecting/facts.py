@@ -7,10 +7,11 @@ import polars as pl
 
 from fabcore.collecting import clock
 from fabcore.collecting.capacities import Entry
-from fabcore.collecting.clock import DAY, midnight
+from fabcore.collecting.clock import midnight
 from fabcore.collecting.folder import Folder
 from fabcore.collecting.source import Source
 from fabcore.collecting.tables import DAILY, ITEM_NAMES, MODEL_SIZES, ON_DEMAND, SERIES, SIZES
+from fabcore.dates import DAY
 
 _SIZE = "Item size (GB)"
 _WORK = ["Date", "Operation name"]

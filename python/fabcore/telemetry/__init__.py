@@ -39,4 +39,5 @@ from fabcore.telemetry.slices import find_slices, join_slices
 from fabcore.telemetry.store import Ingested, ingest, ingest_sources, prepare_folder, recent
 from fabcore.telemetry.streaming import MOST_KEPT_ROWS
 from fabcore.telemetry.telemetry import Held, Replayed, Telemetry, TelemetryLike
+from fabcore.telemetry.throttled import HELD_BACK, SURGE
 from fabcore.telemetry.today import Today, silence_caveats, today_of

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fabcore.dates import DAY, dates_between
 from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT, time_of, timepoint_of
 
 # The Metrics app keeps 14 days, of which 13 are whole.
@@ -32,7 +33,6 @@ RETIRED_AFTER = timedelta(days=14)
 # A silence is usual if one in ten of the comparable days of the last four weeks had it too.
 _USUAL_SHARE = 0.1
 _COMPARED_DAYS = 28
-_DAY = timedelta(days=1)
 
 
 class Gap(NamedTuple):
@@ -44,7 +44,7 @@ class Gap(NamedTuple):
 
     @property
     def days(self) -> float:
-        return (self.end - self.start) / _DAY
+        return (self.end - self.start) / DAY
 
 
 def month_end_offset(day: date) -> int | None:
@@ -57,10 +57,6 @@ def month_end_offset(day: date) -> int | None:
     return offset if -_MONTH_END_DAYS <= offset < _MONTH_END_DAYS else None
 
 
-def _days(first: date, stop: date) -> list[date]:
-    return [first + n * _DAY for n in range((stop - first).days)]
-
-
 class Coverage:
     """The time that one capacity's data speaks for. Days are those of `zone`.
 
@@ -70,7 +66,7 @@ class Coverage:
 
     def __init__(self, seen: ArrayLike, existed: ArrayLike, zone: tzinfo) -> None:
         self.seen = np.sort(np.asarray(seen, np.int64))
-        self._existed = np.sort(np.append(self.seen, np.asarray(existed, np.int64)))
+        self._existed = np.asarray(existed, np.int64)
         self._zone = zone
         self.start = time_of(int(self.seen[0]))
         self.end = time_of(int(self.seen[-1]) + 1)
@@ -88,8 +84,8 @@ class Coverage:
     @cached_property
     def _is_busy(self) -> dict[date, bool]:
         """For each day from the first to the last, whether it has any data."""
-        days = _days(self._date(self.start), self._date(self.end - TIMEPOINT) + _DAY)
-        return {day: self._has_data(self._at(day), self._at(day + _DAY)) for day in days}
+        days = dates_between(self._date(self.start), self._date(self.end - TIMEPOINT))
+        return {day: self._has_data(self._at(day), self._at(day + DAY)) for day in days}
 
     @cached_property
     def _silences(self) -> list[Gap]:
@@ -99,7 +95,7 @@ class Coverage:
         return [Gap(time_of(before + 1), time_of(after)) for before, after in edges]
 
     def _whole_days(self, gap: Gap) -> list[date]:
-        return _days(self._date(gap.start - TIMEPOINT) + _DAY, self._date(gap.end))
+        return dates_between(self._date(gap.start - TIMEPOINT), self._date(gap.end))[1:-1]
 
     @cached_property
     def working_weekdays(self) -> frozenset[int]:
@@ -120,8 +116,8 @@ class Coverage:
         return missed >= _LOST_FROM_MISSED_DAYS or gap.end - gap.start >= _LOST_FROM
 
     def _is_billed(self, gap: Gap) -> bool:
-        first, last = np.searchsorted(self._existed, list(map(timepoint_of, gap[:2])))
-        longest = int(np.diff(self._existed[first - 1 : last + 1]).max()) - 1
+        edges = timepoint_of(gap.start) - 1, timepoint_of(gap.end)
+        longest = int(np.diff(np.union1d(self._existed.clip(*edges), edges)).max()) - 1
         return longest * TIMEPOINT <= _UNBILLED_ABOVE
 
     @cached_property
@@ -146,13 +142,12 @@ class Coverage:
     @property
     def days(self) -> float:
         """How many days are covered, less the gaps."""
-        return sum((end - start) / _DAY for start, end in self.stretches)
+        return sum((end - start) / DAY for start, end in self.stretches)
 
     @cached_property
     def month_ends(self) -> list[date]:
         """The last working day of each month, where the data covers it from 09:00 to 17:00."""
-        first = self._date(self.start)
-        days = _days(first, first + (len(self._is_busy) + _MONTH_END_DAYS + 7) * _DAY)
+        days = dates_between(min(self._is_busy), max(self._is_busy) + (_MONTH_END_DAYS + 7) * DAY)
         lasts = {(d.year, d.month): d for d in days if d.weekday() in self.working_weekdays}
         return [
             day
@@ -176,7 +171,7 @@ class Coverage:
             days = (self._date(last + after - shift), self._date(at - shift))
             return [day.weekday() in self.working_weekdays for day in days]
 
-        shifts = (n * _DAY for n in range(1, _COMPARED_DAYS + 1))
+        shifts = (n * DAY for n in range(1, _COMPARED_DAYS + 1))
         were_silent = [
             not self._has_data(last + after - shift, at - shift)
             for shift in shifts

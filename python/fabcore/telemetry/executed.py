@@ -44,8 +44,6 @@ def operations_that_ran(
 ) -> pl.DataFrame:
     """Return the rows that ran, `as_running`: those of one experience, or for None all."""
     parts = [as_running(pl.DataFrame(schema=OPERATIONS), columns)]
-    if experience and not names_experiences(telemetry.columns):
-        return parts[0]
     telemetry.check()
     rows = []
     for codes, labels, _ in telemetry.coded(["status", *TELLING_EXPERIENCE], derive=False):

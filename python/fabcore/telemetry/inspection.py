@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone, tzinfo
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from fabcore import prices, skus
+from fabcore import prices
 from fabcore._files import Options, SourceLike, list_sources
 from fabcore.answers import Answer, Scope, Table
 from fabcore.options import CapacityOption
@@ -27,6 +28,7 @@ from fabcore.wording import Caveat, counted, listed, shown_zone
 
 _TOP = 5
 _CONSUMER = ("workspace", "item")
+_frame = partial(pl.DataFrame, orient="row", infer_schema_length=None)
 
 
 class FileFacts(NamedTuple):
@@ -122,10 +124,6 @@ class Inspection(Answer):
         yield Table("answers", answers, answers.columns, "What this data can and cannot answer")
 
 
-def _frame(rows: Sequence[Any], columns: Any) -> pl.DataFrame:
-    return pl.DataFrame({name: [row[n] for row in rows] for n, name in enumerate(columns)}, columns)
-
-
 def _top_consumers(frames: Iterable[pl.DataFrame]) -> list[dict[str, Any]]:
     types = {name: schema.OPERATIONS[name] for name in (*_CONSUMER, "cu_seconds")}
     coded = types | dict.fromkeys(_CONSUMER, pl.Categorical())
@@ -166,7 +164,6 @@ def _facts(scan: Scan, parts: list[ParsedRows]) -> FileFacts:
     timed = pl.col("^(start|end|timepoint|at|date)$").cast(TIME)
     times = (own for part in parts for own in part.frame.select(timed) if own.count())
     edges: list[Any] = [edge for own in times for edge in (own.min(), own.max())]
-    sizes = ((skus.f_sku_of(cu), f"{cu} CU") for cu in _distinct(parts, "base_cu"))
     return FileFacts(
         file=scan.source.name,
         format=" + ".join(dict.fromkeys(part.format.name for part in parts)) or "empty",
@@ -176,7 +173,7 @@ def _facts(scan: Scan, parts: list[ParsedRows]) -> FileFacts:
         end=max(edges, default=None),
         capacities=_distinct(parts, "capacity"),
         skus=sorted(_distinct(parts, "sku"), key=lambda name: (len(name), name))
-        or [f"{size} ({sku.name})" if sku else size for sku, size in sizes],
+        or [f"{cu} CU" for cu in _distinct(parts, "base_cu")],
         gaps=_gap_count(parts),
         top_consumers=_top_consumers([part.frame for part in alone]),
     )

@@ -1,7 +1,6 @@
 """What the telemetry records about the real capacities: sizes, pauses, overage and throttling."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
@@ -17,10 +16,10 @@ from fabcore.scenario import RECORDED, CapacityState, Event, Scenario, capacity_
 from fabcore.telemetry import resizes, throttled
 from fabcore.telemetry.coverage import Coverage
 from fabcore.telemetry.pause_pattern import Pauses, Timepoints
-from fabcore.telemetry.schema import OVERAGE, UNNAMED_CAPACITY, USAGE, by_capacity, of_capacity
+from fabcore.telemetry.schema import UNNAMED_CAPACITY, USAGE, by_capacity, of_capacity
 from fabcore.telemetry.telemetry import Telemetry
 from fabcore.timepoints import DAY_TIMEPOINTS, HOUR_TIMEPOINTS, TIME, time_of, timepoints_of
-from fabcore.wording import Caveat, Weight, shown_zone
+from fabcore.wording import shown_zone
 
 
 def _operation_timepoints(telemetry: Telemetry) -> dict[str, Timepoints]:
@@ -69,6 +68,10 @@ class Recorded:
         """Return what lists of capacities say of one, as far as known: the columns of `FACTS`."""
         return _latest(of_capacity(self.telemetry.facts, capacity).sort("seen_at"))
 
+    def is_deleted(self, capacity: str) -> bool:
+        last = of_capacity(self.telemetry.merged.states, capacity)["state"][-1:]
+        return "delet" in " ".join([self.listed(capacity).get("state", ""), *last]).lower()
+
     def billed(self, capacity: str) -> dict[str, Any]:
         """Return what the Azure bill says of a capacity, as far as known."""
         bill = self.telemetry.billed
@@ -85,28 +88,14 @@ class Recorded:
             events += [] if scenario.overage else throttled.thresholds(self.series_of(capacity))
         return capacity_states(scenario, span_micros, events)
 
-    def caveats(self, capacity: str) -> Iterator[Caveat]:
-        """Yield what a replay on the recorded setup had to assume about a capacity."""
-        if (pauses := self.pause_record(capacity)).unrecorded:
-            code, weight, taken = "pauses_unknown", Weight.WARNING, "it is billed as never paused"
-            if pauses.assumed:
-                code, weight, taken = "pauses_assumed", Weight.NOTE, "they are taken to be alike"
-            template = "Pauses{whose:on} are recorded from {since:day}. Before that, " + taken + "."
-            whose = [capacity] * (capacity != UNNAMED_CAPACITY)
-            yield Caveat(code, template, weight, whose=whose, since=time_of(pauses.unrecorded[1]))
-
     def worked(self, capacity: str) -> Timepoints:
         """Return the timepoints in which a capacity's operations started or ended."""
         return _worked(self.telemetry, capacity)
 
     def _days_of_totals(self, capacity: str) -> Timepoints:
         """Return each hour's first timepoint, and the last, of the days that have totals."""
-        days = _timepoints(of_capacity(self._dates, capacity), "date")
+        days = np.unique(_timepoints(of_capacity(self.telemetry.merged.totals, capacity), "date"))
         return np.add.outer(days, [*range(0, DAY_TIMEPOINTS, HOUR_TIMEPOINTS), DAY_TIMEPOINTS - 1])
-
-    @cached_property
-    def _dates(self) -> pl.DataFrame:
-        return self.telemetry.merged.totals["capacity", "date"].drop_nulls("date").unique()
 
     def has_usage(self, capacity: str) -> bool:
         """Return whether a capacity has operations, a series or dated totals."""
@@ -138,24 +127,23 @@ class Recorded:
         for table, column, length in (
             (merged.series, "timepoint", 1),
             (merged.peaks, "timepoint", 1),
-            (merged.overloads, "end", 0),
             (merged.gauges, "timepoint", 1),
             (merged.states, "at", 0),
-            (self._dates, "date", DAY_TIMEPOINTS),
+            (merged.totals, "date", DAY_TIMEPOINTS),
         ):
-            parts = by_capacity(table["capacity", column]).items()
+            parts = by_capacity(table["capacity", column].drop_nulls(column)).items()
             lasts += [(name, _timepoints(rows, column).max() + length) for name, rows in parts]
         return {name: time_of(int(last)) for name, last in sorted(lasts)}
 
     @cached_property
-    def throttling(self) -> pl.DataFrame:
-        """Each `capacity` and `timepoint` with recorded throttling, and its worst `stage`."""
-        return self.telemetry.derived(throttled.timepoints)
+    def held_back(self) -> pl.DataFrame:
+        """Each `capacity` and `timepoint` under throttling or surge protection, by `stage`."""
+        return throttled.timepoints(self.telemetry, lambda: max(self.last_seen.values()))
 
     @cached_property
-    def episodes(self) -> pl.DataFrame:
-        """The `capacity` and `end` of each stretch of it."""
-        return throttled.episodes(self.throttling)
+    def throttling(self) -> pl.DataFrame:
+        """The same, without surge protection."""
+        return self.held_back.filter(pl.col("stage") != throttled.SURGE)
 
     def pause_record(self, capacity: str) -> Pauses:
         if capacity not in self._pauses:
@@ -168,10 +156,6 @@ class Recorded:
     def pauses(self, capacity: str) -> list[Event]:
         """Return each recorded pause and resume, in order."""
         return self.pause_record(capacity).events
-
-    @property
-    def paid_overage(self) -> bool:
-        return bool(self.telemetry.merged.series[OVERAGE].sum())
 
     def all_sizes(self) -> set[skus.Sku | None]:
         """Return every SKU that the operations record."""
@@ -202,9 +186,9 @@ class Recorded:
         return is_known and capacity not in self.unknown_skus
 
     def sizes(self, capacity: str) -> list[Event]:
-        """Return the resizes, or else the billed SKU. Raises if there is neither."""
+        """Return the resizes, or else the billed ones. Raises if there is neither."""
         if self.has_sizes(capacity):
-            return self.resizes(capacity) or [Event(0, skus.sku(self.billed(capacity)["sku"]))]
+            return self.resizes(capacity) or resizes.billed(self.telemetry.billed, capacity)
         whose = "" if capacity == UNNAMED_CAPACITY else f' for the capacity "{capacity}"'
         unknown = self.unknown_skus.get(capacity)
         what = f'"{unknown}", whose size fabcore does not know' if unknown else f"no SKU{whose}"

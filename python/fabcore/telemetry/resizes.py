@@ -6,9 +6,10 @@ import polars as pl
 
 from fabcore import skus
 from fabcore.scenario import Event
+from fabcore.telemetry.bill import Bill
 from fabcore.telemetry.schema import by_capacity
 from fabcore.telemetry.telemetry import Telemetry
-from fabcore.timepoints import TIMEPOINT, timepoint_of, timepoints_of
+from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT, timepoint_of, timepoints_of
 
 
 def sightings(telemetry: Telemetry) -> dict[str, pl.DataFrame]:
@@ -59,6 +60,19 @@ def _sku_of(cu: int, name: str | None) -> skus.Sku:
     alike = (sku for sku in skus.SKUS if sku.family == family and sku.cu == cu)
     # A size that no SKU has gets no controls and no price.
     return next(alike, skus.Sku(f"{cu} CU", "P", cu))
+
+
+def billed(bill: Bill, capacity: str) -> list[Event]:
+    """Return the sizes that a bill shows for two days running, in which no pause was charged."""
+    cu, sizes = pl.col("cu"), [float(each.cu) for each in skus.F_SKUS]
+    days = bill.days.filter(capacity=capacity).with_columns(cu=(pl.col("cu_hours") / 24).round(2))
+    is_held = cu.is_in(sizes) & (cu == cu.shift(-1))
+    held = days.with_columns(eve=cu.shift()).filter(is_held, pause_cu_hours=0)
+    # The mean of the day before tells for how long it had the new size already.
+    share = ((pl.col("eve") - cu.shift()) / cu.diff()).clip(0, 1)
+    first = (timepoints_of(pl.col("date")) - (share * DAY_TIMEPOINTS).round()).fill_null(0)
+    changes = held.filter(cu.ne_missing(cu.shift())).select(first.cast(pl.Int64), cu)
+    return [Event(timepoint, skus.f_sku_of(size)) for timepoint, size in changes.rows()]
 
 
 def history(seen: pl.DataFrame | None, series: list[pl.DataFrame], sku: str | None) -> list[Event]:

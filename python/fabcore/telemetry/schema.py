@@ -51,11 +51,8 @@ SERIES: dict[str, pl.DataType] = {
 USAGE = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
 
 STATES = {"at": TIME, **_text("capacity", "state", "reason", "activation")}
-DELETED = "(?i)delet"
 # `resumed` is null for a pause that outlasts the telemetry.
 PAUSES: dict[str, pl.DataType] = {"capacity": pl.String(), "paused": TIME, "resumed": TIME}
-# The stretches in which a capacity's state was Overloaded, each in one stage of throttling.
-OVERLOADS = {**_text("capacity"), "start": TIME, "end": TIME, **_text("stage")}
 
 # `date` is null where a source gives one total for its whole period.
 TOTALS: dict[str, pl.DataType] = {
@@ -111,7 +108,9 @@ def stacked(frames: Iterable[pl.DataFrame], types: Mapping[str, pl.DataType]) ->
 
 def conform(frame: pl.DataFrame, types: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """Return exactly these columns in these types, null where the frame lacks one."""
+    own = frame.schema
     return frame.with_columns(
-        (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
+        pl.col(name).cast(dtype) if name in own else pl.lit(None).cast(dtype).alias(name)
         for name, dtype in types.items()
-    ).select(list(types))[: frame.height]
+        if own.get(name) != dtype
+    )[list(types)][: frame.height]

@@ -1,6 +1,6 @@
 """What was read, in the schema's tables."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
@@ -43,13 +43,14 @@ _NOT_REPLAYABLE = {
 }
 
 
-def why_empty(sources: Sequence[Source], scans: Sequence[Scan]) -> str:
-    """Return the refusal for an input that turns out to have nothing to replay."""
+def why_empty(sources: Sequence[Source], scans: Sequence[Scan], stored: Container[str] = ()) -> str:
+    """Return the refusal of an input with nothing to replay. `stored` is what its store holds."""
     parts = [part for scan in scans for part in scan.parts if part.frame.height]
-    for holds, reason in _NOT_REPLAYABLE.items():
-        if names := list(dict.fromkeys(p.source for p in parts if p.format.holds == holds)):
-            return f"{listed(names, 3)}: {reason}"
     files = listed([source.name for source in sources], 3)
+    for holds, reason in _NOT_REPLAYABLE.items():
+        names = list(dict.fromkeys(p.source for p in parts if p.format.holds == holds))
+        if names or holds in stored:
+            return f"{listed(names, 3) or files}: {reason}"
     if parts:
         return f"{files}: states, names and sizes hold no usage to replay; {_TAKE_INSTEAD}"
     return (

@@ -1,6 +1,5 @@
 """How each capacity stands today. Every fact knows its source, and partly known is unknown."""
 
-import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import cached_property
@@ -12,7 +11,7 @@ from fabcore import limits, prices, skus
 from fabcore.experiences import SEMANTIC_MODELS, traits
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry import schema
-from fabcore.telemetry.coverage import RETIRED_AFTER, SILENT_AFTER
+from fabcore.telemetry.coverage import RETIRED_AFTER
 from fabcore.telemetry.recorded import Recorded
 from fabcore.telemetry.schema import OVERAGE, TELLING_EXPERIENCE, THRESHOLD, of_capacity
 from fabcore.telemetry.telemetry import Telemetry
@@ -47,12 +46,12 @@ def _best(**values: Any) -> Fact:
 
 def _kinds_of_work(telemetry: Telemetry) -> pl.DataFrame:
     """Return a row per item and operation, with its billing `category` and its `last` start."""
-    parts = [pl.DataFrame(schema=dict.fromkeys(_WORK, pl.String) | {"last": pl.Int64})]
+    parts, types = [], dict.fromkeys(_WORK, pl.String()) | {"last": pl.Int64()}
     for codes, labels, times in telemetry.coded(_WORK, ["start"], derive=False):
         rows = times.select(code=pl.Series(codes), last=pl.col("start").dt.epoch("us"))
         rows = rows.group_by("code").max()
         parts.append(labels[rows["code"]].hstack(rows[["last"]]))
-    work = pl.concat(parts)
+    work = schema.stacked([*parts, telemetry.merged.totals], types).unique()
     categories = [traits(*row).category for row in work[list(TELLING_EXPERIENCE)].iter_rows()]
     return work.with_columns(category=pl.Series(categories, dtype=pl.String))
 
@@ -103,7 +102,9 @@ class Today:
             given = overage.threshold_cu_hours or (overage.threshold_pct or 0) * daily / 100
         series = self._recorded.series_of(self.capacity)
         recorded = series[THRESHOLD].drop_nulls()[-1] if series[THRESHOLD].max() else None
-        return _best(given=given, recorded=recorded, assumed=None if series[OVERAGE].sum() else 0.0)
+        billed = self._recorded.telemetry.bill.filter(capacity=self.capacity, line="overage")
+        is_paid = series[OVERAGE].sum() or billed.height
+        return _best(given=given, recorded=recorded, assumed=None if is_paid else 0.0)
 
     @cached_property
     def on_demand(self) -> Fact:
@@ -142,7 +143,7 @@ class Today:
         """The `workspace`, `item` and `model_gb` of each semantic model. Null is unknown."""
         facts = of_capacity(self._recorded.telemetry.facts, self.capacity)
         sizes = facts.filter(pl.any_horizontal(pl.col("item", "model_gb").is_not_null()))
-        sizes = sizes.group_by(*_MODEL).agg(pl.max("model_gb"))
+        sizes = sizes.group_by(*_MODEL).agg(pl.max("model_gb").replace(0, None))
         used = self._work.filter(category=SEMANTIC_MODELS).drop_nulls("item")[[*_MODEL]].unique()
         sized = sizes.drop_nulls("model_gb") if used.height else sizes
         # Either side may lack the workspace.
@@ -163,15 +164,13 @@ class Today:
 
     @cached_property
     def retired(self) -> bool:
-        """Whether it was deleted, or fell silent weeks before another and nothing shows it on."""
+        """Whether another outlives it, as it was deleted, or is silent and not shown as active."""
         if self.last_seen is None:
             return False
-        newest, state = max(self._recorded.last_seen.values()), self._listed.get("state", "")
-        changes = of_capacity(self._recorded.telemetry.merged.states, self.capacity)["state"]
-        if re.search(schema.DELETED, " ".join([state, *changes[-1:]])):
-            return self.last_seen < newest - SILENT_AFTER
-        cutoff = newest - RETIRED_AFTER
-        is_active = state.lower() in ("active", "overloaded")
+        if self._recorded.is_deleted(self.capacity):
+            return not all(map(self._recorded.is_deleted, self._recorded.last_seen))
+        cutoff = max(self._recorded.last_seen.values()) - RETIRED_AFTER
+        is_active = self._listed.get("state", "").lower() in ("active", "overloaded")
         is_billed = self._billed.get("last_billed", cutoff.date()) > cutoff.date()
         is_shown = is_billed or (is_active and self._listed.get("seen_at", cutoff) >= cutoff)
         return self.last_seen < cutoff and not is_shown

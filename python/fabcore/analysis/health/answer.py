@@ -34,7 +34,8 @@ _NOTES = {
     " no work met.",
     "no_gauges": "The series lacks some gauges{whose:on}, so the state may be worse than shown.",
     "no_usage": "Only the throttling that Fabric recorded{whose:on} is known, and not how near it"
-    " came at other times. Surge protection is not counted.",
+    " came at other times.",
+    "only_totals": "Totals record delays or rejections{whose:on}, but not when or in which stage.",
     "only_peaks": "Peaks{whose:on} do not say how long they lasted. Export the charts day by day.",
     "throttling_recorded": "The throttling{whose:on} is what delays, rejections and Overloaded"
     " events record. The work given explains less, so it is only a part of the load.",
@@ -43,7 +44,9 @@ _NOTES = {
 
 def _rated(row: dict[str, Any], who: str) -> str:
     if row["state"] == "unknown":
-        return f"{who}'s use peaked at {percent(row['peak_utilization_pct'])}."
+        peak = row["peak_utilization_pct"]
+        known = f"use peaked at {percent(peak)}" if peak else "state needs the 10-minute gauge"
+        return f"{who}'s {known}."
     minutes = row["throttled_minutes"]
     throttled = f", with {duration(minutes)} of throttling" if minutes else ""
     return f'{who} is rated "{row["state"].replace("_", " ")}"{throttled}.'

@@ -19,7 +19,7 @@ def up_to(replay: Replay, now: int) -> Replay:
 def as_it_happened(replay: Replay) -> Replay:
     """Return the replay as recorded if that has throttling which the operations do not reach."""
     is_doubtful = "operations_incomplete" in replay.lacks or replay.episodes.is_empty()
-    if not (is_doubtful and replay.recorded.episodes.height):
+    if not (is_doubtful and replay.recorded.throttling.height):
         return replay
     recorded = replay.under(replay.scenario, as_recorded=True)
     return recorded if "operations_incomplete" in recorded.lacks else replay

@@ -22,8 +22,7 @@ def replay_answer(replay: Replay) -> str:
     resizes = int(replay.summary["resizes"].sum())
     is_automatic = any(each.scenario.autoscale for each in replay.capacities.values())
     resized = f"It was resized {counted(resizes, 'time')}." if is_automatic else ""
-    missed = (each for each in replay.caveats if each.code == "recorded_throttling_missed")
-    omissions = (caveat.sentence for caveat in (*missed, *replay.omissions))
+    omissions = (caveat.sentence for caveat in replay.omissions)
     parts = _throttling(replay), _turned_away(replay), resized, _cost(replay), *omissions
     return " ".join(filter(None, parts))
 
@@ -43,13 +42,17 @@ def _throttling(replay: Replay) -> str:
     opening = f"On {name}{', as recorded' if replay.as_recorded else ''},"
     throttled = summary.filter(pl.col("throttled_minutes") > 0)
     is_one = summary.height == 1
+    said = {each.code: each.sentence for each in replay.caveats}
+    missed = said.get("recorded_throttling_missed", "")
     if throttled.height:
         several = f"{throttled.height} of {summary.height} capacities were"
         who = "the capacity was" if is_one else several
         episodes = counted(replay.episodes.filter(cause="throttling").height, "episode")
         minutes = duration(float(throttled["throttled_minutes"].sum()))
-        return f"{opening} {who} throttled for {minutes} in {episodes}."
-    if lack := next((words for code, words in _LACKS.items() if code in replay.lacks), None):
+        return f"{opening} {who} throttled for {minutes} in {episodes}. {missed}".strip()
+    if missed:
+        return missed
+    if lack := next((words for code, words in _LACKS.items() if code in said), None):
         return f"{opening} the recorded usage {lack}."
     who = "the capacity was not" if is_one else f"none of {summary.height} capacities was"
     if summary["overage_cu_hours"].sum():

@@ -67,7 +67,7 @@ def bill_table(replay: Replay) -> Table:
         .filter((pl.coalesce("cost", "cu_hours") >= _CENT) | (pl.col("line") == "capacity"))
     )
     title = "Monthly figures assume that every capacity runs all month" if len(days) > 1 else ""
-    monthly = f"Monthly, from {' to '.join(days)} days"
+    monthly = f"Monthly, from {' to '.join(days)} day{'s' * ([*days] != ['1'])}"
     return Table(
         "bill",
         billing.bill(summary),

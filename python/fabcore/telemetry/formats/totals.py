@@ -12,7 +12,7 @@ from fabcore.telemetry.parsed import Context, Tally
 from fabcore.wording import option
 
 LEFT_OUT = ("total_rows", "Left out {n:# total row}.")
-_NAMING = ("date", "start", "workspace", "workspace_id", "item", "item_id", "item_kind")
+_NAMES = ("date", "start", "workspace", "workspace_id", "item", "item_id", "item_kind", "operation")
 # Among fewer rows, one may well be the sum of the others by chance.
 _FEWEST_ADDENDS = 3
 _COUNTS = ("users", "rejected", "throttling_minutes")
@@ -26,21 +26,23 @@ def _is_sum(total: float, addends: pl.Series) -> bool:
 def without_totals(reader: ChunkReader, tally: Tally) -> ChunkReader:
     """Return the table without its total, its subtotals and a footer below them.
 
-    In any language, such rows have no time, name less than the others, and add up to the same.
+    In any language, such rows name less than the others, and add up to the same.
     """
     costs = reader.number("cu_seconds")
     dates = reader.raw("date")
     if costs.count() < 2 or (dates.dtype.is_temporal() and not dates.has_nulls()):
         return reader
-    names = pl.DataFrame([reader.text(name) for name in _NAMING if name in reader])
-    depths = pl.Series(names.select(pl.sum_horizontal(pl.all().is_not_null())))
-    is_untimed = names.get_column("date", default=reader.text("start")).is_null() | (depths <= 1)
-    is_total = pl.repeat(False, len(costs), eager=True)
-    for depth in depths.filter(is_untimed).unique().sort(descending=True):
-        is_level = is_untimed & (depths == depth) & costs.is_not_null()
-        if _is_sum(float(costs.filter(is_level).sum()), costs.filter((depths > depth) & ~is_total)):
-            is_total |= is_level
+    names = pl.DataFrame([reader.text(name) for name in _NAMES if name in reader])
     rows, last = pl.int_range(len(costs), eager=True), costs.is_not_null().arg_true()[-1]
+    depths = pl.Series(names.select(pl.sum_horizontal(pl.all().is_not_null())))
+    is_timed = names.get_column("date", default=reader.text("start")).is_not_null() & (depths > 1)
+    is_total = pl.repeat(False, len(costs), eager=True)
+    for depth in depths.unique().sort(descending=True):
+        is_level, addends = depths == depth, costs.filter((depths > depth) & ~is_total)
+        # A dated row that lacks a name may equal another by chance.
+        is_level &= costs.is_not_null() & (~is_timed | (is_level.sum() < len(addends)))
+        if _is_sum(float(costs.filter(is_level).sum()), addends):
+            is_total |= is_level
     above = costs.filter(~is_total & (rows < last))
     # The total of a cut export is larger than its rows. With one column of names, none stands out.
     is_larger = depths[last] < depths.max() and costs[last] > above.sum()

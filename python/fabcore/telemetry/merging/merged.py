@@ -31,7 +31,6 @@ class Merged(NamedTuple):
     series: pl.DataFrame = pl.DataFrame(schema=schema.SERIES)
     pauses: pl.DataFrame = pl.DataFrame(schema=schema.PAUSES)
     states: pl.DataFrame = pl.DataFrame(schema=schema.STATES)
-    overloads: pl.DataFrame = pl.DataFrame(schema=schema.OVERLOADS)
     totals: pl.DataFrame = pl.DataFrame(schema=schema.TOTALS)
     facts: pl.DataFrame = pl.DataFrame(schema=schema.FACTS)
     peaks: pl.DataFrame = pl.DataFrame(schema=schema.SERIES)
@@ -130,18 +129,15 @@ def merge_scans(
     def frames(what: Holds) -> list[pl.DataFrame]:
         return [part.frame for part in held[what]]
 
-    def usage() -> Iterator[ParsedRows]:
-        yield from held["operations"] + held["series"]
-        yield from streamed(["capacity", "start", "cu_seconds", "status", "billing_mode"])
-
     sense.check_skus(held["operations"] + held["series"])
     operations.deduplicate(held["operations"], tally)
     for part in held["operations"]:
         part.frame = part.frame[[name for name in schema.OPERATIONS if name in part.frame.columns]]
         count_unbilled(part.frame, tally)
     states = schema.stacked(frames("states"), schema.STATES).sort("capacity", "at")
-    stated_pauses = pauses.from_states(states, usage(), tally)
-    rows, paused, gaps = series.merge(held, states, stated_pauses, tally)
+    work = streamed(["capacity", "start", "cu_seconds", "status", "billing_mode"])
+    stated = pauses.from_states(states, chain(held["operations"], held["series"], work), tally)
+    rows, paused, gaps = series.merge(held, states, stated, tally)
     sense.check_gauges(rows, held["series"])
     # The charts of each gauge and of overage are exported one by one.
     gauges = schema.stacked(frames("carryforward"), schema.SERIES).group_by("capacity", "timepoint")
@@ -153,7 +149,6 @@ def merge_scans(
         series=rows,
         pauses=paused,
         states=states,
-        overloads=pauses.overloads(states, usage()),
         totals=totals.merge(held["totals"], held["domains"], tally),
         facts=schema.stacked([*regions, *frames("facts")], schema.FACTS),
         peaks=schema.stacked(frames("peaks"), schema.SERIES).sort("timepoint"),

@@ -24,15 +24,6 @@ _SHORTEST_WINDOW = 10 * TIMEPOINT
 # At this level for a day, work would be over three months of the capacity.
 _ALONE_FROM_BUDGETS = 100
 _WORK = {"capacity": pl.String(), "at": TIME}
-# The stage that each reason for being overloaded names. Any other is at least a delay, but for an
-# admin's own limits.
-_STAGES = {
-    "all ?reject|background ?reject": "background_rejection",
-    "interactive ?reject": "interactive_rejection",
-    "delay": "interactive_delay",
-    "surge|block": "none",
-    "": "interactive_delay",
-}
 
 
 def _work(part: ParsedRows) -> pl.DataFrame:
@@ -42,22 +33,6 @@ def _work(part: ParsedRows) -> pl.DataFrame:
     rejected = rows_where(frame, "status", schema.is_rejected)
     frame = frame.filter(~rejected & ~rows_where(frame, "billing_mode", schema.is_on_demand))
     return conform(frame.rename({at: "at"}), _WORK)
-
-
-def overloads(states: pl.DataFrame, usage: Iterable[ParsedRows]) -> pl.DataFrame:
-    """Return the stretches in which the state was Overloaded, with the stage that it names."""
-    reason, at = pl.col("reason").fill_null("").str.to_lowercase(), pl.col("at")
-    stage = pl.coalesce(
-        pl.when(reason.str.contains(words)).then(pl.lit(stage)) for words, stage in _STAGES.items()
-    )
-    rows = states.select("capacity", start=at, end=at.shift(-1).over("capacity"), stage=stage)
-    rows = rows.filter(states["state"].str.contains("(?i)^overload"), pl.col("stage") != "none")
-    if rows["end"].has_nulls():
-        # It lasts while the input does. After a day, the next event is more likely lost.
-        last = pl.concat(rows["at"] for rows in (states, *map(_work, usage))).max()
-        end = pl.min_horizontal(pl.lit(last, TIME) + TIMEPOINT, pl.col("start") + timedelta(days=1))
-        rows = rows.with_columns(pl.col("end").fill_null(end))
-    return rows
 
 
 def _stretches(flags: pl.DataFrame) -> pl.DataFrame:
@@ -72,7 +47,7 @@ def from_states(states: pl.DataFrame, usage: Iterable[ParsedRows], tally: Tally)
     """Return the pauses. `usage` holds the operations and the series."""
     col, order = pl.col, ["capacity", "at", ~pl.col("is_paused")]
     # Deleting a paused capacity does not resume it.
-    states = states.filter(~col("state").str.contains(schema.DELETED))
+    states = states.filter(~col("state").str.contains("(?i)delet"))
     states = states.with_columns(is_paused=col("state").str.contains("(?i)suspend|pause"))
     # Pausing an overloaded capacity logs "NotOverloaded" afterwards. A resume has a reason of its
     # own, or a new activation id.

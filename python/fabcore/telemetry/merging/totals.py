@@ -3,7 +3,7 @@
 import polars as pl
 
 from fabcore.telemetry import schema
-from fabcore.telemetry.merging.pool import ROW, TRUST, Pool, repeats_across_exports, without
+from fabcore.telemetry.merging.pool import EXPORT, ROW, Pool, without
 from fabcore.telemetry.parsed import ParsedRows, Tally
 from fabcore.timepoints import TIME
 
@@ -11,7 +11,7 @@ _KEY = "_domain_key"
 _COLUMNS = schema.TOTALS | {"_time": TIME, "_rank": pl.String(), _KEY: pl.String()}
 _SUMS = ("cu_seconds", "count", "users", "rejected", "throttling_minutes")
 # The columns that a table may split its usage by, the one that says most first.
-_GRAINS = ("item", "workspace", "user", "operation", "item_kind")
+_GRAINS = ("item", "workspace", "user", "operation", "item_kind", "experience", "billable")
 # Tables of one day differ by their rounding, and by more only if one is cut.
 _WHOLE_SHARE = 0.99
 
@@ -35,9 +35,12 @@ def merge(parts: list[ParsedRows], domains: list[ParsedRows], tally: Tally) -> p
     rows = given = pool.rows(_COLUMNS).with_columns(col("domain").fill_null(named))
     if pool.has_several_exports:
         keys = [name for name in _COLUMNS if name not in (*_SUMS, _KEY)]
-        rows, day = without(rows, repeats_across_exports(rows, keys)), ["capacity", "date"]
+        # Of exports that hold the same thing, the latest has the most.
+        used, day = col("cu_seconds").sum().over(*keys, EXPORT), ["capacity", "date"]
+        fullest = col(EXPORT).get(col("used").arg_max()).over(keys)
+        rows = rows.with_columns(used=used).filter(col(EXPORT) == fullest)
         rows = rows.with_columns(used=col("cu_seconds").sum().over(*day, "_rank"))
-        rows = rows.filter(col("used") >= _WHOLE_SHARE * col("used").max().over(*day, TRUST))
+        rows = rows.filter(col("used") >= _WHOLE_SHARE * col("used").max().over(day))
         # A total with no date overlaps any day of its capacity.
         is_apart = col("date").is_not_null() | (col("date").count().over("capacity") == 0)
         rows = rows.filter(is_apart, col("_rank") == col("_rank").min().over(day))

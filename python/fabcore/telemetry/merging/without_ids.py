@@ -14,7 +14,9 @@ _IS_BACKGROUND = pl.col("kind") == "background"
 _COST = (pl.col("cu_seconds") * 100 + 0.5).floor()
 # Above this share, equal rows are no coincidence.
 _MOST_EQUAL = 0.1
-_ROW_NUMBER = r"^\d{1,12}$"
+# Fabric's ids are longer. One such as "row-7" counts rows only if many recur, each once an export.
+_SHORT_ID = r"^.{1,12}$"
+_FEWEST_STRANGERS = 20
 # Spark sends a slice about once a minute.
 _LONGEST_WAIT = timedelta(hours=1)
 _UNDECIDED = "may be one operation or two, and no id tells; "
@@ -24,15 +26,17 @@ _WITH_IDS = "export the column Operation ID too"
 def forget_row_numbers(parts: list[ParsedRows], tally: Tally) -> None:
     """Remove ids that only number the rows of each export, and so recur on unrelated work."""
     with_ids = (p for p in parts if p.format.trust != Trust.EVENTS and Pool([p]).shared([ID]))
-    numbered = [p for p in with_ids if p.frame[ID].head(100).str.contains(_ROW_NUMBER).all()]
+    numbered = [p for p in with_ids if p.frame[ID].head(100).str.contains(_SHORT_ID).all()]
     if not numbered:
         return
     rows = Pool(numbered).operations().drop_nulls(ID)
     # The slices of one operation are of one item and user, and follow each other closely.
-    wait = pl.col("start") - pl.col("end").shift()
-    is_unrelated = (wait > _LONGEST_WAIT).any() | (pl.struct("item", "user").n_unique() > 1)
-    ids = rows.sort("start").group_by("capacity", ID).agg(pl.len(), odd=is_unrelated)
-    if 2 * ids["odd"].sum() > (ids["len"] > 1).sum():
+    wait, whose = pl.col("start") - pl.col("end").shift(), pl.struct("item", "user").hash()
+    is_stranger = (wait > _LONGEST_WAIT) | (whose != whose.shift())
+    ids = rows.sort("start").group_by("capacity", ID).agg(pl.len(), strangers=is_stranger.sum())
+    is_counter = ids["strangers"].sum() >= _FEWEST_STRANGERS and rows[EXPORT, ID].is_unique().all()
+    is_sure = is_counter or rows[ID].str.contains(r"^\d+(\.0)?$").all()
+    if is_sure and 2 * (ids["strangers"] > 0).sum() > (ids["len"] > 1).sum():
         template = "Ignored the operation_id of {n:# row}: it only numbers the rows of each export."
         tally.count(rows.height, "row_number_ids", template, Weight.NOTE)
         for part in numbered:

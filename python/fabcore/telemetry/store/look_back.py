@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from fabcore import limits
+from fabcore.dates import DAY
 from fabcore.scenario import Scenario
 from fabcore.telemetry.recorded import Recorded
 from fabcore.telemetry.schema import UNNAMED_CAPACITY
@@ -15,7 +16,6 @@ from fabcore.telemetry.today import today_of
 
 # The coming hours are judged by five weeks of days like today, each with a day's smoothing.
 LOOK_BACK = timedelta(days=37)
-_DAY = timedelta(days=1)
 
 
 def recent(telemetry: Telemetry, scenario: Scenario, at: datetime | None = None) -> Telemetry:
@@ -46,9 +46,9 @@ def _in_debt_since(days: pl.DataFrame, cu: float) -> datetime | None:
     """
     elapsed_seconds = (pl.col("day") - pl.min("day")).dt.total_seconds()
     excess = pl.col("cu_seconds").cum_sum().shift(fill_value=0) - elapsed_seconds * cu
-    final = pl.sum("cu_seconds") - (elapsed_seconds.max() + _DAY.total_seconds()) * cu
+    final = pl.sum("cu_seconds") - (elapsed_seconds.max() + DAY.total_seconds()) * cu
     # The day before smooths work into it.
-    began = pl.col("day").get(excess.arg_min()) - _DAY
+    began = pl.col("day").get(excess.arg_min()) - DAY
     since: datetime | None = days.select(pl.when(final > excess.min()).then(began)).item()
     return since
 

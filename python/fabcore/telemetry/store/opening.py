@@ -33,7 +33,9 @@ class Stored(Telemetry):
             for name, each in tables.dated(self._store.manifest.segments)
             if each.is_counted and not (name in cuts and each.last < cuts[name])
         ]
-        refusal = why_empty([Source(self._store.name)], tables.scans)
+        refusal = why_empty(
+            [Source(self._store.name)], tables.scans, {s.holds for _, s in self.dated}
+        )
         super().__init__(Stream([]), caveats, why=refusal)
         self.names = tables.names.__getitem__
         del self._rows, self.merged  # `since` may yet spare opening most of the files
@@ -53,9 +55,9 @@ class Stored(Telemetry):
         return Stored(self._tables, self._own_caveats, {**self._cuts, **later})
 
     def _read(self, capacity: str, segment: Segment) -> pl.DataFrame:
-        rows = self._store.read(segment, [".*"])
-        cut = self._cuts.get(capacity)
-        return rows.filter(with_usage(rows)["last"] >= cut) if cut else rows
+        rows, cut = self._store.read(segment, [".*"]), self._cuts.get(capacity)
+        is_cut = cut and segment.span[0] <= cut.date()
+        return rows.filter(with_usage(rows)["last"] >= cut) if is_cut else rows
 
     def _source(self, capacity: str, segment: Segment) -> Source:
         path = self._store.path / segment.file
