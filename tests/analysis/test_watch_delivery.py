@@ -11,8 +11,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-import fabcore
-from fabcore.cli import alerts, delivery
+from fabcore.cli import alerts, main
 from tests.analysis.loads import DAY, HOUR, days_of
 from tests.support.workloads import operation, table
 
@@ -136,10 +135,16 @@ def test_a_bad_metrics_path_or_second_url_costs_no_alert(run, hook):
 
 def test_two_runs_at_once_send_one_message(hook, tmp_path):
     hook.delay_seconds = 0.2
-    watch = fabcore.watch(ROWS, "F16", "2026-03-04T09:30")
+    ROWS.write_parquet(source := tmp_path / "ops.parquet")
+    arguments = [source, "--sku", "F16", "--at", "2026-03-04T09:30", "--notify", hook.url]
+    arguments += ["--state", tmp_path / "state.json"]
+
+    def watch(_):
+        with pytest.raises(SystemExit, match="1"):
+            main(["watch", *map(str, arguments)])
+
     with ThreadPoolExecutor() as pool:
-        state = str(tmp_path / "state.json")
-        list(pool.map(lambda _: alerts.deliver(watch, [hook.url], state, []), range(2)))
+        list(pool.map(watch, range(2)))
     assert len(hook.messages) == 1
 
 
@@ -152,7 +157,7 @@ def test_an_incident_that_an_earlier_release_sent_stays_open(run, hook):
     assert [run("09:30"), run("20:00")] == [(1, []), (0, [f"all clear for {NAME}"])]
 
 
-def test_a_review_is_sent_only_when_action_is_due(cli, hook, tmp_path):
+def test_a_review_is_sent_once_when_action_is_due(cli, hook, tmp_path):
     days_of(8, 6).write_parquet(source := tmp_path / "ops.parquet")
 
     def review(sku):
@@ -162,12 +167,22 @@ def test_a_review_is_sent_only_when_action_is_due(cli, hook, tmp_path):
     assert review("F32").exit_code == 1
     (sent,) = hook.messages
     assert sent["title"].endswith("action is due") and "Resize default to F8" in sent["message"]
+    assert (review("F32").exit_code, len(hook.messages)) == (1, 1)
     hook.status = 500
-    failed = review("F32")
-    assert failed.exit_code == 2 and "Resize" in failed.stdout and "s3cret" not in failed.output
+    failed = review("F2")
+    assert failed.exit_code == 2 and "reject" in failed.stdout and "s3cret" not in failed.output
+    hook.status = 200
+    assert (review("F2").exit_code, len(hook.messages)) == (1, 2)
 
 
-def test_one_message_goes_to_every_url_that_works(hook):
-    with pytest.raises(fabcore.InputError, match="does not know URL 1"):
-        delivery.send(["nothing://s3cret", hook.url], lambda _: [delivery.Message("Title", "Body")])
-    assert [each["message"] for each in hook.messages] == ["Body"]
+def test_a_review_says_once_that_it_cannot_run_and_shares_the_state_with_watch(run, cli, hook):
+    for _ in range(2):
+        assert cli("review", "gone.parquet", "--state", "state.json").exit_code == 2
+        assert run("03:00") == (0, [])
+    assert [each["title"] for each in hook.messages] == ["fabcore: review cannot run"]
+
+
+def test_one_message_goes_to_every_url_that_works(run, cli, hook):
+    urls = "--notify", "nothing://s3cret", "--notify", hook.url
+    ran = cli("review", "ops.parquet", "--sku", "F2", *urls)
+    assert "does not know URL 1" in ran.stderr and len(hook.messages) == 1

@@ -1,78 +1,114 @@
-"""Which of watch's findings are news, going by the open incidents in its state file."""
+"""`--notify`: each finding is sent once, through apprise. Errors never quote a URL, a secret."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+import logging
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from importlib import import_module
 from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import click
 import msgspec
 from filelock import FileLock
 
 from fabcore._util import write_text
-from fabcore.analysis.watch import Watch
 from fabcore.answers import printable
-from fabcore.cli.delivery import Message, send
+from fabcore.cli.flags import stacked
 from fabcore.cli.paths import check_output
 from fabcore.errors import InputError
 
-# An incident is over only well below the chance that began it, so that it does not flap.
-_CLEAR_BELOW_PROBABILITY = 0.2
 # Far longer than a delivery takes, and shorter than the time to the next run.
 _LOCK_SECONDS = 300
-# The kinds of incident in which users are hurt, from the mildest. Each step up is news.
-_WORSENING = ("throttling", "surge_protection", "interactive_rejection", "background_rejection")
-_KINDS = dict.fromkeys(("at_risk", "interactive_delay"), "throttling")
-_KINDS |= dict.fromkeys(("stale", "no_data"), "silence")
-# The key of watch's own failure. No capacity has an empty name.
-_WATCH = ""
-# The kind of each open incident, by capacity. The state file has that for each URL's digest.
-_Incidents = dict[str, str]
+# The subject of the command's own failure. No capacity has an empty name.
+_FAILURE = ""
+_RECIPIENTS = "fabcore.recipients"
+_NOTIFY = "Send alerts to this apprise URL, or to that in FABCORE_NOTIFY. Repeatable."
+_STATE = "Where --notify remembers what it sent, to send it once.  [default: your settings folder]"
+notify_options = stacked(
+    click.option("--notify", metavar="URL", multiple=True, envvar="FABCORE_NOTIFY", help=_NOTIFY),
+    click.option("--state", metavar="FILE", help=_STATE),
+)
+# The `memo` last sent, by subject. The state file has that for each URL's digest.
+Told = dict[str, str]
 
 
-def _news(outcome: Watch | str, known: _Incidents) -> Iterator[tuple[str, str, Message]]:
-    """Yield each incident that has begun, got worse or ended, with its kind or "" at its end."""
-    if isinstance(outcome, str):
-        if _WATCH not in known:
-            body = f"watch cannot run, so no capacity is being watched: {outcome}"
-            yield _WATCH, "failure", Message("fabcore: watch cannot run", body, "failure")
-        return
-    for row in outcome.capacities.to_dicts():
-        name = row["capacity"]
-        was = known.get(name)
-        kind = _KINDS.get(row["state"], row["state"])
-        told = _WORSENING[: _WORSENING.index(was) + 1] if was in _WORSENING else [was]
-        may_return = (row["throttling_probability"] or 0) >= _CLEAR_BELOW_PROBABILITY
-        if row["alert"] and kind not in told:
-            yield name, kind, Message(f"fabcore: alert for {name}", row["message"])
-        elif was and not row["alert"] and not (was in _WORSENING and may_return):
-            yield name, "", Message(f"fabcore: all clear for {name}", row["message"], "success")
-    if _WATCH in known:
-        yield _WATCH, "", Message("fabcore: watch runs again", outcome.answer, "success")
+class Message(NamedTuple):
+    """`memo` is what to remember about its `subject` once it has arrived, or "" to forget it."""
+
+    subject: str
+    memo: str
+    title: str
+    body: str
+    kind: Literal["success", "warning", "failure"] = "warning"
 
 
-def deliver(
-    outcome: Watch | str, notify: Sequence[str], state: str | None, files: Sequence[str]
-) -> None:
-    """Send each URL what is news to it, of a watch or of why there is none.
+class NeverSilent(click.Command):
+    """A scheduler tells nobody of a failure, so the command itself says that it cannot run."""
 
-    Other runs wait meanwhile. What cannot be delivered is left for the next.
+    def invoke(self, ctx: click.Context) -> Any:
+        ctx.meta[_RECIPIENTS] = ctx.params.pop("notify"), ctx.params.pop("state")
+        try:
+            return super().invoke(ctx)
+        # A panic in Rust code is no `Exception`.
+        except BaseException as error:
+            if not isinstance(error, KeyboardInterrupt):
+                problem = error.message if isinstance(error, click.ClickException) else repr(error)
+                body = f"{self.name} cannot run, so no capacity is being checked: {problem}"
+                message = Message(_FAILURE, "failure", f"{self.name} cannot run", body, "failure")
+                with suppress(InputError):  # the first error is the one to print
+                    deliver(lambda told: [] if _FAILURE in told else [message])
+            raise
+
+
+def notify_extra(module: str) -> Any:
+    """Return a module of the `notify` extra."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError('this needs the "notify" extra; pip install "fabcore[notify]"') from None
+
+
+def deliver(news: Callable[[Told], Iterable[Message]], answer: str = "") -> None:
+    """Send each URL what is news to it, or else the first `answer` after a failure.
+
+    It sends once in a run, while other runs wait. What cannot be delivered is left for the next.
     """
-
-    def unsent(url: str) -> Iterator[Message]:
-        known = incidents.setdefault(_digest(url), {})
-        for name, kind, message in _news(outcome, known):
-            yield message
-            # It has arrived, and any message shows that watch runs again.
-            known.pop(_WATCH, None)
-            known.pop(name, None)
-            known |= {name: kind} if kind else {}
-            if path:
-                write_text(msgspec.json.encode(incidents).decode(), path)
-
+    ctx = click.get_current_context()
+    urls, state_path = ctx.meta.pop(_RECIPIENTS, ((), None))
+    if not urls or ctx.params.get("backtest"):
+        return
+    # Its log lines can quote a URL.
+    logging.getLogger("apprise").disabled = True
+    name, problems = ctx.command.name, []
+    again = [Message(_FAILURE, "", f"{name} runs again", answer, "success")] if answer else []
     with ExitStack() as locks:
-        path, incidents = _opened(state, files, locks)
-        send(notify, unsent)
+        path, state = _opened(state_path, ctx.params["files"], locks)
+        for position, url in enumerate(urls, 1):
+            if not (service := notify_extra("apprise").Apprise(url)):
+                problems.append(f"apprise does not know URL {position}")
+                continue
+            # Commands may share a state file, so each has keys of its own.
+            told = state.setdefault(_digest(url if name == "watch" else f"{name} {url}"), {})
+            for subject, memo, title, body, kind in [*news(told)] or again * (_FAILURE in told):
+                texts = _as_text(body), _as_text(f"fabcore: {title}")
+                if not service.notify(*texts, kind, body_format="text"):
+                    problems.append(f"the delivery to URL {position} failed")
+                    break
+                # Any message shows that the command runs again.
+                told.pop(_FAILURE, None)
+                told.pop(subject, None)
+                told |= {subject: memo} if memo else {}
+                if path:
+                    write_text(msgspec.json.encode(state).decode(), path)
+    if problems:
+        raise InputError("; ".join(problems), "not_delivered", parameter="notify")
+
+
+def _as_text(message: str) -> str:
+    """Return a message in which no name can be a link, a tag or a mention in a chat."""
+    return re.sub(r"(<|\]|@(?=channel|here|everyone))(?=\S)", r"\1 ", printable(message))
 
 
 def _digest(text: str) -> str:
@@ -81,8 +117,8 @@ def _digest(text: str) -> str:
 
 def _opened(
     state: str | None, files: Sequence[str], locks: ExitStack
-) -> tuple[Path | None, dict[str, _Incidents]]:
-    """Return a state file that is locked and can be written, if there is any, and its incidents.
+) -> tuple[Path | None, dict[str, Told]]:
+    """Return a state file that is locked and can be written, if there is any, and its contents.
 
     One that cannot be used is left alone, and a file in the settings folder stands in for it.
     """
@@ -96,10 +132,10 @@ def _opened(
             check_output(str(path), [".json"], files)
             locks.enter_context(FileLock(path.with_name(f".{path.name}.lock"), _LOCK_SECONDS))
             text = (path.read_bytes().strip() if path.exists() else b"") or b"{}"
-            incidents = msgspec.json.decode(text, type=dict[str, _Incidents])
+            told = msgspec.json.decode(text, type=dict[str, Told])
             write_text(text.decode(), path)
         except (OSError, InputError, msgspec.DecodeError) as error:
             click.echo(printable(f"Warning: {path} cannot serve as state file: {error}"), err=True)
         else:
-            return path, incidents
+            return path, told
     return None, {}
