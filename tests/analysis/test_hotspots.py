@@ -188,12 +188,12 @@ def test_unusual_days_and_holidays_are_no_change():
 def test_usage_changes_tell_dearer_runs_from_more_of_them():
     rows = dearer_from(12)
     again = rows.filter(pl.col("start") >= at(days=15), item="Old", kind="background")
-    rows = pl.concat([rows, again.with_columns(user=pl.lit("scheduler"))])
+    rows = pl.concat([rows, again])
     days = [at(days=day).date() for day in range(20)]
     changes = usage_changes(fabcore.replay(rows, "F64")._replay, days[:10], days[10:])
-    assert changes.select("item", "runs_factor", "cost_factor", "since", "user").rows() == [
-        ("Old", pytest.approx(1.55), pytest.approx(1.5 / 1.55), days[15], "scheduler"),
-        ("Live", 1, pytest.approx(2.6), days[12], "Live fan"),
+    assert changes.select("item", "runs_factor", "cost_factor", "since").rows() == [
+        ("Old", pytest.approx(1.55), pytest.approx(1.5 / 1.55), days[15]),
+        ("Live", 1, pytest.approx(2.6), days[12]),
     ]
 
 

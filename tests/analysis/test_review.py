@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import fabcore
+from tests.analysis.loads import days_of
 from tests.report.pages import HOSTILE, Page
 from tests.telemetry import bills
 
@@ -305,6 +306,70 @@ def test_the_command_exits_with_1_when_action_is_due(
     assert json.loads(printed)["action_due"] is True
 
 
+def test_each_capacity_has_its_own_changes():
+    dev = {"capacity": "dev", "sku": "F64"}
+    rows = [hourly(MARCH, 40, sku="F64"), hourly(APRIL, 10, sku="F64")]
+    changes = fabcore.review([*rows, hourly(MARCH, 5, **dev), hourly(APRIL, 30, **dev)]).changes
+    assert changes["capacity", "item", "cost_factor"].rows() == [
+        ("prod", "Load", pytest.approx(0.25)),
+        ("dev", "Load", pytest.approx(6)),
+    ]
+
+
+def test_overage_that_only_the_bill_shows_is_not_taken_for_throttling():
+    overage = [
+        bills.charge(day, "Capacity Overage Capacity Usage CU", 24.0 * 2, price=3 * bills.PRICE)
+        for day in BOTH
+    ]
+    review = fabcore.review([hourly(BOTH, 66, sku="F64"), bill(*overage)])
+    row = review.capacities.row(0, named=True)
+    assert row["throttled_minutes"] == 0 and not review.action_due
+    assert row["replayed_cost"] == pytest.approx(row["billed_cost"], rel=0.001)
+    assert "threshold_unknown" in dict(review.caveats)
+
+
+def test_a_capacity_whose_work_ends_early_is_still_paid_for():
+    rows = [hourly(BOTH, 40, sku="F64"), hourly(range(50), 6, capacity="dev", sku="F8")]
+    review = fabcore.review([*rows, bill(*bills.running(BOTH, 8, 6, "dev"))])
+    costs = review.capacities.filter(capacity="dev")["billed_cost", "replayed_cost"].row(0)
+    assert costs == pytest.approx([720 * 8 * bills.PRICE] * 2)
+    assert "partly_covered" in dict(review.caveats)
+
+
+BY_DAY = [{"time": "06:00:00", "sku": "F64"}, {"time": "18:00:00", "sku": "F32"}]
+NIGHTLY = [{"time": "20:00:00", "action": "pause"}, {"time": "06:00:00", "action": "resume"}]
+
+
+@pytest.mark.parametrize(
+    ("saved", "ran", "has_bill"),
+    [
+        (plan("F32", schedule=BY_DAY), {"sku": "F64"}, False),
+        (plan("F32", schedule=BY_DAY), {}, True),
+        (plan("F32", autoscale={"max_sku": "F128"}), {"sku": "F64"}, False),
+        (plan("F64", schedule=NIGHTLY), {"sku": "F64"}, True),
+    ],
+)
+def test_a_schedule_that_was_never_set_up_is_not_replayed(saved, ran, has_bill):
+    review = fabcore.review([hourly(BOTH, 40, **ran), *[bill()] * has_bill], saved)
+    price = bills.PRICE if has_bill else 0.18
+    assert review.capacities["replayed_cost"].item() == pytest.approx(720 * 64 * price)
+
+
+def test_a_capacity_that_a_script_resizes_is_not_judged_by_its_last_size():
+    by_day = pl.when(pl.col("start").dt.hour().is_between(6, 19)).then(pl.lit("F64"))
+    rows = days_of(14, 4, 40, step=300).with_columns(sku=by_day.otherwise(pl.lit("F8")))
+    assert not fabcore.review(rows).action_due
+
+
+def test_a_contract_that_rejects_work_is_never_fine():
+    assert codes(fabcore.review(hourly(BOTH, 80), "P1")) == ["work_rejected"]
+
+
+def test_a_size_that_was_last_recorded_before_the_plan_does_not_outrank_it():
+    review = fabcore.review([hourly(MARCH, 40, sku="F128"), hourly(APRIL, 40)], plan())
+    assert review.capacities["replayed_cost"].item() == pytest.approx(720 * 64 * 0.18)
+
+
 def test_recorded_pauses_outrank_the_plans_schedule():
     changes = [
         (datetime(2026, 4, day, hour, tzinfo=timezone.utc), state)
@@ -315,7 +380,6 @@ def test_recorded_pauses_outrank_the_plans_schedule():
         changes, ["Capacity state transition time", "Capacity state"], orient="row"
     ).with_columns(capacity=pl.lit("prod"))
     rows = hourly(BOTH, 40, sku="F64").filter(pl.col("start").dt.hour() != 22)
-    nightly = [{"time": "20:00:00", "action": "pause"}, {"time": "06:00:00", "action": "resume"}]
-    review = fabcore.review([rows, states], plan(schedule=nightly))
+    review = fabcore.review([rows, states], plan(schedule=NIGHTLY))
     capacity = review.lines.filter(line="capacity")["replayed_cost"].item()
     assert capacity == pytest.approx(30 * 23 * 64 * 0.18)

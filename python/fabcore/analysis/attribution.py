@@ -81,39 +81,26 @@ def usage_changes(
 ) -> pl.DataFrame:
     """Return how each item's daily use differs between two sets of days, the largest change first.
 
-    `runs_factor` and `cost_factor` tell more runs from dearer ones, `since` is the day at which
-    its use steps (the CUSUM estimate), and `user` is whose use changed most in the same direction.
+    `runs_factor` and `cost_factor` tell more runs from dearer ones, and `since` is the day at
+    which its use steps (the CUSUM estimate).
     """
-    col, item = pl.col, ["workspace", "item"]
-    days = pl.DataFrame({"day": [*sorted(earlier), *sorted(later)]}).with_row_index("position")
-    daily = daily_sums(replay, [*item, "user"]).join(days, on="day")
-    is_later = col("position") >= len(earlier)
-    before, after = (
-        col("cu_seconds", "operations").filter(rows).sum() / len(own)
-        for rows, own in ((~is_later, earlier), (is_later, later))
-    )
-    sums = before.name.suffix("_before"), after
-    change = col("cu_seconds") - col("cu_seconds_before")
-    most = col("user").sort_by(-change * change.sum().sign(), "user").first()
-    users = daily.group_by(*item, "user").agg(*sums).group_by(item).agg(most)
-    # Days without use have no row, so the sums are read just before and just after each row.
-    used, position = col("cu_seconds"), col("position")
-    lead = used.cum_sum() - (position + 1) * used.sum() / days.height
-    lag = lead - used + used.sum() / days.height
-    is_after = (lead * lead > lag * lag).cast(pl.UInt32)
-    distance = (lag + is_after * (lead - lag)).cast(pl.Float64).abs()
-    step = (position + is_after).sort_by(-distance, position).first().cast(pl.UInt32)
-    by_day = daily.group_by(*item, "position").agg(pl.sum("cu_seconds", "operations"))
-    items = by_day.sort("position").group_by(item).agg(*sums, step=step.clip(0, days.height - 1))
+    col, item = pl.col, ["capacity", "workspace", "item"]
+    days = pl.DataFrame({"day": sorted([*earlier, *later])})
+    daily = daily_sums(replay, item).join(days, on="day")
+    daily = daily[item].unique().join(days, how="cross").join(daily, [*item, "day"], "left")
+    amounts, is_later = col("cu_seconds", "operations"), col("day") >= min(later)
+    before, after = (amounts.filter(rows).mean() for rows in (~is_later, is_later))
+    lead = (col("cu_seconds") - pl.mean("cu_seconds")).cum_sum().shift()
+    since = col("day").get(lead.abs().arg_max())
+    by_item = daily.with_columns(amounts.fill_null(0)).sort("day").group_by(item)
+    items = by_item.agg(before.name.suffix("_before"), after, since=since)
     runs_factor = col("operations") / col("operations_before")
     cost_factor = col("cu_seconds") / col("cu_seconds_before") / runs_factor
-    ranked = items.join(users, on=item).sort(-change.abs(), *item)
-    return ranked.select(
+    return items.sort(-(col("cu_seconds") - col("cu_seconds_before")).abs(), *item).select(
         *item,
         daily_cu_seconds_before="cu_seconds_before",
         daily_cu_seconds="cu_seconds",
         runs_factor=pl.when(runs_factor.is_finite()).then(runs_factor),
         cost_factor=pl.when(cost_factor.is_finite()).then(cost_factor),
-        since=pl.lit(days["day"]).gather("step"),
-        user=col("user").replace(UNNAMED, None),
+        since="since",
     )

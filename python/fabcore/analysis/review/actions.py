@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date, timedelta
+from itertools import pairwise
 
 import polars as pl
 
@@ -12,9 +13,10 @@ from fabcore.analysis.review import figures
 from fabcore.analysis.review.period import Days, all_of, span_of
 from fabcore.analysis.review.sentences import told
 from fabcore.dates import DAY
-from fabcore.scenario import named_skus
+from fabcore.futures import WEEK_TIMEPOINTS
 from fabcore.telemetry import Today
 from fabcore.throttling import ROLLING_TIMEPOINTS
+from fabcore.timepoints import TIMEPOINT_MICROS
 from fabcore.wording import Caveat, listed
 
 # Rounding, exchange rates and lost events stay below this share of a cost. Less needs no action.
@@ -77,13 +79,16 @@ def on_size(replay: Replay, today: Today, may_shrink: bool) -> Iterator[Caveat]:
 
     It tries up to three sizes down and two up.
     """
-    name, setup, size = today.capacity, today.setup, today.sku.value
-    if not setup or size not in skus.F_SKUS or setup.autoscale or len(named_skus(setup)) > 1:
-        return
+    ran = replay.capacities[name := today.capacity]
+    size = ran.states[-1].sku
     sizes = [s for s in skus.F_SKUS if size.cu / (8 if may_shrink else 1) <= s.cu <= 4 * size.cu]
-    terms = name, replay.spans_micros[name], name not in replay.with_operations
-    histories = (replay.recorded.states(setup.replace(sku=s.name), *terms) for s in sizes)
-    rows = summaries_of([replay.with_history(name, states) for states in histories])
+    replays = [replay.with_history(name, [t._replace(sku=s) for t in ran.states]) for s in sizes]
+    week_ago = ran.span_micros[1] // TIMEPOINT_MICROS - WEEK_TIMEPOINTS
+    was_resized = any(a.sku != b.sku and b.timepoint > week_ago for a, b in pairwise(ran.states))
+    # A contract, a schedule or a script has no one size to replace.
+    if size not in sizes or ran.scenario.autoscale or was_resized:
+        sizes, replays = [size], [replay]
+    rows = summaries_of(replays)
     # The tenant's cost decides, since a reservation that one capacity frees may go unused.
     rows = rows.with_columns(tenant_cost=pl.sum("monthly_cost").over("number"))
     own = dict(zip(sizes, rows.filter(capacity=name).to_dicts(), strict=True))
@@ -104,7 +109,7 @@ def on_size(replay: Replay, today: Today, may_shrink: bool) -> Iterator[Caveat]:
         if sku.cu < billing.LICENCE_CU <= size.cu and (needs.viewers or needs.keeps_licences):
             saving -= len(needs.viewers) * prices.VIEWER_MONTHLY_PRICE
             checks.insert(0, "a licence for each viewer")
-        if saving > 0 and not any(needs.broken_by(setup.replace(sku=sku.name))):
+        if saving > 0 and not any(needs.broken_by(ran.scenario.replace(sku=sku.name))):
             first = "First check that these will do: {checks}." if checks else ""
             values |= {"sku": sku.name, "saving": saving, "checks": listed(checks, len(checks))}
             yield told("resize", first, **values)

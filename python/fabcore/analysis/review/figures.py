@@ -1,6 +1,5 @@
 """A period's use and cost, beside the plan's range and the bill."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import date, timezone
 
@@ -32,11 +31,9 @@ def capacities(
         pool = [each for each in days if setup.months.get(each) == setup.months.get(name)]
         part = used[name] / sum(used[each] for each in pool) if used[name] else 1 / len(pool)
         # Days whose data is lost would make any use look low.
-        known = {d for n in pool for d in {*days[n]} - replay.recorded.coverage(n).missing_dates}
-        on = {"cu": known, "cost": {day for each in pool for day in paid[each]}}
-        whole = (
-            _expected(setup.months.get(name, ()), on[key.split("_")[0]], key) for key in _RANGES
-        )
+        known = {d for n in pool for d in {*days[n]} - setup.coverages[n].missing_dates}
+        billed, months = {day for each in pool for day in paid[each]}, setup.months.get(name, ())
+        whole = (_expected(months, billed if "cost" in key else known, key) for key in _RANGES)
         ranges.append((name, *(each and each * part for each in whole)))
     schema = {"capacity": pl.String, **dict.fromkeys(_RANGES, pl.Float64)}
     state = pl.coalesce(
@@ -77,12 +74,10 @@ def _usage(replay: Replay, days: Days) -> pl.DataFrame:
 
 def _expected(months: Sequence[ExpectedMonth], days: Collection[date], key: str) -> float | None:
     """Return a figure of the plan, each month's by its days. Under a week has no usual mix."""
-    counts = Counter(day.replace(day=1) for day in days)
-    parts = {month_named(first): n / len(days_of_month(first)) for first, n in counts.items()}
-    own = [each for each in months if each.month in parts and getattr(each, key) is not None]
-    if len(days) < 7 or {each.month for each in own} != parts.keys():
-        return None
-    return float(sum(getattr(each, key) * parts[each.month] for each in own))
+    own = [each for each in months if getattr(each, key) is not None]
+    daily = [[getattr(each, key) for each in own if each.month == month_named(day)] for day in days]
+    parts = (sum(each) / len(days_of_month(day)) for each, day in zip(daily, days, strict=True))
+    return sum(parts) if len(days) >= 7 and all(daily) else None
 
 
 def running(replay: Replay, days: Days) -> pl.DataFrame:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, tzinfo
 
+import polars as pl
+
 from fabcore.dates import DAY, Span, dates_between, days_span_micros, month_named
 from fabcore.errors import InputError, bad_value
 from fabcore.telemetry import Coverage
@@ -33,6 +35,15 @@ def covered(days: Sequence[date], coverage: Coverage) -> list[date]:
     reached = [noon.date() for noon in noons if coverage.start <= noon <= coverage.end]
     lacks_work = any(day.weekday() in coverage.working_weekdays for day in {*days} - {*reached})
     return reached if lacks_work or not reached else list(days)
+
+
+def paid_days(days: Days, bill: pl.DataFrame) -> Days:
+    """Return the days on which each capacity has data or is billed, as far as the bill reaches."""
+    bill = bill.filter("is_whole", pl.col("cu_hours") > 0)
+    first, last = min(bill["date"], default=date.min), max(bill["date"], default=date.max)
+    dates = [day for day in all_of(days) if first <= day <= last]
+    known = {name: {*own, *bill.filter(capacity=name)["date"]} for name, own in days.items()}
+    return {name: [d for d in dates if d in known[name]] or own for name, own in days.items()}
 
 
 def month_before(day: date, coverage: Coverage) -> list[date]:

@@ -21,11 +21,13 @@ from fabcore.wording import Caveat, as_shown
 # The review weighs sizes and thresholds itself, and starts its replay early enough.
 _REPLAY_ONLY = {"first_day_low", "controls_as_recorded"}
 _REPLAY_ONLY |= {"overage_quota", "overage_above_next_sku", "next_sku_cheaper"}
-_CHANGES = {"workspace": "", "item": "", "daily_cu_seconds_before": "CU-seconds a day, before"}
-_CHANGES |= {"daily_cu_seconds": "Now", "runs_factor": "Runs", "cost_factor": "Cost of a run"}
+_CHANGES = dict.fromkeys(("capacity", "workspace", "item"), "")
+_CHANGES |= {"daily_cu_seconds_before": "CU-seconds a day, before", "daily_cu_seconds": "Now"}
+_CHANGES |= {"runs_factor": "Runs", "cost_factor": "Cost of a run", "since": ""}
 _RATIO = (pl.col("daily_cu_seconds") / pl.col("daily_cu_seconds_before")).fill_nan(1)
 # Months differ by this much through their mix of weekdays alone.
 _NOISE_SHARE = 0.1
+_MOST_CHANGES = 5
 
 
 class Review(Answer):
@@ -45,53 +47,50 @@ class Review(Answer):
         telemetry.check()
         telemetry.require_replayable()
         recorded = Recorded(telemetry)
-        coverage = recorded.coverage(*filter(recorded.has_usage, recorded.last_seen))
+        spans = {n: recorded.coverage(n) for n in filter(recorded.has_usage, recorded.last_seen)}
+        coverage = recorded.coverage(*spans)
         dates = period.reviewed_days(coverage, when, plan.expected.made if plan.expected else None)
-        before = period.month_before(dates[0], coverage)
         self.first_day = dates[0]
         self.last_day = dates[-1]
         is_month = dates == period.days_of_month(dates[0])
         self.period = f"{dates[0]:%B %Y}" if is_month else f"{dates[0]} to {dates[-1]}"
 
-        setup = Setup(plan, recorded, dates)
-        scenario = telemetry.billed.completed(setup.scenario, telemetry.facts)
-        self.currency = scenario.prices.currency
+        def since(day: date) -> Telemetry:
+            return telemetry.since(time_at(period.span_of([day])[0]))
 
-        def replay_since(day: date, as_recorded: bool) -> Replay:
-            """It begins a day early, as background work is smoothed over one."""
-            start = time_at(period.span_of([day - DAY])[0])
-            return Replay(telemetry.since(start), scenario, as_recorded, is_partial=True)
-
-        replay = replay_since([*before, *dates][0], as_recorded=True)
-        days = {name: period.covered(dates, recorded.coverage(name)) for name in replay.capacities}
+        setup = Setup(plan, Recorded(since(dates[0])), spans, dates)
+        # Background work is smoothed over a day, so the replay begins a day early.
+        replay = Replay(since(dates[0] - DAY), setup.scenario, as_recorded=True, is_partial=True)
+        self.currency = setup.scenario.prices.currency
+        days = {name: period.covered(dates, spans[name]) for name in replay.capacities}
         if not (days := {name: own for name, own in days.items() if own}):
             raise InputError(f"{self.period}: no capacity of known size has a day of data")
-        # A bill that ends early is compared on its own days.
-        billed = telemetry.billed.days.filter("is_whole")["date"]
-        first, last = min(billed, default=date.min), max(billed, default=date.max)
-        paid = {name: [d for d in own if first <= d <= last] or own for name, own in days.items()}
+        paid = period.paid_days(days, telemetry.billed.days)
         lines = figures.bill_lines(replay, paid)
         table = figures.capacities(replay, setup, days, paid, lines)
         chosen = telemetry.names("capacity").chosen(capacity, table["capacity"].to_list())
         self.capacities = table = table.filter(pl.col("capacity").is_in(chosen))
         self.lines = lines.filter(pl.col("capacity").is_in(chosen))
-        self.changes = pl.DataFrame(schema=dict.fromkeys([*_CHANGES, "since"], pl.Float64))
+        self.changes = pl.DataFrame(schema=dict.fromkeys(_CHANGES, pl.Float64))
+        before = period.month_before(dates[0], coverage)
         if before and (telemetry.has_operations or telemetry.totals.height):
-            self.changes = usage_changes(replay.only(chosen) if capacity else replay, before, dates)
+            both = Replay(since(before[0]), setup.scenario, as_recorded=True, is_partial=True)
+            self.changes = usage_changes(both.only(chosen), before, dates)
 
         self.actions = [*actions.on_figures(table, self.currency)]
         self.caveats = setup.caveats
-        recent = replay_since(dates[0], as_recorded=False)
-        today = today_of(recent.recorded, scenario)
+        enforced = replay.under(setup.scenario, as_recorded=False)
+        today = today_of(replay.recorded, setup.scenario)
         judged = table.drop_nulls("cu_hours")["capacity", "state", "throttled_minutes"]
         for name, state, throttled_minutes in judged.rows():
             if throttled_minutes and name in setup.without_overage:
                 self.caveats += [told("no_overage_billed", capacity=name)]
-            self.actions += actions.on_threshold(replay, name, days)
-            if name in recent.capacities and not today[name].retired:
+            if not today[name].retired:
+                self.actions += actions.on_threshold(replay, name, days)
                 # A plan sizes for the growth and the peaks that it expects, and not for one month.
-                self.actions += actions.on_size(recent, today[name], state in (None, "below"))
-            if len(own := paid[name]) < len(dates):
+                may_shrink = state in (None, "below") and not throttled_minutes
+                self.actions += actions.on_size(enforced, today[name], may_shrink)
+            if len(own := min(days[name], paid[name], key=len)) < len(dates):
                 self.caveats += [told("partly_covered", capacity=name, first=own[0], last=own[-1])]
             if plan.expected and not state:
                 self.caveats += [told("not_planned", capacity=name)]
@@ -117,9 +116,10 @@ class Review(Answer):
         shown = {"capacity": "", "line": "", **costs}
         title = "The bill against the replay, storage apart"
         yield Table("lines", self.lines, shown, title, view=billed, totals=figures.COSTS)
-        moved = self.changes.filter((_RATIO - 1).abs() > _NOISE_SHARE).head(5)
+        moved = self.changes.filter((_RATIO - 1).abs() > _NOISE_SHARE)
+        moved = moved.filter(pl.int_range(pl.len()).over("capacity") < _MOST_CHANGES)
         title = "What changed most since the month before"
-        yield Table("changes", self.changes, _CHANGES | {"since": ""}, title, view=moved)
+        yield Table("changes", self.changes, _CHANGES, title, view=moved)
 
     def _scope(self) -> Scope:
         return Scope(self.currency, *map(time_at, period.span_of([self.first_day, self.last_day])))

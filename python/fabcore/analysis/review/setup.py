@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from datetime import date
 
 import polars as pl
-from msgspec.structs import replace
+from msgspec.structs import asdict, astuple, replace
 
 from fabcore.analysis.review.period import covered, span_of
 from fabcore.analysis.review.sentences import told
 from fabcore.scenario import RECORDED, CapacitySetup, ExpectedMonth, Prices, Scenario, named_skus
-from fabcore.telemetry import Recorded
+from fabcore.telemetry import Coverage, Recorded
 from fabcore.timepoints import TIMEPOINT_MICROS
 from fabcore.wording import Caveat, as_shown
 
 _SETTINGS = set(CapacitySetup.__struct_fields__) - {"prices", "region"}
+_AMPLE_OVERAGE = {"overage": {"threshold_cu_hours": 1e9}}
 
 
 class Setup:
@@ -23,56 +24,76 @@ class Setup:
     that have ended, since the move from a P SKU to an F SKU gives the work a new name.
     """
 
-    def __init__(self, plan: Scenario, recorded: Recorded, period: Sequence[date]) -> None:
-        self.scenario = plan
+    def __init__(
+        self, plan: Scenario, recorded: Recorded, spans: dict[str, Coverage], period: Sequence[date]
+    ) -> None:
+        self.coverages = spans
         self.caveats: list[Caveat] = []
         self.months: dict[str, tuple[ExpectedMonth, ...]] = {}
         self.without_overage: set[str] = set()
-        if plan.expected is None:
-            return
         self._recorded = recorded
         self._period = period
-        self._is_in_force = plan.expected.made <= period[-1]
         self._bill = recorded.telemetry.billed
         self._billed = self._bill.days.filter(pl.col("date").is_in(period))
-        named = [(self._shown(each.capacity), each) for each in plan.expected.months]
+        ran = self._as_followed(plan, *astuple(plan.expected)) if plan.expected else plan
+        ran = self._bill.completed(ran, recorded.telemetry.facts)
+        setups = {typed: self._with_billed_overage(ran, typed) for typed in ran.capacities}
+        self.scenario = ran.replace(capacities=setups)
+
+    def _with_billed_overage(self, ran: Scenario, typed: str) -> object:
+        """Return a capacity's setup, with the overage that only its bill shows switched on."""
+        name, own = self._shown(typed), ran.capacities[typed]
+        is_paid = self._billed.filter(capacity=name)["overage_cu_hours"].sum()
+        if own.overage or ran.overage or name in self._recorded.series or not is_paid:
+            return own
+        self.caveats.append(told("threshold_unknown", capacity=name))
+        return asdict(own) | _AMPLE_OVERAGE
+
+    def _as_followed(self, plan: Scenario, made: date, months: Sequence[ExpectedMonth]) -> Scenario:
+        self._is_in_force = made <= self._period[-1]
+        named = [(self._shown(each.capacity), each) for each in months]
         self.months = {name: tuple(m for n, m in named if n == name) for name in dict(named)}
         tables = {self._shown(typed): own for typed, own in plan.capacities.items()}
-        new, old = self._succession(plan.expected.made)
+        new, old = self._succession(made)
         if new and old:
             self.months |= dict.fromkeys(new + old, sum((self.months[name] for name in old), ()))
             tables = dict.fromkeys(new, tables.get(old[0], CapacitySetup())) | tables
             self.caveats.append(told("succeeded", old=old, new=new))
-        setups = {n: self._as_run(n, tables.get(n, CapacitySetup())) for n in recorded.last_seen}
+        setups = {n: self._as_run(plan, n, tables.get(n, CapacitySetup())) for n in self.coverages}
         # The plan's growth, additions and moves are in the data by now, or did not happen.
-        kept = {key: getattr(plan, key) for key in ("interactive_window", "region", "expected")}
-        self.scenario = Scenario(RECORDED, capacities=setups, prices=self._prices(), **kept)
+        kept = {key: getattr(plan, key) for key in ("interactive_window", "region")}
+        return Scenario(RECORDED, capacities=setups, prices=self._prices(plan.prices), **kept)
 
     def _shown(self, typed: str) -> str:
         return min(self._recorded.telemetry.names("capacity").meant_by(typed), default=typed)
 
     def _succession(self, planned_on: date) -> tuple[list[str], list[str]]:
         """Return the capacities that began after the plan, and the planned ones that have ended."""
-        names = filter(self._recorded.has_usage, self._recorded.last_seen)
-        spans = {name: self._recorded.coverage(name) for name in names}
+        spans = self.coverages
         new = [n for n, own in spans.items() if as_shown(own.start).date() >= planned_on]
         alive = [n for n, own in spans.items() if self._period[-1] in covered(self._period, own)]
         return [n for n in new if n not in self.months], [n for n in self.months if n not in alive]
 
-    def _as_run(self, name: str, own: CapacitySetup) -> CapacitySetup:
-        planned = self.scenario.with_setup(own)
-        sizes = self._sizes(name)
+    def _as_run(self, plan: Scenario, name: str, own: CapacitySetup) -> CapacitySetup:
+        planned, recorded = plan.with_setup(own), self._recorded
+        # A bill's daily hours show a size only where no schedule or script blurs them.
+        steady = recorded.billed(name).get("sku")
+        is_blurred = planned.autoscale or (planned.schedule and not steady)
+        is_known = recorded.has_sizes(name) and (recorded.resizes(name) or not is_blurred)
+        sizes = self._sizes(name) if is_known else []
         others = [] if planned.autoscale else sorted({*sizes} - named_skus(planned))
         keys = {key: getattr(planned, key) for key in _SETTINGS}
-        keys |= {"sku": RECORDED} if others else {}
-        if sizes and self._recorded.pauses(name):
-            keys |= {"sku": RECORDED, "schedule": (), "autoscale": None}
+        may_pause = not (recorded.pauses(name) or steady in sizes[-1:])
+        # Operations date a resize less exactly than a schedule does, if it was kept.
+        if sizes and not (may_pause and {*sizes} == named_skus(planned) and not planned.autoscale):
+            pauses = [each for each in planned.schedule if each.action and may_pause]
+            keys |= {"sku": RECORDED, "schedule": pauses, "changes": (), "autoscale": None}
         overage = self._billed.filter(capacity=name)["overage_cu_hours"]
         if others and planned.sku != RECORDED and self._is_in_force:
             self.caveats += [told("plan_not_followed", capacity=name, ran=others, sku=planned.sku)]
         is_other_setup = sizes and (sizes[-1] in others or not self._is_in_force)
         # Only a series records pauses and thresholds too, and so can stand for the whole setup.
-        if name in self._recorded.series or is_other_setup:
+        if name in recorded.series or is_other_setup:
             keys = {"sku": RECORDED}
         elif planned.overage and len(overage) and not overage.sum():
             # If it was never switched on, replaying it would hide the throttling.
@@ -83,13 +104,11 @@ class Setup:
     def _sizes(self, name: str) -> list[str]:
         """Return the SKUs that a capacity is known to have had in the period, in order."""
         span = span_of(self._period)
-        is_known = self._recorded.has_sizes(name)
-        states = self._recorded.states(Scenario(RECORDED), name, span, False) if is_known else []
+        states = self._recorded.states(Scenario(RECORDED), name, span, False)
         return [each.sku.name for each in states if each.timepoint * TIMEPOINT_MICROS < span[1]]
 
-    def _prices(self) -> Prices:
+    def _prices(self, given: Prices) -> Prices:
         """Return the plan's prices, with the bill's reservations if they are not the plan's."""
-        given = self.scenario.prices
         # A plan's general price is that of the F SKUs, and not of a P SKU's contract.
         planned = replace(given, cu_hour=None, f_cu_hour=given.cu_hour or given.f_cu_hour)
         billed = replace(planned, reserved_cu=0, reservations=self._bill.reservations)
