@@ -8,7 +8,7 @@ import polars as pl
 
 from fabcore._ledger import Replay, columns_read, having_names, summaries_of
 from fabcore.analysis.arguments import require_operations
-from fabcore.analysis.attribution import UNNAMED, daily_sums, likeliest_first, was_throttled
+from fabcore.analysis.attribution import UNNAMED, daily_sums, likeliest_first, named, was_throttled
 from fabcore.analysis.hotspots.answer import Hotspots
 from fabcore.analysis.hotspots.changes import ITEM, cost_changes, new_heavy_items
 from fabcore.analysis.hotspots.waste import unused_models
@@ -47,10 +47,12 @@ def _savings(replay: Replay, items: pl.DataFrame, progress: Progress) -> pl.Data
     return items.select(ITEM).hstack(before - pl.concat(after))
 
 
-def _likeliest_first(items: pl.DataFrame) -> pl.DataFrame:
+def _likeliest_first(replay: Replay, items: pl.DataFrame) -> pl.DataFrame:
     """Return the named items by their part in throttling and charges, changed ones first."""
     charged = pl.sum_horizontal(f"{name}_cu_seconds" for name in _CHARGES)
-    part = sum((x / x.sum()).fill_nan(0) for x in (pl.col("throttled_minutes"), charged))
+    parts = sum((x / x.sum()).fill_nan(0) for x in (pl.col("throttled_minutes"), charged))
+    shares = replay.sums(ITEM, shares=True).select(*map(named, ITEM), part=parts)
+    items, part = items.join(shares.group_by(ITEM).sum(), on=ITEM), pl.col("part")
     is_marked = pl.coalesce("changed_day", "new_day").is_not_null() & (part > 0)
     ranked = items.sort(~is_marked, -part, -pl.col("cu_seconds"), *ITEM)
     return ranked.filter(pl.col("item") != UNNAMED)
@@ -81,9 +83,9 @@ def _by_replay(
     summary = replay.summary
     by_use = ["throttled_minutes", "resizes", *(f"{name}_cu_hours" for name in _CHARGES)]
     affordable = _REPLAYED_ROWS // max(int(summary["operations"].sum()), 1)
-    likeliest = _likeliest_first(items).head(min(max(affordable, _FEWEST_REPLAYS), most_replays))
-    if likeliest.height and summary.select(by_use).to_numpy().any():
-        items = items.join(_savings(replay, likeliest, progress), on=ITEM, how="left")
+    if summary.select(by_use).to_numpy().any():
+        likeliest = _likeliest_first(replay, items).head(max(affordable, _FEWEST_REPLAYS))
+        items = items.join(_savings(replay, likeliest[:most_replays], progress), ITEM, "left")
     else:
         # Without throttling or a charge by use, no item can save anything.
         items = items.with_columns(**dict.fromkeys(_SAVINGS, 0.0))
@@ -111,15 +113,12 @@ def hotspots_of(
         telemetry.require_replayable()
         require_operations(replay, "hotspots")
     names = [*ITEM, "operation", "item_kind", *columns_read(replay.scenario.calendar.unusual)]
-    daily = daily_sums(replay, list(dict.fromkeys(names)), shares=True, log_costs=True)
+    daily = daily_sums(replay, list(dict.fromkeys(names)), log_costs=True)
     if (daily["item"] == UNNAMED).all():
         raise InputError("hotspots needs the items' names, and the input has no item column")
-    items = daily.group_by(ITEM).agg(
-        pl.sum("^(.*cu_seconds|throttled_minutes)$"), capacities=pl.col("capacity").unique().sort()
-    )
-    # On other days, a name only has usage that is still being smoothed.
-    daily = daily.filter((pl.col("operations") > 0) | (pl.col("cu_seconds") > 0))
-    daily = daily.drop(pl.selectors.ends_with("_cu_seconds"))
+    daily = daily.select(pl.exclude("^.*_cu_seconds$"))
+    homes = pl.col("capacity").unique().sort()
+    items = daily.group_by(ITEM).agg(pl.sum("cu_seconds"), capacities=homes)
     ordinary = _ordinary(replay, daily)
     items = items.join(cost_changes(ordinary), on=ITEM, how="left")
     items = items.join(new_heavy_items(ordinary, daily), on=ITEM, how="left")
