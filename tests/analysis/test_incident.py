@@ -111,6 +111,29 @@ def test_recorded_delays_outrank_a_replay_of_a_part_of_the_load(is_recorded, ren
     assert fabcore.recover(rows, sku).state == "interactive_delay"
 
 
+def test_a_late_flurry_is_not_dated_back_to_when_the_runs_got_dearer():
+    rows = tenant(14, cost_factor=30)
+    last = rows.filter(item="Orders").tail(1)
+    change = fabcore.recover(pl.concat([rows, *[last] * 12])).cause.change
+    assert (change.since, change.runs_factor) == (at(BEGINS), None)
+    assert change.cost_factor == pytest.approx(30, rel=0.1)
+
+
+def test_an_item_without_an_earlier_run_is_new_in_a_short_history_too():
+    rows = tenant(10.1, cost_factor=10, runs_factor=3, is_new=True)
+    rows = rows.filter(pl.col("start") >= at(days=TODAY - 3))
+    assert "it is new on the capacity" in fabcore.recover(rows).answer
+
+
+def test_explain_says_what_is_coming_though_its_episode_is_old():
+    mondays = days_of(22, 1, 30, factor=lambda day: 1 if day % 7 == 0 else 0.1, item="Orders")
+    latest = table(operation(21 * DAY + 8.75 * HOUR, 1, item="Orders"))
+    rows = pl.concat([mondays.filter(pl.col("end") < at(days=21, hours=8.5)), latest])
+    explanation = fabcore.explain(rows, "F16")
+    assert fabcore.watch(rows, "F16", rows["end"].max()).capacities["state"].item() == "at_risk"
+    assert explanation.episode["start"] < at(days=15) and "likely from Orders" in explanation.answer
+
+
 def test_one_outsized_run_among_ordinary_ones_is_told():
     rows = table(
         *(operation(60 * n, 2 + n % 7, item="Orders", user="anyone") for n in range(3000)),

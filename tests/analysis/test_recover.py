@@ -184,6 +184,7 @@ def test_at_leaves_out_later_work_and_the_age_is_shown():
     found = fabcore.recover(rows, "F2", at=at(330), now=at(330, hours=2))
     assert (found.wait_minutes, found.age_minutes) == (10, 120)
     assert "The data is 2 h old, longer than the wait" in found.answer
+    assert fabcore.recover(rows, "F2", at=at(600)).start == fabcore.recover(rows, "F2").start
     assert "in the future" in fabcore.recover(rows, "F2", now=at(hours=-1)).answer
 
 

@@ -44,6 +44,7 @@ def explain(
     """
     replay = replay_of(telemetry, scenario, as_recorded, capacity)
     if replay.telemetry.totals.is_empty():
+        replay.telemetry.require_replayable()
         require_operations(replay, "explain")
     replay = as_it_happened(replay) if as_recorded is None else replay
     return Explanation(replay, at, by, top)

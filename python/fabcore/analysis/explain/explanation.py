@@ -13,7 +13,7 @@ from fabcore.analysis.explain.recurrence import recurrence
 from fabcore.answers import Answer, Scope, Table
 from fabcore.errors import InputError
 from fabcore.telemetry import UNNAMED_CAPACITY
-from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT_MINUTES, time_of
+from fabcore.timepoints import HOUR_TIMEPOINTS, TIMEPOINT_MINUTES, time_of
 from fabcore.wording import Caveat, as_shown, duration, heading, listed, number, share, zoned
 
 _TOTALS = ("throttled_minutes", "delayed", "rejected", "overage_cu_hours", "total_cost")
@@ -52,7 +52,7 @@ class Explanation(Answer):
         self._who = "the capacity" if peak.capacity == UNNAMED_CAPACITY else peak.capacity
         self._currency = replay.scenario.prices.currency
 
-        episodes = incident.incident_episodes(own)
+        episodes, every_episode = map(incident.incident_episodes, (own, replay))
         holding = episodes.filter(pl.col("start") <= time, time < pl.col("end")).sort("cause")[-1:]
         self.episode = episode = next(holding.drop("incident").iter_rows(named=True), None)
         self._bouts = episodes.join(holding, on=["incident", "cause"], how="semi")
@@ -60,15 +60,14 @@ class Explanation(Answer):
         self._choice = "asked" if at else "worst"
         self._coming = ""
         end = moments.data_end(replay)
-        if episode and not at and peak.timepoint > end - DAY_TIMEPOINTS:
-            lookout = incident.Lookout(own, peak.capacity)
+        if not at and (lookout := incident.Lookout(own, peak.capacity)).end > end - HOUR_TIMEPOINTS:
             situation = lookout.situation(end)
             if situation.state == "at_risk" and (cause := incident.cause_of(lookout, end)):
                 self._coming = f"{situation.warning}, likely from {cause.name}"
-            if episode["start"] < time_of(end) < episode["end"]:
-                self._choice = "going_on"
-            elif not holding.equals(worst_first(incident.incident_episodes(replay))[:1]):
-                self._choice = "latest"
+        if episode and not at and episode["start"] < time_of(end) < episode["end"]:
+            self._choice = "going_on"
+        elif episode and not at and not holding.equals(worst_first(every_episode)[:1]):
+            self._choice = "latest"
 
         self._day = None if own.with_operations else as_shown(time).date()
         if self._day:

@@ -59,25 +59,25 @@ def change_of(replay: Replay, names: Mapping[str, str], now: int) -> Change | No
     starts, counts, costs = runs["start", "count", "cu_seconds"].to_numpy().T
     # A job that runs once a week is not new on its first day in the data.
     is_new = starts[0] > max(own.states[0].timepoint + WEEK_TIMEPOINTS, now - WEEK_TIMEPOINTS)
-    cost_factor = runs_factor = 0.0
-    first = 0
+    first, factors = 0, [0.0, 0.0]
     if not is_new:
         shifts = comparable_shifts(Present(replay.work_of(capacity), shown_zone(), now))
-        cost_factor, dearer_from = _clearest(*_dearer(np.log(costs / counts)))
-        runs_factor, busier_from = _clearest(*_busier(starts, counts, shifts, now))
-        if not (cost_factor or runs_factor):
+        logs = np.log(costs / counts)
+        first, factors = _clearest(_dearer(logs), _busier(starts, counts, shifts, now))
+        if not any(factors):
             # One outsized run is lost in a mean with the ordinary runs after it.
-            stop = int(np.argmax(costs * (starts > now - DAY_TIMEPOINTS))) + 1
-            cost_factor, dearer_from = _clearest(*_dearer(np.log(costs / counts)[:stop]))
-            runs = runs[:stop]
-        if not (cost_factor or runs_factor):
+            runs = runs[: int(np.argmax(costs * (starts > now - DAY_TIMEPOINTS))) + 1]
+            first, factors = _clearest(_dearer(logs[: runs.height]), np.zeros((2, runs.height)))
+        if not any(factors):
             return None
-        first = dearer_from if cost_factor > runs_factor else busier_from
     runs = runs[first:]
     users = runs.group_by("user").agg(pl.sum("cu_seconds") * 100 / runs["cu_seconds"].sum())
     heaviest = dict(users.drop_nulls().sort(-pl.col("cu_seconds"), "user").head(3).rows())
-    factors = cost_factor or None, runs_factor or None
-    return Change(time_of(int(starts[first])), sum(runs["count"]), *factors, heaviest)
+    # What is busier from its very first run on is new.
+    cost_factor, runs_factor = (each if each and first else None for each in factors)
+    return Change(
+        time_of(int(starts[first])), sum(runs["count"]), cost_factor, runs_factor, heaviest
+    )
 
 
 def _runs(replay: Replay, names: Mapping[str, str], now: int) -> pl.DataFrame:
@@ -96,13 +96,15 @@ def _runs(replay: Replay, names: Mapping[str, str], now: int) -> pl.DataFrame:
     return runs.filter(of_late == of_late.max(), of_late > 0).sort("start", "cu_seconds")
 
 
-def _clearest(factors: Floats, sigmas: Floats) -> tuple[float, int]:
-    """Return the factor and first run of the likeliest change point, or 0 if none is clear."""
-    first = int(np.argmax(sigmas := sigmas * (factors >= _LEAST_FACTOR)))
-    return float(factors[first]) * bool(sigmas[first] >= _LEAST_SIGMAS), first
+def _clearest(*tests: Floats) -> tuple[int, list[float]]:
+    """Return the first run of the likeliest change point, and each factor, or 0 if unclear."""
+    factors, sigmas = np.stack(tests, axis=1)
+    is_clear = (factors >= _LEAST_FACTOR) & (sigmas >= _LEAST_SIGMAS)
+    first = int(np.argmax((is_clear * sigmas**2).sum(axis=0)))
+    return first, (is_clear * factors)[:, first].tolist()
 
 
-def _dearer(logs: Floats) -> tuple[Floats, Floats]:
+def _dearer(logs: Floats) -> Floats:
     """Return for each run how the log costs from it on exceed those before: a two-sample z test."""
     before = np.arange(len(logs)).clip(1)
     after = np.arange(len(logs), 0, -1)
@@ -110,10 +112,10 @@ def _dearer(logs: Floats) -> tuple[Floats, Floats]:
     variance = (np.cumsum(logs**2) - logs**2) / before - (sums / before) ** 2
     rise = ((logs.sum() - sums) / after - sums / before) * (before >= _LEAST_RUNS_BEFORE)
     error = np.sqrt(variance.clip(_LEAST_LOG_SPREAD**2) * (1 / before + 1 / after))
-    return np.exp(rise), rise / error
+    return np.array([np.exp(rise), rise / error])
 
 
-def _busier(starts: Floats, counts: Floats, shifts: list[int], now: int) -> tuple[Floats, Floats]:
+def _busier(starts: Floats, counts: Floats, shifts: list[int], now: int) -> Floats:
     """Return for each run how the number from it on exceeds that of comparable days' same hours.
 
     It is a Poisson likelihood-ratio test against the busiest of them, since days differ anyway.
@@ -128,4 +130,4 @@ def _busier(starts: Floats, counts: Floats, shifts: list[int], now: int) -> tupl
     most = np.max(earlier, axis=0).clip(1)
     is_higher = (runs > most) & (starts > now - min(shifts, default=0))
     deviance = 2 * (runs * np.log(runs / most) - (runs - most)) * is_higher
-    return runs / np.mean(earlier, axis=0).clip(1), np.sqrt(deviance)
+    return np.array([runs / np.mean(earlier, axis=0).clip(1), np.sqrt(deviance)])

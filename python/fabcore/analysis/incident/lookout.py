@@ -3,22 +3,19 @@
 import math
 from datetime import timedelta
 from functools import cached_property
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from fabcore import throttling
-from fabcore._ledger import Future, KnownState, Replay, Stretch, Trial, Window, Work, arrivals_of
-from fabcore._util import Floats
-from fabcore.analysis.incident.choosing import SAME_INCIDENT_TIMEPOINTS
-from fabcore.analysis.incident.readings import windows_of
+from fabcore._ledger import Future, KnownState, Replay, Stretch, Trial, Work, arrivals_of
+from fabcore.analysis.incident.choosing import SAME_INCIDENT_TIMEPOINTS, of_series, with_record
+from fabcore.analysis.incident.standing import Standing, open_windows, windows_of
 from fabcore.futures import Present, carried_on, coming_hours
-from fabcore.scenario import RECORDED, CapacityState, Event, Prices, Scenario, Workload
-from fabcore.telemetry import Coverage, load
-from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS, GAUGES, ROLLING_TIMEPOINTS, THROTTLE_PCT
+from fabcore.scenario import RECORDED, CapacityState, Workload
+from fabcore.telemetry import Coverage
+from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS, GAUGES, ROLLING_TIMEPOINTS
 from fabcore.timepoints import HOUR_TIMEPOINTS, TIMEPOINT_MINUTES, time_of, timepoint_of
 from fabcore.wording import chance, duration, shown_zone
 
@@ -49,29 +46,6 @@ class Situation(NamedTuple):
         return f"{verb} throttle in about {about} ({chance(self.throttling_probability)} chance)"
 
 
-class Standing(NamedTuple):
-    """All that a capacity's future depends on, but for new work."""
-
-    scenario: Scenario
-    state: CapacityState
-    known: KnownState
-    prices: Prices
-    # What overage billed in each timepoint of the last day.
-    overage_cu_hours: Floats = np.zeros(0)
-
-    def states(self, *changes: Event) -> list[CapacityState]:
-        """Return the states from now on. Billed overage is spent until a check a day later."""
-        now, billed = self.known.timepoint, self.overage_cu_hours
-        left = (self.state.overage_cu_hours - billed.sum() + np.cumsum([0, *billed])).clip(0)
-        rises = np.flatnonzero(np.diff(left) * all(e.overage_cu_hours is None for e in changes))
-        due = now - len(billed) + ROLLING_TIMEPOINTS + rises + 1
-        due += -due % throttling.CHECK_TIMEPOINTS
-        checks = dict(zip(due.tolist(), left[rises + 1], strict=True))
-        events = [*changes, *(Event(at, overage_cu_hours=hours) for at, hours in checks.items())]
-        first = CapacityState(now, self.state.sku, overage_cu_hours=left[0])
-        return [*accumulate(sorted(events, key=lambda e: e[0]), CapacityState.after, initial=first)]
-
-
 class Lookout:
     """The `timeline` is that of the recorded series where it is fresh, else of the operations.
 
@@ -94,9 +68,9 @@ class Lookout:
         if series is not None and own.scenario.workload == Workload() and not any(what_ifs):
             lead = timepoint_of(series["timepoint"][-1]) - last
             if lead >= -BACKGROUND_BLOCK_TIMEPOINTS:
-                alone = _of_series(own, name, series)
+                alone = of_series(own, name, series)
                 self.capacity = alone.capacities[name]
-                self.timeline = _with_record(alone.timeline, series)
+                self.timeline = with_record(alone.timeline, series)
                 self.operations = self.operations if lead <= HOUR_TIMEPOINTS else None
         whole = None if self.is_partial else self.operations
         self.demand = whole and whole.under(whole.scenario, as_recorded=False)
@@ -159,7 +133,7 @@ class Lookout:
         windows = windows_of([max(load - row[_CARRY], 0) for load in loads], now, usage)
         if is_exact and self.operations:
             so_far = [each for each in self.capacity.states if each.timepoint <= now]
-            windows = _open_windows(self.operations.with_history(self.name, so_far), now)
+            windows = open_windows(self.operations.with_history(self.name, so_far), now)
         known = KnownState(now, row[_CARRY], windows, bool(row[SURGE_PROTECTION]))
         reserved_cu = self._prices.reserved_on(time_of(now).date(), own.region)
         prices = replace(own.prices, reserved_cu=reserved_cu, reservations=())
@@ -227,48 +201,3 @@ class Lookout:
             for due in rows.select(STATE != "none").to_series().arg_true():
                 return Situation("at_risk", 1.0, due * TIMEPOINT_MINUTES)
         return self.chance(now, now + ahead)
-
-
-def _open_windows(replay: Replay, now: int) -> list[Window]:
-    """Return the windows that count from `now` on, cut to what is left of them."""
-    col = pl.col
-    block = now - now % BACKGROUND_BLOCK_TIMEPOINTS
-    loads = col("outcome") != "rejected", ~col("on_demand"), pl.coalesce(col("^billable$"), True)
-    opens = col("opens").clip(pl.when(kind="background").then(block).otherwise(now))
-    length = col("closes") - opens
-    left = col("replayed_cu_seconds") / col("length") * length
-    parts = (
-        batch.filter(*loads, col("closes") > now, length > 0).select("kind", opens, length, left)
-        for batch in replay.rows(["kind", "billable"])
-    )
-    summed = pl.concat(parts).group_by("kind", "opens", "closes").sum()
-    return [Window(*row) for row in summed.rows()]
-
-
-def _of_series(replay: Replay, name: str, series: pl.DataFrame) -> Replay:
-    """Return the replay of a capacity's series, with what the rest of the telemetry records."""
-    if name not in replay.with_operations:
-        return replay
-    own = replay.scenario_of(name)
-    scenario = Scenario(own.sku, overage=own.overage, surge_protection=own.surge_protection)
-    alone = Replay(load(series), scenario)
-    states = replay.recorded.states(own, name, alone.spans_micros[name], keep_pauses=True)
-    return alone.with_history(name, states)
-
-
-def _with_record(timeline: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:
-    """Return the timeline with the recorded figures, wherever the size is the real one.
-
-    Lost events and real overage make a replay drift.
-    """
-    figures = (_CARRY, "overage_cu_seconds", *(gauge.column for gauge in GAUGES))
-    keys = ["timepoint", "base_cu"]
-    is_waived = (pl.col(GAUGES[0].column) > THROTTLE_PCT) & (pl.col("stage") == "none")
-    stages = (pl.when(pl.col(g.column) > THROTTLE_PCT).then(pl.lit(g.stage)) for g in GAUGES[::-1])
-    is_paid = pl.col("is_waived") | (pl.col("overage_cu_seconds") > 0)
-    return (
-        timeline.with_columns(is_waived=is_waived)
-        .update(series.select(*keys, *figures), on=keys)
-        .with_columns(stage=pl.when(~is_paid).then(pl.coalesce(stages)).fill_null("none"))
-        .sort("timepoint")
-    )

@@ -14,6 +14,8 @@ from fabcore.scenario import RECORDED, Scenario, capacity_states
 from fabcore.timepoints import HOUR_TIMEPOINTS, TIMEPOINT_MINUTES, time_of
 from fabcore.wording import Caveat, Weight
 
+# Sources send nothing for idle time, so the last operation may end ten minutes before the data.
+_LULL = HOUR_TIMEPOINTS // 6
 _NO_DATA = "got {typed}, where there is no data; it runs from {first} to {last}"
 _OTHERS = {
     "also_throttled": "Gauges are also above 100 on {names:list}.",
@@ -43,27 +45,26 @@ def recovery_of(
     asked = at and arguments.timepoint_at(at)
     past = up_to(chosen, asked) if asked else chosen
     lookouts = [Lookout(replay, name, past) for name in chosen.capacities]
-    covering = (each for each in lookouts if each.first <= (asked or each.end) <= each.end)
-    if not (positions := {each.name: position_of(each, asked or each.end) for each in covering}):
+    covering = {e.name: e for e in lookouts if e.first <= (asked or e.end) <= e.end + _LULL}
+    if not (ends := {name: min(asked or each.end, each.end) for name, each in covering.items()}):
         first = time_of(min(each.first for each in lookouts))
         last = time_of(max(each.end for each in lookouts))
         raise InputError(_NO_DATA, "no_data_then", parameter="at", typed=at, first=first, last=last)
-    # Data that ends early has had the time since to recover.
-    latest = max(each.end for each in positions.values())
-    waits = {name: each.idle.ahead().wait_minutes() for name, each in positions.items()}
-    left = {n: waits[n] - (latest - p.idle.now) * TIMEPOINT_MINUTES for n, p in positions.items()}
+    # The gauges are enough to compare them. Data that ends early has had the time since to recover.
+    waits = {n: Outlook(covering[n].standing(t), t).ahead().wait_minutes() for n, t in ends.items()}
+    ages = {name: max(ends.values()) - end for name, end in ends.items()}
+    left = {name: waits[name] - ages[name] * TIMEPOINT_MINUTES for name in ends}
 
     def urgency(name: str) -> tuple[float, float, int]:
-        own = positions[name]
-        is_fresh = latest - own.end < HOUR_TIMEPOINTS
-        return max(left[name], 0), own.situation.throttling_probability * is_fresh, own.end
+        chance = covering[name].situation(ends[name]).throttling_probability
+        return max(left[name], 0), chance * (ages[name] < HOUR_TIMEPOINTS), ends[name]
 
-    name = max(positions, key=urgency)
+    name = max(ends, key=urgency)
     caveats = [
         Caveat(code, template, Weight.WARNING, names=names)
         for (code, template), is_left in zip(_OTHERS.items(), (True, False), strict=True)
-        if (names := [n for n in positions if waits[n] and (left[n] > 0) == is_left and n != name])
+        if (names := [n for n in ends if waits[n] and (left[n] > 0) == is_left and n != name])
     ]
-    recovery = Recovery(positions[name], workspace, now)
+    recovery = Recovery(position_of(covering[name], ends[name]), workspace, now)
     recovery.caveats = [*caveats, *recovery.caveats, *chosen.omissions, *replay.telemetry.caveats]
     return recovery

@@ -67,8 +67,9 @@ class Recovery(Answer):
         self.usual_load_pct = mean_cu and 100 * mean_cu / sku.cu if sku.cu else None
         self._busy_waits = waits = [each.wait_minutes() for each in expected.futures]
         self.busy_wait_minutes = waits[len(waits) // 2] if waits else None
-        stages = [*self._stages(idle, expected.futures)]
-        self.stages = pl.DataFrame(stages, _STAGE_SCHEMA, orient="row")
+        self.stages = pl.DataFrame(
+            self._stages(idle, expected.futures), _STAGE_SCHEMA, orient="row"
+        )
 
         self._is_due = bool(self.wait_minutes or (position.ahead and self.busy_wait_minutes))
         has_cause = self._is_due or self._last_throttled or self.state not in ("healthy", "paused")

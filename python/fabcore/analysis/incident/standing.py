@@ -1,16 +1,21 @@
-"""Open windows that would give three readings of the gauges, for data with no operations."""
+"""What a capacity owes at a moment: by its operations, its gauges, or three typed readings."""
 
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from fabcore import throttling
-from fabcore._ledger import KnownState, Window
+from fabcore._ledger import KnownState, Replay, Window
+from fabcore._util import Floats
 from fabcore.errors import InputError, bad_value
+from fabcore.scenario import CapacityState, Event, Prices, Scenario
 from fabcore.skus import Sku
-from fabcore.throttling import GAUGES, THROTTLE_PCT
+from fabcore.throttling import BACKGROUND_BLOCK_TIMEPOINTS, GAUGES, ROLLING_TIMEPOINTS, THROTTLE_PCT
 from fabcore.timepoints import DAY_TIMEPOINTS
 from fabcore.wording import Caveat, Weight
 
@@ -22,6 +27,45 @@ _NEEDED = "other readings need at least {least_pct:,.1f}% on the {gauge} gauge"
 _RAISED = "The " + _NEEDED + ", so that is used for {pct:g}%."
 _SWAPPED = "got {typed}, but the " + _NEEDED + "; give the 10-minute, 60-minute and 24-hour gauges "
 _SWAPPED += "of one timepoint, in that order"
+
+
+class Standing(NamedTuple):
+    """All that a capacity's future depends on, but for new work."""
+
+    scenario: Scenario
+    state: CapacityState
+    known: KnownState
+    prices: Prices
+    # What overage billed in each timepoint of the last day.
+    overage_cu_hours: Floats = np.zeros(0)
+
+    def states(self, *changes: Event) -> list[CapacityState]:
+        """Return the states from now on. Billed overage is spent until a check a day later."""
+        now, billed = self.known.timepoint, self.overage_cu_hours
+        left = (self.state.overage_cu_hours - billed.sum() + np.cumsum([0, *billed])).clip(0)
+        rises = np.flatnonzero(np.diff(left) * all(e.overage_cu_hours is None for e in changes))
+        due = now - len(billed) + ROLLING_TIMEPOINTS + rises + 1
+        due += -due % throttling.CHECK_TIMEPOINTS
+        checks = dict(zip(due.tolist(), left[rises + 1], strict=True))
+        events = [*changes, *(Event(at, overage_cu_hours=hours) for at, hours in checks.items())]
+        first = CapacityState(now, self.state.sku, overage_cu_hours=left[0])
+        return [*accumulate(sorted(events, key=lambda e: e[0]), CapacityState.after, initial=first)]
+
+
+def open_windows(replay: Replay, now: int) -> list[Window]:
+    """Return the windows that count from `now` on, cut to what is left of them."""
+    col = pl.col
+    block = now - now % BACKGROUND_BLOCK_TIMEPOINTS
+    loads = col("outcome") != "rejected", ~col("on_demand"), pl.coalesce(col("^billable$"), True)
+    opens = col("opens").clip(pl.when(kind="background").then(block).otherwise(now))
+    length = col("closes") - opens
+    left = col("replayed_cu_seconds") / col("length") * length
+    parts = (
+        batch.filter(*loads, col("closes") > now, length > 0).select("kind", opens, length, left)
+        for batch in replay.rows(["kind", "billable"])
+    )
+    summed = pl.concat(parts).group_by("kind", "opens", "closes").sum()
+    return [Window(*row) for row in summed.rows()]
 
 
 def windows_of(
@@ -43,7 +87,7 @@ def windows_of(
     part = max(lasts - whole, 0) if whole < far else 0
 
     # Usage is stacked in layers, the longest lowest. Background counts from its block's start.
-    block = now - now % throttling.BACKGROUND_BLOCK_TIMEPOINTS
+    block = now - now % BACKGROUND_BLOCK_TIMEPOINTS
     layers = (0, rate * part, whole + 1), (rate * part, rate, whole), (rate, level, near)
     windows = []
     for low, high, length in layers:
