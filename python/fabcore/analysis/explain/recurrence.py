@@ -1,6 +1,5 @@
 """Whether an incident is one of a series."""
 
-from calendar import day_name
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from statistics import median_high
@@ -26,7 +25,7 @@ def recurrence(start: datetime, starts: Iterable[datetime], period: Iterable[dat
     patterns = {
         "every day": offsets((5, 6), 1) and offsets(range(5), 3),
         "on weekdays": offsets(range(5), 3) if own.weekday() < 5 else [],
-        f"on {day_name[own.weekday()]}s": offsets([own.weekday()], 2),
+        f"on {own:%A}s": offsets([own.weekday()], 2),
     }
     for name in filter(patterns.get, patterns):
         usual = own + median_high(patterns[name])

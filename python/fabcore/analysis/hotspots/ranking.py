@@ -112,11 +112,10 @@ def hotspots_of(
     if telemetry.totals.is_empty():
         telemetry.require_replayable()
         require_operations(replay, "hotspots")
-    names = [*ITEM, "operation", "item_kind", *columns_read(replay.scenario.calendar.unusual)]
-    daily = daily_sums(replay, list(dict.fromkeys(names)), log_costs=True)
+    names = {*ITEM, "operation", "item_kind", *columns_read(replay.scenario.calendar.unusual)}
+    daily = daily_sums(replay, sorted(names), log_costs=True).select(pl.exclude("^.*_cu_seconds$"))
     if (daily["item"] == UNNAMED).all():
         raise InputError("hotspots needs the items' names, and the input has no item column")
-    daily = daily.select(pl.exclude("^.*_cu_seconds$"))
     homes = pl.col("capacity").unique().sort()
     items = daily.group_by(ITEM).agg(pl.sum("cu_seconds"), capacities=homes)
     ordinary = _ordinary(replay, daily)

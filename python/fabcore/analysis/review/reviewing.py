@@ -27,7 +27,6 @@ _CHANGES |= {"runs_factor": "Runs", "cost_factor": "Cost of a run", "since": ""}
 _RATIO = (pl.col("daily_cu_seconds") / pl.col("daily_cu_seconds_before")).fill_nan(1)
 # Months differ by this much through their mix of weekdays alone.
 _NOISE_SHARE = 0.1
-_MOST_CHANGES = 5
 
 
 class Review(Answer):
@@ -117,7 +116,7 @@ class Review(Answer):
         title = "The bill against the replay, storage apart"
         yield Table("lines", self.lines, shown, title, view=billed, totals=figures.COSTS)
         moved = self.changes.filter((_RATIO - 1).abs() > _NOISE_SHARE)
-        moved = moved.filter(pl.int_range(pl.len()).over("capacity") < _MOST_CHANGES)
+        moved = moved.group_by("capacity", maintain_order=True).head(5)
         title = "What changed most since the month before"
         yield Table("changes", self.changes, _CHANGES, title, view=moved)
 

@@ -69,9 +69,9 @@ class Setup:
 
     def _succession(self, planned_on: date) -> tuple[list[str], list[str]]:
         """Return the capacities that began after the plan, and the planned ones that have ended."""
-        spans = self.coverages
-        new = [n for n, own in spans.items() if as_shown(own.start).date() >= planned_on]
-        alive = [n for n, own in spans.items() if self._period[-1] in covered(self._period, own)]
+        spans = self.coverages.items()
+        new = [n for n, own in spans if as_shown(own.start).date() >= planned_on]
+        alive = [n for n, own in spans if self._period[-1] in covered(self._period, own)]
         return [n for n in new if n not in self.months], [n for n in self.months if n not in alive]
 
     def _as_run(self, plan: Scenario, name: str, own: CapacitySetup) -> CapacitySetup:
