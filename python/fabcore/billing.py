@@ -110,9 +110,8 @@ def hourly_cost(sizes: Sequence[Sku], given: Prices) -> float:
 
 def running_table(running: Iterable[Running]) -> pl.DataFrame:
     """Return a row for each, with null for a price that is not known."""
-    rows = [tuple(map(float, each)) for each in running]
     schema = dict.fromkeys(Running._fields, pl.Float64)
-    return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+    return pl.DataFrame([*map(tuple, running)], schema, orient="row").fill_nan(None)
 
 
 def running_costs(capacities: Sequence[Billed], given: Prices) -> list[Running]:

@@ -28,7 +28,7 @@ def test_the_command_prints_text_and_json(cli, golden, golden_json, tmp_path, mo
 @pytest.mark.parametrize(
     ("rows", "question", "words"),
     [
-        (days_of(3, 5), {"horizon_weeks": 1}, "in the next 1 week is about 90%"),
+        (days_of(3, 5), {"horizon_weeks": 1}, "in the next week is about 90%"),
         (days_of(3, 5, sku="F8"), {}, "the same as today"),
         (days_of(3, 5, sku="F2"), {}, "which missed the goal"),
         (days_of(3, 5, sku="F8"), {"min_sku": "F16"}, "keeping it is cheaper"),

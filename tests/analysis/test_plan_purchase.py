@@ -242,6 +242,7 @@ def test_spark_moves_on_demand_before_the_size_goes_down():
     jobs = table(*(operation(day * DAY, 100 * 600, "background", 600, **spark) for day in range(3)))
     plan = judged([jobs, days_of(3, 3, operation="Dataflow Refresh", sku="F64")], min_sku="F2")
     assert plan.best.on_demand.experiences == ("Spark",)
+    assert in_order(plan, "quota for 164 CU")  # Spark's 100 beside the F64
     assert in_order(plan, "100 CU for Spark", "once, about $", "suspend", "resume", "to F4")
     assert "preview" not in " ".join([plan.answer, *plan.notes, *texts(plan)])
     idle = judged(jobs)
@@ -302,6 +303,104 @@ def test_the_plan_compares_with_the_bill():
     assert "as billed, without storage" in plan.answer
 
 
+RESERVED_F64 = {"cu": 64, "used_cu": 50, "kind": "Reserved"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "hourly_cost"),
+    [
+        ({"cu": 128, "used_cu": 50}, {"cu": 64, "used_cu": 50}, 64 * 0.22),
+        ({"cu": 64, "used_cu": 50}, RESERVED_F64, 64 * 0.132),
+        (RESERVED_F64, {"cu": 64, "used_cu": 50}, 64 * 0.22),
+    ],
+    ids=["resized", "reserved", "expired"],
+)
+@pytest.mark.parametrize("changed_on", [20, 26])
+def test_todays_cost_is_what_the_bill_shows_since_the_last_change(
+    before, after, hourly_cost, changed_on
+):
+    bill = [*running(range(changed_on), **before), *running(range(changed_on, 31), **after)]
+    plan = reserving([march(50, capacity="prod"), export(bill)])
+    assert plan.today_monthly_cost == pytest.approx(730 * hourly_cost)
+    assert plan.monthly_cost == pytest.approx(plan.budget["cost"].mean())
+    assert plan.best.label == "F64, 64 CU reserved"
+
+
+def test_a_bill_in_another_currency_is_not_todays_cost():
+    sources = [march(50, capacity="prod"), export(running(range(31), 64, 50))]
+    plan = plain(sources, today={"sku": "F64", "prices": {"cu_hour": 0.18, "currency": "USD"}})
+    assert plan.today_monthly_cost == pytest.approx(64 * MONTH)
+
+
+def test_a_given_reservation_leaves_the_bills_in_other_regions():
+    north = running(range(31), 16, 12, "north", region="northeurope", kind="Reserved")
+    bill = export([*running(range(31), **RESERVED_F64), *north])
+    held = {"reservations": [{"cu": 64, "end": date(2027, 2, 28)}]}
+    sources = [march(50, capacity="prod"), march(12, capacity="north"), bill]
+    plan = reserving(sources, today={"sku": "recorded", "prices": held})
+    renewal = ("westeurope", 64, date(2027, 3, 1), date(2028, 2, 29))
+    assert plan.purchases["region", "cu", "start", "end"].rows() == [renewal]
+
+
+def test_a_reservation_in_a_region_without_a_capacity_is_still_paid():
+    held = {"reservations": [{"cu": 32, "region": "North Europe"}]}
+    plan = reserving(march(50), today={"sku": "F64", "region": "West Europe", "prices": held})
+    assert bought(plan) == [("West Europe", 64, APRIL)]
+    assert plan.monthly_saving == pytest.approx(64 * MONTH * (1 - RESERVED))
+    assert plan.budget["cost"].sum() == pytest.approx(12 * 96 * MONTH * RESERVED)
+    assert any("33% of the reserved hours go unused" in note for note in plan.notes)
+
+
+@pytest.mark.parametrize("region", ["West Europe", None])
+def test_one_capacity_has_no_part_in_the_reservation_of_another_region(region):
+    rows = [march(50, capacity="prod", sku="F64"), march(6, capacity="dev", sku="F8")]
+    regions = {"prod": {"region": "West Europe"}, "dev": {"region": "East US"}}
+    held = {"reservations": [{"cu": 128, "region": region}]}
+    today = {"sku": "recorded", "capacities": regions, "prices": held}
+    plan = reserving(rows, today=today, capacity="dev")
+    assert bought(plan) == [("East US", 8, APRIL)]
+    assert plan.monthly_saving == pytest.approx(8 * MONTH * (1 - RESERVED))
+
+
+@pytest.mark.parametrize(("added_cu", "start"), [(1, date(2026, 9, 30)), (80, APRIL)])
+def test_a_move_waits_only_for_a_contract_that_will_probably_hold(added_cu, start):
+    project = {"name": "SAP", "cu": added_cu, "start": date(2026, 4, 3)}
+    contract = {"monthly": 4995, "end": date(2026, 9, 30)}
+    today = {"sku": "P1", "prices": contract, "workload": {"additions": [project]}}
+    plan = reserving(march(20), today=today, horizon_weeks=2)
+    assert plan.purchases["start"].to_list() == [start]
+    assert ("Before the move, its chance of missing" in plan.answer) == (start > APRIL)
+
+
+def test_new_capacities_have_different_names():
+    plan = plain([days_of(2, 50, capacity=name, sku="P1") for name in ("本番", "開発")])
+    assert in_order(plan, "Create fabric1f64", "Create fabric2f64")
+
+
+def test_overage_goes_off_before_a_size_goes_down_and_on_after():
+    plan = judged(days_of(3, 5, 5), today="F64", min_sku="F8")
+    assert (plan.best.sku, plan.best.overage.threshold_cu_hours) == ("F8", 48)
+    assert in_order(plan, "to F8", "overage on") and not in_order(plan, "quota")
+    assert in_order(plain(days_of(3, 5), today="F64"), "overage off", "to F8")
+
+
+def test_a_capacity_that_was_throttled_by_unseen_work_is_not_sized_down():
+    delayed = table(*(operation(day * DAY + 10 * HOUR, 1, delay_seconds=20) for day in range(3)))
+    rows = pl.concat([days_of(3, 1), delayed], how="diagonal").with_columns(sku=pl.lit("F64"))
+    plan = plain(rows)
+    assert plan.best.sku == "F64" and plan.at_least and "hides some" in plan.answer
+
+
+def test_a_cap_finds_a_plain_sku_where_late_growth_makes_overage_dear():
+    project = {"name": "SAP", "cu": 12, "start": date(2026, 9, 1)}
+    today = {"sku": "F8", "workload": {"additions": [project]}}
+    levers = [lever for lever in LEVERS if lever != "overage"]
+    ask = partial(fabcore.plan, days_of(7, 3, 6, step=600), today=today, horizon_weeks=1)
+    ask = partial(ask, without=levers, min_sku="F8", max_sku="F16")
+    assert ask().budget["cost_low"].max() > 2200
+    assert ask(max_monthly_cost=2200).budget["cost_high"].max() <= 2200
+
+
 def test_the_steps_of_a_whole_tenant_lead_to_the_cost_on_the_page(cli, rendered, tmp_path):
     folder, scenario = write_tenant(tmp_path / "tenant")
     plan = fabcore.plan(folder, today=scenario, horizon_weeks=4)
@@ -350,3 +449,4 @@ def test_a_saved_plan_reserves_for_a_p_skus_successor_from_the_day_of_the_move(t
     planned.write_scenario(path := tmp_path / "best.toml")
     prices = fabcore.Scenario.from_toml(path).prices
     assert [prices.reserved_on(date(2026, 6, day)) for day in (29, 30)] == [0, 64]
+    assert (prices.monthly, prices.end) == (pytest.approx(4995), date(2026, 6, 30))

@@ -167,6 +167,39 @@ def test_a_reservation_ends_where_its_hours_are_paid_again_or_with_its_term():
     assert fabcore.read(export(rows)).billed.reservations == (bought,)
 
 
+@pytest.mark.parametrize("layout", ["focus-1.0", "ea-actual"])
+def test_a_reservation_ends_where_its_renewal_takes_over(layout):
+    old = export(running(range(5), 8, 2, kind="Reserved"), layout)
+    new = export(running(range(5, 10), 8, 2, kind="Reserved"), layout)
+    new = new.with_columns(pl.col("^(benefit|CommitmentDiscount)Id$").str.replace("0rder", "next"))
+    assert fabcore.read(pl.concat([old, new])).billed.reservations == (
+        Reservation(8, "westeurope", end=date(2026, 3, 5)),
+        Reservation(8, "westeurope", start=date(2026, 3, 6), end=date(2027, 3, 5)),
+    )
+
+
+def test_unused_hours_without_a_region_are_in_that_of_their_order():
+    frame = export([*running(DAYS, 8, 2, kind="Reserved"), *unused(DAYS, 4)], "ea")
+    region = pl.when(pl.col("ResourceName").is_not_null()).then("ResourceLocation")
+    telemetry = fabcore.read(frame.with_columns(ResourceLocation=region))
+    assert telemetry.billed.reservations == (Reservation(12, "westeurope"),)
+    assert set(telemetry.bill["region"]) == {"westeurope"}
+
+
+def test_a_reserved_capacity_has_the_price_of_its_region():
+    rows = [*running(DAYS, 8, 2, kind="Reserved", unit_price=0.0), *running(DAYS, 2, 1, "dev")]
+    billed = fabcore.read(export(rows)).billed
+    assert billed.capacities["cu_hour_price", "discount_pct"].row(1) == (PRICE, 40)
+    assert not billed.caveats
+
+
+def test_capacities_known_only_by_id_keep_the_bills_reservation():
+    ids = [f"{digit * 8}-0000-0000-0000-000000000000" for digit in "12"]
+    rows = [*running(DAYS, 8, 2, kind="Reserved"), *running(DAYS, 2, 1, "dev")]
+    billed = fabcore.read([work(*ids), export(rows)]).billed
+    assert billed.reservations == (Reservation(8, "westeurope"),)
+
+
 def test_a_fully_reserved_bill_gives_an_estimated_price():
     billed = fabcore.read(export(running(DAYS, 8, 2, kind="Reserved", unit_price=0.0))).billed
     assert billed.capacities["cu_hour_price"].item() == pytest.approx(RESERVED_PRICE / 0.595, 1e-5)
@@ -185,7 +218,10 @@ def test_a_replay_takes_from_the_bill_what_the_user_leaves_out():
     larger = {"PROD": 72 * RESERVED_PRICE + 56 * PRICE, "dev": 128 * 0.19}
     assert hourly(sources, "F128") == ("EUR", larger)
     own = {"sku": "F8", "prices": {"cu_hour": 1, "reservations": {"cu": 1, "region": "EU North"}}}
-    assert hourly(sources, own) == ("EUR", {"PROD": 8, "dev": 7.6})
+    # The bill's reservation in the other region is still held.
+    assert hourly(sources, own) == ("EUR", {"PROD": 72 * 0.6, "dev": 7.6})
+    own["prices"]["reservations"] = {"cu": 1, "region": "EU West"}
+    assert hourly(sources, own) == ("EUR", {"PROD": 7.6, "dev": 8})
     dollars = {"sku": "F128", "prices": {"currency": "USD"}}
     assert hourly(sources, dollars)[0] == "USD" and hourly(sources, dollars)[1] != larger
 

@@ -115,7 +115,7 @@ class Plan(Answer):
 
     def _scope(self) -> Scope:
         period = (self.summary["start"], self.summary["end"]) if self.summary else ()
-        return Scope(self._finding.question.prices.currency, *period)
+        return Scope(self._finding.question.today.scenario.prices.currency, *period)
 
     def _json(self) -> dict[str, Any]:
         names = ("best", "at_least", "confidence_pct", "monthly_saving", "unlockable", "today")
@@ -231,4 +231,4 @@ def plan(
     elif not is_floor:
         replay, asked["notes"] = planning.scoped(replay, capacity, datetime.now(timezone.utc))
     question = Question(**dict[str, Any](asked, today=replay))
-    return Plan(Floor(question, capacity) if is_floor else Advice(question))
+    return Plan(Floor(question) if is_floor else Advice(question))

@@ -72,7 +72,7 @@ def _tiles(advice: Advice) -> Iterator[Tile]:
         today = amount(advice.baseline.monthly_cost)
         yield Tile(label, amount(abs(saving)), f"against {today} today")
     if advice.confidence_pct is not None and not advice.at_least:
-        weeks = f"of meeting the goal for {counted(advice.weeks, 'week')}"
+        weeks = f"that this setup meets the goal for {counted(advice.weeks, 'week')}"
         yield Tile("How sure", percent(advice.confidence_pct), weeks)
 
 

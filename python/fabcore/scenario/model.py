@@ -157,7 +157,7 @@ def _setup(scenario: ScenarioKeys) -> list[str]:
     parts = (
         "the recorded SKUs" if scenario.sku == RECORDED else scenario.sku,
         pct is not None and f"overage {pct:g}%",
-        overage and pct is None and f"overage {overage.threshold_cu_hours:g} CU-hours",
+        overage and pct is None and f"overage {overage.threshold_cu_hours:.10g} CU-hours",
         surge and f"surge protection {surge.rejection_pct:g}/{surge.recovery_pct:g}%",
         limit and f"workspace limit {limit.daily_pct:g}%",
         scenario.on_demand and f"{' + '.join(scenario.on_demand.experiences)} on demand",
@@ -180,22 +180,14 @@ def _effect(entry: sections.Change | sections.Schedule) -> str:
 def _schedule(scenario: ScenarioKeys) -> list[str]:
     if len(scenario.schedule) == 2:
         on, off = scenario.schedule
-        same_days = (_days(on), on.timezone) == (_days(off), off.timezone)
-        if same_days and (on.time < off.time or _days(on) == "daily"):
-            hours = f"{_days(on)} {on.time:%H:%M}-{off.time:%H:%M} {on.timezone}"
+        same_days = (on.days_text, on.timezone) == (off.days_text, off.timezone)
+        if same_days and (on.time < off.time or on.days_text == "daily"):
+            hours = f"{on.days_text} {on.time:%H:%M}-{off.time:%H:%M} {on.timezone}"
             if (_effect(on), _effect(off)) == ("resume", "pause"):
-                if _days(on) == "daily":
+                if on.days_text == "daily":
                     return [f"paused daily {off.time:%H:%M}-{on.time:%H:%M} {on.timezone}"]
                 return [f"paused outside {hours}"]
             if _effect(on) == on.sku and _effect(off) == off.sku:
                 otherwise = "" if off.sku == scenario.sku else f" and else {off.sku}"
                 return [f"{on.sku} {hours}{otherwise}"]
-    return [f"{_effect(e)} {_days(e)} at {e.time:%H:%M} {e.timezone}" for e in scenario.schedule]
-
-
-def _days(entry: sections.Schedule) -> str:
-    if entry.days_of_month:
-        return f"on day {'/'.join(map(str, entry.days_of_month))} of the month"
-    if entry.days and set(entry.days) != set(week := sections.WEEKDAYS):
-        return "weekdays" if set(entry.days) == set(week[:5]) else "/".join(entry.days)
-    return "daily"
+    return [f"{_effect(e)} {e.days_text} at {e.time:%H:%M} {e.timezone}" for e in scenario.schedule]

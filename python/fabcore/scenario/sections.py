@@ -179,6 +179,14 @@ class Schedule(Section, frozen=True):
     sku: str | None = None
     overage_cu_hours: Amount | None = None
 
+    @property
+    def days_text(self) -> str:
+        if self.days_of_month:
+            return f"on day {'/'.join(map(str, self.days_of_month))} of the month"
+        if self.days and set(self.days) != set(WEEKDAYS):
+            return "weekdays" if set(self.days) == set(WEEKDAYS[:5]) else "/".join(self.days)
+        return "daily"
+
 
 class Reservation(Dated, frozen=True):
     """CU for the F SKUs of one region. Its days are in UTC."""

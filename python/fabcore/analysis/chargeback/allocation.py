@@ -19,6 +19,7 @@ from fabcore.analysis.chargeback.usage import usage_of
 from fabcore.dates import ALWAYS, Span, clipped, days_span_micros, month_named
 from fabcore.errors import InputError
 from fabcore.prices import HOURS_PER_MONTH
+from fabcore.timepoints import time_at
 
 BY_CHOICES = (*DIMENSIONS, COST_CENTRE, "month", "day")
 Months = str | date | Sequence[str | date] | None
@@ -81,7 +82,9 @@ class Allocation:
             tables.append(splitting.by_name(rows, shown))
         table = splitting.in_cents(pl.concat(tables)) if self.invoiced else pl.concat(tables)
         dated = periods if self.usage.is_dated else []
-        return Chargeback(table, self.paid_in, unmapped, shown, self.caveats, dated, self.invoiced)
+        edges = [time_at(edge) for each in dated for edge in each.covered]
+        about = min(edges, default=None), max(edges, default=None), unmapped, shown
+        return Chargeback(table, self.paid_in, *about, self.caveats, dated, self.invoiced)
 
     def _periods(self) -> list[Period]:
         invoiced = {month for month, _, _ in self.typed}

@@ -10,7 +10,6 @@ import polars as pl
 from fabcore.analysis.chargeback.periods import Period, minutes_of
 from fabcore.analysis.chargeback.splitting import COSTS, in_cents
 from fabcore.answers import Answer, Scope, Table
-from fabcore.timepoints import time_at
 from fabcore.wording import Caveat, Weight, duration, heading, listed, money, share
 
 _MOST_ROWS = 20
@@ -27,6 +26,8 @@ class Chargeback(Answer):
 
     table: pl.DataFrame
     currency: str
+    start: datetime | None
+    end: datetime | None
     unmapped: list[str]
     _by: Sequence[str]
     _caveats: list[Caveat]
@@ -43,14 +44,6 @@ class Chargeback(Answer):
     def total_cost(self) -> float | None:
         total = None if self.table["cost"].has_nulls() else float(self.table["cost"].sum())
         return round(total, 2) if total and self._invoiced else total
-
-    @property
-    def start(self) -> datetime | None:
-        return time_at(self._periods[0].covered[0]) if self._periods else None
-
-    @property
-    def end(self) -> datetime | None:
-        return time_at(self._periods[-1].covered[1]) if self._periods else None
 
     @cached_property
     def caveats(self) -> list[Caveat]:

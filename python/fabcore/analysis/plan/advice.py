@@ -26,7 +26,8 @@ _HEADROOM_STEPS_PCT = (2, 5, 10, 15, 20, 30, 50, 75, 100)
 _NOTABLE_SHARE = 0.01
 PURCHASES = {"region": pl.String, "cu": pl.Int64, "start": pl.Date, "end": pl.Date}
 PURCHASES["yearly_cost"] = pl.Float64
-_OVERAGE = ("threshold_cu_hours", "quota_cu", "bad_month_cost", "most_daily_cost", "third_cu_hours")
+_OVERAGE = {"capacity": pl.String, "threshold_cu_hours": pl.Float64, "quota_cu": pl.Int64}
+_RISKS = ("bad_month_cost", "most_daily_cost", "third_cu_hours", "third_miss_probability")
 
 
 class Part(NamedTuple):
@@ -75,15 +76,12 @@ class Advice:
         states = (s for each in self.tenant.unthrottled.capacities.values() for s in each.states)
         #: Every replay of a series keeps its pauses, and no scenario for a series can hold them.
         self.rests_on_pauses = any(state.paused for state in states)
+        unexplained_cu = sum(each.unexplained_cu for each in self.tenant.needs.values())
+        self.hides_demand = bool(unexplained_cu or self.tenant.unthrottled.lacks)
 
     @cached_property
     def options(self) -> Options:
-        of_best = {
-            "expected_monthly_cost": self.chosen and self.chosen.monthly_cost,
-            "confidence_pct": self.confidence_pct,
-            "varied": "As advised" if len(self.tenant.names) > 1 else None,
-        }
-        return Options(self.tenant, self.choice, {k: v for k, v in of_best.items() if v})
+        return Options(self.tenant, self.choice, self.confidence_pct)
 
     @property
     def parts(self) -> dict[str, Part]:
@@ -113,8 +111,7 @@ class Advice:
                 costs = self.budget.bad_month([name]), charge("overage", cu_hours, judge.price)
                 risk = 1 - judge.confidence_pct(verdict) / 100
                 rows.append((name, cu_hours, ceil(cu_hours / 24), *costs, third, risk))
-        figures = dict.fromkeys((*_OVERAGE, "third_miss_probability"), pl.Float64)
-        return pl.DataFrame(rows, {"capacity": pl.String, **figures}, orient="row")
+        return pl.DataFrame(rows, _OVERAGE | dict.fromkeys(_RISKS, pl.Float64), orient="row")
 
     @cached_property
     def gap_cost(self) -> float:
@@ -126,7 +123,7 @@ class Advice:
 
     @property
     def at_least(self) -> bool:
-        return bool(self.tenant.unthrottled.lacks or self.rests_on_pauses or self.gap_cost)
+        return bool(self.hides_demand or self.rests_on_pauses or self.gap_cost)
 
     @property
     def confidence_pct(self) -> float | None:

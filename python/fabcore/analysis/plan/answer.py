@@ -28,7 +28,7 @@ _HEADERS = {
     "third_cu_hours": "Within a third",
     "third_miss_probability": "Its risk",
     "varied": "Setup",
-    "expected_monthly_cost": "A month",
+    "expected_monthly_cost": "Mean month",
 }
 _CAPACITIES: dict[str, Any] = dict.fromkeys(("capacity", "region", "today", "setup"), pl.String())
 _CAPACITIES |= dict.fromkeys(("today_monthly_cost", "monthly_cost"), pl.Float64())
@@ -46,9 +46,8 @@ def setup_text(scenario: Scenario) -> str:
 
 def felt(summary: Mapping[str, Any]) -> str:
     """Return what users would feel on a setup."""
-    if summary["operations"] is None or not summary["delayed"] + summary["rejected"]:
-        return f"{duration(summary['throttled_minutes'])} of throttling"
-    return f"{summary['delayed']:,} operations delayed and {summary['rejected']:,} rejected"
+    hit = [f"{counted(summary[n], 'operation')} {n}" for n in ("delayed", "rejected") if summary[n]]
+    return listed(hit) if hit else f"{duration(summary['throttled_minutes'])} of throttling"
 
 
 def answer_of(advice: Advice, has_flags: bool = True) -> str:
@@ -71,7 +70,7 @@ def _refusal(advice: Advice) -> Iterator[str]:
     if advice.nearest:
         costs = question.max_monthly_cost, top_of(advice.nearest.costs)
         most, top = (money(each, advice.currency, 0) for each in costs)
-        yield f"{opening} within {most} a month. The nearest may cost up to {top} in a month."
+        yield f"{opening} within {most} a month. The nearest may cost up to {top}, of those tried."
         return
     reasons = [
         f"{reason} on {name}" if advice.has_several else reason
@@ -85,9 +84,7 @@ def _refusal(advice: Advice) -> Iterator[str]:
 def _setup(advice: Advice) -> Iterator[str]:
     assert advice.best
     goal = goal_text(advice.question)
-    setup = setup_text(advice.best)
-    if advice.has_several:
-        setup = f"{listed([part.best.sku for part in advice.parts.values()])} as in the table"
+    setup = "what the table shows" if advice.has_several else setup_text(advice.best)
     if advice.at_least:
         yield f"You need at least {setup} for {goal}."
     elif advice.confidence_pct is None:
@@ -95,7 +92,7 @@ def _setup(advice: Advice) -> Iterator[str]:
     else:
         is_done = advice.is_today and advice.purchases.is_empty()
         yield f"{'Keep' if is_done else 'Choose'} {setup}."
-        weeks = counted(advice.weeks, "week")
+        weeks = counted(advice.weeks, "week").removeprefix("1 ")
         yield f"The chance of {goal} in the next {weeks} is about {percent(advice.confidence_pct)}."
 
 
@@ -141,7 +138,7 @@ def _against_today(advice: Advice) -> Iterator[str]:
 
 
 def _doubts(advice: Advice) -> Iterator[str]:
-    if advice.tenant.unthrottled.lacks:
+    if advice.hides_demand:
         yield "The input hides some of the demand, so no setup can be called sufficient."
     if advice.rests_on_pauses:
         yield "That rests on the pauses in the series, which settle debt. Operations would tell."

@@ -5,7 +5,6 @@ from datetime import date, timedelta, timezone
 from functools import cache, cached_property
 from itertools import pairwise
 from math import ceil
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,14 +22,16 @@ from fabcore.timepoints import HOUR_MICROS, HOUR_TIMEPOINTS, TIMEPOINT_MICROS
 
 BUDGET = {"month": pl.Date, **dict.fromkeys(("cost", "cost_low", "cost_high"), pl.Float64)}
 _MONTHS = 12
-# A year is four horizons long, so it gets fewer futures. They are stratified by level.
-_FUTURES = 20
+# A year is four horizons long, so it gets fewer futures. Three of them lie above the range.
+_FUTURES = 60
+# A contract is paid anyway, so it is used to its end unless it will probably miss the goal.
+_LIKELY = 0.5
 _NOTHING = np.zeros((1, 1))
 
 
-def top_of(costs: Floats, end: str = "cost_high") -> float:
-    """Return an end of the range in the dearest month."""
-    return float(max(ranged("cost", costs)[end]))
+def top_of(costs: Floats) -> float:
+    """Return the top of the range in the dearest month."""
+    return float(max(ranged("cost", costs)["cost_high"]))
 
 
 class Budget:
@@ -50,19 +51,13 @@ class Budget:
         self._hours = np.diff(whole)[:, 0] / HOUR_MICROS
         self._edges = np.array([midnight_micros(start, timezone.utc), *whole[:, 1]])
         #: The day on which each capacity gets its new setup.
-        self.starts = {name: self._start_of(name) for name in choice.entries}
+        self.starts = dict.fromkeys(choice.entries, start)
+        for name in (name for name in choice.entries if tenant.waiting_risk(name) < _LIKELY):
+            self.starts[name] = max(start, self._question.contract_end(name) or start)
         self.purchases = tenant.purchases(choice.setups, self.starts)
         self._use = cache(self._projected)
 
-    def _start_of(self, name: str) -> date:
-        """Return the last day of a contract that is paid for and meets the goal, or else today."""
-        sku = self._question.todays_sku(name)
-        end = self._question.contract_end(name)
-        if sku and end and self._tenant.judges[name].history([Scenario(sku.name)])["meets_goal"][0]:
-            return max(end, self._question.start)
-        return self._question.start
-
-    def _share_from(self, day: date) -> Any:
+    def _share_from(self, day: date) -> Floats:
         """Return the share of each month that lies after the start of a day."""
         return np.diff(self._edges.clip(midnight_micros(day, timezone.utc))) / np.diff(self._edges)
 
@@ -144,9 +139,9 @@ class Budget:
 
     def within(self, most_cost: float) -> "Budget":
         """Return the first budget whose top fits, or else the nearest, of setups that vary less."""
-        if not top_of(self.costs, "cost_low") <= most_cost < top_of(self.costs):
-            return self
         top, name = max((top_of(self._usage_costs(name)), name) for name in self.choice.entries)
+        if top_of(self.costs) <= most_cost or not top:
+            return self
         is_mostly_overage = top_of(self._use(name)["overage"]) > top / 2
         self._tenant.searches[name].rein_in(self.choice.setups[name], is_mostly_overage)
         if (choice := self._tenant.cheapest()) is None or choice.cost > most_cost:

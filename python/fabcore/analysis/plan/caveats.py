@@ -1,7 +1,6 @@
 """What could make a plan wrong, and what else to know before trusting it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
@@ -9,17 +8,15 @@ from fabcore.analysis.forecast import Forecast
 from fabcore.analysis.plan.advice import Advice
 from fabcore.analysis.plan.answer import felt
 from fabcore.analysis.plan.budget import Budget
-from fabcore.analysis.plan.needs import falling_limits, smallest_sku
 from fabcore.analysis.plan.outlook import summaries_of
 from fabcore.telemetry import TWO_WEEKS_DAYS, names_experiences
 from fabcore.throttling import LONGEST_INTERACTIVE_WINDOW_TIMEPOINTS
-from fabcore.wording import Caveat, Weight, chance, counted
+from fabcore.wording import Caveat, Weight, chance
 
 # Notes of the replay and the forecast on which the plan has more to say itself.
 _SETTLED = {"overage_above_next_sku", "next_sku_cheaper", "overage_quota"}
 _SETTLED |= {"range_wide", "range_widened"}
 _WEIGHTS = {"short_data": Weight.WARNING, "regions_unknown": Weight.WARNING}
-_WEIGHTS |= dict.fromkeys(("today_unknown", "no_schedules"), Weight.ASIDE)
 _NOTES = {
     "additions_alone": "With no telemetry, this is only as good as the estimates.",
     "history_only": "Only the history{names:on} is judged, and not what is to come.",
@@ -27,9 +24,9 @@ _NOTES = {
     "{high:,.0f} CU-hours. {test} More data and a review each month would narrow it.",
     "reservation_binds": "Reserving commits {cost:whole_money} over a year, used or not, and "
     "Microsoft refunds at most $50,000 a year.",
-    "limits_fall": "A smaller SKU{names:on} lowers limits on models that no telemetry shows.",
     "pause_rejects": "Work that comes during a pause{names:on} is rejected.",
-    "contract_runs": "Until its contract ends, nothing pays for a peak{names:on}.",
+    "reservation_idle": "At least {pct:.0f}% of the reserved hours go unused, and the budget pays "
+    "for them. Exchanging a reservation is free if the new one commits as much.",
     "short_data": "The data is too short to be sure: {minutes:duration}, where 14 days show each "
     "weekday twice.",
     "regions_unknown": "No region is known for {names:list}. A reservation covers one region, and "
@@ -37,16 +34,9 @@ _NOTES = {
     "no_reservation": "No reservation{names:on} is advised on under four weeks of data, or under "
     "ten days if they hold a month end.",
     "pauses_beat_reservation": "Today's pauses{names:on} save more than a reservation would.",
-    "no_schedules": "No schedule or autoscale rule{names:on} was considered: that takes 13 days "
-    "without a gap.",
-    "shares_of_time": "A series{names:on} has no operations, so the goal's shares are of time.",
-    "today_unknown": "Today's SKU or overage threshold is not known, so no saving is shown.",
     "model_size_unknown": "Each SKU limits the size of a semantic model, and no size"
     "{names:on} is known. Give the largest with {--largest_model_gb}.",
-    "reservation_end_unknown": "A reservation without an end is taken to be renewed. Give its last "
-    "day in prices.reservations.",
-    "viewers_counted": "Viewers are the users of Power BI content in the data. If some have a "
-    "licence already, give the rest with {--viewers}.",
+    "reservation_end_unknown": "A reservation is taken to be renewed unless you give its end.",
     "limits_unchecked": "Without operation names, model memory, licences below F64 and the limits "
     "of Spark and the warehouse are not checked.",
     "long_windows": "If Fabric spreads interactive work over an hour and not five minutes, which "
@@ -54,7 +44,7 @@ _NOTES = {
 }
 
 
-def _note(code: str, **values: Any) -> Caveat:
+def _note(code: str, **values: object) -> Caveat:
     return Caveat(code, _NOTES[code], _WEIGHTS.get(code, Weight.NOTE), **values)
 
 
@@ -77,8 +67,7 @@ def _overage_risk(advice: Advice, budget: Budget) -> Caveat:
     above = rows.filter(pl.col("threshold_cu_hours") > pl.col("third_cu_hours"))
     text = "Overage costs triple the hourly price, and at most about {daily:whole_money} a day."
     if (month := budget.bad_month(rows["capacity"])) is not None:
-        text += f" At the load of the next {counted(advice.weeks, 'week')}, it bills at most"
-        text += " {month:whole_money} in 19 months of 20."
+        text += " At the coming weeks' load, 19 months in 20 bill at most {month:whole_money}."
     if above.height:
         risk = min(sum(above["third_miss_probability"]), 1)
         text += " With a limit of a third of the daily CU-hours, as Microsoft advises, the chance "
@@ -89,25 +78,22 @@ def _overage_risk(advice: Advice, budget: Budget) -> Caveat:
 
 def risks_of(advice: Advice) -> Iterator[Caveat]:
     """Yield the risks for the person who signs, the gravest first. None names an option."""
-    if not (budget := advice.budget):
+    if not ((budget := advice.budget) and advice.chosen):
         return
     setups = budget.choice.setups
-    if forecast := advice.chosen and advice.chosen.forecast:
+    if forecast := advice.chosen.forecast:
         yield _note("additions_alone") if advice.question.is_new else _load_risk(forecast)
     unprojected = [name for name in setups if not advice.tenant.judges[name].weeks]
     yield from _on_capacities(advice, history_only=unprojected)
     if advice.overage.height:
         yield _overage_risk(advice, budget)
+    hours = advice.chosen.summary
+    if (idle := hours["reserved_cu_hours"] - hours["capacity_cu_hours"]) > 1:
+        yield _note("reservation_idle", pct=100 * idle / hours["reserved_cu_hours"])
     if cost := advice.purchases["yearly_cost"].sum():
         yield _note("reservation_binds", cost=cost, currency=advice.currency)
-    todays = {name: sku for name in setups if (sku := advice.question.todays_sku(name))}
-    lower = [n for n, sku in todays.items() if falling_limits(sku, smallest_sku(setups[n]))]
-    yield from _on_capacities(
-        advice,
-        limits_fall=[name for name in lower if advice.tenant.needs[name].serves_models],
-        pause_rejects=[name for name, own in setups.items() if any(e.action for e in own.schedule)],
-        contract_runs=[name for name, day in budget.starts.items() if day > advice.question.start],
-    )
+    pausing = [name for name, own in setups.items() if any(each.action for each in own.schedule)]
+    yield from _on_capacities(advice, pause_rejects=pausing)
 
 
 def caveats_of(advice: Advice) -> list[Caveat]:
@@ -136,11 +122,7 @@ def _data(advice: Advice) -> Iterator[Caveat]:
         advice,
         no_reservation=[n for n, p in tenant.pool_of.items() if wants and not p.may_reserve],
         pauses_beat_reservation=[name for pool in tenant.pools for name in pool.paused_by_hand],
-        no_schedules=[n for n, own in tenant.searches.items() if not own.space.fits_schedules],
-        shares_of_time=[n for n, own in judges if own.is_series and own.goal.allows_throttling],
     )
-    if advice.baseline.outlook is None and advice.baseline.monthly_cost is None:
-        yield _note("today_unknown")
     if any(each.end is None for each in advice.question.prices.held):
         yield _note("reservation_end_unknown")
 
@@ -152,8 +134,6 @@ def _limits(advice: Advice) -> Iterator[Caveat]:
         needs = advice.tenant.needs.items()
         names = [n for n, own in needs if own.serves_models and not (own.model_gb or own.kept_sku)]
         yield from _on_capacities(advice, model_size_unknown=names)
-    if advice.viewers and advice.question.viewers is None:
-        yield _note("viewers_counted")
     replay = advice.tenant.unthrottled
     if replay.with_operations and not names_experiences(replay.telemetry.columns):
         yield _note("limits_unchecked")

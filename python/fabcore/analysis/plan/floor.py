@@ -1,14 +1,13 @@
 """What daily totals or a bill alone can say: the least SKU, and what was paid for and not used."""
 
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 import polars as pl
 
 from fabcore.analysis.plan.question import Question
 from fabcore.answers import Table
-from fabcore.scenario import RECORDED, Scenario, check_names
+from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry import APP_DAYS, UNNAMED_CAPACITY
 from fabcore.wording import listed, money, worded
 
@@ -36,16 +35,15 @@ def _daily_cu(question: Question) -> pl.DataFrame:
 class Floor:
     """`best` holds the SKUs for each busiest day's average, or is None if one is not allowed."""
 
-    def __init__(self, question: Question, capacity: str | None) -> None:
+    def __init__(self, question: Question) -> None:
         self.question = question
         self._bill = question.today.telemetry.billed
-        self._is_whole = capacity is None
+        scenario = question.today.scenario
         days = _daily_cu(question)
-        if capacity is not None:
-            names = question.today.telemetry.names("capacity").meant_by(capacity) or [capacity]
-            check_names(names, set(days["capacity"]), "capacity", "capacity")
-            days = days.filter(pl.col("capacity").is_in(names))
-        busiest = pl.max("cu") * (1 + question.today.scenario.workload.growth_pct / 100)
+        known = question.today.telemetry.names("capacity")
+        names = known.chosen(question.capacity, sorted({*days["capacity"]}))
+        days = days.filter(pl.col("capacity").is_in(names))
+        busiest = pl.max("cu") * (1 + scenario.workload.growth_pct / 100)
         rows = days.group_by("capacity").agg(busiest_day_cu=busiest).sort("capacity")
         needs = rows["busiest_day_cu"].clip(1)
         sizes = [next((sku.name for sku in question.sizes if sku.cu >= cu), None) for cu in needs]
@@ -54,21 +52,25 @@ class Floor:
             amounts = pl.col("cu_hours", "used_cu_hours", "cost", "unused_cost")
             sums = pl.when(amounts.null_count() == 0).then(amounts.sum())
             paid = self._bill.days.group_by("capacity").agg(sums)
-            how: Any = "left" if capacity else "full"
+            how: Any = "left" if question.capacity else "full"
             self._rows = self._rows.join(paid, "capacity", how, coalesce=True)
         own = {name: {"sku": sku} for name, sku in zip(rows["capacity"], sizes, strict=True)}
         keys = {"sku": sizes[0]} if len(own) == 1 else {"sku": RECORDED, "capacities": own}
         fits = bool(sizes) and all(sizes)
-        self.best = Scenario.from_dict({**keys, "prices": question.prices}) if fits else None
+        self.best = Scenario.from_dict({**keys, "prices": scenario.prices}) if fits else None
 
     def _unused(self) -> str:
         paid, used, cost = self._rows["cu_hours", "used_cu_hours", "unused_cost"].sum().row(0)
         dates = self._bill.days["date"]
-        amount = partial(money, currency=self._bill.currency or "USD", decimals=0)
+        currency = self._bill.currency or "USD"
         text = f"From {min(dates)} to {max(dates)} you paid for {paid:,.0f} CU-hours, and never "
-        text += f"used {1 - used / paid:.0%}" + f", which cost {amount(cost)}" * bool(cost)
-        if self._is_whole and (idle := sum(self._bill.unused_reservations["cost"].drop_nulls())):
-            text += f". Reservations that nothing used cost another {amount(idle)}"
+        text += f"used {1 - used / paid:.0%}" + f", which cost {money(cost, currency, 0)}" * bool(
+            cost
+        )
+        if (idle := self._bill.unused_reservations["cost"].sum()) and not self.question.capacity:
+            text += (
+                f". Reservations that nothing used cost another {money(float(idle), currency, 0)}"
+            )
         return f"{text}. "
 
     def answer(self) -> str:

@@ -33,6 +33,7 @@ class Needs(NamedTuple):
 
     spark_vcores: float = 0
     warehouse_cu: int = 0
+    unexplained_cu: int = 0
     refreshes: int = 0
     model_gb: float = 0
     viewers: frozenset[str] = frozenset()
@@ -61,6 +62,8 @@ class Needs(NamedTuple):
             yield f"Spark needs about {self.spark_vcores:,.0f} vCores at once"
         if WAREHOUSE not in moved and self.warehouse_cu > sku.cu:
             yield f"warehouse queries need the guardrail of an F{self.warehouse_cu}"
+        if self.unexplained_cu > sku.cu:
+            yield "the operations are only a part of the work"
         if self.refreshes > limit_of(sku, "parallel_refreshes"):
             yield f"{self.refreshes} models refresh at once"
         if self.model_gb > limit_of(sku, "model_memory_gb"):

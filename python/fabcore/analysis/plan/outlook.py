@@ -15,6 +15,7 @@ from fabcore.analysis.forecast import Forecast
 from fabcore.analysis.plan.judging import GAP_COST, HIDDEN_OVERAGE_COST, Round
 from fabcore.analysis.plan.search import kind_of, with_ample_overage
 from fabcore.analysis.plan.tenant import Choice, Tenant
+from fabcore.dates import DAY
 from fabcore.scenario import Scenario
 
 LICENCES = "Viewer licences"
@@ -24,7 +25,6 @@ _COSTS = ("monthly_cost", "monthly_cost_low", "monthly_cost_high")
 _MOST_RESIZES = 3
 # Whole weeks of the bill, and at least one, that end at most about a month before the telemetry.
 _BILLED = timedelta(days=28)
-_LEAST_BILLED = timedelta(days=6)
 _BILL_LAG = timedelta(days=35)
 
 
@@ -110,8 +110,8 @@ class Baseline:
         if question.is_new or any(fact.value is None for fact in facts):
             return None
         # A saving must not come from comparing with a reservation that is left to lapse.
-        held = (r for r in question.prices.reservations if (r.end or date.max) >= question.start)
-        lasting = replace(question.prices, reservations=tuple(replace(r, end=None) for r in held))
+        held = tuple(replace(each, end=None) for each in question.prices.reservations)
+        lasting = replace(question.prices, reservations=held)
         recorded = [each.capacity for each in accounts if each.sku.source == "recorded"]
         is_scripted = any(len(question.today.recorded.sizes(n)) > _MOST_RESIZES for n in recorded)
         is_irregular = is_scripted or any(each.pauses.value is None for each in accounts)
@@ -121,25 +121,31 @@ class Baseline:
     @cached_property
     def billed(self) -> dict[str | None, float]:
         """A month of the bill's last weeks, by capacity. None has the reserved hours not used."""
-        if not (bill := self._question.today.telemetry.billed):
+        question, col = self._question, pl.col
+        bill = question.today.telemetry.billed
+        if not bill or bill.currency != question.prices.currency:
             return {}
-        sizes = {name: own.sku.value for name, own in self._question.accounts.items()}
-        # A capacity that has been resized since is no longer what the bill shows.
-        billed = dict(bill.capacities["capacity", "sku"].rows())
-        names = [n for n, sku in sizes.items() if billed.get(n) in (None, sku and sku.name)]
-        days = bill.days.filter("is_whole", pl.col("capacity").is_in(names or [""]))
+        days = bill.days.filter("is_whole", col("capacity").is_in([*question.accounts]))
         last = max(days["date"], default=date.min + _BILLED)
-        days = days.filter(pl.col("date") > last - _BILLED)
-        first = min(days["date"], default=last)
-        is_recent = last >= self._question.start - _BILL_LAG and last - first >= _LEAST_BILLED
-        if not is_recent or days["cost"].has_nulls():
+        days = days.filter(col("date") > last - _BILLED)
+        # Days before a resize, or before a reservation began or ended, do not show today's cost.
+        steady = bill.capacities.drop_nulls("sku").join(days, on="capacity").group_by("capacity")
+        cu = {n: sku.cu for n, own in question.accounts.items() if (sku := own.sku.value)}
+        is_today = (col("cu_hours") / 24).round() == col("capacity").replace_strict(cu, default=0)
+        sized = steady.agg(col("date").filter(is_today).min().fill_null(last))
+        edges = (day for r in bill.reservations for day in (r.start, r.end and r.end + DAY))
+        changes = (min(days["date"], default=last), *sized["date"], *edges)
+        since = max((day for day in changes if day and day <= question.start), default=last)
+        weeks = ((last - since).days + 1) // 7
+        held_in = [prices.region_key(each.region) for each in question.prices.held]
+        unused = bill.unused_reservations.filter(col("region").fill_null("").is_in(held_in))
+        both = pl.concat([days, unused], how="diagonal")
+        both = both.filter(col("date").is_between(last - timedelta(weeks=weeks), last, "right"))
+        if weeks < 1 or last < question.start - _BILL_LAG or both["cost"].has_nulls():
             return {}
-        unused = bill.unused_reservations.filter(pl.col("date").is_between(first, last))
-        unused = unused.join(days, on="region", how="semi")
         # A day without a row was paused, so all days count.
-        months = (24 * (last - first).days + 24) / prices.HOURS_PER_MONTH
-        both = pl.concat([days, unused], how="diagonal_relaxed")
-        return dict(both.group_by("capacity").agg(pl.sum("cost") / months).rows())
+        monthly = pl.sum("cost") / weeks * prices.WEEKS_PER_MONTH
+        return dict(both.group_by("capacity").agg(monthly).rows())
 
     def _cost_of(self, name: str) -> float | None:
         if (contract := self._question.contract_price(name)) is not None:
@@ -195,11 +201,11 @@ def _notable(tenant: Tenant, name: str, best: Scenario | None) -> list[Scenario]
 class Options:
     """The `table` and `scenarios` that were tried, cheapest first, and a few as a `trade_off`.
 
-    With several capacities, each differs from the best in a dear one. `of_best` are the figures of
-    the best that come from more futures.
+    With several capacities, each differs from the best in a dear one. `pct` is the confidence of
+    the best, over all capacities.
     """
 
-    def __init__(self, tenant: Tenant, choice: Choice | None, of_best: dict[str, Any]) -> None:
+    def __init__(self, tenant: Tenant, choice: Choice | None, pct: float | None) -> None:
         entries = choice.entries if choice else {}
         largest = Scenario(tenant.question.sizes[-1].name)
         base = dict(choice.setups) if choice else dict.fromkeys(tenant.names, largest)
@@ -217,16 +223,17 @@ class Options:
                 is_best = choice is not None and setups == base
                 passes = search.passes(verdict) and not limit
                 cost = tenant.fixed_cost(setups) + others_cost + verdict.usage_cost
+                varied = "As advised" if is_best else f"{name} on {setup.label}"
                 rows[tenant.scenario(setups)] = {
                     "meets_goal": passes and (choice is not None or len(base) == 1),
                     "is_best": is_best,
                     "expected_monthly_cost": cost,
-                    "confidence_pct": search.judge.confidence_pct(verdict),
+                    "confidence_pct": (is_best and pct) or search.judge.confidence_pct(verdict),
                     "futures": verdict.futures,
                     "limit": limit,
-                    "varied": setup.label if len(base) == 1 else f"{name} on {setup.label}",
+                    "varied": setup.label if len(base) == 1 else varied,
                     "is_notable": tried in notable,
-                } | (of_best if is_best else {})
+                }
         verdicts = pl.DataFrame(list(rows.values()), schema_overrides={"limit": pl.String})
         table = summaries_of(tenant, list(rows)).with_columns(verdicts).with_row_index("number")
         table = table.sort("cost_with_licences", ~pl.col("is_best"), "rejected", "varied")

@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
@@ -18,7 +18,7 @@ from fabcore.analysis.arguments import chosen_capacities
 from fabcore.analysis.plan.needs import smallest_sku
 from fabcore.errors import InputError, bad_value
 from fabcore.prices import HOURS_PER_MONTH, region_key
-from fabcore.scenario import F_CONTROLS, Prices, Scenario
+from fabcore.scenario import F_CONTROLS, Prices, Reservation, Scenario
 from fabcore.telemetry import UNNAMED_CAPACITY, Today, silence_caveats, today_of
 from fabcore.throttling import GAUGES
 from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_MICROS, TIMEPOINT_MINUTES, time_of
@@ -46,19 +46,6 @@ def scoped(replay: Replay, capacity: str | None, now: datetime) -> tuple[Replay,
     if not (names := {*asked} - {*per_user}):
         raise InputError(notes[-1].sentence)
     retired = {name for name, own in today.items() if own.retired}
-    # The capacities that were not asked about go on using their part of the reservations.
-    taken_cu = Counter[str]()
-    for name in today.keys() - retired - {*asked} if capacity else ():
-        if (sku := today[name].sku.value) and sku.family == "F":
-            taken_cu[region_key(today[name].region.value)] += sku.cu
-    if taken_cu and replay.scenario.prices.held:
-        left = []
-        for each in replay.scenario.prices.held:
-            region = region_key(each.region) or max(taken_cu, key=taken_cu.__getitem__)
-            left.append(replace(each, cu=max(each.cu - taken_cu[region], 0)))
-            taken_cu[region] = max(taken_cu[region] - each.cu, 0)
-        given = replace(replay.scenario.prices, reserved_cu=0, reservations=tuple(left))
-        replay = replay.under(replay.scenario.replace(prices=given))
     # Whoever asks only about a retired capacity gets it.
     return replay.only([*(names - retired or names), *NEW_NAMES]), notes
 
@@ -141,6 +128,7 @@ class Question:
     horizon_weeks: int
     risk: float
     seed: int
+    capacity: str | None
     rearrange: bool
     pinned: Collection[str]
     max_capacities: int | None
@@ -164,9 +152,31 @@ class Question:
         known = skus.F_SKUS if "on_demand" in self.without else (skus.F0, *skus.F_SKUS)
         return [sku for sku in known if self.min_sku.cu <= sku.cu <= self.max_sku.cu]
 
-    @property
+    @cached_property
     def prices(self) -> Prices:
-        return self.today.scenario.prices
+        """Today's prices, with the reservations that are left for the plan."""
+        given = self.today.scenario.prices
+        held = (r for r in given.reservations if (r.end or date.max) >= self.start)
+        given = replace(given, reservations=tuple(map(self.backdated, held)))
+        if self.capacity is None or not given.held:
+            return given
+        # The capacities that were not asked about go on using their part of the region's.
+        today = today_of(self.today.recorded, self.today.scenario)
+        live = {**self.accounts} | {n: o for n, o in today.items() if o.last_seen and not o.retired}
+        cu = [sku.cu * sku.has_controls if (sku := own.sku.value) else 0 for own in live.values()]
+        keys = [region_key(own.region.value) for own in live.values()]
+        regions, held_in = billing.pooled_regions(keys, cu, given)
+        taken_cu = (
+            sum(own for own, key in zip(cu, regions, strict=True) if key == regions[0]) - cu[0]
+        )
+        near = [each for each, key in zip(given.held, held_in, strict=True) if key == regions[0]]
+        left_cu = np.diff((np.cumsum([0, *(each.cu for each in near)]) - taken_cu).clip(0)).tolist()
+        left = (replace(each, cu=cu) for each, cu in zip(near, left_cu, strict=True))
+        return replace(given, reserved_cu=0, reservations=tuple(left))
+
+    def backdated(self, each: Reservation) -> Reservation:
+        """Return it without a start if it has begun, so that it covers a replay of the history."""
+        return replace(each, start=None) if (each.start or date.min) <= self.start else each
 
     @cached_property
     def start(self) -> date:
@@ -202,7 +212,8 @@ class Question:
         if name in self.accounts and not self.is_new and self.contract_price(name) is None:
             return None
         letters = "" if name == UNNAMED_CAPACITY else re.sub("^[^a-z]+|[^a-z0-9]", "", name.lower())
-        return f"{letters[:50] or 'fabric'}{setup.sku.lower()}"
+        number = [*self.accounts, name].index(name) + 1 if len(self.accounts) > 1 else ""
+        return f"{letters[:50] or f'fabric{number}'}{setup.sku.lower()}"
 
     def contract_price(self, name: str) -> float | None:
         """Return what a month of a SKU outside the F family costs, or NaN if that is not given."""

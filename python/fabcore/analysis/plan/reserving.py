@@ -11,11 +11,10 @@ from fabcore import billing, prices
 from fabcore._util import Floats
 from fabcore.analysis.forecast import FUTURES
 from fabcore.analysis.plan.judging import Judge
-from fabcore.dates import days_span_micros
+from fabcore.dates import DAY, days_span_micros
 from fabcore.scenario import Reservation, Scenario, Schedule, capacity_states
 
 _YEAR = timedelta(days=365)
-_DAY = timedelta(days=1)
 # A quarter holds every weekly and monthly schedule.
 _SAMPLE_DAYS = 91
 # A year's commitment takes four weeks of data, or ten days if they hold a month end.
@@ -25,7 +24,7 @@ Setups = Mapping[str, Scenario]
 
 @lru_cache(maxsize=512)
 def _hourly_cu(sku: str, schedule: tuple[Schedule, ...], start: date) -> Floats:
-    span = days_span_micros(start, start + (_SAMPLE_DAYS - 1) * _DAY, timezone.utc)
+    span = days_span_micros(start, start + (_SAMPLE_DAYS - 1) * DAY, timezone.utc)
     return billing.hourly_cu(capacity_states(Scenario(sku, schedule=schedule), span), span)
 
 
@@ -43,16 +42,16 @@ class Pool:
     def __init__(self, region: str | None, judges: list[Judge], held: list[Reservation]) -> None:
         self.region = region
         self.judges = {judge.name: judge for judge in judges}
-        self.held = [replace(each, region=region) for each in held]
         self._question = question = judges[0].question
         may_buy = "reservation" not in question.without and not question.is_new
         has_data = any(j.coverage.days >= _LEAST_DAYS[bool(j.coverage.month_ends)] for j in judges)
         self.may_reserve = may_buy and has_data
         self.paused_by_hand = [judge.name for judge in judges if _pauses_by_hand(judge)]
-        self._given = replace(question.prices, reserved_cu=0, reservations=tuple(held))
+        own = tuple(each for each in held if each.region == region)
+        self._given = replace(question.prices, reserved_cu=0, reservations=own)
         self._paid_share = 1 - self._given.reservation_discount_pct / 100
         self.yearly_cu_price = max(j.price for j in judges) * self._paid_share * 24 * _YEAR.days
-        year = (self._question.start + n * _DAY for n in range(_YEAR.days))
+        year = (self._question.start + n * DAY for n in range(_YEAR.days))
         self._held_cu = np.unique([*map(self._given.reserved_on, year)], return_counts=True)
 
     @cached_property
@@ -102,18 +101,19 @@ class Pool:
     def purchases(self, setups: Setups, starts: Mapping[str, date]) -> Iterator[Reservation]:
         """Yield what to reserve beyond what is held. Some members come later, at their `starts`."""
         first = self._question.start
-        days = {first, *starts.values(), *(each.end + _DAY for each in self.held if each.end)}
+        days = {first, *starts.values(), *(r.end + DAY for r in self._given.held if r.end)}
         bought_cu = 0
         for day in sorted(each for each in days if first <= each < first + _YEAR):
             there = {name: setup for name, setup in setups.items() if starts.get(name, day) <= day}
             covered_cu = self._given.reserved_on(day) + bought_cu
             if (cu := self._worth_reserving(self._hourly(there)) - covered_cu) > 0:
                 bought_cu += cu
-                yield Reservation(cu, self.region, start=day, end=day + _YEAR - _DAY)
+                end = date(day.year + 1, day.month, 1) + (day.day - 2) * DAY
+                yield Reservation(cu, self.region, start=day, end=end)
 
 
-def pools_of(judges: Sequence[Judge]) -> list[Pool]:
-    """Return a pool for each region that has a capacity."""
+def pools_of(judges: Sequence[Judge]) -> tuple[list[Pool], list[Reservation]]:
+    """Return a pool for each region that has a capacity, and all that is held, with its region."""
     question = judges[0].question
     held = question.prices.held
     sizes = [sku.cu if (sku := question.todays_sku(judge.name)) else 0 for judge in judges]
@@ -122,9 +122,6 @@ def pools_of(judges: Sequence[Judge]) -> list[Pool]:
     # "West Europe" reads better than the bill's "westeurope".
     spelled = sorted([r.region for r in held] + [j.region for j in judges], key=str, reverse=True)
     shown = {prices.region_key(each): each for each in spelled}
-    pools = []
-    for region in dict.fromkeys(keys):
-        members = [judge for judge, key in zip(judges, keys, strict=True) if key == region]
-        own = [each for each, key in zip(held, held_keys, strict=True) if key == region]
-        pools.append(Pool(shown[region], members, own))
-    return pools
+    placed = [replace(each, region=shown[key]) for each, key in zip(held, held_keys, strict=True)]
+    members = {k: [j for j, own in zip(judges, keys, strict=True) if own == k] for k in keys}
+    return [Pool(shown[key], own, placed) for key, own in members.items()], placed

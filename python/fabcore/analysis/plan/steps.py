@@ -15,7 +15,7 @@ from fabcore.experiences import SPARK
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.telemetry import UNNAMED_CAPACITY, names_experiences
 from fabcore.timepoints import DAY_TIMEPOINTS
-from fabcore.wording import listed, money
+from fabcore.wording import chance, listed, money
 
 # Only a name that Azure allows goes into a command, so no text can break out of one.
 _AZURE_NAME = re.compile("[a-z][a-z0-9]{2,62}")
@@ -24,10 +24,6 @@ _AUTOSCALE = (
     "has been above {0.up_above_pct:g}% for {0.up_after_minutes:g} minutes; halve it, down to "
     "{sku}, once the 60-minute gauge has been below {0.down_below_pct:g}% for "
     "{0.down_after_minutes:g} minutes; and wait {0.cooldown_minutes:g} minutes between changes."
-)
-_MIGRATE = (
-    "Reassign the workspaces of {old} to {new} while none of their jobs runs. Check that they "
-    "work, and only then cancel the {sku}."
 )
 _DEBT = " Do it while it has no carryforward, which overage would bill at once."
 
@@ -45,12 +41,13 @@ def contract_text(advice: Advice, name: str) -> str:
         return ""
     paid = f"The contract{f' of {name}' if advice.has_several else ''} is paid until {end}"
     if advice.budget.starts[name] == end:
-        return f"{paid}, so the move waits for that day."
-    if name in advice.unpriced:
-        return f"{paid} all the same."
-    hours = 24 * ((end - question.start).days + 1)
-    cost = (question.contract_price(name) or 0) * hours / prices.HOURS_PER_MONTH
-    return f"{paid} all the same, which adds about {money(cost, advice.currency, 0)} in all."
+        risk = chance(advice.tenant.waiting_risk(name))
+        until = f" Before the move, its chance of missing the goal is {risk}." * bool(advice.weeks)
+        return f"{paid}, so the move waits for that day.{until}"
+    months = 24 * ((end - question.start).days + 1) / prices.HOURS_PER_MONTH
+    cost = money((question.contract_price(name) or 0) * months, advice.currency, 0)
+    adds = "" if name in advice.unpriced else f", which adds about {cost} in all"
+    return f"{paid} all the same{adds}."
 
 
 class _Change:
@@ -67,14 +64,17 @@ class _Change:
         old = None if self._new_name else advice.question.accounts[name].setup
         self._old = old or Scenario(RECORDED)
         self._old_cu = skus.sku(old.sku).cu if old else math.inf
-        self._is_f0 = new.sku == skus.F0.name
+        self._new_cu = skus.sku(new.sku).cu
+        self._is_f0 = not self._new_cu
         # A resize from an F0 switches every category off, and Spark has a switch of its own.
         self._moved = [SPARK] if self._old_cu == 0 and not self._is_f0 else moved_of(self._old)
         self.added = [each for each in moved_of(new) if each not in self._moved]
         self._contract = contract_text(advice, name)
         # A vCore is half a CU.
         self._spark_cu = math.ceil(self._needs.spark_vcores / 2) if SPARK in self.added else 0
-        self.quota_cu = largest_sku(new).cu + threshold_cu_hours(new) / 24 + self._spark_cu
+        # Work moves on demand before the size goes down, so it needs quota beside today's size.
+        size_cu = max(largest_sku(new).cu, self._old_cu if old and self.added else 0)
+        self.quota_cu = size_cu + threshold_cu_hours(new) / 24 + self._spark_cu
         self.old_quota_cu = largest_sku(old).cu + threshold_cu_hours(old) / 24 if old else 0
 
     def _step(self, text: str, verb: str, sku: str | None = None, more: str = "") -> Step:
@@ -101,27 +101,26 @@ class _Change:
         if stopped := [key for key in changed if getattr(old, key)]:
             text = f"Stop today's {listed(stopped)} of {self.name}, and leave it running."
             yield self._step(text, "resume") if any(e.action for e in old.schedule) else Step(text)
-        # A size goes up before the settings change, and down after they do.
         if self._new_name:
             key = prices.region_key(region)
             more = f" --location {key if _AZURE_NAME.fullmatch(key) else 'REGION'}"
             more += ' --administration "{members:[ADMIN]}"'
             text = f"Create {self.name}, an {new.sku} in {region or 'the region of its data'}."
             yield self._step(text, "create", new.sku, more)
-        elif skus.sku(new.sku).cu > self._old_cu:
+        elif self._new_cu > self._old_cu:
             yield self._resize()
-        yield from self._settings()
-        if not self._new_name and skus.sku(new.sku).cu < self._old_cu:
-            yield from self._sizing_down()
+        down = [*self._sizing_down()] if not self._new_name and self._new_cu < self._old_cu else []
+        settings = [*self._settings()]
+        # Sizing down with overage on can bill at once. Work that moves on demand must go first.
+        yield from (down + settings) if new.overage and not self.added else (settings + down)
         if self._new_name and self._old_sku:
-            text = _MIGRATE.format(old=self._old_name, new=self.name, sku=self._old_sku.name)
+            text = f"Reassign the workspaces of {self._old_name} to {self.name} while no job runs."
+            text += f" Check that they work, and only then cancel the {self._old_sku.name}."
             yield Step(f"{text} {self._contract}".strip())
         for entry in new.schedule if "schedule" in changed else ():
             what = f"{entry.action or 'resize'} {self.name}" + f" to {entry.sku}" * bool(entry.sku)
-            days = "/".join(entry.days or ["day"])
-            if entry.days_of_month:
-                days = f"month on day {'/'.join(map(str, entry.days_of_month))} (-1 is the last)"
-            text = f"Have a scheduler {what} at {entry.time:%H:%M} {entry.timezone}, every {days}."
+            days = entry.days_text + " (-1 is the last)" * bool(entry.days_of_month)
+            text = f"Have a scheduler {what} at {entry.time:%H:%M} {entry.timezone}, {days}."
             verb = {"pause": "suspend", "resume": "resume"}.get(entry.action or "", "update")
             yield self._step(text, verb, entry.sku)
         if "autoscale" in changed and new.autoscale:
@@ -129,8 +128,7 @@ class _Change:
             yield self._step(text, "update", "SIZE")
 
     def _resize(self, charge: str = "") -> Step:
-        smaller_cu, larger_cu = sorted([self._old_cu, skus.sku(self._new.sku).cu])
-        cancels = smaller_cu < LARGE_CU <= larger_cu < math.inf
+        cancels = (self._old_cu < LARGE_CU) != (self._new_cu < LARGE_CU) and self._old_cu < math.inf
         when = " at a quiet hour, since that can cancel running jobs" * cancels
         text = f"Resize {self.name} to {self._new.sku}{when}.{charge}"
         return self._step(text, "update", self._new.sku)
@@ -156,11 +154,11 @@ class _Change:
         removed = [each for each in self._moved if each not in moved_of(new)]
         most = f", with at least {self._spark_cu:,} CU for Spark" * (self._spark_cu > 0)
         cu_hours = threshold_cu_hours(new)
-        overage = f"on, with a limit of {cu_hours:,g} CU-hours" if cu_hours else "off"
+        overage = f"on, with a limit of {cu_hours:,.10g} CU-hours" if cu_hours else "off"
         surge = new.surge_protection
         levels = surge and f"reject at {surge.rejection_pct:g}%, recover at {surge.recovery_pct:g}%"
-        # A new capacity starts with overage on, and one whose setup is unknown may have it.
-        sets_overage = old.sku == RECORDED or cu_hours != threshold_cu_hours(old)
+        # A new capacity starts with overage on, and one that shrinks may have it unnoticed.
+        sets_overage = self._new_cu < self._old_cu or cu_hours != threshold_cu_hours(old)
         is_needed = {
             f"bill {listed(added, 20)} on demand{most}": added,
             f"stop billing {listed(removed, 20)} on demand": removed,

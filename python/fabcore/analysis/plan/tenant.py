@@ -73,7 +73,7 @@ class Tenant:
             self.needs[name] = self.needs_for(self.work.filter(capacity=name), sources, may_serve)
         self.judges = {name: search.judge for name, search in self.searches.items()}
         self.weeks = max(judge.weeks for judge in self.judges.values())
-        self.pools = pools_of(list(self.judges.values()))
+        self.pools, self.held = pools_of(list(self.judges.values()))
         self.pool_of = {name: pool for pool in self.pools for name in pool.judges}
 
     def sources(self, name: str) -> list[str]:
@@ -96,6 +96,8 @@ class Tenant:
         needs = needs_of(work, todays, model_gb, may_serve)
         if len(sources) == 1 and (setup := question.accounts[sources[0]].setup):
             needs = needs.within(setup, 1 + question.today.scenario.workload.growth_pct / 100)
+            if "operations_incomplete" in question.today.only(sources).lacks:
+                needs = needs._replace(unexplained_cu=smallest_sku(setup).cu)
         is_licensed = bool(todays) and not needs.has_free_viewers
         viewers = frozenset() if is_licensed else needs.viewers
         count = len(viewers) if question.viewers is None else question.viewers
@@ -121,6 +123,14 @@ class Tenant:
     def region_of(self, name: str) -> str | None:
         """Return a capacity's region as the plan spells it, or None if it is not known."""
         return self.judges[name].region and self.pool_of[name].region
+
+    def waiting_risk(self, name: str) -> float:
+        """Return the chance that a contract's SKU misses the goal, or 1 if it is no way to wait."""
+        sku = self.question.todays_sku(name)
+        if not (sku and self.question.contract_end(name)) or self.needs[name].unexplained_cu:
+            return 1
+        alike = Scenario(f"F{2 ** int(math.log2(sku.cu))}")
+        return self.judges[name]([alike], Round.CHOSEN)[0].risk
 
     def purchases(self, setups: Setups, starts: Mapping[str, date] = {}) -> list[Reservation]:
         bought = (each for pool in self.pools for each in pool.purchases(setups, starts))
@@ -177,10 +187,8 @@ class Tenant:
         are_now = all(each.start == self.question.start for each in purchases)
         if len(self.pools) == 1 and are_now and not given.reservations:
             return replace(given, reserved_cu=given.reserved_cu + sum(p.cu for p in purchases))
-        # Without a start, the first purchases also hold in a replay of the history.
-        new = (replace(p, start=None) if p.start == self.question.start else p for p in purchases)
-        held = (each for pool in self.pools for each in pool.held)
-        return replace(given, reserved_cu=0, reservations=(*held, *new))
+        new = map(self.question.backdated, purchases)
+        return replace(given, reserved_cu=0, reservations=(*self.held, *new))
 
     def scenario(self, setups: Setups, starts: Mapping[str, date] = {}) -> Scenario:
         """Return the one scenario that holds these setups, their reservations and the moves."""
@@ -189,11 +197,15 @@ class Tenant:
         general_price = billing.cu_hour_price(skus.F_SKUS[0], shared["prices"])
         own: Any = {n: controls_of(s) | {"region": self.region_of(n)} for n, s in setups.items()}
         for name in setups:
-            if (price := self.judges[name].price) != general_price:
-                own[name]["prices"] = {"cu_hour": price}
+            price = self.judges[name].price
+            given: Any = {} if price == general_price else {"cu_hour": price}
+            # A review needs the contract for the months before the move.
+            if (monthly := self.question.contract_price(name) or 0) > 0:
+                given |= {"monthly": monthly, "end": self.question.contract_end(name)}
+            own[name]["prices"] = given or None
         if len(setups) == 1:
             ((name, setup),) = setups.items()
-            shared["prices"] = replace(shared["prices"], **own[name].get("prices", {}))
+            shared["prices"] = replace(shared["prices"], **own[name]["prices"] or {})
             return setup.replace(**shared, region=own[name]["region"])
         largest = max(map(smallest_sku, setups.values()), key=lambda sku: sku.cu)
         general = largest.name if shared["workload"].merge_capacities else RECORDED

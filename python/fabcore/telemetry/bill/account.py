@@ -79,11 +79,10 @@ class Bill:
     @cached_property
     def _rows(self) -> pl.DataFrame:
         """The same, where one capacity on each side is the same one unless both have names."""
-        own, named = _CAPACITY, self._named["capacity"].drop_nulls().n_unique()
-        if self and len(self._present) == 1 and named <= 1:
-            (only,) = self._present
-            if not named or only == UNNAMED_CAPACITY or GUID.fullmatch(only):
-                own = pl.lit(only)
+        named = self._named["capacity"].drop_nulls().n_unique()
+        only = self._present[0] if len(self._present) == 1 and named <= 1 else ""
+        is_same = only and (not named or only == UNNAMED_CAPACITY or GUID.fullmatch(only))
+        own = pl.lit(only) if is_same else _CAPACITY
         return self._named.with_columns(capacity=pl.when(pl.col("line").is_in(_LINES)).then(own))
 
     @cached_property
@@ -144,12 +143,14 @@ class Bill:
             last_billed=col("date").filter(col("cu_hours") + col("on_demand_cu_hours") > 0).max(),
         )
         sizes = {float(sku.cu): sku.name for sku in skus.F_SKUS}
-        undiscounted = col("reserved") / (1 - prices.RESERVATION_DISCOUNT_PCT / 100)
+        price = pl.coalesce("paid", col("paid").max().over("region"))
+        discount_pct = (100 - 100 * col("reserved") / price).clip(0, 100).round(3)
+        usual_pct = discount_pct.median().fill_null(prices.RESERVATION_DISCOUNT_PCT)
         capacities = latest.join(rates, on="capacity").with_columns(
             col("sku").replace_strict(sizes, default=None, return_dtype=pl.String),
-            cu_hour_price=pl.coalesce("paid", undiscounted).round(6),
-            discount_pct=(100 - 100 * col("reserved") / col("paid")).clip(0, 100).round(3),
-            is_estimated=col("paid").is_null() & col("reserved").is_not_null(),
+            cu_hour_price=pl.coalesce(price, col("reserved") / (1 - usual_pct / 100)).round(6),
+            discount_pct=discount_pct,
+            is_estimated=price.is_null() & col("reserved").is_not_null(),
         )
         return capacities.drop("paid", "reserved").sort("capacity")
 
@@ -157,15 +158,17 @@ class Bill:
     def reservations(self) -> tuple[Reservation, ...]:
         """Those that the bill shows, less what capacities outside the telemetry take of them."""
         col = pl.col
-        is_own = col("capacity").is_in(self._present) if self._present else pl.lit(True)
+        # A capacity that is known only by its id may be any of the bill's.
+        is_any = not self._present or any(map(GUID.fullmatch, self._present))
+        is_own = pl.lit(True) if is_any else col("capacity").is_in(self._present)
         is_elsewhere = (~is_own.any() & col("capacity").is_not_null().any()).over("region")
         since = col("date").min().over("region", "_order")
         is_bought = col("_is_upfront").any().over("region", "_order")
-        is_unreserved = col("_order").is_null() & (col("line") == "capacity")
+        is_hourly = col("line").is_in(["capacity", "unused_reservation"])
         rows = self._rows.with_columns(
             # One that is there on the bill's first day may be older, unless it was bought then.
             start=pl.when((since > col("date").min()) | is_bought).then(since),
-            paid_until=col("date").filter(is_unreserved).max().over("region"),
+            billed_until=col("date").filter(is_hourly).max().over("region"),
         ).filter((is_own | col("capacity").is_null()) & ~is_elsewhere)
         held = map(_reservation, rows.drop_nulls("_order").partition_by("region", "_order"))
         return tuple(each for each in held if each.cu)
@@ -200,8 +203,11 @@ class Bill:
             keys["currency"] = self.currency
         if given.reservation_discount_pct is prices.RESERVATION_DISCOUNT_PCT:
             keys["reservation_discount_pct"] = priced["discount_pct"].median()
-        if not given.held:
-            keys["reservations"] = self.reservations
+        # A given reservation stands for all of its region's. Without one, that is the largest's.
+        largest = max(self.reservations, key=lambda each: each.cu, default=Reservation(0)).region
+        typed_in = {prices.region_key(each.region or largest) for each in given.held}
+        others = (r for r in self.reservations if not typed_in or r.region not in {None, *typed_in})
+        keys["reservations"] = (*given.reservations, *others)
         if has_price or keys["currency"] != self.currency:
             priced = priced.clear()
         # Where a capacity's region is unknown, the dearest price promises no false saving.
@@ -232,7 +238,7 @@ def _reservation(rows: pl.DataFrame) -> Reservation:
     end = None
     if (start := first["start"]) and (months := max(rows["_term_months"].fill_null(0))):
         end = pl.Series([start]).dt.offset_by(f"{months}mo")[0] - DAY
-    # While it lasted, it would have covered some of a later day's hours.
-    if hours.height and (first["paid_until"] or last) > last + DAY:
+    # While it lasted, it would be among the rows of its region's later days.
+    if hours.height and (first["billed_until"] or last) > last + DAY:
         end = last
     return Reservation(round(cu), first["region"], start=start, end=end)

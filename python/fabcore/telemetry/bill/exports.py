@@ -20,10 +20,7 @@ _TEXTS = [field for field, kind, _ in _HEADERS if kind == "text"]
 _NUMBERS = [field for field, kind, _ in _HEADERS if kind == "number"]
 _CHARGE = [pl.col(name).str.to_lowercase() for name in ("capacity", "region", "line", "meter")]
 _REPEATED = "Left out {rows:# row} of the bill that another export, or a later run, holds."
-_ACTUAL = (
-    "The bill shows actual cost, in which reserved use is free, so its real cost is unknown. "
-    "Export FOCUS or amortized cost."
-)
+_ACTUAL = "Actual cost shows reserved use as free. To price it, export FOCUS or amortized cost."
 _RESERVATION_METER = "^fabric capacity( cu)?$"
 SCHEMA = {
     "capacity": pl.String(),
@@ -146,6 +143,9 @@ def merged(parts: list[ParsedRows]) -> tuple[pl.DataFrame | None, list[Caveat]]:
     if not (filled := [part for part in parts if part.frame.height]):
         return None, [Caveat("bill_without_fabric", "The bill has no Fabric rows.")] * bool(parts)
     given = pl.concat(p.frame[[*SCHEMA]].with_columns(col("_run") + f" {p.table}") for p in filled)
+    # The unused part of a reservation belongs to no resource, and so may have no region.
+    of_order = pl.when(col("_order").is_not_null()).then(col("region").max().over("_order"))
+    given = given.with_columns(pl.coalesce("region", of_order))
     is_unpriced = col("cost").is_null() & col("capacity").is_not_null()
     runs = given.group_by("_run").agg(
         ~is_unpriced.any() & col("cost").is_not_null().any(),
