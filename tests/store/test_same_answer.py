@@ -233,3 +233,16 @@ def test_a_store_of_totals_says_why_it_cannot_be_replayed(tmp_path):
     fabcore.ingest(totals, tmp_path)
     with pytest.raises(fabcore.InputError, match="totals do not say when"):
         fabcore.replay(tmp_path, "F2")
+
+
+def test_item_history_main_serves_each_later_detail(tmp_path):
+    main = pl.DataFrame({"ItemHistoryUniquKey": ["k"], "OperationName": "Query"})
+    first, second = (
+        main.drop("OperationName").with_columns(
+            **{"OperationStartTime": w.at(n), "OperationEndTime": w.at(n + 9), "CU (s)": 5.0}
+        )
+        for n in (0, 600)
+    )
+    fabcore.ingest([main, first], tmp_path)
+    assert fabcore.read(tmp_path, main, second).operations.height == 2
+    assert fabcore.ingest([main, second], tmp_path).added_rows == 1

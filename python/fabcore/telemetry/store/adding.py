@@ -109,13 +109,13 @@ class Addition:
         staged = [self._stage(replace(part, source=source.name)) for part in scan.parts]
         # Parts still give notes on their clocks, but a bill without rows would give a wrong note.
         scan.parts = [part for part in staged if part.format.holds != "bill"]
-        # A later file may need this one's names or order of dates, so it is read each time.
-        is_needed = scan.locale.date_order or any(p.format.holds == "lookup" for p in scan.parts)
         notes = [(n.code, n.template, int(n.weight), n.values) for n in scan.tally.caveats()]
         origins = self._store.manifest.origins
         name = origins[key].name if key in origins else source.name
-        stamp = "" if is_needed else self._stamp(key, source)
-        origins[key] = Origin(name, source.size_bytes, stamp, notes)
+        # A later file may need this one's order of dates or its names, so it is read each time.
+        stamp = "" if scan.locale.date_order else self._stamp(key, source)
+        if {part.format.holds for part in staged} != {"lookup"}:
+            origins[key] = Origin(name, source.size_bytes, stamp, notes)
 
     def _others(self) -> Iterator[Segment]:
         """Yield the store's segments, less the rows of the sources that were read again."""
