@@ -399,3 +399,12 @@ def test_rows_may_be_numbered_in_any_form(tmp_path, form):
         fabcore.ingest(path, tmp_path / "_history")
     for source in (tmp_path, tmp_path / "_history"):
         assert replay(source, "F2").summary["operations"].item() == 96
+
+
+def test_gauges_that_overage_cleared_turned_no_work_away():
+    gauges = {f"{name} %": 1.25 for name in ("Interactive delay", "Interactive rejection")}
+    paid = {"Processed overage": 60.0, "Overage billing limit": 48, "Background rejection %": 0.5}
+    series = cu_detail([300.0] * 40, **gauges, **paid)
+    assert "rejected_work_missing" not in codes(replay(series))
+    assert "rejected_work_missing" in codes(replay(series.drop("Processed overage")))
+    assert "overage_paid" in codes(health(series))

@@ -49,6 +49,8 @@ SERIES: dict[str, pl.DataType] = {
     "sku": pl.String(),
 }
 USAGE = pl.col("interactive_cu_seconds") + pl.col("background_cu_seconds")
+# Whether overage cleared the gauges. The first payment follows a timepoint after they pass 100.
+IS_PAID = pl.max_horizontal(OVERAGE, pl.col(OVERAGE).shift(-1).over("capacity"), 0) > 0
 
 STATES = {"at": TIME, **_text("capacity", "state", "reason", "activation")}
 # `resumed` is null for a pause that outlasts the telemetry.

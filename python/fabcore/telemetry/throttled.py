@@ -7,7 +7,8 @@ import polars as pl
 
 from fabcore import limits
 from fabcore.scenario import Event
-from fabcore.telemetry.schema import OVERAGE, SERIES, THRESHOLD, UNNAMED_CAPACITY, conform, stacked
+from fabcore.telemetry import schema
+from fabcore.telemetry.schema import IS_PAID, OVERAGE, SERIES, THRESHOLD, conform, stacked
 from fabcore.telemetry.telemetry import Coded, Telemetry
 from fabcore.throttling import CHECK_TIMEPOINTS, GAUGES, STAGES, THROTTLE_PCT
 from fabcore.timepoints import DAY_TIMEPOINTS, timepoint_of, timepoints_of, times_of
@@ -17,7 +18,7 @@ SURGE = "surge_protection"
 # From the mildest. Surge protection holds work back too, although no gauge is above 100.
 HELD_BACK = pl.Enum([STAGES[0], SURGE, *STAGES[1:]])
 _SCHEMA = {"capacity": pl.String(), "timepoint": pl.Int32(), "stage": HELD_BACK}
-_NAMED = pl.col("capacity").fill_null(UNNAMED_CAPACITY)
+_NAMED = pl.col("capacity").fill_null(schema.UNNAMED_CAPACITY)
 _GAUGE = pl.col(GAUGES[0].column)
 _RECORDS_PAYMENTS = pl.col(OVERAGE).sum() > 0
 # The stage that each reason for being overloaded names. A workspace's limit names none.
@@ -51,10 +52,8 @@ def _of_operations(batch: Coded) -> pl.DataFrame:
 def _of_gauges(series: pl.DataFrame) -> pl.DataFrame:
     """Return the timepoints with a gauge above 100 that overage did not clear."""
     stages = (pl.when(pl.col(g.column) > THROTTLE_PCT).then(pl.lit(g.stage)) for g in GAUGES[::-1])
-    # The first payment follows a timepoint after the gauge has passed 100.
-    paid = pl.max_horizontal(OVERAGE, pl.col(OVERAGE).shift(-1).over("capacity")).fill_null(0)
     may_have_paid = (pl.col(THRESHOLD).fill_null(0) > 0) & ~_RECORDS_PAYMENTS.over("capacity")
-    rows = series.filter(paid == 0, ~may_have_paid).with_columns(stage=pl.coalesce(stages))
+    rows = series.filter(~IS_PAID, ~may_have_paid).with_columns(stage=pl.coalesce(stages))
     return rows.drop_nulls("stage")
 
 

@@ -69,8 +69,7 @@ def _from_replay(replay: Replay) -> Iterator[tuple[str, Basis]]:
         timeline, end = timelines[own.name], summary["end"]
         last = timeline.filter(pl.col("timepoint") <= end).row(-1, named=True)
         sku = {state.sku.cu: state.sku.name for state in own.states}.get(last["base_cu"])
-        notes = {"first_day_low": not own.is_series, "overage_paid": summary["overage_cu_hours"]}
-        codes = (*filter(notes.get, notes), *own.lacks & {"no_gauges"})
+        codes = (*["first_day_low"] * (not own.is_series), *own.lacks & {"no_gauges"})
         yield own.name, Basis("replayed", timeline, end, sku, last["paused"], codes)
 
 
@@ -193,7 +192,7 @@ class Rating:
         row = _figures(timeline, pl.lit(basis.end, TIME))
         row.update(capacity=name, basis=basis.kind, end=basis.end)
         row["sku"] = basis.sku or self.today[name].sku_name
-        row["throttled_minutes"] = (throttled["stage"] != SURGE).sum() * TIMEPOINT_MINUTES
+        row["throttled_minutes"] = int((throttled["stage"] != SURGE).sum()) * TIMEPOINT_MINUTES
         row["suspended"] = basis.is_paused or self._is_paused(name)
         row["state"] = state(*(row[peak] for peak in _PEAKS), suspended=row["suspended"])
         met, codes = ("healthy", SURGE, *_TROUBLES)[row["worst_stage"]], basis.codes
@@ -212,7 +211,7 @@ class Rating:
             is_witnessed = name in self._witnessed and self._may_be_real(name)
             if not (is_witnessed if use is None else use <= AT_RISK_PCT):
                 row.update(state="unknown", throttled_minutes=None)
-        for code in codes:
+        for code in codes + ("overage_paid",) * bool(timeline["overage_cu_seconds"].sum()):
             self.noted[code].append(name)
         return row | {"state": "no_data"} if self._is_silent(row, newest) else row
 

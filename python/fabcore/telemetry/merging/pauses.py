@@ -8,9 +8,9 @@ import polars as pl
 from fabcore._util import rows_where
 from fabcore.telemetry import schema
 from fabcore.telemetry.parsed import ParsedRows, Tally
-from fabcore.telemetry.schema import USAGE, conform
+from fabcore.telemetry.schema import USAGE
 from fabcore.throttling import budget_cu_seconds
-from fabcore.timepoints import TIME, TIMEPOINT
+from fabcore.timepoints import TIMEPOINT
 from fabcore.wording import Weight
 
 # The spike's window and the recorded change of state can differ a little.
@@ -23,7 +23,6 @@ _STEEP = 3
 _SHORTEST_WINDOW = 10 * TIMEPOINT
 # At this level for a day, work would be over three months of the capacity.
 _ALONE_FROM_BUDGETS = 100
-_WORK = {"capacity": pl.String(), "at": TIME}
 
 
 def _work(part: ParsedRows) -> pl.DataFrame:
@@ -32,7 +31,7 @@ def _work(part: ParsedRows) -> pl.DataFrame:
     frame = frame.filter(USAGE > 0 if at == "timepoint" else pl.col("cu_seconds") > 0)
     rejected = rows_where(frame, "status", schema.is_rejected)
     frame = frame.filter(~rejected & ~rows_where(frame, "billing_mode", schema.is_on_demand))
-    return conform(frame.rename({at: "at"}), _WORK)
+    return frame.rename({at: "at"})
 
 
 def _stretches(flags: pl.DataFrame) -> pl.DataFrame:
@@ -61,11 +60,11 @@ def from_states(states: pl.DataFrame, usage: Iterable[ParsedRows], tally: Tally)
     unended = flags.with_columns(following).filter(
         "is_paused", col("next_is_paused").fill_null(True)
     )
-    work = schema.stacked(map(_work, usage) if unended.height else (), _WORK)
+    work = schema.stacked(map(_work, usage) if unended.height else (), schema.STATES)
     for capacity, at, until in unended.select("capacity", "at", "next_at").iter_rows():
         first = work.filter(col("capacity").eq_missing(capacity), col("at") > at + _SETTLING).min()
         if first["at"][0] and (until is None or first["at"][0] < until):
-            flags = flags.vstack(first.with_columns(is_paused=False))
+            flags = flags.vstack(first.select("capacity", "at", is_paused=False))
             template = "Ended {n:# pause} with no recorded resume where work begins again."
             tally.count(1, "resume_lost", template, Weight.NOTE)
     return _stretches(flags.sort(order))

@@ -119,11 +119,12 @@ def _note_gaps(gaps: list[SeriesGap], has_several_capacities: bool, tally: Tally
             tally.count(len(these), f"gap_{treatment}", template, weight, whose=whose, **values)
 
 
-def _with_surges(series: pl.DataFrame, states: pl.DataFrame) -> pl.DataFrame:
-    """Surge protection rejects work while the gauges are below 100. Only the states show it."""
+def _with_rejecting(series: pl.DataFrame, states: pl.DataFrame) -> pl.DataFrame:
+    """Surge protection rejects work while the gauges are below 100, and overage admits it above."""
     changes = states.select("at", _surge=pl.col("reason").str.contains("(?i)surge"))
     joined = series.join_asof(changes.sort("at"), left_on="timepoint", right_on="at")
-    return joined.with_columns(rejecting=pl.when("_surge").then(True).otherwise("rejecting"))
+    signs = pl.when("_surge").then(True), "rejecting", pl.when(schema.IS_PAID).then(False)
+    return joined.with_columns(rejecting=pl.coalesce(signs))
 
 
 def merge(
@@ -147,7 +148,7 @@ def merge(
         is_own = pl.col("capacity").eq_missing(series["capacity"][0])
         series, own_pauses = pausing.in_series(series, pauses.filter(is_own), tally)
         own_gaps = _gaps(series, own_pauses)
-        finished.append(_with_surges(_fill(series, own_gaps), states.filter(is_own)))
+        finished.append(_with_rejecting(_fill(series, own_gaps), states.filter(is_own)))
         all_pauses.append(own_pauses)
         gaps += own_gaps
     _note_gaps(gaps, len(finished) > 1, tally)
