@@ -25,8 +25,7 @@ _NOTES = {
     "reservation_binds": "Reserving commits {cost:whole_money} over a year, used or not, and "
     "Microsoft refunds at most $50,000 a year.",
     "pause_rejects": "Work that comes during a pause{names:on} is rejected.",
-    "reservation_idle": "At least {pct:.0f}% of the reserved hours go unused, and the budget pays "
-    "for them. Exchanging a reservation is free if the new one commits as much.",
+    "reservation_idle": "At least {pct:.0f}% of the reserved hours go unused, and are still paid.",
     "short_data": "The data is too short to be sure: {minutes:duration}, where 14 days show each "
     "weekday twice.",
     "regions_unknown": "No region is known for {names:list}. A reservation covers one region, and "
@@ -34,6 +33,7 @@ _NOTES = {
     "no_reservation": "No reservation{names:on} is advised on under four weeks of data, or under "
     "ten days if they hold a month end.",
     "pauses_beat_reservation": "Today's pauses{names:on} save more than a reservation would.",
+    "no_schedules": "Fitting a schedule or autoscale rule{names:on} takes 13 days without a gap.",
     "model_size_unknown": "Each SKU limits the size of a semantic model, and no size"
     "{names:on} is known. Give the largest with {--largest_model_gb}.",
     "reservation_end_unknown": "A reservation is taken to be renewed unless you give its end.",
@@ -122,6 +122,7 @@ def _data(advice: Advice) -> Iterator[Caveat]:
         advice,
         no_reservation=[n for n, p in tenant.pool_of.items() if wants and not p.may_reserve],
         pauses_beat_reservation=[name for pool in tenant.pools for name in pool.paused_by_hand],
+        no_schedules=[n for n, own in tenant.searches.items() if not own.space.fits_schedules],
     )
     if any(each.end is None for each in advice.question.prices.held):
         yield _note("reservation_end_unknown")

@@ -1,7 +1,6 @@
 """What daily totals or a bill alone can say: the least SKU, and what was paid for and not used."""
 
 from datetime import timedelta
-from typing import Any
 
 import polars as pl
 
@@ -52,8 +51,8 @@ class Floor:
             amounts = pl.col("cu_hours", "used_cu_hours", "cost", "unused_cost")
             sums = pl.when(amounts.null_count() == 0).then(amounts.sum())
             paid = self._bill.days.group_by("capacity").agg(sums)
-            how: Any = "left" if question.capacity else "full"
-            self._rows = self._rows.join(paid, "capacity", how, coalesce=True)
+            paid = paid.filter(pl.col("capacity").is_in(names)) if question.capacity else paid
+            self._rows = self._rows.join(paid, "capacity", "full", coalesce=True)
         own = {name: {"sku": sku} for name, sku in zip(rows["capacity"], sizes, strict=True)}
         keys = {"sku": sizes[0]} if len(own) == 1 else {"sku": RECORDED, "capacities": own}
         fits = bool(sizes) and all(sizes)
