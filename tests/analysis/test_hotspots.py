@@ -185,6 +185,13 @@ def test_unusual_days_and_holidays_are_no_change():
     assert (changes(christmas), changes(christmas, holidays="NL")) == (1, 0)
 
 
+def test_without_items_workspaces_are_ranked_and_explained(rendered):
+    rows = models(3).with_columns(workspace="item").drop("item")
+    assert fabcore.hotspots(rows, "F2").items["workspace"][0] == "Old"
+    assert "Fix Old first" in rendered(fabcore.hotspots(rows, "F2"))
+    assert fabcore.explain(rows, "F2").causes["workspace"][0] == "Old"
+
+
 def test_usage_changes_tell_dearer_runs_from_more_of_them():
     rows = dearer_from(12)
     again = rows.filter(pl.col("start") >= at(days=15), item="Old", kind="background")
@@ -262,7 +269,8 @@ def test_one_capacity_of_daily_totals_can_be_chosen():
         fabcore.hotspots(totals, capacity="test")
 
 
-def test_operations_without_item_names_are_refused():
-    for rows in (models(2).drop("item"), models(2).with_columns(item=None)):
-        with pytest.raises(fabcore.InputError, match="needs the items' names"):
+def test_operations_without_names_are_refused():
+    unnamed = models(2).drop("workspace")
+    for rows in (unnamed.drop("item"), unnamed.with_columns(item=None)):
+        with pytest.raises(fabcore.InputError, match="needs names"):
             fabcore.hotspots(rows, "F2")

@@ -87,6 +87,33 @@ def test_lost_days_do_not_look_like_low_use():
     assert review.capacities["state"].item() == "on_track"
 
 
+def test_days_that_are_lost_are_named_and_a_lost_month_is_not_called_idle():
+    review = fabcore.review(hourly([*range(25), *range(42, 61)], 40), plan())
+    assert "covers only 19 of the 30 days" in dict(review.caveats)["partly_covered"]
+    with pytest.raises(fabcore.InputError, match="has a day of data"):
+        fabcore.review(hourly([*range(30), *range(62, 66)], 40), "F64", month="2026-04")
+
+
+def test_a_scenarios_growth_and_moves_are_not_what_ran():
+    moved = {"placement": {"Sales": "new"}, "capacities": {"new": {"sku": "F64"}}}
+    scenario = {"sku": "F64", "workload": {"growth_pct": 50}, **moved}
+    review = fabcore.review(hourly(BOTH, 40), scenario)
+    assert review.capacities["capacity", "cu_hours"].rows() == [("prod", pytest.approx(720 * 40))]
+
+
+def test_a_reservation_is_unused_whatever_runs_in_another_region():
+    rows = [hourly(BOTH, 40, sku="F64"), hourly(BOTH, 6, capacity="dev", sku="F8")]
+    more = *bills.unused(BOTH, 8), *bills.running(BOTH, 8, 6, "dev", region="northeurope")
+    assert codes(fabcore.review([*rows, bill(*more, kind="Reserved")])) == ["reservation_unused"]
+
+
+def test_a_resize_that_only_the_bill_shows_is_replayed():
+    charges = [*bills.running(range(45), 64, 40), *bills.running(range(45, 61), 128, 40)]
+    review = fabcore.review([hourly(BOTH, 40), bills.export(charges)], plan())
+    assert review.capacities["unexplained_cost"].item() == pytest.approx(0, abs=1e-6)
+    assert codes(review) == ["cost_above_plan"] and "plan_not_followed" in dict(review.caveats)
+
+
 def test_a_young_plan_is_reviewed_over_its_whole_weeks():
     review = fabcore.review(hourly(range(48), 40), plan())
     assert (review.first_day, review.last_day) == (date(2026, 4, 1), date(2026, 4, 14))

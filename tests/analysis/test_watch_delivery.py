@@ -117,7 +117,12 @@ def test_a_fault_of_its_own_is_sent_too(run, hook, monkeypatch):
 
 @pytest.mark.parametrize(
     ("state", "text"),
-    [("state.json", ""), ("state.json", '{"0a'), ("state.json", "[1]"), ("gone/state.json", None)],
+    [
+        ("state.json", ""),
+        ("state.json", '{"0a'),
+        ("state.json", "[1]"),
+        ("ops.parquet/s.json", None),
+    ],
 )
 def test_a_broken_state_file_costs_no_alert_and_repeats_none(run, state, text):
     if text is not None:

@@ -17,7 +17,7 @@ _AT = Option(
     "day, or else the worst.",
     metavar="TIME",
 )
-_BY = Option(f"One of {', '.join(DIMENSIONS)}.", metavar="NAME", many=True)
+_BY = Option(f"One of {', '.join(DIMENSIONS)}. By default item, if any.", metavar="NAME", many=True)
 
 
 @checked
@@ -26,7 +26,7 @@ def explain(
     scenario: ScenarioLike = None,
     *,
     at: Annotated[When, _AT] = None,
-    by: Annotated[By, _BY] = "item",
+    by: Annotated[By, _BY] = (),
     capacity: CapacityOption = None,
     top: Annotated[int, Option("Replay without up to this many causes.", least=0, most=100)] = 3,
     as_recorded: AsRecordedOption = None,

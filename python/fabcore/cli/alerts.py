@@ -124,11 +124,9 @@ def _opened(
     """
     inputs = "\n".join(sorted(str(Path(name).expanduser().absolute()) for name in files))
     usual = Path(click.get_app_dir("fabcore"), f"watch-{_digest(inputs)}.json")
-    spare = usual.with_suffix(".spare.json")
-    for path in [Path(state).expanduser(), usual] if state else [usual, spare]:
+    for path in (Path(state).expanduser() if state else usual, usual.with_suffix(".spare.json")):
         try:
-            if path in (usual, spare):
-                path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             check_output(str(path), [".json"], files)
             locks.enter_context(FileLock(path.with_name(f".{path.name}.lock"), _LOCK_SECONDS))
             text = (path.read_bytes().strip() if path.exists() else b"") or b"{}"

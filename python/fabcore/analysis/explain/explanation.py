@@ -41,7 +41,8 @@ class Explanation(Answer):
 
     def __init__(self, replay: Replay, at: moments.When, by: arguments.By, top: int) -> None:
         columns = [*replay.telemetry.columns, *replay.telemetry.totals.columns]
-        self._by = arguments.columns_of(by, columns)
+        finest = [name for name in arguments.DIMENSIONS if name in {*columns, "capacity"}]
+        self._by = arguments.columns_of(by or ("item" if "item" in columns else finest[0]), columns)
         candidates = moments.moments_at(replay, at)
         peak = max(candidates, key=lambda each: each.capacity in replay.with_operations)
         own = replay.only([peak.capacity])

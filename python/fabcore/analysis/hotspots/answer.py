@@ -30,8 +30,8 @@ _NOTES = {
 
 
 def _name(row: Mapping[str, Any]) -> str:
-    item, workspace = row["item"], row["workspace"]
-    return str(item if workspace in (UNNAMED, item) else f"{item} in {workspace}")
+    names = (row[key] for key in ("item", "workspace") if row[key] != UNNAMED)
+    return " in ".join(dict.fromkeys(names)) or UNNAMED
 
 
 def _change(row: Mapping[str, Any]) -> str:

@@ -25,6 +25,7 @@ _MOST_REPLAYS = 200
 # Each replay holds a copy of its capacity's cells.
 _REPLAYS_AT_ONCE = 8
 _CHARGES = ("overage", "pause", "on_demand", "debt")
+_IS_NAMED = pl.any_horizontal(pl.col(ITEM) != UNNAMED)
 _SAVINGS = {"throttled_minutes_saved": "throttled_minutes", "monthly_saving": "monthly_cost"}
 
 
@@ -54,8 +55,7 @@ def _likeliest_first(replay: Replay, items: pl.DataFrame) -> pl.DataFrame:
     shares = replay.sums(ITEM, shares=True).select(*map(named, ITEM), part=parts)
     items, part = items.join(shares.group_by(ITEM).sum(), on=ITEM), pl.col("part")
     is_marked = pl.coalesce("changed_day", "new_day").is_not_null() & (part > 0)
-    ranked = items.sort(~is_marked, -part, -pl.col("cu_seconds"), *ITEM)
-    return ranked.filter(pl.col("item") != UNNAMED)
+    return items.filter(_IS_NAMED).sort(~is_marked, -part, -pl.col("cu_seconds"), *ITEM)
 
 
 def _at_midnight(days: pl.Series) -> pl.Series:
@@ -114,8 +114,8 @@ def hotspots_of(
         require_operations(replay, "hotspots")
     names = {*ITEM, "operation", "item_kind", *columns_read(replay.scenario.calendar.unusual)}
     daily = daily_sums(replay, sorted(names), log_costs=True).select(pl.exclude("^.*_cu_seconds$"))
-    if (daily["item"] == UNNAMED).all():
-        raise InputError("hotspots needs the items' names, and the input has no item column")
+    if not daily.select(_IS_NAMED.any()).item():
+        raise InputError("hotspots needs names, and the input has no workspace or item column")
     homes = pl.col("capacity").unique().sort()
     items = daily.group_by(ITEM).agg(pl.sum("cu_seconds"), capacities=homes)
     ordinary = _ordinary(replay, daily)

@@ -59,18 +59,21 @@ def on_commitments(replay: Replay, days: Days, today: date) -> Iterator[Caveat]:
             after = given.reserved_on(each.end + DAY, each.region)
             if today <= each.end or after < given.reserved_on(each.end, each.region):
                 yield told("reservation_ends", cu=each.cu, end=each.end, region=each.region)
-    for name in days:
-        own = replay.capacities[name]
+    ran = [replay.capacities[name] for name in days]
+    for own in ran:
         end = own.scenario.prices.end
         if own.states[-1].sku.family == "P" and end and end <= today + _NOTICE:
-            yield told("contract_ends", capacity=name, end=end)
+            yield told("contract_ends", capacity=own.name, end=end)
     covered = pl.col("capacity_cu_hours") - billing.unreserved_cu_hours()
     reserved, used = figures.running(replay, days).select("reserved_cu_hours", covered).sum().row(0)
-    states = (replay.capacities[name].states for name in days)
-    most_cu = sum(max(s.sku.cu * s.sku.has_controls for s in own) for own in states)
+    is_spare = False
+    for region in (prices.region_key(each.region) for each in given.held):
+        there = (own for own in ran if not region or own.billed.region in ("", region))
+        most_cu = sum(max(s.sku.cu * s.sku.has_controls for s in own.states) for own in there)
+        is_spare |= given.reserved_on(today, region) > most_cu
     # Hours that go unused are no loss while the discount outweighs them.
     is_loss = used < reserved * (1 - given.reservation_discount_pct / 100)
-    if reserved and given.reserved_on(today) and (is_loss or given.reserved_on(today) > most_cu):
+    if reserved and given.reserved_on(today) and (is_loss or is_spare):
         yield told("reservation_unused", unused_pct=100 * (1 - used / reserved))
 
 

@@ -30,9 +30,8 @@ def capacities(
         # Capacities with one plan between them share its range by their use.
         pool = [each for each in days if setup.months.get(each) == setup.months.get(name)]
         part = used[name] / sum(used[each] for each in pool) if used[name] else 1 / len(pool)
-        # Days whose data is lost would make any use look low.
-        known = {d for n in pool for d in {*days[n]} - setup.coverages[n].missing_dates}
-        billed, months = {day for each in pool for day in paid[each]}, setup.months.get(name, ())
+        known, billed = ({day for each in pool for day in own[each]} for own in (days, paid))
+        months = setup.months.get(name, ())
         whole = (_expected(months, billed if "cost" in key else known, key) for key in _RANGES)
         ranges.append((name, *(each and each * part for each in whole)))
     schema = {"capacity": pl.String, **dict.fromkeys(_RANGES, pl.Float64)}

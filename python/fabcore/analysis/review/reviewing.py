@@ -62,11 +62,13 @@ class Review(Answer):
         replay = Replay(since(dates[0] - DAY), setup.scenario, as_recorded=True, is_partial=True)
         self.currency = setup.scenario.prices.currency
         days = {name: period.covered(dates, spans[name]) for name in replay.capacities}
-        if not (days := {name: own for name, own in days.items() if own}):
+        # Days whose data is lost would make any use look low.
+        known = {name: sorted({*own} - spans[name].missing_dates) for name, own in days.items()}
+        if not (days := {name: own for name, own in days.items() if known[name]}):
             raise InputError(f"{self.period}: no capacity of known size has a day of data")
         paid = period.paid_days(days, telemetry.billed.days)
         lines = figures.bill_lines(replay, paid)
-        table = figures.capacities(replay, setup, days, paid, lines)
+        table = figures.capacities(replay, setup, {n: known[n] for n in days}, paid, lines)
         chosen = telemetry.names("capacity").chosen(capacity, table["capacity"].to_list())
         self.capacities = table = table.filter(pl.col("capacity").is_in(chosen))
         self.lines = lines.filter(pl.col("capacity").is_in(chosen))
@@ -89,8 +91,8 @@ class Review(Answer):
                 # A plan sizes for the growth and the peaks that it expects, and not for one month.
                 may_shrink = state in (None, "below") and not throttled_minutes
                 self.actions += actions.on_size(enforced, today[name], may_shrink)
-            if len(own := min(days[name], paid[name], key=len)) < len(dates):
-                self.caveats += [told("partly_covered", capacity=name, first=own[0], last=own[-1])]
+            if (count := min(len(known[name]), len(paid[name]))) < len(dates):
+                self.caveats += [told("partly_covered", capacity=name, days=count, of=len(dates))]
             if plan.expected and not state:
                 self.caveats += [told("not_planned", capacity=name)]
         self.actions += actions.on_commitments(replay, paid, as_shown(coverage.end).date())

@@ -17,7 +17,7 @@ _WARNINGS = {
     "succeeded": "The plan for {old:list} is taken to cover {new:list}, which came after it.",
 }
 _TEMPLATES = _WARNINGS | {
-    "partly_covered": "The data or the bill of {capacity} covers only {first} to {last}.",
+    "partly_covered": "The data or the bill of {capacity} covers only {days} of the {of} days.",
     "threshold_unknown": "The overage threshold of {capacity} is taken to be ample.",
     "no_bill": "No bill for these days was given. Add Cost Management's export to check it.",
     "use_above_plan": "Plan again: {capacity} used {cu_hours:,.0f} CU-hours, and the plan expected "

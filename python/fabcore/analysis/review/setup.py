@@ -14,7 +14,6 @@ from fabcore.timepoints import TIMEPOINT_MICROS
 from fabcore.wording import Caveat, as_shown
 
 _SETTINGS = set(CapacitySetup.__struct_fields__) - {"prices", "region"}
-_AMPLE_OVERAGE = {"overage": {"threshold_cu_hours": 1e9}}
 
 
 class Setup:
@@ -27,7 +26,7 @@ class Setup:
     def __init__(
         self, plan: Scenario, recorded: Recorded, spans: dict[str, Coverage], period: Sequence[date]
     ) -> None:
-        self.coverages = spans
+        self._spans = spans
         self.caveats: list[Caveat] = []
         self.months: dict[str, tuple[ExpectedMonth, ...]] = {}
         self.without_overage: set[str] = set()
@@ -35,44 +34,41 @@ class Setup:
         self._period = period
         self._bill = recorded.telemetry.billed
         self._billed = self._bill.days.filter(pl.col("date").is_in(period))
-        ran = self._as_followed(plan, *astuple(plan.expected)) if plan.expected else plan
+        # Growth, additions and moves are in the data by now, or did not happen.
+        ran = plan.replace(workload=None, placement=None)
+        ran = self._as_followed(ran, *astuple(plan.expected)) if plan.expected else ran
         ran = self._bill.completed(ran, recorded.telemetry.facts)
         setups = {typed: self._with_billed_overage(ran, typed) for typed in ran.capacities}
         self.scenario = ran.replace(capacities=setups)
 
     def _with_billed_overage(self, ran: Scenario, typed: str) -> object:
-        """Return a capacity's setup, with the overage that only its bill shows switched on."""
+        """Return a capacity's setup, with no limit on the overage that only its bill shows."""
         name, own = self._shown(typed), ran.capacities[typed]
         is_paid = self._billed.filter(capacity=name)["overage_cu_hours"].sum()
         if own.overage or ran.overage or name in self._recorded.series or not is_paid:
             return own
         self.caveats.append(told("threshold_unknown", capacity=name))
-        return asdict(own) | _AMPLE_OVERAGE
+        return asdict(own) | {"overage": {"threshold_cu_hours": 1e9}}
 
     def _as_followed(self, plan: Scenario, made: date, months: Sequence[ExpectedMonth]) -> Scenario:
         self._is_in_force = made <= self._period[-1]
         named = [(self._shown(each.capacity), each) for each in months]
         self.months = {name: tuple(m for n, m in named if n == name) for name in dict(named)}
         tables = {self._shown(typed): own for typed, own in plan.capacities.items()}
-        new, old = self._succession(made)
+        spans = self._spans.items()
+        new = [n for n, s in spans if as_shown(s.start).date() >= made and n not in self.months]
+        alive = [n for n, s in spans if self._period[-1] in covered(self._period, s)]
+        old = [name for name in self.months if name not in alive]
         if new and old:
             self.months |= dict.fromkeys(new + old, sum((self.months[name] for name in old), ()))
             tables = dict.fromkeys(new, tables.get(old[0], CapacitySetup())) | tables
             self.caveats.append(told("succeeded", old=old, new=new))
-        setups = {n: self._as_run(plan, n, tables.get(n, CapacitySetup())) for n in self.coverages}
-        # The plan's growth, additions and moves are in the data by now, or did not happen.
+        setups = {n: self._as_run(plan, n, tables.get(n, CapacitySetup())) for n in self._spans}
         kept = {key: getattr(plan, key) for key in ("interactive_window", "region")}
         return Scenario(RECORDED, capacities=setups, prices=self._prices(plan.prices), **kept)
 
     def _shown(self, typed: str) -> str:
         return min(self._recorded.telemetry.names("capacity").meant_by(typed), default=typed)
-
-    def _succession(self, planned_on: date) -> tuple[list[str], list[str]]:
-        """Return the capacities that began after the plan, and the planned ones that have ended."""
-        spans = self.coverages.items()
-        new = [n for n, own in spans if as_shown(own.start).date() >= planned_on]
-        alive = [n for n, own in spans if self._period[-1] in covered(self._period, own)]
-        return [n for n in new if n not in self.months], [n for n in self.months if n not in alive]
 
     def _as_run(self, plan: Scenario, name: str, own: CapacitySetup) -> CapacitySetup:
         planned, recorded = plan.with_setup(own), self._recorded
@@ -89,7 +85,8 @@ class Setup:
             pauses = [each for each in planned.schedule if each.action and may_pause]
             keys |= {"sku": RECORDED, "schedule": pauses, "changes": (), "autoscale": None}
         overage = self._billed.filter(capacity=name)["overage_cu_hours"]
-        if others and planned.sku != RECORDED and self._is_in_force:
+        is_due = self._is_in_force and (planned.prices.end or date.min) < self._period[-1]
+        if others and planned.sku != RECORDED and is_due:
             self.caveats += [told("plan_not_followed", capacity=name, ran=others, sku=planned.sku)]
         is_other_setup = sizes and (sizes[-1] in others or not self._is_in_force)
         # Only a series records pauses and thresholds too, and so can stand for the whole setup.
