@@ -72,3 +72,9 @@ def test_a_calm_replay_that_may_be_the_real_setup_mentions_recorded_throttling(r
 def test_a_part_of_the_load_does_not_show_that_another_sku_is_enough(sku):
     result = fabcore.replay(PART.with_columns(sku=pl.lit("F256")), sku)
     assert "operations_incomplete" in dict(result.caveats) and "may not be enough" in result.answer
+
+
+def test_throttling_before_the_operations_is_not_held_against_them():
+    changes = {"Time": [at(-7200), at(-3600)], "State": ["Overloaded", "Active"]}
+    states = pl.DataFrame(changes | {"State change reason": ["InteractiveDelay", "NotOverloaded"]})
+    assert "not throttled" in fabcore.replay([table(operation()), states], "F256").answer

@@ -17,7 +17,7 @@ from fabcore._native import engine
 from fabcore.experiences import SPARK
 from fabcore.scenario import RECORDED, Scenario
 from fabcore.throttling import LONGEST_TAIL_TIMEPOINTS
-from fabcore.timepoints import DAY_TIMEPOINTS, in_utc, micros_of, time_at, time_of
+from fabcore.timepoints import DAY_TIMEPOINTS, TIMEPOINT, in_utc, micros_of, time_at, time_of
 from fabcore.wording import FLAGS, Caveat, Weight
 
 _AT_LEAST = ' Read needs and costs as "at least".'
@@ -62,7 +62,7 @@ _NOTES = {
     " {changes:# change} outside it, the first at {at}.",
     "additions_outside_data": "The dates of {names:list} lie outside the telemetry, so that work"
     " is in no replay of the past. It counts in the weeks ahead.",
-    "recorded_throttling_missed": "Fabric recorded throttling{on:on}, and the replay on {skus:list}"
+    "recorded_throttling_missed": "Fabric recorded throttling{on:on}, and the replay on {setup}"
     " has none: the real setup was different, or the operations are only a part of the work.",
     "debt_outlasts_timeline": "Carryforward{on:on} is still owed {days} days after the last window,"
     " where the timeline stops. The throttling would go on.",
@@ -131,16 +131,16 @@ class Findings(NamedTuple):
         setting, lacks = self.setting, {each.name: each.lacks for each in self.capacities}
         missed = []
         for calm in compress(self.capacities, self.summary["throttled_minutes"] == 0):
-            if calm.name not in setting.recorded.throttling["capacity"]:
-                continue
-            if setting.may_be_real(calm):
-                missed.append(calm)
-            elif not calm.is_series and setting.recorded.has_sizes(calm.name):
+            first, last = map(time_at, calm.span_micros)
+            during = pl.col("timepoint").is_between(first - TIMEPOINT, last, "right")
+            was_throttled = setting.recorded.throttling.filter(during, capacity=calm.name).height
+            if was_throttled and setting.may_be_real(calm):
+                missed.append(calm.name)
+            elif was_throttled and not calm.is_series and setting.recorded.has_sizes(calm.name):
                 # Work that does not explain the real throttling is too little for any setup.
                 (real,) = setting.under(Scenario(RECORDED)).only([calm.name]).jobs
                 lacks[calm.name] |= real.capacity.lacks
-        sizes = list(dict.fromkeys(each.states[-1].sku.name for each in missed))
-        yield from self._about("recorded_throttling_missed", [c.name for c in missed], skus=sizes)
+        yield from self._about("recorded_throttling_missed", missed, setup=setting.scenario.label)
         for lack in sorted(get_args(Lack)):
             yield from self._about(lack, [name for name in lacks if lack in lacks[name]])
         if not self.setting.folded.cells:
