@@ -6,6 +6,7 @@ Run it as `python -m benches.advice [PART...] [--load real|generated] [--every N
 import argparse
 import time
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -77,8 +78,9 @@ def plan_score(case, without):
     passes = passes & [bool(without or each["overage"]) for each in plain]
     rule = np.where(passes, costs, np.inf).argmin()
     held, costs = outcomes(case.between(4, case.weeks), [*plain, plan.best])
-    hindsight = costs[:-1][held[:-1]].min()
-    sku_alone = costs[:-1][held[:-1] & [not each["overage"] for each in plain]].min()
+    hindsight = costs[:-1][held[:-1]].min(initial=costs.max())
+    is_bare = [not each["overage"] for each in plain]
+    sku_alone = costs[:-1][held[:-1] & is_bare].min(initial=costs.max())
     print(
         f"  {case.name}: {plan.best.label}: {'held' if held[-1] else 'missed'} at {costs[-1]:,.0f} "
         f"against {hindsight:,.0f}, forecast {low:,.0f} to {high:,.0f}, {seconds:.1f} s"
@@ -201,17 +203,19 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--load", choices=["real", "generated"], help="by default both")
+    parser.add_argument("--series", type=Path, default=real.SERIES, help="other hourly demand")
     parser.add_argument("--every", type=int, default=1, help="judge only every Nth case")
-    parser.add_argument("--tenants", type=int, default=20)
+    parser.add_argument("--tenants", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=100)
     given = parser.parse_args()
     if unknown := set(given.parts) - set(parts):
         parser.error(f"unknown parts: {', '.join(unknown)}")
     loads = {}
-    if given.load != "generated" and real.SERIES.exists():
-        loads[real.CREDIT] = list(real.cases())
+    if given.load != "generated" and given.series.exists():
+        title = real.CREDIT if given.series == real.SERIES else f"Real demand: {given.series}."
+        loads[title] = list(real.cases(given.series))
     elif given.load != "generated":
-        print(f"Real demand is not judged: {real.SERIES} is absent.")
+        print(f"Real demand is not judged: {given.series} is absent.")
     if given.load != "real":
         seeds = range(given.first_seed, given.first_seed + given.tenants)
         loads["Generated tenants."] = [Case(f"tenant {n}", *tenant(n), 17) for n in seeds]

@@ -55,9 +55,12 @@ def operations(hours, mean_cu):
     return rows.with_columns(pl.col("cu_seconds").round(3))
 
 
-def cases():
-    """Yield the cases, each with a history that loads an F64 by 30 to 60%."""
-    table = pl.read_parquet(SERIES).with_columns(pl.col("hour").dt.replace_time_zone("UTC"))
+def cases(path=SERIES):
+    """Yield the cases, each with a history that loads an F64 by 30 to 60%.
+
+    The file has the columns `series`, `hour` and `demand`.
+    """
+    table = pl.read_parquet(path).with_columns(pl.col("hour").dt.replace_time_zone("UTC"))
     random = np.random.default_rng(0)
     for (name,), hours in table.sort("series", "hour").group_by("series", maintain_order=True):
         begins = (hours["hour"][0] + timedelta(hours=23)).replace(hour=0)

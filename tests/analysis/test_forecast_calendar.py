@@ -10,7 +10,7 @@ import fabcore
 from fabcore.api.result import replay_of
 from fabcore.futures import without_unusual
 from tests.analysis.loads import DAY, days_of
-from tests.support.workloads import operation, table
+from tests.support.workloads import at, operation, table
 from tests.telemetry.bills import export, running
 
 # Four weeks from Monday 2 March end on 29 March.
@@ -48,6 +48,10 @@ def near(*values):
         ),
         ({"edits": [{"item": "Ledger", "runs_factor": 2, "end": date(2026, 3, 25)}]}, (10, 10, 10)),
         ({"edits": [{"runs_factor": 0, "start": WEEK_2, "end": date(2026, 4, 12)}]}, (10, 0, 10)),
+        (
+            {"growth_pct": 100, "additions": [{"name": "SAP", "cu": 5, "start": WEEK_2}]},
+            (20, 30, 30),
+        ),
         ({"growth_pct_per_month": 30}, [10 * 1.3 ** (day / 30.4) for day in (3.5, 10.5, 17.5)]),
     ],
 )
@@ -99,6 +103,68 @@ def test_an_unusual_item_is_replayed_and_not_forecast():
     assert without_unusual(replay).summary["throttled_minutes"].item() == 0
     # A saved scenario opens on later data that lacks the item.
     assert mean_cu(tenant(), scenario["calendar"]) == near(10, 10, 10)
+
+
+def spiked(first_day, last_day):
+    """The tenant, with a Ledger that costs eight times as much on some days."""
+    is_then = pl.col("start").is_between(at(days=first_day), at(days=last_day + 1), closed="left")
+    factor = pl.when(is_then & (pl.col("item") == "Ledger")).then(8).otherwise(1)
+    dates = {"start": at(days=first_day).date(), "end": at(days=last_day).date()}
+    return tenant().with_columns(pl.col("cu_seconds") * factor), dates
+
+
+def advised(rows, **keys):
+    only_a_size = ["overage", "autoscale", "schedules", "on_demand"]
+    plan = fabcore.plan(rows, today={"sku": "F64", **keys}, horizon_weeks=2, without=only_a_size)
+    return plan.best.sku, plan.forecast.summary["throttling_probability"].item() < 0.1
+
+
+def test_a_regular_item_with_unusual_days_keeps_its_usual_load():
+    rows, dates = spiked(14, 25)
+    assert mean_cu(rows, {"unusual": [dates | {"item": "Ledger"}]}) == near(10, 10, 10)
+
+
+def test_a_copy_of_a_workspace_lacks_its_unusual_work():
+    backfills = (
+        operation(day * DAY, 1e6, "background", workspace="Sales", item="Backfill")
+        for day in range(10, 28)
+    )
+    rows, calendar = pl.concat([tenant(), table(*backfills)]), {"unusual": [{"item": "Backfill"}]}
+    additions = [{"name": "B", "like": "Sales", "start": WEEK_2}]
+    assert mean_cu(rows, calendar, additions=additions) == near(10, 14, 14)
+
+
+def test_unusual_last_days_leave_no_debt_to_the_futures():
+    rows, dates = spiked(25, 27)
+    assert advised(rows, calendar={"unusual": [dates]}) == advised(tenant()) == ("F16", True)
+
+
+def test_a_plan_need_not_pass_work_that_an_edit_has_ended():
+    def size(**dates):
+        edit = {"item": "Ledger", "runs_factor": 0, **dates}
+        return advised(tenant(), workload={"edits": [edit]})
+
+    assert size(start=date(2026, 3, 30)) == ("F8", True)
+    assert size(start=WEEK_2) == size(start=date(2026, 3, 30), end=WEEK_3) == ("F16", True)
+
+
+@pytest.mark.parametrize("question", [fabcore.forecast, fabcore.plan])
+def test_a_history_that_is_all_unusual_is_refused(question):
+    scenario = {"sku": "F64", "calendar": {"unusual": [{"start": date(2026, 1, 1)}]}}
+    with pytest.raises(fabcore.InputError, match=r"calendar.unusual: too few days"):
+        question(tenant(), **{"today" if question is fabcore.plan else "scenario": scenario})
+
+
+def test_a_coming_addition_on_an_unknown_capacity_is_refused():
+    addition = {"name": "SAP", "cu": 5, "start": WEEK_2, "capacity": "prdo"}
+    with pytest.raises(fabcore.InputError, match=r'no capacity "prdo".*"prod"'):
+        mean_cu(tenant(capacity="prod"), additions=[addition])
+
+
+def test_an_addition_follows_a_stated_growth_from_its_start():
+    additions = [{"name": "SAP", "cu": 20, "start": WEEK_2}]
+    grown = [20 * 1.3 ** (day / 30.4) for day in (3, 10, 17)]
+    assert mean_cu(None, additions=additions, growth_pct_per_month=30) == near(*grown)
 
 
 def test_a_public_holiday_is_a_day_off():

@@ -2,7 +2,7 @@
 
 from fabcore._ledger.activity import activity_of, peak_loads
 from fabcore._ledger.capacity import Capacity
-from fabcore._ledger.choosing import columns_read, having_names
+from fabcore._ledger.choosing import columns_read, having_names, rows_chosen
 from fabcore._ledger.controls import KnownState, Window
 from fabcore._ledger.replay import Replay, summaries_of
 from fabcore._ledger.rows import UNATTRIBUTED

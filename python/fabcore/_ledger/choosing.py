@@ -12,7 +12,7 @@ from fabcore.errors import InputError, suggestion
 from fabcore.experiences import traits
 from fabcore.scenario import Scenario, Selection, check_names, named_skus, named_workspaces
 from fabcore.telemetry import TELLING_EXPERIENCE, UNNAMED_CAPACITY, Telemetry
-from fabcore.wording import Caveat, Weight
+from fabcore.wording import Caveat, Weight, shown_zone
 
 _KNOWN_BY_ID = ("capacity", "workspace", "item")
 
@@ -85,6 +85,13 @@ def _misses(telemetry: Telemetry, scenario: Scenario) -> Iterator[tuple[str, str
             workspaces = telemetry.names("workspace")
             if not workspaces.meant_by(name) and (name not in added or key in likes):
                 yield key, "workspace", name, set(workspaces.shown)
+    # An addition makes a new capacity only if it has work within the data's period.
+    homes = {*telemetry.names("capacity").shown, *scenario.placement.values(), UNNAMED_CAPACITY}
+    for n, new in enumerate(workload.additions):
+        is_new = new.capacity and capacity_named(telemetry, new.capacity, homes) not in homes
+        dates = [Selection(start=new.start, end=new.end)]
+        if is_new and not np.any(rows_chosen(telemetry, dates, shown_zone())):
+            yield f"workload.additions[{n}].capacity", "capacity", str(new.capacity), homes
     edits = ((f"workload.edits[{n}]", each) for n, each in enumerate(workload.edits))
     unusual = ((f"calendar.unusual[{n}]", each) for n, each in enumerate(scenario.calendar.unusual))
     for key, each in (*edits, *unusual):

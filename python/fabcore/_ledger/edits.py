@@ -38,9 +38,8 @@ def _runs(telemetry: Telemetry, factors: Floats) -> Floats:
     )
     turn, factor = col("turn").first().over(operation), col("factor")
     ran = (turn * factor + 0.5).floor() - ((turn - col("count")) * factor + 0.5).floor()
-    runs = factors.copy()
-    runs[rows["index"].to_numpy()] = rows.select(ran / col("count")).to_series().to_numpy()
-    return runs
+    runs = rows.select(ran / col("count")).to_series()
+    return pl.Series(factors).scatter(rows["index"], runs).to_numpy()
 
 
 def _shifted(prepared: Prepared, hours: Floats) -> Prepared:

@@ -18,7 +18,7 @@ from fabcore._ledger.preparation import Profile, prepared_batches
 from fabcore._native import engine
 from fabcore.errors import InputError
 from fabcore.experiences import CATEGORIES, traits
-from fabcore.scenario import Addition, CapacitySetup, Edit, Scenario
+from fabcore.scenario import Addition, CapacitySetup, Edit, Scenario, Selection
 from fabcore.telemetry import (
     TELLING_EXPERIENCE,
     UNNAMED_CAPACITY,
@@ -47,6 +47,7 @@ class FoldKey(NamedTuple):
     placement: tuple[tuple[str, str], ...]
     edits: tuple[Edit, ...]
     additions: tuple[Addition, ...]
+    not_copied: tuple[Selection, ...]
 
     @classmethod
     def for_scenario(cls, scenario: Scenario, as_recorded: bool) -> "FoldKey":
@@ -63,12 +64,13 @@ class FoldKey(NamedTuple):
             tuple(sorted(scenario.placement.items())),
             workload.edits,
             workload.additions,
+            scenario.calendar.unusual if workload.additions else (),
         )
 
     @property
     def unchanged(self) -> "FoldKey":
         """The key under which no row is moved, edited or added."""
-        return self._replace(placement=(), edits=(), additions=())
+        return self._replace(placement=(), edits=(), additions=(), not_copied=())
 
     def capacity_name(self, recorded: str | None) -> str:
         return MERGED_CAPACITY if self.merge_capacities else recorded or UNNAMED_CAPACITY

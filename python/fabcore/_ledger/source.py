@@ -91,7 +91,7 @@ class Source:
 
     def _added(self, key: FoldKey) -> list[Telemetry]:
         return [
-            additions.operations_added(self.telemetry, each, home, _period(work), self._zone)
+            additions.operations_added(self.telemetry, each, home, _period(work), key, self._zone)
             for each, home in self._homes(key)
             if (work := self._recorded_work(key, [home]).values())
         ]

@@ -8,34 +8,33 @@ import numpy as np
 import polars as pl
 from msgspec.structs import asdict, replace
 
-from fabcore._ledger import Replay, Stretch, steady_work
+from fabcore._ledger import Replay, Stretch, rows_chosen, steady_work
 from fabcore.dates import DAY, dates_between
 from fabcore.errors import InputError
 from fabcore.futures.days import BLOCK, day_of, midnight
-from fabcore.scenario import Edit, Scenario
+from fabcore.scenario import Edit, Scenario, Selection
 from fabcore.telemetry import UNNAMED_CAPACITY, Telemetry, load
-from fabcore.timepoints import time_of, timepoint_of
-
-# The layer that days are drawn from, and the steady CU that are added.
-Period = tuple[int, float]
+from fabcore.timepoints import DAY_TIMEPOINTS, time_of, timepoint_of
 
 
-def _holding(entries: Sequence[Any], day: date) -> list[Any]:
+def holding(entries: Sequence[Any], day: date) -> tuple[Any, ...]:
     """Return the scenario's entries that hold on a day, as if they always did."""
-    holding = (each for each in entries if (each.start or day) <= day <= (each.end or day))
-    return [replace(each, start=None, end=None) for each in holding]
+    held = (each for each in entries if (each.start or day) <= day <= (each.end or day))
+    return tuple(replace(each, start=None, end=None) for each in held)
 
 
 def _varied(replay: Replay, removed: Sequence[Any], edits: Sequence[Edit], **keys: Any) -> Replay:
     removals = (Edit(**asdict(each), runs_factor=0) for each in removed)
     workload = replace(replay.scenario.workload, edits=(*edits, *removals), **keys)
-    return replay.under(replay.scenario.replace(workload=workload))
+    is_same = workload == replay.scenario.workload
+    return replay if is_same else replay.under(replay.scenario.replace(workload=workload))
 
 
-def without_unusual(replay: Replay) -> Replay:
-    """Return the replay without the work that the calendar calls unusual."""
-    unusual = replay.scenario.calendar.unusual
-    return _varied(replay, unusual, replay.scenario.workload.edits) if unusual else replay
+def without_unusual(replay: Replay, today: date = date.min) -> Replay:
+    """Return the replay without unusual work. Edits that last from `today` on always held."""
+    edits = replay.scenario.workload.edits
+    lasting = [replace(e, start=None) if holding([e], today) and not e.end else e for e in edits]
+    return _varied(replay, replay.scenario.calendar.unusual, lasting)
 
 
 class Outlook:
@@ -44,14 +43,33 @@ class Outlook:
     def __init__(self, replay: Replay, name: str, zone: tzinfo) -> None:
         calendar, meant_by = replay.scenario.calendar, replay.telemetry.names("capacity").meant_by
         self.zone = zone
-        self.work = work = replay.work_of(name)
-        self.growth_pct_per_month = replay.scenario.workload.growth_pct_per_month
+        self.workload = replay.scenario.workload
+        self.additions = replay.additions_of(name)
+        work = replay.work_of(name)
+        today = day_of(work.end + DAY_TIMEPOINTS // 2, zone)
+        self.usual = without_unusual(replay, today)
         items = [each for each in calendar.unusual if each.chosen_by.keys() - {"capacity"}]
-        others = set(calendar.unusual).difference(items)
-        unusual = [each for each in others if not each.capacity or name in meant_by(each.capacity)]
-        #: By their first day.
-        self.periods = self._layer(replay, name, items)
+        edits, copies = self.workload.edits, [each for each in self.additions if each.like]
+        turns = (day for e in (*edits, *copies) for day in (e.start, e.end and e.end + DAY))
+        #: The coming days on which an edit or a copy of a workspace starts or stops.
+        self.turns = sorted({day for day in turns if day and day > today})
+        # The layers are the history as it would be under what holds today and from each turn, then
+        # the usual work of the real days, and last 1 steady CU.
+        states = [(holding(edits, day), holding(copies, day)) for day in (today, *self.turns)]
+        replays = [*(_varied(replay, items, e, additions=c) for e, c in states), self.usual]
+        nothing = work.drawn([Stretch(work.first, work.first)])
+        layers = [each.work_of(name) if name in each.spans_micros else nothing for each in replays]
+        since = midnight(day_of(work.end, zone), zone)
+        self.work = work._replace(layers=[*layers, steady_work(since, since + 2 * DAY_TIMEPOINTS)])
 
+        def recurs(item: Selection) -> bool:
+            undated = replace(item, start=None, end=None)
+            dated, ever = rows_chosen(replay.telemetry, [item, undated], zone)
+            return bool(ever.sum() > dated.sum())
+
+        # Without an item that runs on other days too, a day would look quieter than it usually is.
+        days_out = (each for each in calendar.unusual if each not in items or recurs(each))
+        unusual = [e for e in days_out if not e.capacity or name in meant_by(e.capacity)]
         edges = np.arange(work.first, work.end + BLOCK, BLOCK)
         worked = edges[:-1][work.demand_cu_seconds(edges).any(axis=1)]
         self.coverage = replay.recorded.coverage(name, worked=worked if len(worked) else edges)
@@ -60,39 +78,18 @@ class Outlook:
         self.long_gap = next((gap for gap in reversed(gaps) if gap.days >= 28), None)
         first = day_of(timepoint_of(self.long_gap.end) if self.long_gap else work.first, zone)
         dates = dates_between(first, day_of(work.end, zone))
-        known = (day for day in dates if day not in self.coverage.missing_dates)
+        known = [day for day in dates if day not in self.coverage.missing_dates]
         #: The days that say something of the future.
-        self.dates = [day for day in known if not _holding(unusual, day)]
+        self.dates = [day for day in known if not holding(unusual, day)]
+        if len(self.dates) < min(len(known), 3):
+            raise InputError(f'too few days of "{name}" are left', parameter="calendar.unusual")
         self.holidays = calendar.days_off(first, dates[-1] + 800 * DAY)
 
         bill = replay.telemetry.billed
         used = pl.sum_horizontal("^(used|overage|on_demand|pause)_cu_hours$")
         days = bill and bill.days.filter("is_whole", capacity=name).select("date", used).rows()
         #: Each day's CU-hours by the bill.
-        self.billed = [(day, hours) for day, hours in days or () if not _holding(unusual, day)]
-
-    def _layer(self, replay: Replay, name: str, removed: Sequence[Any]) -> dict[date, Period]:
-        """Give the work a layer for each set of edits and additions that is still to hold.
-
-        A layer is the whole history as it would have been under that set. The last is 1 steady CU.
-        """
-        edits, additions = replay.scenario.workload.edits, replay.additions_of(name)
-        today = day_of(self.work.end, self.zone)
-        turns = [day for e in (*edits, *additions) for day in (e.start, e.end and e.end + DAY)]
-        layers = {replay.scenario.workload: self.work}
-        nothing = self.work.drawn([Stretch(self.work.first, self.work.first)])
-        periods: dict[date, Period] = {}
-        for day in [today, *sorted({day for day in turns if day and day > today})]:
-            added = _holding(additions, day)
-            copies = tuple(each for each in added if each.like)
-            varied = _varied(replay, removed, _holding(edits, day), additions=copies)
-            if (key := varied.scenario.workload) not in layers:
-                layers[key] = varied.work_of(name) if name in varied.spans_micros else nothing
-            steady_cu = sum(each.cu or 0 for each in added)
-            periods[day if periods else date.min] = [*layers].index(key), steady_cu
-        steady = steady_work(midnight(today, self.zone), midnight(today + 2 * DAY, self.zone))
-        self.work = self.work._replace(layers=[*layers.values(), steady])
-        return periods
+        self.billed = [(day, hours) for day, hours in days or () if not holding(unusual, day)]
 
 
 def idle_history(scenario: Scenario, zone: tzinfo) -> Telemetry:

@@ -1,31 +1,30 @@
 """Seeded futures: a bootstrap of the history's days, scaled by a level that walks at random.
 
-The constants were fitted to half of the real series that `make advice` judges.
+The constants were fitted to half of each set of real series in docs/method.md.
 """
 
-import math
+from bisect import bisect
 from collections.abc import Sequence
-from datetime import date, tzinfo
+from datetime import date
 from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator, default_rng
 from numpy.typing import ArrayLike, NDArray
 
-from fabcore._ledger import Future, Replay, Stretch
+from fabcore._ledger import Future, Stretch
 from fabcore._util import Floats
 from fabcore.dates import DAY, dates_between
-from fabcore.futures.calendar import Outlook
+from fabcore.futures.calendar import Outlook, holding
 from fabcore.futures.days import BLOCK, WEEK_TIMEPOINTS, Days, day_of, midnight
-from fabcore.futures.level import MONTH_DAYS, Level
+from fabcore.futures.level import MEMORY_DAYS, MONTH_DAYS, Level
 from fabcore.timepoints import DAY_TIMEPOINTS
 
 RANGE_PCT = (5, 95)
 # The real days that a future begins with, which leave their debt and their open windows.
 _RUN_IN_DAYS = 3
-# A future starts from the level of one of these last days, the later the likelier. Every third
-# starts from their weighted mean, so that a recent change is one possibility until it has lasted.
-_MEMORY_DAYS = 35
+# The level walks by this much a week, and by a multiple of the history's spread, up to a limit.
+_WEEKLY_STEP, _SPREAD_FACTOR, _MOST_SPREAD = 0.05, 1.3, 0.25
 # Both a week's step of the level and a day's jitter are Student's t with these degrees of freedom.
 _TAIL_FREEDOM = 4
 # A drawn day is jittered by this share of the noise, so that a future can pass any day seen.
@@ -36,11 +35,6 @@ _MOST_CHANGE = np.log(20)
 _MOST_WIDENING = 1.5
 # The paths that futures are chosen from.
 _POOL = 1000
-
-
-def demand_of(replay: Replay, name: str, zone: tzinfo) -> "Demand":
-    """Return a capacity's demand, with all that the scenario and the bill say of its future."""
-    return Demand(Outlook(replay, name, zone))
 
 
 class Demand:
@@ -55,11 +49,8 @@ class Demand:
         #: The timepoint at which each future's run-in begins.
         self.first = max(self.work.first, self.now - _RUN_IN_DAYS * DAY_TIMEPOINTS)
         self._today = day_of(self.now, self.zone)
-        self._stated_growth_pct = None if weeks_ago else outlook.growth_pct_per_month
-        #: The layer of the work that holds today.
-        self.layer = outlook.periods[date.min][0]
-        history = self.work.layers[self.layer]
-        self.days = Days(history, self.now, self.zone, outlook.dates, outlook.holidays)
+        self._stated_growth_pct = None if weeks_ago else outlook.workload.growth_pct_per_month
+        self.days = Days(self.work.layers[0], self.now, self.zone, outlook.dates, outlook.holidays)
 
     @property
     def is_known(self) -> bool:
@@ -103,12 +94,12 @@ class Demand:
 
     def _walks(self, days_ahead: Floats, random: Generator) -> Floats:
         """Return a pool of random walks of the level, by days ahead."""
-        level = self.days.level
-        # A week's step has a floor, and grows with the noise and with how far the level has moved.
-        parts = 0.05, 0.4 * min(level.noise, 0.35), min(level.grown[-_MEMORY_DAYS:].std(), 0.25)
+        weeks = np.append(0, days_ahead.clip(0) / 7)
+        spread = _SPREAD_FACTOR * min(self.days.level.spread, _MOST_SPREAD)
+        # Most of what moved real weeks passed again, so that variance grows by the root of time.
+        steps = np.sqrt(np.diff(_WEEKLY_STEP**2 * weeks + spread**2 * np.sqrt(weeks)))
         tails = np.sqrt(_TAIL_FREEDOM / random.chisquare(_TAIL_FREEDOM, (_POOL, 1)))
-        weeks = np.diff(days_ahead.clip(0), prepend=0) / 7
-        walks = np.cumsum(random.normal(0, math.hypot(*parts) * tails * np.sqrt(weeks)), axis=1)
+        walks = np.cumsum(random.normal(0, tails * steps), axis=1)
         falls, rises = self.widening
         # Real load rises by multiples less often than the exponential of a walk would.
         walks = falls * walks.clip(max=0) + 3 * np.log1p(rises * walks.clip(0) / 3)
@@ -117,7 +108,7 @@ class Demand:
     def _growth(self, ahead: Floats) -> Floats:
         """Return the growth from now on by kind, for a column of days `ahead`."""
         if (stated := self._stated_growth_pct) is not None:
-            return np.minimum(math.log1p(stated / 100) / MONTH_DAYS * ahead, _MOST_CHANGE)
+            return np.minimum(np.log1p(stated / 100) / MONTH_DAYS * ahead, _MOST_CHANGE)
         trends = [self.billed or kind for kind in self.days.kinds]
         lasts = _GROWTH_LASTS * trends[0].span_days
         growth = lasts * -np.expm1(-ahead / lasts) * [trend.growth for trend in trends]
@@ -131,16 +122,17 @@ class Demand:
         noons = np.array([midnight(day, self.zone) + DAY_TIMEPOINTS / 2 for day in dates])
         days_ahead = (noons - self.now) / DAY_TIMEPOINTS
         ages = days.ages - days.ages[days.are_ordinary][-1]
-        weights = (_MEMORY_DAYS + ages).clip(0) * days.are_ordinary
+        weights = (MEMORY_DAYS + ages).clip(0) * days.are_ordinary
         levels = np.column_stack([kind.grown for kind in days.kinds])
         centre = np.log(np.average(np.exp(levels), 0, weights))
-        lifts = centre - np.column_stack([kind.then for kind in days.kinds])
+        lifts = centre - levels - np.outer(days.ages, [kind.growth for kind in days.kinds])
         # Bayesian bootstrap: each future has its own weights for the days. Those from when the
         # level was under a quarter come last, as scaling cannot bring back work that was not there.
         shares = random.exponential(np.where(lifts.max(1) < np.log(4), 1, 1e-6), (count, len(ages)))
         drawn = days.drawn(dates, shares, random)
         expected = np.exp(lifts[drawn] + self._growth(days_ahead[:, None]))
 
+        # A future starts from a recent day's level, and every third from the centre.
         starts = random.choice(levels - centre, _POOL, p=weights / weights.sum())
         starts[::3] = 0
         walks = self._walks(days_ahead, random)
@@ -159,10 +151,14 @@ class Demand:
         return drawn, factors * (wanted / got).clip(0.8, 1.25)[weeks, None]
 
     def _layers(self, dates: Sequence[date]) -> tuple[NDArray[np.intp], Floats]:
-        """Return each date's layer and steady CU. A backtest leaves stated work out."""
-        layers, steady_cu = map(np.array, zip(*self.outlook.periods.values(), strict=True))
-        periods = np.searchsorted(np.array([*self.outlook.periods]), np.array(dates), "right") - 1
-        return layers[periods], steady_cu[periods] * (not self.weeks_ago)
+        """Return each date's layer and steady CU, which only a stated growth changes."""
+        steady_cu = np.zeros(len(dates))
+        for each in () if self.weeks_ago else self.outlook.additions:
+            is_on = np.array([len(holding([each], day)) for day in dates])
+            growth = self._growth(is_on.cumsum() - 1) if self._stated_growth_pct else 0
+            steady_cu += (each.cu or 0) * is_on * np.exp(growth)
+        layers = np.array([bisect(self.outlook.turns, day) for day in dates])
+        return layers, steady_cu * (1 + self.outlook.workload.growth_pct / 100)
 
     def _daily_cu_seconds(self, count: int, seed: int, dates: Sequence[date]) -> Floats:
         drawn, factors = self._draws(count, dates, default_rng(seed))
@@ -201,6 +197,6 @@ class Demand:
         shift = midnights[:-1] - midnights[0]
         until = np.where(steady_cu, ends - shift, 0)
         steady = stretches(firsts - shift, until, shift, 1, steady_cu, len(self.work.layers) - 1)
-        run_in = np.tile(Stretch(self.first, self.now), (count, 1, 1))
-        rows = np.concatenate([run_in, history, strays, steady], axis=1)
+        run_in = Stretch(self.first, self.now, layer=len(self.work.layers) - 2)
+        rows = np.concatenate([np.tile(run_in, (count, 1, 1)), history, strays, steady], axis=1)
         return [future[future[:, 0] < future[:, 1]] for future in rows]

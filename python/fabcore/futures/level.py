@@ -16,6 +16,8 @@ _LASTING_DAYS = 11
 _BUSY_SHARE, _EMPTY_SHARE = 0.25, 0.03
 # A typical noise of the real series, which counts as two days of data.
 _USUAL_NOISE, _USUAL_NOISE_DAYS = 0.2, 2
+# A change of level is one possibility among others until it has lasted for this long.
+MEMORY_DAYS = 35
 # The prior on growth is a spike at none, and a Cauchy slab with a scale of 10% a month.
 _GROWTHS = np.linspace(-1, 1, 801) / MONTH_DAYS
 _SLAB = 1 / (1 + (_GROWTHS * MONTH_DAYS / 0.1) ** 2)
@@ -65,9 +67,8 @@ class Level:
         # The seasonal naive error. Its median ignores a few odd days, and is about one sigma.
         is_pair = np.isclose(ages[:, None] - ages, 7, atol=0.5) & is_busy[:, None] & is_busy
         errors = abs(logs[:, None] - logs)[is_pair]
-        weight = len(errors) / (len(errors) + _USUAL_NOISE_DAYS)
-        self.noise = weight * float(np.median(errors) if weight else 0)
-        self.noise += (1 - weight) * _USUAL_NOISE
+        seen = np.median(errors) if len(errors) else 0
+        self.noise = float(np.average([seen, _USUAL_NOISE], 0, [len(errors), _USUAL_NOISE_DAYS]))
 
         # A Hampel filter keeps spikes and month ends from bending the trend.
         middle = running_median(logs, _LASTING_DAYS)
@@ -75,10 +76,14 @@ class Level:
         self.growth = _growth(calm, ages[is_busy], len(calm) - len({*groups[is_busy]}))
         self.span_days = float(np.ptp(ages)) + 1
 
+        in_week = abs(ages[-MEMORY_DAYS:, None] - ages) < 3.5
+        weeks = (in_week @ totals + 1e-9) / (in_week @ np.exp(pattern + self.growth * ages))
+        #: How much the last weeks differed, growth apart. Few days hide that, and so get more.
+        self.spread = float(np.hypot(weeks.std() / weeks.mean(), 1 / len(ages)))
+
         self._logs = logs - self.growth * ages
-        #: Each day's level with the growth since then, and as it was.
+        #: Each day's level with the growth since then.
         self.grown = running_median(self._logs, _LASTING_DAYS)
-        self.then = self.grown + self.growth * ages
         excess = np.expm1(self._logs - self.grown) * np.exp(pattern - pattern.max())
         is_calm = self.noise < _USUAL_NOISE
         #: The days far above their level. In noisy load any day may be, so none counts.

@@ -63,15 +63,16 @@ def coming_hours(present: Present, timepoints: int) -> list[Future]:
     week = min(now - work.first + 1, WEEK_TIMEPOINTS)
     slack = work.demand_cu_seconds([now - week, now])[0, [0, 0, 0, 1]] / week / [2, 2, 2, 1] + 1e-9
     futures: list[Future] = []
+    todays = _loads(work, now) + slack
     for shift in comparable_shifts(present):
-        ratios = (_loads(work, now) + slack) / (_loads(work, now - shift) + slack)
+        ratios = todays / (_loads(work, now - shift) + slack)
         *factors, background = np.nan_to_num(ratios, nan=1).clip(1 / _MOST_FACTOR, _MOST_FACTOR)
-        cuts = np.unique(np.r_[0:timepoints:shift, _FADES, timepoints].clip(max=timepoints))
+        cuts = np.unique(np.minimum([*range(0, timepoints + shift, shift), *_FADES], timepoints))
         # Today's difference holds until the first of the fades, and half of it until the second.
         left = 1 - np.searchsorted(_FADES, cuts[:-1], side="right") / 2
         back = shift * (cuts[:-1] // shift + 1)
         times = now + cuts[:-1] - back, now + cuts[1:] - back, back
-        futures += [np.c_[(*times, each**left, background**left, 0 * left)] for each in factors]
+        futures += [np.stack([*times, x**left, background**left, 0 * left], 1) for x in factors]
     return futures
 
 

@@ -1,6 +1,6 @@
 """A forecast's tables and notes, and how it would have done on the last weeks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, tzinfo
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from fabcore.analysis.forecast.projection import FUTURES, Projection, projected,
 from fabcore.analysis.replay import setup_name
 from fabcore.answers import Answer, Scope, Table
 from fabcore.errors import InputError
-from fabcore.futures import WEEK_TIMEPOINTS, Demand, demand_of
+from fabcore.futures import WEEK_TIMEPOINTS, Demand, Outlook
 from fabcore.prices import WEEKS_PER_MONTH
 from fabcore.scenario import RECORDED
 from fabcore.telemetry import TWO_WEEKS_DAYS, silence_caveats, today_of
@@ -71,22 +71,21 @@ def _caveats_of(demand: Demand, names: list[str]) -> Iterator[Caveat]:
         yield _note("days_missing", names=names, days=lost)
     if not coverage.month_ends:
         yield _note("no_month_end", names=names)
-    if demand.billed and demand.outlook.growth_pct_per_month is None:
+    if demand.billed and demand.outlook.workload.growth_pct_per_month is None:
         yield _note("trend_from_bill", names=names, days=round(demand.billed.span_days))
 
 
-def _table(rows: list[dict[str, Any]]) -> pl.DataFrame:
-    return pl.DataFrame(rows, schema_overrides={"outgrown_at": TIME}).fill_nan(None)
+def _table(rows: Iterable[dict[str, Any]]) -> pl.DataFrame:
+    return pl.DataFrame([*rows], schema_overrides={"outgrown_at": TIME}).fill_nan(None)
 
 
 def _weeks_of(projections: Mapping[str, Projection]) -> pl.DataFrame:
-    rows = [
+    return _table(
         {"capacity": name, "week": time_of(mark), **ranged("cu_hours", own.cu_hours[:, n])}
         | {**own.figures(slice(n, n + 1)), **ranged("cost", own.costs[:, n])}
         for name, own in projections.items()
         for n, mark in enumerate(own.marks[:-1])
-    ]
-    return _table(rows)
+    )
 
 
 def cost_range_text(total: Mapping[str, float], currency: str) -> str:
@@ -116,7 +115,8 @@ class Forecast(Answer):
             self._setups[name] = setup = (account and account.setup) or given
             # Work that has gone on demand must be told apart in all the history.
             moved = {"on_demand": setup.on_demand} if setup.on_demand != given.on_demand else {}
-            demands[name] = demand_of(replay.under(replay.scenario.replace(**moved)), name, zone)
+            outlook = Outlook(replay.under(replay.scenario.replace(**moved)), name, zone)
+            demands[name] = Demand(outlook)
         if not (known := {name: own for name, own in demands.items() if own.is_known}):
             raise InputError("a forecast needs at least a day of data, and is sound on four weeks")
         self.projections = self._projected(known, horizon_weeks)
@@ -132,12 +132,11 @@ class Forecast(Answer):
     @cached_property
     def summary(self) -> pl.DataFrame:
         """A row per capacity, over the whole horizon."""
-        rows = [
+        return _table(
             {"capacity": name, "sku": own.sku.name, "start": time_of(own.marks[0])}
             | {"end": time_of(own.marks[-1]), **own.figures(slice(None)), "currency": self.currency}
             for name, own in self.projections.items()
-        ]
-        return _table(rows)
+        )
 
     @cached_property
     def weeks(self) -> pl.DataFrame:
@@ -165,8 +164,8 @@ class Forecast(Answer):
         for name, (demand, *_) in self.projections.items():
             if self._is_real and (past := demand.past):
                 weeks = past.weeks_ago
-                real = [[Stretch(past.first, demand.now, layer=past.layer)]]
-                actual = projected(self._replay, self._setups, {name: (past, real)}, weeks)[name]
+                real = past, [[Stretch(past.first, demand.now)]]
+                actual = projected(self._replay, self._setups, {name: real}, weeks)[name]
                 table = _weeks_of(self._projected({name: past}, weeks)).select(
                     *("capacity", "week", "^cu_hours.*$", "^cost.*$", *_CHANCE),
                     actual_cu_hours=actual.cu_hours[0],
@@ -215,7 +214,7 @@ class Forecast(Answer):
         when = f"the next {counted(self.horizon_weeks, 'week')}"
         risk = f"{chance(worst['throttling_probability'])}{outgrown}"
         sentences = [f"On {setup}, the chance that {who} is throttled in {when} is {risk}."]
-        sentences.append(f"Its demand is {moving if abs(growth) >= 1 else 'steady'}.")
+        sentences.append(f"Its demand is {moving if abs(growth) >= 1 else 'taken to stay level'}.")
         if not np.isnan(self.total["monthly_cost"]):
             sentences.append(f"Expect {cost_range_text(self.total, self.currency)}.")
         if self._replay.lacks:

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fabcore import billing
-from fabcore._ledger import Future, KnownState, Replay, Trial
+from fabcore._ledger import Future, KnownState, Replay, Trial, Work
 from fabcore._util import Floats
 from fabcore.futures import RANGE_PCT, WEEK_TIMEPOINTS, Demand
 from fabcore.prices import WEEKS_PER_MONTH
@@ -56,9 +56,12 @@ def trial_of(scenario: Scenario, demand: Demand, end: int, last_sku: Sku | None 
     return Trial(scenario, capacity_states(scenario, span, recorded))
 
 
-def planned_cu_hours(trial: Trial, marks: Sequence[int]) -> Floats:
-    span = marks[0] * TIMEPOINT_MICROS, marks[-1] * TIMEPOINT_MICROS
-    return billing.hourly_cu(trial.states, span, (marks[1] - marks[0]) * TIMEPOINT_MICROS)
+def tried(work: Work, futures: Any, trials: list[Trial], marks: list[int], price: float) -> Any:
+    """Return the engine's totals and the charges by use, by future, trial and period."""
+    spans = [*pairwise(mark * TIMEPOINT_MICROS for mark in marks)]
+    planned = [[billing.hourly_cu(t.states, (a, b), b - a)[0] for a, b in spans] for t in trials]
+    totals = work.project(futures, trials, marks)
+    return totals, billing.usage_costs(totals, price, np.array(planned))
 
 
 def projected(
@@ -80,14 +83,14 @@ def projected(
         running.append(billing.running_costs(billed, replay.scenario.prices))
     projections = {}
     for n, (name, (demand, own)) in enumerate(futures.items()):
-        so_far = replay.only([name]).timeline.filter(pl.col("timepoint") <= time_of(demand.now))
+        timeline = demand.outlook.usual.only([name]).timeline
+        so_far = timeline.filter(pl.col("timepoint") <= time_of(demand.now))
         owed = KnownState(demand.now, so_far["carryforward_cu_seconds"][-1])
         trial = trials[n]._replace(known=[owed])
         marks = (demand.now + offsets).tolist()
-        totals = {key: each[:, 0] for key, each in demand.work.project(own, [trial], marks).items()}
-        planned = planned_cu_hours(trial, marks)
-        costs = billing.usage_costs(totals, running[0][n].cu_hour_price, planned)
-        costs += [week[n].capacity_cost for week in running]
+        totals, costs = tried(demand.work, own, [trial], marks, running[0][n].cu_hour_price)
+        totals = {key: each[:, 0] for key, each in totals.items()}
+        costs = costs[:, 0] + [week[n].capacity_cost for week in running]
         cu_hours = (totals["admitted"] + totals["on_demand"]) / 3600
         sku = [state for state in trial.states if state.timepoint <= demand.now][-1].sku
         projections[name] = Projection(demand, sku, marks, totals, cu_hours, costs)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from enum import IntEnum
 from functools import cache
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +10,10 @@ import polars as pl
 
 from fabcore import billing, prices, skus
 from fabcore._ledger import Future, Replay
-from fabcore.analysis.forecast import FUTURES, planned_cu_hours, trial_of
+from fabcore.analysis.forecast import FUTURES, trial_of, tried
 from fabcore.analysis.plan.needs import moved_of
 from fabcore.analysis.plan.question import Question
-from fabcore.futures import WEEK_TIMEPOINTS, demand_of, without_unusual
+from fabcore.futures import WEEK_TIMEPOINTS, Demand, Outlook, without_unusual
 from fabcore.scenario import Scenario
 from fabcore.telemetry import TWO_WEEKS_DAYS
 from fabcore.throttling import GAUGES
@@ -22,9 +21,6 @@ from fabcore.timepoints import TIMEPOINT_MINUTES
 
 # What a plan takes from today's scenario for every setup.
 SHARED_KEYS = ("interactive_window", "workload", "calendar", "prices", "placement")
-# The rule of three: no miss in 100 draws still leaves room for a risk of 3 in 100. Futures from
-# under two weeks of data have not seen each weekday twice, and show less.
-_MOST_CONFIDENCE_PCT = {True: 97.0, False: 90.0}
 
 # What the end of the data and its gaps hide from a summary, as expressions over one.
 # Carryforward below this throttles nothing, so it is no debt to worry about.
@@ -85,20 +81,22 @@ class Judge:
 
     def __init__(self, question: Question, replay: Replay, name: str, sources: list[str]) -> None:
         self.question = question
-        #: The history that a setup must pass.
-        self.unthrottled = without_unusual(replay)
         self.name = name
         self.goal = question.goals.get(name, question.goal)
         self.price = question.f_price(sources[0])
         self.region: str | None = question.accounts[sources[0]].region.value
         self.coverage = replay.recorded.coverage(*question.origins(sources))
-        self.most_confidence_pct = _MOST_CONFIDENCE_PCT[self.coverage.days >= TWO_WEEKS_DAYS]
-        self.demand = demand_of(replay, name, question.zone)
+        self.demand = Demand(Outlook(replay, name, question.zone))
+        # The rule of three: no miss in 100 draws still leaves room for a risk of 3 in 100. Futures
+        # from under two weeks of data have not seen each weekday twice, and show less.
+        self.most_confidence_pct = 97.0 if len(self.demand.days.dates) >= TWO_WEEKS_DAYS else 90.0
         # On an F0, every billing category is told apart.
         on_f0 = replay.under(replay.scenario.replace(sku=skus.F0.name))
-        self._by_category = cache(lambda: demand_of(on_f0, name, question.zone))
+        self._by_category = cache(lambda: Demand(Outlook(on_f0, name, question.zone)))
         self.is_series = self.demand.work.is_series
         self.weeks = question.horizon_weeks if self.demand.is_known else 0
+        #: The history that a setup must pass.
+        self.unthrottled = self.demand.outlook.usual if self.weeks else without_unusual(replay)
         #: The verdict of the last round that each setup has reached.
         self.furthest: dict[Scenario, Verdict] = {}
         self._verdicts: dict[tuple[Scenario, Round], Verdict] = {}
@@ -133,9 +131,7 @@ class Judge:
         """Return the engine's totals and the charges by use, by future, setup and period."""
         work = (self._by_category() if moved_of(setups[0]) else self.demand).work
         trials = [trial_of(each, self.demand, marks[-1]) for each in setups]
-        totals = work.project(futures, trials, marks)
-        planned = [[planned_cu_hours(t, period)[0] for period in pairwise(marks)] for t in trials]
-        return totals, billing.usage_costs(totals, self.price, np.array(planned))
+        return tried(work, futures, trials, marks, self.price)
 
     def _in_futures(self, setups: Sequence[Scenario], stage: Round) -> list[Verdict]:
         count, stream = _FUTURES[stage]

@@ -110,15 +110,13 @@ class Search:
         judge = self.judge
         # A few days can get by on debt.
         is_long = judge.weeks > 0 or judge.coverage.days > 7
-        must_serve = (
-            0 in (judge.goal.max_rejected_pct, judge.goal.max_throttled_minutes) and is_long
-        )
+        must_serve = 0 in (judge.goal.max_rejected_pct, judge.goal.max_throttled_minutes)
         entries = []
         for setup, on_demand_cost, cu_hours in candidates:
             if (fixed := cost(setup)) == math.inf:
                 continue
             served = largest_sku(setup).cu * prices.HOURS_PER_MONTH
-            unserved = max(self._sure * cu_hours - served, 0) * must_serve
+            unserved = max(self._sure * cu_hours - served, 0) * (must_serve and is_long)
             pauses = any(entry.action for entry in setup.schedule)
             least = billing.charge("pause" if pauses else "overage", unserved, judge.price)
             least += self._sure * on_demand_cost

@@ -12,13 +12,13 @@ import polars as pl
 from fabcore import billing, prices, skus
 from fabcore._ledger import Replay
 from fabcore.analysis.plan.judging import LEDGER_CU_HOURS, Judge
-from fabcore.dates import midnight_micros
+from fabcore.dates import local_date, midnight_micros
 from fabcore.experiences import CATEGORIES, SPARK, WAREHOUSE
 from fabcore.scenario import WEEKDAYS, OnDemand, Scenario, Schedule
 from fabcore.skus import Sku
 from fabcore.telemetry import TWO_WEEKS_DAYS, month_end_offset, names_experiences
 from fabcore.throttling import GAUGES
-from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_SECONDS, micros_of
+from fabcore.timepoints import HOUR_MICROS, TIMEPOINT_SECONDS, micros_of, time_at
 
 Keys = dict[str, Any]
 Entries = tuple[Schedule, ...]
@@ -45,27 +45,21 @@ def may_resize(small: Sku, large: Sku) -> bool:
 
 
 class Fitter:
-    """Schedules that fit the first half of the data. The search then tests them on all of it.
+    """Schedules that fit the data before the `cut`. The search then tests them on all of it.
 
     Time is counted in hours, from the local midnight before the data begins.
     """
 
-    def __init__(self, judge: Judge) -> None:
+    def __init__(self, judge: Judge, cut: datetime) -> None:
         self._judge = judge
         self._zone = judge.question.zone
-        # Hours that a gap hides would look idle, so each half needs a week without one.
-        first, last = max(judge.coverage.stretches, key=lambda each: each[1] - each[0])
-        self.has_enough_days = last - first >= timedelta(days=TWO_WEEKS_DAYS)
-        cut = max(first + (last - first) / 2, first + timedelta(days=7))
         self._by_month = len({day < cut.date() for day in judge.coverage.month_ends}) == 2
         since, until = judge.unthrottled.spans_micros[judge.name]
-        self._origin = midnight_micros(self._local(since).date(), self._zone)
+        self._origin = midnight_micros(local_date(since, self._zone), self._zone)
         self._cut = (micros_of(cut) - self._origin) // HOUR_MICROS
-        self._times = [*map(self._local, range(self._origin, until + 1, HOUR_MICROS))]
+        hours = range(self._origin, until + 1, HOUR_MICROS)
+        self._times = [time_at(micros).astimezone(self._zone) for micros in hours]
         self._week_hours = np.array([24 * each.weekday() + each.hour for each in self._times])
-
-    def _local(self, micros: int) -> datetime:
-        return datetime.fromtimestamp(micros // 10**6, self._zone)
 
     def _hours(self, column: str, less_micros: int = 0) -> pl.Expr:
         return (pl.col(column).dt.epoch("us") - less_micros - self._origin).clip(0) // HOUR_MICROS
@@ -144,24 +138,23 @@ class Space:
 
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
-        self._fitter = Fitter(judge)
-        self.fits_schedules = self._fitter.has_enough_days
+        # Hours that a gap hides would look idle, so each half needs a week without one.
+        first, last = max(judge.coverage.stretches, key=lambda each: each[1] - each[0])
+        self._fitter = Fitter(judge, max(first + (last - first) / 2, first + timedelta(days=7)))
+        self.fits_schedules = last - first >= timedelta(days=TWO_WEEKS_DAYS)
         has_categories = names_experiences(judge.unthrottled.telemetry.columns)
         possible = {
             "surge_protection": bool(judge.goal.max_rejected_pct) and not judge.is_series,
             "on_demand": has_categories and not judge.is_series,
-            "schedules": self.fits_schedules,
-            "autoscale": self.fits_schedules,
+            **dict.fromkeys(("schedules", "autoscale"), self.fits_schedules),
         }
         self._levers = set(filter(possible.get, possible)) - set(judge.question.without)
         self._sizes = [sku for sku in judge.question.sizes if sku.cu]
 
     def _monthly(self, setups: list[Scenario]) -> list[Candidate]:
-        judge = self._judge
-        col = pl.col
-        rows = judge.history(setups)
-        to_month = prices.HOURS_PER_MONTH / (24 * (col("days") + col("gap_days")).clip(1))
-        cost = (col("on_demand_cost") / col("cu_hour_price")).fill_nan(0) * judge.price
+        rows = self._judge.history(setups)
+        to_month = prices.HOURS_PER_MONTH / (24 * (pl.col("days") + pl.col("gap_days")).clip(1))
+        cost = (pl.col("on_demand_cost") / pl.col("cu_hour_price")).fill_nan(0) * self._judge.price
         figures = rows.select(cost * to_month, ledger=LEDGER_CU_HOURS * to_month).rows()
         return [Candidate(setup, *own) for setup, own in zip(setups, figures, strict=True)]
 
