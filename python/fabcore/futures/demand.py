@@ -108,7 +108,7 @@ class Demand:
     def _growth(self, ahead: Floats) -> Floats:
         """Return the growth from now on by kind, for a column of days `ahead`."""
         if (stated := self._stated_growth_pct) is not None:
-            return np.minimum(np.log1p(stated / 100) / MONTH_DAYS * ahead, _MOST_CHANGE)
+            return np.array(np.log1p(stated / 100) / MONTH_DAYS * ahead).clip(max=_MOST_CHANGE)
         trends = [self.billed or kind for kind in self.days.kinds]
         lasts = _GROWTH_LASTS * trends[0].span_days
         growth = lasts * -np.expm1(-ahead / lasts) * [trend.growth for trend in trends]
