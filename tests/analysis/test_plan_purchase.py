@@ -271,7 +271,7 @@ def test_retired_and_per_user_capacities_are_named_and_left_out():
 def test_minutes_are_not_scaled_to_a_month(rendered):
     plan = fabcore.plan(table(*(operation(60 * n, 2000, sku="F8") for n in range(30))))
     assert plan.monthly_cost is None and plan.monthly_saving is None and plan.budget.is_empty()
-    assert "a month" not in rendered(plan).replace("about a month", "").partition("Notes")[0]
+    assert "a month" not in rendered(plan).lower().replace("about a month", "").split("notes")[0]
     met = plan.trade_off.filter("meets_goal")["cost_with_licences"]
     assert plan.summary["cost_with_licences"] <= 1.03 * met.min()
 
@@ -315,12 +315,13 @@ RESERVED_F64 = {"cu": 64, "used_cu": 50, "kind": "Reserved"}
     ],
     ids=["resized", "reserved", "expired"],
 )
-@pytest.mark.parametrize("changed_on", [20, 26])
+# Under a week after a change the bill is too short, and the coming week is replayed instead.
+@pytest.mark.parametrize(("changed_on", "weeks"), [(20, 0), (26, 1)])
 def test_todays_cost_is_what_the_bill_shows_since_the_last_change(
-    before, after, hourly_cost, changed_on
+    before, after, hourly_cost, changed_on, weeks
 ):
     bill = [*running(range(changed_on), **before), *running(range(changed_on, 31), **after)]
-    plan = reserving([march(50, capacity="prod"), export(bill)])
+    plan = reserving([march(50, capacity="prod"), export(bill)], horizon_weeks=weeks, max_sku="F64")
     assert plan.today_monthly_cost == pytest.approx(730 * hourly_cost)
     assert plan.monthly_cost == pytest.approx(plan.budget["cost"].mean())
     assert plan.best.label == "F64, 64 CU reserved"

@@ -22,7 +22,6 @@ _HEADERS = {
     "monthly_cost": "As planned",
     "cost": "Expected",
     "cost_range": "9 times in 10",
-    "threshold_cu_hours": "Limit, CU-hours",
     "bad_month_cost": "Worst month in 20",
     "most_daily_cost": "Most in a day",
     "third_cu_hours": "Within a third",
@@ -84,7 +83,8 @@ def _refusal(advice: Advice) -> Iterator[str]:
 def _setup(advice: Advice) -> Iterator[str]:
     assert advice.best
     goal = goal_text(advice.question)
-    setup = "what the table shows" if advice.has_several else setup_text(advice.best)
+    sizes = listed([*dict.fromkeys(part.best.sku for part in advice.parts.values())])
+    setup = f"{sizes} as in the table" if advice.has_several else setup_text(advice.best)
     if advice.at_least:
         yield f"You need at least {setup} for {goal}."
     elif advice.confidence_pct is None:
@@ -215,7 +215,7 @@ def _capacities(advice: Advice) -> Iterator[tuple[Any, ...]]:
     today = advice.baseline.costs
     for name, part in advice.parts.items():
         later = f", from {budget.starts[name]}" * (budget.starts[name] > advice.question.start)
-        costs = today.get(name, 0), part.monthly_cost
+        costs = None if advice.question.is_brief else today.get(name, 0), part.monthly_cost
         yield name, advice.tenant.region_of(name), part.today, part.best.label + later, *costs
     for name in (each for each in today if each not in advice.parts):
         planned = budget.choice.licence_cost if name == LICENCES else 0
