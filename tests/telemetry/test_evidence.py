@@ -73,6 +73,13 @@ def test_a_total_is_known_by_its_sum(rows):
     assert costs(matrix) == [30.5, 10, 7]
 
 
+@pytest.mark.parametrize("total", [[], [("Итого", None, None, 47.5)]])
+def test_a_subtotal_may_name_as_much_as_its_rows(total):
+    headers = ["Workspace", "Item name", "Item kind", "CU (s)"]
+    matrix = pl.DataFrame([*ITEMS, *SUBTOTALS, *total], headers, orient="row")
+    assert costs(matrix.drop("Item kind")) == [30.5, 10, 7]
+
+
 def test_an_item_that_equals_the_others_together_is_no_total():
     rows = {"Workspace": ["A", "B", "C"], "Item name": list("xyz"), "CU (s)": [10.0, 5.0, 5.0]}
     assert costs(pl.DataFrame(rows)) == [10, 5, 5]
@@ -93,6 +100,14 @@ def test_row_numbers_are_no_operation_ids(tmp_path, is_one_file, suffix):
         getattr(rows, f"write_{suffix}")(tmp_path / f"{number}.{suffix}")
     result = replay(tmp_path, "F2")
     assert result.summary["operations"].item() == 30 and "row_number_ids" in codes(result)
+
+
+def test_parquet_files_may_number_their_rows_with_a_prefix(tmp_path):
+    numbers = pl.format("row-{}", pl.int_range(24))
+    for day in range(2):
+        rows = work([day], range(24)).with_columns(operation_id=numbers)
+        rows.write_parquet(tmp_path / f"{day}.parquet")
+    assert replay(tmp_path, "F2").summary["operations"].item() == 48
 
 
 def test_numbers_that_name_the_slices_of_a_job_stay_ids(tmp_path):

@@ -47,3 +47,11 @@ def test_a_workspaces_id_settles_its_name(tmp_path, recorded, names):
         event = w.event(w.operation(number), workspaceName=name, workspaceId=id_)
         w.save_lines(tmp_path / f"{number}.jsonl", [event])
     assert read(tmp_path).operations.sort("start")["workspace"].to_list() == names
+
+
+def test_a_list_of_capacities_does_not_make_unnamed_rows_ambiguous():
+    listed = pl.DataFrame({"displayName": ["prod", "per user"], "sku": ["F8", "PP3"]})
+    unnamed, named = pl.DataFrame([w.operation(0)]), pl.DataFrame([w.operation(1)])
+    assert read(unnamed, listed).operations.height == 1
+    rows = read(unnamed, named.with_columns(capacity=pl.lit("prod")), listed).operations
+    assert rows["capacity"].to_list() == ["prod", "prod"]

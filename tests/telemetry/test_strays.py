@@ -48,6 +48,12 @@ def test_a_stray_is_skipped_and_named(tmp_path, name):
     assert name in caveat.sentence
 
 
+def test_an_empty_state_file_does_not_stop_a_folder_of_parquet(tmp_path):
+    w.save_parquet(tmp_path / "ops.parquet", OPS)
+    (tmp_path / "state.json").touch()
+    assert w.noted(read(tmp_path), "state.json has no rows")
+
+
 def test_a_stray_that_is_named_or_alone_is_refused(tmp_path, refusal):
     stray = w.save_csv(tmp_path / "centres.csv", CENTRES)
     assert "centres.csv" in refusal(tmp_path)

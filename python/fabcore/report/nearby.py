@@ -1,7 +1,5 @@
 """The setups next to a replay's, for its report to compare."""
 
-from typing import NamedTuple
-
 import polars as pl
 
 from fabcore import skus
@@ -14,15 +12,8 @@ from fabcore.scenario import RECORDED, Scenario
 _USUAL_OVERAGE = {"threshold_pct": 25}
 
 
-class Setups(NamedTuple):
-    """`badges` marks rows of `table` by position."""
-
-    table: Grid
-    badges: dict[int, str]
-
-
-def nearby_setups(replay: Replay) -> Setups | None:
-    """The replay beside the next sizes and overage, if it runs on one size throughout."""
+def nearby_setups(replay: Replay) -> tuple[Grid, int] | None:
+    """Return the replay beside the next sizes and overage, and its row, if it has one size."""
     scenario = replay.scenario
     sizes = {state.sku for each in replay.capacities.values() for state in each.states}
     resizes = any(c.sku for c in scenario.changes) or any(e.sku for e in scenario.schedule)
@@ -43,5 +34,4 @@ def nearby_setups(replay: Replay) -> Setups | None:
     )
     shown = {"scenario": "Setup", "total_cost": "Cost", "delayed": "", "rejected": ""}
     table = Table("setups", in_order, shown | {"throttled_minutes": ""})
-    position = in_order["number"].to_list().index(0)
-    return Setups(grid_of(table, scenario.prices.currency), {position: "This replay"})
+    return grid_of(table, scenario.prices.currency), in_order["number"].to_list().index(0)

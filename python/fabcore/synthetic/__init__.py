@@ -3,5 +3,3 @@
 from fabcore.synthetic.jobs import generate_jobs
 from fabcore.synthetic.operations import FIRST_DAY, generate
 from fabcore.synthetic.queries import generate_queries
-
-__all__ = ["generate", "generate_jobs", "generate_queries"]

@@ -95,15 +95,15 @@ def _without_copies(stream: Stream, kind: Format, tally: Tally) -> Stream | None
             hashes = piece.read([key])[key].decoded(suspects).hash()
             own = suspects.filter(hashes % passes == number)
             some = stream.named(frame_of(piece.read(_COMPARED), own)).with_columns(_at=own + offset)
-            # Whether such ids only number the rows shows in the whole table.
-            if not is_events and some["operation_id"].head(100).str.contains(r"^\d+$").any():
-                return None
             parts.append(ParsedRows(kind, piece.table.name, 0, some))
         try:
             merging.deduplicate(parts, tally)
         except InputError:
             stream.check()  # a bad row is the likelier cause
             raise
+        # Without ids that only numbered them, all rows have to be compared.
+        if not is_events and any("operation_id" not in part.frame for part in parts):
+            return None
         kept += [part.frame["_at"].to_numpy() for part in parts]
     copies = np.setdiff1d(rows, np.concatenate(kept))
     for piece, _, own in list(stream.located(copies)):

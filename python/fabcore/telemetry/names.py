@@ -79,12 +79,15 @@ class Names:
         self._meaning = {key: self._resolved(key) for key in keys}
         self.shown = sorted({name for name in self._meaning.values() if name})
         if column == "capacity" and self.shown and (None, None, None) in keys:
-            if len(self.shown) > 1:
+            # A list of capacities also has those that the usage is not about.
+            timed = (f for f in scan([*self._columns, "start"]) if {*_TIMES} & {*f.columns})
+            meant = (self._meaning[key] for f in timed for key in _encoded(f, self._columns)[1])
+            if len(own := sorted({*filter(None, meant)}) if self.shown[1:] else self.shown) > 1:
                 raise InputError(
-                    f"some rows name no capacity, while the input has {len(self.shown)}:"
-                    f' {listed(self.shown)}; add a column "capacity", or read one at a time'
+                    f"some rows name no capacity, while the input has {len(own)}:"
+                    f' {listed(own)}; add a column "capacity", or read one at a time'
                 )
-            self._meaning[None, None, None] = self.shown[0]
+            self._meaning[None, None, None] = min(own, default=None)
         self._changes = any(key[0] != meant for key, meant in self._meaning.items())
 
     def _folded(self, name: str) -> str:

@@ -153,9 +153,9 @@ def _share_date_orders(locales: list[Locale], in_doubt: list[Locale]) -> None:
             locale.is_order_borrowed = True
 
 
-def _check_headers(scanners: list[_Scanner], options: Options) -> None:
+def _check_headers(scanners: list[_Scanner], options: Options, has_company: bool) -> None:
     names = listed([scanner.scan.source.name for scanner in scanners], 3)
-    if all(scanner.headers is None for scanner in scanners):
+    if not has_company and all(scanner.headers is None for scanner in scanners):
         raise InputError(f"{names}: empty; export it again")
     headers = {header for scanner in scanners for header in scanner.headers or ()}
     keys = {files.split_header(header)[1] for header in headers}
@@ -184,7 +184,7 @@ def scan_all(
     if skipped and not (scanners or has_company):
         raise next(iter(skipped.values()))
     if scanners:
-        _check_headers(scanners, options)
+        _check_headers(scanners, options, has_company)
     in_doubt = [scanner.scan.locale for scanner in scanners if scanner.waiting]
     _share_date_orders([scanner.scan.locale for scanner in scanners], in_doubt)
     parts = (part for scanner in scanners for part in scanner.scan.parts)

@@ -23,6 +23,18 @@ def _is_sum(total: float, addends: pl.Series) -> bool:
     return total > 0 and abs(float(addends.sum()) - total) <= min(len(addends) / 2, total / 1000)
 
 
+def _without_subtotal_word(names: pl.DataFrame, costs: pl.Series) -> pl.DataFrame:
+    """Return the names less a word in the last column that holds half of each group's cost."""
+    rows, (*group, word) = names.with_columns(costs), names.columns
+    whole = pl.sum("cu_seconds").over(group)
+    rows = rows.drop_nulls(word).with_columns(off=(2 * pl.col("cu_seconds") / whole - 1).abs())
+    halves = rows.filter(pl.col("off") < 1e-3)[word].value_counts(name="groups")
+    # Where every group has two rows, neither stands out.
+    is_telling = 2 < 2 * (groups := rows.n_unique(group)) < rows.height
+    words = halves.filter(pl.col("groups") == groups, is_telling)[word].to_list()
+    return names.with_columns(pl.when(~pl.col(word).is_in(words)).then(word))
+
+
 def without_totals(reader: ChunkReader, tally: Tally) -> ChunkReader:
     """Return the table without its total, its subtotals and a footer below them.
 
@@ -33,6 +45,8 @@ def without_totals(reader: ChunkReader, tally: Tally) -> ChunkReader:
     if costs.count() < 2 or (dates.dtype.is_temporal() and not dates.has_nulls()):
         return reader
     names = pl.DataFrame([reader.text(name) for name in _NAMES if name in reader])
+    if names.width > 1:
+        names = _without_subtotal_word(names, costs)
     rows, last = pl.int_range(len(costs), eager=True), costs.is_not_null().arg_true()[-1]
     depths = pl.Series(names.select(pl.sum_horizontal(pl.all().is_not_null())))
     is_timed = names.get_column("date", default=reader.text("start")).is_not_null() & (depths > 1)
@@ -41,7 +55,8 @@ def without_totals(reader: ChunkReader, tally: Tally) -> ChunkReader:
         is_level, addends = depths == depth, costs.filter((depths > depth) & ~is_total)
         # A dated row that lacks a name may equal another by chance.
         is_level &= costs.is_not_null() & (~is_timed | (is_level.sum() < len(addends)))
-        if _is_sum(float(costs.filter(is_level).sum()), addends):
+        # Subtotals and their total may name equally much.
+        if any(_is_sum(float(costs.filter(is_level).sum()) / n, addends) for n in (1, 2)):
             is_total |= is_level
     above = costs.filter(~is_total & (rows < last))
     # The total of a cut export is larger than its rows. With one column of names, none stands out.
