@@ -5,6 +5,7 @@ from datetime import date, datetime, timedelta, timezone
 
 import polars as pl
 import pytest
+from msgspec.structs import replace
 
 import fabcore
 from tests.analysis.loads import days_of
@@ -258,6 +259,21 @@ def test_the_plan_for_a_p_sku_covers_the_f_sku_that_replaces_it(moved_on, cu, st
     assert set(review.capacities["state"]) == {state} and "succeeded" in dict(review.caveats)
     assert review.capacities["cu_hours_high"].sum() == pytest.approx(720 * 45)
     assert "resize" not in codes(review)
+
+
+def test_a_capacity_under_another_name_than_proposed_gets_the_range_once():
+    (month,) = plan().expected.months
+    months = [month, replace(month, capacity="prodf64")]
+    saved = fabcore.Scenario("F64", expected={"made": date(2026, 4, 1), "months": months})
+    rows = [hourly(MARCH, 40, sku="P1"), hourly(APRIL, 40, capacity="fabric1", sku="F64")]
+    row = fabcore.review(rows, saved).capacities.row(0, named=True)
+    assert (row["state"], row["cu_hours_high"]) == ("on_track", pytest.approx(720 * 45))
+
+
+def test_a_move_that_was_not_made_is_a_cost_and_no_fall_in_use():
+    dev = hourly(BOTH, 25, capacity="dev", workspace="Lab", sku="F32")
+    review = fabcore.review([hourly(BOTH, 15, sku="F64"), dev], plan(placement={"Lab": "prod"}))
+    assert set(review.capacities["state"]) == {"on_track"} and codes(review) == ["cost_above_plan"]
 
 
 def test_a_month_before_the_plan_is_not_replayed_on_it():

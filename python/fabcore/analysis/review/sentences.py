@@ -14,7 +14,7 @@ _WARNINGS = {
     "has {planned_cu:,}.",
     "no_overage_billed": "The bill has no overage for {capacity}: switch it on, as planned.",
     "not_planned": "The plan has no range for {capacity} on these days, or they are too few.",
-    "succeeded": "The plan for {old:list} is taken to cover {new:list}, which came after it.",
+    "succeeded": "The plan for {old:list} is taken to cover {new:list} too.",
 }
 _TEMPLATES = _WARNINGS | {
     "partly_covered": "The data or the bill of {capacity} covers only {days} of the {of} days.",

@@ -19,8 +19,8 @@ _SETTINGS = set(CapacitySetup.__struct_fields__) - {"prices", "region"}
 class Setup:
     """`scenario` is what to replay, and `caveats` say where that is not the plan's.
 
-    `months` is what the plan expects of each capacity. New capacities share the months of those
-    that have ended, since the move from a P SKU to an F SKU gives the work a new name.
+    `months` is what the plan expects of each capacity. One that it does not know shares those of
+    the capacities that have ended, as after a move from a P SKU, or that were to take its work.
     """
 
     def __init__(
@@ -36,7 +36,7 @@ class Setup:
         self._billed = self._bill.days.filter(pl.col("date").is_in(period))
         # Growth, additions and moves are in the data by now, or did not happen.
         ran = plan.replace(workload=None, placement=None)
-        ran = self._as_followed(ran, *astuple(plan.expected)) if plan.expected else ran
+        ran = self._as_followed(plan, *astuple(plan.expected)) if plan.expected else ran
         ran = self._bill.completed(ran, recorded.telemetry.facts)
         setups = {typed: self._with_billed_overage(ran, typed) for typed in ran.capacities}
         self.scenario = ran.replace(capacities=setups)
@@ -55,12 +55,14 @@ class Setup:
         named = [(self._shown(each.capacity), each) for each in months]
         self.months = {name: tuple(m for n, m in named if n == name) for name in dict(named)}
         tables = {self._shown(typed): own for typed, own in plan.capacities.items()}
-        spans = self._spans.items()
-        new = [n for n, s in spans if as_shown(s.start).date() >= made and n not in self.months]
-        alive = [n for n, s in spans if self._period[-1] in covered(self._period, s)]
-        old = [name for name in self.months if name not in alive]
+        days = {name: covered(self._period, span) for name, span in self._spans.items()}
+        late = [name for name, span in self._spans.items() if as_shown(span.start).date() >= made]
+        new = [n for n in (days if plan.placement else late) if days[n] and n not in self.months]
+        old = [n for n in self.months if plan.placement or self._period[-1] not in days.get(n, ())]
         if new and old:
-            self.months |= dict.fromkeys(new + old, sum((self.months[name] for name in old), ()))
+            # A plan holds the same months under a capacity's old name and its proposed one.
+            whole = dict.fromkeys(replace(m, capacity="") for n in old for m in self.months[n])
+            self.months |= dict.fromkeys(new + old, tuple(whole))
             tables = dict.fromkeys(new, tables.get(old[0], CapacitySetup())) | tables
             self.caveats.append(told("succeeded", old=old, new=new))
         setups = {n: self._as_run(plan, n, tables.get(n, CapacitySetup())) for n in self._spans}
@@ -76,7 +78,9 @@ class Setup:
         steady = recorded.billed(name).get("sku")
         is_blurred = planned.autoscale or (planned.schedule and not steady)
         is_known = recorded.has_sizes(name) and (recorded.resizes(name) or not is_blurred)
-        sizes = self._sizes(name) if is_known else []
+        span = span_of(self._period)
+        states = recorded.states(Scenario(RECORDED), name, span, False) if is_known else []
+        sizes = [each.sku.name for each in states if each.timepoint * TIMEPOINT_MICROS < span[1]]
         others = [] if planned.autoscale else sorted({*sizes} - named_skus(planned))
         keys = {key: getattr(planned, key) for key in _SETTINGS}
         may_pause = not (recorded.pauses(name) or steady in sizes[-1:])
@@ -97,12 +101,6 @@ class Setup:
             keys["overage"] = None
             self.without_overage.add(name)
         return CapacitySetup(**keys, prices=own.prices, region=own.region)
-
-    def _sizes(self, name: str) -> list[str]:
-        """Return the SKUs that a capacity is known to have had in the period, in order."""
-        span = span_of(self._period)
-        states = self._recorded.states(Scenario(RECORDED), name, span, False)
-        return [each.sku.name for each in states if each.timepoint * TIMEPOINT_MICROS < span[1]]
 
     def _prices(self, given: Prices) -> Prices:
         """Return the plan's prices, with the bill's reservations if they are not the plan's."""
