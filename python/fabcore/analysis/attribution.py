@@ -19,7 +19,7 @@ def named(column: str, unnamed: str = UNNAMED) -> pl.Expr:
     return pl.col(column).cast(pl.String).fill_null(unnamed)
 
 
-def daily_sums(replay: Replay, by: Sequence[str], **details: bool) -> pl.DataFrame:
+def daily_sums(replay: Replay, by: Sequence[str], log_costs: bool = False) -> pl.DataFrame:
     """Return `Replay.sums` for each local `day`, or without operations the same from daily totals.
 
     `cu_seconds` includes what rejected operations would have cost, and no name is null.
@@ -28,8 +28,8 @@ def daily_sums(replay: Replay, by: Sequence[str], **details: bool) -> pl.DataFra
         return _daily_totals(replay, by)
     edges = [as_shown(time_at(e)).date() for span in replay.spans_micros.values() for e in span]
     days = pl.date_range(min(edges), max(edges), eager=True)
-    sums = replay.sums(by, [days_span_micros(day, day, shown_zone()) for day in days], **details)
-    return sums.filter(pl.col("capacity").is_in(replay.with_operations)).with_columns(
+    periods = [days_span_micros(day, day, shown_zone()) for day in days]
+    return replay.sums(by, periods, log_costs=log_costs).with_columns(
         *map(named, by),
         pl.col("cu_seconds") + pl.col("rejected_cu_seconds"),
         day=pl.lit(days).gather("period"),
