@@ -161,6 +161,16 @@ def test_a_coming_addition_on_an_unknown_capacity_is_refused():
         mean_cu(tenant(capacity="prod"), additions=[addition])
 
 
+@pytest.mark.parametrize("size", [{"cu": 3}, {"like": "Test"}])
+def test_a_coming_addition_follows_the_work_of_a_capacity_that_is_gone(size):
+    rows = pl.concat(
+        [tenant(capacity="a"), days_of(28, 3, workspace="Test", item="X", capacity="b")]
+    )
+    additions = [{"name": "SAP", "capacity": "b", "start": WEEK_2, **size}]
+    scenario = {"sku": "F64", "placement": {"Test": "a"}, "workload": {"additions": additions}}
+    assert (fabcore.forecast(rows, scenario, 2).weeks["cu_hours"] / 168).to_list() == near(13, 16)
+
+
 def test_an_addition_follows_a_stated_growth_from_its_start():
     additions = [{"name": "SAP", "cu": 20, "start": WEEK_2}]
     grown = [20 * 1.3 ** (day / 30.4) for day in (3, 10, 17)]

@@ -41,10 +41,13 @@ class Outlook:
     """A capacity's work, and all else that bears on its future."""
 
     def __init__(self, replay: Replay, name: str, zone: tzinfo) -> None:
-        calendar, meant_by = replay.scenario.calendar, replay.telemetry.names("capacity").meant_by
+        calendar, telemetry, cells = replay.scenario.calendar, replay.telemetry, replay.folded.cells
         self.zone = zone
         self.workload = replay.scenario.workload
-        self.additions = replay.additions_of(name)
+        # What is still to come on a capacity that has lost all its work goes where that work went.
+        heirs = {old: n for n in sorted(cells) for old in replay.folded.sources[n] - cells.keys()}
+        left = (a for old in heirs if heirs[old] == name for a in replay.additions_of(old))
+        self.additions = [*replay.additions_of(name), *(replace(a, capacity=name) for a in left)]
         work = replay.work_of(name)
         today = day_of(work.end + DAY_TIMEPOINTS // 2, zone)
         self.usual = without_unusual(replay, today)
@@ -63,13 +66,13 @@ class Outlook:
         self.work = work._replace(layers=[*layers, steady_work(since, since + 2 * DAY_TIMEPOINTS)])
 
         def recurs(item: Selection) -> bool:
-            undated = replace(item, start=None, end=None)
-            dated, ever = rows_chosen(replay.telemetry, [item, undated], zone)
+            dated, ever = rows_chosen(telemetry, [item, replace(item, start=None, end=None)], zone)
             return bool(ever.sum() > dated.sum())
 
+        meant_by = telemetry.names("capacity").meant_by
         # Without an item that runs on other days too, a day would look quieter than it usually is.
-        days_out = (each for each in calendar.unusual if each not in items or recurs(each))
-        unusual = [e for e in days_out if not e.capacity or name in meant_by(e.capacity)]
+        own = (e for e in calendar.unusual if not e.capacity or name in meant_by(e.capacity))
+        unusual = [each for each in own if each not in items or recurs(each)]
         edges = np.arange(work.first, work.end + BLOCK, BLOCK)
         worked = edges[:-1][work.demand_cu_seconds(edges).any(axis=1)]
         self.coverage = replay.recorded.coverage(name, worked=worked if len(worked) else edges)
@@ -77,15 +80,14 @@ class Outlook:
         gaps = [gap for gap in self.coverage.gaps if gap.end <= self.coverage.end - 7 * DAY]
         self.long_gap = next((gap for gap in reversed(gaps) if gap.days >= 28), None)
         first = day_of(timepoint_of(self.long_gap.end) if self.long_gap else work.first, zone)
-        dates = dates_between(first, day_of(work.end, zone))
-        known = [day for day in dates if day not in self.coverage.missing_dates]
+        known = sorted({*dates_between(first, today)} - self.coverage.missing_dates)
         #: The days that say something of the future.
         self.dates = [day for day in known if not holding(unusual, day)]
         if len(self.dates) < min(len(known), 3):
             raise InputError(f'too few days of "{name}" are left', parameter="calendar.unusual")
-        self.holidays = calendar.days_off(first, dates[-1] + 800 * DAY)
+        self.holidays = calendar.days_off(first, today + 800 * DAY)
 
-        bill = replay.telemetry.billed
+        bill = telemetry.billed
         used = pl.sum_horizontal("^(used|overage|on_demand|pause)_cu_hours$")
         days = bill and bill.days.filter("is_whole", capacity=name).select("date", used).rows()
         #: Each day's CU-hours by the bill.

@@ -109,8 +109,7 @@ class Judge:
 
     def whole(self, setup: Scenario) -> Scenario:
         """Return a setup with the workload and prices that it is judged under."""
-        base = self.unthrottled.scenario
-        return setup.replace(**{key: getattr(base, key) for key in SHARED_KEYS})
+        return setup.replace(**{k: getattr(self.unthrottled.scenario, k) for k in SHARED_KEYS})
 
     def __call__(self, setups: Sequence[Scenario], stage: Round) -> list[Verdict]:
         """Return each setup's verdict. One that fails on the real days gets no futures."""

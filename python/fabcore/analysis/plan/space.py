@@ -188,8 +188,7 @@ class Space:
 
     def changing_sizes(self, around: str, on_demand: OnDemand | None) -> list[Candidate]:
         """Return schedules, autoscale rules and surge protection, near a SKU and with a billing."""
-        alike = (each for each in self._billings if each.setup.on_demand == on_demand)
-        base = next(alike, self._billings[0])
+        base = min(self._billings, key=lambda each: each.setup.on_demand != on_demand)
         # No setup is the cheapest for being far below the mean load, or far above the best SKU.
         least_cu = base.ledger_cu_hours / prices.HOURS_PER_MONTH / 4
         sizes = [s for s in self._sizes if least_cu <= s.cu <= 8 * max(skus.sku(around).cu, 2)]
