@@ -93,16 +93,6 @@ def test_a_noisy_history_gives_a_wider_range():
     assert 1.5 < width(0.02) < width(0.4) / 1.5
 
 
-def test_weeks_that_differed_widen_the_near_range_more_than_the_far_one():
-    def widths(swing):
-        rows = days_of(21, 10, factor=lambda day: swing if 7 <= day < 14 else 1)
-        weeks = fabcore.forecast(rows, "F2048", 52).weeks
-        return np.log(weeks["cu_hours_high"] / weeks["cu_hours_low"]).gather([0, 51]).to_numpy()
-
-    near, far = widths(1.6) / widths(1)
-    assert near > 2.5 > far
-
-
 def test_futures_differ_in_how_often_a_spike_comes():
     rows = days_of(28, 10, factor=lambda day: 8 if day == 9 else 1)
     own = fabcore.forecast(rows, "F2048").projections["default"]

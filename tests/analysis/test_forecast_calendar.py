@@ -1,6 +1,6 @@
 """What the admin knows of the future, in the forecast."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -71,6 +71,13 @@ def test_an_addition_after_the_horizon_is_named():
     workload = {"additions": [{"name": "SAP", "cu": 5, "start": WEEK_3}]}
     forecast = fabcore.forecast(tenant(), {"sku": "F64", "workload": workload}, 1)
     assert "the start of SAP" in dict(forecast.caveats)["addition_after_horizon"]
+
+
+def test_a_first_size_names_an_addition_after_its_horizon():
+    later = {"name": "SAP", "cu": 50, "start": WEEK_3 + timedelta(days=200)}
+    additions = [{"name": "Pilot", "cu": 3, "start": WEEK_3}, later]
+    plan = fabcore.plan(None, today={"sku": "F4", "workload": {"additions": additions}})
+    assert "the start of SAP" in dict(plan.caveats)["addition_after_horizon"]
 
 
 def test_a_stated_growth_replaces_the_one_that_is_found():

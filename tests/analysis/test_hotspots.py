@@ -233,6 +233,16 @@ def test_a_one_off_that_the_calendar_names_is_not_the_first_fix():
     assert items["item"].to_list() == ["Old", "Live", "Backfill"]
 
 
+def test_a_regular_item_is_not_ranked_by_its_unusual_day():
+    is_runaway = (pl.col("item") == "Live") & (pl.col("start").dt.date() == at(days=5).date())
+    rows = models().with_columns(pl.col("cu_seconds") * pl.when(is_runaway).then(8).otherwise(1))
+    day = {"start": at(days=5).date(), "end": at(days=5).date(), "item": "Live"}
+    before = fabcore.hotspots(rows, "F8").items
+    after = fabcore.hotspots(rows, {"sku": "F8", "calendar": {"unusual": [day]}}).items
+    assert before["item"][0] == "Live" and before["throttled_minutes_saved"][0] > 0
+    assert after["throttled_minutes_saved"].sum() == 0
+
+
 def test_days_of_a_lull_do_not_count_as_days_without_a_query():
     lull = {"start": at(days=5).date(), "end": at(days=14).date()}
     scenario = {"sku": "F8", "calendar": {"unusual": [lull]}}

@@ -70,6 +70,9 @@ def collect(
     if utc_offset_hours is None:
         template = "The app's clock was taken as UTC. If it is not, give {--utc_offset_hours}."
         copy.caveats.append(Caveat("clock_assumed", template))
+    if (answering := connection.answering) and answering[1] != region:
+        template = 'The model was asked under the region "{region}".'
+        copy.caveats.append(Caveat("region_found", template, Weight.ASIDE, region=answering[1]))
     if copy.suspect:
         warnings.warn(f"capacity {guid}: {' '.join(copy.suspect)}", SuspectDataWarning, 3)
     return replace(copy, queries=connection.queries)

@@ -1,6 +1,6 @@
 """Seeded futures: a bootstrap of the history's days, scaled by a level that walks at random.
 
-The constants were fitted to half of each set of real series in docs/method.md.
+The constants were fitted to half of the real series that `make advice` judges.
 """
 
 from bisect import bisect
@@ -17,14 +17,14 @@ from fabcore._util import Floats
 from fabcore.dates import DAY, dates_between
 from fabcore.futures.calendar import Outlook, holding
 from fabcore.futures.days import BLOCK, WEEK_TIMEPOINTS, Days, day_of, midnight
-from fabcore.futures.level import MEMORY_DAYS, MONTH_DAYS, Level
+from fabcore.futures.level import MONTH_DAYS, Level
 from fabcore.timepoints import DAY_TIMEPOINTS
 
 RANGE_PCT = (5, 95)
 # The real days that a future begins with, which leave their debt and their open windows.
 _RUN_IN_DAYS = 3
-# The level walks by this much a week, and by a multiple of the history's spread, up to a limit.
-_WEEKLY_STEP, _SPREAD_FACTOR, _MOST_SPREAD = 0.05, 1.3, 0.25
+# A change of level is one possibility among others until it has lasted for this long.
+_MEMORY_DAYS = 35
 # Both a week's step of the level and a day's jitter are Student's t with these degrees of freedom.
 _TAIL_FREEDOM = 4
 # A drawn day is jittered by this share of the noise, so that a future can pass any day seen.
@@ -94,10 +94,10 @@ class Demand:
 
     def _walks(self, days_ahead: Floats, random: Generator) -> Floats:
         """Return a pool of random walks of the level, by days ahead."""
-        weeks = np.append(0, days_ahead.clip(0) / 7)
-        spread = _SPREAD_FACTOR * min(self.days.level.spread, _MOST_SPREAD)
-        # Most of what moved real weeks passed again, so that variance grows by the root of time.
-        steps = np.sqrt(np.diff(_WEEKLY_STEP**2 * weeks + spread**2 * np.sqrt(weeks)))
+        level = self.days.level
+        # A week's step has a floor, and grows with the noise and with how far the level has moved.
+        parts = 0.05, 0.4 * min(level.noise, 0.35), min(level.grown[-_MEMORY_DAYS:].std(), 0.25)
+        steps = np.linalg.norm(parts) * np.sqrt(np.diff(days_ahead.clip(0), prepend=0) / 7)
         tails = np.sqrt(_TAIL_FREEDOM / random.chisquare(_TAIL_FREEDOM, (_POOL, 1)))
         walks = np.cumsum(random.normal(0, tails * steps), axis=1)
         falls, rises = self.widening
@@ -122,7 +122,7 @@ class Demand:
         noons = np.array([midnight(day, self.zone) + DAY_TIMEPOINTS / 2 for day in dates])
         days_ahead = (noons - self.now) / DAY_TIMEPOINTS
         ages = days.ages - days.ages[days.are_ordinary][-1]
-        weights = (MEMORY_DAYS + ages).clip(0) * days.are_ordinary
+        weights = (_MEMORY_DAYS + ages).clip(0) * days.are_ordinary
         levels = np.column_stack([kind.grown for kind in days.kinds])
         centre = np.log(np.average(np.exp(levels), 0, weights))
         lifts = centre - levels - np.outer(days.ages, [kind.growth for kind in days.kinds])

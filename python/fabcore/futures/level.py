@@ -16,8 +16,6 @@ _LASTING_DAYS = 11
 _BUSY_SHARE, _EMPTY_SHARE = 0.25, 0.03
 # A typical noise of the real series, which counts as two days of data.
 _USUAL_NOISE, _USUAL_NOISE_DAYS = 0.2, 2
-# A change of level is one possibility among others until it has lasted for this long.
-MEMORY_DAYS = 35
 # The prior on growth is a spike at none, and a Cauchy slab with a scale of 10% a month.
 _GROWTHS = np.linspace(-1, 1, 801) / MONTH_DAYS
 _SLAB = 1 / (1 + (_GROWTHS * MONTH_DAYS / 0.1) ** 2)
@@ -75,11 +73,6 @@ class Level:
         calm = logs.clip(middle - 3 * self.noise, middle + 3 * self.noise)[is_busy]
         self.growth = _growth(calm, ages[is_busy], len(calm) - len({*groups[is_busy]}))
         self.span_days = float(np.ptp(ages)) + 1
-
-        in_week = abs(ages[-MEMORY_DAYS:, None] - ages) < 3.5
-        weeks = (in_week @ totals + 1e-9) / (in_week @ np.exp(pattern + self.growth * ages))
-        #: How much the last weeks differed, growth apart. Few days hide that, and so get more.
-        self.spread = float(np.hypot(weeks.std() / weeks.mean(), 1 / len(ages)))
 
         self._logs = logs - self.growth * ages
         #: Each day's level with the growth since then.

@@ -23,7 +23,7 @@ NAMING = {
 }
 _Key = tuple[str | None, str | None, str | None]
 _Scan = Callable[[Sequence[str]], Iterable[pl.DataFrame]]
-_TIMES = ("start", "timepoint", "at", "date")
+_TIMES = ("start", "timepoint", "at", "date", "submitted")
 
 
 def _is_guid(name: str) -> bool:

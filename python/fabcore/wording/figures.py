@@ -39,14 +39,16 @@ def share(value_pct: float) -> str:
 
 
 def chance(probability: float | None) -> str:
-    """Return a probability in words that do not claim certainty.
+    """Return a probability in words that claim no more than 100 draws show (the rule of three).
 
     >>> chance(0), chance(0.25), chance(1)
-    ('under 1%', '25%', 'over 99%')
+    ('under 3%', '25%', 'over 97%')
     """
     if probability is None:
         return UNKNOWN
-    return "over 99%" if probability > 0.99 else share(max(100 * probability, 0.1))
+    if probability < 0.03:
+        return "under 3%"
+    return "over 97%" if probability > 0.97 else percent(100 * probability)
 
 
 def money(amount: float | None, currency: str = "USD", decimals: int = 2) -> str:

@@ -14,6 +14,7 @@ from fabcore.analysis.hotspots.changes import ITEM, cost_changes, new_heavy_item
 from fabcore.analysis.hotspots.waste import unused_models
 from fabcore.dates import midnight_micros
 from fabcore.errors import InputError
+from fabcore.futures import without_unusual
 from fabcore.timepoints import TIME
 from fabcore.wording import shown_zone
 
@@ -122,6 +123,7 @@ def hotspots_of(
     items = items.join(cost_changes(ordinary), on=ITEM, how="left")
     items = items.join(new_heavy_items(ordinary, daily), on=ITEM, how="left")
     if telemetry.has_operations:
+        replay = without_unusual(replay)
         items = _by_replay(replay, items, progress, most_replays)
         order = [-pl.col("throttled_minutes_saved"), -pl.col("monthly_saving").round(6)]
     else:

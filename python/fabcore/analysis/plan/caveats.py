@@ -99,6 +99,8 @@ def risks_of(advice: Advice) -> Iterator[Caveat]:
 def caveats_of(advice: Advice) -> list[Caveat]:
     """Return the plan's own caveats, and then those of its futures and its replay."""
     own = [*advice.question.notes, *risks_of(advice)]
+    if forecast := advice.chosen and advice.chosen.forecast:
+        own += [each for each in forecast.caveats if each.code == "addition_after_horizon"]
     if advice.question.is_new:
         return own
     replay = advice.chosen.replay if advice.chosen else advice.tenant.unthrottled
@@ -111,7 +113,6 @@ def _data(advice: Advice) -> Iterator[Caveat]:
     judges = tenant.judges.items()
     if forecast := advice.chosen and advice.chosen.forecast:
         yield from (each for each in forecast.demand_caveats if each.code not in _SETTLED)
-        yield from (each for each in forecast.caveats if each.code == "addition_after_horizon")
     elif (days := min(judge.coverage.days for _, judge in judges)) < TWO_WEEKS_DAYS:
         yield _note("short_data", minutes=days * 1440)
     is_pooled = tenant.moves or (advice.best and advice.best.prices.held and advice.has_several)

@@ -20,8 +20,8 @@ from fabcore.scenario import Scenario
 # Of setups this close in cost, the simpler one wins.
 NEAR = 1.03
 _UNLIMITED_CU_HOURS = 1e9
-# A threshold costs nothing until used. Thrice the futures' peak ran out in 3 of 56 real warehouses.
-_AMPLE_FACTOR = 4
+# A threshold costs nothing until used. Twice the futures' peak ran out in 3 of 44 real cases.
+_AMPLE_FACTOR = 3
 # This is the threshold that new capacities start with.
 _LEAST_DAILY_SHARE = 0.25
 _LOWER_THRESHOLDS = (0.003, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
