@@ -201,6 +201,6 @@ def test_distinct_numbers_by_code(seed):
     in_chunks = pl.concat([second[:700], second[700:]], rechunk=False)
     groups = native.distinct_by_code(codes, [first, in_chunks])
     assert [sorted(own) for own in groups] == [
-        sorted({*first.filter(codes == code), *second.filter(codes == code)})
+        sorted({*first.to_numpy()[codes == code], *second.to_numpy()[codes == code]})
         for code in range(seed + 1)
     ]

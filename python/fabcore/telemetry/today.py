@@ -143,7 +143,7 @@ class Today:
         """The `workspace`, `item` and `model_gb` of each semantic model. Null is unknown."""
         facts = of_capacity(self._recorded.telemetry.facts, self.capacity)
         sizes = facts.filter(pl.any_horizontal(pl.col("item", "model_gb").is_not_null()))
-        sizes = sizes.group_by(*_MODEL).agg(pl.max("model_gb").replace(0, None))
+        sizes = sizes.group_by(*_MODEL).agg(model_gb=pl.max("model_gb").replace(0, None))
         used = self._work.filter(category=SEMANTIC_MODELS).drop_nulls("item")[[*_MODEL]].unique()
         sized = sizes.drop_nulls("model_gb") if used.height else sizes
         # Either side may lack the workspace.
