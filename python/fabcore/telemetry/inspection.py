@@ -104,7 +104,8 @@ class Inspection(Answer):
         return Scope(self._currency)
 
     def _tables(self) -> Iterator[Table]:
-        files = _frame([facts[:-1] for facts in self.files], FileFacts._fields[:-1])
+        times = {"start": TIME, "end": TIME}
+        files = _frame([f[:-1] for f in self.files], FileFacts._fields[:-1], schema_overrides=times)
         files = files.with_columns(pl.col("capacities", "skus").cast(list[str]).list.join(", "))
         shown = dict.fromkeys(("file", "format", "rows", "duplicates", "start", "end"), "")
         yield Table("files", files, shown | {"skus": "SKUs"}, most_rows=40)
@@ -115,7 +116,7 @@ class Inspection(Answer):
         resized = self.resizes.filter(pl.len().over("capacity") > 1)
         yield Table("resizes", self.resizes, self.resizes.columns, "Resizes", view=resized)
         yield Table("missing", self.missing, self.missing.columns, "Days without data")
-        gaps = _frame(self.gaps, SeriesGap._fields)
+        gaps = _frame(self.gaps, SeriesGap._fields, schema_overrides={"start": TIME})
         yield Table("gaps", gaps, gaps.columns, "Gaps in the series", most_rows=_TOP)
         yield Table("pauses", self.pauses)
         top = pl.DataFrame(self.top_consumers)
