@@ -22,7 +22,7 @@ _MISSED = []
 
 
 def _shown(seconds):
-    return f"{seconds:.2f} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
+    return f"{seconds:.2f} s" if round(seconds, 3) >= 1 else f"{1000 * seconds:.3g} ms"
 
 
 @pytest.fixture

@@ -28,7 +28,8 @@ from fabcore.wording import Caveat, counted, listed, shown_zone
 
 _TOP = 5
 _CONSUMER = ("workspace", "item")
-_frame = partial(pl.DataFrame, orient="row", infer_schema_length=None)
+_TIMES = {"start": TIME, "end": TIME}  # polars 1.6 drops the zone of times that it infers
+_frame = partial(pl.DataFrame, orient="row", infer_schema_length=None, schema_overrides=_TIMES)
 
 
 class FileFacts(NamedTuple):
@@ -104,8 +105,7 @@ class Inspection(Answer):
         return Scope(self._currency)
 
     def _tables(self) -> Iterator[Table]:
-        times = {"start": TIME, "end": TIME}
-        files = _frame([f[:-1] for f in self.files], FileFacts._fields[:-1], schema_overrides=times)
+        files = _frame([facts[:-1] for facts in self.files], FileFacts._fields[:-1])
         files = files.with_columns(pl.col("capacities", "skus").cast(list[str]).list.join(", "))
         shown = dict.fromkeys(("file", "format", "rows", "duplicates", "start", "end"), "")
         yield Table("files", files, shown | {"skus": "SKUs"}, most_rows=40)
@@ -116,7 +116,7 @@ class Inspection(Answer):
         resized = self.resizes.filter(pl.len().over("capacity") > 1)
         yield Table("resizes", self.resizes, self.resizes.columns, "Resizes", view=resized)
         yield Table("missing", self.missing, self.missing.columns, "Days without data")
-        gaps = _frame(self.gaps, SeriesGap._fields, schema_overrides={"start": TIME})
+        gaps = _frame(self.gaps, SeriesGap._fields)
         yield Table("gaps", gaps, gaps.columns, "Gaps in the series", most_rows=_TOP)
         yield Table("pauses", self.pauses)
         top = pl.DataFrame(self.top_consumers)
